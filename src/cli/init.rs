@@ -1,0 +1,40 @@
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::tell;
+use crate::error::{Error, Result};
+use crate::scenario::presets;
+use crate::units::settings::unknown;
+
+/// Editors with TOML support follow this line to the schema.
+const SCHEMA_LINE: &str = "#:schema ./retrystorm.schema.json\n\
+    # For completion in your editor: retrystorm schema > retrystorm.schema.json\n\n";
+
+#[derive(Args)]
+pub(super) struct Init {
+    /// The file to write. One that exists is left alone
+    #[arg(default_value = "scenario.toml")]
+    file: PathBuf,
+    /// Copy this shipped scenario instead
+    #[arg(long, value_name = "SCENARIO")]
+    from: Option<String>,
+}
+
+impl Init {
+    pub fn execute(self) -> Result {
+        let text = match &self.from {
+            None => include_str!("starter.toml"),
+            Some(name) => presets::scenario(name).ok_or_else(|| {
+                Error::new(unknown("scenario", name, presets::scenarios().map(|(name, _)| name)))
+            })?,
+        };
+        let written = File::create_new(&self.file)
+            .and_then(|mut file| file.write_all([SCHEMA_LINE, text].concat().as_bytes()));
+        written.map_err(Error::file("write", &self.file))?;
+        tell(&format!("wrote {0}; now try: retrystorm run {0}", self.file.display()));
+        Ok(())
+    }
+}

@@ -1,0 +1,120 @@
+//! Arguments, progress and exit codes. Results go to stdout, and everything else to stderr.
+
+mod explain;
+mod init;
+mod list;
+mod merge;
+mod output;
+mod progress;
+mod report;
+mod run;
+mod selection;
+#[cfg(feature = "serve")]
+mod serve;
+mod trace;
+mod tune;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::error::{Error, Result};
+
+/// Simulates clients that retry against a rate-limited or overloaded server, and compares their policies.
+#[derive(Parser)]
+#[command(
+    name = "retrystorm",
+    version,
+    max_term_width = 100,
+    after_help = "Start with:\n  \
+        retrystorm run                     100 calls at once, under five policies\n  \
+        retrystorm run --out out/herd      the same, with charts and reports\n  \
+        retrystorm list                    shipped scenarios, policies and providers\n  \
+        retrystorm init mine.toml          a commented scenario to edit\n\n\
+        Exit status: 0 done, 1 a requirement failed, 2 bad input or an I/O error."
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a scenario's trials and compare its policies
+    Run(run::Run),
+    /// Write a commented scenario to start from
+    Init(init::Init),
+    /// Show the shipped scenarios, presets, metrics or keys
+    List(list::List),
+    /// Work out a policy's waits, patience and pitfalls, without a trial
+    Explain(explain::Explain),
+    /// Replay one trial, attempt by attempt
+    Trace(trace::Trace),
+    /// Search for the best settings, or for a tipping point
+    Tune(tune::Tune),
+    /// Join the shards of a sweep
+    Merge(merge::Merge),
+    /// Render a saved result.json
+    Report(report::Report),
+    /// Put a scenario's server behind real HTTP
+    #[cfg(feature = "serve")]
+    Serve(serve::Serve),
+    /// Print the JSON Schema of scenario files, for editors
+    Schema,
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+/// Whether every requirement was met.
+type Met = bool;
+
+/// The whole of the `retrystorm` binary. It is not part of the library's API.
+pub fn main() -> ExitCode {
+    match execute(Arguments::parse().command) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::from(1),
+        Err(error) if error.is_closed_pipe() => ExitCode::SUCCESS,
+        Err(error) => {
+            tell(&format!("error: {error}"));
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn execute(command: Command) -> Result<Met> {
+    match command {
+        Command::Run(run) => return run.execute(),
+        Command::Tune(tune) => return tune.execute(),
+        Command::Merge(merge) => return merge.execute(),
+        Command::Report(report) => return report.execute(),
+        Command::Init(init) => init.execute(),
+        Command::List(list) => list.execute(),
+        Command::Explain(explain) => explain.execute(),
+        Command::Trace(trace) => trace.execute(),
+        #[cfg(feature = "serve")]
+        Command::Serve(serve) => serve.execute(),
+        Command::Schema => {
+            output::print(|out| crate::report::write_json(&crate::scenario::schema::published(), out))
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "retrystorm", &mut script);
+            output::print(|out| out.write_all(&script).map_err(Error::output))
+        }
+    }
+    .map(|()| true)
+}
+
+/// Writes a line to stderr. Unlike `eprintln!`, it does not panic if that is closed.
+fn tell(text: &str) {
+    let harmless: String = text.chars().map(|c| if c.is_control() && c != '\n' { ' ' } else { c }).collect();
+    let _ = writeln!(std::io::stderr(), "{harmless}");
+}
+
+fn warn(warnings: &[String]) {
+    warnings.iter().for_each(|warning| tell(&format!("warning: {warning}")));
+}

@@ -1,0 +1,99 @@
+//! The flags that say where results go.
+
+use std::io::{self, BufWriter, StdoutLock, Write};
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+
+use super::{Met, tell};
+use crate::error::{Error, Result};
+use crate::report::{self, Folder, Format, Page};
+use crate::study::Results;
+
+/// The shell's code for a process that an interrupt ended.
+const INTERRUPTED: i32 = 130;
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub(super) struct Output {
+    /// How to print the result
+    #[arg(long, value_enum, default_value = "table")]
+    format: Printed,
+    /// Also write the result, reports and charts into this folder
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Printed {
+    Table,
+    Json,
+    Csv,
+    Markdown,
+}
+
+/// The formats of a page that is not a result.
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum Prose {
+    Table,
+    Markdown,
+}
+
+impl Prose {
+    pub fn print(self, page: &Page) -> Result {
+        let text = match self {
+            Self::Table => page.terminal(),
+            Self::Markdown => page.markdown(&[]),
+        };
+        print(|out| out.write_all(text.as_bytes()).map_err(Error::output))
+    }
+}
+
+pub(super) fn print(write: impl FnOnce(&mut BufWriter<StdoutLock>) -> Result) -> Result {
+    let mut out = BufWriter::new(io::stdout().lock());
+    write(&mut out)?;
+    out.flush().map_err(Error::output)
+}
+
+/// A reader that has stopped reading changes nothing about what was found.
+pub(super) fn despite_closed_pipe(printed: Result) -> Result {
+    printed.or_else(|error| if error.is_closed_pipe() { Ok(()) } else { Err(error) })
+}
+
+/// Opens `--out` before the work, so that a bad path is refused at once.
+pub(super) fn open(path: Option<&Path>) -> Result<Option<Folder>> {
+    if path.is_some() {
+        // `serve` has set a handler of its own, which then stays.
+        let _ = ctrlc::set_handler(|| report::abandon_unfinished(|| std::process::exit(INTERRUPTED)));
+    }
+    path.map(Folder::open).transpose()
+}
+
+impl Output {
+    pub fn open(&self) -> Result<Option<Folder>> {
+        open(self.out.as_deref())
+    }
+
+    pub fn deliver(&self, results: &Results, folder: Option<Folder>) -> Result<Met> {
+        let format = match self.format {
+            Printed::Table => Format::Table,
+            Printed::Json => Format::Json,
+            Printed::Csv => Format::Csv,
+            Printed::Markdown => Format::Markdown,
+        };
+        despite_closed_pipe(print(|out| results.write(format, out)))?;
+        if let (Some(mut folder), Some(path)) = (folder, &self.out) {
+            results.stage(&mut folder)?;
+            folder.commit()?;
+            tell(&format!("wrote {}, with its charts and data", path.join("report.html").display()));
+        }
+        // One shard cannot tell whether another holds a safe point.
+        let met = results.shard.is_some() || results.meets_requirements();
+        if !met {
+            report::failures(results)
+                .iter()
+                .for_each(|failure| tell(&format!("requirement failed: {failure}")));
+        }
+        Ok(met)
+    }
+}

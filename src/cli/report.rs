@@ -1,0 +1,28 @@
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::output::Output;
+use super::{Met, warn};
+use crate::error::Result;
+use crate::study::Results;
+
+#[derive(Args)]
+pub(super) struct Report {
+    /// A result.json, or the folder that holds it
+    result: PathBuf,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub(super) fn load(path: &Path) -> Result<Results> {
+    Results::load(if path.is_dir() { path.join("result.json") } else { path.to_owned() })
+}
+
+impl Report {
+    pub fn execute(self) -> Result<Met> {
+        let results = load(&self.result)?;
+        warn(results.warnings());
+        self.output.deliver(&results, self.output.open()?)
+    }
+}

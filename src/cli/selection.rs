@@ -1,0 +1,120 @@
+//! The flags that choose a scenario and change it.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use crate::error::{Error, Result};
+use crate::scenario::Scenario;
+
+#[derive(Args)]
+#[command(next_help_heading = "Scenario")]
+pub(super) struct Selection {
+    /// A scenario file, a shipped scenario's name, or a saved result.json
+    #[arg(default_value = "herd", help_heading = "Arguments")]
+    pub scenario: PathBuf,
+    /// Compare these policies instead: the scenario's own, or presets
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub policy: Vec<String>,
+    /// Override any value by its dotted path, such as 'policy.*.attempts=5'
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    set: Vec<(String, String)>,
+    /// Short for --set workload.clients=N
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    clients: Option<String>,
+    /// Short for --set workload.calls=N
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    calls: Option<String>,
+    /// The capacity of the server's one bucket
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    burst: Option<String>,
+    /// The refill rate of the server's one bucket, such as 10/s
+    #[arg(long, allow_hyphen_values = true)]
+    rate: Option<String>,
+    /// Short for --set trials=N
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    trials: Option<String>,
+    /// Short for --set seed=N
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    seed: Option<String>,
+}
+
+pub(super) fn key_and_value(text: &str) -> std::result::Result<(String, String), &'static str> {
+    text.split_once('=')
+        .map(|(key, value)| (key.trim().to_owned(), value.to_owned()))
+        .ok_or("expected a key, `=` and a value")
+}
+
+impl Selection {
+    pub fn load(&self) -> Result<Scenario> {
+        self.apply(Scenario::open(&self.scenario)?)
+    }
+
+    pub fn apply(&self, mut scenario: Scenario) -> Result<Scenario> {
+        if !self.policy.is_empty() {
+            scenario.compare(&self.policy)?;
+        }
+        for (key, value) in &self.set {
+            scenario.set(key, value)?;
+        }
+        let short = [
+            ("workload.clients", &self.clients),
+            ("workload.calls", &self.calls),
+            ("trials", &self.trials),
+            ("seed", &self.seed),
+        ];
+        for (key, value) in short.into_iter().filter_map(|(key, value)| Some((key, value.as_ref()?))) {
+            scenario.set(key, value)?;
+        }
+        for (key, value) in [("burst", &self.burst), ("rate", &self.rate)]
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value.as_ref()?)))
+        {
+            let problem = match &scenario.bucket_keys()[..] {
+                [bucket] => scenario.set(&format!("{bucket}.{key}"), value).map(|_| None)?,
+                [] => Some("none".to_owned()),
+                several => Some(format!("several; use --set with one of {}", several.join(", "))),
+            };
+            if let Some(problem) = problem {
+                return Err(Error::new(format!(
+                    "--{key} means the server's one bucket, but it has {problem}"
+                )));
+            }
+        }
+        Ok(scenario)
+    }
+}
+
+/// The flags of the commands that run many trials.
+#[derive(Args)]
+#[command(next_help_heading = "Study")]
+pub(super) struct StudyFlags {
+    /// Vary a key over A,B,C or LO..HI; a range may end in :STEP, :x2 or :log
+    #[arg(long, value_name = "KEY=VALUES", value_parser = key_and_value)]
+    pub vary: Vec<(String, String)>,
+    /// A condition that every policy must meet, such as 'lost == 0' or 'completion_s.p95 < 10s'
+    #[arg(long, value_name = "CONDITION")]
+    require: Vec<String>,
+    /// Threads to run trials on; results are the same at any number [default: one per core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+}
+
+impl StudyFlags {
+    pub fn apply(&self, scenario: &mut Scenario) -> Result {
+        if let Some(threads) = self.threads {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global();
+            pool.map_err(|error| Error::new(format!("cannot start {threads} threads: {error}")))?;
+        }
+        for (index, (key, values)) in self.vary.iter().enumerate() {
+            if self.vary[..index].iter().any(|(earlier, _)| earlier == key) {
+                return Err(Error::new(format!("--vary {key} is given twice")));
+            }
+            scenario.vary(key, values)?;
+        }
+        for condition in &self.require {
+            scenario.require(condition);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,122 @@
+use std::fs::{self, File};
+use std::io::{self, IsTerminal, Write};
+use std::net::{IpAddr, SocketAddr, TcpListener};
+use std::sync::Arc;
+
+use clap::Args;
+use hyper::header::HeaderName;
+use tokio::sync::Notify;
+
+use super::output::Output;
+use super::selection::{Selection, key_and_value};
+use super::tell;
+use super::trace::first_point;
+use crate::error::{Error, Result};
+use crate::live::{self, CostSource, Counts, Options};
+use crate::scenario::Plan;
+use crate::study::Observed;
+use crate::units::Nanos;
+
+#[derive(Args)]
+#[command(
+    mut_arg("policy", |arg| arg.hide(true)),
+    mut_arg("clients", |arg| arg.hide(true)),
+    mut_arg("calls", |arg| arg.hide(true)),
+    mut_arg("trials", |arg| arg.hide(true)),
+    after_help = "The address, the counts and the log go to stderr. With --out, the log is attempts.csv there."
+)]
+pub(super) struct Serve {
+    #[command(flatten)]
+    selection: Selection,
+    /// The port; 0 picks a free one
+    #[arg(long, default_value_t = 8429, help_heading = "Server")]
+    port: u16,
+    /// The address to listen on
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1", help_heading = "Server")]
+    bind: IpAddr,
+    /// Stop after this long, rather than at Ctrl-C or SIGTERM
+    #[arg(long = "for", value_name = "DURATION", value_parser = Nanos::parse, help_heading = "Server")]
+    duration: Option<Nanos>,
+    /// Tell clients apart by this header, rather than by their address. Its value is never logged
+    #[arg(long, value_name = "NAME", help_heading = "Server")]
+    client_header: Option<HeaderName>,
+    /// The header for limits with scope = "key" [default: each client is its own key]
+    #[arg(long, value_name = "NAME", help_heading = "Server")]
+    key_header: Option<HeaderName>,
+    /// The header that all attempts of one call share
+    #[arg(long, value_name = "NAME", default_value = "idempotency-key", help_heading = "Server")]
+    call_header: HeaderName,
+    /// Where a unit's cost comes from: a header's name, `body` for its bytes, or `body/4` for a quarter of them
+    #[arg(long, value_name = "UNIT=SOURCE", value_parser = cost, help_heading = "Server")]
+    cost: Vec<(String, CostSource)>,
+    #[command(flatten)]
+    output: Output,
+}
+
+fn cost(text: &str) -> std::result::Result<(String, CostSource), &'static str> {
+    let (unit, source) = key_and_value(text)?;
+    let source = match source.trim().split_once('/').unwrap_or((source.trim(), "")) {
+        ("body", "") => CostSource::Body(1),
+        ("body", divisor) => CostSource::Body(
+            divisor.parse().ok().filter(|bytes| *bytes > 0).ok_or("expected a whole number after `body/`")?,
+        ),
+        _ => CostSource::Header(
+            source.trim().parse().map_err(|_| "expected a header's name, `body` or `body/4`")?,
+        ),
+    };
+    Ok((unit, source))
+}
+
+impl Serve {
+    pub fn execute(self) -> Result {
+        let mut scenario = self.selection.load()?;
+        for (unit, _) in &self.cost {
+            scenario.define_unit(unit)?;
+        }
+        let plan = Plan::new(&scenario)?;
+        let point = first_point(&plan)?;
+        let plan = plan.fixed_at(&point)?;
+        let model = live::model(&plan)?;
+        let address = SocketAddr::new(self.bind, self.port);
+        let listener = TcpListener::bind(address)
+            .map_err(|error| Error::new(format!("cannot listen on {address}: {error}")))?;
+        let stop = Arc::new(Notify::new());
+        let signalled = stop.clone();
+        ctrlc::set_handler(move || signalled.notify_one())
+            .map_err(|error| Error::new(format!("cannot catch Ctrl-C: {error}")))?;
+        let options = Options {
+            client_header: self.client_header.clone(),
+            key_header: self.key_header.clone(),
+            call_header: self.call_header.clone(),
+            costs: self.cost.clone(),
+            duration: self.duration,
+            log: self.log()?,
+        };
+        tell(&format!("listening on http://{}", listener.local_addr().unwrap_or(address)));
+        let in_place = self.output.out.is_some() && io::stderr().is_terminal();
+        let show = move |counts: &Counts| {
+            drop(write!(
+                io::stderr(),
+                "{}{counts}{}",
+                if in_place { "\r" } else { "# " },
+                if in_place { "" } else { "\n" }
+            ))
+        };
+        let (log, notes) = live::serve(model, listener, options, &stop, show)?;
+        tell("");
+        super::warn(&notes);
+        let Some(log) = log else {
+            tell("no attempt arrived, so there is no report");
+            return Ok(());
+        };
+        let results = Observed::new("serve", log, &plan).into_results(&plan);
+        self.output.deliver(&results, self.output.open()?).map(drop)
+    }
+
+    fn log(&self) -> Result<Box<dyn Write>> {
+        let Some(folder) = &self.output.out else { return Ok(Box::new(io::stderr())) };
+        let path = folder.join("attempts.csv");
+        let file = fs::create_dir_all(folder).and_then(|()| File::create(&path));
+        Ok(Box::new(file.map_err(Error::file("write", &path))?))
+    }
+}

@@ -1,0 +1,10 @@
+//! The simulation kernel: ordered events, random streams and storage. It knows nothing of retries.
+
+mod queue;
+mod random;
+mod slab;
+
+pub(crate) use queue::{Queue, Turn};
+pub use random::Random;
+pub(crate) use random::{Seed, mix};
+pub(crate) use slab::{Handle, Slab};

@@ -1,0 +1,184 @@
+//! Where real requests meet the model: one trial, kept in step with the wall clock.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::net::IpAddr;
+use std::rc::Rc;
+use std::time::{Instant, SystemTime, UNIX_EPOCH};
+
+use hyper::HeaderMap;
+use hyper::header::HeaderName;
+use tokio::sync::{Notify, oneshot};
+
+use super::journal::{Counts, Journal, Visit};
+use super::reply::Replies;
+use super::{CostSource, Options};
+use crate::engine::Handle;
+use crate::error::{Error, Result};
+use crate::protocol::Response;
+use crate::trial::{Model, Note, Observer, World};
+use crate::units::{Cost, Identity, Nanos, Unit};
+use crate::workload::log::{Log, Numbering};
+
+/// Past this many clients or keys, newcomers share one identity.
+const MOST_TRACKED: u32 = 100_000;
+
+type Waiting = HashMap<u32, (Visit, oneshot::Sender<Response>)>;
+
+/// Logs each answer, and passes it to the connection that waits for it.
+#[derive(Clone)]
+struct Courier(Rc<RefCell<(Waiting, Journal)>>);
+
+impl Observer for Courier {
+    fn note(&mut self, now: Nanos, note: Note) {
+        let (waiting, journal) = &mut *self.0.borrow_mut();
+        if let Note::Attempt { call, response: Some(response), .. } = note
+            && call.layer == 0
+            && let Some((visit, connection)) = waiting.remove(&call.number)
+        {
+            journal.record(&visit, now, response);
+            // The connection may be gone.
+            let _ = connection.send(response.clone());
+        }
+    }
+}
+
+pub(super) struct Desk {
+    world: RefCell<World<'static>>,
+    courier: Courier,
+    pub replies: Replies,
+    started: Instant,
+    rescheduled: Notify,
+    requests: Cell<u32>,
+    /// Clients and keys. Only hashes are kept, since either may be a credential.
+    known: RefCell<[Numbering; 2]>,
+    client_header: Option<HeaderName>,
+    key_header: Option<HeaderName>,
+    call_header: HeaderName,
+    usual_cost: Cost,
+    costs: Vec<(Unit, CostSource)>,
+}
+
+/// Tells the model if the client hangs up before its answer.
+struct Presence<'a>(&'a Desk, Handle);
+
+impl Drop for Presence<'_> {
+    fn drop(&mut self) {
+        self.0.catch_up();
+        self.0.world.borrow_mut().hang_up(self.1);
+        self.0.rescheduled.notify_one();
+    }
+}
+
+impl Desk {
+    pub fn new(model: &'static Model, options: Options) -> Result<Self> {
+        let epoch = Nanos::from(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default());
+        let unit = |name: &String| {
+            Unit(model.units.iter().position(|unit| unit == name).expect("the unit was defined") as u8)
+        };
+        let courier =
+            Courier(Rc::new(RefCell::new((HashMap::new(), Journal::new(options.log, &model.units, epoch)?))));
+        let mut usual_cost = Cost::ONE_REQUEST;
+        model
+            .units
+            .iter()
+            .map(unit)
+            .for_each(|unit| usual_cost.set(unit, model.groups[0].mean_cost(unit).round() as u64));
+        Ok(Self {
+            world: RefCell::new(World::new(
+                model,
+                0,
+                epoch,
+                Default::default(),
+                Some(Box::new(courier.clone())),
+            )),
+            courier,
+            replies: Replies::new(model.server()),
+            started: Instant::now(),
+            rescheduled: Notify::new(),
+            requests: Cell::new(0),
+            known: RefCell::default(),
+            client_header: options.client_header,
+            key_header: options.key_header,
+            call_header: options.call_header,
+            usual_cost,
+            costs: options.costs.into_iter().map(|(name, source)| (unit(&name), source)).collect(),
+        })
+    }
+
+    /// Brings the model up to the present. An overrun stays with it, for [`Self::keep_time`] to report.
+    fn catch_up(&self) -> Nanos {
+        let now = self.started.elapsed().into();
+        let _ = self.world.borrow_mut().run_until(now);
+        now
+    }
+
+    /// Handles the model's events as they fall due. Returns only if it overruns.
+    pub async fn keep_time(&self) -> Error {
+        loop {
+            if let Err(overrun) = self.world.borrow_mut().run_until(self.started.elapsed().into()) {
+                return Error::new(overrun.to_string());
+            }
+            let quiet = self.world.borrow().quiet_until().unwrap_or(Nanos::LONGEST);
+            let _ =
+                tokio::time::timeout_at((self.started + quiet.into()).into(), self.rescheduled.notified())
+                    .await;
+        }
+    }
+
+    /// The request's cost, or the name of the header that does not hold a whole number.
+    pub fn cost(&self, headers: &HeaderMap, body_bytes: u64) -> std::result::Result<Cost, &HeaderName> {
+        let mut cost = self.usual_cost;
+        for (unit, source) in &self.costs {
+            match source {
+                CostSource::Body(bytes) => cost.set(*unit, body_bytes.div_ceil(*bytes)),
+                CostSource::Header(name) => {
+                    if let Some(value) = headers.get(name) {
+                        cost.set(
+                            *unit,
+                            value.to_str().ok().and_then(|text| text.trim().parse().ok()).ok_or(name)?,
+                        );
+                    }
+                }
+            }
+        }
+        Ok(cost)
+    }
+
+    fn identify(&self, headers: &HeaderMap, peer: IpAddr) -> Identity {
+        let [clients, keys] = &mut *self.known.borrow_mut();
+        let value = |name: &Option<HeaderName>| {
+            name.as_ref().and_then(|name| headers.get(name)).map(|value| value.as_bytes())
+        };
+        let client = clients.bounded(value(&self.client_header).ok_or(peer), MOST_TRACKED);
+        Identity { client, key: keys.bounded(value(&self.key_header).ok_or(client), MOST_TRACKED) }
+    }
+
+    /// The model's answer, when it falls due. `None` if the server is stopping.
+    pub async fn answer(&self, headers: &HeaderMap, peer: IpAddr, cost: Cost) -> Option<Response> {
+        let (who, number) =
+            (self.identify(headers, peer), self.requests.replace(self.requests.get().wrapping_add(1)));
+        let (arrived, (sender, mut receiver)) = (self.catch_up(), oneshot::channel());
+        {
+            let (waiting, journal) = &mut *self.courier.0.borrow_mut();
+            let call = headers.get(&self.call_header).map(|id| journal.call(id.as_bytes()));
+            waiting.insert(number, (Visit { arrived, client: who.client, call, cost }, sender));
+        }
+        let call = self.world.borrow_mut().start_call(0, number, who, cost);
+        if let Ok(response) = receiver.try_recv() {
+            return Some(response);
+        }
+        self.rescheduled.notify_one();
+        let _presence = Presence(self, call);
+        receiver.await.ok()
+    }
+
+    pub fn flush(&self) -> Result<Counts> {
+        self.courier.0.borrow_mut().1.flush()
+    }
+
+    pub fn close(&self) -> Result<(Option<Log>, Vec<String>)> {
+        self.flush()?;
+        Ok(self.courier.0.borrow_mut().1.take_log())
+    }
+}

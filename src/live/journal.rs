@@ -1,0 +1,123 @@
+//! The log of a live server. It holds numbers only: no path, header or body ever reaches it.
+
+use std::fmt;
+use std::io::{self, BufWriter, Write};
+
+use crate::error::{Error, Result};
+use crate::protocol::{Response, Status};
+use crate::study::Outcome;
+use crate::units::{Cost, Nanos, Unit};
+use crate::workload::log::{Entry, Log, Numbering};
+
+/// The report covers this many attempts. The log has them all.
+const MOST_REPORTED: u32 = 10_000_000;
+
+/// Attempts so far, by [`Outcome`].
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Counts([u64; 4]);
+
+impl fmt::Display for Counts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [succeeded, rejected, errors, unanswered] = self.0;
+        write!(
+            f,
+            "{} attempts: {succeeded} succeeded, {rejected} rejected, {errors} errors, {unanswered} unanswered",
+            self.0.iter().sum::<u64>()
+        )
+    }
+}
+
+pub(super) struct Visit {
+    pub arrived: Nanos,
+    pub client: u32,
+    pub call: Option<u32>,
+    pub cost: Cost,
+}
+
+pub(super) struct Journal {
+    out: BufWriter<Box<dyn Write>>,
+    failure: Option<io::Error>,
+    units: u8,
+    epoch: Nanos,
+    counts: Counts,
+    calls: Numbering,
+    has_calls: bool,
+    entries: Vec<Entry>,
+}
+
+impl Journal {
+    pub fn new(out: Box<dyn Write>, units: &[String], epoch: Nanos) -> Result<Self> {
+        let mut header = csv::Writer::from_writer(Vec::new());
+        let names = ["time", "client", "call", "status", "reason", "elapsed_s"]
+            .into_iter()
+            .chain(units[1..].iter().map(String::as_str));
+        header.write_record(names.map(crate::report::as_text)).expect("a vector takes any bytes");
+        let mut out = BufWriter::with_capacity(1 << 16, out);
+        out.write_all(&header.into_inner().expect("a vector takes any bytes")).map_err(Error::output)?;
+        let (counts, calls) = Default::default();
+        Ok(Self {
+            out,
+            failure: None,
+            units: units.len() as u8,
+            epoch,
+            counts,
+            calls,
+            has_calls: false,
+            entries: Vec::new(),
+        })
+    }
+
+    /// The number that stands for a call's id.
+    pub fn call(&mut self, id: &[u8]) -> u32 {
+        self.has_calls = true;
+        self.calls.bounded(id, MOST_REPORTED)
+    }
+
+    pub fn record(&mut self, visit: &Visit, now: Nanos, response: &Response) {
+        self.counts.0[Outcome::of(Some(response)) as usize] += 1;
+        let (at, elapsed, row) = (visit.arrived, now - visit.arrived, self.entries.len() as u32);
+        if row < MOST_REPORTED {
+            let call = visit.call.unwrap_or_else(|| self.calls.fresh());
+            self.entries.push(Entry {
+                at,
+                elapsed,
+                client: visit.client,
+                call,
+                status: response.status,
+                row,
+            });
+        }
+        if self.failure.is_none() {
+            self.failure = self.write_line(visit, elapsed, response).err();
+        }
+    }
+
+    fn write_line(&mut self, visit: &Visit, elapsed: Nanos, response: &Response) -> io::Result<()> {
+        let [time, elapsed] = [self.epoch + visit.arrived, elapsed].map(|time| time.0 / 1_000);
+        write!(self.out, "{}.{:06},{},", time / 1_000_000, time % 1_000_000, visit.client)?;
+        visit.call.map_or(Ok(()), |call| write!(self.out, "{call}"))?;
+        let reason = if response.status == Status::TIMEOUT { "hung_up" } else { response.reason.name() };
+        write!(
+            self.out,
+            ",{},{reason},{}.{:06}",
+            response.status.0,
+            elapsed / 1_000_000,
+            elapsed % 1_000_000
+        )?;
+        (1..self.units).try_for_each(|unit| write!(self.out, ",{}", visit.cost.of(Unit(unit))))?;
+        self.out.write_all(b"\n")
+    }
+
+    pub fn flush(&mut self) -> Result<Counts> {
+        let outcome = self.failure.take().map_or_else(|| self.out.flush(), Err);
+        outcome.map(|()| self.counts).map_err(|error| Error::new(format!("cannot write the log: {error}")))
+    }
+
+    /// The attempts for the report, and a warning if they are not all.
+    pub fn take_log(&mut self) -> (Option<Log>, Vec<String>) {
+        let cut_short = self.counts.0.iter().sum::<u64>() > MOST_REPORTED.into();
+        let warning = cut_short
+            .then(|| format!("the report covers the first {MOST_REPORTED} attempts; the log has them all"));
+        (Log::witnessed(std::mem::take(&mut self.entries), self.has_calls), Vec::from_iter(warning))
+    }
+}

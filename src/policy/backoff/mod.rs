@@ -1,0 +1,191 @@
+//! The kinds of backoff. To add one, write its file and name it in `kinds!` below.
+
+mod constant;
+mod decorrelated;
+mod exponential;
+mod linear;
+mod list;
+mod polly;
+mod polynomial;
+mod windowed;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::engine::{Random, Seed};
+use crate::protocol::Status;
+use crate::units::settings::{Checked, ensure, kinds};
+use crate::units::{Jitter, Nanos};
+
+kinds!(Kind: Shape {
+    "exponential" => Exponential(exponential::Exponential),
+    "constant" => Constant(constant::Constant),
+    "linear" => Linear(linear::Linear),
+    "polynomial" => Polynomial(polynomial::Polynomial),
+    "list" => List(list::List),
+    "decorrelated" => Decorrelated(decorrelated::Decorrelated),
+    "polly-v2" => Polly(polly::Polly),
+    "windowed" => Windowed(windowed::Windowed),
+});
+
+/// Retry n, from 1, waits what its `kind` gives, held to `cap`, spread by `jitter`, raised to `min`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Backoff {
+    #[serde(flatten)]
+    pub shape: Kind,
+    /// The longest wait.
+    pub cap: Option<Nanos>,
+    /// Spreads each wait.
+    #[serde(default)]
+    pub jitter: Jitter,
+    /// Apply the cap after the jitter, so that long waits all equal the cap.
+    #[serde(default)]
+    pub cap_after_jitter: bool,
+    /// The least wait, applied last.
+    #[serde(default)]
+    pub min: Nanos,
+    /// Replaces the first wait.
+    pub first: Option<Nanos>,
+}
+
+/// One retry whose wait is to be chosen.
+pub(crate) struct Retry<'a> {
+    /// Counted from 1.
+    pub n: u32,
+    /// The answer that led to it.
+    pub status: Status,
+    pub now: Nanos,
+    /// Kept from one retry of a call to the next, if the shape [`Shape::remembers`]. Starts at 0.
+    pub memory: &'a mut f64,
+    pub random: &'a mut Random,
+}
+
+pub(crate) trait Shape {
+    /// The wait in nanoseconds, before `cap` and `jitter`. It may be infinite.
+    fn wait(&self, retry: &mut Retry, cap: f64) -> f64;
+
+    fn formula(&self) -> String;
+
+    fn remembers(&self) -> bool {
+        false
+    }
+
+    /// Whether it draws its own random numbers, and so needs no `jitter`.
+    fn is_random(&self) -> bool {
+        false
+    }
+
+    fn check(&self) -> Checked {
+        Ok(())
+    }
+}
+
+impl Backoff {
+    /// In nanoseconds.
+    #[inline]
+    pub fn wait(&self, retry: &mut Retry) -> f64 {
+        if let (Some(first), 1) = (self.first, retry.n) {
+            return first.as_f64();
+        }
+        let plain = self.before_jitter(retry);
+        self.after_jitter(self.jitter.apply(plain, retry.random))
+    }
+
+    #[inline]
+    pub fn before_jitter(&self, retry: &mut Retry) -> f64 {
+        let cap = self.cap_or_longest();
+        // Even an uncapped wait stays finite, so that jitter cannot make it NaN.
+        self.shape.wait(retry, cap).min(if self.cap_after_jitter { f64::MAX } else { cap })
+    }
+
+    #[inline]
+    pub fn after_jitter(&self, wait: f64) -> f64 {
+        let capped = if self.cap_after_jitter { wait.min(self.cap_or_longest()) } else { wait };
+        if self.min.is_zero() { capped } else { capped.max(self.min.as_f64()) }
+    }
+
+    #[inline]
+    fn cap_or_longest(&self) -> f64 {
+        self.cap.unwrap_or(Nanos::LONGEST).0 as i64 as f64
+    }
+
+    /// Whether even a late retry, after any answer, waits no time.
+    pub fn never_waits(&self) -> bool {
+        let (memory, random) = (&mut 0.0, &mut Seed::new(0, 0).stream(0));
+        let late = |status| self.wait(&mut Retry { n: 100, status, now: Nanos::ZERO, memory, random });
+        [Status::TOO_MANY, Status::UNAVAILABLE].map(late) == [0.0; 2]
+    }
+
+    pub fn formula(&self) -> String {
+        let (shape, jitter) = (self.shape.formula(), self.jitter);
+        let mut wait = match self.cap {
+            None => format!("{shape}{jitter}"),
+            Some(cap) if self.cap_after_jitter => format!("min({cap}, {shape}{jitter})"),
+            Some(cap) => format!("min({cap}, {shape}){jitter}"),
+        };
+        if !self.min.is_zero() {
+            wait = format!("max({}, {wait})", self.min);
+        }
+        self.first.map_or(wait.clone(), |first| format!("{first} at first, then {wait}"))
+    }
+
+    pub(super) fn check(&self) -> Checked {
+        self.shape.check()?;
+        ensure(self.cap.is_none_or(|cap| self.min <= cap), "min", "`min` is above `cap`")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    use crate::units::settings::read;
+
+    fn waits(settings: serde_json::Value, retries: impl IntoIterator<Item = u32>) -> Vec<f64> {
+        let backoff: Backoff = read(&settings).unwrap();
+        let (memory, random) = (&mut 0.0, &mut Seed::new(1, 0).stream(0));
+        let wait = |n| {
+            backoff.wait(&mut Retry { n, status: Status::TOO_MANY, now: Nanos::ZERO, memory, random }) / 1e9
+        };
+        retries.into_iter().map(wait).collect()
+    }
+
+    #[test]
+    fn each_kind_gives_its_sequence() {
+        for (settings, expected) in [
+            (json!({ "base": "500ms", "cap": "3s" }), [0.5, 1.0, 2.0, 3.0]),
+            (json!({ "base": "1s", "factor": 1.5 }), [1.0, 1.5, 2.25, 3.375]),
+            (json!({ "base": "1s", "first": 0 }), [0.0, 2.0, 4.0, 8.0]),
+            (
+                json!({ "base": { "default": "1s", "4xx": "2s", "429": "3s" }, "min": "4s" }),
+                [4.0, 6.0, 12.0, 24.0],
+            ),
+            (json!({ "kind": "constant", "base": "2s" }), [2.0; 4]),
+            (json!({ "kind": "linear", "base": "2s" }), [2.0, 4.0, 6.0, 8.0]),
+            (json!({ "kind": "polynomial", "base": "1s" }), [1.0, 4.0, 9.0, 16.0]),
+            (json!({ "kind": "list", "waits": ["1s", "5s"] }), [1.0, 5.0, 5.0, 5.0]),
+        ] {
+            assert_eq!(waits(settings, 1..=4), expected);
+        }
+    }
+
+    #[test]
+    fn saturates_at_any_retry_count() {
+        let late = || [60, 64, 65, 1_023, 1_025, 5_000, 1 << 31, u32::MAX];
+        for kind in ["exponential", "linear", "polynomial"] {
+            assert_eq!(waits(json!({ "kind": kind, "base": "1s", "cap": "8s" }), late()), [8.0; 8]);
+        }
+        assert_eq!(waits(json!({ "base": 0 }), late()), [0.0; 8]);
+        assert_eq!(
+            waits(json!({ "base": "1s", "cap": "8s", "jitter": "full", "cap_after_jitter": true }), late()),
+            [8.0; 8]
+        );
+        for kind in ["exponential", "decorrelated", "polly-v2"] {
+            let uncapped =
+                waits(json!({ "kind": kind, "base": "1s" }), (1..3_000).chain(late().into_iter().skip(5)));
+            assert!(uncapped.iter().all(|wait| *wait > 0.0 && *wait <= Nanos::LONGEST.as_secs()), "{kind}");
+        }
+    }
+}

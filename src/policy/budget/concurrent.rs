@@ -1,0 +1,60 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Account, Rule};
+use crate::protocol::Status;
+use crate::units::{Nanos, Share, Whole};
+
+/// Bounds the retries that are waiting or in flight, as in Envoy.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Concurrent {
+    /// This many are always allowed.
+    retries: Whole<0, 1_000_000_000>,
+    /// So is this share of the open calls.
+    #[serde(default)]
+    ratio: Share,
+}
+
+impl Rule for Concurrent {
+    fn open(&self) -> Box<dyn Account + '_> {
+        Box::new(Open { rule: self, calls: 0, retries: 0 })
+    }
+
+    fn describe(&self) -> String {
+        let share =
+            if self.ratio.0 > 0.0 { format!(", or {} of the open calls", self.ratio) } else { String::new() };
+        format!("{} retries at a time{share}", self.retries.0)
+    }
+
+    fn fresh_retries(&self) -> f64 {
+        self.retries.0 as f64
+    }
+}
+
+struct Open<'a> {
+    rule: &'a Concurrent,
+    calls: u64,
+    retries: u64,
+}
+
+impl Account for Open<'_> {
+    fn call_started(&mut self, _: Nanos) {
+        self.calls += 1;
+    }
+
+    fn pay(&mut self, _: Nanos, _: Status) -> bool {
+        let allowed = self.rule.retries.0.max((self.calls as f64 * self.rule.ratio.0) as u64);
+        let affordable = self.retries < allowed;
+        self.retries += u64::from(affordable);
+        affordable
+    }
+
+    fn retry_ended(&mut self) {
+        self.retries -= 1;
+    }
+
+    fn call_ended(&mut self, _: Nanos, _: bool, _: Option<Status>) {
+        self.calls -= 1;
+    }
+}

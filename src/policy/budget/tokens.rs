@@ -1,0 +1,101 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Account, Rule};
+use crate::protocol::{ByStatus, Status};
+use crate::units::settings::{Checked, ensure};
+use crate::units::{Nanos, Number};
+
+/// A store of tokens that retries spend and calls earn, as in botocore and gRPC.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Tokens {
+    /// The capacity. It starts full.
+    tokens: Number,
+    /// What a retry costs.
+    #[serde(default = "one_token")]
+    retry_cost: ByStatus<Number>,
+    /// Taken for each failed attempt, retried or not.
+    #[serde(default)]
+    failure_cost: Number,
+    /// Retries need more than this many tokens.
+    reserve: Option<Number>,
+    /// Earned when a call starts.
+    #[serde(default)]
+    per_call: Number,
+    /// Earned when a call succeeds.
+    #[serde(default)]
+    per_success: Number,
+    /// A call that succeeds after retrying earns back its last retry's cost instead of `per_success`.
+    #[serde(default)]
+    refund: bool,
+}
+
+fn one_token() -> ByStatus<Number> {
+    Number(1.0).into()
+}
+
+/// In whole millionths, ten deposits of 0.1 make exactly one token.
+fn millionths(amount: Number) -> u64 {
+    (amount.0 * 1e6).round() as u64
+}
+
+impl Rule for Tokens {
+    fn open(&self) -> Box<dyn Account + '_> {
+        Box::new(Balance { rule: self, held: millionths(self.tokens) })
+    }
+
+    fn describe(&self) -> String {
+        format!("{} tokens", self.tokens.0)
+    }
+
+    fn fresh_retries(&self) -> f64 {
+        let dearest = self.retry_cost.values().fold(0.0, |most, cost| cost.0.max(most));
+        ((self.tokens.0 - self.reserve.unwrap_or_default().0) / (dearest + self.failure_cost.0)).floor()
+    }
+
+    fn check(&self) -> Checked {
+        ensure(
+            self.reserve.is_none_or(|reserve| reserve < self.tokens),
+            "reserve",
+            "`reserve` must be below `tokens`",
+        )
+    }
+}
+
+struct Balance<'a> {
+    rule: &'a Tokens,
+    held: u64,
+}
+
+impl Balance<'_> {
+    fn earn(&mut self, amount: Number) {
+        self.held = (self.held + millionths(amount)).min(millionths(self.rule.tokens));
+    }
+}
+
+impl Account for Balance<'_> {
+    fn call_started(&mut self, _: Nanos) {
+        self.earn(self.rule.per_call);
+    }
+
+    fn attempt_failed(&mut self) {
+        self.held = self.held.saturating_sub(millionths(self.rule.failure_cost));
+    }
+
+    fn pay(&mut self, _: Nanos, status: Status) -> bool {
+        let cost = millionths(self.rule.retry_cost.get(status));
+        let affordable =
+            self.held >= cost && self.rule.reserve.is_none_or(|reserve| self.held > millionths(reserve));
+        self.held -= if affordable { cost } else { 0 };
+        affordable
+    }
+
+    fn call_ended(&mut self, _: Nanos, succeeded: bool, last_retry: Option<Status>) {
+        if succeeded {
+            let refund =
+                last_retry.filter(|_| self.rule.refund).map(|status| self.rule.retry_cost.get(status));
+            self.earn(refund.unwrap_or(self.rule.per_success));
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! What one call does after a failed attempt.
+
+use super::backoff::Retry;
+use super::hint::{Combine, Reading, Source, Steps};
+use super::{DeadlineCheck, Policy};
+use crate::engine::Random;
+use crate::protocol::{Reason, Response};
+use crate::units::Nanos;
+
+/// All that a policy remembers of one call.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Progress {
+    /// Attempts sent so far.
+    pub attempts: u32,
+    /// Backoff steps taken so far, which a hint may hold or reset.
+    pub steps: u32,
+    /// A backoff's own state.
+    pub memory: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Next {
+    Wait(Nanos, Why),
+    GiveUp(Stop),
+}
+
+/// Where a wait came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Why {
+    Backoff,
+    Hint(Source),
+    HintAndBackoff(Source),
+    NoHint,
+    UnreadableHint,
+    Custom,
+}
+
+/// Why a call gave up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stop {
+    NotRetried,
+    Attempts,
+    Deadline,
+    Budget,
+    Permanent,
+    TooLarge,
+    HintTooLong,
+    UnreadableHint,
+    Write,
+    Refused,
+    Cancelled,
+    Custom,
+}
+
+impl Why {
+    pub fn describe(self) -> String {
+        match self {
+            Self::Backoff => "backoff".into(),
+            Self::Hint(source) => format!("hint from {}", source.name()),
+            Self::HintAndBackoff(source) => format!("hint from {} with the backoff", source.name()),
+            Self::NoHint => "least wait without a hint".into(),
+            Self::UnreadableHint => "the hint could not be read".into(),
+            Self::Custom => "custom policy".into(),
+        }
+    }
+}
+
+impl Stop {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::NotRetried => "this answer is not retried",
+            Self::Attempts => "out of attempts",
+            Self::Deadline => "deadline",
+            Self::Budget => "out of budget",
+            Self::Permanent => "the limit will never lift",
+            Self::TooLarge => "it costs more than the limit can ever hold",
+            Self::HintTooLong => "the hint is above its max",
+            Self::UnreadableHint => "the hint could not be read",
+            Self::Write => "writes are not retried",
+            Self::Refused => "refused by the client's own breaker or throttle",
+            Self::Cancelled => "its caller stopped waiting",
+            Self::Custom => "custom policy",
+        }
+    }
+
+    /// Whether it also ends the call's hedges, rather than leaving them their chance.
+    pub fn is_fatal(self) -> bool {
+        matches!(self, Self::NotRetried | Self::Permanent | Self::TooLarge)
+    }
+}
+
+impl Policy {
+    /// Whether budgets and breakers count this answer as a failure.
+    #[inline]
+    pub fn counts_as_failure(&self, response: &Response) -> bool {
+        self.retry_on.contains(response.status) && !self.never_retry.contains(response.status)
+    }
+
+    /// Whether [`Self::decide`] needs nothing of a call but its start and its count of attempts.
+    pub fn is_memoryless(&self) -> bool {
+        self.backoff.as_ref().is_none_or(|backoff| !backoff.shape.remembers())
+            && self.hint.as_ref().is_none_or(|hint| hint.steps == Steps::Advance)
+    }
+
+    /// Chooses what follows `response`, for a call that began at `start`. Budgets come after this.
+    #[inline]
+    pub fn decide(
+        &self,
+        now: Nanos,
+        start: Nanos,
+        response: &Response,
+        call: &mut Progress,
+        random: &mut Random,
+    ) -> Next {
+        let reading = self.hint.as_ref().map_or(Reading::Absent, |hint| hint.read(now, response));
+        let hinted = || reading != Reading::Absent && self.retry_with_hint.contains(response.status);
+        match response.reason {
+            Reason::TooLarge(_) => return Next::GiveUp(Stop::TooLarge),
+            Reason::Permanent(_) if self.stop_on_permanent => return Next::GiveUp(Stop::Permanent),
+            _ if !self.counts_as_failure(response) && !hinted() => return Next::GiveUp(Stop::NotRetried),
+            _ if call.attempts >= self.attempts.0 => return Next::GiveUp(Stop::Attempts),
+            _ => {}
+        }
+        call.steps += 1;
+        let backoff = self.backoff.as_ref().map_or(0.0, |backoff| {
+            backoff.wait(&mut Retry {
+                n: call.steps,
+                status: response.status,
+                now,
+                memory: &mut call.memory,
+                random,
+            })
+        });
+        let next = match &self.hint {
+            None => Next::Wait(Nanos::from_f64(backoff), Why::Backoff),
+            Some(hint) => hint.choose(reading, response, backoff, random),
+        };
+        if let (Some(hint), Next::Wait(_, Why::Hint(_))) = (&self.hint, next)
+            && hint.combine == Combine::Replace
+        {
+            match hint.steps {
+                Steps::Advance => {}
+                Steps::Hold => call.steps -= 1,
+                Steps::Reset => (call.steps, call.memory) = (0, 0.0),
+            }
+        }
+        match next {
+            Next::Wait(wait, _) if self.misses_deadline(now - start, wait) => Next::GiveUp(Stop::Deadline),
+            next => next,
+        }
+    }
+
+    #[inline]
+    fn misses_deadline(&self, elapsed: Nanos, wait: Nanos) -> bool {
+        self.deadline.is_some_and(|deadline| match self.deadline_check {
+            DeadlineCheck::Early | DeadlineCheck::BeforeWait => elapsed + wait >= deadline.0,
+            DeadlineCheck::Interrupt | DeadlineCheck::AfterFailure => elapsed >= deadline.0,
+        })
+    }
+}

@@ -1,0 +1,207 @@
+//! The lines in which attempts wait for a policy's valves.
+//!
+//! There is a level of lines for each scope in use, narrowest first. An attempt at the head of its
+//! client's line keeps that place while it waits in the next wider one. It is charged to every valve
+//! at the instant it is sent, so no bucket is spent early and no client holds up the others.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::valve::{Feedback, Valve, ValveMaker};
+use crate::engine::{Handle, Random};
+use crate::units::{Cost, Identity, Keyed, Nanos, Scope};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Waiter {
+    pub call: Handle,
+    pub who: Identity,
+    pub cost: Cost,
+    pub is_retry: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Passage {
+    Sent,
+    Refused,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LineId {
+    level: u8,
+    index: u32,
+}
+
+struct Line<'a> {
+    valves: Vec<Box<dyn Valve + 'a>>,
+    waiting: VecDeque<Waiter>,
+    /// The head of this line is also waiting in a wider one.
+    promoted: bool,
+    alarm: Nanos,
+}
+
+impl Line<'_> {
+    fn ready_at(&mut self, now: Nanos, cost: &Cost) -> Nanos {
+        self.valves.iter_mut().fold(now, |latest, valve| latest.max(valve.ready_at(now, cost)))
+    }
+}
+
+struct Level<'a> {
+    scope: Scope,
+    makers: Vec<&'a dyn ValveMaker>,
+    lines: Keyed<Line<'a>>,
+}
+
+pub(crate) struct Gate<'a> {
+    levels: Vec<Level<'a>>,
+    /// Lines on which the caller is to call [`Self::ring`] and then [`Self::next`], and when.
+    pub alarms: VecDeque<(Nanos, LineId)>,
+}
+
+impl<'a> Gate<'a> {
+    /// `None` if there are no valves to wait for.
+    pub fn new(valves: &'a [(Scope, Arc<dyn ValveMaker>)]) -> Option<Self> {
+        let level = |scope| {
+            let makers: Vec<_> =
+                valves.iter().filter(|valve| valve.0 == scope).map(|valve| &*valve.1).collect();
+            (!makers.is_empty()).then(|| Level { scope, makers, lines: Keyed::default() })
+        };
+        let levels: Vec<_> =
+            [Scope::Client, Scope::Key, Scope::Shared].into_iter().filter_map(level).collect();
+        (!levels.is_empty()).then(|| Self { levels, alarms: VecDeque::new() })
+    }
+
+    /// Lets an attempt through at once if nothing is in its way. Otherwise it joins the line.
+    pub fn enter(&mut self, now: Nanos, waiter: Waiter, random: &mut Random) -> Option<Passage> {
+        let clear = (0..self.levels.len()).all(|level| {
+            let line = self.line(self.id(level, waiter.who));
+            line.waiting.is_empty() && line.ready_at(now, &waiter.cost) == now
+        });
+        if clear {
+            return Some(self.pass(now, &waiter, random));
+        }
+        self.join(now, 0, waiter);
+        None
+    }
+
+    /// Whether this alarm still stands; an earlier one may have replaced it.
+    pub fn ring(&mut self, now: Nanos, id: LineId) -> bool {
+        let line = self.line(id);
+        let stands = line.alarm == now;
+        if stands {
+            line.alarm = Nanos::NEVER;
+        }
+        stands
+    }
+
+    /// The next attempt to leave the gate from this line. Calls that are no longer `open` are dropped.
+    pub fn next(
+        &mut self,
+        now: Nanos,
+        id: LineId,
+        open: impl Fn(Handle) -> bool,
+        random: &mut Random,
+    ) -> Option<(Handle, Passage)> {
+        let level = usize::from(id.level);
+        loop {
+            let line = self.line(id);
+            let head = *line.waiting.front().filter(|_| !line.promoted)?;
+            let ready = line.ready_at(now, &head.cost);
+            if !open(head.call) {
+                self.step_out(now, level, &head, false);
+            } else if ready > now {
+                self.set_alarm(id, ready);
+                return None;
+            } else if level + 1 < self.levels.len() {
+                self.line(id).promoted = true;
+                self.join(now, level + 1, head);
+            } else {
+                // A narrower valve may have closed again while the attempt waited here.
+                let clear = (0..level)
+                    .all(|lower| self.line(self.id(lower, head.who)).ready_at(now, &head.cost) == now);
+                self.step_out(now, level, &head, clear);
+                if clear {
+                    return Some((head.call, self.pass(now, &head, random)));
+                }
+            }
+        }
+    }
+
+    pub fn hear(&mut self, now: Nanos, who: Identity, feedback: &Feedback) {
+        for level in 0..self.levels.len() {
+            let id = self.id(level, who);
+            self.line(id).valves.iter_mut().for_each(|valve| valve.hear(now, feedback));
+            self.watch_head(now, id);
+        }
+    }
+
+    fn id(&self, level: usize, who: Identity) -> LineId {
+        LineId { level: level as u8, index: self.levels[level].scope.index(who) as u32 }
+    }
+
+    fn line(&mut self, id: LineId) -> &mut Line<'a> {
+        let Level { makers, lines, .. } = &mut self.levels[usize::from(id.level)];
+        lines.get(id.index as usize, || Line {
+            valves: makers.iter().map(|maker| maker.valve()).collect(),
+            waiting: VecDeque::new(),
+            promoted: false,
+            alarm: Nanos::NEVER,
+        })
+    }
+
+    fn join(&mut self, now: Nanos, level: usize, waiter: Waiter) {
+        let id = self.id(level, waiter.who);
+        let waiting = &mut self.line(id).waiting;
+        waiting.push_back(waiter);
+        if waiting.len() == 1 {
+            self.watch_head(now, id);
+        }
+    }
+
+    /// Takes `head` out of its line at `level`. It leaves the narrower lines too if it is `done`,
+    /// and otherwise goes back to the head of the narrowest.
+    fn step_out(&mut self, now: Nanos, level: usize, head: &Waiter, done: bool) {
+        self.line(self.id(level, head.who)).waiting.pop_front();
+        for lower in 0..level {
+            let id = self.id(lower, head.who);
+            let line = self.line(id);
+            line.promoted = false;
+            if done || lower > 0 {
+                line.waiting.pop_front();
+            }
+            if !line.waiting.is_empty() {
+                self.set_alarm(id, now);
+            }
+        }
+    }
+
+    fn watch_head(&mut self, now: Nanos, id: LineId) {
+        let line = self.line(id);
+        if let Some(head) = line.waiting.front().copied().filter(|_| !line.promoted) {
+            let ready = line.ready_at(now, &head.cost);
+            self.set_alarm(id, ready);
+        }
+    }
+
+    fn set_alarm(&mut self, id: LineId, at: Nanos) {
+        let line = self.line(id);
+        if at < line.alarm {
+            line.alarm = at;
+            self.alarms.push_back((at, id));
+        }
+    }
+
+    fn pass(&mut self, now: Nanos, waiter: &Waiter, random: &mut Random) -> Passage {
+        let levels = 0..self.levels.len();
+        for level in levels.clone() {
+            let line = self.line(self.id(level, waiter.who));
+            if line.valves.iter_mut().any(|valve| valve.refuses(now, waiter.is_retry, random)) {
+                return Passage::Refused;
+            }
+        }
+        for level in levels {
+            let line = self.line(self.id(level, waiter.who));
+            line.valves.iter_mut().for_each(|valve| valve.pass(now, &waiter.cost));
+        }
+        Passage::Sent
+    }
+}

@@ -1,0 +1,22 @@
+//! Everything that a client does about when to send.
+//!
+//! [`Policy::decide`] chooses one call's next wait. What a client's calls share lives in a
+//! [`Budget`] and a [`Gate`]. Nothing here reads a clock: time comes in as an argument.
+
+pub(crate) mod backoff;
+mod budget;
+mod custom;
+mod decide;
+mod gate;
+mod hint;
+mod settings;
+mod valve;
+
+pub(crate) use budget::{Account, Budget};
+pub(crate) use custom::Factory;
+pub use custom::{Decision, Failure, RetryPolicy};
+pub(crate) use decide::{Next, Progress, Stop, Why};
+pub(crate) use gate::{Gate, LineId, Passage, Waiter};
+pub(crate) use hint::Hint;
+pub(crate) use settings::{Attempts, DeadlineCheck, Policy};
+pub(crate) use valve::{Feedback, PaceRate, Pacer, ValveMaker};

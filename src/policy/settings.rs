@@ -1,0 +1,224 @@
+//! `[policy.NAME]`.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::backoff::Backoff;
+use super::valve::{Adaptive, Breaker, Concurrency, Pace, Pacer, Pause, ValveMaker};
+use super::{Budget, Hint};
+use crate::protocol::Statuses;
+use crate::units::settings::{Checked, Several, Under, ensure, read, setting, write};
+use crate::units::{Draw, Nanos, Period, Scope, Whole};
+
+/// Independent blocks. One that is left out does nothing.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Policy {
+    /// A preset, or another policy of this file, to start from.
+    #[serde(rename = "use", skip_serializing)]
+    #[schemars(with = "Option<String>")]
+    pub preset: Option<String>,
+    /// What this policy stands for.
+    pub description: Option<String>,
+    /// The most attempts per call, the first try included.
+    pub attempts: Attempts,
+    /// How long to wait for each attempt.
+    pub timeout: Option<Period>,
+    /// How long a call may take.
+    pub deadline: Option<Period>,
+    /// `early` gives up at once if the next wait would reach the deadline, and cuts an attempt short there. `interrupt` goes on until the deadline. `before-wait` and `after-failure` never cut anything short: they check with and without the next wait.
+    pub deadline_check: DeadlineCheck,
+    /// The answers to retry. `"refused"` is an inner policy's open breaker or throttle.
+    pub retry_on: Statuses,
+    /// Exceptions to `retry_on`.
+    pub never_retry: Statuses,
+    /// Further answers to retry, but only if they carry a hint that this policy reads.
+    pub retry_with_hint: Statuses,
+    /// Give up when an answer says that the limit will never lift.
+    pub stop_on_permanent: bool,
+    /// Retry a write only if it carries an idempotency key.
+    pub spare_writes: bool,
+    /// Send one key with all attempts of a call, so that the server applies them once.
+    pub idempotency_key: bool,
+    /// The wait before each retry. Retries are immediate if left out.
+    pub backoff: Option<Backoff>,
+    /// Obey the server's wait.
+    pub hint: Option<Hint>,
+    /// Token buckets that every attempt waits for, in order of arrival.
+    pub pace: Several<Pace>,
+    /// The most attempts in flight per client.
+    pub concurrency: Option<Whole<1, 1_000_000_000>>,
+    /// Hold back every call while one waits out a rejection.
+    pub pause: Option<Pause>,
+    /// The client's own time per attempt, paid one attempt at a time.
+    pub overhead: Option<Overhead>,
+    /// A retry that cannot be paid for gives up.
+    pub budget: Option<Budget>,
+    /// Stop sending while too many attempts fail.
+    pub breaker: Option<Breaker>,
+    /// Send another copy of a slow attempt.
+    pub hedge: Option<Hedge>,
+    /// Learn how fast to send from the answers.
+    pub adaptive: Option<Adaptive>,
+    /// Another policy, a name or a table: each attempt of this one is a whole call of that one, and sees its last answer.
+    #[schemars(schema_with = "crate::units::settings::policy_reference")]
+    pub wraps: Option<Value>,
+    /// Marks, in a result, a policy that was written in Rust.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(skip)]
+    pub custom: bool,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            preset: None,
+            description: None,
+            attempts: Attempts::UNLIMITED,
+            timeout: None,
+            deadline: None,
+            deadline_check: DeadlineCheck::Early,
+            retry_on: Statuses::of([408..=408, 409..=409, 429..=429, 500..=599, 0..=0]),
+            never_retry: Statuses::default(),
+            retry_with_hint: Statuses::default(),
+            stop_on_permanent: false,
+            spare_writes: false,
+            idempotency_key: false,
+            backoff: None,
+            hint: None,
+            pace: Several::default(),
+            concurrency: None,
+            pause: None,
+            overhead: None,
+            budget: None,
+            breaker: None,
+            hedge: None,
+            adaptive: None,
+            wraps: None,
+            custom: false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Attempts(pub u32);
+
+impl Attempts {
+    pub const UNLIMITED: Self = Self(u32::MAX);
+
+    fn read(value: &Value) -> Checked<Self> {
+        match Whole::<1, 1_000_000_000>::read(value) {
+            Ok(Whole(count)) => Ok(Self(count as u32)),
+            Err(_) if value == "unlimited" => Ok(Self::UNLIMITED),
+            Err(problem) => Err(format!(
+                "{}; give a count that includes the first try, or \"unlimited\"",
+                problem.message
+            )
+            .into()),
+        }
+    }
+
+    fn write(&self) -> Value {
+        if *self == Self::UNLIMITED { "unlimited".into() } else { self.0.into() }
+    }
+}
+setting!(Attempts, |_| { "anyOf": [{ "title": "count", "type": "integer", "minimum": 1 }, { "const": "unlimited" }] });
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[schemars(inline)]
+pub(crate) enum DeadlineCheck {
+    Early,
+    Interrupt,
+    BeforeWait,
+    AfterFailure,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Overhead {
+    /// The time that one attempt takes to prepare.
+    pub time: Draw<Nanos>,
+    /// Who takes turns. `shared` stands for one process that runs every client.
+    #[serde(default)]
+    pub scope: Scope,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Hedge {
+    /// How long after the last attempt another is sent. Each counts against `attempts` and `budget`.
+    pub after: Nanos,
+    /// The most attempts of one call in flight. The first success ends the others.
+    #[serde(default)]
+    pub in_flight: Whole<2, 100>,
+}
+
+impl Policy {
+    /// The deadline, if it cuts attempts and waits short.
+    pub fn hard_deadline(&self) -> Option<Nanos> {
+        let hard = matches!(self.deadline_check, DeadlineCheck::Early | DeadlineCheck::Interrupt);
+        self.deadline.filter(|_| hard).map(|deadline| deadline.0)
+    }
+
+    pub fn reads_hints(&self) -> bool {
+        self.hint.is_some() || self.adaptive.is_some() || self.custom
+    }
+
+    /// Everything that an attempt must pass on its way out, given the `pacers` that `pace` stands for.
+    pub fn valves(&self, pacers: &[Pacer]) -> Vec<(Scope, Arc<dyn ValveMaker>)> {
+        fn valve(scope: Scope, maker: &(impl ValveMaker + Clone + 'static)) -> (Scope, Arc<dyn ValveMaker>) {
+            (scope, Arc::new(maker.clone()))
+        }
+        let others = [
+            self.concurrency.map(|most| valve(Scope::Client, &Concurrency { free: most.0 })),
+            self.pause.as_ref().map(|pause| valve(pause.scope, pause)),
+            self.adaptive.as_ref().map(|adaptive| valve(adaptive.scope, adaptive)),
+            self.breaker.as_ref().map(|breaker| valve(breaker.scope, breaker)),
+        ];
+        pacers.iter().map(|pacer| valve(pacer.scope, pacer)).chain(others.into_iter().flatten()).collect()
+    }
+
+    /// Its table as a person would write it: only the keys that change anything.
+    pub fn without_defaults(&self) -> Value {
+        let mut table = write(&Self { description: None, ..self.clone() });
+        let whole = table.clone();
+        let blocks = whole.as_object().into_iter().flatten();
+        let inner = blocks.clone().flat_map(|(block, keys)| {
+            keys.as_object().into_iter().flatten().map(move |(key, _)| (format!("/{block}"), key))
+        });
+        for (parent, key) in inner.chain(blocks.map(|(key, _)| (String::new(), key))) {
+            let mut shorter = table.clone();
+            shorter
+                .pointer_mut(&parent)
+                .and_then(Value::as_object_mut)
+                .and_then(|keys| keys.shift_remove(key));
+            if read::<Self>(&shorter).is_ok_and(|policy| write(&policy) == whole) {
+                table = shorter;
+            }
+        }
+        table
+    }
+
+    pub fn check(&self) -> Checked {
+        self.backoff.as_ref().map_or(Ok(()), Backoff::check).under(&["backoff"])?;
+        self.hint.as_ref().map_or(Ok(()), Hint::check).under(&["hint"])?;
+        self.budget.as_ref().map_or(Ok(()), |budget| budget.rule.check()).under(&["budget"])?;
+        self.adaptive.as_ref().map_or(Ok(()), |adaptive| adaptive.method.check()).under(&["adaptive"])?;
+        self.pace.iter().try_for_each(Pace::check).under(&["pace"])?;
+        ensure(self.pace.len() <= 64, "pace", "a policy has at most 64 pacers")?;
+        ensure(
+            self.retry_with_hint.is_empty() || self.hint.is_some(),
+            "retry_with_hint",
+            "`retry_with_hint` needs `hint`, which says what to read",
+        )?;
+        ensure(
+            self.hedge.is_none() || self.attempts.0 > 1,
+            "hedge",
+            "`hedge` contradicts `attempts = 1`: a hedge is a second attempt",
+        )
+    }
+}

@@ -1,0 +1,89 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Valve, ValveMaker};
+use crate::units::settings::{Checked, ensure, read, setting, write};
+use crate::units::{Bucket, Cost, Nanos, Rate, Scope, Share, Size, Unit};
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Pace {
+    /// A rate, or a percentage that mirrors the server's limits: a bucket with its burst, a window as an even flow, others not at all.
+    pub rate: PaceRate,
+    /// The capacity: 1 if left out, or the mirrored bucket's. A larger cost waits for a full bucket and leaves it in debt.
+    pub burst: Option<Size>,
+    /// What it counts: `requests` if left out. A percentage mirrors only limits in this unit, or all if left out.
+    pub unit: Option<String>,
+    /// Who shares one bucket.
+    #[serde(default)]
+    pub scope: Scope,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum PaceRate {
+    Fixed(Rate),
+    /// A multiple of the server's own rates.
+    Mirror(f64),
+}
+
+impl PaceRate {
+    fn read(value: &Value) -> Checked<Self> {
+        match value.as_str().and_then(Share::percentage) {
+            Some(share) if share > 100.0 => Err(format!("{value} is past the limit of 10000%").into()),
+            Some(share) => Ok(Self::Mirror(share)),
+            None => read(value).map(Self::Fixed),
+        }
+    }
+
+    fn write(&self) -> Value {
+        match self {
+            Self::Fixed(rate) => write(rate),
+            Self::Mirror(share) => Share(*share).to_string().into(),
+        }
+    }
+}
+setting!(PaceRate, |_| { "title": "rate or percentage", "type": "string" });
+
+impl Pace {
+    pub(crate) fn check(&self) -> Checked {
+        let moves = match self.rate {
+            PaceRate::Fixed(rate) => !rate.is_zero(),
+            PaceRate::Mirror(share) => share > 0.0,
+        };
+        ensure(moves, "rate", "must be above zero")
+    }
+}
+
+/// One bucket of a [`Pace`], with its rate worked out.
+#[derive(Clone, Debug)]
+pub(crate) struct Pacer {
+    pub rate: Rate,
+    pub burst: u64,
+    pub unit: Unit,
+    pub scope: Scope,
+}
+
+impl ValveMaker for Pacer {
+    fn valve(&self) -> Box<dyn Valve + '_> {
+        Box::new(Pacing { bucket: Bucket::new(self.burst, self.rate, self.burst), unit: self.unit })
+    }
+}
+
+struct Pacing {
+    bucket: Bucket,
+    unit: Unit,
+}
+
+impl Valve for Pacing {
+    fn ready_at(&mut self, now: Nanos, cost: &Cost) -> Nanos {
+        match cost.of(self.unit) {
+            0 => now,
+            tokens => now + self.bucket.wait(now, tokens),
+        }
+    }
+
+    fn pass(&mut self, now: Nanos, cost: &Cost) {
+        self.bucket.take(now, cost.of(self.unit));
+    }
+}

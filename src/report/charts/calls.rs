@@ -1,0 +1,51 @@
+//! Every attempt as a dot, on a line for each call.
+
+use super::Chart;
+use super::canvas::{Canvas, RULE};
+use super::panel::{Axis, Panel};
+use super::subjects::Subjects;
+use crate::report::figures::Measure;
+
+pub fn draw(subjects: &Subjects) -> Option<Chart> {
+    let recorded = subjects.recorded();
+    let stride = recorded.iter().map(|(_, recording)| recording.timeline.stride).max()?;
+    let lines = || recorded.iter().map(|(_, recording)| &recording.timeline.lines);
+    let sampled = if stride > 1 { format!(" One call in {stride} is shown.") } else { String::new() };
+    let thinned = if lines().flatten().any(|line| line.is_thinned) {
+        " Very long lines show only their first attempts and their last."
+    } else {
+        ""
+    };
+    let mut canvas = Canvas::new(
+        "calls",
+        "Every attempt of every call",
+        &format!("A line for each call, in order of their last attempts.{sampled}{thinned}"),
+    );
+    canvas.legend(subjects.outcomes());
+    let most = lines().map(Vec::len).max()? as f64;
+    let (x, y) = (Axis::time(subjects.span), Axis::new("calls shown", Measure::Count, most + 1.0));
+    let (across, height) = if recorded.len() == 1 { (1, 460.0) } else { (2, 290.0) };
+    for (area, (subject, recording)) in
+        canvas.take_grid(recorded.len(), across, height).into_iter().zip(&recorded)
+    {
+        let mut lines: Vec<_> = recording.timeline.lines.iter().map(|line| &line.dots).collect();
+        lines.sort_by_key(|dots| dots[dots.len() - 1].0);
+        canvas.group(subject.policy, "", |canvas| {
+            let panel =
+                Panel::titled(canvas, area, subject.policy, [&subject.label, &recording.name], [&x, &y]);
+            subject.shade_trouble(canvas, &panel);
+            let spots = |place: u32, dots: &[(crate::units::Nanos, _)]| {
+                panel.path(dots.iter().map(|(sent, _)| (sent.as_secs(), place.into())))
+            };
+            for (place, dots) in (1..).zip(&lines).filter(|(_, dots)| dots.len() > 1) {
+                canvas.line(&spots(place, &[dots[0], dots[dots.len() - 1]]), RULE, 0.75);
+            }
+            for (place, dots) in (1..).zip(&lines) {
+                for (spot, (_, outcome)) in spots(place, dots).into_iter().zip(*dots) {
+                    canvas.dot(spot, 1.75, subject.colour_of(*outcome));
+                }
+            }
+        });
+    }
+    Some(canvas.finish(&subjects.context.footer()))
+}

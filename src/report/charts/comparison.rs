@@ -1,0 +1,113 @@
+//! Each policy's load and time as bars, with the spread between trials.
+
+use super::Chart;
+use super::canvas::{Area, Canvas, INK, Key, Type};
+use super::panel::{Axis, Panel};
+use super::subjects::{Subject, Subjects};
+use crate::report::columns::heading;
+use crate::report::figures::{Measure, listed, spread};
+
+const ROW: f64 = 30.0;
+
+pub fn draw(subjects: &Subjects) -> Option<Chart> {
+    let (context, rows) = (subjects.context, &subjects.all);
+    rows.first()?;
+    let mut metrics = vec![context.load_metric(), context.time_metric()];
+    if context.judges_collapse() {
+        metrics = vec!["collapsed", context.load_metric()];
+    }
+    metrics.extend(context.happens("lost").then_some("lost"));
+    let names: Vec<String> = metrics
+        .iter()
+        .map(|metric| if *metric == "lost" { "calls lost" } else { heading(metric) }.to_owned())
+        .collect();
+    let mut title = format!("{} by policy", listed(&names));
+    title[..1].make_ascii_uppercase();
+    let wilson = if context.judges_collapse() { ", or for collapse the 95% interval" } else { "" };
+    let mut canvas = Canvas::new(
+        "comparison",
+        &title,
+        &format!("Bars are means. Whiskers span the 5th to 95th percentile of trials{wilson}."),
+    );
+    let floor = rows[0].row.floor_s.filter(|floor| {
+        *floor > 0.0 && rows.iter().all(|subject| subject.row.floor_s.is_none_or(|own| own == *floor))
+    });
+    if let Some(floor) = floor {
+        canvas.legend([(
+            Key::Dashes,
+            format!("floor: every call through in {}", Measure::Seconds.show(floor)),
+        )]);
+    }
+    let area = canvas.take(ROW * rows.len() as f64 + 48.0);
+    let gutter = rows.iter().map(|subject| Type::LABEL.width(&subject.label)).fold(0.0, f64::max).min(270.0);
+    for (index, subject) in rows.iter().enumerate() {
+        let spot = (area.left + gutter, area.top + ROW * (index as f64 + 0.5));
+        canvas.group(subject.policy, &subject.label, |canvas| {
+            canvas.text(&Type::LABEL.fit(&subject.label, gutter), spot, Type::LABEL.ending())
+        });
+    }
+    let plots =
+        Area { left: area.left + gutter + 12.0, bottom: area.bottom - 44.0, ..area }.columns(metrics.len());
+    for (metric, plot) in metrics.into_iter().zip(plots) {
+        bars(&mut canvas, plot, rows, metric, floor.filter(|_| metric == "completion_s"));
+    }
+    Some(canvas.finish(&context.footer()))
+}
+
+fn bars(canvas: &mut Canvas, plot: Area, rows: &[Subject], metric: &str, floor: Option<f64>) {
+    let measure = Measure::of(metric);
+    let label = |subject: &Subject, mean: f64| {
+        let is_cut_off = metric == "completion_s"
+            && subject.row.metric("unfinished").is_some_and(|unfinished| unfinished.max > 0.0);
+        format!("{}{}", if is_cut_off { "≥ " } else { "" }, measure.show(mean))
+    };
+    let summaries = || {
+        rows.iter()
+            .enumerate()
+            .filter_map(|(index, subject)| Some((index, subject, subject.row.metric(metric)?)))
+    };
+    let widest = summaries()
+        .map(|(_, subject, summary)| Type::SMALL.width(&label(subject, summary.mean)))
+        .fold(0.0, f64::max);
+    let reach = summaries()
+        .map(|(.., summary)| spread(metric, summary)[1].max(summary.mean))
+        .chain(floor)
+        .chain([0.0]);
+    let panel = Panel::horizontal(
+        canvas,
+        Area { right: plot.right - widest - 8.0, ..plot },
+        &Axis::of_metric(metric, reach),
+    );
+    let x = |value: f64| panel.at(value, 0.0).0;
+    for (index, subject, summary) in summaries() {
+        let (middle, [low, high]) = (plot.top + ROW * (index as f64 + 0.5), spread(metric, summary).map(x));
+        let tip = format!("{}: {} {}", subject.label, heading(metric), measure.with_spread(metric, summary));
+        canvas.group(subject.policy, &tip, |canvas| {
+            canvas.block(
+                Area {
+                    left: plot.left,
+                    top: middle - 9.0,
+                    right: x(summary.mean).max(plot.left + 1.0),
+                    bottom: middle + 9.0,
+                },
+                subject.colour(),
+            );
+            if high - low > 1.0 {
+                let ends = [(low, -4.0), (low, 4.0), (low, 0.0), (high, 0.0), (high, -4.0), (high, 4.0)];
+                canvas.line(&ends.map(|(x, offset)| (x, middle + offset)), INK, 1.25);
+            }
+            let (text, start) = (label(subject, summary.mean), high.max(x(summary.mean)) + 6.0);
+            let floor_in_the_way = floor
+                .map(x)
+                .filter(|floor| (start - 3.0..start + Type::SMALL.width(&text) + 3.0).contains(floor));
+            canvas.text(
+                &text,
+                (floor_in_the_way.map_or(start, |floor| floor + 5.0), middle),
+                Type { colour: INK, ..Type::SMALL },
+            );
+        });
+    }
+    if let Some(floor) = floor {
+        canvas.dashes(&[(x(floor), plot.top), (x(floor), plot.bottom)], INK);
+    }
+}

@@ -1,0 +1,65 @@
+//! Calls completed over time, against the best that the limits allow.
+
+use super::Chart;
+use super::canvas::{Canvas, INK, Key};
+use super::panel::{Axis, Panel};
+use super::subjects::Subjects;
+use crate::report::figures::Measure;
+use crate::scenario::Floor;
+
+const IDEAL_STEPS: u32 = 300;
+
+pub fn draw(subjects: &Subjects) -> Option<Chart> {
+    let (context, recorded) = (subjects.context, subjects.recorded());
+    recorded.first().filter(|_| subjects.have_own_colours() && !context.judges_collapse())?;
+    let started =
+        recorded.iter().map(|(_, recording)| recording.timeline.started.iter().sum::<u64>()).max()? as f64;
+    let calls = if context.is_open_loop() || context.is_live() {
+        started
+    } else {
+        context.model.workload().calls().max(started)
+    };
+    let ideal: Vec<_> = match Floor::of(&context.model).filter(|_| !context.is_live()) {
+        Some(_) => {
+            let done =
+                (0..=IDEAL_STEPS).map(|step| (calls * f64::from(step) / f64::from(IDEAL_STEPS)).ceil());
+            let soonest = |done: f64| Floor::bounds(&context.model, done)[0].seconds;
+            done.map(|done| (soonest(done), done)).filter(|(time, _)| *time <= subjects.span).collect()
+        }
+        None => Vec::new(),
+    };
+    let mut canvas = Canvas::new(
+        "completed",
+        "Calls completed over time",
+        "Successes so far, in one typical trial of each policy.",
+    );
+    let keys = recorded
+        .iter()
+        .map(|(subject, _)| (Key::Line(subject.colour()), format!("{}{}", subject.label, subject.losses())));
+    canvas.legend(keys.chain((!ideal.is_empty()).then(|| (Key::Dashes, "ideal".to_owned()))));
+    let area = canvas.take(380.0);
+    let panel = Panel::new(
+        &mut canvas,
+        area,
+        &Axis::time(subjects.span),
+        &Axis::new("calls succeeded", Measure::Count, calls * 1.03),
+    );
+    for (subject, recording) in &recorded {
+        let (timeline, mut steps) = (&recording.timeline, vec![(0.0, 0.0)]);
+        for (index, done) in (0..).zip(&timeline.completed) {
+            let (time, before) = (timeline.fine_bin.times(index).as_secs(), steps[steps.len() - 1].1);
+            if *done as f64 > before {
+                steps.extend([(time, before), (time, *done as f64)]);
+            }
+        }
+        let (end, done) = steps[steps.len() - 1];
+        let tip =
+            format!("{}, {}: {done} calls by {}", subject.label, recording.name, Measure::Seconds.show(end));
+        canvas.group(subject.policy, &tip, |canvas| {
+            canvas.line(&panel.path(steps), subject.colour(), 2.0);
+            canvas.dot(panel.at(end, done), 3.5, subject.colour());
+        });
+    }
+    canvas.dashes(&panel.path(ideal), INK);
+    Some(canvas.finish(&context.footer()))
+}

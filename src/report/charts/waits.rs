@@ -1,0 +1,30 @@
+//! The chart of `explain`: each retry's wait.
+
+use super::Chart;
+use super::canvas::{Canvas, Key, colour};
+use super::panel::{Axis, Panel};
+use crate::report::figures::Measure;
+
+/// Each policy's name, and the least, mean and greatest wait of its retries.
+pub fn waits(policies: &[(String, Vec<[f64; 3]>)]) -> Chart {
+    let mut canvas = Canvas::new(
+        "waits",
+        "The wait before each retry",
+        "With no hint. Lines are means; bands span the least to the greatest wait.",
+    );
+    canvas
+        .legend(policies.iter().enumerate().map(|(index, (name, _))| (Key::Line(colour(Some(index))), name)));
+    let retries = policies.iter().map(|(_, waits)| waits.len()).max().unwrap_or(0).max(1);
+    let longest =
+        policies.iter().flat_map(|(_, waits)| waits).fold(0.0, |longest, wait| wait[2].max(longest));
+    let x = Axis::of_names("retry", (1..=retries).map(|n| n.to_string()).collect());
+    let area = canvas.take(360.0);
+    let panel = Panel::new(&mut canvas, area, &x, &Axis::new("wait", Measure::Seconds, longest * 1.05));
+    for (index, (_, waits)) in policies.iter().enumerate() {
+        let band: Vec<_> = (0..).map(f64::from).zip(waits.iter().copied()).collect();
+        panel.band(&mut canvas, &band, colour(Some(index)));
+        band.iter()
+            .for_each(|(place, [_, mean, _])| canvas.dot(panel.at(*place, *mean), 3.5, colour(Some(index))));
+    }
+    canvas.finish(concat!("retrystorm ", env!("CARGO_PKG_VERSION")))
+}

@@ -1,0 +1,119 @@
+//! `summary.csv` and `trials.csv`.
+
+use std::fmt::Write as _;
+use std::io::{self, Write};
+
+use csv::Writer;
+use indexmap::IndexSet;
+
+use crate::error::{Error, Result};
+use crate::study::{Results, Row, Study, Table, TrialSink};
+use crate::trial::Model;
+
+/// A spreadsheet would run text that begins like a formula, so such text gets an apostrophe.
+pub(crate) fn as_text(text: &str) -> String {
+    let is_formula = text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r'])
+        && text.parse::<f64>().is_err();
+    format!("{}{text}", if is_formula { "'" } else { "" })
+}
+
+/// Keeps the kind of an I/O error, so that a closed pipe is known for one.
+pub(super) fn io_error(error: csv::Error) -> io::Error {
+    match error.into_kind() {
+        csv::ErrorKind::Io(error) => error,
+        other => io::Error::other(format!("{other:?}")),
+    }
+}
+
+fn labels(row: &Row) -> Vec<String> {
+    [row.policy.clone()]
+        .into_iter()
+        .chain(row.point().map(|(_, value)| value))
+        .map(|text| as_text(&text))
+        .collect()
+}
+
+fn header<'a>(
+    keys: impl Iterator<Item = &'a String>,
+    rest: impl IntoIterator<Item = &'a str>,
+) -> Vec<String> {
+    ["policy"].into_iter().chain(keys.map(String::as_str)).chain(rest).map(as_text).collect()
+}
+
+pub(super) fn summary(results: &Results, out: &mut impl Write) -> io::Result<()> {
+    let mut writer = Writer::from_writer(out);
+    let names = ["metric", "n", "mean", "sd", "ci95_low", "ci95_high", "min", "p5", "p50", "p95", "max"];
+    writer.write_record(header(results.rows[0].point.keys(), names)).map_err(io_error)?;
+    for row in &results.rows {
+        let labels = labels(row);
+        for (prefix, metrics) in row.sections() {
+            for (name, summary) in metrics {
+                let metric = if prefix.is_empty() { name.clone() } else { format!("{prefix}.{name}") };
+                let figures = summary.map(|s| {
+                    let [low, high] = [0, 1].map(|end| s.ci95.map(|interval| interval[end]));
+                    [
+                        Some(s.mean),
+                        Some(s.sd),
+                        low,
+                        high,
+                        Some(s.min),
+                        Some(s.p5),
+                        Some(s.p50),
+                        Some(s.p95),
+                        Some(s.max),
+                    ]
+                });
+                let figures = figures
+                    .unwrap_or_default()
+                    .map(|figure| figure.map_or(String::new(), |figure| figure.to_string()));
+                let start = [metric, summary.map_or(0, |summary| summary.n).to_string()];
+                writer.write_record(labels.iter().chain(&start).chain(&figures)).map_err(io_error)?;
+            }
+        }
+    }
+    writer.flush()
+}
+
+/// Writes a line per trial as the trials come in.
+pub(crate) struct TrialsFile<W: Write> {
+    writer: Writer<W>,
+    columns: IndexSet<String>,
+}
+
+impl<W: Write> TrialsFile<W> {
+    pub fn new(out: W, study: &Study) -> Result<Self> {
+        let mut writer = Writer::from_writer(out);
+        let names = ["trial"].into_iter().chain(study.columns.iter().map(String::as_str));
+        writer
+            .write_record(header(study.points[0].keys(), names))
+            .map_err(io_error)
+            .map_err(Error::output)?;
+        Ok(Self { writer, columns: study.columns.clone() })
+    }
+
+    fn write(&mut self, row: &Row, model: &Model, table: &Table) -> csv::Result<()> {
+        let own: IndexSet<_> = model.columns.iter().map(|column| model.column_name(*column)).collect();
+        let places: Vec<_> = self.columns.iter().map(|name| own.get_index_of(name)).collect();
+        let (labels, mut field) = (labels(row), String::new());
+        for (trial, values) in table.trials().enumerate() {
+            labels.iter().chain([&trial.to_string()]).try_for_each(|label| self.writer.write_field(label))?;
+            for value in
+                places.iter().map(|place| place.map(|place| values[place]).filter(|value| value.is_finite()))
+            {
+                field.clear();
+                if let Some(value) = value {
+                    write!(field, "{value}").expect("a string takes any text");
+                }
+                self.writer.write_field(&field)?;
+            }
+            self.writer.write_record(None::<&[u8]>)?;
+        }
+        Ok(self.writer.flush()?)
+    }
+}
+
+impl<W: Write + Send> TrialSink for TrialsFile<W> {
+    fn take(&mut self, row: &Row, model: &Model, table: &Table) -> Result {
+        self.write(row, model, table).map_err(|error| Error::new(format!("cannot write trials.csv: {error}")))
+    }
+}

@@ -1,0 +1,64 @@
+//! A page as Markdown.
+
+use super::charts::Chart;
+use super::figures::plain;
+use super::page::{Block, Grid, Page};
+
+/// `text`, with nothing left that Markdown would act on.
+fn escaped(text: &str) -> String {
+    let chars: Vec<char> = plain(text).trim().chars().collect();
+    let is_word =
+        |index: Option<usize>| index.and_then(|index| chars.get(index)).is_some_and(|c| c.is_alphanumeric());
+    let mut escaped = String::new();
+    for (index, c) in chars.iter().enumerate() {
+        match c {
+            '<' => escaped.push_str("&lt;"),
+            '&' => escaped.push_str("&amp;"),
+            '_' if is_word(index.checked_sub(1)) && is_word(Some(index + 1)) => escaped.push('_'),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '#' => escaped.extend(['\\', *c]),
+            '>' | '-' | '+' | '=' if index == 0 => escaped.extend(['\\', *c]),
+            _ => escaped.push(*c),
+        }
+    }
+    escaped
+}
+
+impl Page {
+    pub(crate) fn markdown(&self, charts: &[Chart]) -> String {
+        let block = |block: &Block| match block {
+            Block::Heading(text) => format!("## {}", escaped(text)),
+            Block::Text(text) => escaped(text),
+            Block::Code(text) => {
+                text.lines().map(|line| format!("    {}", plain(line))).collect::<Vec<_>>().join("\n")
+            }
+            Block::Verdict(lines) => lines.iter().map(|line| escaped(line)).collect::<Vec<_>>().join("\n\n"),
+            Block::Facts(facts) => facts
+                .iter()
+                .map(|(label, text)| format!("- **{}:** {}", escaped(label), escaped(text)))
+                .collect::<Vec<_>>()
+                .join("\n"),
+            Block::Grid(grid) if grid.caption.is_empty() => table(grid),
+            Block::Grid(grid) => format!("{}\n\n{}", table(grid), escaped(&grid.caption)),
+        };
+        let images = charts.iter().map(|chart| format!("![{}]({}.svg)", escaped(&chart.title), chart.name));
+        let title = (!self.title.is_empty()).then(|| format!("# {}", escaped(&self.title)));
+        let parts = title
+            .into_iter()
+            .chain(self.blocks.iter().map(block))
+            .chain(images)
+            .chain([escaped(&self.footer)]);
+        parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
+    }
+}
+
+fn table(grid: &Grid) -> String {
+    let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
+    let header = line(grid.headers.iter().map(|header| escaped(header)).collect());
+    let rule = line(
+        (0..grid.headers.len())
+            .map(|index| if index < grid.labels { "---" } else { "--:" }.to_owned())
+            .collect(),
+    );
+    let body = grid.lines.iter().map(|row| line(row.cells.iter().map(|cell| escaped(&cell.text)).collect()));
+    [header, rule].into_iter().chain(body).collect::<Vec<_>>().join("\n")
+}

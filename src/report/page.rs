@@ -1,0 +1,78 @@
+//! A report's content, before it is set as terminal text, Markdown or HTML.
+
+#[derive(Default)]
+pub(crate) struct Page {
+    pub(super) title: String,
+    pub(super) blocks: Vec<Block>,
+    pub(super) footer: String,
+}
+
+pub(super) enum Block {
+    Heading(String),
+    Text(String),
+    /// Lines that belong together, each with a label.
+    Facts(Vec<(String, String)>),
+    /// What the reader should take away.
+    Verdict(Vec<String>),
+    Grid(Grid),
+    /// TOML, to copy as it is.
+    Code(String),
+}
+
+#[derive(Default)]
+pub(super) struct Grid {
+    pub caption: String,
+    pub headers: Vec<String>,
+    /// This many columns, from the left, hold text rather than numbers.
+    pub labels: usize,
+    pub lines: Vec<Line>,
+}
+
+#[derive(Default)]
+pub(super) struct Line {
+    /// The place of its policy in `compare`.
+    pub policy: Option<usize>,
+    pub cells: Vec<Cell>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Cell {
+    pub text: String,
+    /// What to sort by.
+    pub value: Option<f64>,
+    /// More about it, shown on hover.
+    pub detail: Option<String>,
+}
+
+impl<T: Into<String>> From<T> for Cell {
+    fn from(text: T) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+}
+
+impl Grid {
+    pub fn new(headers: &[&str], labels: usize, lines: impl IntoIterator<Item = Vec<String>>) -> Self {
+        let line =
+            |cells: Vec<String>| Line { policy: None, cells: cells.into_iter().map(Cell::from).collect() };
+        let headers = headers.iter().map(|header| (*header).to_owned()).collect();
+        Self { caption: String::new(), headers, labels, lines: lines.into_iter().map(line).collect() }
+    }
+}
+
+impl Page {
+    pub(super) fn titled(title: impl Into<String>) -> Self {
+        Self { title: title.into(), ..Self::default() }
+    }
+
+    pub(super) fn push(&mut self, block: Block) {
+        let is_empty = match &block {
+            Block::Facts(facts) => facts.is_empty(),
+            Block::Verdict(lines) => lines.is_empty(),
+            Block::Grid(grid) => grid.lines.is_empty() || grid.headers.is_empty(),
+            Block::Heading(text) | Block::Text(text) | Block::Code(text) => text.is_empty(),
+        };
+        if !is_empty {
+            self.blocks.push(block);
+        }
+    }
+}

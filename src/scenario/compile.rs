@@ -1,0 +1,373 @@
+//! Turning a scenario and one policy into a model. Whatever crosses actors is settled here.
+
+use indexmap::{IndexMap, IndexSet};
+use serde_json::Value;
+
+use super::Document;
+use crate::policy::{Attempts, Factory, PaceRate, Pacer, Policy};
+use crate::server::limit::Charge;
+use crate::server::{Effect, Settings};
+use crate::trial::{Group, Layer, Model, Node, Section, Target};
+use crate::units::settings::{Checked, Problem, Under, ensure, read, unknown};
+use crate::units::{Cost, Draw, Identity, Scope, Unit};
+use crate::workload::Workload;
+
+const MOST_WRAPS: usize = 8;
+const MOST_AT_ONCE: u64 = 20_000_000;
+
+pub(super) fn model(
+    document: &Document,
+    policy: Value,
+    custom: &IndexMap<String, Factory>,
+) -> Checked<Model> {
+    let units = units(document)?;
+    let model = Model {
+        seed: document.seed.0,
+        horizon: document.horizon.0,
+        recovery: document.recovery.clone(),
+        units,
+        ..Model::default()
+    };
+    let mut builder = Builder { document, custom, row: policy, model, next_identity: Identity::default() };
+    for (path, server) in document.servers() {
+        builder.add_node(path.get(1).unwrap_or(&""), server).under(&path)?;
+    }
+    check_dependencies(document, &document.server, &["server"], &mut Vec::new(), &mut IndexSet::new())?;
+    for (path, workload) in document.groups() {
+        builder.add_group(&path, workload)?;
+    }
+    for (node, (path, server)) in document.servers().enumerate() {
+        builder.add_hops(node, &path, server)?;
+    }
+    let mut model = builder.model;
+    if model.at_once() > MOST_AT_ONCE {
+        return Err(Problem::at(
+            "workload",
+            format!("{} calls at once are past the limit of {MOST_AT_ONCE}", model.at_once()),
+        ));
+    }
+    let calls: f64 = model.groups.iter().map(|group| group.workload.calls()).sum();
+    let opening = 2 * model.at_once() * model.layers.len().min(4) as u64;
+    model.max_in_flight = document.max_in_flight.map_or(2_000_000 + opening, |most| most.0);
+    model.max_attempts = document.max_attempts.map_or(100_000_000 + 50 * calls as u64, |most| most.0);
+    Ok(model.complete())
+}
+
+/// `requests`, then every unit that a cost defines.
+fn units(document: &Document) -> Checked<Vec<String>> {
+    let mut units = IndexSet::from([Unit::default_name()]);
+    for (_, workload) in document.groups() {
+        units.extend(
+            workload.cost.keys().chain(workload.recorded().iter().flat_map(|calls| &calls.0.units)).cloned(),
+        );
+    }
+    units.extend(document.servers().flat_map(|(_, server)| server.default_cost.keys().cloned()));
+    ensure(units.len() <= Unit::MOST, "cost", "is past the limit of 7 units besides `requests`")
+        .under(&["workload"])?;
+    Ok(units.into_iter().collect())
+}
+
+/// Refuses an unknown service or a cycle below `server`, which `trail` has led to.
+fn check_dependencies<'d>(
+    document: &'d Document,
+    server: &'d Settings,
+    path: &[&str],
+    trail: &mut Vec<&'d str>,
+    sound: &mut IndexSet<&'d str>,
+) -> Checked {
+    for name in server.depends_on.iter() {
+        if trail.contains(&name.as_str()) {
+            return Err(Problem::at(
+                "depends_on",
+                format!("goes in a cycle: {} → {name}", trail.join(" → ")),
+            ))
+            .under(path);
+        }
+        if let Some(service) = document.service.get(name).filter(|_| !sound.contains(name.as_str())) {
+            trail.push(name);
+            check_dependencies(document, service, &["service", name], trail, sound)?;
+            sound.extend(trail.pop());
+        }
+    }
+    Ok(())
+}
+
+/// Who calls through a stack of layers.
+struct Caller {
+    name: String,
+    section: Section,
+    node: usize,
+    clients: u64,
+    keys: u64,
+}
+
+struct Builder<'a> {
+    document: &'a Document,
+    custom: &'a IndexMap<String, Factory>,
+    /// The row's policy: a name or a table.
+    row: Value,
+    model: Model,
+    next_identity: Identity,
+}
+
+impl Builder<'_> {
+    fn unit(&self, name: &str) -> Checked<Unit> {
+        let place = self.model.units.iter().position(|unit| unit == name);
+        place.map(|place| Unit(place as u8)).ok_or_else(|| {
+            let known = unknown("unit", name, &self.model.units);
+            Problem::at(
+                "unit",
+                format!("{known} (no `cost` defines it; add `cost = {{ {name} = ... }}` to [workload])"),
+            )
+        })
+    }
+
+    fn add_node(&mut self, name: &str, server: &Settings) -> Checked {
+        let mut settings = server.clone();
+        for (name, limit) in &mut settings.limit {
+            limit.bind(self.unit(&limit.unit).under(&["limit", name])?);
+        }
+        ensure(
+            !settings.default_cost.contains_key(Unit::DEFAULT_NAME),
+            "default_cost",
+            "`requests` is always 1",
+        )?;
+        self.model.nodes.push(Node { name: name.to_owned(), settings, hops: Vec::new() });
+        Ok(())
+    }
+
+    fn add_group(&mut self, path: &[&str], workload: &Workload) -> Checked {
+        workload.check().under(path)?;
+        if workload.pattern.last_start() > self.model.horizon {
+            let (last, horizon) = (workload.pattern.last_start(), self.model.horizon);
+            return Err(format!("calls start until {last}, which is past the `horizon` of {horizon}").into())
+                .under(path);
+        }
+        let name = path.get(1).map_or(String::new(), |name| (*name).to_owned());
+        let caller = Caller {
+            name: path.join("."),
+            section: Section::Group(self.model.groups.len()),
+            node: 0,
+            clients: workload.client_count(),
+            keys: workload.keys.0,
+        };
+        let policy = match &workload.policy {
+            None if path.len() == 1 => self.row.clone(),
+            policy => policy.clone().ok_or(Problem::from("needs `policy`")).under(path)?,
+        };
+        let layer = self.add_stack(&policy, path, &caller)?;
+        let mut group = Group {
+            name,
+            workload: workload.clone(),
+            layer,
+            cost: Cost::ONE_REQUEST,
+            random_costs: Vec::new(),
+            logged_costs: Vec::new(),
+        };
+        for (unit, amount) in self.document.servers().flat_map(|(_, server)| &server.default_cost) {
+            group.cost.set(self.unit(unit)?, amount.0);
+        }
+        for (name, draw) in &workload.cost {
+            // The least is checked against the limits below, and a random draw then replaces it.
+            group.cost.set(self.unit(name)?, draw.least().0);
+            if let Draw::Random(_) = draw {
+                group.random_costs.push((self.unit(name)?, *draw));
+            }
+        }
+        for name in workload.recorded().iter().flat_map(|calls| &calls.0.units) {
+            group.cost.set(self.unit(name)?, 0);
+            group.logged_costs.push(self.unit(name)?);
+        }
+        self.check_costs(&group).under(path)?;
+        self.model.groups.push(group);
+        Ok(())
+    }
+
+    fn check_costs(&self, group: &Group) -> Checked {
+        for (node, (path, _)) in self.model.nodes.iter().zip(self.document.servers()) {
+            for (name, limit) in node
+                .settings
+                .limit
+                .iter()
+                .filter(|(_, limit)| limit.charge == Charge::Before && limit.rule.refills())
+            {
+                let (cost, size, unit) = (group.cost.of(limit.unit_index), limit.rule.size(), &limit.unit);
+                let message = format!(
+                    "every call costs at least {cost} {unit}, more than the {size} that `{}.limit.{name}` can ever hold",
+                    path.join(".")
+                );
+                ensure(cost <= size, unit, &message).under(&["cost"])?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_hops(&mut self, node: usize, path: &[&str], server: &Settings) -> Checked {
+        ensure(server.depends_on.len() <= 100, "depends_on", "is past the limit of 100 calls").under(path)?;
+        let mut layers: IndexMap<usize, usize> = IndexMap::new();
+        for name in server.depends_on.iter() {
+            let missing =
+                || Problem::at("depends_on", unknown("service", name, self.document.service.keys()));
+            let service = 1 + self.document.service.get_index_of(name).ok_or_else(missing).under(path)?;
+            if !layers.contains_key(&service) {
+                let name = format!("{} → {name}", path[path.len() - 1]);
+                let caller = Caller {
+                    name,
+                    section: Section::Service(service),
+                    node: service,
+                    clients: server.replicas.0,
+                    keys: 1,
+                };
+                let policy = server.policy.clone().unwrap_or(self.row.clone());
+                layers.insert(service, self.add_stack(&policy, path, &caller)?);
+            }
+            self.model.nodes[node].hops.push(layers[&service]);
+        }
+        Ok(())
+    }
+
+    /// Adds a layer for the policy of the table at `owner`, and for each that it wraps. Returns the first.
+    fn add_stack(&mut self, reference: &Value, owner: &[&str], caller: &Caller) -> Checked<usize> {
+        let (outermost, first) = (self.model.layers.len(), self.next_identity);
+        self.next_identity =
+            Identity { client: first.client + caller.clients as u32, key: first.key + caller.keys as u32 };
+        let mut path: Vec<String> = owner.iter().chain(&["policy"]).map(|key| (*key).to_owned()).collect();
+        let (mut next, mut names, mut paths) = (Some(reference.clone()), Vec::new(), Vec::new());
+        while let Some(reference) = next {
+            let name = reference.as_str().map(String::from);
+            let fail = |message: String| Problem { path: path.clone(), message };
+            if name.is_some() && names.contains(&name) {
+                let trail: Vec<_> = names.iter().chain([&name]).flatten().cloned().collect();
+                return Err(fail(format!("goes in a cycle: {}", trail.join(" → "))));
+            }
+            if names.len() > MOST_WRAPS {
+                return Err(fail(format!("is past the limit of {MOST_WRAPS} nested policies")));
+            }
+            if let Some(name) = &name {
+                path = vec!["policy".into(), name.clone()];
+            }
+            let here: Vec<&str> = path.iter().map(String::as_str).collect();
+            let layer = self.layer(&reference, caller, names.len() as u8, first).under(&here)?;
+            next = layer.policy.wraps.clone();
+            self.model.layers.push(layer);
+            names.push(name);
+            paths.push(path.clone());
+            path.push("wraps".into());
+        }
+        let stack = &mut self.model.layers[outermost..];
+        let wants_hints = stack.iter().any(|layer| layer.policy.reads_hints());
+        stack.iter_mut().for_each(|layer| layer.wants_hints = wants_hints);
+        match stalling_layer(stack, &self.model.nodes[caller.node].settings) {
+            None => Ok(outermost),
+            Some(layer) => Err(Problem {
+                path: paths.swap_remove(layer),
+                message: "its unlimited retries let no simulated time pass; \
+                          give it a `backoff` or a number of `attempts`, or give the server some `latency`"
+                    .into(),
+            }),
+        }
+    }
+
+    fn layer(&self, reference: &Value, caller: &Caller, depth: u8, first: Identity) -> Checked<Layer> {
+        let policy: Policy = match reference {
+            Value::String(name) => self
+                .document
+                .policy
+                .get(name)
+                .cloned()
+                .ok_or_else(|| unknown("policy", name, self.document.policy.keys()))?,
+            inline => read(inline)?,
+        };
+        policy.check()?;
+        let factory =
+            reference.as_str().and_then(|name| self.custom.get(name)).filter(|_| policy.custom).cloned();
+        if policy.custom && factory.is_none() {
+            return Err(
+                "was written in Rust; run it from the program that defines it, or leave it out with --policy"
+                    .into(),
+            );
+        }
+        let pacers = self.pacers(&policy, caller).under(&["pace"])?;
+        Ok(Layer {
+            caller: caller.name.clone(),
+            depth,
+            valves: policy.valves(&pacers),
+            target: if policy.wraps.is_some() {
+                Target::Layer(self.model.layers.len() + 1)
+            } else {
+                Target::Node(caller.node)
+            },
+            section: caller.section,
+            wants_hints: false,
+            policy,
+            factory,
+            pacers,
+            first,
+        })
+    }
+
+    fn pacers(&self, policy: &Policy, caller: &Caller) -> Checked<Vec<Pacer>> {
+        let server = &self.model.nodes[caller.node].settings;
+        let mut pacers = Vec::new();
+        for pace in policy.pace.iter() {
+            let (unit, burst) = (
+                pace.unit.as_deref().map(|name| self.unit(name)).transpose()?,
+                pace.burst.map(|burst| burst.0),
+            );
+            let share = match pace.rate {
+                PaceRate::Mirror(share) => share,
+                PaceRate::Fixed(rate) => {
+                    pacers.push(Pacer {
+                        rate,
+                        burst: burst.unwrap_or(1),
+                        unit: unit.unwrap_or(Unit::REQUESTS),
+                        scope: pace.scope,
+                    });
+                    continue;
+                }
+            };
+            for limit in
+                server.limit.values().filter(|limit| unit.is_none_or(|unit| unit == limit.unit_index))
+            {
+                let Some(rate) = limit.rule.rate() else { continue };
+                // A pacer cannot be wider than the counter that it mirrors. One that sticks to a replica sees only that one.
+                let scope = pace.scope.min(limit.scope);
+                let replicas =
+                    if scope == Scope::Client && server.is_sticky() { 1 } else { server.replicas.0 };
+                let own_burst = limit.rule.bucket().map_or(1, |(burst, _)| burst.saturating_mul(replicas));
+                let rate = rate.scaled(share * replicas as f64);
+                pacers.push(Pacer { rate, burst: burst.unwrap_or(own_burst), unit: limit.unit_index, scope });
+            }
+        }
+        Ok(pacers)
+    }
+}
+
+/// The layer, if any, that would retry for ever at one instant. Subtler cases are caught as they run.
+fn stalling_layer(stack: &[Layer], server: &Settings) -> Option<usize> {
+    let never_waits = |layer: &Layer| {
+        let policy = &layer.policy;
+        layer.valves.is_empty()
+            && !policy.custom
+            && policy.hint.is_none()
+            && policy.overhead.is_none()
+            && policy.backoff.as_ref().is_none_or(|backoff| backoff.never_waits())
+    };
+    let limits = server.limit.values().map(|limit| limit.status);
+    let faults = server.fault.values().filter_map(|fault| match &fault.effect {
+        Effect::Errors(errors) if fault.share.0 == 1.0 => Some(errors.status),
+        _ => None,
+    });
+    let lasting: Vec<_> = limits.chain(faults).collect();
+    let answers_at_once = server.latency.is_zero() && server.rejection_cost.is_zero();
+    (0..stack.len()).filter(|_| answers_at_once).find(|index| {
+        let policy = &stack[*index].policy;
+        stack[*index..].iter().all(never_waits)
+            && policy.attempts == Attempts::UNLIMITED
+            && policy.budget.is_none()
+            && !policy.stop_on_permanent
+            && lasting
+                .iter()
+                .any(|status| policy.retry_on.contains(*status) && !policy.never_retry.contains(*status))
+    })
+}

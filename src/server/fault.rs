@@ -1,0 +1,103 @@
+//! Trouble on a schedule.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::engine::Random;
+use crate::protocol::Status;
+use crate::units::settings::{Checked, ensure, kinds};
+use crate::units::{Nanos, Number, Share};
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Fault {
+    #[serde(flatten)]
+    pub effect: Effect,
+    /// When it begins.
+    pub from: Nanos,
+    /// When it is over.
+    pub to: Nanos,
+    /// The share of attempts that it strikes.
+    #[serde(default = "everything")]
+    pub share: Share,
+}
+
+fn everything() -> Share {
+    Share::ALL
+}
+
+impl Fault {
+    pub(super) fn strikes(&self, now: Nanos, random: &mut Random) -> bool {
+        (self.from..self.to).contains(&now) && random.chance(self.share.0)
+    }
+
+    pub(super) fn check(&self) -> Checked {
+        ensure(self.from < self.to, "to", "`to` must come after `from`")
+    }
+
+    pub fn describe(&self) -> String {
+        let share = if self.share == Share::ALL { String::new() } else { format!(" for {}", self.share) };
+        format!("{}{share} from {} to {}", self.effect.describe(), self.from, self.to)
+    }
+}
+
+pub(crate) trait Describe {
+    fn describe(&self) -> String;
+}
+
+kinds!(Effect: Describe {
+    "errors" => Errors(Errors),
+    "drop" => Drop(Silence),
+    "pause" => Pause(Pause),
+    "slow" => Slow(Slow),
+});
+
+/// Answers with an error at once.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Errors {
+    /// The status of those answers.
+    #[serde(default = "Status::unavailable")]
+    pub status: Status,
+}
+
+/// Never answers.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Silence {}
+
+/// Holds arrivals, then delivers them all.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Pause {}
+
+/// Stretches the service time of attempts that start during it.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Slow {
+    /// Multiplies the service time.
+    pub factor: Number,
+}
+
+impl Describe for Errors {
+    fn describe(&self) -> String {
+        format!("answers {}", self.status)
+    }
+}
+
+impl Describe for Silence {
+    fn describe(&self) -> String {
+        "never answers".into()
+    }
+}
+
+impl Describe for Pause {
+    fn describe(&self) -> String {
+        "pauses".into()
+    }
+}
+
+impl Describe for Slow {
+    fn describe(&self) -> String {
+        format!("is {}× slower", self.factor.0)
+    }
+}

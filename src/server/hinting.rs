@@ -1,0 +1,300 @@
+//! What a server says about waiting: `Retry-After`, and what is left of each limit.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Settings;
+use super::limit::Limit;
+use super::limiter::View;
+use crate::engine::Random;
+use crate::protocol::{Allowance, Dialect, Hints, Moment, Notation, Reason, Response, Statuses};
+use crate::units::settings::{Checked, Several, ensure, read, setting, write};
+use crate::units::{Jitter, Nanos};
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct RetryAfter {
+    /// Where and how the wait is written; a list sends several. `seconds`, `fractional` and `date` use `Retry-After`, `milliseconds` uses `retry-after-ms`, `amz` uses `x-amz-retry-after`, and `body` uses the body's `retry_after`.
+    pub form: Several<Form>,
+    /// `"exact"` is the time until this attempt would pass every limit. A duration is sent as it is.
+    pub wait: Wait,
+    /// How the wait is rounded to the form's resolution.
+    pub round: Round,
+    /// Spreads the wait before it is rounded.
+    pub jitter: Jitter,
+    /// Only these answers carry it. If left out: rejections, and for a fixed wait also every 429, 503 and 529.
+    pub on: Option<Statuses>,
+}
+
+impl Default for RetryAfter {
+    fn default() -> Self {
+        Self {
+            form: Several(vec![Form::Seconds]),
+            wait: Wait::Exact,
+            round: Round::Up,
+            jitter: Jitter::NONE,
+            on: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+pub(crate) enum Form {
+    Seconds,
+    Fractional,
+    Date,
+    Milliseconds,
+    Amz,
+    Body,
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+pub(crate) enum Round {
+    Up,
+    Down,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Wait {
+    Exact,
+    Fixed(Nanos),
+}
+
+impl Wait {
+    fn read(value: &Value) -> Checked<Self> {
+        if value == "exact" { Ok(Self::Exact) } else { read(value).map(Self::Fixed) }
+    }
+
+    fn write(&self) -> Value {
+        match self {
+            Self::Exact => "exact".into(),
+            Self::Fixed(wait) => write(wait),
+        }
+    }
+}
+setting!(Wait, |generator| { "anyOf": [{ "const": "exact" }, generator.subschema_for::<Nanos>()] });
+
+impl RetryAfter {
+    pub fn is_sent(&self) -> bool {
+        self.form.iter().any(|form| *form != Form::None)
+    }
+
+    pub(super) fn check(&self) -> Checked {
+        let in_header = |form: &&Form| matches!(form, Form::Seconds | Form::Fractional | Form::Date);
+        ensure(
+            self.form.iter().filter(in_header).count() <= 1,
+            "form",
+            "`seconds`, `fractional` and `date` all use the `Retry-After` header: choose one",
+        )?;
+        ensure(self.form.len() <= 1 || !self.form.contains(&Form::None), "form", "`none` stands alone")
+    }
+
+    pub fn describe(&self) -> String {
+        if !self.is_sent() {
+            return "no Retry-After".into();
+        }
+        let forms: Vec<_> =
+            self.form.iter().filter_map(|form| write(form).as_str().map(String::from)).collect();
+        let rounded = if self.round == Round::Down { ", rounded down" } else { "" };
+        match self.wait {
+            Wait::Exact => format!("Retry-After exact{} ({}{rounded})", self.jitter, forms.join(", ")),
+            Wait::Fixed(wait) => format!("Retry-After {wait}{} ({}{rounded})", self.jitter, forms.join(", ")),
+        }
+    }
+
+    /// A warning, if an obedient client can come back before a window has ended.
+    pub(super) fn points_early(
+        &self,
+        limits: &IndexMap<String, Limit>,
+        advertise: Option<&Advertise>,
+    ) -> Option<String> {
+        let mut told = limits.iter().filter(|(_, limit)| self.is_sent() && !limit.silent);
+        if advertise.is_some_and(|says| says.dialect == Dialect::Ietf && says.until == Until::Full)
+            && let Some((name, _)) =
+                told.clone().find(|(_, limit)| !limit.hidden && limit.rule.window().is_some())
+        {
+            return Some(format!(
+                "can point before the `t` that `advertise.until = \"full\"` gives for limit `{name}`"
+            ));
+        }
+        let (name, window) = told.find_map(|(name, limit)| {
+            let window = limit.rule.window().filter(|_| limit.rule.bucket().is_none())?;
+            let longest = match self.wait {
+                Wait::Exact => window,
+                Wait::Fixed(wait) => wait,
+            };
+            let short = self.jitter.bounds(longest.as_f64()).0 < window.as_f64();
+            (short || (self.round == Round::Down && longest <= window)).then_some((name, window))
+        })?;
+        Some(format!(
+            "can point before the end of the {window} window of limit `{name}`, so obedient clients are rejected again"
+        ))
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Advertise {
+    /// Three headers, the IETF `RateLimit` and `RateLimit-Policy` fields, or `quota_remaining` in the body.
+    pub dialect: Dialect,
+    /// The three headers' name. `{field}` is limit, remaining or reset. With `{name}` every limit is sent, otherwise the one that binds first.
+    pub names: String,
+    /// How the reset time is written.
+    pub reset: Notation,
+    /// Whether reset is when there is next more to spend, or when the limit is whole again.
+    pub until: Until,
+    /// Say nothing on other answers.
+    pub rejections_only: bool,
+}
+
+impl Default for Advertise {
+    fn default() -> Self {
+        Self {
+            dialect: Dialect::Headers,
+            names: "x-ratelimit-{field}".into(),
+            reset: Notation::Seconds,
+            until: Until::Next,
+            rejections_only: false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+pub(crate) enum Until {
+    Next,
+    Full,
+}
+
+impl Advertise {
+    pub(super) fn check(&self) -> Checked {
+        let plain = self.names.replace("{field}", "").replace("{name}", "");
+        ensure(
+            self.names.contains("{field}") && plain.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'),
+            "names",
+            "must hold `{field}`, and otherwise only `{name}`, letters, digits and hyphens",
+        )?;
+        let default = Self::default();
+        let headers = self.dialect == Dialect::Headers;
+        ensure(headers || self.names == default.names, "names", "`names` needs `dialect = \"headers\"`")?;
+        ensure(
+            headers || self.reset == default.reset,
+            "reset",
+            "`reset` can be chosen only with `dialect = \"headers\"`",
+        )
+    }
+}
+
+pub(super) struct Hinter<'a> {
+    retry_after: &'a RetryAfter,
+    advertise: Option<&'a Advertise>,
+    names_every_limit: bool,
+    is_random: bool,
+    epoch: Nanos,
+    random: Random,
+}
+
+impl<'a> Hinter<'a> {
+    pub fn new(settings: &'a Settings, epoch: Nanos, random: Random) -> Self {
+        let (retry_after, advertise) = (&settings.retry_after, settings.advertise.as_ref());
+        let names_every_limit = advertise.is_some_and(|advertise| advertise.names.contains("{name}"));
+        Self {
+            retry_after,
+            advertise,
+            names_every_limit,
+            is_random: retry_after.jitter.is_random(),
+            epoch,
+            random,
+        }
+    }
+
+    pub fn is_random(&self) -> bool {
+        self.is_random
+    }
+
+    pub fn hints(&mut self, response: &Response, ban_left: Nanos, limits: &mut View) -> Option<Box<Hints>> {
+        let wait = self.wait(response, ban_left, limits);
+        let advertise = self.advertise.filter(|says| !says.rejections_only || response.reason.is_rejection());
+        if wait.is_none() && advertise.is_none() {
+            return None;
+        }
+        let mut hints = Box::<Hints>::default();
+        if let Some(wait) = wait {
+            self.write_wait(wait, self.epoch + limits.now, &mut hints);
+        }
+        if let Some(advertise) = advertise {
+            hints.allowances = self.allowances(advertise, limits);
+        }
+        Some(hints)
+    }
+
+    fn wait(&self, response: &Response, ban_left: Nanos, limits: &mut View) -> Option<Nanos> {
+        let RetryAfter { wait, on, .. } = self.retry_after;
+        let rejected = response.reason.is_rejection();
+        let chosen = on
+            .as_ref()
+            .map_or(rejected || response.status.asks_to_slow_down(), |on| on.contains(response.status));
+        let silenced = response.reason.limit().is_some_and(|index| limits.limit(index).silent);
+        match wait {
+            _ if !chosen || silenced || !self.retry_after.is_sent() => None,
+            Wait::Fixed(wait) => Some(*wait),
+            Wait::Exact if response.reason == Reason::Ban => {
+                Some(ban_left.max(limits.wait().unwrap_or_default()))
+            }
+            Wait::Exact if rejected => limits.wait().map(|wait| wait.max(ban_left)),
+            Wait::Exact => None,
+        }
+    }
+
+    fn write_wait(&mut self, mut wait: Nanos, clock: Nanos, hints: &mut Hints) {
+        if self.retry_after.jitter != Jitter::NONE {
+            wait = Nanos::from_f64(self.retry_after.jitter.apply(wait.as_f64(), &mut self.random));
+        }
+        let round = if self.retry_after.round == Round::Up { Nanos::ceil_to } else { Nanos::floor_to };
+        let written = |notation| Moment::after(wait, clock, notation, round);
+        for form in self.retry_after.form.iter() {
+            match form {
+                Form::Seconds => hints.retry_after = Some(written(Notation::Seconds)),
+                Form::Fractional => hints.retry_after = Some(written(Notation::Fractional)),
+                Form::Date => hints.retry_after = Some(written(Notation::Date)),
+                Form::Milliseconds => hints.retry_after_ms = Some(written(Notation::Fractional).value),
+                Form::Amz => hints.amz_retry_after = Some(written(Notation::Fractional).value),
+                Form::Body => hints.body_wait = Some(written(Notation::Fractional).value),
+                Form::None => {}
+            }
+        }
+    }
+
+    fn allowances(&self, advertise: &Advertise, limits: &mut View) -> Vec<Allowance> {
+        let mut shown: Vec<usize> =
+            (0..limits.count()).filter(|index| !limits.limit(*index).hidden).collect();
+        if !self.names_every_limit {
+            // The limit with the fewest such attempts left binds first; among those, the slowest to lift.
+            let binding = shown.iter().copied().min_by_key(|&index| {
+                let needed = limits.needed(index);
+                let attempts_left = limits.remaining(index).checked_div(needed).unwrap_or(u64::MAX);
+                (attempts_left, std::cmp::Reverse(limits.wait_for(index, needed).unwrap_or(Nanos::NEVER)))
+            });
+            shown.retain(|index| Some(*index) == binding);
+        }
+        let allowance = |index: usize| {
+            let (limit, remaining) = (limits.limit(index), limits.remaining(index));
+            let size = limit.rule.size();
+            let enough = (remaining + 1).max(limits.needed(index)).min(size);
+            let wait = limits.wait_for(index, if advertise.until == Until::Full { size } else { enough });
+            let reset = wait
+                .filter(|_| advertise.dialect != Dialect::Body)
+                .map(|wait| Moment::after(wait, self.epoch + limits.now, advertise.reset, Nanos::ceil_to));
+            Allowance { limit: index as u8, unit: limit.unit_index, remaining, reset }
+        };
+        shown.into_iter().map(allowance).collect()
+    }
+}

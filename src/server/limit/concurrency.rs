@@ -1,0 +1,58 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Counter, Rule};
+use crate::units::{Nanos, Size};
+
+/// Bounds the attempts in progress. It cannot work out a wait.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Concurrency {
+    /// The most at once, queued or in service.
+    limit: Size,
+}
+
+impl Rule for Concurrency {
+    fn counter(&self, _: u64) -> Box<dyn Counter> {
+        Box::new(Places { free: self.limit.0 })
+    }
+
+    fn size(&self) -> u64 {
+        self.limit.0
+    }
+
+    fn describe(&self) -> String {
+        format!("at most {} in progress", self.limit.0)
+    }
+
+    fn least_seconds(&self, total: f64, stay: f64) -> f64 {
+        (total / self.limit.0 as f64 - 1.0).max(0.0) * stay
+    }
+
+    fn counts_in_progress(&self) -> bool {
+        true
+    }
+}
+
+struct Places {
+    free: u64,
+}
+
+impl Counter for Places {
+    fn remaining(&mut self, _: Nanos) -> u64 {
+        self.free
+    }
+
+    fn wait(&mut self, _: Nanos, _: u64) -> Option<Nanos> {
+        None
+    }
+
+    fn charge(&mut self, _: Nanos, cost: u64) -> Nanos {
+        self.free -= cost;
+        Nanos::ZERO
+    }
+
+    fn release(&mut self, cost: u64) {
+        self.free += cost;
+    }
+}

@@ -1,0 +1,61 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Counter, Rule};
+use crate::units::{Nanos, Whole};
+
+/// Never refills, so it has no wait.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Quota {
+    /// What is left at time zero.
+    limit: Whole<0, 1_000_000_000_000>,
+    /// Its rejections say that waiting will not help.
+    #[serde(default)]
+    permanent: bool,
+}
+
+impl Rule for Quota {
+    fn counter(&self, _: u64) -> Box<dyn Counter> {
+        Box::new(Credit { left: self.limit.0 })
+    }
+
+    fn size(&self) -> u64 {
+        self.limit.0
+    }
+
+    fn describe(&self) -> String {
+        format!("quota of {}", self.limit.0)
+    }
+
+    fn least_seconds(&self, total: f64, _: f64) -> f64 {
+        if total > self.limit.0 as f64 { f64::INFINITY } else { 0.0 }
+    }
+
+    fn refills(&self) -> bool {
+        false
+    }
+
+    fn is_permanent(&self) -> bool {
+        self.permanent
+    }
+}
+
+struct Credit {
+    left: u64,
+}
+
+impl Counter for Credit {
+    fn remaining(&mut self, _: Nanos) -> u64 {
+        self.left
+    }
+
+    fn wait(&mut self, _: Nanos, _: u64) -> Option<Nanos> {
+        None
+    }
+
+    fn charge(&mut self, _: Nanos, cost: u64) -> Nanos {
+        self.left = self.left.saturating_sub(cost);
+        Nanos::ZERO
+    }
+}

@@ -1,0 +1,90 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Counter, Rule, earlier_windows};
+use crate::units::{Nanos, Period, Size};
+
+/// Admits while previous × (1 − elapsed/window) + current + cost ≤ `limit`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SlidingCounter {
+    /// The most that the estimate may reach.
+    limit: Size,
+    /// The length of a window.
+    window: Period,
+}
+
+impl Rule for SlidingCounter {
+    fn counter(&self, _: u64) -> Box<dyn Counter> {
+        Box::new(Windows {
+            limit: self.limit.0,
+            length: self.window.0,
+            start: Nanos::ZERO,
+            previous: 0,
+            current: 0,
+        })
+    }
+
+    fn size(&self) -> u64 {
+        self.limit.0
+    }
+
+    fn describe(&self) -> String {
+        format!("sliding counter of {} per {}", self.limit.0, self.window.0)
+    }
+
+    fn least_seconds(&self, total: f64, _: f64) -> f64 {
+        earlier_windows(total, self.limit.0) * self.window.0.as_secs()
+    }
+
+    fn window(&self) -> Option<Nanos> {
+        Some(self.window.0)
+    }
+}
+
+struct Windows {
+    limit: u64,
+    length: Nanos,
+    start: Nanos,
+    previous: u64,
+    current: u64,
+}
+
+impl Windows {
+    fn advance(&mut self, now: Nanos) {
+        if now - self.start >= self.length {
+            let start = now.floor_to(self.length);
+            self.previous = if start - self.start == self.length { self.current } else { 0 };
+            (self.start, self.current) = (start, 0);
+        }
+    }
+
+    /// How far into a window a previous count of `count` has faded to `room`.
+    fn faded(&self, count: u64, room: u64) -> Nanos {
+        self.length - Nanos((u128::from(room) * u128::from(self.length.0) / u128::from(count)) as u64)
+    }
+}
+
+impl Counter for Windows {
+    fn remaining(&mut self, now: Nanos) -> u64 {
+        self.advance(now);
+        let overlap = self.start + self.length - now;
+        let carried = (u128::from(self.previous) * u128::from(overlap.0)).div_ceil(self.length.0.into());
+        self.limit.saturating_sub(self.current + carried as u64)
+    }
+
+    fn wait(&mut self, now: Nanos, cost: u64) -> Option<Nanos> {
+        self.advance(now);
+        let after_start = match self.limit.checked_sub(self.current + cost) {
+            Some(room) => self.faded(self.previous, room),
+            None => self.length + self.faded(self.current, self.limit - cost),
+        };
+        Some(self.start + after_start - now)
+    }
+
+    fn charge(&mut self, now: Nanos, cost: u64) -> Nanos {
+        self.advance(now);
+        self.current += cost;
+        Nanos::ZERO
+    }
+}

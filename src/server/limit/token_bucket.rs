@@ -1,0 +1,111 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Counter, Rule, check_rate, refill_time};
+use crate::units::settings::{Checked, ensure};
+use crate::units::{Bucket, Nanos, Period, Rate, Size, Whole};
+
+/// Holds up to `burst` tokens and refills at `rate`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct TokenBucket {
+    /// The capacity.
+    burst: Size,
+    /// How fast it refills.
+    rate: Rate,
+    /// Tokens at time zero. Full if left out.
+    initial: Option<Whole<0, 1_000_000_000_000>>,
+    /// Refill only at multiples of this time. Continuous if left out.
+    refill_every: Option<Period>,
+}
+
+impl TokenBucket {
+    fn initial(&self) -> u64 {
+        self.initial.map_or(self.burst.0, |initial| initial.0)
+    }
+}
+
+impl Rule for TokenBucket {
+    fn counter(&self, _: u64) -> Box<dyn Counter> {
+        let bucket = Bucket::new(self.burst.0, self.rate, self.initial());
+        match self.refill_every {
+            None => Box::new(bucket),
+            Some(Period(step)) => Box::new(Stepped { bucket, step }),
+        }
+    }
+
+    fn size(&self) -> u64 {
+        self.burst.0
+    }
+
+    fn describe(&self) -> String {
+        let start = self.initial.map_or(String::new(), |initial| format!(", starting at {}", initial.0));
+        let steps = self.refill_every.map_or(String::new(), |step| format!(", refilled every {}", step.0));
+        format!("token bucket of burst {} at {}{start}{steps}", self.burst.0, self.rate)
+    }
+
+    fn least_seconds(&self, total: f64, _: f64) -> f64 {
+        (total - self.initial() as f64).max(0.0) / self.rate.per_second()
+    }
+
+    fn window(&self) -> Option<Nanos> {
+        refill_time(self.burst.0, self.rate)
+    }
+
+    fn bucket(&self) -> Option<(u64, Rate)> {
+        Some((self.burst.0, self.rate))
+    }
+
+    fn check(&self) -> Checked {
+        check_rate(self.rate)?;
+        ensure(self.initial() <= self.burst.0, "initial", "`initial` is more than `burst` can hold")
+    }
+}
+
+impl Counter for Bucket {
+    fn remaining(&mut self, now: Nanos) -> u64 {
+        self.tokens(now)
+    }
+
+    fn admits(&mut self, now: Nanos, cost: u64) -> bool {
+        self.holds(now, cost)
+    }
+
+    fn wait(&mut self, now: Nanos, cost: u64) -> Option<Nanos> {
+        Some(Bucket::wait(self, now, cost))
+    }
+
+    fn charge(&mut self, now: Nanos, cost: u64) -> Nanos {
+        self.take(now, cost);
+        Nanos::ZERO
+    }
+
+    fn charge_rejected(&mut self, now: Nanos, cost: u64) {
+        self.drain(now, cost);
+    }
+}
+
+/// A bucket whose clock moves only in whole steps.
+struct Stepped {
+    bucket: Bucket,
+    step: Nanos,
+}
+
+impl Counter for Stepped {
+    fn remaining(&mut self, now: Nanos) -> u64 {
+        self.bucket.tokens(now.floor_to(self.step))
+    }
+
+    fn wait(&mut self, now: Nanos, cost: u64) -> Option<Nanos> {
+        let last_refill = now.floor_to(self.step);
+        Some((last_refill + Bucket::wait(&self.bucket, last_refill, cost)).ceil_to(self.step) - now)
+    }
+
+    fn charge(&mut self, now: Nanos, cost: u64) -> Nanos {
+        self.bucket.charge(now.floor_to(self.step), cost)
+    }
+
+    fn charge_rejected(&mut self, now: Nanos, cost: u64) {
+        self.bucket.drain(now.floor_to(self.step), cost);
+    }
+}

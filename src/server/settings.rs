@@ -1,0 +1,257 @@
+//! `[server]` and `[service.NAME]`.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::ban::Ban;
+use super::fault::{Effect, Fault};
+use super::hinting::{Advertise, RetryAfter};
+use super::limit::Limit;
+use super::pool::Queue;
+use crate::protocol::{Status, Wire};
+use crate::units::settings::{Checked, Problem, Several, Under, ensure};
+use crate::units::{Amount, Draw, Nanos, Share, Whole};
+
+const MOST_LIMITS: usize = 64;
+const MOST_FAULTS: usize = 1_000;
+
+/// An attempt travels, meets faults, then limits, then the queue, is served, and travels back.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(rename = "Server")]
+pub(crate) struct Settings {
+    /// A provider preset to start from.
+    #[serde(rename = "use", skip_serializing)]
+    #[schemars(with = "Option<String>")]
+    pub preset: Option<String>,
+    /// What this server stands for, and where its figures come from.
+    pub description: Option<String>,
+    /// Time for each one-way hop.
+    pub latency: Draw<Nanos>,
+    /// Time to serve an admitted attempt.
+    pub service: Draw<Nanos>,
+    /// Attempts that a replica serves at once. Unlimited if left out.
+    pub workers: Option<Whole<1, 1_000_000_000>>,
+    /// Where attempts wait for a worker.
+    pub queue: Queue,
+    /// Stop work on an attempt as soon as its client stops waiting.
+    pub cancel: bool,
+    /// Answer 504 rather than start an attempt whose client has timed out, and pass the time left on to dependencies.
+    pub respect_deadline: bool,
+    /// Added to service time, when service starts, for each attempt in service, this one included.
+    pub slowdown: Nanos,
+    /// Worker time spent on each rejected or shed attempt.
+    pub rejection_cost: Nanos,
+    /// Share of served attempts that fail anyway.
+    pub error_rate: Share,
+    /// The status of those failures.
+    pub error_status: Status,
+    /// An attempt is a read round trip and then a write round trip, and gets 409 if another write succeeded in between.
+    pub conflict: bool,
+    /// Copies of the server, each with its own counters, workers and queue.
+    pub replicas: Whole<1, 10_000>,
+    /// How attempts are dealt to replicas. `sticky` keeps each client on one.
+    pub balance: Balance,
+    /// The wait that a failed answer names: `"seconds"`, `"milliseconds"`, `"date"`, `"none"`, a fixed duration, or a table.
+    pub retry_after: RetryAfter,
+    /// Tell clients each limit's size, what is left and when it resets.
+    pub advertise: Option<Advertise>,
+    /// Rules that admit or reject an attempt. It must pass all of them, and is charged only if it does.
+    pub limit: IndexMap<String, Limit>,
+    /// Block those who draw too many rejections.
+    pub ban: Option<Ban>,
+    /// Trouble on a schedule.
+    pub fault: IndexMap<String, Fault>,
+    /// What an attempt costs in each unit that its workload leaves out.
+    pub default_cost: IndexMap<String, Amount>,
+    /// Services to call after the service time, while holding the worker. If such a call gives up, the attempt fails with 503.
+    pub depends_on: Several<String>,
+    /// Whether dependencies are called in turn or all at once.
+    pub fan_out: FanOut,
+    /// The policy for calls to dependencies: a name or a table. The row's policy if left out.
+    #[schemars(schema_with = "crate::units::settings::policy_reference")]
+    pub policy: Option<Value>,
+    /// For `serve`: a JSON object to send with each success.
+    pub success_body: Option<String>,
+    /// For `serve`: a JSON object to send with each failure, beside the reason and the numbers. `{reason}` and `{message}` are filled in.
+    pub failure_body: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[schemars(inline)]
+pub(crate) enum Balance {
+    #[default]
+    Random,
+    RoundRobin,
+    Sticky,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[schemars(inline)]
+pub(crate) enum FanOut {
+    #[default]
+    Sequence,
+    Parallel,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            preset: None,
+            description: None,
+            latency: Draw::default(),
+            service: Draw::default(),
+            workers: None,
+            queue: Queue::default(),
+            cancel: false,
+            respect_deadline: false,
+            slowdown: Nanos::ZERO,
+            rejection_cost: Nanos::ZERO,
+            error_rate: Share::default(),
+            error_status: Status::UNAVAILABLE,
+            conflict: false,
+            replicas: Whole(1),
+            balance: Balance::default(),
+            retry_after: RetryAfter::default(),
+            advertise: None,
+            limit: IndexMap::new(),
+            ban: None,
+            fault: IndexMap::new(),
+            default_cost: IndexMap::new(),
+            depends_on: Several::default(),
+            fan_out: FanOut::default(),
+            policy: None,
+            success_body: None,
+            failure_body: None,
+        }
+    }
+}
+
+impl Settings {
+    /// Whether an admitted attempt keeps a worker for any time.
+    pub fn takes_time(&self) -> bool {
+        !(self.service.is_zero() && self.slowdown.is_zero() && self.depends_on.is_empty())
+    }
+
+    /// Whether every attempt is answered at the instant it is sent.
+    pub fn is_instant(&self) -> bool {
+        let holds = self.limit.values().any(|limit| limit.rule.holds_attempts());
+        !(self.takes_time() || holds || self.conflict)
+            && self.latency.is_zero()
+            && self.rejection_cost.is_zero()
+            && self.fault.is_empty()
+    }
+
+    pub fn is_sticky(&self) -> bool {
+        self.balance == Balance::Sticky
+    }
+
+    /// Whether the answer can depend on who asks.
+    pub fn tells_clients_apart(&self) -> bool {
+        self.ban.is_some()
+            || self.is_sticky()
+            || self.limit.values().any(|limit| limit.scope != crate::units::Scope::Shared)
+    }
+
+    /// Every failure status that this server can send, in order.
+    pub fn failure_statuses(&self) -> Vec<Status> {
+        let sheds = self.workers.is_some() && (self.queue.size.is_some() || self.queue.max_wait.is_some());
+        let faults = self.fault.values().map(|fault| match &fault.effect {
+            Effect::Errors(errors) => Some(errors.status),
+            _ => None,
+        });
+        let others = [
+            self.ban.as_ref().map(|ban| ban.status),
+            (self.error_rate.0 > 0.0).then_some(self.error_status),
+            (sheds || !self.depends_on.is_empty()).then_some(Status::UNAVAILABLE),
+            self.conflict.then_some(Status::CONFLICT),
+            self.respect_deadline.then_some(Status::GATEWAY_TIMEOUT),
+        ];
+        let limits = self.limit.values().map(|limit| limit.status);
+        let mut statuses: Vec<_> = limits.chain(faults.chain(others).flatten()).collect();
+        statuses.sort();
+        statuses.dedup();
+        statuses
+    }
+
+    pub fn wire(&self) -> Wire {
+        let advertise = self.advertise.clone().unwrap_or_default();
+        let mut wire = Wire::new(advertise.dialect, &advertise.names);
+        for (name, limit) in &self.limit {
+            let unit = if limit.rule.counts_in_progress() { "concurrent-requests" } else { &limit.unit };
+            wire.add_limit(name, limit.rule.size(), limit.rule.window(), unit, limit.hidden);
+        }
+        wire
+    }
+
+    pub fn check(&self) -> Checked {
+        ensure(self.limit.len() <= MOST_LIMITS, "limit", "a server has at most 64 limits")?;
+        ensure(self.fault.len() <= MOST_FAULTS, "fault", "a server has at most 1000 faults")?;
+        for (name, limit) in &self.limit {
+            limit.check().under(&["limit", name])?;
+        }
+        for (name, fault) in &self.fault {
+            fault.check().under(&["fault", name])?;
+        }
+        self.retry_after.check().under(&["retry_after"])?;
+        if let Some(advertise) = &self.advertise {
+            advertise.check().under(&["advertise"])?;
+        }
+        for (key, body) in [("success_body", &self.success_body), ("failure_body", &self.failure_body)] {
+            if let Some(Err(error)) = body.as_deref().map(serde_json::from_str::<serde_json::Map<_, _>>) {
+                return Err(Problem::at(key, format!("is not a JSON object: {error}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// Settings that are valid, but do nothing or mislead clients.
+    pub fn doubts(&self) -> Vec<Problem> {
+        let slow = self.fault.values().any(|fault| matches!(fault.effect, Effect::Slow(_)));
+        let counts_in_progress = self.limit.values().any(|limit| limit.rule.counts_in_progress());
+        let no_service = !self.takes_time();
+        let idle = [
+            (
+                self.workers.is_none() && self.queue != Queue::default(),
+                "queue",
+                "`workers` is unlimited, so nothing queues",
+            ),
+            (
+                self.workers.is_some() && no_service && self.rejection_cost.is_zero(),
+                "workers",
+                "`service` is 0",
+            ),
+            (self.cancel && no_service, "cancel", "`service` is 0"),
+            (slow && no_service, "fault", "it slows `service`, which is 0"),
+            (counts_in_progress && no_service, "limit", "it counts attempts in progress, and `service` is 0"),
+            (
+                self.conflict && self.latency.is_zero() && no_service,
+                "conflict",
+                "`latency` is 0, so writes never overlap",
+            ),
+            (self.limit.is_empty() && self.ban.is_some(), "ban", "there is no `limit` to reject anything"),
+            (self.limit.is_empty() && self.advertise.is_some(), "advertise", "there is no `limit`"),
+            (self.replicas.0 == 1 && self.balance != Balance::default(), "balance", "`replicas` is 1"),
+            (self.depends_on.is_empty() && self.policy.is_some(), "policy", "there is no `depends_on`"),
+            (
+                self.depends_on.len() < 2 && self.fan_out != FanOut::default(),
+                "fan_out",
+                "`depends_on` names fewer than two services",
+            ),
+            (
+                self.error_rate.0 == 0.0 && self.error_status != Status::UNAVAILABLE,
+                "error_status",
+                "`error_rate` is 0",
+            ),
+        ];
+        let idle = idle.into_iter().filter(|(applies, ..)| *applies);
+        let early = self.retry_after.points_early(&self.limit, self.advertise.as_ref());
+        idle.map(|(_, key, why)| Problem::at(key, format!("has no effect: {why}")))
+            .chain(early.map(|message| Problem::at("retry_after", message)))
+            .collect()
+    }
+}

@@ -1,0 +1,181 @@
+//! One trial over time, in memory that does not grow with its size.
+
+use crate::protocol::{Response, Status};
+use crate::trial::{Ending, Latencies, Model, Note, Observer, Section, Target, Workspace};
+use crate::units::Nanos;
+
+/// The completion curve has this many steps.
+const FINE_BINS: u64 = 600;
+const MOST_LINES: f64 = 100.0;
+const MOST_DOTS_PER_LINE: usize = 60;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Outcome {
+    Succeeded,
+    Rejected,
+    Failed,
+    Unanswered,
+}
+
+impl Outcome {
+    pub const ALL: [Self; 4] = [Self::Succeeded, Self::Rejected, Self::Failed, Self::Unanswered];
+
+    pub fn of(response: Option<&Response>) -> Self {
+        match response.filter(|response| response.status != Status::TIMEOUT) {
+            None => Self::Unanswered,
+            Some(response) if response.succeeded() => Self::Succeeded,
+            Some(response) if response.reason.is_rejection() => Self::Rejected,
+            Some(_) => Self::Failed,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Succeeded => "succeeded",
+            Self::Rejected => "rejected",
+            Self::Failed => "error",
+            Self::Unanswered => "no answer",
+        }
+    }
+}
+
+/// One sampled call.
+#[derive(Clone, Default)]
+pub(crate) struct Line {
+    /// When each of its first attempts was sent, and its last.
+    pub dots: Vec<(Nanos, Outcome)>,
+    pub is_thinned: bool,
+}
+
+pub(crate) struct Timeline {
+    pub bin: Nanos,
+    /// The workload's attempts by when they were sent, and by [`Outcome`].
+    pub attempts: Vec<[u64; 4]>,
+    pub started: Vec<u64>,
+    pub succeeded: Vec<u64>,
+    /// The deepest that any queue was in each bin.
+    pub queue: Vec<u64>,
+    pub fine_bin: Nanos,
+    /// Successes by the end of each fine bin; the first is time zero alone.
+    pub completed: Vec<u64>,
+    pub lines: Vec<Line>,
+    /// Every so many calls have a line.
+    pub stride: u32,
+    /// Pairs of a time in seconds and the share of all calls that succeed within it.
+    pub latency_curve: Vec<(f64, f64)>,
+    latencies: Latencies,
+    /// Calls, and the successes among them.
+    ended: [u64; 2],
+    /// For each layer: whether it sends the workload's requests.
+    on_the_wire: Vec<bool>,
+    depths: Vec<u64>,
+    depths_known_to: usize,
+}
+
+impl Timeline {
+    pub(super) fn new(span: Nanos, bin: Nanos, calls: f64) -> Self {
+        let bins = (span.0 / bin.0 + 1) as usize;
+        Self {
+            bin,
+            attempts: vec![[0; 4]; bins],
+            started: vec![0; bins],
+            succeeded: vec![0; bins],
+            queue: vec![0; bins],
+            fine_bin: Nanos(span.0.div_ceil(FINE_BINS).max(1)),
+            completed: vec![0; FINE_BINS as usize + 1],
+            lines: Vec::new(),
+            stride: (calls / MOST_LINES).ceil().max(1.0) as u32,
+            latency_curve: Vec::new(),
+            latencies: Latencies::default(),
+            ended: [0; 2],
+            on_the_wire: vec![true],
+            depths: Vec::new(),
+            depths_known_to: 0,
+        }
+    }
+
+    /// Runs a trial again and watches it up to `span`. `None` if it overruns, which it did not before.
+    pub fn record(model: &Model, trial: u64, span: Nanos, bin: Nanos) -> Option<Self> {
+        let mut timeline = Self::new(span, bin, model.workload().calls());
+        timeline.on_the_wire = model
+            .layers
+            .iter()
+            .map(|layer| layer.section == Section::MAIN && layer.target == Target::Node(0))
+            .collect();
+        timeline.depths = vec![0; model.nodes.len()];
+        Workspace::default().run(model, trial, Some(Box::new(&mut timeline)), &mut Vec::new()).ok()?;
+        Some(timeline.closed())
+    }
+
+    pub(super) fn closed(mut self) -> Self {
+        self.carry_depth(self.queue.len());
+        for index in 1..self.completed.len() {
+            self.completed[index] += self.completed[index - 1];
+        }
+        let succeeded = self.ended[1] as f64 / self.ended[0] as f64;
+        let ranks = (0..=200).map(|step| f64::from(step) / 200.0);
+        self.latency_curve = ranks
+            .filter_map(|rank| Some((self.latencies.quantile(rank)?.as_secs(), rank * succeeded)))
+            .collect();
+        self.lines.retain(|line| !line.dots.is_empty());
+        self.lines.iter_mut().for_each(|line| line.dots.sort_by_key(|(sent, _)| *sent));
+        self
+    }
+
+    /// A queue keeps its depth through the bins in which nothing changes it.
+    fn carry_depth(&mut self, end: usize) {
+        let (end, depth) = (end.min(self.queue.len()), self.depths.iter().copied().max().unwrap_or(0));
+        for bin in self.depths_known_to..end {
+            self.queue[bin] = self.queue[bin].max(depth);
+        }
+        self.depths_known_to = end.saturating_sub(1);
+    }
+
+    fn add_dot(&mut self, number: u32, dot: (Nanos, Outcome)) {
+        let line = (number / self.stride) as usize;
+        if number.is_multiple_of(self.stride) && line < 2 * MOST_LINES as usize {
+            self.lines.resize_with(self.lines.len().max(line + 1), Line::default);
+            let Line { dots, is_thinned } = &mut self.lines[line];
+            *is_thinned |= dots.len() == MOST_DOTS_PER_LINE;
+            dots.truncate(MOST_DOTS_PER_LINE - 1);
+            dots.push(dot);
+        }
+    }
+}
+
+fn count(bins: &mut [u64], index: u64) {
+    if let Some(count) = bins.get_mut(index as usize) {
+        *count += 1;
+    }
+}
+
+impl Observer for Timeline {
+    fn note(&mut self, now: Nanos, note: Note) {
+        match note {
+            Note::Attempt { call, sent, response, .. } if self.on_the_wire[usize::from(call.layer)] => {
+                let outcome = Outcome::of(response);
+                if let Some(counts) = self.attempts.get_mut((sent.0 / self.bin.0) as usize) {
+                    counts[outcome as usize] += 1;
+                }
+                self.add_dot(call.number, (sent, outcome));
+            }
+            Note::Call { call, started, ending, .. } if call.layer == 0 => {
+                count(&mut self.started, started.0 / self.bin.0);
+                self.ended[0] += 1;
+                if ending == Ending::Succeeded {
+                    self.ended[1] += 1;
+                    count(&mut self.succeeded, now.0 / self.bin.0);
+                    count(&mut self.completed, now.0.div_ceil(self.fine_bin.0));
+                    self.latencies.record(now - started);
+                }
+            }
+            Note::Queue { node, depth } => {
+                let end = (now.0 / self.bin.0) as usize + 1;
+                self.carry_depth(end);
+                self.depths[node] = depth;
+                self.carry_depth(end);
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Collapse and recovery in an open loop. Health is successes in a window over calls started in it.
+
+use std::ops::Range;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::units::{Nanos, Period, Share};
+
+/// A window should hold about this many calls, or chance alone moves its health past a threshold.
+const CALLS_PER_WINDOW: f64 = 100.0;
+
+/// Health is successes in a window over calls started in it. Both thresholds are shares of the health before the first fault or phase.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Recovery {
+    /// A trial has collapsed if health in the last tenth of `duration` is under this.
+    pub collapsed_below: Share,
+    /// It has recovered at the start of the first window after the trigger with at least this health.
+    pub recovered_at: Share,
+    /// The length of a window. If left out: the whole seconds that hold 100 calls, at most a tenth of `duration`.
+    pub window: Option<Period>,
+}
+
+impl Default for Recovery {
+    fn default() -> Self {
+        Self { collapsed_below: Share(0.5), recovered_at: Share(0.9), window: None }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Count {
+    Starts,
+    Successes,
+    Attempts,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Counts([u64; 3]);
+
+impl Counts {
+    fn per_start(self, count: Count) -> Option<f64> {
+        let starts = self.0[Count::Starts as usize];
+        (starts > 0).then(|| self.0[count as usize] as f64 / starts as f64)
+    }
+}
+
+/// The current one of a series of equal windows.
+struct Window {
+    start: Nanos,
+    counts: Counts,
+}
+
+impl Window {
+    /// Moves on to the window that holds `now`, and returns the one that this closes.
+    #[inline]
+    fn advance(&mut self, now: Nanos, length: Nanos) -> Option<Self> {
+        let start = (now >= self.start + length).then(|| self.start + (now - self.start).floor_to(length))?;
+        Some(std::mem::replace(self, Self { start, counts: Counts::default() }))
+    }
+}
+
+pub(super) struct Health {
+    rule: Recovery,
+    duration: Nanos,
+    length: Nanos,
+    trigger: Range<Nanos>,
+    last_tenth_from: Nanos,
+    before: Counts,
+    last_tenth: Counts,
+    successes: u64,
+    since_zero: Window,
+    since_trigger: Window,
+    peak_amplification: Option<f64>,
+    recovered: Option<Nanos>,
+}
+
+impl Health {
+    pub fn new(rule: &Recovery, duration: Nanos, calls: f64, trigger: Option<Range<Nanos>>) -> Self {
+        let tenth = Nanos(duration.0.div_ceil(10));
+        let enough = Nanos::from_f64(duration.as_f64() * CALLS_PER_WINDOW / calls).ceil_to(Nanos::SECOND);
+        let trigger = trigger.unwrap_or(Nanos::NEVER..Nanos::NEVER);
+        Self {
+            rule: rule.clone(),
+            duration,
+            length: rule.window.map_or(enough.max(Nanos::SECOND).min(tenth), |window| window.0),
+            last_tenth_from: duration - tenth,
+            before: Counts::default(),
+            last_tenth: Counts::default(),
+            successes: 0,
+            since_zero: Window { start: Nanos::ZERO, counts: Counts::default() },
+            since_trigger: Window { start: trigger.end, counts: Counts::default() },
+            trigger,
+            peak_amplification: None,
+            recovered: None,
+        }
+    }
+
+    #[inline]
+    pub fn count(&mut self, now: Nanos, count: Count) {
+        if now >= self.duration {
+            return;
+        }
+        self.advance(now);
+        let place = count as usize;
+        self.successes += u64::from(matches!(count, Count::Successes));
+        self.since_zero.counts.0[place] += 1;
+        self.before.0[place] += u64::from(now < self.trigger.start);
+        self.since_trigger.counts.0[place] += u64::from(now >= self.trigger.end);
+        self.last_tenth.0[place] += u64::from(now >= self.last_tenth_from);
+    }
+
+    /// Closes the windows that end by `now`. One that `duration` cuts short is never judged.
+    #[inline]
+    fn advance(&mut self, now: Nanos) {
+        if let Some(ratio) = self
+            .since_zero
+            .advance(now, self.length)
+            .and_then(|closed| closed.counts.per_start(Count::Attempts))
+        {
+            self.peak_amplification = Some(self.peak_amplification.map_or(ratio, |peak| peak.max(ratio)));
+        }
+        if let Some(closed) = self.since_trigger.advance(now, self.length)
+            && closed
+                .counts
+                .per_start(Count::Successes)
+                .is_some_and(|health| health >= self.rule.recovered_at.0 * self.usual())
+        {
+            self.recovered.get_or_insert(closed.start - self.trigger.end);
+        }
+    }
+
+    pub fn close(&mut self) {
+        self.advance(self.duration);
+    }
+
+    /// Health before the trigger, or full health if no call came before it.
+    fn usual(&self) -> f64 {
+        self.before.per_start(Count::Successes).unwrap_or(1.0)
+    }
+
+    pub fn collapsed(&self) -> Option<bool> {
+        Some(self.last_tenth.per_start(Count::Successes)? < self.rule.collapsed_below.0 * self.usual())
+    }
+
+    pub fn recovery(&self) -> Option<Nanos> {
+        self.recovered.filter(|_| self.collapsed() != Some(true))
+    }
+
+    pub fn goodput(&self) -> f64 {
+        self.successes as f64 / self.duration.as_secs()
+    }
+
+    pub fn peak_amplification(&self) -> Option<f64> {
+        self.peak_amplification
+    }
+}

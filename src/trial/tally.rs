@@ -1,0 +1,244 @@
+//! The counting that every trial does, for one section's calls.
+
+use super::health::{Count, Health};
+use super::latencies::Latencies;
+use super::{Ending, Metric, Model, Section};
+use crate::protocol::{Reason, Response, Status};
+use crate::server::Totals;
+use crate::units::Nanos;
+
+/// The most events in one whole second.
+#[derive(Default)]
+struct Peaks {
+    second_end: Nanos,
+    /// Attempts, and retries among them.
+    current: [u64; 2],
+    most: [u64; 2],
+}
+
+impl Peaks {
+    #[inline]
+    fn count(&mut self, now: Nanos, is_retry: bool) {
+        if now >= self.second_end {
+            (self.most, self.current) = (self.most(), [0; 2]);
+            self.second_end = now.floor_to(Nanos::SECOND) + Nanos::SECOND;
+        }
+        self.current[0] += 1;
+        self.current[1] += u64::from(is_retry);
+    }
+
+    fn most(&self) -> [u64; 2] {
+        [0, 1].map(|index| self.most[index].max(self.current[index]))
+    }
+}
+
+/// Jain's fairness index, (Σx)² / (n Σx²).
+#[derive(Default)]
+struct Jain {
+    count: f64,
+    sum: f64,
+    squares: f64,
+}
+
+impl Jain {
+    #[inline]
+    fn add(&mut self, value: f64) {
+        self.count += 1.0;
+        self.sum += value;
+        self.squares += value * value;
+    }
+
+    fn index(&self) -> f64 {
+        if self.squares == 0.0 { 1.0 } else { self.sum * self.sum / (self.count * self.squares) }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct ClientRecord {
+    calls: u32,
+    succeeded: u32,
+    time: f64,
+}
+
+#[derive(Default)]
+pub(crate) struct Tally {
+    pub(super) calls: u64,
+    succeeded: u64,
+    gave_up: u64,
+    attempts: u64,
+    rejected: u64,
+    too_large: u64,
+    cancelled: u64,
+    pub(super) duplicates: u64,
+    /// A server has few statuses, so a short list is quicker than a table to set up and to search.
+    statuses: Vec<(Status, u64)>,
+    last_end: Nanos,
+    success_time: u128,
+    give_up_time: u128,
+    latencies: Latencies,
+    peaks: Peaks,
+    health: Option<Box<Health>>,
+    /// Empty where each client makes one call, which then stands for it.
+    clients: Vec<ClientRecord>,
+    fairness: Jain,
+    wait_fairness: Jain,
+    horizon: Nanos,
+    pub(super) server: Totals,
+    pub(super) wasted: Nanos,
+    /// Calls of all groups, for a service's amplification.
+    pub(super) calls_above: u64,
+}
+
+impl Tally {
+    pub(super) fn new(model: &Model, section: Section) -> Self {
+        let mut tally = Self { horizon: model.horizon, ..Self::default() };
+        if let Section::Group(group) = section {
+            let workload = &model.groups[group].workload;
+            let health = |duration| {
+                Box::new(Health::new(&model.recovery, duration, workload.calls(), model.trigger()))
+            };
+            tally.latencies = Latencies::with_room_for(workload.calls());
+            tally.health = workload.pattern.duration().map(health);
+            if workload.client_count() > 1 && !workload.is_one_call_each() {
+                tally.clients = vec![ClientRecord::default(); workload.client_count() as usize];
+            }
+        }
+        tally
+    }
+
+    /// Whether [`Self::call_ended`] looks at the client.
+    pub(super) fn tells_clients_apart(&self) -> bool {
+        !self.clients.is_empty()
+    }
+
+    #[inline]
+    fn count_health(&mut self, now: Nanos, count: Count) {
+        if let Some(health) = &mut self.health {
+            health.count(now, count);
+        }
+    }
+
+    #[inline]
+    pub fn call_started(&mut self, now: Nanos) {
+        self.calls += 1;
+        self.count_health(now, Count::Starts);
+    }
+
+    #[inline]
+    pub fn sent(&mut self, now: Nanos) {
+        self.attempts += 1;
+        self.count_health(now, Count::Attempts);
+    }
+
+    #[inline]
+    pub fn arrived(&mut self, now: Nanos, is_retry: bool) {
+        self.peaks.count(now, is_retry);
+    }
+
+    /// `None` if the attempt was called off.
+    #[inline]
+    pub fn answered(&mut self, response: Option<&Response>) {
+        let Some(response) = response else { return self.cancelled += 1 };
+        self.rejected += u64::from(response.reason.is_rejection());
+        self.too_large += u64::from(matches!(response.reason, Reason::TooLarge(_)));
+        match self.statuses.iter_mut().find(|(status, _)| *status == response.status) {
+            Some((_, count)) => *count += 1,
+            None => self.statuses.push((response.status, 1)),
+        }
+    }
+
+    #[inline]
+    pub fn call_ended(&mut self, now: Nanos, started: Nanos, client: u32, ending: Ending) {
+        let time = now - started;
+        self.last_end = self.last_end.max(now);
+        match ending {
+            Ending::Succeeded => {
+                self.succeeded += 1;
+                self.success_time += u128::from(time.0);
+                self.latencies.record(time);
+                self.count_health(now, Count::Successes);
+            }
+            Ending::GaveUp => {
+                self.gave_up += 1;
+                self.give_up_time += u128::from(time.0);
+            }
+            Ending::Unfinished => {}
+        }
+        let (succeeded, time) = (u32::from(ending == Ending::Succeeded), time.0 as i64 as f64);
+        if let Some(record) = self.clients.get_mut(client as usize) {
+            *record = ClientRecord {
+                calls: record.calls + 1,
+                succeeded: record.succeeded + succeeded,
+                time: record.time + time,
+            };
+        } else {
+            self.fairness.add(succeeded.into());
+            self.wait_fairness.add(time);
+        }
+    }
+
+    /// Call once, after the last event.
+    pub(super) fn close(&mut self) {
+        if let Some(health) = &mut self.health {
+            health.close();
+        }
+        for record in self.clients.iter().filter(|record| record.calls > 0) {
+            self.fairness.add(f64::from(record.succeeded) / f64::from(record.calls));
+            self.wait_fairness.add(record.time / f64::from(record.calls));
+        }
+    }
+
+    fn status(&self, wanted: Status) -> u64 {
+        self.statuses.iter().find(|(status, _)| *status == wanted).map_or(0, |(_, count)| *count)
+    }
+
+    pub(super) fn completion(&self) -> Nanos {
+        if self.succeeded + self.gave_up < self.calls { self.horizon } else { self.last_end }
+    }
+
+    /// NaN where the metric does not exist in this trial.
+    pub fn value(&mut self, metric: Metric) -> f64 {
+        let count = |count: u64| count as f64;
+        let seconds = |time: Option<Nanos>| time.map_or(f64::NAN, Nanos::as_secs);
+        let health = self.health.as_deref();
+        match metric {
+            Metric::Calls => count(self.calls),
+            Metric::Succeeded => count(self.succeeded),
+            Metric::GaveUp => count(self.gave_up),
+            Metric::Unfinished => count(self.calls - self.succeeded - self.gave_up),
+            Metric::Lost => count(self.calls - self.succeeded),
+            Metric::SuccessRate => count(self.succeeded) / count(self.calls),
+            Metric::Attempts => count(self.attempts),
+            Metric::AttemptsPerCall => count(self.attempts) / count(self.calls),
+            Metric::Rejected => count(self.rejected),
+            Metric::Errors => {
+                let answers: u64 = self.statuses.iter().map(|(_, count)| count).sum();
+                count(answers - self.status(Status::OK) - self.status(Status::TIMEOUT) - self.rejected)
+            }
+            Metric::Timeouts => count(self.status(Status::TIMEOUT)),
+            Metric::Completion => self.completion().as_secs(),
+            Metric::LatencyMean => self.success_time as f64 / count(self.succeeded) / 1e9,
+            Metric::LatencyP50 => seconds(self.latencies.quantile(0.5)),
+            Metric::LatencyP99 => seconds(self.latencies.quantile(0.99)),
+            Metric::GiveUpTime => self.give_up_time as f64 / count(self.gave_up) / 1e9,
+            Metric::PeakRate => count(self.peaks.most()[0]),
+            Metric::PeakRetryRate => count(self.peaks.most()[1]),
+            Metric::Collapsed => health.and_then(Health::collapsed).map_or(f64::NAN, f64::from),
+            Metric::Recovery => seconds(health.and_then(Health::recovery)),
+            Metric::Goodput => health.map_or(f64::NAN, Health::goodput),
+            Metric::PeakAmplification => health.and_then(Health::peak_amplification).unwrap_or(f64::NAN),
+            Metric::Amplification => count(self.attempts) / count(self.calls_above),
+            Metric::Cancelled => count(self.cancelled),
+            Metric::TooLarge => count(self.too_large),
+            Metric::Fairness => self.fairness.index(),
+            Metric::WaitFairness => self.wait_fairness.index(),
+            Metric::Wasted => self.wasted.as_f64() / self.server.worked.as_f64(),
+            Metric::QueueMax => count(self.server.deepest_queue),
+            Metric::QueueMean => self.server.mean_queue,
+            Metric::Duplicates => count(self.duplicates),
+            Metric::Banned => f64::from(self.server.was_banned),
+            Metric::BannedTime => self.server.banned.as_secs(),
+            Metric::Status(status) => count(self.status(status)),
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! One JSON object per line.
+
+use std::borrow::Cow;
+use std::io::BufRead;
+
+use indexmap::IndexMap;
+use serde_json::value::RawValue;
+
+use super::columns::Layout;
+use super::{Builder, Columns, Lines, Trouble};
+
+type Object<'a> = IndexMap<Cow<'a, str>, &'a RawValue>;
+
+/// A value's text as written, so that a long number loses no digit.
+fn text(value: &RawValue) -> Cow<'_, str> {
+    match value.get() {
+        "null" => "".into(),
+        quoted if quoted.starts_with('"') => serde_json::from_str(quoted).unwrap_or_default(),
+        other => other.into(),
+    }
+}
+
+/// Nested objects give dotted names, such as `http.status`.
+fn flatten<'a>(prefix: &str, object: Object<'a>, fields: &mut IndexMap<String, Cow<'a, str>>) {
+    for (name, value) in object {
+        match value.get().starts_with('{').then(|| serde_json::from_str(value.get())) {
+            Some(Ok(inner)) if prefix.len() < 200 => flatten(&format!("{prefix}{name}."), inner, fields),
+            _ => drop(fields.insert(format!("{prefix}{name}"), text(value))),
+        }
+    }
+}
+
+pub(super) fn read(
+    lines: Lines<impl BufRead>,
+    columns: &Columns,
+    units: &[String],
+    log: &mut Builder,
+) -> Result<(), Trouble> {
+    let mut known: Option<(Vec<String>, Layout)> = None;
+    lines.for_each(|line| {
+        let object = serde_json::from_str(line)
+            .map_err(|error| format!("not a JSON object, at column {}", error.column()))?;
+        let mut fields = IndexMap::new();
+        flatten("", object, &mut fields);
+        let (names, layout) = match &mut known {
+            Some(known) => known,
+            unknown => {
+                let names: Vec<String> = fields.keys().cloned().collect();
+                let layout = columns.layout(&names, units)?;
+                unknown.insert((names, layout))
+            }
+        };
+        log.add(layout, |index| fields.get(&names[index]).map_or("", |text| text))
+    })
+}

@@ -1,0 +1,165 @@
+use std::ops::Range;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Pattern, Starts};
+use crate::engine::Random;
+use crate::units::settings::{Checked, Several, Under, ensure};
+use crate::units::{Nanos, Period, Rate};
+
+const WAVE: usize = 256;
+
+/// An open loop: calls arrive at random, whatever happens to earlier ones.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Poisson {
+    /// The total over all clients.
+    rate: Rate,
+    /// How long calls keep arriving.
+    duration: Period,
+    /// Spikes and ramps.
+    #[serde(default)]
+    phase: IndexMap<String, Phase>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Phase {
+    /// When it begins.
+    from: Nanos,
+    /// When it is over.
+    to: Nanos,
+    /// Replaces the usual rate. `[start, end]` is a ramp.
+    rate: Several<Rate>,
+}
+
+/// A time in which the rate, in calls per nanosecond, changes evenly.
+struct Stretch {
+    time: Range<Nanos>,
+    rates: [f64; 2],
+}
+
+impl Stretch {
+    fn length(&self) -> f64 {
+        (self.time.end - self.time.start).as_f64()
+    }
+
+    fn calls(&self) -> f64 {
+        (self.rates[0] + self.rates[1]) / 2.0 * self.length()
+    }
+
+    /// The time by which `calls` are expected: the inverse of the integrated rate.
+    fn time_of(&self, calls: f64) -> Nanos {
+        let [first, last] = self.rates;
+        let slope = (last - first) / self.length();
+        let rate_then =
+            if slope == 0.0 { first } else { (first * first + 2.0 * slope * calls).max(0.0).sqrt() };
+        (self.time.start + Nanos::from_f64(2.0 * calls / (first + rate_then))).min(self.time.end)
+    }
+}
+
+impl Poisson {
+    fn in_order(&self) -> Vec<(&String, &Phase)> {
+        let mut phases: Vec<_> = self.phase.iter().collect();
+        phases.sort_by_key(|(_, phase)| phase.from);
+        phases
+    }
+
+    fn stretches(&self) -> Vec<Stretch> {
+        let stretch =
+            |time, rates: [Rate; 2]| Stretch { time, rates: rates.map(|rate| rate.per_second() / 1e9) };
+        let (mut stretches, mut reached) = (Vec::new(), Nanos::ZERO);
+        for (_, phase) in self.in_order() {
+            stretches.push(stretch(reached..phase.from, [self.rate; 2]));
+            stretches.push(stretch(phase.from..phase.to, [phase.rate[0], phase.rate[phase.rate.len() - 1]]));
+            reached = phase.to;
+        }
+        stretches.push(stretch(reached..self.duration.0, [self.rate; 2]));
+        stretches
+    }
+}
+
+impl Pattern for Poisson {
+    fn starts(&self, _: u64) -> Box<dyn Starts + '_> {
+        Box::new(Arrivals { stretches: self.stretches(), current: 0, expected: 0.0, last: Nanos::ZERO })
+    }
+
+    fn calls(&self, _: u64) -> f64 {
+        self.stretches().iter().map(Stretch::calls).sum()
+    }
+
+    fn describe(&self, _: u64) -> String {
+        let phase = |(_, phase): (_, &Phase)| {
+            let rates: Vec<_> = phase.rate.iter().map(Rate::to_string).collect();
+            format!(" ({} from {} to {})", rates.join(" to "), phase.from, phase.to)
+        };
+        let phases: String = self.in_order().into_iter().map(phase).collect();
+        format!("Poisson calls at {} for {}{phases}", self.rate, self.duration.0)
+    }
+
+    fn last_start(&self) -> Nanos {
+        self.duration.0
+    }
+
+    fn at_once(&self, _: u64) -> u64 {
+        1
+    }
+
+    fn duration(&self) -> Option<Nanos> {
+        Some(self.duration.0)
+    }
+
+    fn phases(&self) -> Vec<Range<Nanos>> {
+        self.phase.values().map(|phase| phase.from..phase.to).collect()
+    }
+
+    fn check(&self) -> Checked {
+        let mut earlier: Option<(&String, Nanos)> = None;
+        for (name, phase) in self.in_order() {
+            let overlap = earlier.replace((name, phase.to)).filter(|(_, end)| *end > phase.from);
+            ensure(phase.from < phase.to, "to", "`to` must come after `from`")
+                .and(ensure(phase.to <= self.duration.0, "to", "`to` is past the workload's `duration`"))
+                .and(ensure(
+                    matches!(phase.rate.len(), 1 | 2),
+                    "rate",
+                    "is one rate, or [start, end] for a ramp",
+                ))
+                .and(
+                    overlap.map_or(Ok(()), |(other, _)| {
+                        ensure(false, "from", &format!("overlaps phase `{other}`"))
+                    }),
+                )
+                .under(&["phase", name])?;
+        }
+        ensure(self.calls(1) > 0.0, "rate", "no call would ever arrive")
+    }
+}
+
+struct Arrivals {
+    stretches: Vec<Stretch>,
+    current: usize,
+    /// The calls expected from the start of the current stretch to the last arrival.
+    expected: f64,
+    last: Nanos,
+}
+
+impl Starts for Arrivals {
+    fn next_wave(&mut self, wave: &mut Vec<Nanos>, random: &mut Random) {
+        while wave.len() < WAVE {
+            self.expected += random.exponential();
+            loop {
+                let Some(stretch) = self.stretches.get(self.current) else { return };
+                if self.expected < stretch.calls() {
+                    // Rounding on a ramp must not put two close arrivals out of order.
+                    self.last = self.last.max(stretch.time_of(self.expected));
+                    wave.push(self.last);
+                    break;
+                }
+                self.expected -= stretch.calls();
+                self.current += 1;
+            }
+        }
+    }
+}

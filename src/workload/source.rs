@@ -1,0 +1,138 @@
+//! One group's calls in one trial. Calls are numbered from 0 in the order that they are planned.
+
+use super::log::Log;
+use super::{Starts, Workload};
+use crate::engine::{Random, Seed, mix};
+use crate::units::{Amount, Cost, Draw, Identity, Nanos, Unit};
+
+pub(crate) struct Source<'a> {
+    workload: &'a Workload,
+    log: Option<&'a Log>,
+    starts: Box<dyn Starts + 'a>,
+    wave: Vec<Nanos>,
+    taken: usize,
+    planned: u32,
+    clients: u32,
+    is_closed_loop: bool,
+    /// The clients in this trial's order; shuffled when first needed.
+    seats: Vec<u32>,
+    /// In a closed loop, the number of each seat's next call.
+    next_of_seat: Vec<u32>,
+    seed: Seed,
+    times: Random,
+    costs: Random,
+}
+
+impl<'a> Source<'a> {
+    /// `wave` is a buffer to reuse.
+    pub fn new(workload: &'a Workload, seed: Seed, mut wave: Vec<Nanos>) -> Self {
+        let clients = workload.client_count();
+        let (mut starts, mut times) = (workload.pattern.starts(clients), seed.stream(0));
+        wave.clear();
+        starts.next_wave(&mut wave, &mut times);
+        Self {
+            workload,
+            log: workload.recorded().map(|calls| &calls.0),
+            starts,
+            wave,
+            taken: 0,
+            planned: 0,
+            clients: clients as u32,
+            is_closed_loop: workload.pattern.think().is_some(),
+            seats: Vec::new(),
+            next_of_seat: Vec::new(),
+            seed,
+            times,
+            costs: seed.stream(1),
+        }
+    }
+
+    pub fn into_buffer(self) -> Vec<Nanos> {
+        self.wave
+    }
+
+    /// When the next scheduled call starts; [`Nanos::NEVER`] after the last.
+    #[inline]
+    pub fn next_start(&self) -> Nanos {
+        self.wave.get(self.taken).copied().unwrap_or(Nanos::NEVER)
+    }
+
+    /// How many calls start at `now`.
+    pub fn due(&self, now: Nanos) -> u64 {
+        self.wave[self.taken..].iter().take_while(|start| **start == now).count() as u64
+    }
+
+    /// The number of the next scheduled call, which now starts.
+    #[inline]
+    pub fn take(&mut self) -> u32 {
+        self.taken += 1;
+        if self.taken == self.wave.len() {
+            self.taken = 0;
+            self.wave.clear();
+            self.starts.next_wave(&mut self.wave, &mut self.times);
+        }
+        self.planned += 1;
+        self.planned - 1
+    }
+
+    /// In a closed loop: the call that the worker who ended call `ended` starts next, and how soon.
+    pub fn follow_up(&mut self, ended: u32) -> Option<(u32, Nanos)> {
+        let think = self.workload.pattern.think()?;
+        if self.next_of_seat.is_empty() {
+            let first = self.workload.pattern.at_once(self.clients.into()) as u32;
+            let unplanned = |seat: u32| seat + first.saturating_sub(seat).next_multiple_of(self.clients);
+            self.next_of_seat = (0..self.clients).map(unplanned).collect();
+        }
+        let next = &mut self.next_of_seat[(ended % self.clients) as usize];
+        if f64::from(*next) >= self.workload.calls() {
+            return None;
+        }
+        *next += self.clients;
+        Some((*next - self.clients, think.sample(&mut self.times)))
+    }
+
+    pub fn owner(&mut self, call: u32) -> Identity {
+        let client = match self.log {
+            Some(log) if log.clients.is_some() => log.entries[call as usize].client,
+            _ if self.clients == 1 => 0,
+            _ => self.deal(call),
+        };
+        Identity { client, key: client % self.workload.keys.0 as u32 }
+    }
+
+    fn deal(&mut self, call: u32) -> u32 {
+        if self.seats.is_empty() {
+            self.seats = (0..self.clients).collect();
+            self.seed.stream(2).shuffle(&mut self.seats);
+        }
+        // Each round begins at another seat, so that no client is always first.
+        let turn = match call / self.clients {
+            round if round == 0 || self.is_closed_loop => 0,
+            round => mix(self.seed.salt() ^ u64::from(round)) >> 32,
+        };
+        self.seats[((u64::from(call) + turn) % u64::from(self.clients)) as usize]
+    }
+
+    /// `base` with this call's `draws` and logged costs. The same in every row of a trial.
+    pub fn cost(
+        &mut self,
+        call: u32,
+        mut base: Cost,
+        draws: &[(Unit, Draw<Amount>)],
+        logged: &[Unit],
+    ) -> Cost {
+        if self.is_closed_loop && !draws.is_empty() {
+            // Policies change the order in which a closed loop starts its calls.
+            self.costs.seek(call.into());
+        }
+        for (unit, draw) in draws {
+            base.set(*unit, draw.sample(&mut self.costs).0);
+        }
+        if let Some(log) = self.log {
+            for (unit, amount) in logged.iter().zip(log.costs(&log.entries[call as usize])) {
+                base.set(*unit, (*amount).into());
+            }
+        }
+        base
+    }
+}
