@@ -1,0 +1,280 @@
+"""report.html in headless Chromium. $RETRYSTORM names the binary, and `chromium` must be on PATH."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import struct
+import subprocess
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+ROOT = Path(__file__).resolve().parents[2]
+BINARY = Path(os.environ.get("RETRYSTORM") or ROOT / "target/release/retrystorm").resolve()
+CHROMIUM_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+SVG = "{http://www.w3.org/2000/svg}"
+HERD_POLICIES = ["no-jitter", "full-jitter", "retry-after", "paced", "retry-after-backoff"]
+
+NAME = "</title><mark>name</mark>"
+DESCRIPTION = "</pre><script>window.injected = 1</script> &amp; <!--"
+POLICIES = ["<mark>a</mark>&lt;", "\"'></svg><mark id=b>"]
+VARIANTS = ["</text><mark>c", "]]><mark>&d"]
+MARKUP = f"""
+name = {json.dumps(NAME)}
+description = {json.dumps(DESCRIPTION)}
+workload.clients = 40
+server.limit.requests = {{ burst = 20, rate = "10/s" }}
+policy.{json.dumps(POLICIES[0])}.use = "full-jitter"
+policy.{json.dumps(POLICIES[1])}.use = "retry-after"
+"""
+MARKUP_VARIANTS = f"""{MARKUP}
+variant.{json.dumps(VARIANTS[0])}.server.retry_after = "1s"
+variant.{json.dumps(VARIANTS[1])}.server.retry_after = "2s"
+"""
+
+# Between them these draw bars, timelines, curves and heat maps.
+RUNS = {
+    "herd": "herd --seed 7 --set policy.full-jitter.backoff.cap=6s",
+    "curve": "herd --policy no-jitter,full-jitter --vary workload.clients=30,90,200 --require 'lost == 0'",
+    "grid": "herd --policy paced,retry-after --vary workload.clients=30,60 "
+    "--vary server.limit.requests.burst=5,10",
+    "overload": "metastable --set workload.duration=60s --set workload.rate=100/s",
+    "markup": "markup.toml",
+    "variants": "variants.toml",
+}
+every_report = pytest.mark.parametrize("name", RUNS)
+
+
+@pytest.fixture(scope="module")
+def reports(tmp_path_factory):
+    """A folder that holds the output folder of each of RUNS."""
+    folder = tmp_path_factory.mktemp("reports")
+    (folder / "markup.toml").write_text(MARKUP, encoding="utf-8")
+    (folder / "variants.toml").write_text(MARKUP_VARIANTS, encoding="utf-8")
+    for name, flags in RUNS.items():
+        command = [BINARY, "run", *shlex.split(flags), "--trials", "10", "--out", name]
+        subprocess.run(command, cwd=folder, check=True)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium")
+    assert chromium, "chromium is not on PATH"
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def visit(browser, reports):
+    """Opens a report. Any error on its console, such as a blocked request, fails the test."""
+    errors = []
+
+    def open_report(name, on_request=None, **options):
+        page = browser.new_context(offline=True, **options).new_page()
+        page.set_default_timeout(10_000)
+        page.on("pageerror", lambda error: errors.append(error.message))
+        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+        if on_request:
+            page.on("request", on_request)
+        page.goto((reports / name / "report.html").as_uri())
+        return page
+
+    yield open_report
+    for context in browser.contexts:
+        context.close()
+    assert errors == []
+
+
+def rows(folder):
+    return json.loads((folder / "result.json").read_bytes())["rows"]
+
+
+def column(page, number):
+    """The text of the visible cells in a column of the first table, counting from 1."""
+    return page.locator("table").first.locator(f"tbody td:nth-child({number}):visible").all_inner_texts()
+
+
+def header(page, title):
+    return page.locator("table").first.locator("th").filter(has_text=re.compile(f"^{title}$"))
+
+
+def download(figure, kind):
+    with figure.page.expect_download() as started:
+        figure.get_by_role("button", name=f"Download {kind.upper()}").click()
+    assert started.value.suggested_filename == f"{figure.get_attribute('data-name')}.{kind}"
+    return started.value.path().read_bytes()
+
+
+def labels(svg):
+    return [text.text for text in ElementTree.fromstring(svg).iter(f"{SVG}text")]
+
+
+@every_report
+def test_makes_no_network_request(visit, name):
+    requested = []
+    page = visit(name, on_request=lambda request: requested.append(request.url))
+    download(page.locator("figure").first, "png")
+    assert [url for url in requested if not url.startswith("data:")] == [page.url]
+    assert page.locator("[src], [href]:not([href^='data:'], [href^='#'])").count() == 0
+
+
+@pytest.mark.parametrize(("title", "metric"), [("429s", "rejected"), ("completion", "completion_s")])
+def test_sorts_by_value_in_both_directions(visit, reports, title, metric):
+    means = {row["policy"]: row["metrics"][metric]["mean"] for row in rows(reports / "herd")}
+    page = visit("herd")
+    assert column(page, 1) == HERD_POLICIES
+    for order in ["ascending", "descending"]:
+        header(page, title).click()
+        expect(header(page, title)).to_have_attribute("aria-sort", order)
+        assert column(page, 1) == sorted(means, key=means.get, reverse=order == "descending")
+
+
+def test_sorts_names_from_the_keyboard(visit):
+    page = visit("herd")
+    header(page, "policy").get_by_role("button").press("Enter")
+    assert column(page, 1) == sorted(HERD_POLICIES)
+
+
+def test_sorts_sweep_points_as_numbers(visit):
+    page = visit("curve")
+    header(page, "clients").click()
+    header(page, "clients").click()
+    assert column(page, 2) == ["200", "200", "90", "90", "30", "30"]
+
+
+@pytest.mark.parametrize("name", ["herd", "curve", "overload", "markup", "variants"])
+def test_switches_a_policy_off_and_on(visit, reports, name):
+    page = visit(name)
+    before = column(page, 1)
+    policy = rows(reports / name)[1]["policy"]
+    switch = page.get_by_role("checkbox", name=policy, exact=True)
+    own = f"g[data-policy='{switch.get_attribute('value')}']"
+    others = page.locator(f"g[data-policy]:not({own}):visible")
+    marks, other_marks = page.locator(f"{own}:visible").count(), others.count()
+    assert policy in before
+    assert other_marks > 0
+    for figure in page.locator("figure").all():
+        assert figure.locator(own).count() > 0, figure.get_attribute("data-name")
+
+    switch.uncheck()
+    assert column(page, 1) == [shown for shown in before if shown != policy]
+    expect(page.locator(f"{own}:visible, {own} :visible")).to_have_count(0)
+    expect(others).to_have_count(other_marks)
+
+    switch.check()
+    assert column(page, 1) == before
+    expect(page.locator(f"{own}:visible")).to_have_count(marks)
+
+
+def test_hovering_over_a_bar_gives_its_value(visit, reports):
+    page = visit("herd")
+    for index, row in enumerate(rows(reports / "herd")):
+        mean = row["metrics"]["rejected"]["mean"]
+        if mean == 0:
+            continue
+        page.locator(f"[data-name=comparison] g[data-policy='{index}'] rect").first.hover()
+        tip = page.locator("g:hover > title").last.text_content()
+        shown = re.match(rf"{row['policy']}: 429s ([\d.]+)", tip)
+        assert shown, tip
+        assert float(shown[1]) == pytest.approx(mean, abs=0.5)
+
+
+@pytest.mark.parametrize("name", ["curve", "grid"])
+def test_every_row_of_a_sweep_has_hover_values(visit, reports, name):
+    tips = visit(name).locator("figure g > title").all_text_contents()
+    for row in rows(reports / name):
+        words = [row["policy"], *map(str, row["point"].values())]
+        assert any(all(word in tip for word in words) for tip in tips), (words, tips)
+
+
+def test_hovering_over_a_cell_gives_its_interval(visit):
+    cell = visit("herd").get_by_role("row").filter(has_text="full-jitter").first.get_by_role("cell").nth(1)
+    assert "95%" in cell.get_attribute("title")
+
+
+@pytest.mark.parametrize("name", ["herd", "grid", "variants"])
+def test_downloads_each_chart(visit, reports, name):
+    figures = visit(name).locator("figure").all()
+    files = {file.stem: file.read_bytes() for file in (reports / name).glob("*.svg")}
+    assert files
+    assert sorted(figure.get_attribute("data-name") for figure in figures) == sorted(files)
+    for figure in figures:
+        original = files[figure.get_attribute("data-name")]
+        assert labels(download(figure, "svg")) == labels(original)
+
+        png = download(figure, "png")
+        size = [int(ElementTree.fromstring(original).get(side)) for side in ["width", "height"]]
+        assert png.startswith(b"\x89PNG\r\n\x1a\n")
+        assert struct.unpack(">II", png[16:24]) == (2 * size[0], 2 * size[1])
+
+
+def test_downloads_leave_out_a_policy_that_is_off(visit):
+    page = visit("herd")
+    figure = page.locator("[data-name=comparison]")
+    whole = download(figure, "png")
+    page.get_by_role("checkbox", name="paced").uncheck()
+    assert set(HERD_POLICIES) - set(labels(download(figure, "svg"))) == {"paced"}
+    assert download(figure, "png") != whole
+
+
+@every_report
+def test_its_scenario_and_command_reproduce_the_rows(visit, reports, tmp_path, name):
+    page = visit(name)
+    page.locator("details:has(#scenario) summary").click()
+    expect(page.locator("#scenario")).to_be_visible()
+    (tmp_path / "scenario.toml").write_text(page.inner_text("#scenario"), encoding="utf-8")
+    program, *arguments = shlex.split(page.inner_text("#command"))
+    assert program == "retrystorm"
+    subprocess.run([BINARY, *arguments], cwd=tmp_path, check=True)
+    assert rows(tmp_path / arguments[arguments.index("--out") + 1]) == rows(reports / name)
+
+
+def test_reads_with_scripts_off(visit, reports):
+    page = visit("herd", java_script_enabled=False)
+    assert column(page, 1) == HERD_POLICIES
+    assert column(page, 2)[0] == "295"
+    expect(page.locator(".verdict").first).to_contain_text("paced")
+    expect(page.locator("figure svg:visible")).to_have_count(len(list((reports / "herd").glob("*.svg"))))
+    expect(page.locator("button:visible, input:visible")).to_have_count(0)
+    page.locator("details:has(#scenario) summary").click()
+    expect(page.locator("#scenario")).to_be_visible()
+
+
+@every_report
+def test_does_not_scroll_sideways_on_a_phone(visit, name):
+    page = visit(name, viewport={"width": 320, "height": 640})
+    page.locator("details:has(#scenario) summary").click()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 320
+
+
+@pytest.mark.parametrize("name", ["markup", "variants"])
+def test_markup_in_names_stays_text(visit, name):
+    page = visit(name)
+    assert page.locator("mark").count() == 0
+    assert page.locator("script").count() == 1
+    assert page.evaluate("window.injected") is None
+    assert page.title() == page.inner_text("h1") == f"{NAME}: {DESCRIPTION}"
+    assert page.locator("#policies label").all_text_contents() == POLICIES
+    assert set(column(page, 1)) == set(POLICIES)
+    drawn = "\n".join(page.locator("figure text").all_text_contents())
+    assert [text for text in [NAME, *POLICIES] if text not in drawn] == []
+
+
+def test_markup_in_variant_names_stays_text(visit):
+    page = visit("variants")
+    assert set(column(page, 2)) == set(VARIANTS)
+    assert set(VARIANTS) <= set(page.locator("figure text").all_text_contents())
