@@ -31,6 +31,12 @@ impl Init {
                 Error::new(unknown("scenario", name, presets::scenarios().map(|(name, _)| name)))
             })?,
         };
+        if self.file.exists() {
+            return Err(Error::new(format!(
+                "{} already exists, and is left as it is; give another name",
+                self.file.display()
+            )));
+        }
         let written = File::create_new(&self.file)
             .and_then(|mut file| file.write_all([SCHEMA_LINE, text].concat().as_bytes()));
         written.map_err(Error::file("write", &self.file))?;

@@ -16,6 +16,7 @@ pub(super) struct List {
 #[derive(Clone, Copy, ValueEnum)]
 enum Choice {
     Scenarios,
+    #[value(alias = "presets")]
     Policies,
     Providers,
     Metrics,

@@ -77,6 +77,15 @@ impl Serve {
         let point = first_point(&plan)?;
         let plan = plan.fixed_at(&point)?;
         let model = live::model(&plan)?;
+        let units =
+            plan.document.servers().flat_map(|(_, server)| server.limit.values()).map(|limit| &limit.unit);
+        let units: indexmap::IndexSet<_> = units.collect();
+        if let Some((unit, _)) = self.cost.iter().find(|(unit, _)| !units.contains(unit)) {
+            return Err(Error::new(format!(
+                "--cost: {}",
+                crate::units::settings::unknown("unit of a limit", unit, units)
+            )));
+        }
         let address = SocketAddr::new(self.bind, self.port);
         let listener = TcpListener::bind(address)
             .map_err(|error| Error::new(format!("cannot listen on {address}: {error}")))?;

@@ -1,11 +1,10 @@
 //! The event queue: by time, then by turn, then first in, first out.
 //!
 //! It is a hierarchy of time slots. An event is appended to the slot for the highest digit in
-//! which its time differs from the cursor. The earliest slot is split until it is small, and only
-//! then sorted. Memory is walked in order, so an event costs about the same among millions as
-//! among hundreds, where a binary heap slows eightfold.
+//! which its time differs from the cursor. The earliest slot is split until it fits the cache,
+//! and then sorted by counting. Memory is walked in order and few branches depend on the data, so an
+//! event costs about the same among millions as among hundreds.
 
-use std::collections::VecDeque;
 use std::mem;
 
 use crate::units::Nanos;
@@ -13,10 +12,10 @@ use crate::units::Nanos;
 const DIGIT_BITS: u32 = 6;
 const SLOTS: usize = 1 << DIGIT_BITS;
 const LEVELS: usize = u64::BITS.div_ceil(DIGIT_BITS) as usize;
-/// A slot with more events than this is split rather than sorted.
-const SORT_UP_TO: usize = 12;
-/// An open run that grows past this goes back into the slots.
-const OPEN_UP_TO: usize = 48;
+/// Up to this many events in one bin are put in order by insertion.
+const INSERT_UP_TO: usize = 24;
+/// Insertions may move this many open events, and a few for each that was opened, before the rest go back to the slots.
+const FREE_MOVES: usize = 256;
 /// Slots grow in recycled chunks, so memory follows the events that are waiting.
 const CHUNK: usize = 1024;
 
@@ -42,8 +41,11 @@ fn key(at: Nanos, turn: Turn) -> u64 {
 }
 
 pub(crate) struct Queue<T> {
-    /// Every event with a key below `open_end`, in order.
-    open: VecDeque<Entry<T>>,
+    /// From `next` on: every event with a key below `open_end`, in order.
+    open: Vec<Entry<T>>,
+    next: usize,
+    moves_left: usize,
+    bins: Vec<u16>,
     open_end: u64,
     last_popped: u64,
     /// No event in a slot has a lower key than this.
@@ -60,7 +62,10 @@ pub(crate) struct Queue<T> {
 impl<T: Copy> Default for Queue<T> {
     fn default() -> Self {
         Self {
-            open: VecDeque::new(),
+            open: Vec::new(),
+            next: 0,
+            moves_left: 0,
+            bins: vec![0; 2 * CHUNK],
             open_end: 0,
             last_popped: 0,
             cursor: 0,
@@ -82,24 +87,25 @@ impl<T: Copy> Queue<T> {
             self.chunks[level * SLOTS + digit].clear();
         }
         self.open.clear();
-        (self.open_end, self.last_popped, self.cursor) = (0, 0, 0);
+        (self.next, self.open_end, self.last_popped, self.cursor) = (0, 0, 0, 0);
     }
 
     /// `at` is no earlier than the last event popped.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, at: Nanos, turn: Turn, event: T) {
         let entry = Entry { key: key(at, turn), event };
-        if entry.key < self.open_end { self.insert_open(entry) } else { self.place(entry) }
+        if entry.key < self.open_end { self.insert_open(entry.key, event) } else { self.place(entry) }
     }
 
     /// The next event, if it is due no later than `turn` of `limit`.
-    #[inline]
+    #[inline(always)]
     pub fn pop_through(&mut self, limit: Nanos, turn: Turn) -> Option<(Nanos, T)> {
         let limit = key(limit, turn);
-        if self.open.is_empty() {
+        if self.next == self.open.len() {
             self.open_next(limit);
         }
-        let entry = self.open.pop_front_if(|entry| entry.key <= limit)?;
+        let entry = *self.open.get(self.next).filter(|entry| entry.key <= limit)?;
+        self.next += 1;
         self.last_popped = entry.key;
         Some((Nanos(entry.key >> 2), entry.event))
     }
@@ -108,10 +114,10 @@ impl<T: Copy> Queue<T> {
     #[cfg(any(test, feature = "serve"))]
     pub fn quiet_until(&self) -> Option<Nanos> {
         let in_slots = || self.earliest_slot().map(|(level, digit)| self.slot_start(level, digit));
-        self.open.front().map(|entry| entry.key).or_else(in_slots).map(|key| Nanos(key >> 2))
+        self.open.get(self.next).map(|entry| entry.key).or_else(in_slots).map(|key| Nanos(key >> 2))
     }
 
-    #[inline]
+    #[inline(always)]
     fn place(&mut self, entry: Entry<T>) {
         let level = ((entry.key ^ self.cursor) | 1).ilog2() / DIGIT_BITS;
         let digit = (entry.key >> (level * DIGIT_BITS)) as usize % SLOTS;
@@ -130,14 +136,23 @@ impl<T: Copy> Queue<T> {
         self.chunks[slot].push(mem::replace(&mut self.tails[slot], empty));
     }
 
-    fn insert_open(&mut self, entry: Entry<T>) {
-        if self.open.back().is_none_or(|last| last.key <= entry.key) {
-            self.open.push_back(entry);
-        } else {
-            let place = self.open.partition_point(|other| other.key <= entry.key);
-            self.open.insert(place, entry);
+    #[inline(never)]
+    fn insert_open(&mut self, key: u64, event: T) {
+        if self.next > CHUNK && 2 * self.next > self.open.len() {
+            self.open.drain(..mem::take(&mut self.next));
         }
-        if self.open.len() > OPEN_UP_TO && self.open_end > self.cursor.max(self.last_popped) + 1 {
+        let waiting = &self.open[self.next..];
+        let before = waiting.partition_point(|other| other.key <= key);
+        let (after, place) = (waiting.len() - before, self.next + before);
+        if self.next > 0 && before <= after {
+            self.open.copy_within(self.next..place, self.next - 1);
+            self.open[place - 1] = Entry { key, event };
+            self.next -= 1;
+        } else {
+            self.open.insert(place, Entry { key, event });
+        }
+        self.moves_left = self.moves_left.saturating_sub(before.min(after));
+        if self.moves_left == 0 && self.open_end > self.cursor.max(self.last_popped) + 1 {
             self.close_future();
         }
     }
@@ -147,7 +162,7 @@ impl<T: Copy> Queue<T> {
     fn close_future(&mut self) {
         self.cursor = self.cursor.max(self.last_popped);
         self.open_end = self.cursor + 1;
-        let due = self.open.partition_point(|entry| entry.key < self.open_end);
+        let due = self.next + self.open[self.next..].partition_point(|entry| entry.key < self.open_end);
         for index in due..self.open.len() {
             self.place(self.open[index]);
         }
@@ -173,8 +188,10 @@ impl<T: Copy> Queue<T> {
     }
 
     /// Fills the empty open run from the earliest slot, unless that starts after `limit`.
-    #[inline]
+    #[inline(never)]
     fn open_next(&mut self, limit: u64) {
+        self.open.clear();
+        self.next = 0;
         while let Some((level, digit)) = self.earliest_slot() {
             let start = self.slot_start(level, digit);
             if start > limit {
@@ -182,10 +199,11 @@ impl<T: Copy> Queue<T> {
             }
             self.vacate(level, digit);
             self.cursor = start;
-            let slot = level * SLOTS + digit;
-            if self.tails[slot].len() <= SORT_UP_TO && self.chunks[slot].is_empty() {
-                self.open_end = start.saturating_add(1 << (level as u32 * DIGIT_BITS));
-                return self.sort_into_open(slot);
+            let (slot, span_bits) = (level * SLOTS + digit, level as u32 * DIGIT_BITS);
+            if self.chunks[slot].is_empty() {
+                self.open_end = start.saturating_add(1 << span_bits);
+                self.moves_left = FREE_MOVES + 8 * self.tails[slot].len();
+                return self.sort_into_open(slot, span_bits);
             }
             if self.split(slot, level, limit) {
                 return;
@@ -193,22 +211,40 @@ impl<T: Copy> Queue<T> {
         }
     }
 
+    /// Counts the slot's events into bins by their leading bits, which leaves little for insertion to do.
     #[inline]
-    fn sort_into_open(&mut self, slot: usize) {
-        let tail = &mut self.tails[slot];
-        for sorted in 1..tail.len() {
-            let entry = tail[sorted];
-            let mut place = sorted;
-            while place > 0 && tail[place - 1].key > entry.key {
-                tail[place] = tail[place - 1];
-                place -= 1;
+    fn sort_into_open(&mut self, slot: usize, span_bits: u32) {
+        let (tail, open) = (&mut self.tails[slot], &mut self.open);
+        open.extend_from_slice(tail);
+        let mut fullest = 0;
+        if tail.len() > 2 {
+            let bins = &mut self.bins[..2 * tail.len().next_power_of_two()];
+            let (shift, mask) = (span_bits.saturating_sub(bins.len().ilog2()), bins.len() - 1);
+            let bin = |entry: &Entry<T>| ((entry.key - self.cursor) >> shift) as usize & mask;
+            bins.fill(0);
+            tail.iter().for_each(|entry| bins[bin(entry)] += 1);
+            let mut earlier = 0;
+            for count in bins.iter_mut() {
+                fullest = fullest.max(*count);
+                earlier += mem::replace(count, earlier);
             }
-            tail[place] = entry;
-        }
-        for entry in tail.iter() {
-            self.open.push_back(*entry);
+            for entry in tail.iter() {
+                let place = &mut bins[bin(entry)];
+                open[usize::from(*place)] = *entry;
+                *place += 1;
+            }
         }
         tail.clear();
+        if usize::from(fullest) > INSERT_UP_TO {
+            return open.sort_by_key(|entry| entry.key);
+        }
+        for sorted in 1..open.len() {
+            let mut place = sorted;
+            while place > 0 && open[place - 1].key > open[place].key {
+                open.swap(place - 1, place);
+                place -= 1;
+            }
+        }
     }
 
     /// Spreads a large slot over the finer levels. True if it was one instant, and is now open.

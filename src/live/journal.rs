@@ -83,7 +83,7 @@ impl Journal {
                 elapsed,
                 client: visit.client,
                 call,
-                status: response.status,
+                status: response.status(),
                 row,
             });
         }
@@ -96,11 +96,11 @@ impl Journal {
         let [time, elapsed] = [self.epoch + visit.arrived, elapsed].map(|time| time.0 / 1_000);
         write!(self.out, "{}.{:06},{},", time / 1_000_000, time % 1_000_000, visit.client)?;
         visit.call.map_or(Ok(()), |call| write!(self.out, "{call}"))?;
-        let reason = if response.status == Status::TIMEOUT { "hung_up" } else { response.reason.name() };
+        let reason = if response.status() == Status::TIMEOUT { "hung_up" } else { response.reason().name() };
         write!(
             self.out,
             ",{},{reason},{}.{:06}",
-            response.status.0,
+            response.status().0,
             elapsed / 1_000_000,
             elapsed % 1_000_000
         )?;

@@ -15,11 +15,14 @@ use crate::units::Cost;
 
 pub(super) type Reply = hyper::Response<Full<Bytes>>;
 
+/// The status, the reason and the limit.
+type BodyKind = (Status, Reason, Option<usize>);
+
 pub(super) struct Replies {
     server: &'static Settings,
     wire: Wire,
     /// The part of each kind of body that never changes, without its closing brace.
-    openings: RefCell<HashMap<(Status, Reason), String>>,
+    openings: RefCell<HashMap<BodyKind, String>>,
 }
 
 fn reply(status: StatusCode, body: String) -> Reply {
@@ -46,15 +49,15 @@ impl Replies {
         let mut body = self
             .openings
             .borrow_mut()
-            .entry((response.status, response.reason))
+            .entry((response.status(), response.reason(), response.limit()))
             .or_insert_with(|| self.opening(response))
             .clone();
-        let limit = response.reason.limit().map(|index| &self.server.limit[index]);
+        let limit = response.limit().map(|index| &self.server.limit[index]);
         let cost = limit.map(|limit| ("cost".to_owned(), cost.of(limit.unit_index).into()));
         for (name, value) in cost.into_iter().chain(self.wire.body_fields(response)) {
             body += &format!(",\"{name}\":{value}");
         }
-        let status = StatusCode::from_u16(response.status.0).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let status = StatusCode::from_u16(response.status().0).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let mut reply = reply(status, body + "}\n");
         for (name, value) in self.wire.headers(response) {
             if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) {
@@ -65,9 +68,9 @@ impl Replies {
     }
 
     fn opening(&self, response: &Response) -> String {
-        let limit = response.reason.limit().and_then(|index| self.server.limit.get_index(index));
-        let reason = limit.and_then(|(_, limit)| limit.reason.as_deref()).unwrap_or(response.reason.name());
-        let message = limit.map_or(response.reason.name().replace('_', " "), |(name, limit)| {
+        let limit = response.limit().and_then(|index| self.server.limit.get_index(index));
+        let reason = limit.and_then(|(_, limit)| limit.reason.as_deref()).unwrap_or(response.reason().name());
+        let message = limit.map_or(response.reason().name().replace('_', " "), |(name, limit)| {
             format!("over limit {name}: {}", limit.describe())
         });
         let template =
@@ -86,7 +89,7 @@ impl Replies {
         if !response.succeeded() {
             fields.extend([
                 ("message", message.into()),
-                ("permanent", matches!(response.reason, Reason::Permanent(_) | Reason::TooLarge(_)).into()),
+                ("permanent", matches!(response.reason(), Reason::Permanent | Reason::TooLarge).into()),
             ]);
         }
         if let Some((name, limit)) = limit {

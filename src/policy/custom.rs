@@ -70,14 +70,14 @@ impl dyn RetryPolicy {
         call: &mut Progress,
         random: &mut Random,
     ) -> Next {
-        if matches!(response.reason, Reason::TooLarge(_)) {
+        if matches!(response.reason(), Reason::TooLarge) {
             return Next::GiveUp(Stop::TooLarge);
         }
         let failure = Failure {
             attempts: call.attempts,
-            status: (response.status != Status::TIMEOUT).then_some(response.status.0),
+            status: (response.status() != Status::TIMEOUT).then_some(response.status().0),
             hint: Hint::default().wait_in(now, response).map(Duration::from),
-            permanent: matches!(response.reason, Reason::Permanent(_)),
+            permanent: matches!(response.reason(), Reason::Permanent),
             now: now.into(),
             elapsed: (now - start).into(),
             previous_wait: Nanos::from_f64(call.memory).into(),

@@ -93,7 +93,12 @@ impl Policy {
     /// Whether budgets and breakers count this answer as a failure.
     #[inline]
     pub fn counts_as_failure(&self, response: &Response) -> bool {
-        self.retry_on.contains(response.status) && !self.never_retry.contains(response.status)
+        self.always_retries(response) || self.retry_with_hint.contains(response.status())
+    }
+
+    #[inline]
+    fn always_retries(&self, response: &Response) -> bool {
+        self.retry_on.contains(response.status()) && !self.never_retry.contains(response.status())
     }
 
     /// Whether [`Self::decide`] needs nothing of a call but its start and its count of attempts.
@@ -103,7 +108,7 @@ impl Policy {
     }
 
     /// Chooses what follows `response`, for a call that began at `start`. Budgets come after this.
-    #[inline]
+    #[inline(always)]
     pub fn decide(
         &self,
         now: Nanos,
@@ -113,11 +118,11 @@ impl Policy {
         random: &mut Random,
     ) -> Next {
         let reading = self.hint.as_ref().map_or(Reading::Absent, |hint| hint.read(now, response));
-        let hinted = || reading != Reading::Absent && self.retry_with_hint.contains(response.status);
-        match response.reason {
-            Reason::TooLarge(_) => return Next::GiveUp(Stop::TooLarge),
-            Reason::Permanent(_) if self.stop_on_permanent => return Next::GiveUp(Stop::Permanent),
-            _ if !self.counts_as_failure(response) && !hinted() => return Next::GiveUp(Stop::NotRetried),
+        let hinted = || reading != Reading::Absent && self.retry_with_hint.contains(response.status());
+        match response.reason() {
+            Reason::TooLarge => return Next::GiveUp(Stop::TooLarge),
+            Reason::Permanent if self.stop_on_permanent => return Next::GiveUp(Stop::Permanent),
+            _ if !self.always_retries(response) && !hinted() => return Next::GiveUp(Stop::NotRetried),
             _ if call.attempts >= self.attempts.0 => return Next::GiveUp(Stop::Attempts),
             _ => {}
         }
@@ -125,7 +130,7 @@ impl Policy {
         let backoff = self.backoff.as_ref().map_or(0.0, |backoff| {
             backoff.wait(&mut Retry {
                 n: call.steps,
-                status: response.status,
+                status: response.status(),
                 now,
                 memory: &mut call.memory,
                 random,

@@ -25,10 +25,14 @@ pub(crate) enum Passage {
     Refused,
 }
 
+/// A line's index within its level, above two bits for the level.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct LineId {
-    level: u8,
-    index: u32,
+pub(crate) struct LineId(pub u32);
+
+impl LineId {
+    fn level(self) -> usize {
+        self.0 as usize % 4
+    }
 }
 
 struct Line<'a> {
@@ -53,6 +57,8 @@ struct Level<'a> {
 
 pub(crate) struct Gate<'a> {
     levels: Vec<Level<'a>>,
+    /// Attempts in line. Those whose calls have ended count until they reach its head.
+    pub waiting: usize,
     /// Lines on which the caller is to call [`Self::ring`] and then [`Self::next`], and when.
     pub alarms: VecDeque<(Nanos, LineId)>,
 }
@@ -67,7 +73,7 @@ impl<'a> Gate<'a> {
         };
         let levels: Vec<_> =
             [Scope::Client, Scope::Key, Scope::Shared].into_iter().filter_map(level).collect();
-        (!levels.is_empty()).then(|| Self { levels, alarms: VecDeque::new() })
+        (!levels.is_empty()).then(|| Self { levels, waiting: 0, alarms: VecDeque::new() })
     }
 
     /// Lets an attempt through at once if nothing is in its way. Otherwise it joins the line.
@@ -79,6 +85,7 @@ impl<'a> Gate<'a> {
         if clear {
             return Some(self.pass(now, &waiter, random));
         }
+        self.waiting += 1;
         self.join(now, 0, waiter);
         None
     }
@@ -101,7 +108,7 @@ impl<'a> Gate<'a> {
         open: impl Fn(Handle) -> bool,
         random: &mut Random,
     ) -> Option<(Handle, Passage)> {
-        let level = usize::from(id.level);
+        let level = id.level();
         loop {
             let line = self.line(id);
             let head = *line.waiting.front().filter(|_| !line.promoted)?;
@@ -135,12 +142,12 @@ impl<'a> Gate<'a> {
     }
 
     fn id(&self, level: usize, who: Identity) -> LineId {
-        LineId { level: level as u8, index: self.levels[level].scope.index(who) as u32 }
+        LineId((self.levels[level].scope.index(who) * 4 + level) as u32)
     }
 
     fn line(&mut self, id: LineId) -> &mut Line<'a> {
-        let Level { makers, lines, .. } = &mut self.levels[usize::from(id.level)];
-        lines.get(id.index as usize, || Line {
+        let Level { makers, lines, .. } = &mut self.levels[id.level()];
+        lines.get(id.0 as usize / 4, || Line {
             valves: makers.iter().map(|maker| maker.valve()).collect(),
             waiting: VecDeque::new(),
             promoted: false,
@@ -161,6 +168,7 @@ impl<'a> Gate<'a> {
     /// and otherwise goes back to the head of the narrowest.
     fn step_out(&mut self, now: Nanos, level: usize, head: &Waiter, done: bool) {
         self.line(self.id(level, head.who)).waiting.pop_front();
+        self.waiting -= usize::from(done || level == 0);
         for lower in 0..level {
             let id = self.id(lower, head.who);
             let line = self.line(id);

@@ -80,7 +80,7 @@ impl Source {
 pub(super) enum Reading {
     Absent,
     Unreadable,
-    /// A hint of zero that this client ignores.
+    /// The answer speaks of limits, but gives this client no wait: a zero that it ignores, or a reset with some left.
     Ignored,
     Wait(Nanos, Source),
 }
@@ -104,7 +104,7 @@ impl Hint {
     }
 
     fn applies_to(&self, response: &Response) -> bool {
-        self.on.as_ref().is_none_or(|on| on.contains(response.status))
+        self.on.as_ref().is_none_or(|on| on.contains(response.status()))
     }
 
     pub(super) fn read(&self, now: Nanos, response: &Response) -> Reading {
@@ -115,6 +115,9 @@ impl Hint {
         let mut fallback = Reading::Absent;
         for &source in self.sources() {
             match self.read_source(source, hints, clock) {
+                None if source == Source::Reset && !hints.allowances.is_empty() => {
+                    fallback = Reading::Ignored
+                }
                 None => {}
                 Some(None) if self.unreadable == Unreadable::Ignore => {}
                 Some(None) => return Reading::Unreadable,

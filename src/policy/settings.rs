@@ -40,7 +40,7 @@ pub(crate) struct Policy {
     /// Give up when an answer says that the limit will never lift.
     pub stop_on_permanent: bool,
     /// Retry a write only if it carries an idempotency key.
-    pub spare_writes: bool,
+    pub never_retry_writes: bool,
     /// Send one key with all attempts of a call, so that the server applies them once.
     pub idempotency_key: bool,
     /// The wait before each retry. Retries are immediate if left out.
@@ -85,7 +85,7 @@ impl Default for Policy {
             never_retry: Statuses::default(),
             retry_with_hint: Statuses::default(),
             stop_on_permanent: false,
-            spare_writes: false,
+            never_retry_writes: false,
             idempotency_key: false,
             backoff: None,
             hint: None,

@@ -23,12 +23,11 @@ pub(crate) struct Request {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Reason {
     Served,
-    /// Refused by the limit with this index.
-    Limit(u8),
+    Limit,
     /// Refused by a limit that says it will never lift.
-    Permanent(u8),
+    Permanent,
     /// It costs more than the limit can ever hold.
-    TooLarge(u8),
+    TooLarge,
     Ban,
     Overload,
     Fault,
@@ -40,23 +39,23 @@ pub(crate) enum Reason {
 }
 
 impl Reason {
-    pub fn is_rejection(self) -> bool {
-        matches!(self, Self::Limit(_) | Self::Permanent(_) | Self::TooLarge(_) | Self::Ban)
-    }
+    /// In the order of their declaration.
+    const ALL: [Self; 11] = {
+        use Reason::*;
+        [Served, Limit, Permanent, TooLarge, Ban, Overload, Fault, Conflict, Dependency, Expired, Local]
+    };
 
-    pub fn limit(self) -> Option<usize> {
-        match self {
-            Self::Limit(index) | Self::Permanent(index) | Self::TooLarge(index) => Some(index.into()),
-            _ => None,
-        }
+    #[inline]
+    pub fn is_rejection(self) -> bool {
+        matches!(self, Self::Limit | Self::Permanent | Self::TooLarge | Self::Ban)
     }
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Served => "served",
-            Self::Limit(_) => "rate_limited",
-            Self::Permanent(_) => "limit_exhausted",
-            Self::TooLarge(_) => "too_large",
+            Self::Limit => "rate_limited",
+            Self::Permanent => "limit_exhausted",
+            Self::TooLarge => "too_large",
             Self::Ban => "banned",
             Self::Overload => "overloaded",
             Self::Fault => "server_error",
@@ -70,8 +69,9 @@ impl Reason {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Response {
-    pub status: Status,
-    pub reason: Reason,
+    /// The status, the reason and the limit's index. As separate fields they would be written one by
+    /// one and then copied together, which stalls the processor on every attempt.
+    head: u64,
     /// Boxed, since most answers carry none or are read by no one.
     pub hints: Option<Box<Hints>>,
 }
@@ -82,11 +82,37 @@ impl Response {
     pub const REFUSED: Self = Self::bare(Status::REFUSED, Reason::Local);
 
     pub const fn bare(status: Status, reason: Reason) -> Self {
-        Self { status, reason, hints: None }
+        Self::of_limit(status, reason, 0)
+    }
+
+    #[inline]
+    pub const fn of_limit(status: Status, reason: Reason, limit: usize) -> Self {
+        Self { head: status.0 as u64 | (reason as u64) << 16 | (limit as u64) << 32, hints: None }
+    }
+
+    /// The same answer without its hints.
+    #[inline]
+    pub fn stripped(&self) -> Self {
+        Self { head: self.head, hints: None }
+    }
+
+    #[inline]
+    pub fn status(&self) -> Status {
+        Status(self.head as u16)
+    }
+
+    #[inline]
+    pub fn reason(&self) -> Reason {
+        Reason::ALL[usize::from((self.head >> 16) as u16)]
+    }
+
+    /// The index of the limit that refused the attempt.
+    pub fn limit(&self) -> Option<usize> {
+        (self.reason().is_rejection() && self.reason() != Reason::Ban).then_some((self.head >> 32) as usize)
     }
 
     pub fn succeeded(&self) -> bool {
-        self.status == Status::OK
+        self.status() == Status::OK
     }
 
     pub fn allowances(&self) -> &[Allowance] {

@@ -84,7 +84,11 @@ fn add_table(page: &mut Page, table: &str) {
     let path: Vec<String> = table.split('.').filter(|key| !key.is_empty()).map(String::from).collect();
     page.push(Block::Heading(if table.is_empty() { "Top level".into() } else { format!("[{table}]") }));
     let mut kinds = 0;
-    for part in schema::at(&path, None).into_iter().filter(|part| part["properties"].is_object()) {
+    // A table that may also be a list of tables turns up twice.
+    let mut parts: Vec<_> =
+        schema::at(&path, None).into_iter().filter(|part| part["properties"].is_object()).collect();
+    parts.dedup();
+    for part in parts {
         let about = prose(part);
         page.push(Block::Text(match schema::kind_of(part) {
             Some(kind) => {

@@ -106,6 +106,7 @@ impl Context<'_> {
             ("timeouts", true),
             ("peak_amplification", storm),
             ("peak_rate", is_spread_out && !self.happens("queue_max")),
+            ("peak_retry_rate", self.model.trigger().is_some() && !storm),
             ("wasted_share", true),
             ("queue_max", true),
             ("latency_p99_s", storm),
@@ -127,7 +128,7 @@ impl Context<'_> {
     fn grid<'m>(
         &self,
         metrics: &[&str],
-        with_spread: bool,
+        with_spread: &[&str],
         part: Option<&str>,
         parts: impl Fn(&'m Row) -> Vec<(&'m String, &'m Metrics)>,
     ) -> Grid
@@ -147,7 +148,9 @@ impl Context<'_> {
                 [row.policy.clone().into()].into_iter().chain(point).chain(part.map(|_| name.clone().into()));
             Line {
                 policy: self.colour_of(row),
-                cells: names.chain(metrics.iter().map(|metric| cell(figures, metric, with_spread))).collect(),
+                cells: names
+                    .chain(metrics.iter().map(|metric| cell(figures, metric, with_spread.contains(metric))))
+                    .collect(),
             }
         };
         let lines = rows
@@ -181,13 +184,19 @@ impl Context<'_> {
             };
             (0..grid.headers.len()).filter_map(widest).map(|width| width + 2).sum::<usize>()
         };
-        let mut main = self.grid(&metrics, true, None, own);
+        // Where the spreads do not all fit a terminal, the least telling go first.
+        let mut spread = metrics.clone();
+        let mut main = self.grid(&metrics, &spread, None, own);
+        for metric in ["attempts_per_call", "latency_p99_s", "recovery_s", "success_rate", "lost"] {
+            if width(&main) > 102 && metric != self.time_metric() {
+                spread.retain(|other| *other != metric);
+                main = self.grid(&metrics, &spread, None, own);
+            }
+        }
         main.caption = "Means, with the 5th to 95th percentile of trials in brackets.".into();
-        if self.is_sweep() && width(&main) > 102 {
-            main = Grid {
-                caption: "Means; summary.csv has the spread between trials.".into(),
-                ..self.grid(&metrics, false, None, own)
-            };
+        if width(&main) > 102 {
+            main = self.grid(&metrics, &[], None, own);
+            main.caption = "Means; summary.csv has the spread between trials.".into();
         } else if self.judges_collapse() {
             main.caption += " For collapse they hold the 95% Wilson interval. Recovery is over the trials that recovered.";
         }
@@ -221,11 +230,11 @@ impl Context<'_> {
         );
         [
             main,
-            self.grid(&self.further_metrics(), false, None, own),
-            self.grid(&shared, false, Some("background"), |row| {
+            self.grid(&self.further_metrics(), &[], None, own),
+            self.grid(&shared, &[], Some("background"), |row| {
                 row.background.iter().map(|(name, part)| (name, &part.metrics)).collect()
             }),
-            self.grid(&of_services, false, Some("service"), |row| {
+            self.grid(&of_services, &[], Some("service"), |row| {
                 row.services.iter().map(|(name, part)| (name, &part.metrics)).collect()
             }),
         ]

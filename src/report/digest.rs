@@ -98,7 +98,9 @@ impl<'a> Context<'a> {
         );
         if let Some(floor) = Floor::of(model).filter(|floor| floor.seconds > 0.0 && !self.is_live()) {
             let (time, cause) = (Measure::Seconds.show(floor.seconds), floor.cause);
-            let text = if floor.seconds.is_finite() {
+            let text = if floor.seconds.is_finite() && !floor.is_exact {
+                format!("about {time} to get every call through {cause}, at the mean cost and time")
+            } else if floor.seconds.is_finite() {
                 format!("{time}: no policy gets every call through {cause} sooner")
             } else {
                 format!("none: {cause} cannot admit every call")
@@ -111,7 +113,12 @@ impl<'a> Context<'a> {
             let points = self.results.by_point().count();
             facts.push((
                 "Sweep".into(),
-                format!("{points} points{shard} over {}; the above is at {}", keys.join(" × "), place(first)),
+                format!(
+                    "{points} point{}{shard} over {}; the above is at {}",
+                    if points == 1 { "" } else { "s" },
+                    keys.join(" × "),
+                    place(first)
+                ),
             ));
         }
         facts
@@ -151,7 +158,11 @@ impl<'a> Context<'a> {
                     continue;
                 };
                 let measure = Measure::of(metric);
-                let slack = if measure == Measure::Seconds { observed.resolution_s } else { 0.0 };
+                let slack = if measure == Measure::Seconds {
+                    observed.resolution_s + (0.01 * summary.mean).max(0.1)
+                } else {
+                    0.0
+                };
                 let within = |low: f64, high: f64| (low - slack..=high + slack).contains(value);
                 let standing = match (within(summary.p5, summary.p95), within(summary.min, summary.max)) {
                     (true, _) => "within p5 to p95",
@@ -179,6 +190,7 @@ impl<'a> Context<'a> {
         }
         page.push(Block::Heading(format!("Observed: {}", observed.source)));
         let notes = [
+            (true, "A time may be off by 1% or 0.1 s, which real round trips take."),
             (
                 observed.resolution_s > 0.0,
                 "The log's stamps are whole seconds, so its times may be off by one.",
@@ -216,10 +228,13 @@ pub(super) fn describe(server: &server::Settings) -> String {
         when(server.error_rate.0 > 0.0, format!("{} errors", server.error_rate)),
         when(server.conflict, "conflicting writes".into()),
         when(!server.depends_on.is_empty(), format!("calls {}", server.depends_on.join(", "))),
-        when(!server.limit.is_empty(), server.retry_after.describe()),
+        when(server.limit.values().any(|limit| limit.rule.rate().is_some()), server.retry_after.describe()),
         when(!server.latency.is_zero(), format!("latency {}", server.latency)),
     ];
-    let limits = server.limit.values().map(|limit| limit.describe());
+    let limits = server.limit.iter().map(|(name, limit)| match server.limit.len() {
+        1 => limit.describe(),
+        _ => format!("{name}: {}", limit.describe()),
+    });
     let parts: Vec<_> = limits
         .chain(rest.into_iter().flatten())
         .chain(server.fault.values().map(|fault| fault.describe()))

@@ -23,12 +23,12 @@ pub(super) fn verdict(context: &Context) -> Vec<String> {
                     .as_ref()
                     .map_or("No policy is clearly best".into(), |best| format!("{best} is best"));
                 if stretch.len() == points.len() {
-                    format!("{best} at every point.")
+                    format!("{best} at {} point.", if stretch[0].1.best.is_some() { "every" } else { "any" })
                 } else {
                     format!("{best} {}.", extent(first, last))
                 }
             };
-            if stretches.len() > MOST_STRETCHES || (points[0].0[0].point.len() > 1 && stretches.len() > 1) {
+            if stretches.len() > MOST_STRETCHES || (!is_one_range(results) && stretches.len() > 1) {
                 let wins = |row: &Row| {
                     (
                         row.policy.clone(),
@@ -46,6 +46,12 @@ pub(super) fn verdict(context: &Context) -> Vec<String> {
             stretches.iter().map(line).collect()
         }
     }
+}
+
+/// Whether the points lie in order along one quantity.
+fn is_one_range(results: &Results) -> bool {
+    results.rows[0].point.len() == 1
+        && crate::scenario::Scale::common(results.rows.iter().flat_map(|row| row.point.values())).is_some()
 }
 
 fn extent(first: &Row, last: &Row) -> String {
@@ -73,6 +79,9 @@ fn at_one_point(rows: &[Row], verdict: &Verdict) -> Vec<String> {
     let any_lost = rows.iter().any(|row| lost(row) > 0.0);
     let is_even = verdict.findings.iter().all(|finding| finding.next.is_none());
     let headline = match &verdict.best {
+        _ if rows.iter().all(Row::fails_outright) => {
+            "Every policy loses every call, or collapses in every trial.".into()
+        }
         Some(best) => format!("{best} is best."),
         None if is_even => "There is no clear difference between the policies.".into(),
         None => "No policy is clearly best.".into(),
@@ -176,7 +185,10 @@ pub(super) fn requirements(results: &Results) -> Vec<String> {
         })
         .collect();
     if !doubtful.is_empty() {
-        lines.push(format!("The trials are too few to tell for {}; raise --trials.", listed(&doubtful)));
+        lines.push(format!(
+            "The trials are too few to tell for {}; raise --trials (a p95 needs at least 75).",
+            listed(&doubtful)
+        ));
     }
     lines
 }

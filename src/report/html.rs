@@ -44,13 +44,25 @@ pub(super) fn render(page: &Page, charts: &[Chart], results: &Results) -> String
                 h2 { "Reproduce" }
                 p { "Save the scenario below as " code { "scenario.toml" } " and run this with retrystorm " (results.version) ":" }
                 pre #command { "retrystorm " (verb) " scenario.toml" (shard) " --out out" }
-                details { summary { "The scenario, with every default written out" } pre #scenario { (scenario) } }
+                details open { summary { "The scenario, with every default written out" } pre #scenario { (scenario) } }
                 footer { (plain(&page.footer)) }
                 script { (PreEscaped(include_str!("report.js"))) }
             }
         }
     };
     page.into_string() + "\n"
+}
+
+/// Text between backticks is set as code.
+fn prose(text: &str) -> Markup {
+    let is_paired = text.matches('`').count().is_multiple_of(2);
+    html! {
+        @if is_paired {
+            @for (index, part) in plain(text).split('`').enumerate() {
+                @if index % 2 == 1 { code { (part) } } @else { (part) }
+            }
+        } @else { (plain(text)) }
+    }
 }
 
 fn swatch(policy: usize) -> Markup {
@@ -61,10 +73,10 @@ fn block(block: &Block) -> Markup {
     html! {
         @match block {
             Block::Heading(text) => h2 { (plain(text)) },
-            Block::Text(text) => p { (plain(text)) },
+            Block::Text(text) => p { (prose(text)) },
             Block::Code(text) => pre { (text) },
-            Block::Verdict(lines) => div .verdict { @for line in lines { p { (plain(line)) } } },
-            Block::Facts(facts) => dl { @for (label, text) in facts { dt { (plain(label)) } dd { (plain(text)) } } },
+            Block::Verdict(lines) => div .verdict { @for line in lines { p { (prose(line)) } } },
+            Block::Facts(facts) => dl { @for (label, text) in facts { dt { (plain(label)) } dd { (prose(text)) } } },
             Block::Grid(grid) => (table(grid)),
         }
     }

@@ -160,8 +160,8 @@ impl<W: Write> Observer for Tracer<'_, W> {
                         "wrapped"
                     },
                     attempt: Some(ordinal),
-                    answer: response.map_or("none".into(), |response| response.status.to_string()),
-                    reason: response.map_or("", |response| response.reason.name()),
+                    answer: response.map_or("none".into(), |response| response.status().to_string()),
+                    reason: response.map_or("", |response| response.reason().name()),
                     hints: response.map_or(String::new(), |response| self.hints(layer, response)),
                     wait_s,
                     why,

@@ -126,7 +126,7 @@ fn tipping_sentence(tipping: &Tipping) -> String {
             let [low, high] =
                 tipping.interval.each_ref().map(|end| end.as_ref().map_or("beyond the range".into(), show));
             format!(
-                "{policy} recovers up to {key} = {} (95%: {low} to {high}). Above that, at least {risk} of trials collapse.",
+                "{policy} recovers up to {key} = {} (95%: {low} to {high}). Above that, at least {risk} of trials are still down when the run ends.",
                 show(highest)
             )
         }

@@ -27,6 +27,12 @@ pub(crate) fn inspect(document: &Document, policy: &str, model: &Model) -> Vec<W
     let called: Vec<&String> = document.servers().flat_map(|(_, server)| server.depends_on.iter()).collect();
     for (path, server) in document.servers() {
         warnings.extend(server.doubts().into_iter().map(|doubt| warning(&path, doubt)));
+        for (name, _) in server.fault.iter().filter(|(_, fault)| fault.from > model.horizon) {
+            warnings.push(warning(
+                &path,
+                Problem::at(name, format!("{NO_EFFECT}: it begins after the `horizon`")).under("fault"),
+            ));
+        }
         if path.len() > 1 && !called.iter().any(|name| *name == path[1]) {
             warnings.push(warning(&path, format!("{NO_EFFECT}: no `depends_on` names it").into()));
         }
@@ -138,6 +144,7 @@ fn of_layer(model: &Model, layer: &Layer) -> Vec<Problem> {
             "",
             "`attempts` is 1",
         ),
+        (own && policy.attempts.0 == 1 && policy.budget.is_some(), "budget", "", "`attempts` is 1"),
         (
             policy.hedge.is_some() && server.is_instant() && is_innermost,
             "hedge",
@@ -149,6 +156,12 @@ fn of_layer(model: &Model, layer: &Layer) -> Vec<Problem> {
             "deadline_check",
             "",
             "there is no `deadline`",
+        ),
+        (
+            policy.backoff.as_ref().is_some_and(|backoff| backoff.is_always_capped()),
+            "backoff.base",
+            "",
+            "`cap` is below it",
         ),
         (
             policy.hint.as_ref().is_some_and(|hint| hint.lacks_its_max()),

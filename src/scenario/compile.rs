@@ -12,6 +12,7 @@ use crate::units::settings::{Checked, Problem, Under, ensure, read, unknown};
 use crate::units::{Cost, Draw, Identity, Scope, Unit};
 use crate::workload::Workload;
 
+const MOST_COUNTERS: u64 = 40_000_000;
 const MOST_WRAPS: usize = 8;
 const MOST_AT_ONCE: u64 = 20_000_000;
 
@@ -46,10 +47,27 @@ pub(super) fn model(
             format!("{} calls at once are past the limit of {MOST_AT_ONCE}", model.at_once()),
         ));
     }
+    let identities = builder.next_identity;
+    let counters = |server: &Settings| {
+        let each = server
+            .limit
+            .values()
+            .map(|limit| limit.scope.count(identities.client.into(), identities.key.into()));
+        each.sum::<u64>() * server.replicas.0
+    };
+    let counters: u64 = model.nodes.iter().map(|node| counters(&node.settings)).sum();
+    ensure(
+        counters <= MOST_COUNTERS,
+        "server",
+        &format!(
+            "`replicas` times the clients and keys in each `scope` makes {counters} counters, past the limit of {MOST_COUNTERS}"
+        ),
+    )?;
     let calls: f64 = model.groups.iter().map(|group| group.workload.calls()).sum();
     let opening = 2 * model.at_once() * model.layers.len().min(4) as u64;
     model.max_in_flight = document.max_in_flight.map_or(2_000_000 + opening, |most| most.0);
-    model.max_attempts = document.max_attempts.map_or(100_000_000 + 50 * calls as u64, |most| most.0);
+    model.max_trial_attempts =
+        document.max_trial_attempts.map_or(100_000_000 + 50 * calls as u64, |most| most.0);
     Ok(model.complete())
 }
 
@@ -320,6 +338,7 @@ impl Builder<'_> {
                     pacers.push(Pacer {
                         rate,
                         burst: burst.unwrap_or(1),
+                        initial: burst.unwrap_or(1),
                         unit: unit.unwrap_or(Unit::REQUESTS),
                         scope: pace.scope,
                     });
@@ -329,14 +348,16 @@ impl Builder<'_> {
             for limit in
                 server.limit.values().filter(|limit| unit.is_none_or(|unit| unit == limit.unit_index))
             {
-                let Some(rate) = limit.rule.rate() else { continue };
+                let Some((rate, own_burst, initial)) = limit.rule.mirror() else { continue };
                 // A pacer cannot be wider than the counter that it mirrors. One that sticks to a replica sees only that one.
                 let scope = pace.scope.min(limit.scope);
                 let replicas =
                     if scope == Scope::Client && server.is_sticky() { 1 } else { server.replicas.0 };
-                let own_burst = limit.rule.bucket().map_or(1, |(burst, _)| burst.saturating_mul(replicas));
+                let copies = if limit.rule.bucket().is_some() { replicas } else { 1 };
+                let (burst, initial) =
+                    burst.map_or((own_burst * copies, initial * copies), |burst| (burst, burst));
                 let rate = rate.scaled(share * replicas as f64);
-                pacers.push(Pacer { rate, burst: burst.unwrap_or(own_burst), unit: limit.unit_index, scope });
+                pacers.push(Pacer { rate, burst, initial, unit: limit.unit_index, scope });
             }
         }
         Ok(pacers)

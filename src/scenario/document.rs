@@ -44,7 +44,7 @@ pub(crate) struct Document {
     /// A trial stops with an error when more calls and attempts than this are open. If left out: 2,000,000 more than the opening calls need.
     pub max_in_flight: Option<Whole<1, 1_000_000_000>>,
     /// A trial stops with an error after this many attempts. If left out: 100,000,000, plus 50 for each call.
-    pub max_attempts: Option<Whole<1, 1_000_000_000_000>>,
+    pub max_trial_attempts: Option<Whole<1, 1_000_000_000_000>>,
     /// The calls whose policies are compared.
     pub workload: Workload,
     /// Other traffic on the same server: the same in every row, and measured apart.
@@ -75,7 +75,7 @@ impl Default for Document {
             compare: Vec::new(),
             require: Several::default(),
             max_in_flight: None,
-            max_attempts: None,
+            max_trial_attempts: None,
             workload: Workload::default(),
             background: IndexMap::new(),
             server: server::Settings::default(),

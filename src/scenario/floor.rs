@@ -1,12 +1,17 @@
 //! The soonest that any policy could get every call through.
 
-use crate::trial::Model;
+use crate::server::Settings;
+use crate::server::limit::Charge;
+use crate::trial::{Model, Node, Section};
+use crate::units::Scope;
 
 pub(crate) struct Floor {
     /// Infinite if the calls cannot all succeed.
     pub seconds: f64,
     /// What sets it.
     pub cause: String,
+    /// If not, random costs or times count at their mean, and a lucky trial can beat it.
+    pub is_exact: bool,
 }
 
 impl Floor {
@@ -21,39 +26,77 @@ impl Floor {
     }
 
     /// Every bound on so many `calls` of the workload alone, the one that binds first.
-    /// Random costs and times count at their mean.
     pub fn bounds(model: &Model, calls: f64) -> Vec<Self> {
-        let (group, server) = (&model.groups[0], model.server());
-        let (workload, replicas) = (&group.workload, server.replicas.0 as f64);
-        let clients = workload.client_count();
-        let service = (server.service.mean() + server.slowdown.as_f64()) / 1e9;
-        let hop = server.latency.least().as_secs();
-        let last_trip = 2.0 * hop + server.service.least().as_secs();
-        let limits = server.limit.iter().map(|(name, limit)| {
-            let cost = group.mean_cost(limit.unit_index);
-            let busiest = (calls / limit.scope.count(clients, workload.keys.0) as f64).ceil();
-            let total = limit.must_admit(busiest, cost) / replicas;
-            (limit.rule.least_seconds(total, service), format!("limit `{name}`"))
-        });
-        let workers = server.workers.map(|workers| {
-            (
-                (calls / (workers.0 as f64 * replicas) - 1.0).max(0.0) * service,
-                "the server's workers".to_owned(),
-            )
-        });
-        let batch = workload.pattern.think().map(|think| {
-            let rounds = (calls / workload.pattern.at_once(clients) as f64 - 1.0).max(0.0);
-            (
-                rounds * (service + (2.0 * server.latency.mean() + think.mean()) / 1e9),
-                "the batch's workers".to_owned(),
-            )
-        });
-        let mut bounds: Vec<_> = limits
-            .chain(workers)
-            .chain(batch)
-            .map(|(wait, cause)| Self { seconds: wait + last_trip, cause })
-            .collect();
-        bounds.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
-        bounds
+        let (workload, server) = (model.workload(), model.server());
+        let mut waits = Vec::new();
+        for (node, visits) in model.nodes.iter().zip(visits(model)) {
+            waits.extend(of_node(model, node, calls * visits));
+        }
+        if let Some(think) = workload.pattern.think() {
+            let rounds = (calls / workload.pattern.at_once(workload.client_count()) as f64 - 1.0).max(0.0);
+            let round = service_seconds(server) + (2.0 * server.latency.mean() + think.mean()) / 1e9;
+            let is_exact = [&server.service, &server.latency, think].iter().all(|draw| draw.is_constant());
+            waits.push(Self { seconds: rounds * round, cause: "the batch's workers".into(), is_exact });
+        }
+        let last_trip = 2.0 * server.latency.least().as_secs() + server.service.least().as_secs();
+        waits.iter_mut().for_each(|wait| wait.seconds += last_trip);
+        waits.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+        waits
     }
+}
+
+fn service_seconds(server: &Settings) -> f64 {
+    (server.service.mean() + server.slowdown.as_f64()) / 1e9
+}
+
+/// How many attempts each node must serve for one call to succeed.
+fn visits(model: &Model) -> Vec<f64> {
+    let mut total = vec![0.0; model.nodes.len()];
+    let mut reached = total.clone();
+    reached[0] = 1.0;
+    // There is no cycle, so no path is longer than the number of nodes.
+    for _ in &model.nodes {
+        for (index, count) in std::mem::replace(&mut reached, vec![0.0; total.len()]).into_iter().enumerate()
+        {
+            total[index] += count;
+            for hop in &model.nodes[index].hops {
+                if let Section::Service(service) = model.layers[*hop].section {
+                    reached[service] += count;
+                }
+            }
+        }
+    }
+    total
+}
+
+/// The least wait before the last of `attempts` gets past each of a node's limits, and its workers.
+fn of_node(model: &Model, node: &Node, attempts: f64) -> Vec<Floor> {
+    let (group, server) = (&model.groups[0], &node.settings);
+    let (replicas, service) = (server.replicas.0 as f64, service_seconds(server));
+    let of = if node.name.is_empty() { String::new() } else { format!(" of `{}`", node.name) };
+    // Attempts in service together all pass a limit that charges afterwards, so it bounds nothing.
+    let limits =
+        server.limit.iter().filter(|(_, limit)| limit.charge == Charge::Before || !server.takes_time());
+    // A service's clients are its callers, whose number does not matter to a shared limit alone.
+    let limits = limits.filter(|(_, limit)| node.name.is_empty() || limit.scope == Scope::Shared).map(
+        |(name, limit)| {
+            let counters = limit.scope.count(group.workload.client_count(), group.workload.keys.0);
+            let total = limit
+                .must_admit((attempts / counters as f64).ceil(), group.mean_cost(limit.unit_index))
+                / replicas;
+            let varies = group.random_costs.iter().any(|(unit, _)| *unit == limit.unit_index);
+            let is_exact = !varies && (server.service.is_constant() || !limit.rule.counts_in_progress());
+            Floor {
+                seconds: limit.rule.least_seconds(total, service),
+                cause: format!("limit `{name}`{of}"),
+                is_exact,
+            }
+        },
+    );
+    let workers = server.workers.map(|workers| Floor {
+        seconds: (attempts / (workers.0 as f64 * replicas) - 1.0).max(0.0) * service,
+        cause: format!("the workers{of}"),
+        is_exact: server.service.is_constant(),
+    });
+    limits.chain(workers).collect()
 }

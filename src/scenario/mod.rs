@@ -4,6 +4,7 @@ mod advice;
 mod compile;
 mod document;
 mod floor;
+mod heirs;
 mod merge;
 mod origin;
 mod overrides;
@@ -55,8 +56,10 @@ pub(crate) fn plainly(problem: Problem) -> Problem {
 pub struct Scenario {
     /// With every `use` worked in.
     tree: Value,
-    /// The file's policies as written, to find those that inherit an overridden key.
-    written_policies: Value,
+    /// The file as written, to find the policies that inherit an overridden key.
+    written: Value,
+    /// Every override so far.
+    edits: Vec<(KeyPath, Value)>,
     origin: Origin,
     /// Where the files that it names are.
     folder: PathBuf,
@@ -105,9 +108,11 @@ impl Scenario {
         }
         // A key that is set is no longer varied.
         tree["vary"].as_object_mut().and_then(|sweep| sweep.shift_remove(key.trim()));
-        for path in KeyPath::parse_all(&self.with_heirs(key), &tree).map_err(fail)? {
+        for path in KeyPath::parse_all(key, &tree).map_err(fail)? {
             overrides::apply(&mut tree, &path, &parsed).map_err(fail)?;
+            path.policy().map_or(Ok(()), |parent| self.update_heirs(&mut tree, parent)).map_err(fail)?;
             self.origin.note_override(&path, &source);
+            self.edits.push((path, parsed.clone()));
         }
         self.tree = tree;
         Ok(self)
@@ -166,11 +171,22 @@ impl Scenario {
             return Self::parse(&label, &label, text, PathBuf::new());
         }
         if !path.exists() && path.extension().is_none() && path.components().count() == 1 {
+            if path.with_extension("toml").is_file() {
+                return Err(Error::new(format!("no such file as `{label}`; did you mean `{label}.toml`?")));
+            } else if presets::policy(&label).is_some() {
+                return Err(Error::new(format!(
+                    "`{label}` is a policy, not a scenario; try --policy {label}"
+                )));
+            }
             let message = unknown("scenario", &label, presets::scenarios().map(|(name, _)| name));
             return Err(Error::new(format!("no such file, and an {message}")));
         }
         let text = read_text(path)?;
-        if text.trim_start().starts_with('{') {
+        if text.trim().is_empty() {
+            return Err(Error::new(format!(
+                "{label} is empty; `retrystorm init` writes a scenario to start from"
+            )));
+        } else if text.trim_start().starts_with('{') {
             #[derive(serde::Deserialize)]
             struct Saved {
                 scenario: Value,
@@ -198,13 +214,7 @@ impl Scenario {
 
     fn from_tree(written: Value, origin: Origin, folder: PathBuf) -> Result<Self> {
         let tree = resolve::scenario(&written).map_err(|problem| origin.locate(problem, &written))?;
-        Ok(Self {
-            tree,
-            written_policies: written["policy"].clone(),
-            origin,
-            folder,
-            custom: IndexMap::new(),
-        })
+        Ok(Self { tree, written, edits: Vec::new(), origin, folder, custom: IndexMap::new() })
     }
 
     pub(crate) fn compared(&self) -> Vec<String> {
@@ -256,13 +266,5 @@ impl Scenario {
 
     fn document(&self) -> Result<Document> {
         Document::read(&self.tree).map_err(|problem| self.origin.locate(problem, &self.tree))
-    }
-
-    /// `key`, joined with the same key of each policy that inherits it through `use`.
-    fn with_heirs(&self, key: &str) -> String {
-        let paths = KeyPath::parse_all(key, &self.tree).unwrap_or_default();
-        let heirs = paths.iter().flat_map(|path| path.heirs(&self.written_policies));
-        let new = heirs.filter(|heir| !paths.contains(heir)).map(|heir| heir.to_string());
-        [key.trim().to_owned()].into_iter().chain(new).collect::<Vec<_>>().join("+")
     }
 }

@@ -180,7 +180,12 @@ pub(super) fn in_plain_words(Problem { mut path, message }: Problem, tree: &Valu
                     "a boolean" => "true or false",
                     "string or map" => "a name in quotes",
                     "u64" => "a whole number",
-                    _ if expected.starts_with("struct") || expected == "a map" => "a table",
+                    _ if schema::wants_a_name(&path) => {
+                        "a table with a name of your choice, as in [server.limit.NAME] or [policy.NAME]"
+                    }
+                    _ if expected.starts_with("struct") || expected == "a map" => {
+                        "a table, as in { key = value }"
+                    }
                     other => other,
                 };
                 let found = found.replace("sequence", "a list").replace("map", "a table");
@@ -192,7 +197,33 @@ pub(super) fn in_plain_words(Problem { mut path, message }: Problem, tree: &Valu
     Problem { path, message }
 }
 
+/// Advice for a key that is real, but belongs elsewhere or goes by another name here.
+fn misplaced(table: &[String], key: &str) -> Option<String> {
+    let takes = |path: &[&str]| {
+        schema::keys(&Vec::from_iter(path.iter().map(|key| (*key).to_owned())), None).contains_key(key)
+    };
+    match Vec::from_iter(table.iter().map(String::as_str))[..] {
+        ["policy", _] if matches!(key, "retries" | "max_retries" | "max_attempts") => {
+            Some("did you mean `attempts`? It includes the first try".into())
+        }
+        [] if takes(&["workload"]) => Some(format!("did you mean `workload.{key}`?")),
+        [] if takes(&["policy", "*"]) => Some(format!("did you mean `policy.*.{key}`?")),
+        [] if takes(&["server"]) => Some(format!("did you mean `server.{key}`?")),
+        [] | ["server"] if takes(&["server", "limit", "*"]) => {
+            Some("it belongs under [server.limit.NAME]".into())
+        }
+        ["policy", _] if takes(&["policy", "*", "backoff"]) => Some(format!("did you mean `backoff.{key}`?")),
+        _ if !table.is_empty() && matches!(key, "trials" | "seed" | "horizon" | "compare" | "require") => {
+            Some("it is a top-level key, so it goes above the first [table]".into())
+        }
+        _ => None,
+    }
+}
+
 fn unknown_key(table: &[String], key: &str, expected: &[&str], tree: &Value) -> String {
+    if let Some(tip) = misplaced(table, key) {
+        return format!("unknown key `{key}`; {tip}");
+    }
     let written =
         table.iter().try_fold(tree, |node, key| node.get(key)).and_then(|table| table["kind"].as_str());
     let kinds = schema::kinds(table);

@@ -96,35 +96,37 @@ impl KeyPath {
         self.0.get(1).filter(|name| self.first() == "policy" && *name != "*").map(String::as_str)
     }
 
+    /// Whether one of the two paths leads into the other.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.0.iter().zip(&other.0).all(|(own, other)| own == other || own == "*" || other == "*")
+    }
+
+    /// The path of the table whose preset this one chooses.
+    pub fn table_of_use(&self) -> Option<Self> {
+        self.0
+            .split_last()
+            .filter(|(last, table)| *last == "use" && !table.is_empty())
+            .map(|(_, table)| Self(table.to_vec()))
+    }
+
+    /// What `tree` has at this path, or the first value on the way that is not a table.
+    pub fn find<'t>(&self, tree: &'t Value) -> Option<&'t Value> {
+        self.0.iter().try_fold(tree, |node, key| if node.is_object() { node.get(key) } else { Some(node) })
+    }
+
     /// Whether a problem at `path` can be this override's doing.
     pub fn touches(&self, path: &[String]) -> bool {
         !path.is_empty() && self.0.iter().zip(path).all(|(own, other)| own == other || own == "*")
     }
 
-    /// The same path in each of the `written` policies that takes its value from this one's policy.
-    pub fn heirs(&self, written: &Value) -> Vec<Self> {
-        let Some(parent) = self.policy().filter(|parent| written.get(parent).is_some()) else {
-            return Vec::new();
-        };
-        let inherits = |child: &Value| {
-            let own = self.0[2..]
-                .iter()
-                .try_fold(child, |node, key| if node.is_object() { node.get(key) } else { Some(node) });
-            child["use"] == parent && own.is_none()
-        };
-        let children = written
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(name, child)| *name != parent && inherits(child));
-        let mut heirs = Vec::new();
-        for (name, _) in children {
-            let mut heir = self.clone();
-            heir.0[1].clone_from(name);
-            heirs.extend(heir.heirs(written));
-            heirs.push(heir);
-        }
-        heirs
+    /// The same path in the policy `name`, if this one reaches that policy.
+    pub fn within(&self, name: &str, compared: &[String]) -> Option<Self> {
+        let is_wild = self.first() == "policy"
+            && self.0.get(1).is_some_and(|all| all == "*")
+            && compared.iter().any(|own| own == name);
+        let mut path = (is_wild || self.policy() == Some(name)).then(|| self.clone())?;
+        name.clone_into(&mut path.0[1]);
+        Some(path)
     }
 }
 
@@ -159,6 +161,13 @@ pub(super) fn apply(tree: &mut Value, KeyPath(keys): &KeyPath, value: &Value) ->
         } else {
             Value::Null
         };
+        // A changed policy is no longer what its preset describes.
+        if let [block, name, ..] = keys
+            && block == "policy"
+            && let Some(policy) = tree[block].get_mut(name).and_then(Value::as_object_mut)
+        {
+            policy.shift_remove("description");
+        }
         put(tree, keys, value, &policies, &mut Vec::new())?;
     }
     resolve::references(tree)

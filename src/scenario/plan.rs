@@ -40,8 +40,6 @@ impl Plan {
         let mut document = scenario.document()?;
         let used = used_policies(&scenario.tree, &document);
         document.policy.retain(|name, _| used.contains(name));
-        let sweep = std::mem::take(&mut document.vary).into_iter();
-        document.vary = sweep.map(|(key, values)| (scenario.with_heirs(&key), values)).collect();
         for workload in [&mut document.workload].into_iter().chain(document.background.values_mut()) {
             if let Kind::Replay(replay) = &mut workload.pattern {
                 let file = scenario.folder.join(&replay.file);

@@ -30,6 +30,9 @@ pub(super) fn scenario(written: &Value) -> Checked<Value> {
         let own: Vec<_> = tree["policy"].as_object().into_iter().flat_map(Map::keys).cloned().collect();
         tree["compare"] = if own.is_empty() { json!(CLASSICS) } else { json!(own) };
     }
+    if tree["compare"].is_string() {
+        tree["compare"] = json!([tree["compare"]]);
+    }
     compared(&mut tree)?;
     Ok(tree)
 }

@@ -47,6 +47,12 @@ pub(crate) fn keys(path: &[String], kind: Option<&str>) -> IndexMap<&'static str
     properties.map(|(key, schema)| (key.as_str(), schema)).collect()
 }
 
+/// Whether `path` ends where a name is due, but at a key of the table that the name would head.
+pub(crate) fn wants_a_name(path: &[String]) -> bool {
+    let Some((last, parent)) = path.split_last() else { return false };
+    keys(parent, None).is_empty() && keys(path, None).contains_key(last.as_str())
+}
+
 /// The kinds that the table at `path` can be, the default first.
 pub(crate) fn kinds(path: &[String]) -> Vec<&'static str> {
     at(path, None).into_iter().filter_map(kind_of).collect()

@@ -16,7 +16,7 @@ use crate::units::{Jitter, Nanos};
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct RetryAfter {
-    /// Where and how the wait is written; a list sends several. `seconds`, `fractional` and `date` use `Retry-After`, `milliseconds` uses `retry-after-ms`, `amz` uses `x-amz-retry-after`, and `body` uses the body's `retry_after`.
+    /// Where and how the wait is written; a list sends several. `seconds`, `fractional` and `date` use `Retry-After`, `milliseconds` uses `retry-after-ms`, `x-amz-retry-after` is milliseconds under that name, and `body` uses the body's `retry_after`.
     pub form: Several<Form>,
     /// `"exact"` is the time until this attempt would pass every limit. A duration is sent as it is.
     pub wait: Wait,
@@ -48,6 +48,7 @@ pub(crate) enum Form {
     Fractional,
     Date,
     Milliseconds,
+    #[serde(rename = "x-amz-retry-after")]
     Amz,
     Body,
     None,
@@ -109,16 +110,22 @@ impl RetryAfter {
         }
     }
 
+    /// Whether it is asked for on answers that can never have an exact wait.
+    pub(super) fn misses_its_answers(&self, limits: &IndexMap<String, Limit>) -> bool {
+        let is_missed = |on: &Statuses| limits.values().all(|limit| !on.contains(limit.status));
+        self.wait == Wait::Exact && self.on.as_ref().is_some_and(is_missed)
+    }
+
     /// A warning, if an obedient client can come back before a window has ended.
     pub(super) fn points_early(
         &self,
         limits: &IndexMap<String, Limit>,
         advertise: Option<&Advertise>,
     ) -> Option<String> {
-        let mut told = limits.iter().filter(|(_, limit)| self.is_sent() && !limit.silent);
+        let mut told = limits.iter().filter(|(_, limit)| self.is_sent() && !limit.no_retry_after);
         if advertise.is_some_and(|says| says.dialect == Dialect::Ietf && says.until == Until::Full)
             && let Some((name, _)) =
-                told.clone().find(|(_, limit)| !limit.hidden && limit.rule.window().is_some())
+                told.clone().find(|(_, limit)| !limit.unadvertised && limit.rule.window().is_some())
         {
             return Some(format!(
                 "can point before the `t` that `advertise.until = \"full\"` gives for limit `{name}`"
@@ -216,13 +223,16 @@ impl<'a> Hinter<'a> {
         }
     }
 
-    pub fn is_random(&self) -> bool {
-        self.is_random
+    /// Jittered hints are drawn even if not `wanted`, or tracing a trial would shift its random numbers.
+    #[inline]
+    pub fn is_needed(&self, wanted: bool) -> bool {
+        wanted || self.is_random
     }
 
     pub fn hints(&mut self, response: &Response, ban_left: Nanos, limits: &mut View) -> Option<Box<Hints>> {
         let wait = self.wait(response, ban_left, limits);
-        let advertise = self.advertise.filter(|says| !says.rejections_only || response.reason.is_rejection());
+        let advertise =
+            self.advertise.filter(|says| !says.rejections_only || response.reason().is_rejection());
         if wait.is_none() && advertise.is_none() {
             return None;
         }
@@ -238,15 +248,15 @@ impl<'a> Hinter<'a> {
 
     fn wait(&self, response: &Response, ban_left: Nanos, limits: &mut View) -> Option<Nanos> {
         let RetryAfter { wait, on, .. } = self.retry_after;
-        let rejected = response.reason.is_rejection();
+        let rejected = response.reason().is_rejection();
         let chosen = on
             .as_ref()
-            .map_or(rejected || response.status.asks_to_slow_down(), |on| on.contains(response.status));
-        let silenced = response.reason.limit().is_some_and(|index| limits.limit(index).silent);
+            .map_or(rejected || response.status().asks_to_slow_down(), |on| on.contains(response.status()));
+        let silenced = response.limit().is_some_and(|index| limits.limit(index).no_retry_after);
         match wait {
             _ if !chosen || silenced || !self.retry_after.is_sent() => None,
             Wait::Fixed(wait) => Some(*wait),
-            Wait::Exact if response.reason == Reason::Ban => {
+            Wait::Exact if response.reason() == Reason::Ban => {
                 Some(ban_left.max(limits.wait().unwrap_or_default()))
             }
             Wait::Exact if rejected => limits.wait().map(|wait| wait.max(ban_left)),
@@ -275,7 +285,7 @@ impl<'a> Hinter<'a> {
 
     fn allowances(&self, advertise: &Advertise, limits: &mut View) -> Vec<Allowance> {
         let mut shown: Vec<usize> =
-            (0..limits.count()).filter(|index| !limits.limit(*index).hidden).collect();
+            (0..limits.count()).filter(|index| !limits.limit(*index).unadvertised).collect();
         if !self.names_every_limit {
             // The limit with the fewest such attempts left binds first; among those, the slowest to lift.
             let binding = shown.iter().copied().min_by_key(|&index| {

@@ -4,7 +4,7 @@ use super::Settings;
 use super::limit::{Charge, Counter, Limit};
 use crate::engine::mix;
 use crate::protocol::{Reason, Request, Response};
-use crate::units::{Keyed, Nanos};
+use crate::units::{Bucket, Keyed, Nanos, Scope, Unit};
 
 /// One limit's counters: one for each replica and each client or key in its scope.
 pub(super) struct Meter<'a> {
@@ -13,11 +13,16 @@ pub(super) struct Meter<'a> {
     replicas: usize,
     salt: u64,
     counters: Keyed<Box<dyn Counter>>,
+    /// Stands in for `counters` in the commonest case: the server's only counter is one token bucket.
+    sole_bucket: Option<Bucket>,
 }
 
 impl Meter<'_> {
     #[inline]
     fn counter(&mut self, request: &Request, replica: u16) -> &mut dyn Counter {
+        if let Some(bucket) = &mut self.sole_bucket {
+            return bucket;
+        }
         let index = self.limit.scope.index(request.who) * self.replicas + usize::from(replica);
         &mut **self.counters.get(index, || self.limit.rule.counter(mix(self.salt ^ index as u64)))
     }
@@ -45,6 +50,14 @@ impl<'a> Limiter<'a> {
             replicas: settings.replicas.0 as usize,
             salt: mix(salt ^ index as u64),
             counters: Keyed::default(),
+            sole_bucket: limit.rule.as_plain_bucket().filter(|_| {
+                let is_alone =
+                    settings.limit.len() == 1 && settings.replicas.0 == 1 && limit.scope == Scope::Shared;
+                is_alone
+                    && limit.unit_index == Unit::REQUESTS
+                    && limit.charge == Charge::Before
+                    && !limit.count_rejected
+            }),
         };
         Self {
             meters: limits().enumerate().map(meter).collect(),
@@ -54,23 +67,37 @@ impl<'a> Limiter<'a> {
     }
 
     /// Charges every limit and returns how long to hold the attempt, or else rejects it.
-    #[inline]
+    #[inline(always)]
     pub fn admit(&mut self, now: Nanos, request: &Request, replica: u16) -> Result<Nanos, Response> {
+        match &mut self.meters[..] {
+            [] => Ok(Nanos::ZERO),
+            [Meter { sole_bucket: Some(bucket), limit, .. }] => {
+                if !bucket.holds(now, 1) {
+                    return Err(Response::bare(limit.status, Reason::Limit));
+                }
+                bucket.take(now, 1);
+                Ok(Nanos::ZERO)
+            }
+            _ => self.admit_by_all(now, request, replica),
+        }
+    }
+
+    fn admit_by_all(&mut self, now: Nanos, request: &Request, replica: u16) -> Result<Nanos, Response> {
         let mut rejection: Option<Response> = None;
         for (index, meter) in self.meters.iter_mut().enumerate() {
             let needed = meter.needed(request);
             if needed == 0 || meter.counter(request, replica).admits(now, needed) {
                 continue;
             }
-            let reason = match index as u8 {
-                index if meter.limit.is_permanent => Reason::Permanent(index),
-                index if needed > meter.size && meter.limit.rule.refills() => Reason::TooLarge(index),
-                index => Reason::Limit(index),
+            let reason = match meter.limit {
+                limit if limit.is_permanent => Reason::Permanent,
+                limit if needed > meter.size && limit.rule.refills() => Reason::TooLarge,
+                _ => Reason::Limit,
             };
             // The first limit answers, unless a later one will never lift.
-            let lasting = |reason| !matches!(reason, Reason::Limit(_));
-            if rejection.as_ref().is_none_or(|first| lasting(reason) && !lasting(first.reason)) {
-                rejection = Some(Response::bare(meter.limit.status, reason));
+            let lasting = |reason| !matches!(reason, Reason::Limit);
+            if rejection.as_ref().is_none_or(|first| lasting(reason) && !lasting(first.reason())) {
+                rejection = Some(Response::of_limit(meter.limit.status, reason, index));
             }
         }
         match rejection {
@@ -104,11 +131,14 @@ impl<'a> Limiter<'a> {
     }
 
     /// An admitted attempt is leaving; it is charged for its output only if it was `served`.
-    #[inline]
+    #[inline(always)]
     pub fn settle(&mut self, now: Nanos, request: &Request, replica: u16, served: bool) {
-        if !self.settles {
-            return;
+        if self.settles {
+            self.settle_all(now, request, replica, served);
         }
+    }
+
+    fn settle_all(&mut self, now: Nanos, request: &Request, replica: u16, served: bool) {
         for meter in &mut self.meters {
             let (cost, charge) = (request.cost.of(meter.limit.unit_index), meter.limit.charge);
             let counter = meter.counter(request, replica);

@@ -16,7 +16,7 @@ pub(crate) use hinting::Form;
 pub(crate) use settings::{FanOut, Settings};
 
 use crate::engine::{Handle, Random, Seed};
-use crate::protocol::{Reason, Request, Response, Status};
+use crate::protocol::{Hints, Reason, Request, Response, Status};
 use crate::units::Nanos;
 use ban::Bans;
 use hinting::Hinter;
@@ -51,6 +51,7 @@ enum Stage {
 }
 
 impl Job {
+    #[inline(always)]
     pub fn new(request: Request, wants_hints: bool) -> Self {
         let (stage, worked) = (Stage::Outside, Nanos::ZERO);
         Self { request, wants_hints, worked, stage, replica: 0, admitted: false, version: 0, rejection: None }
@@ -122,7 +123,7 @@ impl<'a> Server<'a> {
     }
 
     /// The whole life of an attempt, for a server whose [`Settings::is_instant`].
-    #[inline]
+    #[inline(always)]
     pub fn answer_at_once(&mut self, now: Nanos, request: &Request, wants_hints: bool) -> Response {
         let replica = self.route(request);
         let mut response = match self.screen(now, request, replica) {
@@ -132,7 +133,9 @@ impl<'a> Server<'a> {
             }
             Err(rejection) => rejection,
         };
-        self.annotate(now, request, replica, wants_hints, &mut response);
+        if self.hinter.is_needed(wants_hints) {
+            response.hints = self.hints(now, request, replica, response.stripped());
+        }
         response
     }
 
@@ -297,7 +300,7 @@ impl<'a> Server<'a> {
     }
 
     /// Applies bans and limits. An admitted attempt is held for the time returned.
-    #[inline]
+    #[inline(always)]
     fn screen(&mut self, now: Nanos, request: &Request, replica: u16) -> Result<Nanos, Response> {
         match &mut self.bans {
             None => self.limiter.admit(now, request, replica),
@@ -334,26 +337,17 @@ impl<'a> Server<'a> {
         }
     }
 
+    #[inline(always)]
     fn leave(&mut self, now: Nanos, job: &mut Job, mut response: Response) -> Response {
         self.release(now, job);
-        self.annotate(now, &job.request, job.replica, job.wants_hints, &mut response);
+        if self.hinter.is_needed(job.wants_hints) {
+            response.hints = self.hints(now, &job.request, job.replica, response.stripped());
+        }
         response
     }
 
-    #[inline]
-    fn annotate(
-        &mut self,
-        now: Nanos,
-        request: &Request,
-        replica: u16,
-        wanted: bool,
-        response: &mut Response,
-    ) {
-        // Jittered hints are always drawn, or tracing a trial would shift its random numbers.
-        if wanted || self.hinter.is_random() {
-            let ban_left = self.bans.as_mut().map_or(Nanos::ZERO, |bans| bans.left(now, request.who));
-            let mut counters = self.limiter.view(now, request, replica);
-            response.hints = self.hinter.hints(response, ban_left, &mut counters);
-        }
+    fn hints(&mut self, now: Nanos, request: &Request, replica: u16, bare: Response) -> Option<Box<Hints>> {
+        let ban_left = self.bans.as_mut().map_or(Nanos::ZERO, |bans| bans.left(now, request.who));
+        self.hinter.hints(&bare, ban_left, &mut self.limiter.view(now, request, replica))
     }
 }

@@ -183,7 +183,7 @@ impl Settings {
         let mut wire = Wire::new(advertise.dialect, &advertise.names);
         for (name, limit) in &self.limit {
             let unit = if limit.rule.counts_in_progress() { "concurrent-requests" } else { &limit.unit };
-            wire.add_limit(name, limit.rule.size(), limit.rule.window(), unit, limit.hidden);
+            wire.add_limit(name, limit.rule.size(), limit.rule.window(), unit, limit.unadvertised);
         }
         wire
     }
@@ -225,6 +225,11 @@ impl Settings {
                 "workers",
                 "`service` is 0",
             ),
+            (
+                self.retry_after.misses_its_answers(&self.limit) && self.ban.is_none(),
+                "retry_after",
+                "only a limit's rejection has an exact wait; give `wait` a duration",
+            ),
             (self.cancel && no_service, "cancel", "`service` is 0"),
             (slow && no_service, "fault", "it slows `service`, which is 0"),
             (counts_in_progress && no_service, "limit", "it counts attempts in progress, and `service` is 0"),
@@ -251,6 +256,9 @@ impl Settings {
         let idle = idle.into_iter().filter(|(applies, ..)| *applies);
         let early = self.retry_after.points_early(&self.limit, self.advertise.as_ref());
         idle.map(|(_, key, why)| Problem::at(key, format!("has no effect: {why}")))
+            .chain(self.limit.iter().filter(|(name, limit)| limit.is_misnamed(name)).map(|(name, _)| {
+                Problem::at(name, "counts requests, despite its name; give it a `unit`, and the workload a `cost` in that unit").under("limit")
+            }))
             .chain(early.map(|message| Problem::at("retry_after", message)))
             .collect()
     }

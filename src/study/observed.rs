@@ -108,15 +108,15 @@ impl Observed {
     /// Tells `observer` of each attempt in order, and of each call when its last attempt ends.
     fn play(&self, observer: &mut impl Observer) {
         let Some(log) = &self.log else { return };
-        let mut calls = vec![(Nanos::NEVER, 0u32, 0u32); log.call_count() as usize];
+        let mut calls = vec![(Nanos::NEVER, 0u32, 0u32, None); log.call_count() as usize];
         log.entries.iter().for_each(|entry| calls[entry.call as usize].2 += 1);
         for together in log.entries.chunk_by(|a, b| a.at == b.at) {
             for (place, entry) in (0..).zip(together) {
                 let sent = entry.at + Nanos(log.resolution.0 * place / together.len() as u64);
-                let (started, ordinal, attempts) = &mut calls[entry.call as usize];
+                let (started, ordinal, attempts, success) = &mut calls[entry.call as usize];
                 (*started, *ordinal) = (sent.min(*started), *ordinal + 1);
                 let reason =
-                    if self.rejections.contains(&entry.status) { Reason::Limit(0) } else { Reason::Served };
+                    if self.rejections.contains(&entry.status) { Reason::Limit } else { Reason::Served };
                 let (response, now) = (Response::bare(entry.status, reason), sent + entry.elapsed);
                 let (call, client) = (CallId { group: 0, layer: 0, number: entry.call }, entry.client);
                 observer.note(
@@ -130,9 +130,13 @@ impl Observed {
                         next: None,
                     },
                 );
+                *success = success.or(response.succeeded().then_some(now));
                 if ordinal == attempts {
-                    let ending = if response.succeeded() { Ending::Succeeded } else { Ending::GaveUp };
-                    observer.note(now, Note::Call { call, client, started: *started, ending, stop: None });
+                    let ending = if success.is_some() { Ending::Succeeded } else { Ending::GaveUp };
+                    observer.note(
+                        success.unwrap_or(now),
+                        Note::Call { call, client, started: *started, ending, stop: None },
+                    );
                 }
             }
         }

@@ -53,6 +53,9 @@ impl Measure {
             Some(metric) => {
                 Err(format!("this scenario has no metric `{column}` ({})", metric.meaning()).into())
             }
+            None if column.starts_with("429") => {
+                Err(format!("unknown metric `{column}`; did you mean `rejected`?").into())
+            }
             None => Err(unknown("metric", column, columns).into()),
         }
     }
@@ -148,6 +151,12 @@ impl Requirement {
         let bound = bound.ok_or(format!(
             "{right:?} is not a number, a percentage or, for a time, a duration; give one condition at a time"
         ))?;
+        let is_share = ["success_rate", "collapsed", "banned", "_share"]
+            .iter()
+            .any(|name| measure.column.ends_with(name));
+        if is_share && bound > 1.0 {
+            return Err(format!("`{}` runs from 0 to 1; did you mean {bound}%?", measure.column).into());
+        }
         Ok(Self { text: text.trim().to_owned(), measure, test, bound })
     }
 

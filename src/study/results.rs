@@ -173,6 +173,12 @@ impl Row {
         self.requirements.iter().all(|check| check.met)
     }
 
+    /// Whether no call ever succeeds, or every trial collapses.
+    pub(crate) fn fails_outright(&self) -> bool {
+        self.metric("succeeded").is_some_and(|succeeded| succeeded.max == 0.0)
+            || self.metric("collapsed").is_some_and(|collapsed| collapsed.min == 1.0)
+    }
+
     /// Each set of metrics, with its prefix: empty, `background.NAME` or `services.NAME`.
     pub(crate) fn sections(&self) -> impl Iterator<Item = (String, &Metrics)> {
         let parts = [("background", &self.background), ("services", &self.services)].into_iter();

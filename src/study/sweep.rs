@@ -61,7 +61,12 @@ impl Study {
             }
         }
         warnings.retain(|warning, times| !warning.idle || *times == points.len());
-        let warnings = warnings.into_keys().map(|warning| warning.text).take(MOST_WARNINGS).collect();
+        let warnings = scenario
+            .doubts()
+            .into_iter()
+            .chain(warnings.into_keys().map(|warning| warning.text))
+            .take(MOST_WARNINGS)
+            .collect();
         let requirements = Requirement::all(&plan, &columns)?;
         let points = match shard {
             Some(shard) => shard.select(points)?,
@@ -90,7 +95,7 @@ impl Study {
                         if let Some(sink) = &mut sink {
                             sink.take(&row, &entry.model, &table)?;
                         }
-                        if contest.enter(entry.policy, &entry.model, &table) == policies {
+                        if contest.enter(&row, &entry.model, &table) == policies {
                             let (comparisons, verdict) = std::mem::take(&mut contest).judge(entry.point);
                             results.comparisons.extend(comparisons);
                             results.verdicts.push(verdict);

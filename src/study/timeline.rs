@@ -21,10 +21,10 @@ impl Outcome {
     pub const ALL: [Self; 4] = [Self::Succeeded, Self::Rejected, Self::Failed, Self::Unanswered];
 
     pub fn of(response: Option<&Response>) -> Self {
-        match response.filter(|response| response.status != Status::TIMEOUT) {
+        match response.filter(|response| response.status() != Status::TIMEOUT) {
             None => Self::Unanswered,
             Some(response) if response.succeeded() => Self::Succeeded,
-            Some(response) if response.reason.is_rejection() => Self::Rejected,
+            Some(response) if response.reason().is_rejection() => Self::Rejected,
             Some(_) => Self::Failed,
         }
     }

@@ -3,8 +3,8 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::Table;
 use super::statistics::{Difference, mean};
+use super::{Row, Table};
 use crate::scenario::Point;
 use crate::trial::{Metric, Model};
 
@@ -43,13 +43,16 @@ pub(crate) struct Finding {
 pub(super) struct Contest {
     metrics: Vec<Metric>,
     entrants: Vec<(String, Vec<Vec<f64>>)>,
+    /// If every row fails outright, none deserves to be called best.
+    has_a_survivor: bool,
 }
 
 const LOST: usize = 0;
 
 impl Contest {
     /// Returns how many rows it now has.
-    pub fn enter(&mut self, policy: &str, model: &Model, table: &Table) -> usize {
+    pub fn enter(&mut self, row: &Row, model: &Model, table: &Table) -> usize {
+        self.has_a_survivor |= !row.fails_outright();
         let is_open_loop = model.workload().pattern.duration().is_some();
         let times = [Metric::Completion, Metric::LatencyP99];
         let loads = [Metric::Rejected, Metric::Attempts];
@@ -58,7 +61,7 @@ impl Contest {
         self.metrics = vec![Metric::Lost, times[time], loads[load], times[1 - time], loads[1 - load]];
         let column =
             |metric: &Metric| table.column(model.place(*metric).expect("every model has it")).collect();
-        self.entrants.push((policy.to_owned(), self.metrics.iter().map(column).collect()));
+        self.entrants.push((row.policy.clone(), self.metrics.iter().map(column).collect()));
         self.entrants.len()
     }
 
@@ -77,7 +80,7 @@ impl Contest {
         let leads_all = |name: &&String| findings.iter().all(|finding| finding.leaders.contains(name));
         let best = match self.entrants.iter().map(|(name, _)| name).filter(leads_all).collect::<Vec<_>>()[..]
         {
-            [only] if self.entrants.len() > 1 => Some(only.clone()),
+            [only] if self.entrants.len() > 1 && self.has_a_survivor => Some(only.clone()),
             _ => None,
         };
         let is_anchor = |entrant: usize| {

@@ -51,8 +51,8 @@ impl Attempt {
 impl<'a> World<'a> {
     pub(super) fn launch(&mut self, owner: Handle) {
         let in_flight = (self.calls.len() + self.attempts.len()) as u64;
-        self.overrun = self.overrun.or(self.guard.attempt(self.now, in_flight).err());
-        if self.overrun.is_some() {
+        if let Err(overrun) = self.guard.attempt(self.now, in_flight) {
+            self.overrun.get_or_insert(overrun);
             return;
         }
         let (now, call) = (self.now, &mut self.calls[owner]);
@@ -64,7 +64,7 @@ impl<'a> World<'a> {
             Identity { client: layer.first.client + call.who.client, key: layer.first.key + call.who.key };
         let request =
             Request { who, cost: call.cost, expires: timeout.min(call.deadline).min(call.caller_expires) };
-        let handle = self.attempts.insert(Attempt {
+        let handle = self.attempts.insert(|| Attempt {
             call: Some(owner),
             id: call.id,
             who: call.who,
@@ -76,14 +76,21 @@ impl<'a> World<'a> {
             answer: None,
             children: SmallVec::new(),
             dependencies_done: 0,
-            write: call.write.clone(),
+            write: None,
         });
+        if call.write.is_some() {
+            self.attempts[handle].write.clone_from(&call.write);
+        }
         call.flying.push(handle);
         self.dispatch(handle);
         if self.attempts.get(handle).is_some_and(|attempt| attempt.call.is_some()) {
-            self.schedule(timeout, Event::Timeout(handle));
+            if timeout != Nanos::NEVER {
+                let layer = self.attempts[handle].layer();
+                self.clients[layer].timeouts.push_back((timeout, handle));
+                self.watch_timeouts(layer);
+            }
             if let Some(hedge) = &layer.policy.hedge {
-                self.schedule(now + hedge.after, Event::Hedge { call: owner, after: ordinal });
+                self.schedule(now + hedge.after, Event::Hedge(handle));
             }
         }
     }
@@ -171,7 +178,7 @@ impl<'a> World<'a> {
     }
 
     fn start_child(&mut self, parent: Handle, call: Call) {
-        let child = self.calls.insert(call);
+        let child = self.calls.insert(|| call);
         self.attempts[parent].children.push(child);
         self.begin(child);
     }
@@ -317,10 +324,28 @@ impl<'a> World<'a> {
         self.settle(call, handle, response);
     }
 
-    pub(super) fn time_out(&mut self, handle: Handle) {
-        if let Some(call) = self.attempts.get(handle).and_then(|attempt| attempt.call) {
+    /// Forgets the oldest attempts that have been answered, and makes sure of an event for the next.
+    fn watch_timeouts(&mut self, layer: usize) {
+        let (clients, attempts) = (&mut self.clients[layer], &self.attempts);
+        let is_over = |(_, handle): &mut (Nanos, Handle)| {
+            attempts.get(*handle).is_none_or(|attempt| attempt.call.is_none())
+        };
+        while clients.timeouts.pop_front_if(is_over).is_some() {}
+        if let Some(&(due, _)) = clients.timeouts.front().filter(|_| !clients.has_timeout_event) {
+            clients.has_timeout_event = true;
+            self.schedule(due, Event::Timeout(layer as u64));
+        }
+    }
+
+    /// One attempt at a time, since its end can free capacity that answers the next at this same instant.
+    pub(super) fn time_out(&mut self, layer: usize) {
+        if let Some((_, handle)) = self.clients[layer].timeouts.pop_front_if(|(due, _)| *due <= self.now)
+            && let Some(call) = self.attempts.get(handle).and_then(|attempt| attempt.call)
+        {
             self.settle(call, handle, Response::TIMEOUT);
         }
+        self.clients[layer].has_timeout_event = false;
+        self.watch_timeouts(layer);
     }
 
     /// The client is done with this attempt. The server goes on with it, unless it cancels.

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use smallvec::SmallVec;
 
 use super::attempts::Attempt;
-use super::world::{Clients, Event, World};
+use super::world::{Clients, Event, Pair, World};
 use super::{CallId, Ending, Note, Target};
 use crate::engine::Handle;
 use crate::policy::{Account, Feedback, LineId, Next, Passage, Progress, Stop, Waiter};
@@ -45,6 +45,7 @@ pub(super) struct Call {
 }
 
 impl Call {
+    #[inline(always)]
     pub fn new(id: CallId, who: Identity, cost: Cost, start: Nanos, parent: Option<Handle>) -> Self {
         Self {
             id,
@@ -107,13 +108,13 @@ impl<'a> Clients<'a> {
             _ if call.pending => return None,
             Next::GiveUp(_) => next,
             _ if !self.may_repeat(call) => Next::GiveUp(Stop::Write),
-            _ if !self.pay(now, call, response.status) => Next::GiveUp(Stop::Budget),
+            _ if !self.pay(now, call, response.status()) => Next::GiveUp(Stop::Budget),
             _ => next,
         })
     }
 
     fn may_repeat(&self, call: &Call) -> bool {
-        !self.layer.policy.spare_writes || call.write.as_ref().is_none_or(|write| write.key.is_some())
+        !self.layer.policy.never_retry_writes || call.write.as_ref().is_none_or(|write| write.key.is_some())
     }
 }
 
@@ -122,8 +123,10 @@ impl World<'_> {
     pub fn start_call(&mut self, index: usize, number: u32, who: Identity, cost: Cost) -> Handle {
         let group = &self.model.groups[index];
         let id = CallId { group: index as u16, layer: group.layer as u16, number };
-        let write = group.workload.write.then(Write::default);
-        let call = self.calls.insert(Call { write, ..Call::new(id, who, cost, self.now, None) });
+        let call = self.calls.insert(|| Call::new(id, who, cost, self.now, None));
+        if group.workload.write {
+            self.calls[call].write = Some(Write::default());
+        }
         self.begin(call);
         call
     }
@@ -169,7 +172,10 @@ impl World<'_> {
             Waiter { call: handle, who: call.who, cost: call.cost, is_retry: call.progress.attempts > 0 };
         match gate.enter(self.now, waiter, random) {
             Some(passage) => self.leave_gate(handle, passage),
-            None => self.set_alarms(layer),
+            None => {
+                self.overrun = self.overrun.or(self.guard.room(self.now, gate.waiting as u64).err());
+                self.set_alarms(layer);
+            }
         }
     }
 
@@ -190,7 +196,7 @@ impl World<'_> {
         while let Some((at, line)) =
             self.clients[layer].gate.as_mut().and_then(|gate| gate.alarms.pop_front())
         {
-            self.schedule(at, Event::Alarm { layer: layer as u16, line });
+            self.schedule(at, Event::Alarm(Pair::new(layer, line.0)));
         }
     }
 
@@ -213,9 +219,12 @@ impl World<'_> {
         }
     }
 
-    /// Sends another copy, unless the call has moved on since its attempt number `after`.
-    pub(super) fn hedge(&mut self, handle: Handle, after: u32) {
-        let Some(call) = self.calls.get_mut(handle) else { return };
+    /// Sends another copy of a `slow` attempt, unless its call has moved on.
+    pub(super) fn hedge(&mut self, slow: Handle) {
+        let Some(&Attempt { call: Some(handle), ordinal: after, .. }) = self.attempts.get(slow) else {
+            return;
+        };
+        let call = &mut self.calls[handle];
         let clients = &mut self.clients[call.layer()];
         let policy = &clients.layer.policy;
         let room = policy.hedge.as_ref().is_some_and(|hedge| (call.flying.len() as u64) < hedge.in_flight.0);
@@ -287,7 +296,7 @@ impl World<'_> {
             );
             self.set_alarms(layer);
         }
-        self.let_go(handle, response.is_some_and(|response| response.status == Status::TIMEOUT));
+        self.let_go(handle, response.is_some_and(|response| response.status() == Status::TIMEOUT));
     }
 
     /// Ends a call, if it is still open. With no `response`, its parent has ended it and hears nothing.
@@ -295,7 +304,7 @@ impl World<'_> {
         let Some(mut call) = self.calls.remove(handle) else { return };
         let (now, succeeded) = (self.now, stop.is_none());
         let timed_out = matches!(stop, Some(Stop::Deadline | Stop::Cancelled))
-            && response.as_ref().is_some_and(|last| last.status == Status::TIMEOUT);
+            && response.as_ref().is_some_and(|last| last.status() == Status::TIMEOUT);
         for attempt in std::mem::take(&mut call.flying) {
             self.close_attempt(attempt, timed_out.then_some(&Response::TIMEOUT), None);
         }
@@ -316,7 +325,7 @@ impl World<'_> {
             (None, _) => {
                 let group = call.id.group;
                 if let Some((number, think)) = self.sources[usize::from(group)].follow_up(call.id.number) {
-                    self.schedule(now + think, Event::FollowUp { group, number });
+                    self.schedule(now + think, Event::FollowUp(Pair::new(group.into(), number)));
                 }
             }
         }

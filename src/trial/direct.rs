@@ -12,11 +12,12 @@ use crate::server::Server;
 use crate::units::{Identity, Nanos};
 use crate::workload::Source;
 
+/// Two words, so that it travels in registers.
 #[derive(Clone, Copy)]
 struct Call {
     start: Nanos,
-    number: u32,
-    attempts: u32,
+    /// Its attempts so far, above its number.
+    counts: u64,
 }
 
 #[derive(Default)]
@@ -92,7 +93,7 @@ impl Loop<'_, '_> {
                     starting = start;
                     self.open += 1;
                     self.tally.call_started(start);
-                    (start, Call { start, number: self.source.take(), attempts: 0 })
+                    (start, Call { start, counts: self.source.take().into() })
                 }
                 None => return Ok(()),
             };
@@ -104,18 +105,18 @@ impl Loop<'_, '_> {
     fn attempt(&mut self, now: Nanos, mut call: Call) -> Result<(), Overrun> {
         self.guard.attempt(now, self.open)?;
         self.tally.sent(now);
-        self.tally.arrived(now, call.attempts > 0);
+        self.tally.arrived(now, call.attempts() > 0);
         if self.needs_owner {
-            self.request.who = self.source.owner(call.number);
+            self.request.who = self.source.owner(call.number());
         }
         let response = self.server.answer_at_once(now, &self.request, self.wants_hints);
         self.tally.answered(Some(&response));
-        let mut progress = Progress { attempts: call.attempts + 1, steps: call.attempts, memory: 0.0 };
-        call.attempts += 1;
+        let mut progress = Progress { attempts: call.attempts() + 1, steps: call.attempts(), memory: 0.0 };
+        call.counts += 1 << 32;
         let next = (!response.succeeded())
             .then(|| self.policy.decide(now, call.start, &response, &mut progress, &mut self.random));
         if let Some(observer) = &mut self.observer {
-            let (client, ordinal) = (self.request.who.client, call.attempts);
+            let (client, ordinal) = (self.request.who.client, call.attempts());
             observer.note(
                 now,
                 Note::Attempt {
@@ -154,7 +155,15 @@ impl Loop<'_, '_> {
 }
 
 impl Call {
+    fn number(self) -> u32 {
+        self.counts as u32
+    }
+
+    fn attempts(self) -> u32 {
+        (self.counts >> 32) as u32
+    }
+
     fn id(self) -> CallId {
-        CallId { group: 0, layer: 0, number: self.number }
+        CallId { group: 0, layer: 0, number: self.number() }
     }
 }

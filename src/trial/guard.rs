@@ -22,7 +22,7 @@ impl fmt::Display for Overrun {
             ),
             Self::Attempts(most) => write!(
                 f,
-                "one trial passed the limit of {most} attempts; shorten the `horizon`, or raise `max_attempts`"
+                "one trial passed the limit of {most} attempts; shorten the `horizon`, or raise `max_trial_attempts`"
             ),
             Self::InFlight(most, at) => write!(
                 f,
@@ -35,7 +35,7 @@ impl fmt::Display for Overrun {
 }
 
 pub(super) struct Guard {
-    max_attempts: u64,
+    max_trial_attempts: u64,
     max_in_flight: u64,
     max_at_one_instant: u64,
     attempts: u64,
@@ -46,7 +46,7 @@ pub(super) struct Guard {
 impl Guard {
     pub fn new(model: &Model) -> Self {
         Self {
-            max_attempts: model.max_attempts,
+            max_trial_attempts: model.max_trial_attempts,
             max_in_flight: model.max_in_flight,
             max_at_one_instant: 2_000_000 + 20 * model.at_once(),
             attempts: 0,
@@ -59,9 +59,14 @@ impl Guard {
     #[inline]
     pub fn attempt(&mut self, now: Nanos, in_flight: u64) -> Result<(), Overrun> {
         self.attempts += 1;
-        if self.attempts > self.max_attempts {
-            return Err(Overrun::Attempts(self.max_attempts));
+        if self.attempts > self.max_trial_attempts {
+            return Err(Overrun::Attempts(self.max_trial_attempts));
         }
+        self.room(now, in_flight)
+    }
+
+    #[inline]
+    pub fn room(&self, now: Nanos, in_flight: u64) -> Result<(), Overrun> {
         if in_flight > self.max_in_flight { Err(Overrun::InFlight(self.max_in_flight, now)) } else { Ok(()) }
     }
 

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::units::{Nanos, Period, Share};
+use crate::workload::Workload;
 
 /// A window should hold about this many calls, or chance alone moves its health past a threshold.
 const CALLS_PER_WINDOW: f64 = 100.0;
@@ -18,7 +19,7 @@ pub(crate) struct Recovery {
     pub collapsed_below: Share,
     /// It has recovered at the start of the first window after the trigger with at least this health.
     pub recovered_at: Share,
-    /// The length of a window. If left out: the whole seconds that hold 100 calls, at most a tenth of `duration`.
+    /// The length of a window. If left out: the whole seconds that hold 100 calls, at most a tenth of `duration`, rounded up to whole ticks of a timer.
     pub window: Option<Period>,
 }
 
@@ -76,15 +77,18 @@ pub(super) struct Health {
 }
 
 impl Health {
-    pub fn new(rule: &Recovery, duration: Nanos, calls: f64, trigger: Option<Range<Nanos>>) -> Self {
-        let tenth = Nanos(duration.0.div_ceil(10));
+    pub fn new(rule: &Recovery, duration: Nanos, workload: &Workload, trigger: Option<Range<Nanos>>) -> Self {
+        // Each window must hold whole ticks of a timer, or its calls and their successes fall apart.
+        let (tick, calls) = (workload.pattern.period().unwrap_or(Nanos(1)), workload.calls());
+        let last_tenth_from = (duration - Nanos(duration.0.div_ceil(10))).floor_to(tick);
+        let tenth = duration - last_tenth_from;
         let enough = Nanos::from_f64(duration.as_f64() * CALLS_PER_WINDOW / calls).ceil_to(Nanos::SECOND);
         let trigger = trigger.unwrap_or(Nanos::NEVER..Nanos::NEVER);
         Self {
             rule: rule.clone(),
             duration,
-            length: rule.window.map_or(enough.max(Nanos::SECOND).min(tenth), |window| window.0),
-            last_tenth_from: duration - tenth,
+            length: rule.window.map_or(enough.max(Nanos::SECOND).min(tenth).ceil_to(tick), |window| window.0),
+            last_tenth_from,
             before: Counts::default(),
             last_tenth: Counts::default(),
             successes: 0,
@@ -101,7 +105,9 @@ impl Health {
         if now >= self.duration {
             return;
         }
-        self.advance(now);
+        if now >= self.since_zero.start.min(self.since_trigger.start) + self.length {
+            self.advance(now);
+        }
         let place = count as usize;
         self.successes += u64::from(matches!(count, Count::Successes));
         self.since_zero.counts.0[place] += 1;
@@ -111,7 +117,7 @@ impl Health {
     }
 
     /// Closes the windows that end by `now`. One that `duration` cuts short is never judged.
-    #[inline]
+    #[cold]
     fn advance(&mut self, now: Nanos) {
         if let Some(ratio) = self
             .since_zero

@@ -1,8 +1,8 @@
 //! One trial: the model, and the wiring that moves attempts between clients and servers.
 //!
 //! Within one instant, events go in this order, and otherwise as they were scheduled:
-//! 1. service ends and capacity comes free;
-//! 2. attempts and answers arrive;
+//! 1. service ends and answers arrive, so that capacity comes free;
+//! 2. attempts arrive, or are shed;
 //! 3. timeouts and deadlines fire;
 //! 4. retries and waiting attempts are sent;
 //! 5. new calls start, shuffled across clients and groups.

@@ -18,7 +18,7 @@ pub(crate) struct Model {
     pub horizon: Nanos,
     pub recovery: Recovery,
     pub max_in_flight: u64,
-    pub max_attempts: u64,
+    pub max_trial_attempts: u64,
     pub units: Vec<String>,
     /// The workload, then the background groups.
     pub groups: Vec<Group>,
@@ -124,7 +124,7 @@ impl Model {
     #[cfg(feature = "serve")]
     pub fn open_ended(mut self) -> Self {
         self.groups[0].workload = Workload::default();
-        Self { horizon: Nanos::LONGEST, max_attempts: u64::MAX, ..self }
+        Self { horizon: Nanos::LONGEST, max_trial_attempts: u64::MAX, ..self }
     }
 
     /// The attempts per second that the server's limits and workers can keep admitting from the workload.

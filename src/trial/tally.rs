@@ -94,9 +94,8 @@ impl Tally {
         let mut tally = Self { horizon: model.horizon, ..Self::default() };
         if let Section::Group(group) = section {
             let workload = &model.groups[group].workload;
-            let health = |duration| {
-                Box::new(Health::new(&model.recovery, duration, workload.calls(), model.trigger()))
-            };
+            let health =
+                |duration| Box::new(Health::new(&model.recovery, duration, workload, model.trigger()));
             tally.latencies = Latencies::with_room_for(workload.calls());
             tally.health = workload.pattern.duration().map(health);
             if workload.client_count() > 1 && !workload.is_one_call_each() {
@@ -139,11 +138,11 @@ impl Tally {
     #[inline]
     pub fn answered(&mut self, response: Option<&Response>) {
         let Some(response) = response else { return self.cancelled += 1 };
-        self.rejected += u64::from(response.reason.is_rejection());
-        self.too_large += u64::from(matches!(response.reason, Reason::TooLarge(_)));
-        match self.statuses.iter_mut().find(|(status, _)| *status == response.status) {
+        self.rejected += u64::from(response.reason().is_rejection());
+        self.too_large += u64::from(matches!(response.reason(), Reason::TooLarge));
+        match self.statuses.iter_mut().find(|(status, _)| *status == response.status()) {
             Some((_, count)) => *count += 1,
-            None => self.statuses.push((response.status, 1)),
+            None => self.statuses.push((response.status(), 1)),
         }
     }
 

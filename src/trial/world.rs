@@ -1,5 +1,7 @@
 //! The state of one trial, and its event loop.
 
+use std::collections::VecDeque;
+
 use super::attempts::Attempt;
 use super::calls::Call;
 use super::guard::Guard;
@@ -10,24 +12,18 @@ use crate::server::Server;
 use crate::units::{Keyed, Nanos};
 use crate::workload::Source;
 
+/// Each holds exactly one word, so that it travels in registers.
 #[derive(Clone, Copy)]
 pub(super) enum Event {
-    /// A batch worker starts this call.
-    FollowUp {
-        group: u16,
-        number: u32,
-    },
+    /// A batch worker starts a call: its group and number.
+    FollowUp(Pair),
     Retry(Handle),
-    Hedge {
-        call: Handle,
-        after: u32,
-    },
+    Hedge(Handle),
     Deadline(Handle),
-    Alarm {
-        layer: u16,
-        line: LineId,
-    },
-    Timeout(Handle),
+    /// A gate's line may move: its layer and line.
+    Alarm(Pair),
+    /// A layer's oldest attempt may have timed out.
+    Timeout(u64),
     Read(Handle),
     Arrive(Handle),
     Resume(Handle),
@@ -36,16 +32,31 @@ pub(super) enum Event {
     Answer(Handle),
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Pair(u64);
+
+impl Pair {
+    pub fn new(index: usize, number: u32) -> Self {
+        Self((index as u64) << 32 | u64::from(number))
+    }
+
+    fn index(self) -> usize {
+        (self.0 >> 32) as usize
+    }
+
+    fn number(self) -> u32 {
+        self.0 as u32
+    }
+}
+
 impl Event {
     #[inline]
     fn turn(self) -> Turn {
         match self {
-            Self::Served(_) => Turn::First,
-            Self::Read(_) | Self::Arrive(_) | Self::Resume(_) | Self::Shed(_) | Self::Answer(_) => {
-                Turn::Second
-            }
+            Self::Served(_) | Self::Answer(_) => Turn::First,
+            Self::Read(_) | Self::Arrive(_) | Self::Resume(_) | Self::Shed(_) => Turn::Second,
             Self::Timeout(_) | Self::Deadline(_) => Turn::Third,
-            Self::FollowUp { .. } | Self::Retry(_) | Self::Hedge { .. } | Self::Alarm { .. } => Turn::Last,
+            Self::FollowUp(_) | Self::Retry(_) | Self::Hedge(_) | Self::Alarm(_) => Turn::Last,
         }
     }
 }
@@ -66,6 +77,9 @@ pub(super) struct Clients<'a> {
     pub custom: Keyed<Box<dyn RetryPolicy>>,
     /// When each is done preparing its last attempt.
     pub busy_until: Keyed<Nanos>,
+    /// When each attempt times out. One length means one order, so only the first needs an event.
+    pub timeouts: VecDeque<(Nanos, Handle)>,
+    pub has_timeout_event: bool,
     pub random: Random,
 }
 
@@ -89,6 +103,8 @@ pub(crate) struct World<'a> {
     pub(super) overrun: Option<Overrun>,
     pub(super) observer: Option<Box<dyn Observer + 'a>>,
     shuffle: Random,
+    /// For each group, the calls that its batch workers are about to start.
+    follow_ups: Vec<VecDeque<u32>>,
     /// When work last ended. Stale timers can run the clock on past it.
     pub(super) last_activity: Nanos,
 }
@@ -117,6 +133,8 @@ impl<'a> World<'a> {
             accounts: Keyed::default(),
             custom: Keyed::default(),
             busy_until: Keyed::default(),
+            timeouts: VecDeque::new(),
+            has_timeout_event: false,
             random: layer.seed(seed).stream(layer.depth.into()),
         };
         let site = |node: &'a super::Node| Site {
@@ -144,6 +162,7 @@ impl<'a> World<'a> {
             overrun: None,
             observer,
             shuffle: seed.stream(0),
+            follow_ups: vec![VecDeque::new(); model.groups.len()],
             last_activity: Nanos::ZERO,
         }
     }
@@ -154,29 +173,33 @@ impl<'a> World<'a> {
         loop {
             let start = self.sources.iter().map(Source::next_start).min().unwrap_or(Nanos::NEVER);
             self.run_until(start.min(self.model.horizon))?;
-            if start > self.model.horizon {
-                return Ok(());
+            for ((due, source), follow_ups) in due.iter_mut().zip(&self.sources).zip(&self.follow_ups) {
+                *due = source.due(self.now) + follow_ups.len() as u64;
             }
-            for (due, source) in due.iter_mut().zip(&self.sources) {
-                *due = source.due(start);
+            if due.iter().all(|count| *count == 0) {
+                return Ok(());
             }
             self.start_together(&mut due);
         }
     }
 
     /// Handles every event up to and at `limit`, and sets the clock to it.
-    pub fn run_until(&mut self, limit: Nanos) -> Result<(), Overrun> {
+    /// It stops sooner at an instant when a batch starts a call.
+    pub fn run_until(&mut self, mut limit: Nanos) -> Result<(), Overrun> {
         while self.overrun.is_none()
             && let Some((now, event)) = self.queue.pop_through(limit, Turn::Last)
         {
             self.now = now;
             match event {
-                Event::FollowUp { group, number } => self.start_planned(group.into(), number),
+                Event::FollowUp(call) => {
+                    self.follow_ups[call.index()].push_back(call.number());
+                    limit = now;
+                }
                 Event::Retry(call) => self.send(call),
-                Event::Hedge { call, after } => self.hedge(call, after),
+                Event::Hedge(attempt) => self.hedge(attempt),
                 Event::Deadline(call) => self.reach_deadline(call),
-                Event::Alarm { layer, line } => self.ring(layer.into(), line),
-                Event::Timeout(attempt) => self.time_out(attempt),
+                Event::Alarm(line) => self.ring(line.index(), LineId(line.number())),
+                Event::Timeout(layer) => self.time_out(layer as usize),
                 Event::Read(attempt) => self.read(attempt),
                 Event::Arrive(attempt) => self.arrive(attempt),
                 Event::Resume(attempt) => self.resume(attempt),
@@ -205,7 +228,7 @@ impl<'a> World<'a> {
                 due.iter().position(holds_ticket).expect("the ticket is below the sum")
             });
             due[group] -= 1;
-            let number = self.sources[group].take();
+            let number = self.follow_ups[group].pop_front().unwrap_or_else(|| self.sources[group].take());
             self.start_planned(group, number);
         }
     }
@@ -217,7 +240,7 @@ impl<'a> World<'a> {
         self.start_call(index, number, who, cost);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn schedule(&mut self, at: Nanos, event: Event) {
         if at <= self.model.horizon {
             self.queue.push(at, event.turn(), event);

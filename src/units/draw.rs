@@ -91,6 +91,10 @@ impl<T: Quantity> Draw<T> {
         }
     }
 
+    pub fn is_constant(&self) -> bool {
+        matches!(self, Self::Constant(_))
+    }
+
     pub fn is_zero(&self) -> bool {
         self.mean() == 0.0
     }
@@ -185,7 +189,7 @@ impl<T: Quantity> fmt::Display for Draw<T> {
             Self::Random(Distribution::Uniform([low, high])) => write!(f, "{low} to {high}"),
             Self::Random(Distribution::Exponential(mean)) => write!(f, "{mean} (exponential)"),
             Self::Random(Distribution::Normal { mean, sd }) => write!(f, "{mean} ± {sd}"),
-            Self::Random(Distribution::Lognormal { median, .. }) => write!(f, "{median} (log-normal)"),
+            Self::Random(Distribution::Lognormal { median, .. }) => write!(f, "{median} (log-normal median)"),
         }
     }
 }

@@ -75,7 +75,15 @@ impl Nanos {
         if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
             return Err(format!("{text:?} is ambiguous: write `m` for minutes, or days as `30d`"));
         }
-        let duration = humantime::parse_duration(&text.to_lowercase())
+        // humantime panics where a sum of parts just overflows, which takes a very long number.
+        if text
+            .split(|c: char| c.is_alphabetic() || c == '.')
+            .any(|part| part.bytes().filter(u8::is_ascii_digit).count() > 18)
+        {
+            return Err(format!("{text:?} has too many digits"));
+        }
+        let zero = if text.starts_with('.') { "0" } else { "" };
+        let duration = humantime::parse_duration(&format!("{zero}{}", text.to_lowercase()))
             .map_err(|_| format!("{text:?} is not a duration such as \"500ms\", \"1.5s\" or \"1m30s\""))?;
         match Self::from(duration) {
             nanos if nanos <= Self::LONGEST => Ok(nanos),

@@ -137,6 +137,11 @@ pub(crate) trait Pattern {
         None
     }
 
+    /// The time between ticks, if calls come on a timer.
+    fn period(&self) -> Option<Nanos> {
+        None
+    }
+
     /// The time between a worker's calls, in a closed loop.
     fn think(&self) -> Option<&Draw<Nanos>> {
         None

@@ -50,6 +50,10 @@ impl Pattern for Periodic {
         Some(self.duration.0)
     }
 
+    fn period(&self) -> Option<Nanos> {
+        Some(self.every.0)
+    }
+
     fn check(&self) -> Checked {
         ensure(self.spread <= self.every.0, "spread", "`spread` is longer than `every`")
     }

@@ -265,7 +265,7 @@ def structured_list(text):
         ("seconds", "retry-after", urllib3.Retry().parse_retry_after, 1),
         ("fractional", "retry-after", float, 0.001),
         ("milliseconds", "retry-after-ms", lambda text: int(text) / 1000, 0.001),
-        ("amz", "x-amz-retry-after", lambda text: int(text) / 1000, 0.001),
+        ("x-amz-retry-after", "x-amz-retry-after", lambda text: int(text) / 1000, 0.001),
     ],
 )
 def test_a_wait_in_a_header(serve, form, header, parse, resolution):

@@ -22,7 +22,7 @@ fn doubling() -> Number {
 }
 
 impl Shape for Exponential {
-    #[inline]
+    #[inline(always)]
     fn wait(&self, retry: &mut Retry, _: f64) -> f64 {
         let growth = match retry.n - 1 {
             power @ ..63 if self.factor == doubling() => (1i64 << power) as f64,

@@ -82,7 +82,7 @@ pub(crate) trait Shape {
 
 impl Backoff {
     /// In nanoseconds.
-    #[inline]
+    #[inline(always)]
     pub fn wait(&self, retry: &mut Retry) -> f64 {
         if let (Some(first), 1) = (self.first, retry.n) {
             return first.as_f64();
@@ -91,11 +91,16 @@ impl Backoff {
         self.after_jitter(self.jitter.apply(plain, retry.random))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn before_jitter(&self, retry: &mut Retry) -> f64 {
         let cap = self.cap_or_longest();
+        let wait = match &self.shape {
+            // The commonest kind is worth sparing the indirect call.
+            Kind::Exponential(shape) => shape.wait(retry, cap),
+            shape => shape.wait(retry, cap),
+        };
         // Even an uncapped wait stays finite, so that jitter cannot make it NaN.
-        self.shape.wait(retry, cap).min(if self.cap_after_jitter { f64::MAX } else { cap })
+        wait.min(if self.cap_after_jitter { f64::MAX } else { cap })
     }
 
     #[inline]
@@ -107,6 +112,16 @@ impl Backoff {
     #[inline]
     fn cap_or_longest(&self) -> f64 {
         self.cap.unwrap_or(Nanos::LONGEST).0 as i64 as f64
+    }
+
+    /// Whether even the first wait is above the cap.
+    pub fn is_always_capped(&self) -> bool {
+        let (memory, random) = (&mut 0.0, &mut Seed::new(0, 0).stream(0));
+        let first = self.shape.wait(
+            &mut Retry { n: 1, status: Status::UNAVAILABLE, now: Nanos::ZERO, memory, random },
+            f64::MAX,
+        );
+        !self.shape.is_random() && !self.cap_after_jitter && first > self.cap_or_longest()
     }
 
     /// Whether even a late retry, after any answer, waits no time.

@@ -14,7 +14,7 @@ pub(crate) struct Aimd {
     /// Added to the rate over each second's worth of successes.
     increase: Rate,
     /// The share of the rate that is kept after a failure. Attempts already in flight cut it no further.
-    decrease: Share,
+    keep: Share,
     /// The lowest rate.
     min: Rate,
     /// The highest rate.
@@ -27,7 +27,7 @@ impl Default for Aimd {
         Self {
             rate: per_second(10),
             increase: per_second(1),
-            decrease: Share(0.5),
+            keep: Share(0.5),
             min: Rate::new(1, Nanos::secs(10)),
             max: None,
         }
@@ -48,7 +48,7 @@ impl Method for Aimd {
     fn describe(&self) -> String {
         format!(
             "AIMD from {}, adding {} each second and keeping {} after a failure",
-            self.rate, self.increase, self.decrease
+            self.rate, self.increase, self.keep
         )
     }
 
@@ -77,7 +77,7 @@ impl Valve for Sender<'_> {
 
     fn hear(&mut self, now: Nanos, feedback: &Feedback) {
         if feedback.failed && self.last_cut < Some(feedback.sent) {
-            self.per_second *= self.rule.decrease.0;
+            self.per_second *= self.rule.keep.0;
             self.last_cut = Some(now);
         } else if feedback.response.is_some_and(|response| response.succeeded()) {
             self.per_second += self.rule.increase.per_second() / self.per_second.max(1.0);

@@ -18,14 +18,14 @@ pub(crate) struct Cubic {
     /// The answers that count as throttling.
     on: Statuses,
     /// The share of the rate that is kept after a throttle.
-    decrease: Share,
+    keep: Share,
     /// How steeply the rate climbs again.
     scale: Number,
 }
 
 impl Default for Cubic {
     fn default() -> Self {
-        Self { on: Statuses::of([429..=429]), decrease: Share(0.7), scale: Number(0.4) }
+        Self { on: Statuses::of([429..=429]), keep: Share(0.7), scale: Number(0.4) }
     }
 }
 
@@ -44,7 +44,7 @@ impl Method for Cubic {
     }
 
     fn describe(&self) -> String {
-        format!("CUBIC, keeping {} of the rate after {}", self.decrease, self.on)
+        format!("CUBIC, keeping {} of the rate after {}", self.keep, self.on)
     }
 
     fn check(&self) -> crate::units::settings::Checked {
@@ -114,13 +114,13 @@ impl Valve for Limiter<'_> {
     fn hear(&mut self, now: Nanos, feedback: &Feedback) {
         let Some(response) = feedback.response else { return };
         let measured = self.meter.record(now);
-        if self.rule.on.contains(response.status) {
+        if self.rule.on.contains(response.status()) {
             self.throttle =
                 Some((now, if self.throttle.is_some() { measured.min(self.rate) } else { measured }));
         }
-        // The curve starts at `decrease` × `peak`, is level at `peak`, and then climbs past it.
+        // The curve starts at `keep` × `peak`, is level at `peak`, and then climbs past it.
         let (since, peak) = self.throttle.unwrap_or_default();
-        let level_at = libm::cbrt(peak * (1.0 - self.rule.decrease.0) / self.rule.scale.0);
+        let level_at = libm::cbrt(peak * (1.0 - self.rule.keep.0) / self.rule.scale.0);
         let past = (now - since).as_secs() - level_at;
         let rate = (self.rule.scale.0 * past * past * past + peak).min(2.0 * measured);
         self.refill(now);

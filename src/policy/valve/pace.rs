@@ -60,13 +60,14 @@ impl Pace {
 pub(crate) struct Pacer {
     pub rate: Rate,
     pub burst: u64,
+    pub initial: u64,
     pub unit: Unit,
     pub scope: Scope,
 }
 
 impl ValveMaker for Pacer {
     fn valve(&self) -> Box<dyn Valve + '_> {
-        Box::new(Pacing { bucket: Bucket::new(self.burst, self.rate, self.burst), unit: self.unit })
+        Box::new(Pacing { bucket: Bucket::new(self.burst, self.rate, self.initial), unit: self.unit })
     }
 }
 

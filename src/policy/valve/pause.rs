@@ -5,29 +5,23 @@ use super::{Feedback, Valve, ValveMaker};
 use crate::protocol::Statuses;
 use crate::units::{Cost, Nanos, Scope};
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Pause {
     /// Who waits with the rejected call.
     pub scope: Scope,
-    /// The answers that start a pause.
-    on: Statuses,
-}
-
-impl Default for Pause {
-    fn default() -> Self {
-        Self { scope: Scope::Client, on: Statuses::of([429..=429]) }
-    }
+    /// The answers that start a pause. Every rejection if left out.
+    on: Option<Statuses>,
 }
 
 impl ValveMaker for Pause {
     fn valve(&self) -> Box<dyn Valve + '_> {
-        Box::new(Paused { on: &self.on, until: Nanos::ZERO })
+        Box::new(Paused { on: self.on.as_ref(), until: Nanos::ZERO })
     }
 }
 
 struct Paused<'a> {
-    on: &'a Statuses,
+    on: Option<&'a Statuses>,
     until: Nanos,
 }
 
@@ -37,7 +31,9 @@ impl Valve for Paused<'_> {
     }
 
     fn hear(&mut self, now: Nanos, feedback: &Feedback) {
-        if feedback.response.is_some_and(|response| self.on.contains(response.status)) {
+        if feedback.response.is_some_and(|response| {
+            self.on.map_or(response.reason().is_rejection(), |on| on.contains(response.status()))
+        }) {
             self.until = self.until.max(now + feedback.wait);
         }
     }

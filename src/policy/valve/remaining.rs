@@ -10,12 +10,12 @@ use crate::units::{Cost, Nanos, Unit};
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Remaining {
     /// Spread what is left evenly over the time until the reset.
-    spread: bool,
+    evenly: bool,
 }
 
 impl Method for Remaining {
     fn learner(&self) -> Box<dyn Valve + '_> {
-        Box::new(Ledger { spread: self.spread, ..Ledger::default() })
+        Box::new(Ledger { evenly: self.evenly, ..Ledger::default() })
     }
 
     fn describe(&self) -> String {
@@ -35,7 +35,7 @@ struct Known {
 
 #[derive(Default)]
 struct Ledger {
-    spread: bool,
+    evenly: bool,
     known: Vec<Known>,
     /// When the attempt behind `known` was sent; `None` before any answer.
     asked: Option<Nanos>,
@@ -51,7 +51,7 @@ impl Valve for Ledger {
         }
         let ready = |known: &Known| match known.left.checked_div(cost.of(known.unit)) {
             Some(0) => to_ask(known.reset),
-            Some(attempts) if self.spread => {
+            Some(attempts) if self.evenly => {
                 self.last_sent + Nanos((known.reset - self.last_sent).0 / (attempts + 1))
             }
             _ => now,

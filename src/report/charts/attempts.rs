@@ -45,7 +45,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     );
     let (x, y) = (Axis::time(subjects.span), Axis::new("attempts/s", Measure::Count, top));
     let across = if recorded.len() > 6 { 2 } else { 1 };
-    let height = if recorded.len() == 1 { 300.0 } else { 135.0 };
+    let height = if recorded.len() == 1 { 300.0 } else { 150.0 };
     for (index, (area, (subject, recording))) in
         canvas.take_grid(recorded.len(), across, height).into_iter().zip(&recorded).enumerate()
     {

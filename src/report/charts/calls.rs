@@ -12,7 +12,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let lines = || recorded.iter().map(|(_, recording)| &recording.timeline.lines);
     let sampled = if stride > 1 { format!(" One call in {stride} is shown.") } else { String::new() };
     let thinned = if lines().flatten().any(|line| line.is_thinned) {
-        " Very long lines show only their first attempts and their last."
+        " Very long lines show only their first 59 attempts and their last."
     } else {
         ""
     };

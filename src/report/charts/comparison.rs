@@ -21,7 +21,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         .iter()
         .map(|metric| if *metric == "lost" { "calls lost" } else { heading(metric) }.to_owned())
         .collect();
-    let mut title = format!("{} by policy", listed(&names));
+    let mut title = format!("{} by {}", listed(&names), if context.is_sweep() { "row" } else { "policy" });
     title[..1].make_ascii_uppercase();
     let wilson = if context.judges_collapse() { ", or for collapse the 95% interval" } else { "" };
     let mut canvas = Canvas::new(

@@ -14,7 +14,7 @@ use crate::units::Nanos;
 /// A sweep with more rows than this is shown only as a sweep.
 const MOST_IN_A_SWEEP: usize = 12;
 const MOST_ROWS: usize = 24;
-const MOST_BINS: f64 = 130.0;
+const MOST_BINS: f64 = 80.0;
 pub const TROUBLE: RGBAColor = RGBAColor(0xf0, 0xc4, 0x42, 0.25);
 
 pub struct Subject {

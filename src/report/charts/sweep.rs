@@ -112,7 +112,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
 fn shade_safe(canvas: &mut Canvas, panel: &Panel, points: &[(f64, &[Row])]) {
     let is_safe = |index: &usize| points[*index].1.iter().all(Row::meets_requirements);
     let between = |a: Option<usize>, b: usize, beyond: f64| {
-        a.and_then(|a| points.get(a)).map_or(beyond, |(x, _)| f64::midpoint(*x, points[b].0))
+        a.and_then(|a| points.get(a)).map_or(beyond, |(x, _)| points[b].0 + (x - points[b].0) * 0.15)
     };
     let indices: Vec<usize> = (0..points.len()).collect();
     for run in indices.chunk_by(|a, b| is_safe(a) == is_safe(b)).filter(|run| is_safe(&run[0])) {

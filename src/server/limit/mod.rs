@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::protocol::Status;
 use crate::units::settings::{Checked, ensure, kinds};
-use crate::units::{Nanos, Rate, Scope, Unit};
+use crate::units::{Bucket, Nanos, Rate, Scope, Unit};
 
 kinds!(Kind: Rule {
     "token-bucket" => TokenBucket(token_bucket::TokenBucket),
@@ -48,10 +48,10 @@ pub(crate) struct Limit {
     pub charge: Charge,
     /// Leave it out of `advertise`.
     #[serde(default)]
-    pub hidden: bool,
+    pub unadvertised: bool,
     /// Send no `retry_after` with its rejections.
     #[serde(default)]
-    pub silent: bool,
+    pub no_retry_after: bool,
     /// For `serve`: the reason that the body of its rejections gives.
     pub reason: Option<String>,
     #[serde(skip)]
@@ -76,12 +76,18 @@ impl Limit {
         self.is_permanent = self.rule.is_permanent();
     }
 
+    /// Whether `name` suggests a unit that it does not count.
+    pub(super) fn is_misnamed(&self, name: &str) -> bool {
+        self.unit == Unit::DEFAULT_NAME
+            && ["tokens", "tpm", "bytes", "points"].iter().any(|unit| name.to_lowercase().ends_with(unit))
+    }
+
     /// How much must have been available by the time the last of `calls` is admitted.
     pub fn must_admit(&self, calls: f64, cost: f64) -> f64 {
         match self.charge {
             Charge::Before if self.rule.holds_attempts() => (calls - 1.0) * cost + 1.0,
             Charge::Before => calls * cost,
-            // Attempts that are in service together are all admitted before any is charged, so this is an estimate.
+
             Charge::After => (calls - 1.0) * cost + cost.min(1.0),
         }
     }
@@ -136,10 +142,21 @@ pub(crate) trait Rule {
         None
     }
 
+    /// Its fresh counter, if that is a bare bucket, which the limiter can then use without indirection.
+    fn as_plain_bucket(&self) -> Option<Bucket> {
+        None
+    }
+
     /// The rate that it sustains.
     fn rate(&self) -> Option<Rate> {
         let even = || self.window().map(|window| Rate::new(self.size(), window));
         self.bucket().map(|(_, rate)| rate).or_else(even)
+    }
+
+    /// The rate, burst and first tokens of the fastest pacer that it never rejects.
+    fn mirror(&self) -> Option<(Rate, u64, u64)> {
+        let burst = self.bucket().map_or(1, |(burst, _)| burst);
+        Some((self.rate()?, burst, burst))
     }
 
     fn holds_attempts(&self) -> bool {

@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Counter, Rule, earlier_windows};
-use crate::units::{Nanos, Period, Size};
+use crate::units::{Nanos, Period, Rate, Size};
 
 /// Admits while previous × (1 − elapsed/window) + current + cost ≤ `limit`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -35,6 +35,11 @@ impl Rule for SlidingCounter {
 
     fn least_seconds(&self, total: f64, _: f64) -> f64 {
         earlier_windows(total, self.limit.0) * self.window.0.as_secs()
+    }
+
+    /// At the full rate the estimate sits at the limit, which leaves no room for the attempt itself.
+    fn mirror(&self) -> Option<(Rate, u64, u64)> {
+        Some((Rate::new((self.limit.0 - 1).max(1), self.window.0), 1, 1))
     }
 
     fn window(&self) -> Option<Nanos> {

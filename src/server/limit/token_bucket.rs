@@ -9,7 +9,7 @@ use crate::units::{Bucket, Nanos, Period, Rate, Size, Whole};
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct TokenBucket {
-    /// The capacity.
+    /// The capacity: how much can pass at once. For "500 per minute" it is often 500.
     burst: Size,
     /// How fast it refills.
     rate: Rate,
@@ -54,6 +54,17 @@ impl Rule for TokenBucket {
 
     fn bucket(&self) -> Option<(u64, Rate)> {
         Some((self.burst.0, self.rate))
+    }
+
+    fn mirror(&self) -> Option<(Rate, u64, u64)> {
+        // A pacer refills smoothly, so it can be up to a step's tokens ahead of a stepped bucket.
+        let ahead =
+            self.refill_every.map_or(0, |step| (self.rate.per_second() * step.0.as_secs()).ceil() as u64);
+        Some((self.rate, self.burst.0.saturating_sub(ahead).max(1), self.initial().saturating_sub(ahead)))
+    }
+
+    fn as_plain_bucket(&self) -> Option<Bucket> {
+        self.refill_every.is_none().then(|| Bucket::new(self.burst.0, self.rate, self.initial()))
     }
 
     fn check(&self) -> Checked {

@@ -114,6 +114,8 @@ fn split_unescaped<'t>(text: &'t str, separator: &str) -> Option<(&'t str, &'t s
 
 /// The value of `name` in the first query string on the line.
 fn parameter<'t>(line: &'t str, name: &str) -> Option<&'t str> {
-    let query = line.split_once('?')?.1.split([' ', '"']).next()?;
+    // The request is the first quoted field; a later one may be the referrer, with a query of its own.
+    let request = line.match_indices('"').nth(1).map_or(line, |(end, _)| &line[..end]);
+    let query = request.split_once('?')?.1.split([' ', '"']).next()?;
     query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
 }

@@ -134,14 +134,26 @@ impl Columns {
         for unit in units.iter().filter(|unit| !self.cost.contains_key(*unit)) {
             costs.extend(find(unit)?.map(|index| (unit.clone(), index)));
         }
-        let in_ms = |index: usize| plain_names[index].ends_with("ms").then_some(Nanos::MILLISECOND);
+        let named_unit = |index: usize| {
+            let name = names[index].to_lowercase();
+            let ends = |endings: &[&str]| {
+                endings.iter().any(|ending| name.trim_end_matches([')', ']']).ends_with(ending))
+            };
+            let units = [
+                (&["ms", "millis", "milliseconds"], 1_000_000),
+                (&["_us", "micros", "microseconds"], 1_000),
+                (&["_ns", "nanos", "nanoseconds"], 1),
+            ];
+            units.into_iter().find(|(endings, _)| ends(*endings)).map(|(_, nanos)| Nanos(nanos))
+        };
         let elapsed = roles[Role::Elapsed as usize];
         Ok(Layout {
             roles,
             costs,
-            time_unit: self.time_unit.map(|unit| unit.0).or(in_ms(time)),
-            elapsed_unit: elapsed.and_then(in_ms).unwrap_or(Nanos::SECOND),
-            stamps_the_end: elapsed.is_some_and(|index| plain_names[index] == "requesttime"),
+            time_unit: self.time_unit.map(|unit| unit.0).or(named_unit(time)),
+            elapsed_unit: elapsed.and_then(named_unit).unwrap_or(Nanos::SECOND),
+            stamps_the_end: elapsed.is_some_and(|index| plain_names[index] == "requesttime")
+                && !["start", "arrival"].iter().any(|word| plain_names[time].contains(word)),
             decimal_comma: false,
         })
     }
@@ -150,6 +162,16 @@ impl Columns {
 impl Layout {
     pub fn index(&self, role: Role) -> Option<usize> {
         self.roles[role as usize]
+    }
+
+    pub fn last_index(&self) -> usize {
+        self.roles
+            .iter()
+            .flatten()
+            .chain(self.costs.iter().map(|(_, index)| index))
+            .copied()
+            .max()
+            .unwrap_or(0)
     }
 
     /// The digits before and after the decimal mark, if `text` is a plain number.

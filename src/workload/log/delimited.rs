@@ -7,7 +7,12 @@ use csv::{ByteRecord, Reader, ReaderBuilder, StringRecord, Trim};
 use super::{Builder, Columns, Trouble};
 
 fn reader<R: Read>(input: R, delimiter: u8) -> Reader<R> {
-    ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(input)
+    ReaderBuilder::new()
+        .delimiter(delimiter)
+        .has_headers(false)
+        .flexible(true)
+        .terminator(csv::Terminator::Any(b'\n'))
+        .from_reader(input)
 }
 
 fn split(line: &str, delimiter: u8) -> Vec<String> {
@@ -49,24 +54,28 @@ pub(super) fn read(
     for _ in 0..skipped {
         input.skip_until(b'\n')?;
     }
-    let (mut reader, mut bytes) = (reader(input, delimiter), ByteRecord::new());
+    // With one terminator, and one after the last record too, the reader's line count is exact.
+    let (mut reader, mut bytes) = (reader(input.chain(&b"\n"[..]), delimiter), ByteRecord::new());
     while reader.read_byte_record(&mut bytes).map_err(|error| error.to_string())? {
-        let line = skipped + bytes.position().map_or(0, csv::Position::line);
         let record = StringRecord::from_byte_record_lossy(bytes);
+        let inner_lines = record.as_slice().matches('\n').count() as u64;
+        let failed = Trouble::at(
+            (skipped + reader.position().line()).saturating_sub(1 + inner_lines).max(skipped + 1),
+        );
         let filled = |field: &str| !field.trim().is_empty();
         let is_repeated_header = record.iter().map(str::trim).eq(names.iter().map(String::as_str));
-        if record.iter().skip(names.len()).any(filled) {
-            return Err(Trouble::at(line)(format!(
-                "it has {} fields, but the header has {}",
-                record.len(),
-                names.len()
-            )));
+        if record.iter().next_back().is_some_and(|last| last.ends_with('\n')) {
+            return Err(failed("a quote near here is never closed".into()));
         }
-        if record.iter().any(|field| field.contains('\n')) && record.len() < names.len() {
-            return Err(Trouble::at(line)("a quote is never closed".into()));
-        }
-        if record.iter().any(filled) && !is_repeated_header && !record[0].starts_with('#') {
-            log.add(&layout, |index| record.get(index).unwrap_or_default()).map_err(Trouble::at(line))?;
+        if record.iter().any(filled) && !is_repeated_header && !record[0].starts_with("# ") {
+            if record.iter().skip(names.len()).any(filled) || record.len() <= layout.last_index() {
+                return Err(failed(format!(
+                    "it has {} fields, but the header has {}",
+                    record.len(),
+                    names.len()
+                )));
+            }
+            log.add(&layout, |index| &record[index]).map_err(failed)?;
         }
         bytes = record.into_byte_record();
     }

@@ -3,11 +3,13 @@
 use std::borrow::Cow;
 use std::io::BufRead;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde_json::value::RawValue;
 
 use super::columns::Layout;
 use super::{Builder, Columns, Lines, Trouble};
+
+const MOST_KEYS: usize = 1_000;
 
 type Object<'a> = IndexMap<Cow<'a, str>, &'a RawValue>;
 
@@ -36,18 +38,19 @@ pub(super) fn read(
     units: &[String],
     log: &mut Builder,
 ) -> Result<(), Trouble> {
-    let mut known: Option<(Vec<String>, Layout)> = None;
+    let (mut names, mut known): (IndexSet<String>, Option<Layout>) = Default::default();
     lines.for_each(|line| {
         let object = serde_json::from_str(line)
             .map_err(|error| format!("not a JSON object, at column {}", error.column()))?;
         let mut fields = IndexMap::new();
         flatten("", object, &mut fields);
-        let (names, layout) = match &mut known {
-            Some(known) => known,
-            unknown => {
-                let names: Vec<String> = fields.keys().cloned().collect();
-                let layout = columns.layout(&names, units)?;
-                unknown.insert((names, layout))
+        // A key may first turn up on a later line.
+        let new: Vec<_> = fields.keys().filter(|name| !names.contains(*name)).cloned().collect();
+        let layout = match &mut known {
+            Some(layout) if new.is_empty() || names.len() > MOST_KEYS => layout,
+            known => {
+                names.extend(new);
+                known.insert(columns.layout(&Vec::from_iter(names.iter().cloned()), units)?)
             }
         };
         log.add(layout, |index| fields.get(&names[index]).map_or("", |text| text))

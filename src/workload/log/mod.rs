@@ -70,6 +70,11 @@ impl Log {
             {
                 head.push(line.into_owned());
             }
+            if head.iter().any(|line| line.trim_end().contains('\r')) {
+                return Err("its lines end in CR alone; save it with LF or CRLF".into());
+            } else if head.first().is_some_and(|line| line.starts_with('\u{1f}')) {
+                return Err("it is compressed; unpack it first".into());
+            }
             let input =
                 Cursor::new(head.iter().flat_map(|line| [line, "\n"]).collect::<String>()).chain(lines.input);
             let mut builder = Builder::default();
@@ -208,7 +213,8 @@ impl Builder {
     fn add<'t>(&mut self, layout: &Layout, column: impl Fn(usize) -> &'t str) -> Result<(), String> {
         if self.log.entries.is_empty() {
             self.log.units = layout.costs.iter().map(|(unit, _)| unit.clone()).collect();
-            self.log.has_statuses = layout.index(Role::Status).is_some();
+        } else if self.log.units.len() != layout.costs.len() {
+            return Err("it has a cost that the first record lacks".into());
         } else if self.log.entries.len() == MOST_LINES {
             return Err(format!("the log is past the limit of {MOST_LINES} records"));
         }
@@ -231,6 +237,7 @@ impl Builder {
                 format!("{text:?} is not a whole number of {unit}; write it in plain digits, below 2^32")
             })?);
         }
+        self.log.has_statuses |= layout.index(Role::Status).is_some();
         self.log.has_calls |= given(Role::Call).is_some();
         self.log.entries.push(Entry {
             at: if layout.stamps_the_end && self.stamps.has_fractions { at - elapsed } else { at },

@@ -46,6 +46,10 @@ impl Stamps {
                 15..=17 => Nanos(1_000),
                 _ => Nanos(1),
             });
+            // In a spreadsheet's few milliseconds, 1,500 may well mean fifteen hundred.
+            if layout.decimal_comma && unit < Nanos::SECOND && whole.len() <= 3 && fraction.len() == 3 {
+                return None;
+            }
             self.has_fractions |= !fraction.is_empty() || unit != Nanos::SECOND;
             return scaled(whole, fraction, unit);
         }
@@ -72,7 +76,10 @@ fn date(text: &str) -> Option<Timestamp> {
 
 pub(super) fn elapsed(text: &str, layout: &Layout) -> Result<Nanos, String> {
     let time = layout.digits(text).and_then(|(whole, fraction)| scaled(whole, fraction, layout.elapsed_unit));
-    time.filter(|time| *time <= Nanos::LONGEST)
+    // Programs write very small numbers with an exponent.
+    let small = || text.parse::<f64>().ok().filter(|number| (0.0..1.0).contains(number));
+    time.or_else(|| small().map(|number| Nanos::from_f64(number * layout.elapsed_unit.as_f64())))
+        .filter(|time| *time <= Nanos::LONGEST)
         .ok_or_else(|| format!("{text:?} is not a length of time in plain digits"))
 }
 

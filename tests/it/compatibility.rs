@@ -1,0 +1,40 @@
+//! Files of format 1, which every later release must open whole. Never regenerate them.
+
+use retrystorm::{Format, Results, Scenario};
+use serde_json::Value;
+
+const RESULT: &str = "tests/it/format-1/result.json";
+
+/// Whether everything in `old` is in `new`, which may have gained more.
+fn holds(new: &Value, old: &Value) -> bool {
+    match old {
+        Value::Object(fields) => fields.iter().all(|(key, old)| key == "version" || holds(&new[key], old)),
+        Value::Array(items) => new.as_array().is_some_and(|new| {
+            new.len() == items.len() && new.iter().zip(items).all(|(new, old)| holds(new, old))
+        }),
+        _ => new == old,
+    }
+}
+
+fn assert_same_as_saved(results: &Results) {
+    let parse = |text: String| serde_json::from_str::<Value>(&text).unwrap();
+    assert!(holds(
+        &parse(results.render(Format::Json).unwrap()),
+        &parse(std::fs::read_to_string(RESULT).unwrap())
+    ));
+}
+
+#[test]
+fn a_saved_result_opens_whole_and_renders() {
+    let results = Results::load(RESULT).unwrap();
+    assert_same_as_saved(&results);
+    assert!(results.render(Format::Html).unwrap().contains("<svg"));
+}
+
+/// This also pins the random streams.
+#[test]
+fn the_scenario_and_the_result_both_run_to_the_saved_figures() {
+    for file in ["tests/it/format-1/scenario.toml", RESULT] {
+        assert_same_as_saved(&Scenario::load(file).unwrap().run().unwrap());
+    }
+}

@@ -1,0 +1,18 @@
+//! The product from outside, through its library and its binary. A file for each behaviour.
+
+mod bad_input;
+mod chains;
+mod clients;
+mod compatibility;
+mod docs;
+mod files;
+mod hints;
+mod libraries;
+mod logs;
+mod overload;
+mod overrides;
+mod properties;
+mod published;
+mod servers;
+mod studies;
+mod support;

@@ -1,0 +1,119 @@
+//! Workers, queues and faults, against queueing theory and hand-worked cases.
+
+use crate::support::*;
+
+#[test]
+fn erlang_b_and_c() {
+    let scenario = "trials = 40\nworkload = { kind = 'poisson', rate = '30/s', duration = '400s' }\npolicy.p.attempts = 1
+        server = { workers = 4, service.exponential = '100ms' }";
+    let (load, workers) = (3.0, 4.0);
+    let b = (1..=4).fold(1.0, |b, n| load * b / (f64::from(n) + load * b));
+    let c = workers * b / (workers - load * (1.0 - b));
+    assert_agrees(
+        &run(scenario, &["server.queue.size=0"]).rows()[0],
+        "success_rate",
+        1.0 - b,
+        f64::INFINITY,
+        0.0,
+    );
+    let wait = c * 0.1 / (workers - load);
+    for order in ["fifo", "lifo"] {
+        let row = &run(scenario, &[&format!("server.queue.order={order}")]).rows()[0].clone();
+        assert_agrees(row, "latency_mean_s", 0.1 + wait, f64::INFINITY, 0.0);
+        assert_agrees(row, "queue_mean", 30.0 * wait, f64::INFINITY, 0.0);
+    }
+}
+
+const TEN: &str = "workload.calls = 10\nserver = { workers = 1, service = '1s' }\npolicy.p.attempts = 1\n";
+
+#[test]
+fn shedding_waste_and_cancellation() {
+    let timeout = "policy.p.timeout=2.5s";
+    for (settings, expected) in [
+        (&["server.queue.size=3"][..], [4.0, 6.0, 0.0]),
+        (&["server.queue.max_wait=2.5s"], [3.0, 7.0, 0.0]),
+        (&[timeout], [2.0, 0.0, 0.8]),
+        (&[timeout, "server.cancel=true"], [2.0, 0.0, 0.2]),
+        (&[timeout, "server.respect_deadline=true"], [2.0, 0.0, 1.0 / 3.0]),
+    ] {
+        assert_eq!(means(TEN, settings, ["succeeded", "errors", "wasted_share"]), expected, "{settings:?}");
+    }
+}
+
+#[test]
+fn slowdown_and_rejections_cost_time() {
+    assert_eq!(means(TEN, &["server.workers=false", "server.slowdown=100ms"], ["completion_s"]), [2.0]);
+    let costly = ["server.limit.r={ burst = 2, rate = '1/h' }", "server.rejection_cost=500ms"];
+    assert_eq!(means(TEN, &costly, ["rejected", "completion_s"]), [8.0, 6.0]);
+}
+
+#[test]
+fn capacity_freed_at_an_instant_serves_an_arrival_then() {
+    let full = ["workload={ kind = 'periodic', every = '1s', duration = '50s' }", "server.queue.size=0"];
+    assert_eq!(means(TEN, &full, ["lost"]), [0.0]);
+}
+
+#[test]
+fn each_fault_strikes_its_span() {
+    let scenario = "workload = { kind = 'periodic', every = '1s', duration = '100s' }\npolicy.p = { attempts = 1, timeout = '4.5s' }
+        server = { service = '1s', fault.f = { from = '10s', to = '20s' } }";
+    for (fault, expected) in [
+        ("kind='errors'", [10.0, 0.0]),
+        ("kind='drop'", [0.0, 10.0]),
+        ("kind='pause'", [0.0, 7.0]),
+        ("kind='slow', factor=5", [0.0, 10.0]),
+    ] {
+        assert_eq!(
+            means(scenario, &[&format!("server.fault.f={{{fault}}}")], ["errors", "timeouts"]),
+            expected,
+            "{fault}"
+        );
+    }
+    assert_agrees(&run(scenario, &["server.fault.f.share=30%"]).rows()[0], "errors", 3.0, f64::INFINITY, 0.0);
+}
+
+#[test]
+fn recovery_waits_for_the_backlog() {
+    // 200 calls pile up in the pause, and drain at 10 a second.
+    let scenario = "workload = { kind = 'periodic', clients = 10, every = '1s', duration = '200s' }\nrecovery.window = '1s'
+        policy.p = { attempts = 1, timeout = '1s' }\nserver = { workers = 1, service = '50ms', fault.f = { kind = 'pause', from = '10s', to = '30s' } }";
+    assert_eq!(means(scenario, &[], ["collapsed", "recovery_s"]), [0.0, 19.0]);
+    assert_eq!(means(scenario, &["server.service=99ms"], ["collapsed"]), [1.0]);
+    let sparse = ["recovery=false", "workload.every=1m", "workload.duration=9m"];
+    assert_eq!(means(scenario, &sparse, ["collapsed", "recovery_s"]), [0.0, 0.0]);
+}
+
+#[test]
+fn a_ramp_brings_the_area_under_it() {
+    let scenario = "policy.p.attempts = 1\n[workload]\nkind = 'poisson'\nrate = '10/s'\nduration = '100s'
+        phase.up = { from = '20s', to = '60s', rate = ['0/s', '100/s'] }\n[server.fault.f]\nfrom = '20s'\nto = '40s'";
+    let row = &run(scenario, &[]).rows()[0].clone();
+    assert_agrees(row, "calls", 600.0 + 2000.0, f64::INFINITY, 0.0);
+    assert_agrees(row, "errors", 500.0, f64::INFINITY, 0.0);
+}
+
+#[test]
+fn a_retried_write_is_applied_twice_unless_it_has_a_key() {
+    let scenario = "workload = { calls = 7, write = true }\nserver.service = '2s'\npolicy.p = { attempts = 3, timeout = '1s' }";
+    assert_eq!(means(scenario, &[], ["duplicates"]), [7.0]);
+    assert_eq!(means(scenario, &["policy.p.idempotency_key=true"], ["duplicates"]), [0.0]);
+    assert_eq!(
+        means(scenario, &["policy.p.never_retry_writes=true"], ["duplicates", "attempts"]),
+        [0.0, 7.0]
+    );
+}
+
+#[test]
+fn a_runaway_storm_stops_and_a_closed_loop_is_flagged() {
+    Sandbox::new().refuses(
+        "run metastable --policy one-retry --set max_in_flight=5000",
+        &["`one-retry`", "limit of 5000"],
+    );
+    Sandbox::new().refuses(
+        "run metastable --set 'policy.*.pace.rate=1/h' --set max_in_flight=5000",
+        &["limit of 5000"],
+    );
+    assert!(
+        run(TEN, &["workload.kind=batch", "policy.p.timeout=1s"]).warnings()[0].contains("hiding a collapse")
+    );
+}

@@ -1,0 +1,109 @@
+use std::path::Path;
+
+use assert_cmd::Command;
+use retrystorm::{Results, Row, Scenario};
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// Runs a scenario's text, with each `KEY=VALUE` set.
+pub fn run(text: &str, settings: &[&str]) -> Results {
+    with(Scenario::from_toml(text).unwrap_or_else(|error| panic!("{error}")), settings)
+}
+
+pub fn shipped(name: &str, settings: &[&str]) -> Results {
+    with(Scenario::load(name).unwrap(), settings)
+}
+
+fn with(mut scenario: Scenario, settings: &[&str]) -> Results {
+    for (key, value) in settings.iter().map(|setting| setting.split_once('=').unwrap()) {
+        scenario.set(key, value).unwrap_or_else(|error| panic!("{error}"));
+    }
+    scenario.run().unwrap_or_else(|error| panic!("{error}"))
+}
+
+pub fn mean(row: &Row, metric: &str) -> f64 {
+    row.metric(metric).unwrap_or_else(|| panic!("no {metric}")).mean
+}
+
+/// The means of the first row.
+pub fn means<const N: usize>(text: &str, settings: &[&str], metrics: [&str; N]) -> [f64; N] {
+    let results = run(text, &[&["trials=2"], settings].concat());
+    metrics.map(|metric| mean(&results.rows()[0], metric))
+}
+
+/// Asserts agreement within four standard errors with a mean of `trials` others, given to within `rounding`.
+#[track_caller]
+pub fn assert_agrees(row: &Row, metric: &str, expected: f64, trials: f64, rounding: f64) {
+    let ours = row.metric(metric).unwrap();
+    let allowed = 4.0 * ours.sd * (1.0 / ours.n as f64 + 1.0 / trials).sqrt() + rounding;
+    assert!(
+        (ours.mean - expected).abs() <= allowed,
+        "{} {metric}: {} is not {expected} ± {allowed}",
+        row.policy(),
+        ours.mean
+    );
+}
+
+/// A folder in which to run the binary.
+pub struct Sandbox(TempDir);
+
+pub struct Ran {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub fn with(scenario: &str) -> Self {
+        let sandbox = Self::new();
+        sandbox.write("s.toml", scenario);
+        sandbox
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        std::fs::write(self.path().join(name), bytes).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path().join(name)).unwrap()
+    }
+
+    pub fn call(&self, line: &str) -> Ran {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_retrystorm"));
+        let output = command.current_dir(self.path()).args(shlex::split(line).unwrap()).output().unwrap();
+        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Ran { code: output.status.code().unwrap(), out, err }
+    }
+
+    #[track_caller]
+    pub fn ok(&self, line: &str) -> String {
+        let ran = self.call(line);
+        assert_eq!(ran.code, 0, "{line}\n{}", ran.err);
+        ran.out
+    }
+
+    pub fn json(&self, line: &str) -> Value {
+        serde_json::from_str(&self.ok(&format!("{line} --format json"))).unwrap()
+    }
+
+    /// The events of `trace s.toml`.
+    pub fn trace(&self, flags: &str) -> Vec<Value> {
+        let lines = self.ok(&format!("trace s.toml {flags} --format jsonl"));
+        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    #[track_caller]
+    pub fn refuses(&self, line: &str, words: &[&str]) {
+        let ran = self.call(line);
+        assert_eq!(ran.code, 2, "{line}\n{}", ran.err);
+        assert!(words.iter().all(|word| ran.err.contains(word)), "{line} should say {words:?}:\n{}", ran.err);
+    }
+}
