@@ -127,15 +127,16 @@ impl Policy {
             _ => {}
         }
         call.steps += 1;
-        let backoff = self.backoff.as_ref().map_or(0.0, |backoff| {
-            backoff.wait(&mut Retry {
+        let backoff = match &self.backoff {
+            Some(backoff) => backoff.wait(&mut Retry {
                 n: call.steps,
                 status: response.status(),
                 now,
                 memory: &mut call.memory,
                 random,
-            })
-        });
+            }),
+            None => 0.0,
+        };
         let next = match &self.hint {
             None => Next::Wait(Nanos::from_f64(backoff), Why::Backoff),
             Some(hint) => hint.choose(reading, response, backoff, random),

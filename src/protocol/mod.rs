@@ -19,7 +19,7 @@ pub(crate) struct Request {
     pub expires: Nanos,
 }
 
-/// Why an attempt ended as it did. A response's body names it.
+/// Why an attempt ended as it did. A response's body names it. [`Response::reason`] relies on this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Reason {
     Served,
@@ -39,12 +39,6 @@ pub(crate) enum Reason {
 }
 
 impl Reason {
-    /// In the order of their declaration.
-    const ALL: [Self; 11] = {
-        use Reason::*;
-        [Served, Limit, Permanent, TooLarge, Ban, Overload, Fault, Conflict, Dependency, Expired, Local]
-    };
-
     #[inline]
     pub fn is_rejection(self) -> bool {
         matches!(self, Self::Limit | Self::Permanent | Self::TooLarge | Self::Ban)
@@ -103,7 +97,20 @@ impl Response {
 
     #[inline]
     pub fn reason(&self) -> Reason {
-        Reason::ALL[usize::from((self.head >> 16) as u16)]
+        use Reason::*;
+        match (self.head >> 16) as u16 {
+            0 => Served,
+            1 => Limit,
+            2 => Permanent,
+            3 => TooLarge,
+            4 => Ban,
+            5 => Overload,
+            6 => Fault,
+            7 => Conflict,
+            8 => Dependency,
+            9 => Expired,
+            _ => Local,
+        }
     }
 
     /// The index of the limit that refused the attempt.

@@ -110,7 +110,7 @@ impl Context<'_> {
             ("wasted_share", true),
             ("queue_max", true),
             ("latency_p99_s", storm),
-            ("give_up_s", !self.is_open_loop()),
+            ("give_up_s", !self.is_open_loop() && self.results.rows.len() <= 12),
             (
                 "fairness",
                 !self.model.workload().is_one_call_each()

@@ -9,6 +9,7 @@ use crate::scenario::{Floor, Plan};
 use crate::server;
 use crate::study::{Observed, Results, Row};
 use crate::trial::Model;
+use crate::units::counted;
 
 /// A result, with its scenario read back.
 pub(super) struct Context<'a> {
@@ -55,7 +56,7 @@ impl<'a> Context<'a> {
         let how = if self.is_live() {
             "observed live".into()
         } else {
-            format!("seed {} · {} trials", document.seed.0, document.trials.0)
+            format!("seed {} · {}", document.seed.0, counted(document.trials.0, "trial"))
         };
         format!("{} · {how} · retrystorm {}", document.name, self.results.version)
     }
@@ -82,7 +83,7 @@ impl<'a> Context<'a> {
         let (model, document, first) = (&self.model, &self.plan.document, &self.results.rows[0]);
         let mut facts = Vec::new();
         if !self.is_live() {
-            let trials = format!("{} trials per row, seed {}", document.trials.0, document.seed.0);
+            let trials = format!("{} per row, seed {}", counted(document.trials.0, "trial"), document.seed.0);
             facts.push(("Workload".to_owned(), format!("{}; {trials}", model.workload().describe())));
         }
         facts.extend(
@@ -114,8 +115,8 @@ impl<'a> Context<'a> {
             facts.push((
                 "Sweep".into(),
                 format!(
-                    "{points} point{}{shard} over {}; the above is at {}",
-                    if points == 1 { "" } else { "s" },
+                    "{}{shard} over {}; the above is at {}",
+                    counted(points as u64, "point"),
                     keys.join(" × "),
                     place(first)
                 ),

@@ -12,7 +12,7 @@ pub(super) fn verdict(context: &Context) -> Vec<String> {
     match points[..] {
         [] => Vec::new(),
         [(rows, verdict)] => at_one_point(rows, verdict),
-        [(rows, _), ..] if rows.len() == 1 => Vec::new(),
+        [(rows, _), ..] if rows.len() == 1 => across_points(context),
         _ => {
             let stretches: Vec<_> = points.chunk_by(|a, b| a.1.best == b.1.best).collect();
             let line = |stretch: &&[(&[Row], &Verdict)]| {
@@ -46,6 +46,31 @@ pub(super) fn verdict(context: &Context) -> Vec<String> {
             stretches.iter().map(line).collect()
         }
     }
+}
+
+/// With one policy, it is the points that compete. Their trials are gone, so only means can be ranked.
+fn across_points(context: &Context) -> Vec<String> {
+    let mean = |row: &Row, metric: &str| row.metric(metric).map_or(f64::INFINITY, |summary| summary.mean);
+    let rows = &context.results.rows;
+    let fewest = rows.iter().map(|row| mean(row, "lost")).fold(f64::INFINITY, f64::min);
+    let lowest = |metric: &str| {
+        let candidates =
+            rows.iter().filter(|row| mean(row, "lost") == fewest && mean(row, metric).is_finite());
+        let row = candidates.min_by(|a, b| mean(a, metric).total_cmp(&mean(b, metric)))?;
+        Some(format!(
+            "{}: {} at {}",
+            super::columns::heading(metric),
+            Measure::of(metric).show(mean(row, metric)),
+            place(row)
+        ))
+    };
+    let lowest: Vec<_> =
+        [context.load_metric(), context.time_metric()].into_iter().filter_map(lowest).collect();
+    vec![format!(
+        "The lowest means, among the points that lose the fewest calls ({}). {}.",
+        Measure::Count.show(fewest),
+        lowest.join("; ")
+    )]
 }
 
 /// Whether the points lie in order along one quantity.

@@ -4,9 +4,22 @@ use super::charts::Chart;
 use super::figures::plain;
 use super::page::{Block, Grid, Page};
 
-/// `text`, with nothing left that Markdown would act on.
+/// `text`, with nothing left that Markdown would act on but simple code spans, whose content stays text.
 fn escaped(text: &str) -> String {
-    let chars: Vec<char> = plain(text).trim().chars().collect();
+    let text = plain(text);
+    let parts: Vec<&str> = text.trim().split('`').collect();
+    let is_simple = |code: &&str| !code.trim().is_empty() && !code.contains(['|', '\\']);
+    if parts.len().is_multiple_of(2) || text.contains("``") || !parts.iter().skip(1).step_by(2).all(is_simple)
+    {
+        return literal(text.trim());
+    }
+    let part =
+        |(index, part): (usize, &&str)| if index % 2 == 1 { format!("`{part}`") } else { literal(part) };
+    parts.iter().enumerate().map(part).collect()
+}
+
+fn literal(text: &str) -> String {
+    let chars: Vec<char> = text.chars().collect();
     let is_word =
         |index: Option<usize>| index.and_then(|index| chars.get(index)).is_some_and(|c| c.is_alphanumeric());
     let mut escaped = String::new();

@@ -74,6 +74,9 @@ fn add_tuned(page: &mut Page, tuned: &Tuned) {
     let name =
         if is_bare { tuned.policy.clone() } else { toml::Value::from(tuned.policy.as_str()).to_string() };
     page.push(Block::Code(format!("[policy.{name}]\n{keys}")));
+    page.push(Block::Facts(
+        tuned.warnings.iter().map(|warning| ("Note".to_owned(), warning.clone())).collect(),
+    ));
     let metrics = [tuned.load_metric.as_str(), "attempts_per_call", "lost", &tuned.time_metric];
     let figures = metrics.map(|metric| {
         row.metric(metric).map_or("–".into(), |summary| Measure::of(metric).with_spread(metric, summary))

@@ -1,6 +1,6 @@
 //! Warnings: settings that are valid, but can have no effect or are likely to mislead.
 
-use super::Document;
+use super::{Document, Floor};
 use crate::policy::{DeadlineCheck, PaceRate};
 use crate::server::Effect;
 use crate::trial::{Layer, Model, Section, Target};
@@ -58,6 +58,14 @@ pub(crate) fn inspect(document: &Document, policy: &str, model: &Model) -> Vec<W
         warnings.push(warning(
             &["policy", policy],
             "has no `timeout`, so a dropped attempt waits until the horizon".into(),
+        ));
+    }
+    if let Some(floor) =
+        Floor::of(model).filter(|floor| floor.seconds.is_finite() && floor.seconds > model.horizon.as_secs())
+    {
+        warnings.push(warning(
+            &["horizon"],
+            format!("is too short for {} to let every call through, under any policy", floor.cause).into(),
         ));
     }
     if model.trigger().is_none() && document.recovery != Default::default() {

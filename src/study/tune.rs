@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::{Measure, Row, Runner, Study, Table};
 use crate::engine::{Random, Seed, mix};
 use crate::error::{Error, Result};
-use crate::scenario::{Plan, Point, Scale, Span};
+use crate::scenario::{Plan, Point, Scale, Span, inspect};
 use crate::trial::{Metric, Model};
 use crate::units::settings::Checked;
 
@@ -92,6 +92,8 @@ pub(crate) struct Tuned {
     pub fresh_seed: u64,
     /// The winning policy's table, without the keys that are at their default.
     pub settings: Value,
+    /// About the winner's settings.
+    pub warnings: Vec<String>,
     /// Best first.
     pub candidates: Vec<Candidate>,
 }
@@ -300,6 +302,10 @@ impl Search<'_> {
         confirmed.requirements =
             self.study.requirements.iter().map(|requirement| requirement.check(&model, &table)).collect();
         let value = self.goal.value(&winner.point, &model, &table);
+        let warnings = inspect(&self.plan.at(&winner.point)?, self.policy, &model)
+            .into_iter()
+            .map(|warning| warning.text)
+            .collect();
         let figures: Vec<_> =
             candidates.iter().map(|candidate| [candidate.load, candidate.time_s, candidate.lost]).collect();
         for (candidate, own) in candidates.iter_mut().zip(&figures) {
@@ -318,6 +324,7 @@ impl Search<'_> {
             confirmed,
             fresh_seed: model.seed,
             settings: model.layers[0].policy.without_defaults(),
+            warnings,
             candidates,
         })
     }

@@ -15,7 +15,7 @@ pub(crate) use bucket::Bucket;
 pub(crate) use cost::{Amount, Cost, Unit};
 pub(crate) use draw::Draw;
 pub(crate) use jitter::Jitter;
-pub(crate) use number::{Number, Share, Size, Whole};
+pub(crate) use number::{Number, Share, Size, Whole, counted};
 pub(crate) use rate::Rate;
 pub(crate) use rolling::Rolling;
 pub(crate) use scope::{Identity, Keyed, Scope};

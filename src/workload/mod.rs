@@ -19,7 +19,7 @@ pub(crate) use source::Source;
 
 use crate::engine::Random;
 use crate::units::settings::{Checked, ensure, kinds};
-use crate::units::{Amount, Draw, Nanos, Unit, Whole};
+use crate::units::{Amount, Draw, Nanos, Unit, Whole, counted};
 
 /// How many calls or clients can be there from the start.
 type Crowd = Whole<1, 20_000_000>;
@@ -193,8 +193,4 @@ fn scatter(wave: &mut Vec<Nanos>, calls: usize, from: Nanos, spread: Nanos, rand
         wave.fill_with(|| from + Nanos(random.below(spread.0)));
         wave.sort_unstable();
     }
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -41,6 +41,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let mut taken = Vec::new();
     if let Some((at, _)) = floor.map(|floor| panel.at(floor, 0.0)) {
         canvas.dashes(&[(at, panel.plot.top), (at, panel.plot.bottom)], MUTED);
+        taken.push(Area { left: at - 1.0, right: at + 1.0, ..panel.plot });
     }
     for (subject, time_of, load_of) in &points {
         let spot = panel.at(time_of.mean, load_of.mean);
@@ -93,7 +94,9 @@ fn free_place((x, y): Spot, width: f64, plot: Area, taken: &[Area]) -> Area {
     let half = width / 2.0 + 2.0;
     let rises = (0..60).map(|step| f64::from((step + 1) / 2) * if step % 2 == 0 { 11.0 } else { -11.0 });
     let mut places: Vec<_> = rises
-        .flat_map(|rise| [8.0, -8.0, 40.0, -40.0, 110.0, -110.0].map(|shift: f64| (shift, rise)))
+        .flat_map(|rise| {
+            [8.0, -8.0, 40.0, -40.0, 110.0, -110.0, 240.0, -240.0].map(|shift: f64| (shift, rise))
+        })
         .collect();
     places.sort_by(|a, b| (a.0.abs() + a.1.abs()).total_cmp(&(b.0.abs() + b.1.abs())));
     let fits = |label: &Area| {

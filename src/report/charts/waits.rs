@@ -10,7 +10,7 @@ pub fn waits(policies: &[(String, Vec<[f64; 3]>)]) -> Chart {
     let mut canvas = Canvas::new(
         "waits",
         "The wait before each retry",
-        "With no hint. Lines are means; bands span the least to the greatest wait.",
+        "With no hint. Dots are means; bars span the least to the greatest wait.",
     );
     canvas
         .legend(policies.iter().enumerate().map(|(index, (name, _))| (Key::Line(colour(Some(index))), name)));
@@ -21,10 +21,16 @@ pub fn waits(policies: &[(String, Vec<[f64; 3]>)]) -> Chart {
     let area = canvas.take(360.0);
     let panel = Panel::new(&mut canvas, area, &x, &Axis::new("wait", Measure::Seconds, longest * 1.05));
     for (index, (_, waits)) in policies.iter().enumerate() {
-        let band: Vec<_> = (0..).map(f64::from).zip(waits.iter().copied()).collect();
-        panel.band(&mut canvas, &band, colour(Some(index)));
-        band.iter()
-            .for_each(|(place, [_, mean, _])| canvas.dot(panel.at(*place, *mean), 3.5, colour(Some(index))));
+        // Side by side, since many policies share one backoff.
+        let nudge = ((index as f64 + 0.5) / policies.len() as f64 - 0.5) * 0.7;
+        for (retry, [least, mean, greatest]) in (0..).map(f64::from).zip(waits) {
+            canvas.line(
+                &panel.path([(retry + nudge, *least), (retry + nudge, *greatest)]),
+                colour(Some(index)),
+                2.5,
+            );
+            canvas.dot(panel.at(retry + nudge, *mean), 4.0, colour(Some(index)));
+        }
     }
     canvas.finish(concat!("retrystorm ", env!("CARGO_PKG_VERSION")))
 }
