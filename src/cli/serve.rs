@@ -55,6 +55,9 @@ pub(super) struct Serve {
 
 fn cost(text: &str) -> std::result::Result<(String, CostSource), &'static str> {
     let (unit, source) = key_and_value(text)?;
+    if live::LOG_COLUMNS.contains(&unit.as_str()) {
+        return Err("the log already has a column of this name; call the unit something else");
+    }
     let source = match source.trim().split_once('/').unwrap_or((source.trim(), "")) {
         ("body", "") => CostSource::Body(1),
         ("body", divisor) => CostSource::Body(
@@ -77,14 +80,9 @@ impl Serve {
         let point = first_point(&plan)?;
         let plan = plan.fixed_at(&point)?;
         let model = live::model(&plan)?;
-        let units =
-            plan.document.servers().flat_map(|(_, server)| server.limit.values()).map(|limit| &limit.unit);
-        let units: indexmap::IndexSet<_> = units.collect();
-        if let Some((unit, _)) = self.cost.iter().find(|(unit, _)| !units.contains(unit)) {
-            return Err(Error::new(format!(
-                "--cost: {}",
-                crate::units::settings::unknown("unit of a limit", unit, units)
-            )));
+        let limits = || plan.document.servers().flat_map(|(_, server)| server.limit.values());
+        for (unit, _) in self.cost.iter().filter(|(unit, _)| limits().all(|limit| limit.unit != *unit)) {
+            tell(&format!("warning: --cost {unit}: no limit counts this unit, so it is only logged"));
         }
         let address = SocketAddr::new(self.bind, self.port);
         let listener = TcpListener::bind(address)

@@ -9,6 +9,8 @@ use crate::study::Outcome;
 use crate::units::{Cost, Nanos, Unit};
 use crate::workload::log::{Entry, Log, Numbering};
 
+/// A column for each unit of cost follows these.
+pub(crate) const LOG_COLUMNS: [&str; 6] = ["time", "client", "call", "status", "reason", "elapsed_s"];
 /// The report covers this many attempts. The log has them all.
 const MOST_REPORTED: u32 = 10_000_000;
 
@@ -48,9 +50,7 @@ pub(super) struct Journal {
 impl Journal {
     pub fn new(out: Box<dyn Write>, units: &[String], epoch: Nanos) -> Result<Self> {
         let mut header = csv::Writer::from_writer(Vec::new());
-        let names = ["time", "client", "call", "status", "reason", "elapsed_s"]
-            .into_iter()
-            .chain(units[1..].iter().map(String::as_str));
+        let names = LOG_COLUMNS.into_iter().chain(units[1..].iter().map(String::as_str));
         header.write_record(names.map(crate::report::as_text)).expect("a vector takes any bytes");
         let mut out = BufWriter::with_capacity(1 << 16, out);
         out.write_all(&header.into_inner().expect("a vector takes any bytes")).map_err(Error::output)?;

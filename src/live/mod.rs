@@ -15,7 +15,7 @@ use std::time::Duration;
 use hyper::header::HeaderName;
 use tokio::sync::Notify;
 
-pub(crate) use journal::Counts;
+pub(crate) use journal::{Counts, LOG_COLUMNS};
 
 use crate::error::{Error, Result};
 use crate::scenario::{Plan, Point};

@@ -154,7 +154,7 @@ fn of_layer(model: &Model, layer: &Layer) -> Vec<Problem> {
         ),
         (own && policy.attempts.0 == 1 && policy.budget.is_some(), "budget", "", "`attempts` is 1"),
         (
-            policy.hedge.is_some() && server.is_instant() && is_innermost,
+            policy.hedge.is_some() && policy.overhead.is_none() && server.is_instant() && is_innermost,
             "hedge",
             "",
             "the server answers at once",

@@ -210,7 +210,7 @@ impl Model {
         let applies = |metric: &Metric| match metric {
             Metric::Collapsed | Metric::Recovery => open_loop && self.trigger().is_some(),
             Metric::Goodput | Metric::PeakAmplification => open_loop,
-            Metric::Cancelled => !server.is_instant(),
+
             Metric::TooLarge => !server.limit.is_empty() && self.groups.iter().any(varies),
             Metric::Fairness | Metric::WaitFairness => {
                 workload.is_some_and(|workload| workload.client_count() > 1)

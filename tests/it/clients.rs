@@ -123,6 +123,8 @@ fn a_hedge_at_once_takes_the_sooner_of_two_answers() {
     let row = &run(scenario, &["trials=20"]).rows()[0].clone();
     assert_agrees(row, "latency_mean_s", 0.5, f64::INFINITY, 0.0);
     assert_eq!([mean(row, "attempts"), mean(row, "cancelled")], [1000.0, 500.0]);
+    // The client's own overhead keeps attempts in flight even against an instant server.
+    assert_eq!(means(scenario, &["server.service=0", "policy.p.overhead.time=1ms"], ["cancelled"]), [500.0]);
 }
 
 #[test]

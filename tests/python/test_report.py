@@ -234,7 +234,6 @@ def test_downloads_leave_out_a_policy_that_is_off(visit):
 @every_report
 def test_its_scenario_and_command_reproduce_the_rows(visit, reports, tmp_path, name):
     page = visit(name)
-    page.locator("details:has(#scenario) summary").click()
     expect(page.locator("#scenario")).to_be_visible()
     (tmp_path / "scenario.toml").write_text(page.inner_text("#scenario"), encoding="utf-8")
     program, *arguments = shlex.split(page.inner_text("#command"))
@@ -250,14 +249,12 @@ def test_reads_with_scripts_off(visit, reports):
     expect(page.locator(".verdict").first).to_contain_text("paced")
     expect(page.locator("figure svg:visible")).to_have_count(len(list((reports / "herd").glob("*.svg"))))
     expect(page.locator("button:visible, input:visible")).to_have_count(0)
-    page.locator("details:has(#scenario) summary").click()
     expect(page.locator("#scenario")).to_be_visible()
 
 
 @every_report
 def test_does_not_scroll_sideways_on_a_phone(visit, name):
     page = visit(name, viewport={"width": 320, "height": 640})
-    page.locator("details:has(#scenario) summary").click()
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
 
 

@@ -41,7 +41,6 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let mut taken = Vec::new();
     if let Some((at, _)) = floor.map(|floor| panel.at(floor, 0.0)) {
         canvas.dashes(&[(at, panel.plot.top), (at, panel.plot.bottom)], MUTED);
-        taken.push(Area { left: at - 1.0, right: at + 1.0, ..panel.plot });
     }
     for (subject, time_of, load_of) in &points {
         let spot = panel.at(time_of.mean, load_of.mean);
@@ -69,18 +68,24 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
             bottom: arm[0].1 + 1.0,
         }));
     }
+    let mut labels = Vec::new();
     for (subject, time_of, load_of) in &points {
         let text = format!("{}{}", Type::LABEL.fit(&subject.label, 250.0), subject.losses());
         let spot = panel.at(time_of.mean, load_of.mean);
         let label = free_place(spot, Type::LABEL.width(&text), panel.plot, &taken);
         let nearest = (spot.0.clamp(label.left, label.right), spot.1.clamp(label.top, label.bottom));
-        canvas.group(subject.policy, "", |canvas| {
-            if (nearest.0 - spot.0).abs() + (nearest.1 - spot.1).abs() > 16.0 {
-                canvas.line(&[spot, nearest], subject.colour(), 0.75);
-            }
+        if (nearest.0 - spot.0).abs() + (nearest.1 - spot.1).abs() > 16.0 {
+            canvas.group(subject.policy, "", |canvas| canvas.line(&[spot, nearest], subject.colour(), 0.75));
+        }
+        taken.push(label);
+        labels.push((subject.policy, text, label));
+    }
+    // Labels go on last, each on white, so that no line strikes through one.
+    for (policy, text, label) in labels {
+        canvas.group(policy, "", |canvas| {
+            canvas.block(label, plotters::style::WHITE);
             canvas.text(&text, (label.left + 2.0, label.top + 8.0), Type::LABEL);
         });
-        taken.push(label);
     }
     Some(canvas.finish(&context.footer()))
 }

@@ -1,19 +1,20 @@
 //! Turning a scenario and one policy into a model. Whatever crosses actors is settled here.
 
+mod stack;
+
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
 use super::Document;
-use crate::policy::{Attempts, Factory, PaceRate, Pacer, Policy};
+use crate::policy::Factory;
+use crate::server::Settings;
 use crate::server::limit::Charge;
-use crate::server::{Effect, Settings};
-use crate::trial::{Group, Layer, Model, Node, Section, Target};
-use crate::units::settings::{Checked, Problem, Under, ensure, read, unknown};
-use crate::units::{Cost, Draw, Identity, Scope, Unit};
+use crate::trial::{Group, Model, Node, Section};
+use crate::units::settings::{Checked, Problem, Under, ensure, unknown};
+use crate::units::{Cost, Draw, Identity, Unit};
 use crate::workload::Workload;
 
 const MOST_COUNTERS: u64 = 40_000_000;
-const MOST_WRAPS: usize = 8;
 const MOST_AT_ONCE: u64 = 20_000_000;
 
 pub(super) fn model(
@@ -243,152 +244,4 @@ impl Builder<'_> {
         }
         Ok(())
     }
-
-    /// Adds a layer for the policy of the table at `owner`, and for each that it wraps. Returns the first.
-    fn add_stack(&mut self, reference: &Value, owner: &[&str], caller: &Caller) -> Checked<usize> {
-        let (outermost, first) = (self.model.layers.len(), self.next_identity);
-        self.next_identity =
-            Identity { client: first.client + caller.clients as u32, key: first.key + caller.keys as u32 };
-        let mut path: Vec<String> = owner.iter().chain(&["policy"]).map(|key| (*key).to_owned()).collect();
-        let (mut next, mut names, mut paths) = (Some(reference.clone()), Vec::new(), Vec::new());
-        while let Some(reference) = next {
-            let name = reference.as_str().map(String::from);
-            let fail = |message: String| Problem { path: path.clone(), message };
-            if name.is_some() && names.contains(&name) {
-                let trail: Vec<_> = names.iter().chain([&name]).flatten().cloned().collect();
-                return Err(fail(format!("goes in a cycle: {}", trail.join(" → "))));
-            }
-            if names.len() > MOST_WRAPS {
-                return Err(fail(format!("is past the limit of {MOST_WRAPS} nested policies")));
-            }
-            if let Some(name) = &name {
-                path = vec!["policy".into(), name.clone()];
-            }
-            let here: Vec<&str> = path.iter().map(String::as_str).collect();
-            let layer = self.layer(&reference, caller, names.len() as u8, first).under(&here)?;
-            next = layer.policy.wraps.clone();
-            self.model.layers.push(layer);
-            names.push(name);
-            paths.push(path.clone());
-            path.push("wraps".into());
-        }
-        let stack = &mut self.model.layers[outermost..];
-        let wants_hints = stack.iter().any(|layer| layer.policy.reads_hints());
-        stack.iter_mut().for_each(|layer| layer.wants_hints = wants_hints);
-        match stalling_layer(stack, &self.model.nodes[caller.node].settings) {
-            None => Ok(outermost),
-            Some(layer) => Err(Problem {
-                path: paths.swap_remove(layer),
-                message: "its unlimited retries let no simulated time pass; \
-                          give it a `backoff` or a number of `attempts`, or give the server some `latency`"
-                    .into(),
-            }),
-        }
-    }
-
-    fn layer(&self, reference: &Value, caller: &Caller, depth: u8, first: Identity) -> Checked<Layer> {
-        let policy: Policy = match reference {
-            Value::String(name) => self
-                .document
-                .policy
-                .get(name)
-                .cloned()
-                .ok_or_else(|| unknown("policy", name, self.document.policy.keys()))?,
-            inline => read(inline)?,
-        };
-        policy.check()?;
-        let factory =
-            reference.as_str().and_then(|name| self.custom.get(name)).filter(|_| policy.custom).cloned();
-        if policy.custom && factory.is_none() {
-            return Err(
-                "was written in Rust; run it from the program that defines it, or leave it out with --policy"
-                    .into(),
-            );
-        }
-        let pacers = self.pacers(&policy, caller).under(&["pace"])?;
-        Ok(Layer {
-            caller: caller.name.clone(),
-            depth,
-            valves: policy.valves(&pacers),
-            target: if policy.wraps.is_some() {
-                Target::Layer(self.model.layers.len() + 1)
-            } else {
-                Target::Node(caller.node)
-            },
-            section: caller.section,
-            wants_hints: false,
-            policy,
-            factory,
-            pacers,
-            first,
-        })
-    }
-
-    fn pacers(&self, policy: &Policy, caller: &Caller) -> Checked<Vec<Pacer>> {
-        let server = &self.model.nodes[caller.node].settings;
-        let mut pacers = Vec::new();
-        for pace in policy.pace.iter() {
-            let (unit, burst) = (
-                pace.unit.as_deref().map(|name| self.unit(name)).transpose()?,
-                pace.burst.map(|burst| burst.0),
-            );
-            let share = match pace.rate {
-                PaceRate::Mirror(share) => share,
-                PaceRate::Fixed(rate) => {
-                    pacers.push(Pacer {
-                        rate,
-                        burst: burst.unwrap_or(1),
-                        initial: burst.unwrap_or(1),
-                        unit: unit.unwrap_or(Unit::REQUESTS),
-                        scope: pace.scope,
-                    });
-                    continue;
-                }
-            };
-            for limit in
-                server.limit.values().filter(|limit| unit.is_none_or(|unit| unit == limit.unit_index))
-            {
-                let Some((rate, own_burst, initial)) = limit.rule.mirror() else { continue };
-                // A pacer cannot be wider than the counter that it mirrors. One that sticks to a replica sees only that one.
-                let scope = pace.scope.min(limit.scope);
-                let replicas =
-                    if scope == Scope::Client && server.is_sticky() { 1 } else { server.replicas.0 };
-                let copies = if limit.rule.bucket().is_some() { replicas } else { 1 };
-                let (burst, initial) =
-                    burst.map_or((own_burst * copies, initial * copies), |burst| (burst, burst));
-                let rate = rate.scaled(share * replicas as f64);
-                pacers.push(Pacer { rate, burst, initial, unit: limit.unit_index, scope });
-            }
-        }
-        Ok(pacers)
-    }
-}
-
-/// The layer, if any, that would retry for ever at one instant. Subtler cases are caught as they run.
-fn stalling_layer(stack: &[Layer], server: &Settings) -> Option<usize> {
-    let never_waits = |layer: &Layer| {
-        let policy = &layer.policy;
-        layer.valves.is_empty()
-            && !policy.custom
-            && policy.hint.is_none()
-            && policy.overhead.is_none()
-            && policy.backoff.as_ref().is_none_or(|backoff| backoff.never_waits())
-    };
-    let limits = server.limit.values().map(|limit| limit.status);
-    let faults = server.fault.values().filter_map(|fault| match &fault.effect {
-        Effect::Errors(errors) if fault.share.0 == 1.0 => Some(errors.status),
-        _ => None,
-    });
-    let lasting: Vec<_> = limits.chain(faults).collect();
-    let answers_at_once = server.latency.is_zero() && server.rejection_cost.is_zero();
-    (0..stack.len()).filter(|_| answers_at_once).find(|index| {
-        let policy = &stack[*index].policy;
-        stack[*index..].iter().all(never_waits)
-            && policy.attempts == Attempts::UNLIMITED
-            && policy.budget.is_none()
-            && !policy.stop_on_permanent
-            && lasting
-                .iter()
-                .any(|status| policy.retry_on.contains(*status) && !policy.never_retry.contains(*status))
-    })
 }
