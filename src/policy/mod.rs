@@ -17,6 +17,6 @@ pub(crate) use custom::Factory;
 pub use custom::{Decision, Failure, RetryPolicy};
 pub(crate) use decide::{Next, Progress, Stop, Why};
 pub(crate) use gate::{Gate, LineId, Passage, Waiter};
-pub(crate) use hint::Hint;
+pub(crate) use hint::{Hint, Source as HintSource};
 pub(crate) use settings::{Attempts, DeadlineCheck, Policy};
 pub(crate) use valve::{Feedback, PaceRate, Pacer, ValveMaker};

@@ -1,8 +1,8 @@
 //! Warnings: settings that are valid, but can have no effect or are likely to mislead.
 
 use super::{Document, Floor};
-use crate::policy::{DeadlineCheck, PaceRate};
-use crate::server::Effect;
+use crate::policy::{DeadlineCheck, Hint, HintSource, PaceRate};
+use crate::server::{self, Effect, Form};
 use crate::trial::{Layer, Model, Section, Target};
 use crate::units::settings::Problem;
 use crate::units::{Scope, Unit};
@@ -141,10 +141,10 @@ fn of_layer(model: &Model, layer: &Layer) -> Vec<Problem> {
             each_alone,
         ),
         (
-            own && policy.hint.is_some() && !server.retry_after.is_sent() && server.advertise.is_none(),
+            own && policy.hint.as_ref().is_some_and(|hint| finds_nothing(hint, server)),
             "hint",
             "",
-            "the server sends none",
+            "the server sends none that it reads",
         ),
         (
             own && policy.attempts.0 == 1 && policy.backoff.is_some() && is_innermost,
@@ -196,4 +196,18 @@ fn of_layer(model: &Model, layer: &Layer) -> Vec<Problem> {
     ];
     let idle = idle.into_iter().filter(|(applies, ..)| *applies);
     idle.map(|(_, key, on, why)| Problem::at(key, format!("{NO_EFFECT}{on}: {why}"))).collect()
+}
+
+fn finds_nothing(hint: &Hint, server: &server::Settings) -> bool {
+    let sends = |form| server.retry_after.form.contains(&form);
+    let is_sent = |source: &HintSource| match source {
+        HintSource::RetryAfter => [Form::Seconds, Form::Fractional, Form::Date].into_iter().any(sends),
+        HintSource::RetryAfterMs => sends(Form::Milliseconds),
+        HintSource::XAmzRetryAfter => sends(Form::Amz),
+        HintSource::Body => sends(Form::Body),
+        HintSource::Reset | HintSource::AnyReset => server.advertise.is_some(),
+    };
+    // Without a limit, the default `retry_after` is not a choice that the hint could be at odds with.
+    let could_hint = !server.limit.is_empty() || !server.retry_after.is_sent();
+    could_hint && hint.min_without.is_zero() && !hint.sources().iter().any(is_sent)
 }

@@ -79,3 +79,16 @@ fn settings_that_do_nothing_draw_a_warning() {
     );
     assert!(run("policy.openai.attempts = 5", &[]).warnings()[0].contains("use = \"openai\""));
 }
+
+#[test]
+fn a_hint_draws_a_warning_only_if_it_can_change_no_wait() {
+    let scenario = r#"
+        trials = 1
+        server.limit.requests = { burst = 20, rate = "10/s" }
+        policy.mine = { attempts = 3, backoff.base = "1s", hint.from = "body" }
+    "#;
+    assert!(run(scenario, &[]).warnings()[0].contains("sends none that it reads"));
+    for setting in ["server.retry_after=body", "policy.mine.hint.min_without=1m"] {
+        assert!(run(scenario, &[setting]).warnings().is_empty(), "{setting}");
+    }
+}

@@ -1,4 +1,4 @@
-//! The charts. To add one, write its file and name it in [`CHARTS`].
+//! The charts. To add one, declare its file below and name it in [`CHARTS`].
 
 mod attempts;
 mod calls;

@@ -1,4 +1,4 @@
-//! The kinds of limit. To add one, write its file and name it in `kinds!` below.
+//! The kinds of limit. To add one, declare its file below and name it in `kinds!`.
 
 mod concurrency;
 mod fixed_window;
