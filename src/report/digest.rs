@@ -126,25 +126,26 @@ impl<'a> Context<'a> {
     }
 
     fn cautions(&self) -> Vec<(String, String)> {
+        let mean = |row: &Row, metric: &str| row.metric(metric).map_or(0.0, |summary| summary.mean);
         let cautions = [
             (
-                "too_large",
+                self.results.rows.iter().any(|row| mean(row, "rejected") > mean(row, "status_429")),
+                "the 429s include rejections with other statuses".to_owned(),
+            ),
+            (
+                self.happens("too_large"),
                 "some calls cost more than a limit can ever hold. They gave up at once, and count as lost"
                     .to_owned(),
             ),
             (
-                "unfinished",
+                self.happens("unfinished"),
                 format!(
                     "some calls were still open at the horizon of {}. They count as lost",
                     self.model.horizon
                 ),
             ),
         ];
-        cautions
-            .into_iter()
-            .filter(|(metric, _)| self.happens(metric))
-            .map(|(_, text)| ("Note".into(), text))
-            .collect()
+        cautions.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| ("Note".into(), text)).collect()
     }
 
     fn against_reality(&self, observed: &Observed, page: &mut Page) {

@@ -1,6 +1,8 @@
 //! Numbers and names as people read them.
 
-use crate::scenario::Point;
+use serde_json::Value;
+
+use crate::scenario::{Point, Scale};
 use crate::study::{Row, Summary};
 
 /// What a number measures.
@@ -115,6 +117,14 @@ pub(super) fn short_key(key: &str, point: &Point) -> String {
     let is_vague = ["rate", "kind", "use", "limit", "min", "max", "wait", "size", "scope"]
         .contains(&tail(key, 1).as_str());
     (1 + usize::from(is_vague)..8).find(is_clear).map_or(key.to_owned(), |length| tail(key, length))
+}
+
+/// The sizes of a varied key's values, if they lie along a scale. A status or a seed is only a name.
+pub(super) fn quantities<'v>(
+    key: &str,
+    values: impl IntoIterator<Item = &'v Value>,
+) -> Option<(Scale, Vec<f64>)> {
+    Scale::common(values).filter(|_| key != "seed" && !key.ends_with("status"))
 }
 
 /// Such as `clients = 50, burst = 20`.

@@ -1,10 +1,11 @@
 //! The verdict and the requirements, in plain words.
 
 use super::digest::Context;
-use super::figures::{Measure, listed, place};
+use super::figures::{Measure, listed, place, quantities};
 use crate::study::{Check, Finding, Results, Row, Verdict};
 
 const MOST_STRETCHES: usize = 12;
+const AMONG: &str = ", among those that lose the fewest";
 
 pub(super) fn verdict(context: &Context) -> Vec<String> {
     let results = context.results;
@@ -29,22 +30,20 @@ pub(super) fn verdict(context: &Context) -> Vec<String> {
                 }
             };
             if stretches.len() > MOST_STRETCHES || (!is_one_range(results) && stretches.len() > 1) {
-                let wins = |row: &Row| {
-                    (
-                        row.policy.clone(),
-                        points
-                            .iter()
-                            .filter(|(_, verdict)| verdict.best.as_ref() == Some(&row.policy))
-                            .count(),
-                    )
-                };
-                let wins = points[0].0.iter().map(wins).filter(|(_, wins)| *wins > 0);
-                return wins
-                    .map(|(name, wins)| format!("{name} is best at {wins} of {} points.", points.len()))
-                    .collect();
+                return points[0].0.iter().filter_map(|row| wins(&row.policy, &points)).collect();
             }
             stretches.iter().map(line).collect()
         }
+    }
+}
+
+fn wins(policy: &str, points: &[(&[Row], &Verdict)]) -> Option<String> {
+    let won = points.iter().filter(|(_, verdict)| verdict.best.as_deref() == Some(policy));
+    let won: Vec<_> = won.map(|(rows, _)| place(&rows[0])).collect();
+    match won.len() {
+        0 => None,
+        1..=3 => Some(format!("{policy} is best at {}.", won.join(" and at "))),
+        count => Some(format!("{policy} is best at {count} of {} points.", points.len())),
     }
 }
 
@@ -53,30 +52,44 @@ fn across_points(context: &Context) -> Vec<String> {
     let mean = |row: &Row, metric: &str| row.metric(metric).map_or(f64::INFINITY, |summary| summary.mean);
     let rows = &context.results.rows;
     let fewest = rows.iter().map(|row| mean(row, "lost")).fold(f64::INFINITY, f64::min);
+    let eligible: Vec<&Row> = rows.iter().filter(|row| mean(row, "lost") == fewest).collect();
+    let among = if eligible.len() < rows.len() { AMONG } else { "" };
     let lowest = |metric: &str| {
-        let candidates =
-            rows.iter().filter(|row| mean(row, "lost") == fewest && mean(row, metric).is_finite());
-        let row = candidates.min_by(|a, b| mean(a, metric).total_cmp(&mean(b, metric)))?;
-        Some(format!(
-            "{}: {} at {}",
-            super::columns::heading(metric),
-            Measure::of(metric).show(mean(row, metric)),
-            place(row)
-        ))
+        let least = eligible.iter().map(|row| mean(row, metric)).fold(f64::INFINITY, f64::min);
+        let leaders: Vec<_> =
+            eligible.iter().filter(|row| mean(row, metric) == least).map(|row| place(row)).collect();
+        let value = Measure::of(metric).show(least);
+        least.is_finite().then(|| format!("{}: {} ({value}).", label(metric, among), listed(&leaders)))
     };
-    let lowest: Vec<_> =
-        [context.load_metric(), context.time_metric()].into_iter().filter_map(lowest).collect();
-    vec![format!(
-        "The lowest means, among the points that lose the fewest calls ({}). {}.",
-        Measure::Count.show(fewest),
-        lowest.join("; ")
-    )]
+    let lost = (eligible.len() < rows.len()).then_some("lost");
+    let others = [context.time_metric(), context.load_metric()].into_iter().filter(|_| eligible.len() > 1);
+    let lines = lost.into_iter().chain(others).filter_map(lowest);
+    ["With one policy, the points are ranked by their means alone.".to_owned()]
+        .into_iter()
+        .chain(lines)
+        .collect()
+}
+
+fn label(metric: &str, among: &str) -> String {
+    let superlative = match metric {
+        "lost" => return "Fewest calls lost".into(),
+        "completion_s" => "Soonest done",
+        "latency_p99_s" => "Lowest p99 latency",
+        "rejected" => "Fewest 429s",
+        _ => "Fewest attempts",
+    };
+    format!("{superlative}{among}")
 }
 
 /// Whether the points lie in order along one quantity.
 fn is_one_range(results: &Results) -> bool {
-    results.rows[0].point.len() == 1
-        && crate::scenario::Scale::common(results.rows.iter().flat_map(|row| row.point.values())).is_some()
+    results.rows[0].point.len() == 1 && is_ordered(&results.rows.iter().collect::<Vec<_>>())
+}
+
+/// Whether the last varied key is a quantity in these rows.
+fn is_ordered(rows: &[&Row]) -> bool {
+    let values = rows.iter().filter_map(|row| row.point.values().last());
+    rows[0].point.keys().last().is_some_and(|key| quantities(key, values).is_some())
 }
 
 fn extent(first: &Row, last: &Row) -> String {
@@ -111,11 +124,7 @@ fn at_one_point(rows: &[Row], verdict: &Verdict) -> Vec<String> {
         None if is_even => "There is no clear difference between the policies.".into(),
         None => "No policy is clearly best.".into(),
     };
-    let among = if rows.iter().any(|row| lost(row) != lost(&rows[0])) {
-        ", among those that lose the fewest"
-    } else {
-        ""
-    };
+    let among = if rows.iter().any(|row| lost(row) != lost(&rows[0])) { AMONG } else { "" };
     let findings = verdict.findings.iter().filter(|finding| any_lost || finding.metric != "lost");
     let headline = if any_lost { headline } else { format!("{headline} No policy loses a call.") };
     [headline].into_iter().chain(findings.map(|finding| sentence(finding, rows, among))).collect()
@@ -128,13 +137,6 @@ fn sentence(finding: &Finding, rows: &[Row], among: &str) -> String {
         .find(|row| Some(&row.policy) == finding.leaders.first())
         .and_then(|row| row.metric(&finding.metric));
     let value = leader.map_or(String::new(), |summary| measure.show(summary.mean));
-    let (label, among) = match finding.metric.as_str() {
-        "lost" => ("Fewest calls lost", ""),
-        "completion_s" => ("Soonest done", among),
-        "latency_p99_s" => ("Lowest p99 latency", among),
-        "rejected" => ("Fewest 429s", among),
-        _ => ("Fewest attempts", among),
-    };
     let leaders = match &finding.leaders[..] {
         [only] => format!("{only} ({value})"),
         several => format!("no clear difference between {} ({value})", listed(several)),
@@ -145,7 +147,7 @@ fn sentence(finding: &Finding, rows: &[Row], among: &str) -> String {
             .map_or(String::new(), |interval| format!(" (95%: {})", measure.range(gap.mean, interval)));
         format!(". Next is {name}, with {} more{interval}", measure.show(gap.mean))
     });
-    format!("{label}{among}: {leaders}{next}.")
+    format!("{}: {leaders}{next}.", label(&finding.metric, among))
 }
 
 fn failure(row: &Row, check: &Check) -> String {
@@ -224,9 +226,7 @@ fn safe_range(points: &[&[Row]], safe: impl Fn(&[Row]) -> bool) -> String {
     let runs = points.chunk_by(|a, b| safe(a) == safe(b) && outer(a) == outer(b)).filter(|run| safe(run[0]));
     let describe = |run: &[&[Row]]| {
         let last = |rows: &&[Row]| rows[0].point().last().map(|(_, value)| value).unwrap_or_default();
-        let is_ordered =
-            crate::scenario::Scale::common(run.iter().filter_map(|rows| rows[0].point.values().last()))
-                .is_some();
+        let is_ordered = is_ordered(&run.iter().map(|rows| &rows[0]).collect::<Vec<_>>());
         let rest: String = match run {
             [_, .., end] if is_ordered => format!(" to {}", last(end)),
             _ => run[1..].iter().map(|rows| format!(" or {}", last(rows))).collect(),

@@ -21,7 +21,7 @@ pub use results::{Results, Row};
 pub(crate) use runner::{Progress, Runner, Silent, Table};
 pub use statistics::Summary;
 pub(crate) use sweep::{Study, TrialSink};
-pub(crate) use timeline::{Outcome, Timeline};
+pub(crate) use timeline::{Line, Outcome, Timeline};
 pub(crate) use tipping::{Tipping, tipping_point};
 pub(crate) use tune::{Goal, Tuned, tune};
 pub(crate) use verdict::{Finding, Verdict};

@@ -7,7 +7,9 @@ use crate::units::Nanos;
 /// The completion curve has this many steps.
 const FINE_BINS: u64 = 600;
 const MOST_LINES: f64 = 100.0;
-const MOST_DOTS_PER_LINE: usize = 60;
+/// Past this many dots, a line keeps one for every few fine bins, which still looks unbroken.
+const EXACT_DOTS: usize = 60;
+const FINE_BINS_PER_DOT: u64 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Outcome {
@@ -42,7 +44,7 @@ impl Outcome {
 /// One sampled call.
 #[derive(Clone, Default)]
 pub(crate) struct Line {
-    /// When each of its first attempts was sent, and its last.
+    /// When each attempt was sent. The last is always there.
     pub dots: Vec<(Nanos, Outcome)>,
     pub is_thinned: bool,
 }
@@ -58,6 +60,8 @@ pub(crate) struct Timeline {
     pub fine_bin: Nanos,
     /// Successes by the end of each fine bin; the first is time zero alone.
     pub completed: Vec<u64>,
+    /// When the last call ended, in whatever way.
+    pub last_end: Nanos,
     pub lines: Vec<Line>,
     /// Every so many calls have a line.
     pub stride: u32,
@@ -83,6 +87,7 @@ impl Timeline {
             queue: vec![0; bins],
             fine_bin: Nanos(span.0.div_ceil(FINE_BINS).max(1)),
             completed: vec![0; FINE_BINS as usize + 1],
+            last_end: Nanos::ZERO,
             lines: Vec::new(),
             stride: (calls / MOST_LINES).ceil().max(1.0) as u32,
             latency_curve: Vec::new(),
@@ -136,8 +141,13 @@ impl Timeline {
         if number.is_multiple_of(self.stride) && line < 2 * MOST_LINES as usize {
             self.lines.resize_with(self.lines.len().max(line + 1), Line::default);
             let Line { dots, is_thinned } = &mut self.lines[line];
-            *is_thinned |= dots.len() == MOST_DOTS_PER_LINE;
-            dots.truncate(MOST_DOTS_PER_LINE - 1);
+            let place = |sent: Nanos| (sent.0 / self.fine_bin.0).min(FINE_BINS) / FINE_BINS_PER_DOT;
+            if let Some([.., (kept, _), (latest, _)]) = dots.get(EXACT_DOTS..)
+                && place(*latest) <= place(*kept)
+            {
+                dots.pop();
+                *is_thinned = true;
+            }
             dots.push(dot);
         }
     }
@@ -162,6 +172,7 @@ impl Observer for Timeline {
             Note::Call { call, started, ending, .. } if call.layer == 0 => {
                 count(&mut self.started, started.0 / self.bin.0);
                 self.ended[0] += 1;
+                self.last_end = self.last_end.max(now);
                 if ending == Ending::Succeeded {
                     self.ended[1] += 1;
                     count(&mut self.succeeded, now.0 / self.bin.0);

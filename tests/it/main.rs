@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod chains;
+mod charts;
 mod clients;
 mod compatibility;
 mod docs;

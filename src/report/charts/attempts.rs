@@ -5,45 +5,70 @@ use super::canvas::{Area, Canvas, Key};
 use super::panel::{Axis, Panel};
 use super::subjects::{Subject, Subjects};
 use crate::report::figures::Measure;
-use crate::study::Outcome;
+use crate::study::{Outcome, Timeline};
+
+/// Panels share a scale unless most of them would fill less of it than this.
+const FLATTEST: f64 = 0.07;
+
+/// What sets the height of one panel or several, in attempts per second.
+#[derive(Clone, Copy)]
+struct Heights {
+    first_bar: f64,
+    later_bars: f64,
+    limit: Option<f64>,
+}
+
+impl Heights {
+    fn of(subjects: &Subjects, subject: &Subject, timeline: &Timeline) -> Self {
+        let rate = |counts: &[u64; 4]| counts.iter().sum::<u64>() as f64 / timeline.bin.as_secs();
+        Self {
+            first_bar: rate(&timeline.attempts[0]),
+            later_bars: timeline.attempts[1..].iter().map(rate).fold(0.0, f64::max),
+            limit: subject.model.as_ref().unwrap_or(&subjects.context.model).sustained_rate(),
+        }
+    }
+
+    fn tallest(&self) -> f64 {
+        self.first_bar.max(self.later_bars)
+    }
+}
+
+/// The top of a scale for `panels`. An opening wave that would flatten all that follows is cut off.
+fn top(panels: &[Heights]) -> f64 {
+    let tallest = panels.iter().map(Heights::tallest).fold(0.0, f64::max);
+    let later = panels.iter().map(|panel| panel.later_bars).fold(0.0, f64::max);
+    let bars = if later > 0.0 && tallest > 3.0 * later { 1.3 * later } else { tallest };
+    let limits = panels.iter().filter_map(|panel| panel.limit).filter(|limit| *limit < 3.0 * tallest);
+    limits.fold(bars, f64::max) * 1.05
+}
 
 pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let recorded = subjects.recorded();
     let bin = recorded.first()?.1.timeline.bin;
-    let per_second = |count: u64| count as f64 / bin.as_secs();
-    let limit_of =
-        |subject: &Subject| subject.model.as_ref().unwrap_or(&subjects.context.model).sustained_rate();
-    let totals = recorded
+    let heights: Vec<_> = recorded
         .iter()
-        .flat_map(|(_, recording)| &recording.timeline.attempts)
-        .map(|counts| per_second(counts.iter().sum()));
-
-    // The opening wave is the same for every policy, and would flatten all that follows.
-    let tallest = totals.fold(0.0, f64::max);
-    let later = recorded
-        .iter()
-        .flat_map(|(_, recording)| &recording.timeline.attempts[1..])
-        .map(|counts| per_second(counts.iter().sum()))
-        .fold(0.0, f64::max);
-    let limits =
-        recorded.iter().filter_map(|(subject, _)| limit_of(subject)).filter(|limit| *limit < 3.0 * tallest);
-    let top = limits.fold(if later > 0.0 && tallest > 3.0 * later { 1.3 * later } else { tallest }, f64::max)
-        * 1.05;
-    let cut = if tallest > top {
-        format!(" The first bar is cut off; it reaches {}/s.", Measure::Count.show(tallest))
-    } else {
-        String::new()
-    };
+        .map(|(subject, recording)| Heights::of(subjects, subject, &recording.timeline))
+        .collect();
+    let shared = top(&heights);
+    let flat = heights.iter().filter(|panel| panel.tallest() < FLATTEST * shared).count();
+    let is_shared = 2 * flat <= heights.len();
+    let top_of = |panel: &Heights| if is_shared { shared } else { top(&[*panel]) };
+    let limit_of = |panel: &Heights| panel.limit.filter(|limit| *limit <= top_of(panel));
+    let cut = heights.iter().filter(|panel| panel.first_bar > top_of(panel)).map(|panel| panel.first_bar);
+    let cut = cut.reduce(f64::max).map_or(String::new(), |tallest| {
+        format!(" First bars of up to {}/s are cut off.", Measure::Count.show(tallest))
+    });
+    let scales = if is_shared { "" } else { " Each panel has its own scale." };
     let mut canvas = Canvas::new(
         "attempts",
         "Attempts over time",
-        &format!("One trial each, since averaging erases the waves. Each bar covers {bin}.{cut}"),
+        &format!("One trial each, since averaging erases the waves. Each bar covers {bin}.{scales}{cut}"),
     );
-    let has_limit = recorded.iter().any(|(subject, _)| limit_of(subject).is_some_and(|limit| limit <= top));
+    let has_limit = heights.iter().any(|panel| limit_of(panel).is_some());
     canvas.legend(
         subjects.outcomes().into_iter().chain(has_limit.then_some((Key::Dashes, "what the server sustains"))),
     );
-    let (x, y) = (Axis::time(subjects.span), Axis::new("attempts/s", Measure::Count, top));
+    let x = Axis::time(subjects.span);
     let across = if recorded.len() > 6 { 2 } else { 1 };
     let height = if recorded.len() == 1 { 300.0 } else { 150.0 };
     for (index, (area, (subject, recording))) in
@@ -55,6 +80,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         } else {
             (area, x.bare())
         };
+        let y = Axis::new("attempts/s", Measure::Count, top_of(&heights[index]));
         canvas.group(subject.policy, "", |canvas| {
             let panel =
                 Panel::titled(canvas, area, subject.policy, [&subject.label, &recording.name], [&x, &y]);
@@ -71,10 +97,9 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
                     counts,
                 );
             }
-            limit_of(subject)
-                .filter(|limit| *limit <= top)
-                .into_iter()
-                .for_each(|limit| panel.level(canvas, limit));
+            if let Some(limit) = limit_of(&heights[index]) {
+                panel.level(canvas, limit);
+            }
         });
     }
     canvas.take(20.0);

@@ -5,14 +5,25 @@ use super::canvas::{Canvas, RULE};
 use super::panel::{Axis, Panel};
 use super::subjects::Subjects;
 use crate::report::figures::Measure;
+use crate::study::Line;
+
+/// As a share of the time axis, the shortest line that can be told from a dot.
+const SHORTEST_LINE: f64 = 0.02;
 
 pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let recorded = subjects.recorded();
     let stride = recorded.iter().map(|(_, recording)| recording.timeline.stride).max()?;
     let lines = || recorded.iter().map(|(_, recording)| &recording.timeline.lines);
+    let is_long = |line: &Line| {
+        (line.dots[line.dots.len() - 1].0 - line.dots[0].0).as_secs() > subjects.span * SHORTEST_LINE
+    };
+    // Steady arrivals whose calls are all brief would draw nothing but a diagonal.
+    if subjects.context.is_open_loop() {
+        lines().flatten().find(|line| is_long(line))?;
+    }
     let sampled = if stride > 1 { format!(" One call in {stride} is shown.") } else { String::new() };
     let thinned = if lines().flatten().any(|line| line.is_thinned) {
-        " Very long lines show only their first 59 attempts and their last."
+        " Dots that would overlap are thinned."
     } else {
         ""
     };

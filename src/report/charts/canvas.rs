@@ -154,6 +154,7 @@ pub struct Canvas {
     body: String,
     /// Where the next thing goes.
     cursor: f64,
+    curves: Vec<Vec<Spot>>,
 }
 
 fn fine((x, y): Spot) -> (i32, i32) {
@@ -166,7 +167,8 @@ fn escaped(text: &str) -> String {
 
 impl Canvas {
     pub fn new(name: &'static str, title: &str, subtitle: &str) -> Self {
-        let mut canvas = Self { name, title: title.to_owned(), body: String::new(), cursor: 14.0 };
+        let mut canvas =
+            Self { name, title: title.to_owned(), body: String::new(), cursor: 14.0, curves: Vec::new() };
         canvas.line_of_text(title, Type { size: 16.0, ..Type::STRONG }, 24.0);
         for line in textwrap::wrap(subtitle, 130) {
             canvas.line_of_text(&line, Type { colour: MUTED, ..Type::LABEL }, 18.0);
@@ -257,10 +259,30 @@ impl Canvas {
         self.draw(|area| area.draw(&PathElement::new(spots, colour.stroke_width((width * FINE) as u32))));
     }
 
+    /// A line of data. Where it would hide earlier ones, it leaves gaps so that each colour shows.
+    pub fn curve(&mut self, spots: Vec<Spot>, colour: RGBColor) {
+        const PERIOD: f64 = 24.0;
+        let is_near = |(a, b): (&Spot, &Spot)| (a.0 - b.0).abs() + (a.1 - b.1).abs() < 2.0;
+        let is_hidden =
+            |other: &&Vec<Spot>| other.len() == spots.len() && other.iter().zip(&spots).all(is_near);
+        match self.curves.iter().filter(is_hidden).count() {
+            0 => self.line(&spots, colour, 2.0),
+            hidden => {
+                let dash = (PERIOD / (hidden + 1) as f64).round();
+                self.broken_line(&spots, colour, 2.0, [dash, PERIOD - dash]);
+            }
+        }
+        self.curves.push(spots);
+    }
+
     pub fn dashes(&mut self, spots: &[Spot], colour: RGBColor) {
-        write!(self.body, "<g stroke-dasharray=\"{} {}\">", 5.0 * FINE, 3.0 * FINE)
+        self.broken_line(spots, colour, 1.25, [5.0, 3.0]);
+    }
+
+    fn broken_line(&mut self, spots: &[Spot], colour: RGBColor, width: f64, [dash, gap]: [f64; 2]) {
+        write!(self.body, "<g stroke-dasharray=\"{} {}\">", dash * FINE, gap * FINE)
             .expect("a string takes any text");
-        self.line(spots, colour, 1.25);
+        self.line(spots, colour, width);
         self.body += "</g>";
     }
 

@@ -5,7 +5,7 @@ use super::canvas::{Area, Canvas, INK, Key, Type};
 use super::panel::{Axis, Panel};
 use super::subjects::{Subject, Subjects};
 use crate::report::columns::heading;
-use crate::report::figures::{Measure, listed, spread};
+use crate::report::figures::{Measure, listed, short_key, spread};
 
 const ROW: f64 = 30.0;
 
@@ -19,9 +19,17 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     metrics.extend(context.happens("lost").then_some("lost"));
     let names: Vec<String> = metrics
         .iter()
-        .map(|metric| if *metric == "lost" { "calls lost" } else { heading(metric) }.to_owned())
+        .map(|metric| match *metric {
+            "lost" => "calls lost".into(),
+            "collapsed" => "collapse".into(),
+            other => heading(other).into(),
+        })
         .collect();
-    let mut title = format!("{} by {}", listed(&names), if context.is_sweep() { "row" } else { "policy" });
+    let point = &rows[0].row.point;
+    let has_policies = point.is_empty() || context.plan.document.compare.len() > 1;
+    let keys = point.keys().map(|key| short_key(key, point));
+    let by: Vec<_> = has_policies.then(|| "policy".into()).into_iter().chain(keys).collect();
+    let mut title = format!("{} by {}", listed(&names), listed(&by));
     title[..1].make_ascii_uppercase();
     let wilson = if context.judges_collapse() { ", or for collapse the 95% interval" } else { "" };
     let mut canvas = Canvas::new(

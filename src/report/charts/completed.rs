@@ -11,7 +11,9 @@ const IDEAL_STEPS: u32 = 300;
 
 pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let (context, recorded) = (subjects.context, subjects.recorded());
-    recorded.first().filter(|_| subjects.have_own_colours() && !context.judges_collapse())?;
+    if !subjects.have_own_colours() || context.judges_collapse() || !context.happens("succeeded") {
+        return None;
+    }
     let started =
         recorded.iter().map(|(_, recording)| recording.timeline.started.iter().sum::<u64>()).max()? as f64;
     let calls = if context.is_open_loop() || context.is_live() {
@@ -36,7 +38,8 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let keys = recorded
         .iter()
         .map(|(subject, _)| (Key::Line(subject.colour()), format!("{}{}", subject.label, subject.losses())));
-    canvas.legend(keys.chain((!ideal.is_empty()).then(|| (Key::Dashes, "ideal".to_owned()))));
+    let marks = (!ideal.is_empty()).then_some((Key::Dashes, "ideal")).into_iter().chain(subjects.trouble());
+    canvas.legend(keys.chain(marks.map(|(key, name)| (key, name.to_owned()))));
     let area = canvas.take(380.0);
     let panel = Panel::new(
         &mut canvas,
@@ -44,6 +47,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         &Axis::time(subjects.span),
         &Axis::new("calls succeeded", Measure::Count, calls * 1.03),
     );
+    recorded[0].0.shade_trouble(&mut canvas, &panel);
     for (subject, recording) in &recorded {
         let (timeline, mut steps) = (&recording.timeline, vec![(0.0, 0.0)]);
         for (index, done) in (0..).zip(&timeline.completed) {
@@ -52,11 +56,14 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
                 steps.extend([(time, before), (time, *done as f64)]);
             }
         }
-        let (end, done) = steps[steps.len() - 1];
+        // A policy that is stuck, or slow to give up, runs on flat.
+        let (last_success, done) = steps[steps.len() - 1];
+        let end = last_success.max(timeline.last_end.as_secs());
+        steps.push((end, done));
         let tip =
             format!("{}, {}: {done} calls by {}", subject.label, recording.name, Measure::Seconds.show(end));
         canvas.group(subject.policy, &tip, |canvas| {
-            canvas.line(&panel.path(steps), subject.colour(), 2.0);
+            canvas.curve(panel.path(steps), subject.colour());
             canvas.dot(panel.at(end, done), 3.5, subject.colour());
         });
     }

@@ -49,7 +49,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
             Measure::Seconds.show(slowest)
         );
         canvas.group(subject.policy, &tip, |canvas| {
-            canvas.line(&panel.path(curve.iter().copied()), subject.colour(), 2.0);
+            canvas.curve(panel.path(curve.iter().copied()), subject.colour());
             canvas.dot(panel.at(slowest, share), 3.5, subject.colour());
         });
     }

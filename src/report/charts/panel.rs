@@ -226,6 +226,6 @@ impl Panel {
             &edge(0).into_iter().chain(edge(2).into_iter().rev()).collect::<Vec<_>>(),
             colour.mix(0.18),
         );
-        canvas.line(&edge(1), colour, 2.0);
+        canvas.curve(edge(1), colour);
     }
 }

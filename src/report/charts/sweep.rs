@@ -9,7 +9,7 @@ use super::panel::{Axis, Panel};
 use super::subjects::Subjects;
 use crate::report::columns::heading;
 use crate::report::digest::Context;
-use crate::report::figures::{Measure, place, spread};
+use crate::report::figures::{Measure, place, quantities, spread};
 use crate::scenario::Scale;
 use crate::study::Row;
 
@@ -30,7 +30,7 @@ pub fn metrics(context: &Context) -> Vec<&'static str> {
 
 /// The axis of a varied key, and where on it each value is. `None` if the values are not quantities.
 pub fn measured(key: &str, values: &[&Value]) -> Option<(Axis, Vec<f64>)> {
-    let (scale, sizes) = Scale::common(values.iter().copied())?;
+    let (scale, sizes) = quantities(key, values.iter().copied())?;
     let (low, high) =
         sizes.iter().fold((f64::INFINITY, f64::MIN), |(low, high), size| (low.min(*size), high.max(*size)));
     let axis = match scale {
@@ -68,10 +68,13 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     points.sort_by(|a, b| a.0.total_cmp(&b.0));
     let policies = points[0].1;
     let spans = if is_numeric { "Lines are means. Bands span" } else { "Dots are means. Lines span" };
+    let metrics = metrics(context);
+    let has_share = metrics.iter().any(|metric| Measure::of(metric) == Measure::Share);
+    let wilson = if has_share { ", or for a probability its 95% interval" } else { "" };
     let mut canvas = Canvas::new(
         "sweep",
-        &format!("The effect of {key}"),
-        &format!("{spans} the 5th to 95th percentile of trials, or for a probability its 95% interval."),
+        &if key == "variant" { "The variants compared".into() } else { format!("The effect of {key}") },
+        &format!("{spans} the 5th to 95th percentile of trials{wilson}."),
     );
     let has_requirements = !policies[0].requirements.is_empty();
     let keys =
@@ -81,7 +84,6 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
             has_requirements.then_some((Key::Block(SAFE), "safe: every policy meets the requirements")),
         ),
     );
-    let metrics = metrics(context);
     let areas = if is_numeric {
         canvas.take_grid(metrics.len(), 2, 290.0)
     } else {
