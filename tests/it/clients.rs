@@ -121,7 +121,8 @@ fn adaptive_clients_settle_near_what_the_server_admits() {
 fn a_hedge_at_once_takes_the_sooner_of_two_answers() {
     let scenario = "workload.calls = 500\nserver.service.exponential = '1s'\npolicy.p = { attempts = 2, hedge.after = 0 }";
     let row = &run(scenario, &["trials=20"]).rows()[0].clone();
-    assert_agrees(row, "latency_mean_s", 0.5, f64::INFINITY, 0.0);
+    // The lesser of two exponential times is exponential, with half the mean.
+    assert_agrees(row, "latency_mean_s", Reference::exact(0.5, 0.5 / 500f64.sqrt()));
     assert_eq!([mean(row, "attempts"), mean(row, "cancelled")], [1000.0, 500.0]);
     // The client's own overhead keeps attempts in flight even against an instant server.
     assert_eq!(means(scenario, &["server.service=0", "policy.p.overhead.time=1ms"], ["cancelled"]), [500.0]);
@@ -140,6 +141,18 @@ fn independent_failures_follow_the_closed_form() {
     let (p, k) = (0.6f64, 3);
     let row =
         &run(DEAD, &["server.error_rate=0.6", "policy.p.attempts=3", "workload.calls=200"]).rows()[0].clone();
-    assert_agrees(row, "success_rate", 1.0 - p.powi(k), f64::INFINITY, 0.0);
-    assert_agrees(row, "attempts_per_call", (1.0 - p.powi(k)) / (1.0 - p), f64::INFINITY, 0.0);
+    let success = 1.0 - p.powi(k);
+    assert_agrees(row, "success_rate", Reference::exact(success, sd_of_share(success, 200.0)));
+    let (_, sd) = attempts_of_a_call(p, k);
+    assert_agrees(row, "attempts_per_call", Reference::exact(success / (1.0 - p), sd / 200f64.sqrt()));
+}
+
+#[test]
+fn a_ratio_budget_can_count_only_successes() {
+    // Ten calls succeed and the next ten fail, and every two counted calls pay for a retry.
+    let scenario = "workload = { kind = 'periodic', every = '1s', duration = '20s' }
+        server.fault.f = { from = '10s', to = '1h' }
+        policy.p.budget = { kind = 'ratio', ratio = 0.5, window = '1h', min_rate = '0/s' }";
+    assert_eq!(means(scenario, &[], ["attempts"]), [20.0 + 10.0]);
+    assert_eq!(means(scenario, &["policy.p.budget.successes_only=true"], ["attempts"]), [20.0 + 5.0]);
 }

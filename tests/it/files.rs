@@ -33,6 +33,34 @@ fn the_herd_fits_a_terminal_and_writes_every_file() {
 }
 
 #[test]
+fn the_library_saves_what_the_command_writes() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("run herd --trials 5 --out command");
+    let saved = sandbox.path().join("library/nested");
+    shipped("herd", &["trials=5"]).save(&saved).unwrap();
+    let written = sandbox.path().join("command");
+    let mut names = names_in(&written);
+    // A result does not keep its trials.
+    names.retain(|name| name != "trials.csv");
+    assert_eq!(names_in(&saved), names);
+    for name in names {
+        let read = |folder: &std::path::Path| std::fs::read(folder.join(&name)).unwrap();
+        assert!(read(&saved) == read(&written), "{name}");
+    }
+}
+
+#[test]
+fn a_failed_save_leaves_the_folder_as_it_was() {
+    let sandbox = Sandbox::new();
+    sandbox.write("result.json", "earlier");
+    std::fs::create_dir(sandbox.path().join("report.html")).unwrap();
+    let error = shipped("herd", &["trials=2"]).save(sandbox.path()).unwrap_err();
+    assert!(error.to_string().contains("report.html"), "{error}");
+    assert_eq!(names_in(sandbox.path()), ["report.html", "result.json"]);
+    assert_eq!(sandbox.read("result.json"), "earlier");
+}
+
+#[test]
 fn names_stay_text() {
     let name = "=<b>&\"|../x*";
     let sandbox = Sandbox::with(&format!(

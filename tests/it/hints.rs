@@ -61,6 +61,8 @@ fn client_settings_and_bugs() {
         (String::new(), "min='5s'", Some(5.0)),
         (String::new(), "combine='add'", Some(10.0)),
         (String::new(), "combine='max'", Some(7.0)),
+        (String::new(), "max_over_backoff='2s'", Some(3.0)),
+        ("--set server.retry_after=40s".to_owned(), "max_over_backoff='2s'", Some(7.0 + 2.0)),
         (String::new(), "from='body', min_without='1m'", Some(60.0)),
     ] {
         assert_eq!(

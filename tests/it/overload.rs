@@ -9,18 +9,14 @@ fn erlang_b_and_c() {
     let (load, workers) = (3.0, 4.0);
     let b = (1..=4).fold(1.0, |b, n| load * b / (f64::from(n) + load * b));
     let c = workers * b / (workers - load * (1.0 - b));
-    assert_agrees(
-        &run(scenario, &["server.queue.size=0"]).rows()[0],
-        "success_rate",
-        1.0 - b,
-        f64::INFINITY,
-        0.0,
-    );
+    // The spreads are those of the plain model in benches/naive_spreads.py.
+    let without_a_queue = run(scenario, &["server.queue.size=0"]);
+    assert_agrees(&without_a_queue.rows()[0], "success_rate", Reference::exact(1.0 - b, 0.0053));
     let wait = c * 0.1 / (workers - load);
     for order in ["fifo", "lifo"] {
         let row = &run(scenario, &[&format!("server.queue.order={order}")]).rows()[0].clone();
-        assert_agrees(row, "latency_mean_s", 0.1 + wait, f64::INFINITY, 0.0);
-        assert_agrees(row, "queue_mean", 30.0 * wait, f64::INFINITY, 0.0);
+        assert_agrees(row, "latency_mean_s", Reference::exact(0.1 + wait, 0.0059));
+        assert_agrees(row, "queue_mean", Reference::exact(30.0 * wait, 0.17));
     }
 }
 
@@ -38,6 +34,44 @@ fn shedding_waste_and_cancellation() {
     ] {
         assert_eq!(means(TEN, settings, ["succeeded", "errors", "wasted_share"]), expected, "{settings:?}");
     }
+}
+
+#[test]
+fn a_lifo_queue_serves_the_newest_first() {
+    // Calls come at 0, 1, 2 and 3 s, and services end at 10, 20, 30 and 40 s.
+    let sandbox = Sandbox::with(
+        "workload = { kind = 'periodic', every = '1s', duration = '4s' }
+        server = { workers = 1, service = '10s' }\npolicy.p.attempts = 1",
+    );
+    for (order, expected) in [("fifo", [0, 1, 2, 3]), ("lifo", [0, 3, 2, 1])] {
+        let events = sandbox.trace(&format!("--set server.queue.order={order}"));
+        let endings = events.iter().filter(|event| event["event"] == "call");
+        let served: Vec<_> = endings.map(|event| event["call"].as_u64().unwrap()).collect();
+        assert_eq!(served, expected, "{order}");
+    }
+}
+
+#[test]
+fn percentiles_of_latency_go_by_nearest_rank() {
+    // One worker ends call k after k seconds.
+    let percentiles = ["latency_p50_s", "latency_p99_s"];
+    assert_eq!(means(TEN, &["workload.calls=201"], percentiles), [101.0, 199.0]);
+    // So many latencies go into a histogram, which is good to 0.1%.
+    let [median, p99] = means(TEN, &["workload.calls=50000"], percentiles);
+    assert!((median - 25_000.0).abs() <= 25.0, "{median}");
+    assert!((p99 - 49_500.0).abs() <= 49.5, "{p99}");
+}
+
+#[test]
+fn goodput_and_peak_amplification_count_within_the_duration() {
+    // A call starts each second. The five that meet the fault fail three times each.
+    let scenario = "workload = { kind = 'periodic', every = '1s', duration = '100s' }
+        recovery.window = '10s'\nserver.fault.f = { from = '10s', to = '15s' }
+        policy.p = { attempts = 3, backoff = { kind = 'constant', base = '100ms' } }";
+    let metrics = ["goodput", "peak_amplification"];
+    assert_eq!(means(scenario, &[], metrics), [95.0 / 100.0, (5.0 * 3.0 + 5.0) / 10.0]);
+    // The last two calls now succeed after the duration.
+    assert_eq!(means(scenario, &["server.service=2.5s"], ["goodput"]), [93.0 / 100.0]);
 }
 
 #[test]
@@ -69,7 +103,8 @@ fn each_fault_strikes_its_span() {
             "{fault}"
         );
     }
-    assert_agrees(&run(scenario, &["server.fault.f.share=30%"]).rows()[0], "errors", 3.0, f64::INFINITY, 0.0);
+    let some_of_ten = Reference::exact(3.0, 10.0 * sd_of_share(0.3, 10.0));
+    assert_agrees(&run(scenario, &["server.fault.f.share=30%"]).rows()[0], "errors", some_of_ten);
 }
 
 #[test]
@@ -88,8 +123,9 @@ fn a_ramp_brings_the_area_under_it() {
     let scenario = "policy.p.attempts = 1\n[workload]\nkind = 'poisson'\nrate = '10/s'\nduration = '100s'
         phase.up = { from = '20s', to = '60s', rate = ['0/s', '100/s'] }\n[server.fault.f]\nfrom = '20s'\nto = '40s'";
     let row = &run(scenario, &[]).rows()[0].clone();
-    assert_agrees(row, "calls", 600.0 + 2000.0, f64::INFINITY, 0.0);
-    assert_agrees(row, "errors", 500.0, f64::INFINITY, 0.0);
+    let poisson = |mean: f64| Reference::exact(mean, mean.sqrt());
+    assert_agrees(row, "calls", poisson(600.0 + 2000.0));
+    assert_agrees(row, "errors", poisson(500.0));
 }
 
 #[test]

@@ -70,15 +70,17 @@ fn files_saved_on_windows_read_the_same() {
 #[test]
 fn draws_have_their_means() {
     let folded = (2.0 / std::f64::consts::PI).sqrt();
-    for (draw, expected) in [
-        ("uniform = ['1s', '4s']", 2.5),
-        ("exponential = '2s'", 2.0),
-        ("normal = { mean = 0, sd = '1s' }", folded),
-        ("lognormal = { median = '1s', sigma = 0.5 }", 0.125f64.exp()),
-        ("lognormal = { median = '1s', p99 = '3.2s' }", 0.125f64.exp()),
+    let log_normal = 0.125f64.exp();
+    let log_normal_sd = log_normal * 0.25f64.exp_m1().sqrt();
+    for (draw, mean, sd) in [
+        ("uniform = ['1s', '4s']", 2.5, 3.0 / 12f64.sqrt()),
+        ("exponential = '2s'", 2.0, 2.0),
+        ("normal = { mean = 0, sd = '1s' }", folded, (1.0 - folded * folded).sqrt()),
+        ("lognormal = { median = '1s', sigma = 0.5 }", log_normal, log_normal_sd),
+        ("lognormal = { median = '1s', p99 = '3.2s' }", log_normal, log_normal_sd),
     ] {
         let results =
             run(&format!("workload.calls = 100\npolicy.p.attempts = 1\nserver.service = {{ {draw} }}"), &[]);
-        assert_agrees(&results.rows()[0], "latency_mean_s", expected, f64::INFINITY, 0.0);
+        assert_agrees(&results.rows()[0], "latency_mean_s", Reference::exact(mean, sd / 100f64.sqrt()));
     }
 }

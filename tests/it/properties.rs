@@ -123,10 +123,24 @@ proptest! {
         }
         prop_assert!(get("succeeded") <= 5.0 + 6.0 * get("completion_s") + 1e-6);
         prop_assert!(get("attempts") <= 8.0 * get("calls"));
-        // Nothing but a silent server may leave a call with bounded attempts open for ten minutes.
-        let may_linger = ["'5s'\n[", "'drop'", "depends_on", "adaptive = {}", "polly", "cubic"].iter().any(|cause| text.contains(cause));
-        prop_assert!(get("unfinished") == 0.0 || may_linger);
+
         prop_assert_eq!(results.render(Format::Json).unwrap(), run(&text).render(Format::Json).unwrap());
+    }
+
+    /// Attempts are bounded, and a timeout covers a silent server, so a call that stays open is stuck.
+    #[test]
+    fn no_call_hangs(text in scenario()) {
+        let mut scenario = Scenario::from_toml(&text).unwrap();
+        scenario.set("horizon", "3650d").unwrap();
+        let has_timeout = text.contains("[policy.p]\nattempts = 4\ntimeout");
+        if text.contains("'drop'") && !has_timeout {
+            scenario.set("policy.p.timeout", "1h").unwrap();
+        }
+        let results = scenario.run().unwrap();
+        for part in ["", "background.b.", "services.s."] {
+            let unfinished = results.rows()[0].metric(&format!("{part}unfinished"));
+            prop_assert_eq!(unfinished.map_or(0.0, |summary| summary.max), 0.0, "{}{}", part, text);
+        }
     }
 
     /// A budget that cannot run out changes nothing, but takes the trial off the short loop.

@@ -17,6 +17,14 @@ fn scopes_and_replicas_multiply_the_counters() {
 }
 
 #[test]
+fn a_sticky_client_meets_only_its_own_replica() {
+    // Four clients reach four of the ten replicas, each of which admits three calls.
+    let replicas = "server.replicas=10";
+    assert_eq!(means(ONE_TRY, &[replicas, "server.balance=sticky"], ["succeeded"]), [12.0]);
+    assert_eq!(means(ONE_TRY, &[replicas, "server.balance=round-robin"], ["succeeded"]), [20.0]);
+}
+
+#[test]
 fn an_attempt_is_charged_only_if_it_passes_every_limit() {
     let scenario = "workload.calls = 10\npolicy.p.hint = {}\n[server.limit]
         quota = { kind = 'quota', limit = 10 }\nslow = { burst = 1, rate = '1/s' }";
@@ -64,15 +72,18 @@ fn a_ban_lasts_its_time_unless_traffic_extends_it() {
 #[test]
 fn groups_that_start_together_share_the_burst_evenly() {
     let results = run(ONE_TRY, &["trials=2000", "background.b={ calls = 40, policy.attempts = 1 }"]);
-    assert_agrees(&results.rows()[0], "succeeded", 1.0, f64::INFINITY, 0.0);
-    assert_agrees(&results.rows()[0], "background.b.succeeded", 2.0, f64::INFINITY, 0.0);
+    // Three of 60 calls are drawn without replacement, and 20 of the 60 are the workload's.
+    let sd = (3.0 * (1.0 / 3.0) * (2.0 / 3.0) * 57.0 / 59.0f64).sqrt();
+    assert_agrees(&results.rows()[0], "succeeded", Reference::exact(1.0, sd));
+    assert_agrees(&results.rows()[0], "background.b.succeeded", Reference::exact(2.0, sd));
 }
 
 #[test]
 fn a_batch_and_a_timer_take_turns_at_being_first() {
     let scenario = "workload = { kind = 'batch', calls = 100, think = '1s' }\npolicy.p.attempts = 1\nserver.limit.r = { burst = 1, rate = '1/s' }
         background.cron = { kind = 'periodic', every = '1s', duration = '100s', policy.attempts = 1 }";
-    assert_agrees(&run(scenario, &[]).rows()[0], "succeeded", 50.0, f64::INFINITY, 0.0);
+    let coin_tosses = Reference::exact(50.0, 100.0 * sd_of_share(0.5, 100.0));
+    assert_agrees(&run(scenario, &[]).rows()[0], "succeeded", coin_tosses);
 }
 
 #[test]

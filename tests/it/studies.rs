@@ -109,6 +109,18 @@ fn tuning_finds_a_closed_form_optimum() {
 }
 
 #[test]
+fn tuning_can_maximize_a_key_or_a_metric() {
+    // Pacing takes (calls − 20) / 10 seconds, so 70 calls are the most that end within 5 s.
+    let line =
+        "tune --policy paced --trials 10 --vary workload.clients=21..200 --require 'completion_s <= 5s'";
+    for goal in ["workload.clients", "succeeded"] {
+        let tuned = Sandbox::new().json(&format!("{line} --maximize {goal}"))["tuned"][0].take();
+        assert_eq!(tuned["confirmed"]["point"]["workload.clients"], 70, "{goal}");
+        assert_eq!(tuned["value"], 70.0, "{goal}");
+    }
+}
+
+#[test]
 fn the_tipping_point_of_one_retry_is_just_under_half_the_capacity() {
     let line = "tune metastable --policy one-retry --trials 8 --set server.workers=1 --tipping-point --vary workload.rate=20/s..90/s --out o";
     let found = Sandbox::new().json(line)["tipping_points"][0]["highest_recovering"].take();

@@ -31,17 +31,60 @@ pub fn means<const N: usize>(text: &str, settings: &[&str], metrics: [&str; N]) 
     metrics.map(|metric| mean(&results.rows()[0], metric))
 }
 
-/// Asserts agreement within four standard errors with a mean of `trials` others, given to within `rounding`.
+/// A mean that comes from outside the simulator, with the spread that the same source gives it.
+#[derive(Clone, Copy)]
+pub struct Reference {
+    mean: f64,
+    /// The standard deviation between trials.
+    sd: f64,
+    trials: f64,
+    /// Half of the last digit that the source prints.
+    rounding: f64,
+}
+
+impl Reference {
+    /// From a closed form.
+    pub fn exact(mean: f64, sd: f64) -> Self {
+        Self::sampled(mean, sd, f64::INFINITY)
+    }
+
+    /// From so many trials of another simulator, or of a real server.
+    pub fn sampled(mean: f64, sd: f64, trials: f64) -> Self {
+        Self { mean, sd, trials, rounding: 0.0 }
+    }
+
+    pub fn within(self, rounding: f64) -> Self {
+        Self { rounding, ..self }
+    }
+}
+
+/// Asserts agreement within four standard errors. Our own spread plays no part in the tolerance.
 #[track_caller]
-pub fn assert_agrees(row: &Row, metric: &str, expected: f64, trials: f64, rounding: f64) {
+pub fn assert_agrees(row: &Row, metric: &str, expected: Reference) {
     let ours = row.metric(metric).unwrap();
-    let allowed = 4.0 * ours.sd * (1.0 / ours.n as f64 + 1.0 / trials).sqrt() + rounding;
+    let standard_error = expected.sd * (1.0 / ours.n as f64 + 1.0 / expected.trials).sqrt();
+    let allowed = 4.0 * standard_error + expected.rounding;
     assert!(
-        (ours.mean - expected).abs() <= allowed,
-        "{} {metric}: {} is not {expected} ± {allowed}",
+        (ours.mean - expected.mean).abs() <= allowed,
+        "{} {metric}: {} is not {} ± {allowed}",
         row.policy(),
-        ours.mean
+        ours.mean,
+        expected.mean
     );
+}
+
+/// The standard deviation of the share of `count` independent tries that succeed with this `chance`.
+pub fn sd_of_share(chance: f64, count: f64) -> f64 {
+    (chance * (1.0 - chance) / count).sqrt()
+}
+
+/// The mean and standard deviation of the attempts of a call that has at most `most` of them.
+pub fn attempts_of_a_call(error_rate: f64, most: i32) -> (f64, f64) {
+    // Attempt n is made if the n − 1 before it all fail.
+    let chance_of = |n: i32| error_rate.powi(n - 1);
+    let mean: f64 = (1..=most).map(chance_of).sum();
+    let mean_square: f64 = (1..=most).map(|n| f64::from(2 * n - 1) * chance_of(n)).sum();
+    (mean, (mean_square - mean * mean).sqrt())
 }
 
 /// A folder in which to run the binary.
