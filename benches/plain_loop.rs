@@ -38,7 +38,10 @@ impl Herd {
     }
 
     fn run_with_heap(&mut self, calls: u64) {
-        let mut heap: BinaryHeap<_> = (0..calls).filter_map(|_| self.attempt(0)).map(Reverse).collect();
+        let mut heap: BinaryHeap<_> = (0..calls)
+            .filter_map(|_| self.attempt(0))
+            .map(Reverse)
+            .collect();
         while let Some(Reverse(event)) = heap.pop() {
             heap.extend(self.attempt(event).map(Reverse));
         }
@@ -67,13 +70,22 @@ impl Herd {
 }
 
 fn main() {
-    let numbers: Vec<u64> = std::env::args().filter_map(|argument| argument.parse().ok()).collect();
-    let [calls, trials] = numbers[..] else { return println!("usage: plain_loop CALLS TRIALS") };
+    let numbers: Vec<u64> = std::env::args()
+        .filter_map(|argument| argument.parse().ok())
+        .collect();
+    let [calls, trials] = numbers[..] else {
+        return println!("usage: plain_loop CALLS TRIALS");
+    };
     let (mut slots, mut attempts) = (vec![Vec::new(); SLOTS as usize], 0);
     for trial in 0..trials {
         let (interval, random) = (10 * SECOND / calls, ChaCha8Rng::seed_from_u64(trial));
-        let mut herd =
-            Herd { interval, tolerance: (calls / 5 - 1) * interval, full_at: 0, random, attempts: 0 };
+        let mut herd = Herd {
+            interval,
+            tolerance: (calls / 5 - 1) * interval,
+            full_at: 0,
+            random,
+            attempts: 0,
+        };
         if calls <= HEAP_UP_TO {
             herd.run_with_heap(calls)
         } else {

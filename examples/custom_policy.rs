@@ -12,7 +12,8 @@ impl RetryPolicy for WideningSpread {
         if failure.attempts >= 10 || failure.permanent {
             return Decision::GiveUp;
         }
-        let spread = Duration::from_secs_f64(random.between(0.0, 2.0 * f64::from(failure.attempts)));
+        let spread =
+            Duration::from_secs_f64(random.between(0.0, 2.0 * f64::from(failure.attempts)));
         Decision::RetryAfter(failure.hint.unwrap_or_default() + spread)
     }
 }

@@ -18,7 +18,10 @@ pub(crate) type Result<T = ()> = std::result::Result<T, Error>;
 
 impl Error {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), closed_pipe: false }
+        Self {
+            message: message.into(),
+            closed_pipe: false,
+        }
     }
 
     /// For `map_err`: says what could not be done to which file.

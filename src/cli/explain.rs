@@ -25,8 +25,12 @@ pub(super) struct Explain {
 
 impl Explain {
     pub fn execute(self) -> Result {
-        let (path, name) = (&self.selection.scenario, self.selection.scenario.to_string_lossy());
-        let has_scenario = path.is_file() || presets::scenario(&name).is_some() || name.ends_with(".toml");
+        let (path, name) = (
+            &self.selection.scenario,
+            self.selection.scenario.to_string_lossy(),
+        );
+        let has_scenario =
+            path.is_file() || presets::scenario(&name).is_some() || name.ends_with(".toml");
         let scenario = if has_scenario {
             self.selection.load()?
         } else if presets::policies().any(|(preset, _)| preset == name) {
@@ -34,7 +38,9 @@ impl Explain {
             bare.compare([&name])?;
             self.selection.apply(bare)?
         } else {
-            let known = presets::policies().chain(presets::scenarios()).map(|(name, _)| name);
+            let known = presets::policies()
+                .chain(presets::scenarios())
+                .map(|(name, _)| name);
             return Err(Error::new(unknown("policy or scenario", &name, known)));
         };
         let plan = Plan::new(&scenario)?;

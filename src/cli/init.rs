@@ -28,7 +28,11 @@ impl Init {
         let text = match &self.from {
             None => include_str!("starter.toml"),
             Some(name) => presets::scenario(name).ok_or_else(|| {
-                Error::new(unknown("scenario", name, presets::scenarios().map(|(name, _)| name)))
+                Error::new(unknown(
+                    "scenario",
+                    name,
+                    presets::scenarios().map(|(name, _)| name),
+                ))
             })?,
         };
         if self.file.exists() {
@@ -40,7 +44,10 @@ impl Init {
         let written = File::create_new(&self.file)
             .and_then(|mut file| file.write_all([SCHEMA_LINE, text].concat().as_bytes()));
         written.map_err(Error::file("write", &self.file))?;
-        tell(&format!("wrote {0}; now try: retrystorm run {0}", self.file.display()));
+        tell(&format!(
+            "wrote {0}; now try: retrystorm run {0}",
+            self.file.display()
+        ));
         Ok(())
     }
 }

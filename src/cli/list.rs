@@ -33,6 +33,7 @@ impl List {
             Some(Choice::Metrics) => &[Topic::Metrics],
             Some(Choice::Keys) => &[Topic::Keys],
         };
-        self.format.print(&catalogue::page(topics, self.topic.is_some()))
+        self.format
+            .print(&catalogue::page(topics, self.topic.is_some()))
     }
 }

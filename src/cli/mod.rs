@@ -97,9 +97,9 @@ fn execute(command: Command) -> Result<Met> {
         Command::Trace(trace) => trace.execute(),
         #[cfg(feature = "serve")]
         Command::Serve(serve) => serve.execute(),
-        Command::Schema => {
-            output::print(|out| crate::report::write_json(&crate::scenario::schema::published(), out))
-        }
+        Command::Schema => output::print(|out| {
+            crate::report::write_json(&crate::scenario::schema::published(), out)
+        }),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "retrystorm", &mut script);
@@ -111,10 +111,15 @@ fn execute(command: Command) -> Result<Met> {
 
 /// Writes a line to stderr. Unlike `eprintln!`, it does not panic if that is closed.
 fn tell(text: &str) {
-    let harmless: String = text.chars().map(|c| if c.is_control() && c != '\n' { ' ' } else { c }).collect();
+    let harmless: String = text
+        .chars()
+        .map(|c| if c.is_control() && c != '\n' { ' ' } else { c })
+        .collect();
     let _ = writeln!(std::io::stderr(), "{harmless}");
 }
 
 fn warn(warnings: &[String]) {
-    warnings.iter().for_each(|warning| tell(&format!("warning: {warning}")));
+    warnings
+        .iter()
+        .for_each(|warning| tell(&format!("warning: {warning}")));
 }

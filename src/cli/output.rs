@@ -57,14 +57,21 @@ pub(super) fn print(write: impl FnOnce(&mut BufWriter<StdoutLock>) -> Result) ->
 
 /// A reader that has stopped reading changes nothing about what was found.
 pub(super) fn despite_closed_pipe(printed: Result) -> Result {
-    printed.or_else(|error| if error.is_closed_pipe() { Ok(()) } else { Err(error) })
+    printed.or_else(|error| {
+        if error.is_closed_pipe() {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
 }
 
 /// Opens `--out` before the work, so that a bad path is refused at once.
 pub(super) fn open(path: Option<&Path>) -> Result<Option<Folder>> {
     if path.is_some() {
         // `serve` has set a handler of its own, which then stays.
-        let _ = ctrlc::set_handler(|| report::abandon_unfinished(|| std::process::exit(INTERRUPTED)));
+        let _ =
+            ctrlc::set_handler(|| report::abandon_unfinished(|| std::process::exit(INTERRUPTED)));
     }
     path.map(Folder::open).transpose()
 }
@@ -85,7 +92,10 @@ impl Output {
         if let (Some(mut folder), Some(path)) = (folder, &self.out) {
             results.stage(&mut folder)?;
             folder.commit()?;
-            tell(&format!("wrote {}, with its charts and data", path.join("report.html").display()));
+            tell(&format!(
+                "wrote {}, with its charts and data",
+                path.join("report.html").display()
+            ));
         }
         // One shard cannot tell whether another holds a safe point.
         let met = results.shard.is_some() || results.meets_requirements();

@@ -18,7 +18,9 @@ impl Progress for ProgressBar {
 }
 
 pub(super) fn with_bar<T>(work: impl FnOnce(&Runner) -> T) -> T {
-    let style = ProgressStyle::with_template("{bar:40} {human_pos} of {human_len} trials, about {eta} left");
+    let style = ProgressStyle::with_template(
+        "{bar:40} {human_pos} of {human_len} trials, about {eta} left",
+    );
     let bar = &ProgressBar::with_draw_target(Some(0), ProgressDrawTarget::hidden())
         .with_style(style.expect("a valid template"));
     let (done, is_done) = mpsc::channel::<()>();

@@ -16,7 +16,11 @@ pub(super) struct Report {
 }
 
 pub(super) fn load(path: &Path) -> Result<Results> {
-    Results::load(if path.is_dir() { path.join("result.json") } else { path.to_owned() })
+    Results::load(if path.is_dir() {
+        path.join("result.json")
+    } else {
+        path.to_owned()
+    })
 }
 
 impl Report {

@@ -45,17 +45,28 @@ impl Run {
             .as_mut()
             .map(|folder| TrialsFile::new(folder.create("trials.csv")?, &study))
             .transpose()?;
-        let mut results =
-            with_bar(|runner| study.run(runner, trials.as_mut().map(|file| file as &mut dyn TrialSink)))?;
+        let mut results = with_bar(|runner| {
+            study.run(
+                runner,
+                trials.as_mut().map(|file| file as &mut dyn TrialSink),
+            )
+        })?;
         drop(trials);
         results.observed = observed;
         self.output.deliver(&results, folder)
     }
 
     fn observed(&self, plan: &Plan) -> Result<Option<Observed>> {
-        let Some(path) = &self.observed else { return Ok(None) };
-        let table: Value = self.column.iter().map(|(role, name)| (role.clone(), json!(name))).collect();
-        let columns = read(&table).map_err(|problem| Error::new(format!("--column {}", plainly(problem))))?;
+        let Some(path) = &self.observed else {
+            return Ok(None);
+        };
+        let table: Value = self
+            .column
+            .iter()
+            .map(|(role, name)| (role.clone(), json!(name)))
+            .collect();
+        let columns =
+            read(&table).map_err(|problem| Error::new(format!("--column {}", plainly(problem))))?;
         let log = Log::read(path, &columns, &[]).map_err(Error::new)?;
         if !log.has_statuses {
             return Err(Error::new(format!(
@@ -63,6 +74,10 @@ impl Run {
                 path.display()
             )));
         }
-        Ok(Some(Observed::new(&path.file_name().unwrap_or_default().to_string_lossy(), log, plan)))
+        Ok(Some(Observed::new(
+            &path.file_name().unwrap_or_default().to_string_lossy(),
+            log,
+            plan,
+        )))
     }
 }

@@ -63,7 +63,10 @@ impl Selection {
             ("trials", &self.trials),
             ("seed", &self.seed),
         ];
-        for (key, value) in short.into_iter().filter_map(|(key, value)| Some((key, value.as_ref()?))) {
+        for (key, value) in short
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value.as_ref()?)))
+        {
             scenario.set(key, value)?;
         }
         for (key, value) in [("burst", &self.burst), ("rate", &self.rate)]
@@ -71,9 +74,14 @@ impl Selection {
             .filter_map(|(key, value)| Some((key, value.as_ref()?)))
         {
             let problem = match &scenario.bucket_keys()[..] {
-                [bucket] => scenario.set(&format!("{bucket}.{key}"), value).map(|_| None)?,
+                [bucket] => scenario
+                    .set(&format!("{bucket}.{key}"), value)
+                    .map(|_| None)?,
                 [] => Some("none".to_owned()),
-                several => Some(format!("several; use --set with one of {}", several.join(", "))),
+                several => Some(format!(
+                    "several; use --set with one of {}",
+                    several.join(", ")
+                )),
             };
             if let Some(problem) = problem {
                 return Err(Error::new(format!(
@@ -103,7 +111,9 @@ pub(super) struct StudyFlags {
 impl StudyFlags {
     pub fn apply(&self, scenario: &mut Scenario) -> Result {
         if let Some(threads) = self.threads {
-            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global();
+            let pool = rayon::ThreadPoolBuilder::new()
+                .num_threads(threads.into())
+                .build_global();
             pool.map_err(|error| Error::new(format!("cannot start {threads} threads: {error}")))?;
         }
         for (index, (key, values)) in self.vary.iter().enumerate() {

@@ -32,7 +32,12 @@ pub(super) struct Serve {
     #[arg(long, default_value_t = 8429, help_heading = "Server")]
     port: u16,
     /// The address to listen on
-    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1", help_heading = "Server")]
+    #[arg(
+        long,
+        value_name = "ADDRESS",
+        default_value = "127.0.0.1",
+        help_heading = "Server"
+    )]
     bind: IpAddr,
     /// Stop after this long, rather than at Ctrl-C or SIGTERM
     #[arg(long = "for", value_name = "DURATION", value_parser = Nanos::parse, help_heading = "Server")]
@@ -44,7 +49,12 @@ pub(super) struct Serve {
     #[arg(long, value_name = "NAME", help_heading = "Server")]
     key_header: Option<HeaderName>,
     /// The header that all attempts of one call share
-    #[arg(long, value_name = "NAME", default_value = "idempotency-key", help_heading = "Server")]
+    #[arg(
+        long,
+        value_name = "NAME",
+        default_value = "idempotency-key",
+        help_heading = "Server"
+    )]
     call_header: HeaderName,
     /// Where a unit's cost comes from: a header's name, `body` for its bytes, or `body/4` for a quarter of them
     #[arg(long, value_name = "UNIT=SOURCE", value_parser = cost, help_heading = "Server")]
@@ -61,10 +71,17 @@ fn cost(text: &str) -> std::result::Result<(String, CostSource), &'static str> {
     let source = match source.trim().split_once('/').unwrap_or((source.trim(), "")) {
         ("body", "") => CostSource::Body(1),
         ("body", divisor) => CostSource::Body(
-            divisor.parse().ok().filter(|bytes| *bytes > 0).ok_or("expected a whole number after `body/`")?,
+            divisor
+                .parse()
+                .ok()
+                .filter(|bytes| *bytes > 0)
+                .ok_or("expected a whole number after `body/`")?,
         ),
         _ => CostSource::Header(
-            source.trim().parse().map_err(|_| "expected a header's name, `body` or `body/4`")?,
+            source
+                .trim()
+                .parse()
+                .map_err(|_| "expected a header's name, `body` or `body/4`")?,
         ),
     };
     Ok((unit, source))
@@ -80,9 +97,19 @@ impl Serve {
         let point = first_point(&plan)?;
         let plan = plan.fixed_at(&point)?;
         let model = live::model(&plan)?;
-        let limits = || plan.document.servers().flat_map(|(_, server)| server.limit.values());
-        for (unit, _) in self.cost.iter().filter(|(unit, _)| limits().all(|limit| limit.unit != *unit)) {
-            tell(&format!("warning: --cost {unit}: no limit counts this unit, so it is only logged"));
+        let limits = || {
+            plan.document
+                .servers()
+                .flat_map(|(_, server)| server.limit.values())
+        };
+        for (unit, _) in self
+            .cost
+            .iter()
+            .filter(|(unit, _)| limits().all(|limit| limit.unit != *unit))
+        {
+            tell(&format!(
+                "warning: --cost {unit}: no limit counts this unit, so it is only logged"
+            ));
         }
         let address = SocketAddr::new(self.bind, self.port);
         let listener = TcpListener::bind(address)
@@ -99,7 +126,10 @@ impl Serve {
             duration: self.duration,
             log: self.log()?,
         };
-        tell(&format!("listening on http://{}", listener.local_addr().unwrap_or(address)));
+        tell(&format!(
+            "listening on http://{}",
+            listener.local_addr().unwrap_or(address)
+        ));
         let in_place = self.output.out.is_some() && io::stderr().is_terminal();
         let show = move |counts: &Counts| {
             drop(write!(
@@ -121,7 +151,9 @@ impl Serve {
     }
 
     fn log(&self) -> Result<Box<dyn Write>> {
-        let Some(folder) = &self.output.out else { return Ok(Box::new(io::stderr())) };
+        let Some(folder) = &self.output.out else {
+            return Ok(Box::new(io::stderr()));
+        };
         let path = folder.join("attempts.csv");
         let file = fs::create_dir_all(folder).and_then(|()| File::create(&path));
         Ok(Box::new(file.map_err(Error::file("write", &path))?))

@@ -33,7 +33,10 @@ enum Lines {
 pub(super) fn first_point(plan: &Plan) -> Result<Point> {
     let mut points = plan.points()?;
     if points.len() > 1 {
-        let settings: Vec<_> = points[0].iter().map(|(key, value)| format!("{key}={value}")).collect();
+        let settings: Vec<_> = points[0]
+            .iter()
+            .map(|(key, value)| format!("{key}={value}"))
+            .collect();
         tell(&format!(
             "note: this is the sweep's first point, {}; choose another with --set",
             settings.join(" ")
@@ -49,9 +52,13 @@ impl Trace {
         let document = plan.at(&point)?;
         let policy = &document.compare[0];
         if self.selection.policy.len() > 1 {
-            return Err(Error::new("a trace follows one policy; give one name to --policy"));
+            return Err(Error::new(
+                "a trace follows one policy; give one name to --policy",
+            ));
         } else if document.compare.len() > 1 {
-            tell(&format!("note: this is the first policy, {policy}; choose another with --policy"));
+            tell(&format!(
+                "note: this is the first policy, {policy}; choose another with --policy"
+            ));
         }
         let style = match self.format {
             Lines::Text => Style::Text,

@@ -57,8 +57,12 @@ enum Printed {
 }
 
 fn risk(text: &str) -> std::result::Result<f64, &'static str> {
-    let share = read::<Share>(&text.parse::<f64>().map_or(text.into(), Into::into)).ok().map(|share| share.0);
-    share.filter(|risk| *risk > 0.0 && *risk < 1.0).ok_or("expected a share between 0 and 1, such as 5%")
+    let share = read::<Share>(&text.parse::<f64>().map_or(text.into(), Into::into))
+        .ok()
+        .map(|share| share.0);
+    share
+        .filter(|risk| *risk > 0.0 && *risk < 1.0)
+        .ok_or("expected a share between 0 and 1, such as 5%")
 }
 
 impl Tune {
@@ -86,15 +90,25 @@ impl Tune {
             searches.stage(&mut folder)?;
             folder.commit()?;
         }
-        Ok(searches.tuned.iter().all(|tuned| tuned.confirmed.meets_requirements()))
+        Ok(searches
+            .tuned
+            .iter()
+            .all(|tuned| tuned.confirmed.meets_requirements()))
     }
 
     fn search(&self, mut scenario: Scenario, plan: &Plan, runner: &Runner) -> Result<Searches> {
         let mut searches = Searches::new(plan);
         // Where every key belongs to a policy, the other policies have nothing to tune.
-        let named: Option<Vec<_>> = plan.document.vary.keys().map(|key| plan.policies_of(key)).collect();
+        let named: Option<Vec<_>> = plan
+            .document
+            .vary
+            .keys()
+            .map(|key| plan.policies_of(key))
+            .collect();
         let is_named = |policy: &&String| {
-            named.as_ref().is_some_and(|named| named.iter().flatten().any(|name| name == *policy))
+            named
+                .as_ref()
+                .is_some_and(|named| named.iter().flatten().any(|name| name == *policy))
         };
         let compared = &plan.document.compare;
         let policies = compared
@@ -108,11 +122,21 @@ impl Tune {
         }
         scenario.clear_sweep();
         let study = Study::new(&scenario, None)?;
-        let usual = if study.columns.contains("goodput") { "lost" } else { "completion_s.p95" };
-        let goal = self.maximize.as_deref().or(self.minimize.as_deref()).unwrap_or(usual);
+        let usual = if study.columns.contains("goodput") {
+            "lost"
+        } else {
+            "completion_s.p95"
+        };
+        let goal = self
+            .maximize
+            .as_deref()
+            .or(self.minimize.as_deref())
+            .unwrap_or(usual);
         let goal = Goal::parse(goal, self.maximize.is_some(), &study, plan)
             .map_err(|problem| Error::new(problem.message))?;
-        let candidates = self.candidates.map_or(120 * plan.document.vary.len(), |count| count as usize);
+        let candidates = self
+            .candidates
+            .map_or(120 * plan.document.vary.len(), |count| count as usize);
         searches.tuned = policies
             .map(|policy| tune(plan, &study, policy, &goal, candidates, runner))
             .collect::<Result<_>>()?;

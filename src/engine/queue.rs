@@ -93,8 +93,15 @@ impl<T: Copy> Queue<T> {
     /// `at` is no earlier than the last event popped.
     #[inline(always)]
     pub fn push(&mut self, at: Nanos, turn: Turn, event: T) {
-        let entry = Entry { key: key(at, turn), event };
-        if entry.key < self.open_end { self.insert_open(entry.key, event) } else { self.place(entry) }
+        let entry = Entry {
+            key: key(at, turn),
+            event,
+        };
+        if entry.key < self.open_end {
+            self.insert_open(entry.key, event)
+        } else {
+            self.place(entry)
+        }
     }
 
     /// The next event, if it is due no later than `turn` of `limit`.
@@ -104,7 +111,10 @@ impl<T: Copy> Queue<T> {
         if self.next == self.open.len() {
             self.open_next(limit);
         }
-        let entry = *self.open.get(self.next).filter(|entry| entry.key <= limit)?;
+        let entry = *self
+            .open
+            .get(self.next)
+            .filter(|entry| entry.key <= limit)?;
         self.next += 1;
         self.last_popped = entry.key;
         Some((Nanos(entry.key >> 2), entry.event))
@@ -113,8 +123,15 @@ impl<T: Copy> Queue<T> {
     /// A time before which nothing is due, or `None` if the queue is empty.
     #[cfg(any(test, feature = "serve"))]
     pub fn quiet_until(&self) -> Option<Nanos> {
-        let in_slots = || self.earliest_slot().map(|(level, digit)| self.slot_start(level, digit));
-        self.open.get(self.next).map(|entry| entry.key).or_else(in_slots).map(|key| Nanos(key >> 2))
+        let in_slots = || {
+            self.earliest_slot()
+                .map(|(level, digit)| self.slot_start(level, digit))
+        };
+        self.open
+            .get(self.next)
+            .map(|entry| entry.key)
+            .or_else(in_slots)
+            .map(|key| Nanos(key >> 2))
     }
 
     #[inline(always)]
@@ -132,7 +149,10 @@ impl<T: Copy> Queue<T> {
 
     #[cold]
     fn start_chunk(&mut self, slot: usize) {
-        let empty = self.spare_chunks.pop().unwrap_or_else(|| Vec::with_capacity(CHUNK));
+        let empty = self
+            .spare_chunks
+            .pop()
+            .unwrap_or_else(|| Vec::with_capacity(CHUNK));
         self.chunks[slot].push(mem::replace(&mut self.tails[slot], empty));
     }
 
@@ -162,7 +182,8 @@ impl<T: Copy> Queue<T> {
     fn close_future(&mut self) {
         self.cursor = self.cursor.max(self.last_popped);
         self.open_end = self.cursor + 1;
-        let due = self.next + self.open[self.next..].partition_point(|entry| entry.key < self.open_end);
+        let due =
+            self.next + self.open[self.next..].partition_point(|entry| entry.key < self.open_end);
         for index in due..self.open.len() {
             self.place(self.open[index]);
         }
@@ -172,7 +193,10 @@ impl<T: Copy> Queue<T> {
     #[inline]
     fn earliest_slot(&self) -> Option<(usize, usize)> {
         let level = self.occupied_levels.trailing_zeros() as usize;
-        Some((level, self.occupied_slots.get(level)?.trailing_zeros() as usize))
+        Some((
+            level,
+            self.occupied_slots.get(level)?.trailing_zeros() as usize,
+        ))
     }
 
     #[inline]
@@ -253,7 +277,12 @@ impl<T: Copy> Queue<T> {
         let mut tail = mem::take(&mut self.tails[slot]);
         let first = tail[0].key;
         let one_instant = level == 0
-            || first <= limit && chunks.iter().flatten().chain(&tail).all(|entry| entry.key == first);
+            || first <= limit
+                && chunks
+                    .iter()
+                    .flatten()
+                    .chain(&tail)
+                    .all(|entry| entry.key == first);
         if one_instant {
             self.cursor = first;
         }
@@ -293,11 +322,19 @@ mod tests {
             let reach = 1 << random.below(52);
             queue.reset();
             for _ in 0..200 {
-                let (most, grain) = (if random.chance(0.01) { 3000 } else { 30 }, 1 + random.below(reach));
+                let (most, grain) = (
+                    if random.chance(0.01) { 3000 } else { 30 },
+                    1 + random.below(reach),
+                );
                 let coarse = random.chance(0.5);
                 for _ in 0..random.below(most) {
                     let wait = Nanos(random.below(reach));
-                    let at = now + if coarse { wait.floor_to(Nanos(grain)) } else { wait };
+                    let at = now
+                        + if coarse {
+                            wait.floor_to(Nanos(grain))
+                        } else {
+                            wait
+                        };
                     let turn = TURNS[random.below(4) as usize];
                     id += 1;
                     queue.push(at, turn, id);
@@ -309,7 +346,11 @@ mod tests {
                 for _ in 0..random.below(60) {
                     let due = list.first().is_some_and(|next| next.0 <= limit);
                     let expected = due.then(|| list.remove(0)).map(|(at, _, id)| (at, id));
-                    assert_eq!(queue.pop_through(limit, Turn::Last), expected, "case {case}");
+                    assert_eq!(
+                        queue.pop_through(limit, Turn::Last),
+                        expected,
+                        "case {case}"
+                    );
                     now = expected.map_or(limit, |(at, _)| at);
                 }
             }

@@ -15,12 +15,20 @@ impl Seed {
     /// The streams of a named part. Parts go by name so that adding one moves no other.
     pub fn part(self, name: &str) -> Self {
         let [seed, trial, part] = self.0;
-        Self([seed, trial, name.bytes().fold(mix(part), |hash, byte| mix(hash ^ u64::from(byte)))])
+        Self([
+            seed,
+            trial,
+            name.bytes()
+                .fold(mix(part), |hash, byte| mix(hash ^ u64::from(byte))),
+        ])
     }
 
     pub fn stream(self, purpose: u64) -> Random {
         let mut key = [0; 32];
-        for (bytes, word) in key.chunks_exact_mut(8).zip(self.0.into_iter().chain([purpose])) {
+        for (bytes, word) in key
+            .chunks_exact_mut(8)
+            .zip(self.0.into_iter().chain([purpose]))
+        {
             bytes.copy_from_slice(&word.to_le_bytes());
         }
         Random(ChaCha8Rng::from_seed(key))

@@ -32,7 +32,11 @@ struct Courier(Rc<RefCell<(Waiting, Journal)>>);
 impl Observer for Courier {
     fn note(&mut self, now: Nanos, note: Note) {
         let (waiting, journal) = &mut *self.0.borrow_mut();
-        if let Note::Attempt { call, response: Some(response), .. } = note
+        if let Note::Attempt {
+            call,
+            response: Some(response),
+            ..
+        } = note
             && call.layer == 0
             && let Some((visit, connection)) = waiting.remove(&call.number)
         {
@@ -72,12 +76,24 @@ impl Drop for Presence<'_> {
 
 impl Desk {
     pub fn new(model: &'static Model, options: Options) -> Result<Self> {
-        let epoch = Nanos::from(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default());
+        let epoch = Nanos::from(
+            SystemTime::now()
+                .duration_since(UNIX_EPOCH)
+                .unwrap_or_default(),
+        );
         let unit = |name: &String| {
-            Unit(model.units.iter().position(|unit| unit == name).expect("the unit was defined") as u8)
+            Unit(
+                model
+                    .units
+                    .iter()
+                    .position(|unit| unit == name)
+                    .expect("the unit was defined") as u8,
+            )
         };
-        let courier =
-            Courier(Rc::new(RefCell::new((HashMap::new(), Journal::new(options.log, &model.units, epoch)?))));
+        let courier = Courier(Rc::new(RefCell::new((
+            HashMap::new(),
+            Journal::new(options.log, &model.units, epoch)?,
+        ))));
         let mut usual_cost = Cost::ONE_REQUEST;
         model
             .units
@@ -102,7 +118,11 @@ impl Desk {
             key_header: options.key_header,
             call_header: options.call_header,
             usual_cost,
-            costs: options.costs.into_iter().map(|(name, source)| (unit(&name), source)).collect(),
+            costs: options
+                .costs
+                .into_iter()
+                .map(|(name, source)| (unit(&name), source))
+                .collect(),
         })
     }
 
@@ -116,18 +136,28 @@ impl Desk {
     /// Handles the model's events as they fall due. Returns only if it overruns.
     pub async fn keep_time(&self) -> Error {
         loop {
-            if let Err(overrun) = self.world.borrow_mut().run_until(self.started.elapsed().into()) {
+            if let Err(overrun) = self
+                .world
+                .borrow_mut()
+                .run_until(self.started.elapsed().into())
+            {
                 return Error::new(overrun.to_string());
             }
             let quiet = self.world.borrow().quiet_until().unwrap_or(Nanos::LONGEST);
-            let _ =
-                tokio::time::timeout_at((self.started + quiet.into()).into(), self.rescheduled.notified())
-                    .await;
+            let _ = tokio::time::timeout_at(
+                (self.started + quiet.into()).into(),
+                self.rescheduled.notified(),
+            )
+            .await;
         }
     }
 
     /// The request's cost, or the name of the header that does not hold a whole number.
-    pub fn cost(&self, headers: &HeaderMap, body_bytes: u64) -> std::result::Result<Cost, &HeaderName> {
+    pub fn cost(
+        &self,
+        headers: &HeaderMap,
+        body_bytes: u64,
+    ) -> std::result::Result<Cost, &HeaderName> {
         let mut cost = self.usual_cost;
         for (unit, source) in &self.costs {
             match source {
@@ -136,7 +166,11 @@ impl Desk {
                     if let Some(value) = headers.get(name) {
                         cost.set(
                             *unit,
-                            value.to_str().ok().and_then(|text| text.trim().parse().ok()).ok_or(name)?,
+                            value
+                                .to_str()
+                                .ok()
+                                .and_then(|text| text.trim().parse().ok())
+                                .ok_or(name)?,
                         );
                     }
                 }
@@ -148,21 +182,41 @@ impl Desk {
     fn identify(&self, headers: &HeaderMap, peer: IpAddr) -> Identity {
         let [clients, keys] = &mut *self.known.borrow_mut();
         let value = |name: &Option<HeaderName>| {
-            name.as_ref().and_then(|name| headers.get(name)).map(|value| value.as_bytes())
+            name.as_ref()
+                .and_then(|name| headers.get(name))
+                .map(|value| value.as_bytes())
         };
         let client = clients.bounded(value(&self.client_header).ok_or(peer), MOST_TRACKED);
-        Identity { client, key: keys.bounded(value(&self.key_header).ok_or(client), MOST_TRACKED) }
+        Identity {
+            client,
+            key: keys.bounded(value(&self.key_header).ok_or(client), MOST_TRACKED),
+        }
     }
 
     /// The model's answer, when it falls due. `None` if the server is stopping.
     pub async fn answer(&self, headers: &HeaderMap, peer: IpAddr, cost: Cost) -> Option<Response> {
-        let (who, number) =
-            (self.identify(headers, peer), self.requests.replace(self.requests.get().wrapping_add(1)));
+        let (who, number) = (
+            self.identify(headers, peer),
+            self.requests.replace(self.requests.get().wrapping_add(1)),
+        );
         let (arrived, (sender, mut receiver)) = (self.catch_up(), oneshot::channel());
         {
             let (waiting, journal) = &mut *self.courier.0.borrow_mut();
-            let call = headers.get(&self.call_header).map(|id| journal.call(id.as_bytes()));
-            waiting.insert(number, (Visit { arrived, client: who.client, call, cost }, sender));
+            let call = headers
+                .get(&self.call_header)
+                .map(|id| journal.call(id.as_bytes()));
+            waiting.insert(
+                number,
+                (
+                    Visit {
+                        arrived,
+                        client: who.client,
+                        call,
+                        cost,
+                    },
+                    sender,
+                ),
+            );
         }
         let call = self.world.borrow_mut().start_call(0, number, who, cost);
         if let Ok(response) = receiver.try_recv() {

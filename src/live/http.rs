@@ -38,7 +38,9 @@ pub(super) async fn accept(listener: TcpListener, desk: Rc<Desk>) {
             let _ = stream.set_nodelay(true);
             let service = service_fn(|request| respond(&desk, peer.ip(), request));
             let mut http = http1::Builder::new();
-            http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(LARGEST_HEAD);
+            http.timer(TokioTimer::new())
+                .header_read_timeout(PATIENCE)
+                .max_buf_size(LARGEST_HEAD);
             // A malformed request or a dropped connection concerns no one else.
             let _ = http.serve_connection(TokioIo::new(stream), service).await;
             drop(place);
@@ -47,15 +49,24 @@ pub(super) async fn accept(listener: TcpListener, desk: Rc<Desk>) {
 }
 
 /// An error closes the connection with no answer.
-async fn respond(desk: &Desk, peer: IpAddr, request: Request<Incoming>) -> Result<Reply, &'static str> {
+async fn respond(
+    desk: &Desk,
+    peer: IpAddr,
+    request: Request<Incoming>,
+) -> Result<Reply, &'static str> {
     let (head, body) = request.into_parts();
     let bytes = if body.is_end_stream() {
         0
     } else {
-        tokio::time::timeout(PATIENCE, measure(body)).await.map_err(|_| "the body is too slow")??
+        tokio::time::timeout(PATIENCE, measure(body))
+            .await
+            .map_err(|_| "the body is too slow")??
     };
     if bytes > LARGEST_BODY {
-        return Ok(refusal(StatusCode::PAYLOAD_TOO_LARGE, "the body is past the limit of 32 MiB"));
+        return Ok(refusal(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            "the body is past the limit of 32 MiB",
+        ));
     }
     let cost = match desk.cost(&head.headers, bytes) {
         Ok(cost) => cost,
@@ -66,7 +77,10 @@ async fn respond(desk: &Desk, peer: IpAddr, request: Request<Incoming>) -> Resul
             ));
         }
     };
-    let response = desk.answer(&head.headers, peer, cost).await.ok_or("the server is stopping")?;
+    let response = desk
+        .answer(&head.headers, peer, cost)
+        .await
+        .ok_or("the server is stopping")?;
     Ok(desk.replies.to(&response, &cost))
 }
 
@@ -74,8 +88,13 @@ async fn respond(desk: &Desk, peer: IpAddr, request: Request<Incoming>) -> Resul
 async fn measure(mut body: Incoming) -> Result<u64, &'static str> {
     let mut bytes = 0;
     while bytes + body.size_hint().lower() <= LARGEST_BODY {
-        let Some(frame) = body.frame().await else { return Ok(bytes) };
-        bytes += frame.map_err(|_| "the body broke off")?.data_ref().map_or(0, |data| data.len() as u64);
+        let Some(frame) = body.frame().await else {
+            return Ok(bytes);
+        };
+        bytes += frame
+            .map_err(|_| "the body broke off")?
+            .data_ref()
+            .map_or(0, |data| data.len() as u64);
     }
     Ok(u64::MAX)
 }

@@ -10,7 +10,8 @@ use crate::units::{Cost, Nanos, Unit};
 use crate::workload::log::{Entry, Log, Numbering};
 
 /// A column for each unit of cost follows these.
-pub(crate) const LOG_COLUMNS: [&str; 6] = ["time", "client", "call", "status", "reason", "elapsed_s"];
+pub(crate) const LOG_COLUMNS: [&str; 6] =
+    ["time", "client", "call", "status", "reason", "elapsed_s"];
 /// The report covers this many attempts. The log has them all.
 const MOST_REPORTED: u32 = 10_000_000;
 
@@ -50,10 +51,15 @@ pub(super) struct Journal {
 impl Journal {
     pub fn new(out: Box<dyn Write>, units: &[String], epoch: Nanos) -> Result<Self> {
         let mut header = csv::Writer::from_writer(Vec::new());
-        let names = LOG_COLUMNS.into_iter().chain(units[1..].iter().map(String::as_str));
-        header.write_record(names.map(crate::report::as_text)).expect("a vector takes any bytes");
+        let names = LOG_COLUMNS
+            .into_iter()
+            .chain(units[1..].iter().map(String::as_str));
+        header
+            .write_record(names.map(crate::report::as_text))
+            .expect("a vector takes any bytes");
         let mut out = BufWriter::with_capacity(1 << 16, out);
-        out.write_all(&header.into_inner().expect("a vector takes any bytes")).map_err(Error::output)?;
+        out.write_all(&header.into_inner().expect("a vector takes any bytes"))
+            .map_err(Error::output)?;
         let (counts, calls) = Default::default();
         Ok(Self {
             out,
@@ -75,7 +81,11 @@ impl Journal {
 
     pub fn record(&mut self, visit: &Visit, now: Nanos, response: &Response) {
         self.counts.0[Outcome::of(Some(response)) as usize] += 1;
-        let (at, elapsed, row) = (visit.arrived, now - visit.arrived, self.entries.len() as u32);
+        let (at, elapsed, row) = (
+            visit.arrived,
+            now - visit.arrived,
+            self.entries.len() as u32,
+        );
         if row < MOST_REPORTED {
             let call = visit.call.unwrap_or_else(|| self.calls.fresh());
             self.entries.push(Entry {
@@ -94,9 +104,21 @@ impl Journal {
 
     fn write_line(&mut self, visit: &Visit, elapsed: Nanos, response: &Response) -> io::Result<()> {
         let [time, elapsed] = [self.epoch + visit.arrived, elapsed].map(|time| time.0 / 1_000);
-        write!(self.out, "{}.{:06},{},", time / 1_000_000, time % 1_000_000, visit.client)?;
-        visit.call.map_or(Ok(()), |call| write!(self.out, "{call}"))?;
-        let reason = if response.status() == Status::TIMEOUT { "hung_up" } else { response.reason().name() };
+        write!(
+            self.out,
+            "{}.{:06},{},",
+            time / 1_000_000,
+            time % 1_000_000,
+            visit.client
+        )?;
+        visit
+            .call
+            .map_or(Ok(()), |call| write!(self.out, "{call}"))?;
+        let reason = if response.status() == Status::TIMEOUT {
+            "hung_up"
+        } else {
+            response.reason().name()
+        };
         write!(
             self.out,
             ",{},{reason},{}.{:06}",
@@ -110,14 +132,20 @@ impl Journal {
 
     pub fn flush(&mut self) -> Result<Counts> {
         let outcome = self.failure.take().map_or_else(|| self.out.flush(), Err);
-        outcome.map(|()| self.counts).map_err(|error| Error::new(format!("cannot write the log: {error}")))
+        outcome
+            .map(|()| self.counts)
+            .map_err(|error| Error::new(format!("cannot write the log: {error}")))
     }
 
     /// The attempts for the report, and a warning if they are not all.
     pub fn take_log(&mut self) -> (Option<Log>, Vec<String>) {
         let cut_short = self.counts.0.iter().sum::<u64>() > MOST_REPORTED.into();
-        let warning = cut_short
-            .then(|| format!("the report covers the first {MOST_REPORTED} attempts; the log has them all"));
-        (Log::witnessed(std::mem::take(&mut self.entries), self.has_calls), Vec::from_iter(warning))
+        let warning = cut_short.then(|| {
+            format!("the report covers the first {MOST_REPORTED} attempts; the log has them all")
+        });
+        (
+            Log::witnessed(std::mem::take(&mut self.entries), self.has_calls),
+            Vec::from_iter(warning),
+        )
     }
 }

@@ -71,9 +71,13 @@ pub(crate) fn model(plan: &Plan) -> Result<Model> {
                 "needs `policy` to be served live, since there is no row to take one from",
             ),
         ];
-        checks.extend(refusals.map(|(holds, key, message)| ensure(holds, key, message).under(&path)));
+        checks
+            .extend(refusals.map(|(holds, key, message)| ensure(holds, key, message).under(&path)));
     }
-    checks.into_iter().try_for_each(|check| check).map_err(|problem| plan.locate(problem))?;
+    checks
+        .into_iter()
+        .try_for_each(|check| check)
+        .map_err(|problem| plan.locate(problem))?;
     Ok(plan.outline(&document, &Point::new())?.open_ended())
 }
 
@@ -86,7 +90,10 @@ pub(crate) fn serve(
     show: impl Fn(&Counts),
 ) -> Result<(Option<Log>, Vec<String>)> {
     let failed = |error| Error::new(format!("cannot start the server: {error}"));
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(failed)?;
     let duration = Duration::from(options.duration.unwrap_or(Nanos::LONGEST));
     // Connections borrow the model for as long as the process serves.
     let desk = Rc::new(Desk::new(Box::leak(Box::new(model)), options)?);

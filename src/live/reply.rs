@@ -28,21 +28,32 @@ pub(super) struct Replies {
 fn reply(status: StatusCode, body: String) -> Reply {
     let mut reply = Reply::new(Full::from(body));
     *reply.status_mut() = status;
-    reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    reply
+        .headers_mut()
+        .insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     if !status.is_success() {
-        reply.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+        reply
+            .headers_mut()
+            .insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     }
     reply
 }
 
 /// For a request that never reaches the model.
 pub(super) fn refusal(status: StatusCode, message: &str) -> Reply {
-    reply(status, json!({ "reason": "bad_request", "message": message }).to_string())
+    reply(
+        status,
+        json!({ "reason": "bad_request", "message": message }).to_string(),
+    )
 }
 
 impl Replies {
     pub fn new(server: &'static Settings) -> Self {
-        Self { server, wire: server.wire(), openings: RefCell::default() }
+        Self {
+            server,
+            wire: server.wire(),
+            openings: RefCell::default(),
+        }
     }
 
     pub fn to(&self, response: &Response, cost: &Cost) -> Reply {
@@ -57,10 +68,13 @@ impl Replies {
         for (name, value) in cost.into_iter().chain(self.wire.body_fields(response)) {
             body += &format!(",\"{name}\":{value}");
         }
-        let status = StatusCode::from_u16(response.status().0).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let status =
+            StatusCode::from_u16(response.status().0).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let mut reply = reply(status, body + "}\n");
         for (name, value) in self.wire.headers(response) {
-            if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) {
+            if let (Ok(name), Ok(value)) =
+                (HeaderName::try_from(name), HeaderValue::try_from(value))
+            {
                 reply.headers_mut().append(name, value);
             }
         }
@@ -68,13 +82,21 @@ impl Replies {
     }
 
     fn opening(&self, response: &Response) -> String {
-        let limit = response.limit().and_then(|index| self.server.limit.get_index(index));
-        let reason = limit.and_then(|(_, limit)| limit.reason.as_deref()).unwrap_or(response.reason().name());
-        let message = limit.map_or(response.reason().name().replace('_', " "), |(name, limit)| {
-            format!("over limit {name}: {}", limit.describe())
-        });
-        let template =
-            if response.succeeded() { &self.server.success_body } else { &self.server.failure_body };
+        let limit = response
+            .limit()
+            .and_then(|index| self.server.limit.get_index(index));
+        let reason = limit
+            .and_then(|(_, limit)| limit.reason.as_deref())
+            .unwrap_or(response.reason().name());
+        let message = limit.map_or(
+            response.reason().name().replace('_', " "),
+            |(name, limit)| format!("over limit {name}: {}", limit.describe()),
+        );
+        let template = if response.succeeded() {
+            &self.server.success_body
+        } else {
+            &self.server.failure_body
+        };
         let quoted = |text: &str| {
             let json = Value::from(text).to_string();
             json[1..json.len() - 1].to_owned()
@@ -89,7 +111,10 @@ impl Replies {
         if !response.succeeded() {
             fields.extend([
                 ("message", message.into()),
-                ("permanent", matches!(response.reason(), Reason::Permanent | Reason::TooLarge).into()),
+                (
+                    "permanent",
+                    matches!(response.reason(), Reason::Permanent | Reason::TooLarge).into(),
+                ),
             ]);
         }
         if let Some((name, limit)) = limit {

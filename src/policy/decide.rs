@@ -103,8 +103,13 @@ impl Policy {
 
     /// Whether [`Self::decide`] needs nothing of a call but its start and its count of attempts.
     pub fn is_memoryless(&self) -> bool {
-        self.backoff.as_ref().is_none_or(|backoff| !backoff.shape.remembers())
-            && self.hint.as_ref().is_none_or(|hint| hint.steps == Steps::Advance)
+        self.backoff
+            .as_ref()
+            .is_none_or(|backoff| !backoff.shape.remembers())
+            && self
+                .hint
+                .as_ref()
+                .is_none_or(|hint| hint.steps == Steps::Advance)
     }
 
     /// Chooses what follows `response`, for a call that began at `start`. Budgets come after this.
@@ -117,12 +122,18 @@ impl Policy {
         call: &mut Progress,
         random: &mut Random,
     ) -> Next {
-        let reading = self.hint.as_ref().map_or(Reading::Absent, |hint| hint.read(now, response));
-        let hinted = || reading != Reading::Absent && self.retry_with_hint.contains(response.status());
+        let reading = self
+            .hint
+            .as_ref()
+            .map_or(Reading::Absent, |hint| hint.read(now, response));
+        let hinted =
+            || reading != Reading::Absent && self.retry_with_hint.contains(response.status());
         match response.reason() {
             Reason::TooLarge => return Next::GiveUp(Stop::TooLarge),
             Reason::Permanent if self.stop_on_permanent => return Next::GiveUp(Stop::Permanent),
-            _ if !self.always_retries(response) && !hinted() => return Next::GiveUp(Stop::NotRetried),
+            _ if !self.always_retries(response) && !hinted() => {
+                return Next::GiveUp(Stop::NotRetried);
+            }
             _ if call.attempts >= self.attempts.0 => return Next::GiveUp(Stop::Attempts),
             _ => {}
         }
@@ -151,16 +162,19 @@ impl Policy {
             }
         }
         match next {
-            Next::Wait(wait, _) if self.misses_deadline(now - start, wait) => Next::GiveUp(Stop::Deadline),
+            Next::Wait(wait, _) if self.misses_deadline(now - start, wait) => {
+                Next::GiveUp(Stop::Deadline)
+            }
             next => next,
         }
     }
 
     #[inline]
     fn misses_deadline(&self, elapsed: Nanos, wait: Nanos) -> bool {
-        self.deadline.is_some_and(|deadline| match self.deadline_check {
-            DeadlineCheck::Early | DeadlineCheck::BeforeWait => elapsed + wait >= deadline.0,
-            DeadlineCheck::Interrupt | DeadlineCheck::AfterFailure => elapsed >= deadline.0,
-        })
+        self.deadline
+            .is_some_and(|deadline| match self.deadline_check {
+                DeadlineCheck::Early | DeadlineCheck::BeforeWait => elapsed + wait >= deadline.0,
+                DeadlineCheck::Interrupt | DeadlineCheck::AfterFailure => elapsed >= deadline.0,
+            })
     }
 }

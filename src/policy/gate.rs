@@ -45,7 +45,9 @@ struct Line<'a> {
 
 impl Line<'_> {
     fn ready_at(&mut self, now: Nanos, cost: &Cost) -> Nanos {
-        self.valves.iter_mut().fold(now, |latest, valve| latest.max(valve.ready_at(now, cost)))
+        self.valves
+            .iter_mut()
+            .fold(now, |latest, valve| latest.max(valve.ready_at(now, cost)))
     }
 }
 
@@ -67,13 +69,26 @@ impl<'a> Gate<'a> {
     /// `None` if there are no valves to wait for.
     pub fn new(valves: &'a [(Scope, Arc<dyn ValveMaker>)]) -> Option<Self> {
         let level = |scope| {
-            let makers: Vec<_> =
-                valves.iter().filter(|valve| valve.0 == scope).map(|valve| &*valve.1).collect();
-            (!makers.is_empty()).then(|| Level { scope, makers, lines: Keyed::default() })
+            let makers: Vec<_> = valves
+                .iter()
+                .filter(|valve| valve.0 == scope)
+                .map(|valve| &*valve.1)
+                .collect();
+            (!makers.is_empty()).then(|| Level {
+                scope,
+                makers,
+                lines: Keyed::default(),
+            })
         };
-        let levels: Vec<_> =
-            [Scope::Client, Scope::Key, Scope::Shared].into_iter().filter_map(level).collect();
-        (!levels.is_empty()).then(|| Self { levels, waiting: 0, alarms: VecDeque::new() })
+        let levels: Vec<_> = [Scope::Client, Scope::Key, Scope::Shared]
+            .into_iter()
+            .filter_map(level)
+            .collect();
+        (!levels.is_empty()).then(|| Self {
+            levels,
+            waiting: 0,
+            alarms: VecDeque::new(),
+        })
     }
 
     /// Lets an attempt through at once if nothing is in its way. Otherwise it joins the line.
@@ -123,8 +138,11 @@ impl<'a> Gate<'a> {
                 self.join(now, level + 1, head);
             } else {
                 // A narrower valve may have closed again while the attempt waited here.
-                let clear = (0..level)
-                    .all(|lower| self.line(self.id(lower, head.who)).ready_at(now, &head.cost) == now);
+                let clear = (0..level).all(|lower| {
+                    self.line(self.id(lower, head.who))
+                        .ready_at(now, &head.cost)
+                        == now
+                });
                 self.step_out(now, level, &head, clear);
                 if clear {
                     return Some((head.call, self.pass(now, &head, random)));
@@ -136,7 +154,10 @@ impl<'a> Gate<'a> {
     pub fn hear(&mut self, now: Nanos, who: Identity, feedback: &Feedback) {
         for level in 0..self.levels.len() {
             let id = self.id(level, who);
-            self.line(id).valves.iter_mut().for_each(|valve| valve.hear(now, feedback));
+            self.line(id)
+                .valves
+                .iter_mut()
+                .for_each(|valve| valve.hear(now, feedback));
             self.watch_head(now, id);
         }
     }
@@ -202,13 +223,19 @@ impl<'a> Gate<'a> {
         let levels = 0..self.levels.len();
         for level in levels.clone() {
             let line = self.line(self.id(level, waiter.who));
-            if line.valves.iter_mut().any(|valve| valve.refuses(now, waiter.is_retry, random)) {
+            if line
+                .valves
+                .iter_mut()
+                .any(|valve| valve.refuses(now, waiter.is_retry, random))
+            {
                 return Passage::Refused;
             }
         }
         for level in levels {
             let line = self.line(self.id(level, waiter.who));
-            line.valves.iter_mut().for_each(|valve| valve.pass(now, &waiter.cost));
+            line.valves
+                .iter_mut()
+                .for_each(|valve| valve.pass(now, &waiter.cost));
         }
         Passage::Sent
     }

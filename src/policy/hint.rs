@@ -72,7 +72,10 @@ choices! {
 
 impl Source {
     pub fn name(self) -> String {
-        crate::units::settings::write(&self).as_str().unwrap_or_default().to_owned()
+        crate::units::settings::write(&self)
+            .as_str()
+            .unwrap_or_default()
+            .to_owned()
     }
 }
 
@@ -104,11 +107,17 @@ impl Hint {
     }
 
     fn applies_to(&self, response: &Response) -> bool {
-        self.on.as_ref().is_none_or(|on| on.contains(response.status()))
+        self.on
+            .as_ref()
+            .is_none_or(|on| on.contains(response.status()))
     }
 
     pub(super) fn read(&self, now: Nanos, response: &Response) -> Reading {
-        let Some(hints) = response.hints.as_deref().filter(|_| self.applies_to(response)) else {
+        let Some(hints) = response
+            .hints
+            .as_deref()
+            .filter(|_| self.applies_to(response))
+        else {
             return Reading::Absent;
         };
         let clock = self.skew.shift(EPOCH + now);
@@ -136,9 +145,14 @@ impl Hint {
             Source::XAmzRetryAfter => hints.amz_retry_after.map(Some),
             Source::Body => hints.body_wait.map(Some),
             Source::Reset | Source::AnyReset => {
-                let spent =
-                    hints.allowances.iter().filter(|left| source == Source::AnyReset || left.remaining == 0);
-                spent.filter_map(|left| left.reset).map(|reset| self.parse_reset(reset, clock)).max()
+                let spent = hints
+                    .allowances
+                    .iter()
+                    .filter(|left| source == Source::AnyReset || left.remaining == 0);
+                spent
+                    .filter_map(|left| left.reset)
+                    .map(|reset| self.parse_reset(reset, clock))
+                    .max()
             }
         }
     }
@@ -154,7 +168,8 @@ impl Hint {
             (Some(ResetAs::Seconds), _) => Notation::Seconds,
             (Some(ResetAs::Unix), _) => Notation::Unix,
         };
-        self.parse(Moment { notation, ..reset }, clock).map(|wait| wait + self.reset_margin)
+        self.parse(Moment { notation, ..reset }, clock)
+            .map(|wait| wait + self.reset_margin)
     }
 
     /// Settles between a `reading` and the `backoff`, given in nanoseconds.
@@ -195,7 +210,11 @@ impl Hint {
             Combine::Max => (hinted.max(own), Why::HintAndBackoff(source)),
             Combine::Add => (hinted + own, Why::HintAndBackoff(source)),
         };
-        Next::Wait(self.max_over_backoff.map_or(wait, |most| wait.min(own + most)), why)
+        Next::Wait(
+            self.max_over_backoff
+                .map_or(wait, |most| wait.min(own + most)),
+            why,
+        )
     }
 
     /// The wait after a hint H, as a formula.
@@ -227,8 +246,16 @@ impl Hint {
     }
 
     pub(super) fn check(&self) -> Checked {
-        ensure(self.max.is_none_or(|max| self.min <= max), "min", "`min` is above `max`")?;
-        ensure(!self.sources().is_empty(), "from", "names no source; `hint = false` reads no hints")?;
+        ensure(
+            self.max.is_none_or(|max| self.min <= max),
+            "min",
+            "`min` is above `max`",
+        )?;
+        ensure(
+            !self.sources().is_empty(),
+            "from",
+            "names no source; `hint = false` reads no hints",
+        )?;
         ensure(
             self.steps == Steps::Advance || self.combine == Combine::Replace,
             "steps",

@@ -122,7 +122,11 @@ impl Attempts {
     }
 
     fn write(&self) -> Value {
-        if *self == Self::UNLIMITED { "unlimited".into() } else { self.0.into() }
+        if *self == Self::UNLIMITED {
+            "unlimited".into()
+        } else {
+            self.0.into()
+        }
     }
 }
 setting!(Attempts, |_| { "anyOf": [{ "title": "count", "type": "integer", "minimum": 1 }, { "const": "unlimited" }] });
@@ -160,7 +164,10 @@ pub(crate) struct Hedge {
 impl Policy {
     /// The deadline, if it cuts attempts and waits short.
     pub fn hard_deadline(&self) -> Option<Nanos> {
-        let hard = matches!(self.deadline_check, DeadlineCheck::Early | DeadlineCheck::Interrupt);
+        let hard = matches!(
+            self.deadline_check,
+            DeadlineCheck::Early | DeadlineCheck::Interrupt
+        );
         self.deadline.filter(|_| hard).map(|deadline| deadline.0)
     }
 
@@ -170,25 +177,43 @@ impl Policy {
 
     /// Everything that an attempt must pass on its way out, given the `pacers` that `pace` stands for.
     pub fn valves(&self, pacers: &[Pacer]) -> Vec<(Scope, Arc<dyn ValveMaker>)> {
-        fn valve(scope: Scope, maker: &(impl ValveMaker + Clone + 'static)) -> (Scope, Arc<dyn ValveMaker>) {
+        fn valve(
+            scope: Scope,
+            maker: &(impl ValveMaker + Clone + 'static),
+        ) -> (Scope, Arc<dyn ValveMaker>) {
             (scope, Arc::new(maker.clone()))
         }
         let others = [
-            self.concurrency.map(|most| valve(Scope::Client, &Concurrency { free: most.0 })),
+            self.concurrency
+                .map(|most| valve(Scope::Client, &Concurrency { free: most.0 })),
             self.pause.as_ref().map(|pause| valve(pause.scope, pause)),
-            self.adaptive.as_ref().map(|adaptive| valve(adaptive.scope, adaptive)),
-            self.breaker.as_ref().map(|breaker| valve(breaker.scope, breaker)),
+            self.adaptive
+                .as_ref()
+                .map(|adaptive| valve(adaptive.scope, adaptive)),
+            self.breaker
+                .as_ref()
+                .map(|breaker| valve(breaker.scope, breaker)),
         ];
-        pacers.iter().map(|pacer| valve(pacer.scope, pacer)).chain(others.into_iter().flatten()).collect()
+        pacers
+            .iter()
+            .map(|pacer| valve(pacer.scope, pacer))
+            .chain(others.into_iter().flatten())
+            .collect()
     }
 
     /// Its table as a person would write it: only the keys that change anything.
     pub fn without_defaults(&self) -> Value {
-        let mut table = write(&Self { description: None, ..self.clone() });
+        let mut table = write(&Self {
+            description: None,
+            ..self.clone()
+        });
         let whole = table.clone();
         let blocks = whole.as_object().into_iter().flatten();
         let inner = blocks.clone().flat_map(|(block, keys)| {
-            keys.as_object().into_iter().flatten().map(move |(key, _)| (format!("/{block}"), key))
+            keys.as_object()
+                .into_iter()
+                .flatten()
+                .map(move |(key, _)| (format!("/{block}"), key))
         });
         for (parent, key) in inner.chain(blocks.map(|(key, _)| (String::new(), key))) {
             let mut shorter = table.clone();
@@ -204,12 +229,31 @@ impl Policy {
     }
 
     pub fn check(&self) -> Checked {
-        self.backoff.as_ref().map_or(Ok(()), Backoff::check).under(&["backoff"])?;
-        self.hint.as_ref().map_or(Ok(()), Hint::check).under(&["hint"])?;
-        self.budget.as_ref().map_or(Ok(()), |budget| budget.rule.check()).under(&["budget"])?;
-        self.adaptive.as_ref().map_or(Ok(()), |adaptive| adaptive.method.check()).under(&["adaptive"])?;
-        self.pace.iter().try_for_each(Pace::check).under(&["pace"])?;
-        ensure(self.pace.len() <= 64, "pace", "a policy has at most 64 pacers")?;
+        self.backoff
+            .as_ref()
+            .map_or(Ok(()), Backoff::check)
+            .under(&["backoff"])?;
+        self.hint
+            .as_ref()
+            .map_or(Ok(()), Hint::check)
+            .under(&["hint"])?;
+        self.budget
+            .as_ref()
+            .map_or(Ok(()), |budget| budget.rule.check())
+            .under(&["budget"])?;
+        self.adaptive
+            .as_ref()
+            .map_or(Ok(()), |adaptive| adaptive.method.check())
+            .under(&["adaptive"])?;
+        self.pace
+            .iter()
+            .try_for_each(Pace::check)
+            .under(&["pace"])?;
+        ensure(
+            self.pace.len() <= 64,
+            "pace",
+            "a policy has at most 64 pacers",
+        )?;
         ensure(
             self.retry_with_hint.is_empty() || self.hint.is_some(),
             "retry_with_hint",

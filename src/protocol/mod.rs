@@ -41,7 +41,10 @@ pub(crate) enum Reason {
 impl Reason {
     #[inline]
     pub fn is_rejection(self) -> bool {
-        matches!(self, Self::Limit | Self::Permanent | Self::TooLarge | Self::Ban)
+        matches!(
+            self,
+            Self::Limit | Self::Permanent | Self::TooLarge | Self::Ban
+        )
     }
 
     pub fn name(self) -> &'static str {
@@ -81,13 +84,19 @@ impl Response {
 
     #[inline]
     pub const fn of_limit(status: Status, reason: Reason, limit: usize) -> Self {
-        Self { head: status.0 as u64 | (reason as u64) << 16 | (limit as u64) << 32, hints: None }
+        Self {
+            head: status.0 as u64 | (reason as u64) << 16 | (limit as u64) << 32,
+            hints: None,
+        }
     }
 
     /// The same answer without its hints.
     #[inline]
     pub fn stripped(&self) -> Self {
-        Self { head: self.head, hints: None }
+        Self {
+            head: self.head,
+            hints: None,
+        }
     }
 
     #[inline]
@@ -115,7 +124,8 @@ impl Response {
 
     /// The index of the limit that refused the attempt.
     pub fn limit(&self) -> Option<usize> {
-        (self.reason().is_rejection() && self.reason() != Reason::Ban).then_some((self.head >> 32) as usize)
+        (self.reason().is_rejection() && self.reason() != Reason::Ban)
+            .then_some((self.head >> 32) as usize)
     }
 
     pub fn succeeded(&self) -> bool {
@@ -147,7 +157,9 @@ pub(crate) struct Allowance {
 }
 
 /// A way to write a time on the wire.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 #[schemars(inline, description = "")]
 pub(crate) enum Notation {
@@ -182,14 +194,30 @@ pub(crate) struct Moment {
 
 impl Moment {
     /// Writes `wait` from the wall-clock time `clock`, rounding with `round(value, resolution)`.
-    pub fn after(wait: Nanos, clock: Nanos, notation: Notation, round: fn(Nanos, Nanos) -> Nanos) -> Self {
+    pub fn after(
+        wait: Nanos,
+        clock: Nanos,
+        notation: Notation,
+        round: fn(Nanos, Nanos) -> Nanos,
+    ) -> Self {
         let wait = wait.min(Nanos::LONGEST);
-        let exact = if notation.is_absolute() { clock + wait } else { wait };
-        Self { notation, value: round(exact, notation.resolution()) }
+        let exact = if notation.is_absolute() {
+            clock + wait
+        } else {
+            wait
+        };
+        Self {
+            notation,
+            value: round(exact, notation.resolution()),
+        }
     }
 
     /// The wait that a reader whose clock shows `clock` takes from it.
     pub fn wait(self, clock: Nanos) -> Nanos {
-        if self.notation.is_absolute() { self.value - clock } else { self.value }
+        if self.notation.is_absolute() {
+            self.value - clock
+        } else {
+            self.value
+        }
     }
 }

@@ -68,15 +68,24 @@ impl fmt::Display for Status {
 struct Class(RangeInclusive<u16>);
 
 impl Class {
-    const NAMED: [(&str, RangeInclusive<u16>); 4] =
-        [("4xx", 400..=499), ("5xx", 500..=599), ("timeout", 0..=0), ("refused", 1..=1)];
+    const NAMED: [(&str, RangeInclusive<u16>); 4] = [
+        ("4xx", 400..=499),
+        ("5xx", 500..=599),
+        ("timeout", 0..=0),
+        ("refused", 1..=1),
+    ];
 
     fn read(value: &Value) -> Checked<Self> {
         match value.as_str().filter(|text| text.parse::<u16>().is_err()) {
             None => Status::read(value).map(|Status(code)| Self(code..=code)),
-            Some(text) => match Self::NAMED.iter().find(|(name, _)| name.eq_ignore_ascii_case(text)) {
+            Some(text) => match Self::NAMED
+                .iter()
+                .find(|(name, _)| name.eq_ignore_ascii_case(text))
+            {
                 Some((_, range)) => Ok(Self(range.clone())),
-                None => Err(unknown("class of answer", text, Self::NAMED.map(|(name, _)| name)).into()),
+                None => {
+                    Err(unknown("class of answer", text, Self::NAMED.map(|(name, _)| name)).into())
+                }
             },
         }
     }
@@ -105,7 +114,10 @@ pub(crate) struct Statuses {
 
 impl Statuses {
     pub fn of(ranges: impl IntoIterator<Item = RangeInclusive<u16>>) -> Self {
-        let mut set = Self { classes: ranges.into_iter().map(Class).collect(), ..Self::default() };
+        let mut set = Self {
+            classes: ranges.into_iter().map(Class).collect(),
+            ..Self::default()
+        };
         for code in set.classes.iter().flat_map(|class| class.0.clone()) {
             set.bits[usize::from(code / 64)] |= 1 << (code % 64);
         }
@@ -134,7 +146,14 @@ setting!(Statuses, |generator| { "title": "answers", "anyOf": [generator.subsche
 
 impl fmt::Display for Statuses {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.classes.iter().map(Class::to_string).collect::<Vec<_>>().join(", "))
+        f.write_str(
+            &self
+                .classes
+                .iter()
+                .map(Class::to_string)
+                .collect::<Vec<_>>()
+                .join(", "),
+        )
     }
 }
 
@@ -148,19 +167,28 @@ pub(crate) struct ByStatus<T> {
 
 impl<T> From<T> for ByStatus<T> {
     fn from(default: T) -> Self {
-        Self { default, special: Vec::new() }
+        Self {
+            default,
+            special: Vec::new(),
+        }
     }
 }
 
 impl<T: Copy + Serialize + DeserializeOwned> ByStatus<T> {
     #[inline]
     pub fn get(&self, status: Status) -> T {
-        let special = self.special.iter().find(|(class, _)| class.0.contains(&status.0));
+        let special = self
+            .special
+            .iter()
+            .find(|(class, _)| class.0.contains(&status.0));
         special.map_or(self.default, |(_, value)| *value)
     }
 
     pub fn values(&self) -> impl Iterator<Item = T> {
-        self.special.iter().map(|(_, value)| *value).chain([self.default])
+        self.special
+            .iter()
+            .map(|(_, value)| *value)
+            .chain([self.default])
     }
 
     fn read(value: &Value) -> Checked<Self> {
@@ -168,8 +196,9 @@ impl<T: Copy + Serialize + DeserializeOwned> ByStatus<T> {
             return read::<T>(value).map(Self::from);
         }
         let mut values: IndexMap<String, T> = read(value)?;
-        let default =
-            values.shift_remove("default").ok_or(Problem::from("needs a `default` for the other answers"))?;
+        let default = values
+            .shift_remove("default")
+            .ok_or(Problem::from("needs a `default` for the other answers"))?;
         let mut special = Vec::new();
         for (name, value) in values {
             special.push((Class::read(&name.as_str().into()).under(&[&name])?, value));
@@ -182,8 +211,14 @@ impl<T: Copy + Serialize + DeserializeOwned> ByStatus<T> {
         if self.special.is_empty() {
             return write(&self.default);
         }
-        let special = self.special.iter().map(|(class, value)| (class.to_string(), write(value)));
-        [("default".to_owned(), write(&self.default))].into_iter().chain(special).collect()
+        let special = self
+            .special
+            .iter()
+            .map(|(class, value)| (class.to_string(), write(value)));
+        [("default".to_owned(), write(&self.default))]
+            .into_iter()
+            .chain(special)
+            .collect()
     }
 }
 setting!([T: Copy + Serialize + DeserializeOwned + JsonSchema] ByStatus<T>, |generator| {

@@ -39,41 +39,67 @@ struct WireLimit {
 
 impl Wire {
     pub fn new(dialect: Dialect, template: &str) -> Self {
-        Self { dialect, template: template.to_owned(), ..Self::default() }
+        Self {
+            dialect,
+            template: template.to_owned(),
+            ..Self::default()
+        }
     }
 
     /// Adds the next limit: `size` of `unit` per `window`. A hidden one only keeps its place.
-    pub fn add_limit(&mut self, name: &str, size: u64, window: Option<Nanos>, unit: &str, hidden: bool) {
+    pub fn add_limit(
+        &mut self,
+        name: &str,
+        size: u64,
+        window: Option<Nanos>,
+        unit: &str,
+        hidden: bool,
+    ) {
         // Only these characters are safe both in a header's name and in a structured string.
         let safe = |c: char| if c.is_ascii_alphanumeric() { c } else { '-' };
         let name: String = name.chars().map(safe).collect();
         if !hidden {
-            let window =
-                window.map_or(String::new(), |window| format!(";w={}", window.0.div_ceil(Nanos::SECOND.0)));
+            let window = window.map_or(String::new(), |window| {
+                format!(";w={}", window.0.div_ceil(Nanos::SECOND.0))
+            });
             let unit = match unit {
                 "requests" => String::new(),
                 "bytes" => ";qu=\"content-bytes\"".to_owned(),
                 other => format!(";qu=\"{}\"", other.chars().map(safe).collect::<String>()),
             };
-            self.policies.push(format!("\"{name}\";q={size}{window}{unit}"));
+            self.policies
+                .push(format!("\"{name}\";q={size}{window}{unit}"));
         }
         self.limits.push(WireLimit { name, size });
     }
 
     pub fn headers(&self, response: &Response) -> Vec<(String, String)> {
-        let Some(hints) = &response.hints else { return Vec::new() };
+        let Some(hints) = &response.hints else {
+            return Vec::new();
+        };
         let millis = |wait: Nanos| (wait.0 / Nanos::MILLISECOND.0).to_string();
         let waits = [
-            ("retry-after", hints.retry_after.map(|moment| moment.to_string())),
+            (
+                "retry-after",
+                hints.retry_after.map(|moment| moment.to_string()),
+            ),
             ("retry-after-ms", hints.retry_after_ms.map(millis)),
             ("x-amz-retry-after", hints.amz_retry_after.map(millis)),
         ];
-        let mut headers: Vec<_> =
-            waits.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
+        let mut headers: Vec<_> = waits
+            .into_iter()
+            .filter_map(|(name, value)| Some((name.to_owned(), value?)))
+            .collect();
         match self.dialect {
-            Dialect::Headers => headers.extend(hints.allowances.iter().flat_map(|left| self.triple(left))),
+            Dialect::Headers => {
+                headers.extend(hints.allowances.iter().flat_map(|left| self.triple(left)))
+            }
             Dialect::Ietf if !hints.allowances.is_empty() => {
-                let states: Vec<_> = hints.allowances.iter().map(|left| self.state(left)).collect();
+                let states: Vec<_> = hints
+                    .allowances
+                    .iter()
+                    .map(|left| self.state(left))
+                    .collect();
                 headers.push(("ratelimit-policy".to_owned(), self.policies.join(",")));
                 headers.push(("ratelimit".to_owned(), states.join(",")));
             }
@@ -88,7 +114,10 @@ impl Wire {
             fields.insert("retry_after".into(), wait.as_secs().into());
         }
         if let (Dialect::Body, Some(left)) = (self.dialect, response.allowances().first()) {
-            fields.insert("quota_max".into(), self.limits[usize::from(left.limit)].size.into());
+            fields.insert(
+                "quota_max".into(),
+                self.limits[usize::from(left.limit)].size.into(),
+            );
             fields.insert("quota_remaining".into(), left.remaining.into());
         }
         fields
@@ -96,7 +125,10 @@ impl Wire {
 
     fn triple(&self, left: &Allowance) -> impl Iterator<Item = (String, String)> {
         let limit = &self.limits[usize::from(left.limit)];
-        let name = self.template.replace("{name}", &limit.name).to_ascii_lowercase();
+        let name = self
+            .template
+            .replace("{name}", &limit.name)
+            .to_ascii_lowercase();
         [
             ("limit", Some(limit.size.to_string())),
             ("remaining", Some(left.remaining.to_string())),
@@ -107,8 +139,14 @@ impl Wire {
     }
 
     fn state(&self, left: &Allowance) -> String {
-        let reset = left.reset.map_or(String::new(), |reset| format!(";t={reset}"));
-        format!("\"{}\";r={}{reset}", self.limits[usize::from(left.limit)].name, left.remaining)
+        let reset = left
+            .reset
+            .map_or(String::new(), |reset| format!(";t={reset}"));
+        format!(
+            "\"{}\";r={}{reset}",
+            self.limits[usize::from(left.limit)].name,
+            left.remaining
+        )
     }
 }
 

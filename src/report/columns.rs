@@ -31,14 +31,25 @@ pub(super) fn heading(metric: &str) -> &str {
 }
 
 fn cell(metrics: &Metrics, metric: &str, with_spread: bool) -> Cell {
-    let Some(Some(summary)) = metrics.get(metric) else { return "–".into() };
+    let Some(Some(summary)) = metrics.get(metric) else {
+        return "–".into();
+    };
     let measure = Measure::of(metric);
     let is_cut_off = metric == "completion_s"
-        && metrics.get("unfinished").copied().flatten().is_some_and(|unfinished| unfinished.max > 0.0);
-    let text = if with_spread { measure.with_spread(metric, summary) } else { measure.show(summary.mean) };
+        && metrics
+            .get("unfinished")
+            .copied()
+            .flatten()
+            .is_some_and(|unfinished| unfinished.max > 0.0);
+    let text = if with_spread {
+        measure.with_spread(metric, summary)
+    } else {
+        measure.show(summary.mean)
+    };
     let show = |value| measure.show(value);
-    let interval =
-        summary.ci95.map_or(String::new(), |[low, high]| format!(" (95%: {} to {})", show(low), show(high)));
+    let interval = summary.ci95.map_or(String::new(), |[low, high]| {
+        format!(" (95%: {} to {})", show(low), show(high))
+    });
     let detail = format!(
         "mean {}{interval}; least {}, median {}, greatest {}; {} trials",
         show(summary.mean),
@@ -48,7 +59,11 @@ fn cell(metrics: &Metrics, metric: &str, with_spread: bool) -> Cell {
         summary.n
     );
     Cell {
-        text: if is_cut_off { format!("at least {text}") } else { text },
+        text: if is_cut_off {
+            format!("at least {text}")
+        } else {
+            text
+        },
         value: Some(summary.mean),
         detail: Some(detail),
     }
@@ -56,7 +71,10 @@ fn cell(metrics: &Metrics, metric: &str, with_spread: bool) -> Cell {
 
 impl Context<'_> {
     fn any(&self, metric: &str, holds: impl Fn(&crate::study::Summary) -> bool) -> bool {
-        self.results.rows.iter().any(|row| row.metric(metric).is_some_and(&holds))
+        self.results
+            .rows
+            .iter()
+            .any(|row| row.metric(metric).is_some_and(&holds))
     }
 
     pub fn happens(&self, metric: &str) -> bool {
@@ -72,7 +90,11 @@ impl Context<'_> {
     }
 
     pub fn time_metric(&self) -> &'static str {
-        if self.is_open_loop() { "latency_p99_s" } else { "completion_s" }
+        if self.is_open_loop() {
+            "latency_p99_s"
+        } else {
+            "completion_s"
+        }
     }
 
     pub fn judges_collapse(&self) -> bool {
@@ -83,10 +105,22 @@ impl Context<'_> {
         match (self.judges_collapse(), self.is_open_loop()) {
             (true, _) => vec!["collapsed", "recovery_s", "lost", "attempts_per_call"],
             (false, true) => {
-                vec![self.load_metric(), "attempts_per_call", "lost", "success_rate", "latency_p99_s"]
+                vec![
+                    self.load_metric(),
+                    "attempts_per_call",
+                    "lost",
+                    "success_rate",
+                    "latency_p99_s",
+                ]
             }
             (false, false) => {
-                vec![self.load_metric(), "attempts_per_call", "lost", "completion_s", "latency_p99_s"]
+                vec![
+                    self.load_metric(),
+                    "attempts_per_call",
+                    "lost",
+                    "completion_s",
+                    "latency_p99_s",
+                ]
             }
         }
     }
@@ -110,7 +144,10 @@ impl Context<'_> {
             ("wasted_share", true),
             ("queue_max", true),
             ("latency_p99_s", storm),
-            ("give_up_s", !self.is_open_loop() && self.results.rows.len() <= 12),
+            (
+                "give_up_s",
+                !self.is_open_loop() && self.results.rows.len() <= 12,
+            ),
             (
                 "fairness",
                 !self.model.workload().is_one_call_each()
@@ -136,26 +173,43 @@ impl Context<'_> {
         Self: 'm,
     {
         let rows: &'m [Row] = &self.results.rows;
-        let keys = rows[0].point.keys().map(|key| short_key(key, &rows[0].point));
-        let labels: Vec<String> =
-            ["policy".to_owned()].into_iter().chain(keys).chain(part.map(String::from)).collect();
+        let keys = rows[0]
+            .point
+            .keys()
+            .map(|key| short_key(key, &rows[0].point));
+        let labels: Vec<String> = ["policy".to_owned()]
+            .into_iter()
+            .chain(keys)
+            .chain(part.map(String::from))
+            .collect();
         let line = |row: &Row, name: &String, figures: &Metrics| {
-            let point = row.point().zip(row.point.values()).map(|((_, text), value)| Cell {
-                value: crate::scenario::Scale::of(value).map(|(_, size)| size),
-                ..text.into()
-            });
-            let names =
-                [row.policy.clone().into()].into_iter().chain(point).chain(part.map(|_| name.clone().into()));
+            let point = row
+                .point()
+                .zip(row.point.values())
+                .map(|((_, text), value)| Cell {
+                    value: crate::scenario::Scale::of(value).map(|(_, size)| size),
+                    ..text.into()
+                });
+            let names = [row.policy.clone().into()]
+                .into_iter()
+                .chain(point)
+                .chain(part.map(|_| name.clone().into()));
             Line {
                 policy: self.colour_of(row),
                 cells: names
-                    .chain(metrics.iter().map(|metric| cell(figures, metric, with_spread.contains(metric))))
+                    .chain(
+                        metrics
+                            .iter()
+                            .map(|metric| cell(figures, metric, with_spread.contains(metric))),
+                    )
                     .collect(),
             }
         };
-        let lines = rows
-            .iter()
-            .flat_map(|row| parts(row).into_iter().map(move |(name, figures)| line(row, name, figures)));
+        let lines = rows.iter().flat_map(|row| {
+            parts(row)
+                .into_iter()
+                .map(move |(name, figures)| line(row, name, figures))
+        });
         Grid {
             caption: String::new(),
             labels: labels.len(),
@@ -163,7 +217,11 @@ impl Context<'_> {
                 .into_iter()
                 .chain(metrics.iter().map(|metric| heading(metric).to_owned()))
                 .collect(),
-            lines: if metrics.is_empty() { Vec::new() } else { lines.take(MOST_LINES).collect() },
+            lines: if metrics.is_empty() {
+                Vec::new()
+            } else {
+                lines.take(MOST_LINES).collect()
+            },
         }
     }
 
@@ -182,12 +240,21 @@ impl Context<'_> {
                     .map(|text| text.chars().count())
                     .max()
             };
-            (0..grid.headers.len()).filter_map(widest).map(|width| width + 2).sum::<usize>()
+            (0..grid.headers.len())
+                .filter_map(widest)
+                .map(|width| width + 2)
+                .sum::<usize>()
         };
         // Where the spreads do not all fit a terminal, the least telling go first.
         let mut spread = metrics.clone();
         let mut main = self.grid(&metrics, &spread, None, own);
-        for metric in ["attempts_per_call", "latency_p99_s", "recovery_s", "success_rate", "lost"] {
+        for metric in [
+            "attempts_per_call",
+            "latency_p99_s",
+            "recovery_s",
+            "success_rate",
+            "lost",
+        ] {
             if width(&main) > 102 && metric != self.time_metric() {
                 spread.retain(|other| *other != metric);
                 main = self.grid(&metrics, &spread, None, own);
@@ -200,23 +267,36 @@ impl Context<'_> {
         } else if self.judges_collapse() {
             main.caption += " For collapse they hold the 95% Wilson interval. Recovery is over the trials that recovered.";
         }
-        if self.results.rows[0].metric("attempts").is_some_and(|summary| summary.n == 1) {
+        if self.results.rows[0]
+            .metric("attempts")
+            .is_some_and(|summary| summary.n == 1)
+        {
             main.caption.clear();
         }
         if rows > MOST_LINES {
-            main.caption +=
-                &format!(" These are the first {MOST_LINES} of {rows} rows; CSV and JSON have them all.");
+            main.caption += &format!(
+                " These are the first {MOST_LINES} of {rows} rows; CSV and JSON have them all."
+            );
         }
-        let shared = [self.load_metric(), "attempts_per_call", "lost", self.time_metric()];
+        let shared = [
+            self.load_metric(),
+            "attempts_per_call",
+            "lost",
+            self.time_metric(),
+        ];
         let mut of_services = vec!["calls", "attempts", "amplification", "lost"];
         let in_services = |metric: Metric| {
-            self.results.rows.iter().flat_map(|row| row.services.values()).any(|part| {
-                part.metrics
-                    .get(&metric.to_string())
-                    .copied()
-                    .flatten()
-                    .is_some_and(|summary| summary.max > 0.0)
-            })
+            self.results
+                .rows
+                .iter()
+                .flat_map(|row| row.services.values())
+                .any(|part| {
+                    part.metrics
+                        .get(&metric.to_string())
+                        .copied()
+                        .flatten()
+                        .is_some_and(|summary| summary.max > 0.0)
+                })
         };
         of_services.extend(
             [
@@ -232,10 +312,16 @@ impl Context<'_> {
             main,
             self.grid(&self.further_metrics(), &[], None, own),
             self.grid(&shared, &[], Some("background"), |row| {
-                row.background.iter().map(|(name, part)| (name, &part.metrics)).collect()
+                row.background
+                    .iter()
+                    .map(|(name, part)| (name, &part.metrics))
+                    .collect()
             }),
             self.grid(&of_services, &[], Some("service"), |row| {
-                row.services.iter().map(|(name, part)| (name, &part.metrics)).collect()
+                row.services
+                    .iter()
+                    .map(|(name, part)| (name, &part.metrics))
+                    .collect()
             }),
         ]
     }

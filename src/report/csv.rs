@@ -12,7 +12,9 @@ use crate::trial::Model;
 
 /// A spreadsheet would run text that begins like a formula, so such text gets an apostrophe.
 pub(crate) fn as_text(text: &str) -> String {
-    let is_formula = text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r'])
+    let is_formula = text
+        .trim_start_matches(' ')
+        .starts_with(['=', '+', '-', '@', '\t', '\r'])
         && text.parse::<f64>().is_err();
     format!("{}{text}", if is_formula { "'" } else { "" })
 }
@@ -37,18 +39,41 @@ fn header<'a>(
     keys: impl Iterator<Item = &'a String>,
     rest: impl IntoIterator<Item = &'a str>,
 ) -> Vec<String> {
-    ["policy"].into_iter().chain(keys.map(String::as_str)).chain(rest).map(as_text).collect()
+    ["policy"]
+        .into_iter()
+        .chain(keys.map(String::as_str))
+        .chain(rest)
+        .map(as_text)
+        .collect()
 }
 
 pub(super) fn summary(results: &Results, out: &mut impl Write) -> io::Result<()> {
     let mut writer = Writer::from_writer(out);
-    let names = ["metric", "n", "mean", "sd", "ci95_low", "ci95_high", "min", "p5", "p50", "p95", "max"];
-    writer.write_record(header(results.rows[0].point.keys(), names)).map_err(io_error)?;
+    let names = [
+        "metric",
+        "n",
+        "mean",
+        "sd",
+        "ci95_low",
+        "ci95_high",
+        "min",
+        "p5",
+        "p50",
+        "p95",
+        "max",
+    ];
+    writer
+        .write_record(header(results.rows[0].point.keys(), names))
+        .map_err(io_error)?;
     for row in &results.rows {
         let labels = labels(row);
         for (prefix, metrics) in row.sections() {
             for (name, summary) in metrics {
-                let metric = if prefix.is_empty() { name.clone() } else { format!("{prefix}.{name}") };
+                let metric = if prefix.is_empty() {
+                    name.clone()
+                } else {
+                    format!("{prefix}.{name}")
+                };
                 let figures = summary.map(|s| {
                     let [low, high] = [0, 1].map(|end| s.ci95.map(|interval| interval[end]));
                     [
@@ -67,7 +92,9 @@ pub(super) fn summary(results: &Results, out: &mut impl Write) -> io::Result<()>
                     .unwrap_or_default()
                     .map(|figure| figure.map_or(String::new(), |figure| figure.to_string()));
                 let start = [metric, summary.map_or(0, |summary| summary.n).to_string()];
-                writer.write_record(labels.iter().chain(&start).chain(&figures)).map_err(io_error)?;
+                writer
+                    .write_record(labels.iter().chain(&start).chain(&figures))
+                    .map_err(io_error)?;
             }
         }
     }
@@ -83,23 +110,41 @@ pub(crate) struct TrialsFile<W: Write> {
 impl<W: Write> TrialsFile<W> {
     pub fn new(out: W, study: &Study) -> Result<Self> {
         let mut writer = Writer::from_writer(out);
-        let names = ["trial"].into_iter().chain(study.columns.iter().map(String::as_str));
+        let names = ["trial"]
+            .into_iter()
+            .chain(study.columns.iter().map(String::as_str));
         writer
             .write_record(header(study.points[0].keys(), names))
             .map_err(io_error)
             .map_err(Error::output)?;
-        Ok(Self { writer, columns: study.columns.clone() })
+        Ok(Self {
+            writer,
+            columns: study.columns.clone(),
+        })
     }
 
     fn write(&mut self, row: &Row, model: &Model, table: &Table) -> csv::Result<()> {
-        let own: IndexSet<_> = model.columns.iter().map(|column| model.column_name(*column)).collect();
-        let places: Vec<_> = self.columns.iter().map(|name| own.get_index_of(name)).collect();
+        let own: IndexSet<_> = model
+            .columns
+            .iter()
+            .map(|column| model.column_name(*column))
+            .collect();
+        let places: Vec<_> = self
+            .columns
+            .iter()
+            .map(|name| own.get_index_of(name))
+            .collect();
         let (labels, mut field) = (labels(row), String::new());
         for (trial, values) in table.trials().enumerate() {
-            labels.iter().chain([&trial.to_string()]).try_for_each(|label| self.writer.write_field(label))?;
-            for value in
-                places.iter().map(|place| place.map(|place| values[place]).filter(|value| value.is_finite()))
-            {
+            labels
+                .iter()
+                .chain([&trial.to_string()])
+                .try_for_each(|label| self.writer.write_field(label))?;
+            for value in places.iter().map(|place| {
+                place
+                    .map(|place| values[place])
+                    .filter(|value| value.is_finite())
+            }) {
                 field.clear();
                 if let Some(value) = value {
                     write!(field, "{value}").expect("a string takes any text");
@@ -114,6 +159,7 @@ impl<W: Write> TrialsFile<W> {
 
 impl<W: Write + Send> TrialSink for TrialsFile<W> {
     fn take(&mut self, row: &Row, model: &Model, table: &Table) -> Result {
-        self.write(row, model, table).map_err(|error| Error::new(format!("cannot write trials.csv: {error}")))
+        self.write(row, model, table)
+            .map_err(|error| Error::new(format!("cannot write trials.csv: {error}")))
     }
 }

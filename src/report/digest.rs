@@ -24,7 +24,11 @@ impl<'a> Context<'a> {
         let plan = results.plan()?;
         let point = &results.rows[0].point;
         let model = plan.outline(&plan.at(point)?, point)?;
-        Ok(Self { results, plan, model })
+        Ok(Self {
+            results,
+            plan,
+            model,
+        })
     }
 
     /// `None` for a row that cannot be run again: an observation, or a Rust policy read back from a file.
@@ -44,11 +48,19 @@ impl<'a> Context<'a> {
     }
 
     pub fn is_live(&self) -> bool {
-        self.results.observed.as_ref().is_some_and(|observed| observed.alone)
+        self.results
+            .observed
+            .as_ref()
+            .is_some_and(|observed| observed.alone)
     }
 
     pub fn colour_of(&self, row: &Row) -> Option<usize> {
-        self.plan.document.compare.iter().position(|name| *name == row.policy).filter(|_| !self.is_live())
+        self.plan
+            .document
+            .compare
+            .iter()
+            .position(|name| *name == row.policy)
+            .filter(|_| !self.is_live())
     }
 
     pub fn footer(&self) -> String {
@@ -56,9 +68,16 @@ impl<'a> Context<'a> {
         let how = if self.is_live() {
             "observed live".into()
         } else {
-            format!("seed {} · {}", document.seed.0, counted(document.trials.0, "trial"))
+            format!(
+                "seed {} · {}",
+                document.seed.0,
+                counted(document.trials.0, "trial")
+            )
         };
-        format!("{} · {how} · retrystorm {}", document.name, self.results.version)
+        format!(
+            "{} · {how} · retrystorm {}",
+            document.name, self.results.version
+        )
     }
 
     pub fn page(&self) -> Page {
@@ -66,14 +85,26 @@ impl<'a> Context<'a> {
         let title = document
             .description
             .as_ref()
-            .map_or(document.name.clone(), |question| format!("{}: {question}", document.name));
-        let mut page = Page { footer: self.footer(), ..Page::titled(title) };
+            .map_or(document.name.clone(), |question| {
+                format!("{}: {question}", document.name)
+            });
+        let mut page = Page {
+            footer: self.footer(),
+            ..Page::titled(title)
+        };
         page.push(Block::Facts(self.assumptions()));
-        self.grids().into_iter().for_each(|grid| page.push(Block::Grid(grid)));
+        self.grids()
+            .into_iter()
+            .for_each(|grid| page.push(Block::Grid(grid)));
         page.push(Block::Verdict(findings::verdict(self)));
         page.push(Block::Verdict(findings::requirements(self.results)));
         page.push(Block::Facts(self.cautions()));
-        if let Some(observed) = self.results.observed.as_ref().filter(|observed| !observed.alone) {
+        if let Some(observed) = self
+            .results
+            .observed
+            .as_ref()
+            .filter(|observed| !observed.alone)
+        {
             self.against_reality(observed, &mut page);
         }
         page
@@ -83,21 +114,31 @@ impl<'a> Context<'a> {
         let (model, document, first) = (&self.model, &self.plan.document, &self.results.rows[0]);
         let mut facts = Vec::new();
         if !self.is_live() {
-            let trials = format!("{} per row, seed {}", counted(document.trials.0, "trial"), document.seed.0);
-            facts.push(("Workload".to_owned(), format!("{}; {trials}", model.workload().describe())));
+            let trials = format!(
+                "{} per row, seed {}",
+                counted(document.trials.0, "trial"),
+                document.seed.0
+            );
+            facts.push((
+                "Workload".to_owned(),
+                format!("{}; {trials}", model.workload().describe()),
+            ));
         }
-        facts.extend(
-            model.groups[1..]
-                .iter()
-                .map(|group| ("Background".into(), format!("{}: {}", group.name, group.workload.describe()))),
-        );
+        facts.extend(model.groups[1..].iter().map(|group| {
+            (
+                "Background".into(),
+                format!("{}: {}", group.name, group.workload.describe()),
+            )
+        }));
         facts.push(("Server".into(), describe(model.server())));
-        facts.extend(
-            model.nodes[1..]
-                .iter()
-                .map(|node| ("Service".into(), format!("{}: {}", node.name, describe(&node.settings)))),
-        );
-        if let Some(floor) = Floor::of(model).filter(|floor| floor.seconds > 0.0 && !self.is_live()) {
+        facts.extend(model.nodes[1..].iter().map(|node| {
+            (
+                "Service".into(),
+                format!("{}: {}", node.name, describe(&node.settings)),
+            )
+        }));
+        if let Some(floor) = Floor::of(model).filter(|floor| floor.seconds > 0.0 && !self.is_live())
+        {
             let (time, cause) = (Measure::Seconds.show(floor.seconds), floor.cause);
             let text = if floor.seconds.is_finite() && !floor.is_exact {
                 format!("about {time} to get every call through {cause}, at the mean cost and time")
@@ -109,8 +150,15 @@ impl<'a> Context<'a> {
             facts.push(("Floor".into(), text));
         }
         if self.is_sweep() {
-            let keys: Vec<_> = first.point.keys().map(|key| short_key(key, &first.point)).collect();
-            let shard = self.results.shard.map_or(String::new(), |shard| format!(" in shard {shard}"));
+            let keys: Vec<_> = first
+                .point
+                .keys()
+                .map(|key| short_key(key, &first.point))
+                .collect();
+            let shard = self
+                .results
+                .shard
+                .map_or(String::new(), |shard| format!(" in shard {shard}"));
             let points = self.results.by_point().count();
             facts.push((
                 "Sweep".into(),
@@ -145,18 +193,27 @@ impl<'a> Context<'a> {
                 ),
             ),
         ];
-        cautions.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| ("Note".into(), text)).collect()
+        cautions
+            .into_iter()
+            .filter(|(applies, _)| *applies)
+            .map(|(_, text)| ("Note".into(), text))
+            .collect()
     }
 
     fn against_reality(&self, observed: &Observed, page: &mut Page) {
         let metrics = ["calls", "attempts", "rejected", "lost", "completion_s"];
         let (mut lines, mut verdict) = (Vec::new(), Vec::new());
         for row in self.results.rows.iter().take(40) {
-            let name =
-                if self.is_sweep() { format!("{}, {}", row.policy, place(row)) } else { row.policy.clone() };
+            let name = if self.is_sweep() {
+                format!("{}, {}", row.policy, place(row))
+            } else {
+                row.policy.clone()
+            };
             let mut outside = Vec::new();
             for metric in metrics {
-                let (Some(value), Some(summary)) = (observed.metrics.get(metric), row.metric(metric)) else {
+                let (Some(value), Some(summary)) =
+                    (observed.metrics.get(metric), row.metric(metric))
+                else {
                     continue;
                 };
                 let measure = Measure::of(metric);
@@ -166,13 +223,20 @@ impl<'a> Context<'a> {
                     0.0
                 };
                 let within = |low: f64, high: f64| (low - slack..=high + slack).contains(value);
-                let standing = match (within(summary.p5, summary.p95), within(summary.min, summary.max)) {
+                let standing = match (
+                    within(summary.p5, summary.p95),
+                    within(summary.min, summary.max),
+                ) {
                     (true, _) => "within p5 to p95",
                     (false, true) => "within the range",
                     (false, false) => "outside",
                 };
                 outside.extend((standing == "outside").then(|| heading(metric).to_owned()));
-                let range = format!("{} to {}", measure.show(summary.min), measure.show(summary.max));
+                let range = format!(
+                    "{} to {}",
+                    measure.show(summary.min),
+                    measure.show(summary.max)
+                );
                 lines.push(vec![
                     name.clone(),
                     heading(metric).into(),
@@ -192,7 +256,10 @@ impl<'a> Context<'a> {
         }
         page.push(Block::Heading(format!("Observed: {}", observed.source)));
         let notes = [
-            (true, "A time may be off by 1% or 0.1 s, which real round trips take."),
+            (
+                true,
+                "A time may be off by 1% or 0.1 s, which real round trips take.",
+            ),
             (
                 observed.resolution_s > 0.0,
                 "The log's stamps are whole seconds, so its times may be off by one.",
@@ -210,7 +277,18 @@ impl<'a> Context<'a> {
             .join(" ");
         page.push(Block::Grid(Grid {
             caption,
-            ..Grid::new(&["policy", "metric", "the log is", "observed", "predicted", "all trials"], 3, lines)
+            ..Grid::new(
+                &[
+                    "policy",
+                    "metric",
+                    "the log is",
+                    "observed",
+                    "predicted",
+                    "all trials",
+                ],
+                3,
+                lines,
+            )
         }));
         page.push(Block::Verdict(verdict));
     }
@@ -218,28 +296,67 @@ impl<'a> Context<'a> {
 
 pub(super) fn describe(server: &server::Settings) -> String {
     let when = |applies: bool, text: String| applies.then_some(text);
-    let queue = server.queue.size.map_or(String::new(), |size| format!(" and a queue of {}", size.0));
+    let queue = server
+        .queue
+        .size
+        .map_or(String::new(), |size| format!(" and a queue of {}", size.0));
     let rest = [
-        when(server.replicas.0 > 1, format!("{} replicas, each with its own counters", server.replicas.0)),
+        when(
+            server.replicas.0 > 1,
+            format!("{} replicas, each with its own counters", server.replicas.0),
+        ),
         server.ban.as_ref().map(|ban| {
-            format!("{} rejections in {} ban for {}", ban.rejections.0, ban.window.0, ban.duration.0)
+            format!(
+                "{} rejections in {} ban for {}",
+                ban.rejections.0, ban.window.0, ban.duration.0
+            )
         }),
-        server.workers.map(|workers| format!("{} workers{queue}", workers.0)),
-        when(!server.service.is_zero(), format!("service {}", server.service)),
-        when(!server.slowdown.is_zero(), format!("{} slower per attempt in service", server.slowdown)),
-        when(server.error_rate.0 > 0.0, format!("{} errors", server.error_rate)),
+        server
+            .workers
+            .map(|workers| format!("{} workers{queue}", workers.0)),
+        when(
+            !server.service.is_zero(),
+            format!("service {}", server.service),
+        ),
+        when(
+            !server.slowdown.is_zero(),
+            format!("{} slower per attempt in service", server.slowdown),
+        ),
+        when(
+            server.error_rate.0 > 0.0,
+            format!("{} errors", server.error_rate),
+        ),
         when(server.conflict, "conflicting writes".into()),
-        when(!server.depends_on.is_empty(), format!("calls {}", server.depends_on.join(", "))),
-        when(server.limit.values().any(|limit| limit.rule.rate().is_some()), server.retry_after.describe()),
-        when(!server.latency.is_zero(), format!("latency {}", server.latency)),
+        when(
+            !server.depends_on.is_empty(),
+            format!("calls {}", server.depends_on.join(", ")),
+        ),
+        when(
+            server
+                .limit
+                .values()
+                .any(|limit| limit.rule.rate().is_some()),
+            server.retry_after.describe(),
+        ),
+        when(
+            !server.latency.is_zero(),
+            format!("latency {}", server.latency),
+        ),
     ];
-    let limits = server.limit.iter().map(|(name, limit)| match server.limit.len() {
-        1 => limit.describe(),
-        _ => format!("{name}: {}", limit.describe()),
-    });
+    let limits = server
+        .limit
+        .iter()
+        .map(|(name, limit)| match server.limit.len() {
+            1 => limit.describe(),
+            _ => format!("{name}: {}", limit.describe()),
+        });
     let parts: Vec<_> = limits
         .chain(rest.into_iter().flatten())
         .chain(server.fault.values().map(|fault| fault.describe()))
         .collect();
-    if parts.is_empty() { "no limit; answers at once".into() } else { parts.join("; ") }
+    if parts.is_empty() {
+        "no limit; answers at once".into()
+    } else {
+        parts.join("; ")
+    }
 }

@@ -30,17 +30,32 @@ pub(crate) fn page(title: &str, models: &[(String, Model)], has_scenario: bool) 
     for (name, model) in models {
         let stack: Vec<&Layer> = model.stack(model.groups[0].layer).collect();
         for layer in &stack {
-            let heading =
-                if layer.depth == 0 { name.clone() } else { format!("{name}, inner layer {}", layer.depth) };
+            let heading = if layer.depth == 0 {
+                name.clone()
+            } else {
+                format!("{name}, inner layer {}", layer.depth)
+            };
             page.push(Block::Heading(heading));
-            page.push(Block::Text(layer.policy.description.clone().unwrap_or_default().trim().to_owned()));
+            page.push(Block::Text(
+                layer
+                    .policy
+                    .description
+                    .clone()
+                    .unwrap_or_default()
+                    .trim()
+                    .to_owned(),
+            ));
             page.push(Block::Facts(rules(layer, model)));
             page.push(Block::Grid(waits(&layer.policy)));
         }
         let patience = Patience::of(&stack.iter().map(|layer| &layer.policy).collect::<Vec<_>>());
         let warnings = stack.iter().flat_map(|layer| about_backoff(&layer.policy));
-        let warnings = warnings
-            .chain(has_scenario.then(|| against_server(model, &stack, patience)).into_iter().flatten());
+        let warnings = warnings.chain(
+            has_scenario
+                .then(|| against_server(model, &stack, patience))
+                .into_iter()
+                .flatten(),
+        );
         page.push(Block::Facts(
             totals(&stack, patience)
                 .into_iter()
@@ -53,7 +68,14 @@ pub(crate) fn page(title: &str, models: &[(String, Model)], has_scenario: bool) 
 
 pub(crate) fn stage(models: &[(String, Model)], page: &Page, folder: &mut Folder) -> Result {
     let curve = |(name, model): &(String, Model)| {
-        (name.clone(), Waits::of(&model.layers[0].policy).0.into_iter().take(RETRIES_SHOWN).collect())
+        (
+            name.clone(),
+            Waits::of(&model.layers[0].policy)
+                .0
+                .into_iter()
+                .take(RETRIES_SHOWN)
+                .collect(),
+        )
     };
     let chart = [charts::waits(&models.iter().map(curve).collect::<Vec<_>>())];
     folder.write("explain.md", page.markdown(&chart).as_bytes())?;
@@ -72,7 +94,10 @@ fn binding(model: &Model) -> String {
     if bounds.is_empty() {
         "nothing holds these calls back".into()
     } else {
-        format!("for these calls, {}", bounds.iter().map(need).collect::<Vec<_>>().join("; then "))
+        format!(
+            "for these calls, {}",
+            bounds.iter().map(need).collect::<Vec<_>>().join("; then ")
+        )
     }
 }
 
@@ -99,32 +124,62 @@ fn rules(layer: &Layer, model: &Model) -> Facts {
             pacer.scope.suffix()
         )
     };
-    let pacers = layer.pacers.iter().map(pacer).reduce(|all, one| format!("{all}; {one}"));
+    let pacers = layer
+        .pacers
+        .iter()
+        .map(pacer)
+        .reduce(|all, one| format!("{all}; {one}"));
     let facts = [
         ("Attempts", Some(count(policy.attempts))),
-        ("Retries on", Some(retried.into_iter().flatten().collect::<Vec<_>>().join("; "))),
+        (
+            "Retries on",
+            Some(retried.into_iter().flatten().collect::<Vec<_>>().join("; ")),
+        ),
         (
             "Retry n waits",
-            Some(policy.backoff.as_ref().map_or("no time".into(), |backoff| backoff.formula())),
+            Some(
+                policy
+                    .backoff
+                    .as_ref()
+                    .map_or("no time".into(), |backoff| backoff.formula()),
+            ),
         ),
-        ("After hint H", Some(hint.unwrap_or("hints are ignored".into()))),
-        ("Timeout", policy.timeout.map(|timeout| timeout.0.to_string())),
-        ("Deadline", policy.deadline.map(|deadline| deadline.0.to_string())),
-        ("Pace", pacers.or((!policy.pace.is_empty()).then(|| "mirrors the server's limits".into()))),
-        ("Concurrency", policy.concurrency.map(|most| format!("{} in flight per client", most.0))),
+        (
+            "After hint H",
+            Some(hint.unwrap_or("hints are ignored".into())),
+        ),
+        (
+            "Timeout",
+            policy.timeout.map(|timeout| timeout.0.to_string()),
+        ),
+        (
+            "Deadline",
+            policy.deadline.map(|deadline| deadline.0.to_string()),
+        ),
+        (
+            "Pace",
+            pacers.or((!policy.pace.is_empty()).then(|| "mirrors the server's limits".into())),
+        ),
+        (
+            "Concurrency",
+            policy
+                .concurrency
+                .map(|most| format!("{} in flight per client", most.0)),
+        ),
         (
             "Pause",
-            policy
-                .pause
-                .as_ref()
-                .map(|pause| format!("one rejection holds back every call{}", pause.scope.suffix())),
+            policy.pause.as_ref().map(|pause| {
+                format!(
+                    "one rejection holds back every call{}",
+                    pause.scope.suffix()
+                )
+            }),
         ),
         (
             "Overhead",
-            policy
-                .overhead
-                .as_ref()
-                .map(|overhead| format!("{} per attempt{}", overhead.time, overhead.scope.suffix())),
+            policy.overhead.as_ref().map(|overhead| {
+                format!("{} per attempt{}", overhead.time, overhead.scope.suffix())
+            }),
         ),
         (
             "Budget",
@@ -133,30 +188,59 @@ fn rules(layer: &Layer, model: &Model) -> Facts {
                 .as_ref()
                 .map(|budget| format!("{}{}", budget.rule.describe(), budget.scope.suffix())),
         ),
-        ("Breaker", policy.breaker.as_ref().map(|breaker| breaker.describe())),
+        (
+            "Breaker",
+            policy.breaker.as_ref().map(|breaker| breaker.describe()),
+        ),
         (
             "Hedge",
-            policy
-                .hedge
-                .as_ref()
-                .map(|hedge| format!("after {}, up to {} in flight", hedge.after, hedge.in_flight.0)),
+            policy.hedge.as_ref().map(|hedge| {
+                format!(
+                    "after {}, up to {} in flight",
+                    hedge.after, hedge.in_flight.0
+                )
+            }),
         ),
-        ("Adaptive", policy.adaptive.as_ref().map(|adaptive| adaptive.method.describe())),
+        (
+            "Adaptive",
+            policy
+                .adaptive
+                .as_ref()
+                .map(|adaptive| adaptive.method.describe()),
+        ),
     ];
-    facts.into_iter().filter_map(|(label, text)| Some((label.to_owned(), text?))).collect()
+    facts
+        .into_iter()
+        .filter_map(|(label, text)| Some((label.to_owned(), text?)))
+        .collect()
 }
 
 fn count(attempts: Attempts) -> String {
-    if attempts == Attempts::UNLIMITED { "unlimited".into() } else { attempts.0.to_string() }
+    if attempts == Attempts::UNLIMITED {
+        "unlimited".into()
+    } else {
+        attempts.0.to_string()
+    }
 }
 
 fn waits(policy: &Policy) -> Grid {
     let seconds = |wait: f64| format!("{} s", (wait * 1e3).round() / 1e3);
     let Waits(waits) = Waits::of(policy);
-    let line =
-        |(n, waits): (usize, &[f64; 3])| [n.to_string()].into_iter().chain(waits.map(seconds)).collect();
-    let sampled = policy.backoff.as_ref().is_some_and(|backoff| backoff.shape.is_random());
-    let caption = if sampled { "From a sample of 10,000 calls.".into() } else { String::new() };
+    let line = |(n, waits): (usize, &[f64; 3])| {
+        [n.to_string()]
+            .into_iter()
+            .chain(waits.map(seconds))
+            .collect()
+    };
+    let sampled = policy
+        .backoff
+        .as_ref()
+        .is_some_and(|backoff| backoff.shape.is_random());
+    let caption = if sampled {
+        "From a sample of 10,000 calls.".into()
+    } else {
+        String::new()
+    };
     Grid {
         caption,
         ..Grid::new(
@@ -168,18 +252,36 @@ fn waits(policy: &Policy) -> Grid {
 }
 
 fn totals(stack: &[&Layer], patience: Patience) -> Facts {
-    let [least, mean, greatest] = patience.seconds.map(|seconds| Measure::Seconds.show(seconds));
+    let [least, mean, greatest] = patience
+        .seconds
+        .map(|seconds| Measure::Seconds.show(seconds));
     let waiting = match least == greatest || patience.seconds[1].is_infinite() {
         true => mean,
         false => format!("{mean} on average, {least} to {greatest}"),
     };
-    let factors: Vec<_> = stack.iter().map(|layer| count(layer.policy.attempts)).collect();
-    let product = if stack.len() > 1 { format!("{} = ", factors.join(" × ")) } else { String::new() };
-    let attempts =
-        if patience.attempts.is_finite() { patience.attempts.to_string() } else { "unlimited".into() };
+    let factors: Vec<_> = stack
+        .iter()
+        .map(|layer| count(layer.policy.attempts))
+        .collect();
+    let product = if stack.len() > 1 {
+        format!("{} = ", factors.join(" × "))
+    } else {
+        String::new()
+    };
+    let attempts = if patience.attempts.is_finite() {
+        patience.attempts.to_string()
+    } else {
+        "unlimited".into()
+    };
     vec![
-        ("Patience".into(), format!("{waiting}, if no answer has a hint")),
-        ("Worst case".into(), format!("{product}{attempts} attempts for one call")),
+        (
+            "Patience".into(),
+            format!("{waiting}, if no answer has a hint"),
+        ),
+        (
+            "Worst case".into(),
+            format!("{product}{attempts} attempts for one call"),
+        ),
     ]
 }
 
@@ -187,8 +289,10 @@ fn about_backoff(policy: &Policy) -> Option<String> {
     let backoff = policy.backoff.as_ref()?;
     let (cap, Waits(waits)) = (backoff.cap?, Waits::of(policy));
     let at_cap = |[least, ..]: &[f64; 3]| *least >= cap.as_secs();
-    if let Some(index) =
-        waits.iter().position(at_cap).filter(|_| backoff.cap_after_jitter && backoff.jitter.is_random())
+    if let Some(index) = waits
+        .iter()
+        .position(at_cap)
+        .filter(|_| backoff.cap_after_jitter && backoff.jitter.is_random())
     {
         return Some(format!(
             "jitter is lost at the cap: from retry {} every wait is exactly {cap}, so clients keep in step",
@@ -202,7 +306,10 @@ fn about_backoff(policy: &Policy) -> Option<String> {
         && (waits.len() as u64) + 1 == u64::from(policy.attempts.0)
         && Waits::of(&uncapped).0 == waits;
     (is_idle && longest < cap.as_secs()).then(|| {
-        format!("the cap of {cap} is never reached: the longest wait is {}", Measure::Seconds.show(longest))
+        format!(
+            "the cap of {cap} is never reached: the longest wait is {}",
+            Measure::Seconds.show(longest)
+        )
     })
 }
 
@@ -221,29 +328,44 @@ fn against_server(model: &Model, stack: &[&Layer], patience: Patience) -> Vec<St
         warnings.push(format!("its patience of {own} is shorter than the refill: {} needs {needed} for the calls that start together", floor.cause));
     }
     for (name, limit) in &server.limit {
-        let counters =
-            |scope: crate::units::Scope| scope.count(workload.client_count(), workload.keys.0) as f64;
-        let Some(rate) = limit.rule.rate() else { continue };
+        let counters = |scope: crate::units::Scope| {
+            scope.count(workload.client_count(), workload.keys.0) as f64
+        };
+        let Some(rate) = limit.rule.rate() else {
+            continue;
+        };
         let allowed = rate.per_second() * server.replicas.0 as f64 * counters(limit.scope);
         let narrower = pacers().filter(|pacer| pacer.unit == limit.unit_index);
         let tightest = narrower
             .map(|pacer| (pacer.rate.per_second() * counters(pacer.scope), pacer))
             .min_by(|a, b| a.0.total_cmp(&b.0));
-        if let Some((total, pacer)) =
-            tightest.filter(|(total, pacer)| *total > allowed * 1.000_001 && pacer.scope < limit.scope)
+        if let Some((total, pacer)) = tightest
+            .filter(|(total, pacer)| *total > allowed * 1.000_001 && pacer.scope < limit.scope)
         {
-            let unit = if limit.unit_index == Unit::REQUESTS { "" } else { &limit.unit };
+            let unit = if limit.unit_index == Unit::REQUESTS {
+                ""
+            } else {
+                &limit.unit
+            };
             let [total, allowed] = [total, allowed].map(|rate| Measure::Count.show(rate));
             warnings.push(format!("{} pacers at {} add up to {total}{unit}/s, past the {allowed}/s that limit `{name}` allows them together", counters(pacer.scope), pacer.rate));
         }
     }
     for (depth, layer) in stack.iter().enumerate() {
-        let Some(budget) = &layer.policy.budget else { continue };
-        let outer: f64 = stack[..depth].iter().map(|outer| f64::from(outer.policy.attempts.0)).product();
-        let calls =
-            (workload.calls() / budget.scope.count(workload.client_count(), workload.keys.0) as f64).ceil();
-        let (wanted, paid) =
-            (calls * outer * f64::from(layer.policy.attempts.0 - 1), budget.rule.fresh_retries());
+        let Some(budget) = &layer.policy.budget else {
+            continue;
+        };
+        let outer: f64 = stack[..depth]
+            .iter()
+            .map(|outer| f64::from(outer.policy.attempts.0))
+            .product();
+        let calls = (workload.calls()
+            / budget.scope.count(workload.client_count(), workload.keys.0) as f64)
+            .ceil();
+        let (wanted, paid) = (
+            calls * outer * f64::from(layer.policy.attempts.0 - 1),
+            budget.rule.fresh_retries(),
+        );
         if wanted <= paid {
             warnings.push(format!("the budget never binds: it pays for {paid} retries, and its {calls} calls can make only {wanted}"));
         }

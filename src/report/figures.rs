@@ -17,7 +17,11 @@ pub(super) enum Measure {
 impl Measure {
     /// The measure of a metric, by its name or that of one of its statistics.
     pub fn of(metric: &str) -> Self {
-        let is = |names: &[&str]| metric.split('.').any(|part| names.iter().any(|name| part.ends_with(name)));
+        let is = |names: &[&str]| {
+            metric
+                .split('.')
+                .any(|part| names.iter().any(|name| part.ends_with(name)))
+        };
         if is(&["_s"]) {
             Self::Seconds
         } else if is(&["collapsed", "banned", "_share", "success_rate"]) {
@@ -72,9 +76,17 @@ impl Measure {
     /// `low` to `high`, in the unit of `middle`, which is not repeated.
     pub fn range(self, middle: f64, [low, high]: [f64; 2]) -> String {
         let (factor, suffix) = self.unit(middle);
-        let suffix = if matches!(self, Self::Count | Self::Ratio) { suffix } else { "" };
+        let suffix = if matches!(self, Self::Count | Self::Ratio) {
+            suffix
+        } else {
+            ""
+        };
         let dash = if low < 0.0 { " to " } else { "–" };
-        format!("{}{dash}{}{suffix}", self.digits(low * factor), self.digits(high * factor))
+        format!(
+            "{}{dash}{}{suffix}",
+            self.digits(low * factor),
+            self.digits(high * factor)
+        )
     }
 
     /// The mean, and in brackets its [`spread`] if that shows.
@@ -83,7 +95,11 @@ impl Measure {
         if self.show(low) == self.show(high) && self.show(low) == self.show(summary.mean) {
             self.show(summary.mean)
         } else {
-            format!("{} ({})", self.show(summary.mean), self.range(summary.mean, [low, high]))
+            format!(
+                "{} ({})",
+                self.show(summary.mean),
+                self.range(summary.mean, [low, high])
+            )
         }
     }
 }
@@ -99,7 +115,13 @@ pub(super) fn spread(metric: &str, summary: &Summary) -> [f64; 2] {
 /// User text on one line, with nothing that a terminal or an XML parser would act on.
 pub(super) fn plain(text: &str) -> String {
     text.chars()
-        .map(|c| if c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') { ' ' } else { c })
+        .map(|c| {
+            if c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') {
+                ' '
+            } else {
+                c
+            }
+        })
         .collect()
 }
 
@@ -112,11 +134,17 @@ pub(super) fn short_key(key: &str, point: &Point) -> String {
     let is_clear = |length: &usize| {
         let own = tail(key, *length);
         !own.starts_with(|c: char| c.is_ascii_digit())
-            && point.keys().all(|other| other == key || tail(other, *length) != own)
+            && point
+                .keys()
+                .all(|other| other == key || tail(other, *length) != own)
     };
-    let is_vague = ["rate", "kind", "use", "limit", "min", "max", "wait", "size", "scope"]
-        .contains(&tail(key, 1).as_str());
-    (1 + usize::from(is_vague)..8).find(is_clear).map_or(key.to_owned(), |length| tail(key, length))
+    let is_vague = [
+        "rate", "kind", "use", "limit", "min", "max", "wait", "size", "scope",
+    ]
+    .contains(&tail(key, 1).as_str());
+    (1 + usize::from(is_vague)..8)
+        .find(is_clear)
+        .map_or(key.to_owned(), |length| tail(key, length))
 }
 
 /// The sizes of a varied key's values, if they lie along a scale. A status or a seed is only a name.
@@ -130,7 +158,11 @@ pub(super) fn quantities<'v>(
 /// Such as `clients = 50, burst = 20`.
 pub(super) fn place(row: &Row) -> String {
     let setting = |(key, value): (&str, String)| {
-        if key == "variant" { value } else { format!("{} = {value}", short_key(key, &row.point)) }
+        if key == "variant" {
+            value
+        } else {
+            format!("{} = {value}", short_key(key, &row.point))
+        }
     };
     row.point().map(setting).collect::<Vec<_>>().join(", ")
 }
@@ -155,7 +187,10 @@ mod tests {
             [0.0, 0.005, 0.25, 64.0, 312.6, 31_270.0, 3.1e6].map(|n| Count.show(n)),
             ["0", "0.0050", "0.25", "64", "313", "31.3k", "3.1M"]
         );
-        assert_eq!([1.0, 0.9999, 0.675].map(|share| Share.show(share)), ["100%", ">99.9%", "67.5%"]);
+        assert_eq!(
+            [1.0, 0.9999, 0.675].map(|share| Share.show(share)),
+            ["100%", ">99.9%", "67.5%"]
+        );
         assert_eq!(
             [0.0, 0.446, 8.0, 477.2, 86_400.0].map(|time| Seconds.show(time)),
             ["0 s", "446 ms", "8.0 s", "477 s", "24.0 h"]

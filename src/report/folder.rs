@@ -21,7 +21,9 @@ fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
 /// Removes what has been staged, and then does `exit` before anything more can be.
 pub(crate) fn abandon_unfinished(exit: impl FnOnce()) {
     let staged = unfinished();
-    staged.iter().for_each(|folder| drop(fs::remove_dir_all(folder)));
+    staged
+        .iter()
+        .for_each(|folder| drop(fs::remove_dir_all(folder)));
     exit();
 }
 
@@ -37,7 +39,11 @@ impl Folder {
         fs::create_dir_all(target).map_err(&failed)?;
         let staging = TempDir::with_prefix_in(".retrystorm-", target).map_err(&failed)?;
         staged.push(staging.path().to_owned());
-        Ok(Self { target: target.to_owned(), staging, names: Vec::new() })
+        Ok(Self {
+            target: target.to_owned(),
+            staging,
+            names: Vec::new(),
+        })
     }
 
     /// The caller flushes it.
@@ -67,9 +73,16 @@ impl Folder {
 
     pub fn commit(self) -> Result {
         let _staged = unfinished();
-        if let Some(blocked) = self.names.iter().map(|name| self.target.join(name)).find(|path| path.is_dir())
+        if let Some(blocked) = self
+            .names
+            .iter()
+            .map(|name| self.target.join(name))
+            .find(|path| path.is_dir())
         {
-            return Err(Error::new(format!("cannot write {}: it is a folder", blocked.display())));
+            return Err(Error::new(format!(
+                "cannot write {}: it is a folder",
+                blocked.display()
+            )));
         }
         self.names.iter().try_for_each(|name| {
             let path = self.target.join(name);

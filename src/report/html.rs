@@ -11,10 +11,26 @@ const CONTENT_POLICY: &str =
     "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 
 pub(super) fn render(page: &Page, charts: &[Chart], results: &Results) -> String {
-    let policies = results.by_point().next().unwrap_or_default().iter().map(|row| &row.policy);
-    let scenario = toml::to_string(&results.scenario).unwrap_or_else(|_| format!("{:#}", results.scenario));
-    let shard = results.shard.map_or(String::new(), |shard| format!(" --shard {shard}"));
-    let verb = if results.observed.as_ref().is_some_and(|observed| observed.alone) { "serve" } else { "run" };
+    let policies = results
+        .by_point()
+        .next()
+        .unwrap_or_default()
+        .iter()
+        .map(|row| &row.policy);
+    let scenario =
+        toml::to_string(&results.scenario).unwrap_or_else(|_| format!("{:#}", results.scenario));
+    let shard = results
+        .shard
+        .map_or(String::new(), |shard| format!(" --shard {shard}"));
+    let verb = if results
+        .observed
+        .as_ref()
+        .is_some_and(|observed| observed.alone)
+    {
+        "serve"
+    } else {
+        "run"
+    };
     let page = html! {
         (DOCTYPE)
         html lang="en" {

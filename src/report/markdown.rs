@@ -9,26 +9,38 @@ fn escaped(text: &str) -> String {
     let text = plain(text);
     let parts: Vec<&str> = text.trim().split('`').collect();
     let is_simple = |code: &&str| !code.trim().is_empty() && !code.contains(['|', '\\']);
-    if parts.len().is_multiple_of(2) || text.contains("``") || !parts.iter().skip(1).step_by(2).all(is_simple)
+    if parts.len().is_multiple_of(2)
+        || text.contains("``")
+        || !parts.iter().skip(1).step_by(2).all(is_simple)
     {
         return literal(text.trim());
     }
-    let part =
-        |(index, part): (usize, &&str)| if index % 2 == 1 { format!("`{part}`") } else { literal(part) };
+    let part = |(index, part): (usize, &&str)| {
+        if index % 2 == 1 {
+            format!("`{part}`")
+        } else {
+            literal(part)
+        }
+    };
     parts.iter().enumerate().map(part).collect()
 }
 
 fn literal(text: &str) -> String {
     let chars: Vec<char> = text.chars().collect();
-    let is_word =
-        |index: Option<usize>| index.and_then(|index| chars.get(index)).is_some_and(|c| c.is_alphanumeric());
+    let is_word = |index: Option<usize>| {
+        index
+            .and_then(|index| chars.get(index))
+            .is_some_and(|c| c.is_alphanumeric())
+    };
     let mut escaped = String::new();
     for (index, c) in chars.iter().enumerate() {
         match c {
             '<' => escaped.push_str("&lt;"),
             '&' => escaped.push_str("&amp;"),
             '_' if is_word(index.checked_sub(1)) && is_word(Some(index + 1)) => escaped.push('_'),
-            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '#' => escaped.extend(['\\', *c]),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '#' => {
+                escaped.extend(['\\', *c])
+            }
             '>' | '-' | '+' | '=' if index == 0 => escaped.extend(['\\', *c]),
             _ => escaped.push(*c),
         }
@@ -41,10 +53,16 @@ impl Page {
         let block = |block: &Block| match block {
             Block::Heading(text) => format!("## {}", escaped(text)),
             Block::Text(text) => escaped(text),
-            Block::Code(text) => {
-                text.lines().map(|line| format!("    {}", plain(line))).collect::<Vec<_>>().join("\n")
-            }
-            Block::Verdict(lines) => lines.iter().map(|line| escaped(line)).collect::<Vec<_>>().join("\n\n"),
+            Block::Code(text) => text
+                .lines()
+                .map(|line| format!("    {}", plain(line)))
+                .collect::<Vec<_>>()
+                .join("\n"),
+            Block::Verdict(lines) => lines
+                .iter()
+                .map(|line| escaped(line))
+                .collect::<Vec<_>>()
+                .join("\n\n"),
             Block::Facts(facts) => facts
                 .iter()
                 .map(|(label, text)| format!("- **{}:** {}", escaped(label), escaped(text)))
@@ -53,14 +71,20 @@ impl Page {
             Block::Grid(grid) if grid.caption.is_empty() => table(grid),
             Block::Grid(grid) => format!("{}\n\n{}", table(grid), escaped(&grid.caption)),
         };
-        let images = charts.iter().map(|chart| format!("![{}]({}.svg)", escaped(&chart.title), chart.name));
+        let images = charts
+            .iter()
+            .map(|chart| format!("![{}]({}.svg)", escaped(&chart.title), chart.name));
         let title = (!self.title.is_empty()).then(|| format!("# {}", escaped(&self.title)));
         let parts = title
             .into_iter()
             .chain(self.blocks.iter().map(block))
             .chain(images)
             .chain([escaped(&self.footer)]);
-        parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
+        parts
+            .filter(|part| !part.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n\n")
+            + "\n"
     }
 }
 
@@ -72,6 +96,13 @@ fn table(grid: &Grid) -> String {
             .map(|index| if index < grid.labels { "---" } else { "--:" }.to_owned())
             .collect(),
     );
-    let body = grid.lines.iter().map(|row| line(row.cells.iter().map(|cell| escaped(&cell.text)).collect()));
-    [header, rule].into_iter().chain(body).collect::<Vec<_>>().join("\n")
+    let body = grid
+        .lines
+        .iter()
+        .map(|row| line(row.cells.iter().map(|cell| escaped(&cell.text)).collect()));
+    [header, rule]
+        .into_iter()
+        .chain(body)
+        .collect::<Vec<_>>()
+        .join("\n")
 }

@@ -90,5 +90,7 @@ impl Results {
 
 pub(crate) fn write_json(value: &impl serde::Serialize, out: &mut impl Write) -> Result {
     serde_json::to_writer_pretty(&mut *out, value).map_err(|error| Error::output(error.into()))?;
-    out.write_all(b"\n").and_then(|()| out.flush()).map_err(Error::output)
+    out.write_all(b"\n")
+        .and_then(|()| out.flush())
+        .map_err(Error::output)
 }

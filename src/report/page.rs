@@ -46,22 +46,39 @@ pub(super) struct Cell {
 
 impl<T: Into<String>> From<T> for Cell {
     fn from(text: T) -> Self {
-        Self { text: text.into(), ..Self::default() }
+        Self {
+            text: text.into(),
+            ..Self::default()
+        }
     }
 }
 
 impl Grid {
-    pub fn new(headers: &[&str], labels: usize, lines: impl IntoIterator<Item = Vec<String>>) -> Self {
-        let line =
-            |cells: Vec<String>| Line { policy: None, cells: cells.into_iter().map(Cell::from).collect() };
+    pub fn new(
+        headers: &[&str],
+        labels: usize,
+        lines: impl IntoIterator<Item = Vec<String>>,
+    ) -> Self {
+        let line = |cells: Vec<String>| Line {
+            policy: None,
+            cells: cells.into_iter().map(Cell::from).collect(),
+        };
         let headers = headers.iter().map(|header| (*header).to_owned()).collect();
-        Self { caption: String::new(), headers, labels, lines: lines.into_iter().map(line).collect() }
+        Self {
+            caption: String::new(),
+            headers,
+            labels,
+            lines: lines.into_iter().map(line).collect(),
+        }
     }
 }
 
 impl Page {
     pub(super) fn titled(title: impl Into<String>) -> Self {
-        Self { title: title.into(), ..Self::default() }
+        Self {
+            title: title.into(),
+            ..Self::default()
+        }
     }
 
     pub(super) fn push(&mut self, block: Block) {

@@ -11,7 +11,10 @@ const WIDTH: usize = 100;
 impl Page {
     pub(crate) fn terminal(&self) -> String {
         let fill = |text: &str, options: Options| {
-            textwrap::fill(&plain(text), options.word_splitter(textwrap::WordSplitter::NoHyphenation))
+            textwrap::fill(
+                &plain(text),
+                options.word_splitter(textwrap::WordSplitter::NoHyphenation),
+            )
         };
         let paragraph = |text: &str| fill(text, Options::new(WIDTH));
         let block = |block: &Block| match block {
@@ -24,8 +27,13 @@ impl Page {
                 .collect::<Vec<_>>()
                 .join("\n"),
             Block::Facts(facts) => {
-                let width =
-                    facts.iter().map(|(label, _)| label.chars().count()).max().unwrap_or(0).min(24) + 2;
+                let width = facts
+                    .iter()
+                    .map(|(label, _)| label.chars().count())
+                    .max()
+                    .unwrap_or(0)
+                    .min(24)
+                    + 2;
                 let indent = " ".repeat(width);
                 let fact = |(label, text): &(String, String)| {
                     fill(
@@ -38,8 +46,14 @@ impl Page {
             Block::Grid(grid) if grid.caption.is_empty() => table(grid),
             Block::Grid(grid) => format!("{}\n{}", table(grid), paragraph(&grid.caption)),
         };
-        let parts = [paragraph(&self.title)].into_iter().chain(self.blocks.iter().map(block));
-        parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
+        let parts = [paragraph(&self.title)]
+            .into_iter()
+            .chain(self.blocks.iter().map(block));
+        parts
+            .filter(|part| !part.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n\n")
+            + "\n"
     }
 }
 
@@ -50,7 +64,11 @@ fn table(grid: &Grid) -> String {
         .set_content_arrangement(ContentArrangement::Dynamic)
         .set_width(WIDTH as u16);
     table.set_header(grid.headers.iter().map(|header| plain(header)));
-    table.add_rows(grid.lines.iter().map(|line| line.cells.iter().map(|cell| plain(&cell.text))));
+    table.add_rows(
+        grid.lines
+            .iter()
+            .map(|line| line.cells.iter().map(|cell| plain(&cell.text))),
+    );
     for (index, column) in table.column_iter_mut().enumerate() {
         column.set_padding((if index == 0 { 0 } else { 2 }, 0));
         if index >= grid.labels {

@@ -57,8 +57,20 @@ pub(crate) fn write(
     style: Style,
     out: &mut impl Write,
 ) -> Result {
-    let wires = model.nodes.iter().map(|node| node.settings.wire()).collect();
-    let mut tracer = Tracer { model, wires, only, style, out, lines: 0, failure: None };
+    let wires = model
+        .nodes
+        .iter()
+        .map(|node| node.settings.wire())
+        .collect();
+    let mut tracer = Tracer {
+        model,
+        wires,
+        only,
+        style,
+        out,
+        lines: 0,
+        failure: None,
+    };
     let mut values = Vec::new();
     let outcome = Workspace::default().run(model, trial, Some(Box::new(&mut tracer)), &mut values);
     tracer.failure.map_or(Ok(()), Err).map_err(Error::output)?;
@@ -71,8 +83,14 @@ pub(crate) fn write(
         )));
     }
     if style == Style::Text {
-        let totals = [Metric::Calls, Metric::Attempts, Metric::Rejected, Metric::Lost, Metric::Completion]
-            .map(|metric| format!("{metric} {}", value(metric)));
+        let totals = [
+            Metric::Calls,
+            Metric::Attempts,
+            Metric::Rejected,
+            Metric::Lost,
+            Metric::Completion,
+        ]
+        .map(|metric| format!("{metric} {}", value(metric)));
         writeln!(out, "trial {trial}: {}", totals.join(", ")).map_err(Error::output)?;
     }
     Ok(())
@@ -94,11 +112,14 @@ impl<W: Write> Tracer<'_, W> {
     }
 
     fn hints(&self, layer: usize, response: &Response) -> String {
-        let Some(Target::Node(node)) = self.model.stack(layer).last().map(|layer| layer.target) else {
+        let Some(Target::Node(node)) = self.model.stack(layer).last().map(|layer| layer.target)
+        else {
             return String::new();
         };
-        let headers =
-            self.wires[node].headers(response).into_iter().map(|(name, value)| format!("{name}: {value}"));
+        let headers = self.wires[node]
+            .headers(response)
+            .into_iter()
+            .map(|(name, value)| format!("{name}: {value}"));
         let body = self.wires[node]
             .body_fields(response)
             .into_iter()
@@ -115,8 +136,13 @@ impl<W: Write> Tracer<'_, W> {
                     .has_headers(self.lines == 1)
                     .buffer_capacity(256)
                     .from_writer(Vec::new());
-                line.serialize(Event { caller: as_text(&event.caller), ..event }).map_err(io_error)?;
-                self.out.write_all(&line.into_inner().map_err(csv::IntoInnerError::into_error)?)
+                line.serialize(Event {
+                    caller: as_text(&event.caller),
+                    ..event
+                })
+                .map_err(io_error)?;
+                self.out
+                    .write_all(&line.into_inner().map_err(csv::IntoInnerError::into_error)?)
             }
             Style::Text => writeln!(self.out, "{}", plain(&text(&event))),
         }
@@ -124,29 +150,70 @@ impl<W: Write> Tracer<'_, W> {
 }
 
 fn text(event: &Event) -> String {
-    let Event { time_s, caller, call, answer, hints, why, .. } = event;
+    let Event {
+        time_s,
+        caller,
+        call,
+        answer,
+        hints,
+        why,
+        ..
+    } = event;
     let part = |before: &str, text: &str, after: &str| {
-        if text.is_empty() { String::new() } else { format!("{before}{text}{after}") }
+        if text.is_empty() {
+            String::new()
+        } else {
+            format!("{before}{text}{after}")
+        }
     };
-    let whose = if caller == "workload" { String::new() } else { format!("[{caller}] ") };
-    let start = format!("{time_s:10.3} s  call {call:<4} {}{whose}", "  ".repeat(event.layer.into()));
+    let whose = if caller == "workload" {
+        String::new()
+    } else {
+        format!("[{caller}] ")
+    };
+    let start = format!(
+        "{time_s:10.3} s  call {call:<4} {}{whose}",
+        "  ".repeat(event.layer.into())
+    );
     let Some(attempt) = event.attempt else {
-        return format!("{start}{answer} after {:.3} s{}", time_s - event.start_s, part(": ", why, ""));
+        return format!(
+            "{start}{answer} after {:.3} s{}",
+            time_s - event.start_s,
+            part(": ", why, "")
+        );
     };
-    let next = event
-        .wait_s
-        .map_or_else(|| part(" → stop: ", why, ""), |wait| format!(" → wait {wait:.3} s ({why})"));
-    let outer = if event.event == "wrapped" { "outer " } else { "" };
-    format!("{start}{outer}attempt {attempt}: {answer}{}{next}", part(" [", hints, "]"))
+    let next = event.wait_s.map_or_else(
+        || part(" → stop: ", why, ""),
+        |wait| format!(" → wait {wait:.3} s ({why})"),
+    );
+    let outer = if event.event == "wrapped" {
+        "outer "
+    } else {
+        ""
+    };
+    format!(
+        "{start}{outer}attempt {attempt}: {answer}{}{next}",
+        part(" [", hints, "]")
+    )
 }
 
 impl<W: Write> Observer for Tracer<'_, W> {
     fn note(&mut self, now: Nanos, note: Note) {
         let wanted = |call: CallId| {
-            self.failure.is_none() && self.only.is_none_or(|only| call.group == 0 && call.number == only)
+            self.failure.is_none()
+                && self
+                    .only
+                    .is_none_or(|only| call.group == 0 && call.number == only)
         };
         let event = match note {
-            Note::Attempt { call, client, ordinal, sent, response, next } if wanted(call) => {
+            Note::Attempt {
+                call,
+                client,
+                ordinal,
+                sent,
+                response,
+                next,
+            } if wanted(call) => {
                 let layer = usize::from(call.layer);
                 let (wait_s, why) = match next {
                     Some(Next::Wait(wait, why)) => (Some(wait.as_secs()), why.describe()),
@@ -160,7 +227,8 @@ impl<W: Write> Observer for Tracer<'_, W> {
                         "wrapped"
                     },
                     attempt: Some(ordinal),
-                    answer: response.map_or("none".into(), |response| response.status().to_string()),
+                    answer: response
+                        .map_or("none".into(), |response| response.status().to_string()),
                     reason: response.map_or("", |response| response.reason().name()),
                     hints: response.map_or(String::new(), |response| self.hints(layer, response)),
                     wait_s,
@@ -168,14 +236,25 @@ impl<W: Write> Observer for Tracer<'_, W> {
                     ..self.event(now, call, client, sent)
                 }
             }
-            Note::Call { call, client, started, ending, stop } if wanted(call) => {
+            Note::Call {
+                call,
+                client,
+                started,
+                ending,
+                stop,
+            } if wanted(call) => {
                 let answer = match ending {
                     Ending::Succeeded => "succeeded",
                     Ending::GaveUp => "gave up",
                     Ending::Unfinished => "unfinished",
                 };
                 let why = stop.map_or("", |stop| stop.describe()).to_owned();
-                Event { event: "call", answer: answer.into(), why, ..self.event(now, call, client, started) }
+                Event {
+                    event: "call",
+                    answer: answer.into(),
+                    why,
+                    ..self.event(now, call, client, started)
+                }
             }
             _ => return,
         };

@@ -40,9 +40,16 @@ impl Searches {
     }
 
     pub fn page(&self) -> Page {
-        let mut page = Page { footer: self.footer.clone(), ..Page::default() };
-        self.tuned.iter().for_each(|tuned| add_tuned(&mut page, tuned));
-        page.push(Block::Verdict(self.tipping_points.iter().map(tipping_sentence).collect()));
+        let mut page = Page {
+            footer: self.footer.clone(),
+            ..Page::default()
+        };
+        self.tuned
+            .iter()
+            .for_each(|tuned| add_tuned(&mut page, tuned));
+        page.push(Block::Verdict(
+            self.tipping_points.iter().map(tipping_sentence).collect(),
+        ));
         page
     }
 
@@ -59,30 +66,74 @@ impl Searches {
 }
 
 fn add_tuned(page: &mut Page, tuned: &Tuned) {
-    let (row, aim) = (&tuned.confirmed, if tuned.maximize { "greatest" } else { "least" });
-    let conditions: Vec<_> = row.requirements.iter().map(|check| format!("`{}`", check.condition)).collect();
-    let under = if conditions.is_empty() { String::new() } else { format!(" with {}", listed(&conditions)) };
-    page.push(Block::Heading(format!("{}: {aim} {}{under}", tuned.policy, tuned.goal)));
+    let (row, aim) = (
+        &tuned.confirmed,
+        if tuned.maximize { "greatest" } else { "least" },
+    );
+    let conditions: Vec<_> = row
+        .requirements
+        .iter()
+        .map(|check| format!("`{}`", check.condition))
+        .collect();
+    let under = if conditions.is_empty() {
+        String::new()
+    } else {
+        format!(" with {}", listed(&conditions))
+    };
+    page.push(Block::Heading(format!(
+        "{}: {aim} {}{under}",
+        tuned.policy, tuned.goal
+    )));
     page.push(Block::Facts(
-        row.point().map(|(key, value)| ("Winner".to_owned(), format!("{key} = {value}"))).collect(),
+        row.point()
+            .map(|(key, value)| ("Winner".to_owned(), format!("{key} = {value}")))
+            .collect(),
     ));
     let inline = |(key, value): (&String, &serde_json::Value)| {
         Some(format!("{key} = {}\n", toml::Value::try_from(value).ok()?))
     };
-    let keys: String = tuned.settings.as_object().into_iter().flatten().filter_map(inline).collect();
-    let is_bare = tuned.policy.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
-    let name =
-        if is_bare { tuned.policy.clone() } else { toml::Value::from(tuned.policy.as_str()).to_string() };
+    let keys: String = tuned
+        .settings
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter_map(inline)
+        .collect();
+    let is_bare = tuned
+        .policy
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
+    let name = if is_bare {
+        tuned.policy.clone()
+    } else {
+        toml::Value::from(tuned.policy.as_str()).to_string()
+    };
     page.push(Block::Code(format!("[policy.{name}]\n{keys}")));
     page.push(Block::Facts(
-        tuned.warnings.iter().map(|warning| ("Note".to_owned(), warning.clone())).collect(),
+        tuned
+            .warnings
+            .iter()
+            .map(|warning| ("Note".to_owned(), warning.clone()))
+            .collect(),
     ));
-    let metrics = [tuned.load_metric.as_str(), "attempts_per_call", "lost", &tuned.time_metric];
+    let metrics = [
+        tuned.load_metric.as_str(),
+        "attempts_per_call",
+        "lost",
+        &tuned.time_metric,
+    ];
     let figures = metrics.map(|metric| {
-        row.metric(metric).map_or("–".into(), |summary| Measure::of(metric).with_spread(metric, summary))
+        row.metric(metric).map_or("–".into(), |summary| {
+            Measure::of(metric).with_spread(metric, summary)
+        })
     });
-    let goal = tuned.value.map_or("–".into(), |value| Measure::of(&tuned.goal).show(value));
-    let headers: Vec<&str> = [tuned.goal.as_str()].into_iter().chain(metrics.map(heading)).collect();
+    let goal = tuned
+        .value
+        .map_or("–".into(), |value| Measure::of(&tuned.goal).show(value));
+    let headers: Vec<&str> = [tuned.goal.as_str()]
+        .into_iter()
+        .chain(metrics.map(heading))
+        .collect();
     let caption = format!(
         "Measured on fresh seeds (--seed {}), after {} candidates ran in full.",
         tuned.fresh_seed,
@@ -100,7 +151,9 @@ fn add_tuned(page: &mut Page, tuned: &Tuned) {
             format!(
                 "`{}` (the value is {})",
                 check.condition,
-                check.value.map_or("missing".into(), |value| Measure::Count.show(value))
+                check
+                    .value
+                    .map_or("missing".into(), |value| Measure::Count.show(value))
             )
         })
         .collect();
@@ -117,17 +170,33 @@ fn add_tuned(page: &mut Page, tuned: &Tuned) {
 
 fn tipping_sentence(tipping: &Tipping) -> String {
     let Tipping { policy, key, .. } = tipping;
-    let show = |value: &serde_json::Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+    let show = |value: &serde_json::Value| {
+        value
+            .as_str()
+            .map_or_else(|| value.to_string(), String::from)
+    };
     let risk = Measure::Share.show(tipping.risk);
-    let is_top = |value: &serde_json::Value| tipping.probes.last().is_some_and(|probe| probe.value == *value);
+    let is_top = |value: &serde_json::Value| {
+        tipping
+            .probes
+            .last()
+            .is_some_and(|probe| probe.value == *value)
+    };
     match &tipping.highest_recovering {
-        None => format!("{policy} collapses in at least {risk} of trials even at the lowest {key}."),
+        None => {
+            format!("{policy} collapses in at least {risk} of trials even at the lowest {key}.")
+        }
         Some(highest) if is_top(highest) => {
-            format!("{policy} still recovers at {key} = {}, the top of the range.", show(highest))
+            format!(
+                "{policy} still recovers at {key} = {}, the top of the range.",
+                show(highest)
+            )
         }
         Some(highest) => {
-            let [low, high] =
-                tipping.interval.each_ref().map(|end| end.as_ref().map_or("beyond the range".into(), show));
+            let [low, high] = tipping
+                .interval
+                .each_ref()
+                .map(|end| end.as_ref().map_or("beyond the range".into(), show));
             format!(
                 "{policy} recovers up to {key} = {} (95%: {low} to {high}). Above that, at least {risk} of trials are still down when the run ends.",
                 show(highest)

@@ -97,35 +97,72 @@ impl Document {
 
     /// The server and then each service, with the path of its table.
     pub fn servers(&self) -> impl Iterator<Item = (Vec<&str>, &server::Settings)> {
-        let services = self.service.iter().map(|(name, service)| (vec!["service", name], service));
+        let services = self
+            .service
+            .iter()
+            .map(|(name, service)| (vec!["service", name], service));
         [(vec!["server"], &self.server)].into_iter().chain(services)
     }
 
     /// The workload and then each background group, with the path of its table.
     pub fn groups(&self) -> impl Iterator<Item = (Vec<&str>, &Workload)> {
-        let background = self.background.iter().map(|(name, group)| (vec!["background", name], group));
-        [(vec!["workload"], &self.workload)].into_iter().chain(background)
+        let background = self
+            .background
+            .iter()
+            .map(|(name, group)| (vec!["background", name], group));
+        [(vec!["workload"], &self.workload)]
+            .into_iter()
+            .chain(background)
     }
 
     fn check(&self) -> Checked {
-        ensure(self.compare.len() <= MOST_POLICIES, "compare", "is past the limit of 200 policies")?;
-        ensure(self.background.len() <= MOST_GROUPS, "background", "is past the limit of 100 groups")?;
-        ensure(self.service.len() <= MOST_SERVICES, "service", "is past the limit of 32 services")?;
+        ensure(
+            self.compare.len() <= MOST_POLICIES,
+            "compare",
+            "is past the limit of 200 policies",
+        )?;
+        ensure(
+            self.background.len() <= MOST_GROUPS,
+            "background",
+            "is past the limit of 100 groups",
+        )?;
+        ensure(
+            self.service.len() <= MOST_SERVICES,
+            "service",
+            "is past the limit of 32 services",
+        )?;
         ensure(
             self.trials.0 * self.compare.len() as u64 <= MOST_TRIALS_PER_POINT,
             "trials",
             "`trials` times the compared policies is past the limit of 50000000",
         )?;
-        ensure(self.workload.policy.is_none(), "policy", "only background groups have one; use `compare`")
-            .under(&["workload"])?;
-        ensure(!self.background.contains_key(""), "background", "a group needs a name")?;
-        ensure(!self.service.contains_key(""), "service", "a service needs a name")?;
         ensure(
-            self.policy.keys().all(|name| !matches!(name.trim(), "" | "*")),
+            self.workload.policy.is_none(),
+            "policy",
+            "only background groups have one; use `compare`",
+        )
+        .under(&["workload"])?;
+        ensure(
+            !self.background.contains_key(""),
+            "background",
+            "a group needs a name",
+        )?;
+        ensure(
+            !self.service.contains_key(""),
+            "service",
+            "a service needs a name",
+        )?;
+        ensure(
+            self.policy
+                .keys()
+                .all(|name| !matches!(name.trim(), "" | "*")),
             "policy",
             "a policy needs a name other than `*`",
         )?;
-        self.servers().try_for_each(|(path, server)| server.check().under(&path))?;
-        self.policy.iter().try_for_each(|(name, policy)| policy.check().under(&["policy", name]))
+        self.servers()
+            .try_for_each(|(path, server)| server.check().under(&path))?;
+        self.policy
+            .iter()
+            .try_for_each(|(name, policy)| policy.check().under(&["policy", name]))
     }
 }

@@ -17,12 +17,11 @@ pub(crate) struct Floor {
 impl Floor {
     /// `None` for an open loop, which has no end to hurry to, and where nothing holds calls back.
     pub fn of(model: &Model) -> Option<Self> {
-        model
-            .workload()
-            .pattern
-            .duration()
-            .is_none()
-            .then(|| Self::bounds(model, model.workload().calls()).into_iter().next())?
+        model.workload().pattern.duration().is_none().then(|| {
+            Self::bounds(model, model.workload().calls())
+                .into_iter()
+                .next()
+        })?
     }
 
     /// Every bound on so many `calls` of the workload alone, the one that binds first.
@@ -33,10 +32,18 @@ impl Floor {
             waits.extend(of_node(model, node, calls * visits));
         }
         if let Some(think) = workload.pattern.think() {
-            let rounds = (calls / workload.pattern.at_once(workload.client_count()) as f64 - 1.0).max(0.0);
-            let round = service_seconds(server) + (2.0 * server.latency.mean() + think.mean()) / 1e9;
-            let is_exact = [&server.service, &server.latency, think].iter().all(|draw| draw.is_constant());
-            waits.push(Self { seconds: rounds * round, cause: "the batch's workers".into(), is_exact });
+            let rounds =
+                (calls / workload.pattern.at_once(workload.client_count()) as f64 - 1.0).max(0.0);
+            let round =
+                service_seconds(server) + (2.0 * server.latency.mean() + think.mean()) / 1e9;
+            let is_exact = [&server.service, &server.latency, think]
+                .iter()
+                .all(|draw| draw.is_constant());
+            waits.push(Self {
+                seconds: rounds * round,
+                cause: "the batch's workers".into(),
+                is_exact,
+            });
         }
         let last_trip = 2.0 * server.latency.least().as_secs() + server.service.least().as_secs();
         waits.iter_mut().for_each(|wait| wait.seconds += last_trip);
@@ -56,7 +63,9 @@ fn visits(model: &Model) -> Vec<f64> {
     reached[0] = 1.0;
     // There is no cycle, so no path is longer than the number of nodes.
     for _ in &model.nodes {
-        for (index, count) in std::mem::replace(&mut reached, vec![0.0; total.len()]).into_iter().enumerate()
+        for (index, count) in std::mem::replace(&mut reached, vec![0.0; total.len()])
+            .into_iter()
+            .enumerate()
         {
             total[index] += count;
             for hop in &model.nodes[index].hops {
@@ -73,26 +82,39 @@ fn visits(model: &Model) -> Vec<f64> {
 fn of_node(model: &Model, node: &Node, attempts: f64) -> Vec<Floor> {
     let (group, server) = (&model.groups[0], &node.settings);
     let (replicas, service) = (server.replicas.0 as f64, service_seconds(server));
-    let of = if node.name.is_empty() { String::new() } else { format!(" of `{}`", node.name) };
+    let of = if node.name.is_empty() {
+        String::new()
+    } else {
+        format!(" of `{}`", node.name)
+    };
     // Attempts in service together all pass a limit that charges afterwards, so it bounds nothing.
-    let limits =
-        server.limit.iter().filter(|(_, limit)| limit.charge == Charge::Before || !server.takes_time());
+    let limits = server
+        .limit
+        .iter()
+        .filter(|(_, limit)| limit.charge == Charge::Before || !server.takes_time());
     // A service's clients are its callers, whose number does not matter to a shared limit alone.
-    let limits = limits.filter(|(_, limit)| node.name.is_empty() || limit.scope == Scope::Shared).map(
-        |(name, limit)| {
-            let counters = limit.scope.count(group.workload.client_count(), group.workload.keys.0);
-            let total = limit
-                .must_admit((attempts / counters as f64).ceil(), group.mean_cost(limit.unit_index))
-                / replicas;
-            let varies = group.random_costs.iter().any(|(unit, _)| *unit == limit.unit_index);
-            let is_exact = !varies && (server.service.is_constant() || !limit.rule.counts_in_progress());
+    let limits = limits
+        .filter(|(_, limit)| node.name.is_empty() || limit.scope == Scope::Shared)
+        .map(|(name, limit)| {
+            let counters = limit
+                .scope
+                .count(group.workload.client_count(), group.workload.keys.0);
+            let total = limit.must_admit(
+                (attempts / counters as f64).ceil(),
+                group.mean_cost(limit.unit_index),
+            ) / replicas;
+            let varies = group
+                .random_costs
+                .iter()
+                .any(|(unit, _)| *unit == limit.unit_index);
+            let is_exact =
+                !varies && (server.service.is_constant() || !limit.rule.counts_in_progress());
             Floor {
                 seconds: limit.rule.least_seconds(total, service),
                 cause: format!("limit `{name}`{of}"),
                 is_exact,
             }
-        },
-    );
+        });
     let workers = server.workers.map(|workers| Floor {
         seconds: (attempts / (workers.0 as f64 * replicas) - 1.0).max(0.0) * service,
         cause: format!("the workers{of}"),

@@ -13,7 +13,9 @@ fn starts_from(table: &Value, parent: &str) -> bool {
 
 impl Scenario {
     fn heirs(&self, parent: &str) -> impl Iterator<Item = (&String, &Value)> {
-        let written = self.written["policy"].as_object().filter(|policies| policies.contains_key(parent));
+        let written = self.written["policy"]
+            .as_object()
+            .filter(|policies| policies.contains_key(parent));
         written
             .into_iter()
             .flatten()
@@ -36,10 +38,19 @@ impl Scenario {
 
     /// Warnings where an override is undone by a sweep, or undoes more than it seems to.
     fn doubts_about_overrides(&self) -> Vec<String> {
-        let keys = self.tree["vary"].as_object().into_iter().flat_map(|sweep| sweep.keys());
-        let varied: Vec<_> =
-            keys.flat_map(|key| KeyPath::parse_all(key, &self.tree).unwrap_or_default()).collect();
-        let variants = || self.tree["variant"].as_object().into_iter().flat_map(|variants| variants.values());
+        let keys = self.tree["vary"]
+            .as_object()
+            .into_iter()
+            .flat_map(|sweep| sweep.keys());
+        let varied: Vec<_> = keys
+            .flat_map(|key| KeyPath::parse_all(key, &self.tree).unwrap_or_default())
+            .collect();
+        let variants = || {
+            self.tree["variant"]
+                .as_object()
+                .into_iter()
+                .flat_map(|variants| variants.values())
+        };
         let edited = || self.edits.iter().map(|(path, _)| path);
         let is_swept = |path: &&KeyPath| {
             varied.iter().any(|other| other.overlaps(path))
@@ -50,18 +61,28 @@ impl Scenario {
             .map(|path| format!("{path}: the sweep sets this too, and comes after --set"))
             .collect();
         for (index, path) in edited().chain(&varied).enumerate() {
-            let Some(table) = path.table_of_use() else { continue };
-            let written =
-                table.find(&self.written).and_then(Value::as_object).into_iter().flat_map(|keys| keys.keys());
-            let earlier =
-                edited().take(index).filter(|earlier| earlier.overlaps(&table)).map(KeyPath::to_string);
+            let Some(table) = path.table_of_use() else {
+                continue;
+            };
+            let written = table
+                .find(&self.written)
+                .and_then(Value::as_object)
+                .into_iter()
+                .flat_map(|keys| keys.keys());
+            let earlier = edited()
+                .take(index)
+                .filter(|earlier| earlier.overlaps(&table))
+                .map(KeyPath::to_string);
             let dropped: Vec<_> = written
                 .filter(|key| !matches!(key.as_str(), "use" | "limit"))
                 .cloned()
                 .chain(earlier)
                 .collect();
             doubts.extend((!dropped.is_empty()).then(|| {
-                format!("{path}: the preset replaces the whole table, and so drops {}", dropped.join(", "))
+                format!(
+                    "{path}: the preset replaces the whole table, and so drops {}",
+                    dropped.join(", ")
+                )
             }));
         }
         doubts
@@ -71,8 +92,9 @@ impl Scenario {
     pub(crate) fn doubts(&self) -> Vec<String> {
         let mut doubts = self.doubts_about_overrides();
         for (name, table) in self.written["policy"].as_object().into_iter().flatten() {
-            let has_own_waits =
-                ["use", "backoff", "description", "custom"].iter().any(|key| table.get(key).is_some());
+            let has_own_waits = ["use", "backoff", "description", "custom"]
+                .iter()
+                .any(|key| table.get(key).is_some());
             if !has_own_waits
                 && presets::policy(name)
                     .is_some_and(|preset| preset.get("backoff").or(preset.get("use")).is_some())
@@ -80,13 +102,20 @@ impl Scenario {
                 doubts.push(format!("policy.{name}: takes nothing from the preset of that name; to start from it, add `use = \"{name}\"`"));
             }
         }
-        for key in self.tree["vary"].as_object().into_iter().flat_map(|sweep| sweep.keys()) {
+        for key in self.tree["vary"]
+            .as_object()
+            .into_iter()
+            .flat_map(|sweep| sweep.keys())
+        {
             let paths = KeyPath::parse_all(key, &self.tree).unwrap_or_default();
             let varied: Vec<_> = paths.iter().filter_map(KeyPath::policy).collect();
             let is_left_out =
                 |heir: &&String| !varied.contains(&heir.as_str()) && self.compared().contains(heir);
-            if let Some(heir) =
-                varied.iter().flat_map(|parent| self.heirs(parent)).map(|(heir, _)| heir).find(is_left_out)
+            if let Some(heir) = varied
+                .iter()
+                .flat_map(|parent| self.heirs(parent))
+                .map(|(heir, _)| heir)
+                .find(is_left_out)
             {
                 doubts.push(format!("vary.{key}: a sweep does not follow `use` to policy `{heir}`; vary `policy.*`, or join both keys with `+`"));
             }

@@ -20,10 +20,14 @@ pub(super) fn merge(base: &mut Value, over: &Value, path: &mut Vec<String>) {
         *base = over.clone();
         return;
     };
-    let is_draw =
-        || over.keys().any(|key| is_draw_name(key) && schema::keys(path, None).contains_key(key.as_str()));
-    let is_jitter =
-        || path.last().is_some_and(|key| key == "jitter") && schema::keys(path, None).contains_key("scale");
+    let is_draw = || {
+        over.keys()
+            .any(|key| is_draw_name(key) && schema::keys(path, None).contains_key(key.as_str()))
+    };
+    let is_jitter = || {
+        path.last().is_some_and(|key| key == "jitter")
+            && schema::keys(path, None).contains_key("scale")
+    };
     if !base.is_object() || over.contains_key("use") || is_draw() || is_jitter() {
         *base = json!({});
     }
@@ -35,7 +39,12 @@ pub(super) fn merge(base: &mut Value, over: &Value, path: &mut Vec<String>) {
 }
 
 /// Lays `value` on one key of `table`, which is at `path`.
-pub(super) fn merge_key(table: &mut Map<String, Value>, key: &str, value: &Value, path: &mut Vec<String>) {
+pub(super) fn merge_key(
+    table: &mut Map<String, Value>,
+    key: &str,
+    value: &Value,
+    path: &mut Vec<String>,
+) {
     if let ("kind", Value::String(kind)) = (key, value) {
         change_kind(table, kind, path);
     }
@@ -61,7 +70,10 @@ fn change_kind(table: &mut Map<String, Value>, kind: &str, path: &[String]) {
         return;
     }
     let kinds = schema::kinds(path);
-    let old = table.get("kind").and_then(Value::as_str).or(kinds.first().copied());
+    let old = table
+        .get("kind")
+        .and_then(Value::as_str)
+        .or(kinds.first().copied());
     if old == Some(kind) || !kinds.contains(&kind) {
         return;
     }
@@ -69,7 +81,11 @@ fn change_kind(table: &mut Map<String, Value>, kind: &str, path: &[String]) {
     table.retain(|key, _| takes.contains_key(key.as_str()) || !had.contains_key(key.as_str()));
     // The old formula's jitter would be laid on top of the new one's own randomness.
     let example = |key: &str| read::<backoff::Kind>(&json!({ "kind": kind, key: "1s" })).ok();
-    if ["base", "window"].into_iter().find_map(example).is_some_and(|shape| shape.is_random()) {
+    if ["base", "window"]
+        .into_iter()
+        .find_map(example)
+        .is_some_and(|shape| shape.is_random())
+    {
         table.shift_remove("jitter");
     }
 }

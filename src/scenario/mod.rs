@@ -37,7 +37,10 @@ use overrides::KeyPath;
 pub(crate) fn plainly(problem: Problem) -> Problem {
     let Problem { path, message } =
         origin::in_plain_words(problem.under("columns").under("workload"), &Value::Null);
-    Problem { path: path[2..].to_vec(), message }
+    Problem {
+        path: path[2..].to_vec(),
+        message,
+    }
 }
 
 /// What to simulate: a workload, a server and the policies to compare.
@@ -76,15 +79,25 @@ impl Scenario {
 
     /// Reads a scenario from the text of a file.
     pub fn from_toml(text: &str) -> Result<Self> {
-        let scenario =
-            Self::parse("scenario", "scenario", text.trim_start_matches('\u{feff}'), PathBuf::new())?;
+        let scenario = Self::parse(
+            "scenario",
+            "scenario",
+            text.trim_start_matches('\u{feff}'),
+            PathBuf::new(),
+        )?;
         scenario.document()?;
         Ok(scenario)
     }
 
     /// Chooses the policies to compare: this scenario's own, or presets.
-    pub fn compare(&mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<&mut Self> {
-        let names: Vec<String> = names.into_iter().map(|name| name.as_ref().trim().to_owned()).collect();
+    pub fn compare(
+        &mut self,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<&mut Self> {
+        let names: Vec<String> = names
+            .into_iter()
+            .map(|name| name.as_ref().trim().to_owned())
+            .collect();
         let mut tree = self.tree.clone();
         tree["compare"] = json!(names);
         resolve::compared(&mut tree).map_err(|problem| Error::new(problem.message))?;
@@ -99,18 +112,29 @@ impl Scenario {
     pub fn set(&mut self, key: &str, value: &str) -> Result<&mut Self> {
         let source = format!("`{key}={value}`");
         let fail = |problem: Problem| Error::new(format!("{source}: {}", problem.message));
-        let (mut tree, parsed) = (self.tree.clone(), overrides::parse_value(value).map_err(fail)?);
-        if let Some(variants) = tree["variant"].as_object_mut().filter(|_| key.trim() == "variant") {
+        let (mut tree, parsed) = (
+            self.tree.clone(),
+            overrides::parse_value(value).map_err(fail)?,
+        );
+        if let Some(variants) = tree["variant"]
+            .as_object_mut()
+            .filter(|_| key.trim() == "variant")
+        {
             let chosen = variants.shift_remove_entry(parsed.as_str().unwrap_or(value));
-            let chosen = chosen.ok_or_else(|| fail(unknown("variant", value, variants.keys()).into()))?;
+            let chosen =
+                chosen.ok_or_else(|| fail(unknown("variant", value, variants.keys()).into()))?;
             self.tree["variant"] = Value::from_iter([chosen]);
             return Ok(self);
         }
         // A key that is set is no longer varied.
-        tree["vary"].as_object_mut().and_then(|sweep| sweep.shift_remove(key.trim()));
+        tree["vary"]
+            .as_object_mut()
+            .and_then(|sweep| sweep.shift_remove(key.trim()));
         for path in KeyPath::parse_all(key, &tree).map_err(fail)? {
             overrides::apply(&mut tree, &path, &parsed).map_err(fail)?;
-            path.policy().map_or(Ok(()), |parent| self.update_heirs(&mut tree, parent)).map_err(fail)?;
+            path.policy()
+                .map_or(Ok(()), |parent| self.update_heirs(&mut tree, parent))
+                .map_err(fail)?;
             self.origin.note_override(&path, &source);
             self.edits.push((path, parsed.clone()));
         }
@@ -124,7 +148,10 @@ impl Scenario {
         KeyPath::parse_all(key, &self.tree).map_err(fail)?;
         let axis = sweep::parse_values(values).map_err(fail)?;
         self.tree["vary"][key.trim()] = axis;
-        self.origin.note_override(&KeyPath::of(["vary", key.trim()]), &format!("`{key}={values}`"));
+        self.origin.note_override(
+            &KeyPath::of(["vary", key.trim()]),
+            &format!("`{key}={values}`"),
+        );
         Ok(self)
     }
 
@@ -135,8 +162,10 @@ impl Scenario {
             Value::Null => Vec::new(),
             one => vec![one],
         };
-        self.origin
-            .note_override(&KeyPath::of(["require", &all.len().to_string()]), &format!("`{condition}`"));
+        self.origin.note_override(
+            &KeyPath::of(["require", &all.len().to_string()]),
+            &format!("`{condition}`"),
+        );
         all.push(condition.into());
         self.tree["require"] = all.into();
         self
@@ -151,13 +180,19 @@ impl Scenario {
         name: &str,
         make: impl Fn() -> P + Send + Sync + 'static,
     ) -> Result<&mut Self> {
-        if self.tree["policy"].get(name).is_some_and(|policy| policy["custom"] != true) {
-            return Err(Error::new(format!("this scenario already has a policy named `{name}`")));
+        if self.tree["policy"]
+            .get(name)
+            .is_some_and(|policy| policy["custom"] != true)
+        {
+            return Err(Error::new(format!(
+                "this scenario already has a policy named `{name}`"
+            )));
         }
         if self.tree["policy"].get(name).is_none() {
             self.tree["policy"][name] = json!({ "custom": true });
         }
-        self.custom.insert(name.to_owned(), Factory(Arc::new(move || Box::new(make()))));
+        self.custom
+            .insert(name.to_owned(), Factory(Arc::new(move || Box::new(make()))));
         let others = self.compared().into_iter().filter(|other| other != name);
         self.compare(others.chain([name.to_owned()]))
     }
@@ -172,13 +207,19 @@ impl Scenario {
         }
         if !path.exists() && path.extension().is_none() && path.components().count() == 1 {
             if path.with_extension("toml").is_file() {
-                return Err(Error::new(format!("no such file as `{label}`; did you mean `{label}.toml`?")));
+                return Err(Error::new(format!(
+                    "no such file as `{label}`; did you mean `{label}.toml`?"
+                )));
             } else if presets::policy(&label).is_some() {
                 return Err(Error::new(format!(
                     "`{label}` is a policy, not a scenario; try --policy {label}"
                 )));
             }
-            let message = unknown("scenario", &label, presets::scenarios().map(|(name, _)| name));
+            let message = unknown(
+                "scenario",
+                &label,
+                presets::scenarios().map(|(name, _)| name),
+            );
             return Err(Error::new(format!("no such file, and an {message}")));
         }
         let text = read_text(path)?;
@@ -196,7 +237,12 @@ impl Scenario {
             return Self::from_tree(saved.scenario, Origin::named(&label), PathBuf::new());
         }
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
-        Self::parse(&label, &name, &text, path.parent().unwrap_or(Path::new("")).to_owned())
+        Self::parse(
+            &label,
+            &name,
+            &text,
+            path.parent().unwrap_or(Path::new("")).to_owned(),
+        )
     }
 
     fn parse(label: &str, default_name: &str, text: &str, folder: PathBuf) -> Result<Self> {
@@ -209,12 +255,24 @@ impl Scenario {
 
     /// The scenario that a result records.
     pub(crate) fn recorded(tree: &Value) -> Result<Self> {
-        Self::from_tree(tree.clone(), Origin::named("the saved scenario"), PathBuf::new())
+        Self::from_tree(
+            tree.clone(),
+            Origin::named("the saved scenario"),
+            PathBuf::new(),
+        )
     }
 
     fn from_tree(written: Value, origin: Origin, folder: PathBuf) -> Result<Self> {
-        let tree = resolve::scenario(&written).map_err(|problem| origin.locate(problem, &written))?;
-        Ok(Self { tree, written, edits: Vec::new(), origin, folder, custom: IndexMap::new() })
+        let tree =
+            resolve::scenario(&written).map_err(|problem| origin.locate(problem, &written))?;
+        Ok(Self {
+            tree,
+            written,
+            edits: Vec::new(),
+            origin,
+            folder,
+            custom: IndexMap::new(),
+        })
     }
 
     pub(crate) fn compared(&self) -> Vec<String> {
@@ -249,15 +307,25 @@ impl Scenario {
     #[cfg(feature = "serve")]
     pub(crate) fn define_unit(&mut self, unit: &str) -> Result {
         if self.tree["server"]["default_cost"].get(unit).is_none() {
-            self.set(&KeyPath::of(["server", "default_cost", unit]).to_string(), "0")?;
+            self.set(
+                &KeyPath::of(["server", "default_cost", unit]).to_string(),
+                "0",
+            )?;
         }
         Ok(())
     }
 
     /// The keys of the limits that are buckets.
     pub(crate) fn bucket_keys(&self) -> Vec<String> {
-        let limits = self.tree["server"]["limit"].as_object().into_iter().flatten();
-        let is_bucket = |limit: &Value| limit["kind"].as_str().is_none_or(|kind| kind.ends_with("-bucket"));
+        let limits = self.tree["server"]["limit"]
+            .as_object()
+            .into_iter()
+            .flatten();
+        let is_bucket = |limit: &Value| {
+            limit["kind"]
+                .as_str()
+                .is_none_or(|kind| kind.ends_with("-bucket"))
+        };
         limits
             .filter(|(_, limit)| is_bucket(limit))
             .map(|(name, _)| KeyPath::of(["server", "limit", name]).to_string())

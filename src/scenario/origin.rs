@@ -23,20 +23,26 @@ const LARGEST_FILE: u64 = 1 << 31;
 /// Reads a text file. One that does not begin as JSON does is a scenario, and must be small.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
     let failed = Error::file("read", path);
-    let mut reader =
-        DecodeReaderBytes::new(File::open(path).map_err(&failed)?).take(LARGEST_SCENARIO as u64 + 1);
+    let mut reader = DecodeReaderBytes::new(File::open(path).map_err(&failed)?)
+        .take(LARGEST_SCENARIO as u64 + 1);
     let mut bytes = Vec::new();
     reader.read_to_end(&mut bytes).map_err(&failed)?;
     if bytes.trim_ascii_start().starts_with(b"{") {
         reader.set_limit(LARGEST_FILE);
         reader.read_to_end(&mut bytes).map_err(&failed)?;
     } else if bytes.len() > LARGEST_SCENARIO {
-        return Err(Error::new(format!("{} is past the limit of 1 MiB for a scenario", path.display())));
+        return Err(Error::new(format!(
+            "{} is past the limit of 1 MiB for a scenario",
+            path.display()
+        )));
     }
     String::from_utf8(bytes).map_err(|error| {
         let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
         let line = before.split(|byte| *byte == b'\n').count();
-        Error::new(format!("{}, line {line}: this is not UTF-8; save the file as UTF-8", path.display()))
+        Error::new(format!(
+            "{}, line {line}: this is not UTF-8; save the file as UTF-8",
+            path.display()
+        ))
     })
 }
 
@@ -51,14 +57,23 @@ pub(super) struct Origin {
 
 impl Origin {
     pub fn named(label: &str) -> Self {
-        Self { label: label.to_owned(), ..Self::default() }
+        Self {
+            label: label.to_owned(),
+            ..Self::default()
+        }
     }
 
     pub fn parse(label: &str, text: &str) -> Result<(Value, Self)> {
-        let mut origin = Self { text: text.to_owned(), ..Self::named(label) };
+        let mut origin = Self {
+            text: text.to_owned(),
+            ..Self::named(label)
+        };
         let table = DeTable::parse(text).map_err(|error| {
             let span = error.span().unwrap_or_default();
-            let line = text[..text.floor_char_boundary(span.start)].rsplit('\n').next().unwrap_or_default();
+            let line = text[..text.floor_char_boundary(span.start)]
+                .rsplit('\n')
+                .next()
+                .unwrap_or_default();
             let value = line.rsplit_once('=').map(|(_, value)| value.trim_start());
             let unquoted = value.is_some_and(|value| !value.starts_with(['"', '\'', '[', '{']));
             let tip = if unquoted {
@@ -77,7 +92,9 @@ impl Origin {
 
     /// One TOML value; `None` if `text` is not one.
     pub fn parse_value(text: &str) -> Option<Checked<Value>> {
-        DeValue::parse(text).ok().map(|value| Self::default().value(&value, &mut Vec::new()))
+        DeValue::parse(text)
+            .ok()
+            .map(|value| Self::default().value(&value, &mut Vec::new()))
     }
 
     fn table(&mut self, table: &DeTable, path: &mut Vec<String>) -> Checked<Value> {
@@ -87,10 +104,17 @@ impl Origin {
         for (key, value) in entries {
             path.push(key.get_ref().to_string());
             let on_one_line = !value.get_ref().is_table()
-                && !self.text.get(value.span()).is_some_and(|text| text.contains('\n'));
+                && !self
+                    .text
+                    .get(value.span())
+                    .is_some_and(|text| text.contains('\n'));
             self.spans.insert(
                 path.clone(),
-                if on_one_line { key.span().start..value.span().end } else { key.span() },
+                if on_one_line {
+                    key.span().start..value.span().end
+                } else {
+                    key.span()
+                },
             );
             map.insert(key.get_ref().to_string(), self.value(value, path)?);
             path.pop();
@@ -99,12 +123,17 @@ impl Origin {
     }
 
     fn value(&mut self, value: &Spanned<DeValue>, path: &mut Vec<String>) -> Checked<Value> {
-        let fail = |message: &str| Problem { path: path.clone(), message: message.into() };
+        let fail = |message: &str| Problem {
+            path: path.clone(),
+            message: message.into(),
+        };
         Ok(match value.get_ref() {
             DeValue::String(text) => text.as_ref().into(),
             DeValue::Boolean(flag) => (*flag).into(),
             DeValue::Datetime(_) => {
-                return Err(fail("expected a duration from the start of the trial, not a date"));
+                return Err(fail(
+                    "expected a duration from the start of the trial, not a date",
+                ));
             }
             DeValue::Integer(number) => {
                 let whole = i128::from_str_radix(number.as_str(), number.radix()).ok();
@@ -114,9 +143,16 @@ impl Origin {
                     .into()
             }
             DeValue::Float(number) => {
-                let real = number.as_str().parse().ok().and_then(serde_json::Number::from_f64);
+                let real = number
+                    .as_str()
+                    .parse()
+                    .ok()
+                    .and_then(serde_json::Number::from_f64);
                 real.ok_or_else(|| {
-                    fail(&format!("must be a finite number, but this is {}", number.as_str()))
+                    fail(&format!(
+                        "must be a finite number, but this is {}",
+                        number.as_str()
+                    ))
                 })?
                 .into()
             }
@@ -142,21 +178,34 @@ impl Origin {
     pub fn locate(&self, problem: Problem, tree: &Value) -> Error {
         let problem = in_plain_words(problem, tree);
         let text = problem.to_string();
-        if let Some((_, source)) = self.overrides.iter().rev().find(|(path, _)| path.touches(&problem.path)) {
+        if let Some((_, source)) = self
+            .overrides
+            .iter()
+            .rev()
+            .find(|(path, _)| path.touches(&problem.path))
+        {
             return Error::new(format!("{text}\n --> {source}"));
         }
-        match (1..=problem.path.len()).rev().find_map(|length| self.spans.get(&problem.path[..length])) {
+        match (1..=problem.path.len())
+            .rev()
+            .find_map(|length| self.spans.get(&problem.path[..length]))
+        {
             Some(span) => self.point_at(span.clone(), &text),
             None => Error::new(format!("{text}\n --> {}", self.label)),
         }
     }
 
     fn point_at(&self, span: Range<usize>, message: &str) -> Error {
-        let span = self.text.floor_char_boundary(span.start)..self.text.ceil_char_boundary(span.end);
-        let snippet =
-            Snippet::source(&self.text).path(&self.label).annotation(AnnotationKind::Primary.span(span));
+        let span =
+            self.text.floor_char_boundary(span.start)..self.text.ceil_char_boundary(span.end);
+        let snippet = Snippet::source(&self.text)
+            .path(&self.label)
+            .annotation(AnnotationKind::Primary.span(span));
         Error::new(
-            Renderer::plain().render(&[Level::ERROR.no_name().primary_title(message).element(snippet)]),
+            Renderer::plain().render(&[Level::ERROR
+                .no_name()
+                .primary_title(message)
+                .element(snippet)]),
         )
     }
 }
@@ -171,9 +220,14 @@ pub(super) fn in_plain_words(Problem { mut path, message }: Problem, tree: &Valu
             }
             unknown_key(&path[..path.len() - 1], key, expected, tree)
         }
-        [value, choices @ ..] if message.starts_with("unknown variant") => unknown("value", value, choices),
+        [value, choices @ ..] if message.starts_with("unknown variant") => {
+            unknown("value", value, choices)
+        }
         [key] if message.starts_with("missing field") => format!("needs `{key}`"),
-        _ => match message.strip_prefix("invalid type: ").and_then(|rest| rest.rsplit_once(", expected ")) {
+        _ => match message
+            .strip_prefix("invalid type: ")
+            .and_then(|rest| rest.rsplit_once(", expected "))
+        {
             Some((found, expected)) => {
                 let expected = match expected {
                     "a sequence" => "a list",
@@ -188,7 +242,9 @@ pub(super) fn in_plain_words(Problem { mut path, message }: Problem, tree: &Valu
                     }
                     other => other,
                 };
-                let found = found.replace("sequence", "a list").replace("map", "a table");
+                let found = found
+                    .replace("sequence", "a list")
+                    .replace("map", "a table");
                 format!("expected {expected}, but this is {found}")
             }
             None => message.clone(),
@@ -200,7 +256,11 @@ pub(super) fn in_plain_words(Problem { mut path, message }: Problem, tree: &Valu
 /// Advice for a key that is real, but belongs elsewhere or goes by another name here.
 fn misplaced(table: &[String], key: &str) -> Option<String> {
     let takes = |path: &[&str]| {
-        schema::keys(&Vec::from_iter(path.iter().map(|key| (*key).to_owned())), None).contains_key(key)
+        schema::keys(
+            &Vec::from_iter(path.iter().map(|key| (*key).to_owned())),
+            None,
+        )
+        .contains_key(key)
     };
     match Vec::from_iter(table.iter().map(String::as_str))[..] {
         ["policy", _] if matches!(key, "retries" | "max_retries" | "max_attempts") => {
@@ -212,8 +272,12 @@ fn misplaced(table: &[String], key: &str) -> Option<String> {
         [] | ["server"] if takes(&["server", "limit", "*"]) => {
             Some("it belongs under [server.limit.NAME]".into())
         }
-        ["policy", _] if takes(&["policy", "*", "backoff"]) => Some(format!("did you mean `backoff.{key}`?")),
-        _ if !table.is_empty() && matches!(key, "trials" | "seed" | "horizon" | "compare" | "require") => {
+        ["policy", _] if takes(&["policy", "*", "backoff"]) => {
+            Some(format!("did you mean `backoff.{key}`?"))
+        }
+        _ if !table.is_empty()
+            && matches!(key, "trials" | "seed" | "horizon" | "compare" | "require") =>
+        {
             Some("it is a top-level key, so it goes above the first [table]".into())
         }
         _ => None,
@@ -224,12 +288,16 @@ fn unknown_key(table: &[String], key: &str, expected: &[&str], tree: &Value) -> 
     if let Some(tip) = misplaced(table, key) {
         return format!("unknown key `{key}`; {tip}");
     }
-    let written =
-        table.iter().try_fold(tree, |node, key| node.get(key)).and_then(|table| table["kind"].as_str());
+    let written = table
+        .iter()
+        .try_fold(tree, |node, key| node.get(key))
+        .and_then(|table| table["kind"].as_str());
     let kinds = schema::kinds(table);
     let kind = written.or(kinds.first().copied());
-    let takers: Vec<_> =
-        kinds.iter().filter(|other| schema::keys(table, Some(other)).contains_key(key)).collect();
+    let takers: Vec<_> = kinds
+        .iter()
+        .filter(|other| schema::keys(table, Some(other)).contains_key(key))
+        .collect();
     match (kind, takers.first()) {
         (Some(kind), Some(taker)) => {
             format!("`{key}` is a key of `kind = \"{taker}\"`, but `kind` is \"{kind}\" here")

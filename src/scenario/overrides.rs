@@ -51,12 +51,17 @@ impl KeyPath {
 
     /// Reads one path, or several joined by `+`, which then all take the same value.
     pub fn parse_all(text: &str, tree: &Value) -> Checked<Vec<Self>> {
-        split_outside(text, '+').into_iter().map(|path| Self::parse(path, tree)).collect()
+        split_outside(text, '+')
+            .into_iter()
+            .map(|path| Self::parse(path, tree))
+            .collect()
     }
 
     fn parse(text: &str, tree: &Value) -> Checked<Self> {
-        let mut keys: Vec<String> =
-            split_outside(text, '.').iter().map(|key| key.trim_matches(['"', '\'']).to_owned()).collect();
+        let mut keys: Vec<String> = split_outside(text, '.')
+            .iter()
+            .map(|key| key.trim_matches(['"', '\'']).to_owned())
+            .collect();
         if keys.iter().any(String::is_empty) || keys.len() > LONGEST_PATH {
             return Err("expected a dotted key such as `workload.clients`".into());
         }
@@ -81,7 +86,11 @@ impl KeyPath {
             }
             ["policy", name, ..] if name != "*" && tree["policy"].get(name).is_none() => {
                 let known = tree["policy"].as_object().into_iter().flat_map(Map::keys);
-                Err(format!("{} (--policy brings in a preset)", unknown("policy", name, known)).into())
+                Err(format!(
+                    "{} (--policy brings in a preset)",
+                    unknown("policy", name, known)
+                )
+                .into())
             }
             _ => Ok(self),
         }
@@ -93,12 +102,18 @@ impl KeyPath {
 
     /// The one policy that it changes, if that is all it changes.
     pub fn policy(&self) -> Option<&str> {
-        self.0.get(1).filter(|name| self.first() == "policy" && *name != "*").map(String::as_str)
+        self.0
+            .get(1)
+            .filter(|name| self.first() == "policy" && *name != "*")
+            .map(String::as_str)
     }
 
     /// Whether one of the two paths leads into the other.
     pub fn overlaps(&self, other: &Self) -> bool {
-        self.0.iter().zip(&other.0).all(|(own, other)| own == other || own == "*" || other == "*")
+        self.0
+            .iter()
+            .zip(&other.0)
+            .all(|(own, other)| own == other || own == "*" || other == "*")
     }
 
     /// The path of the table whose preset this one chooses.
@@ -111,12 +126,23 @@ impl KeyPath {
 
     /// What `tree` has at this path, or the first value on the way that is not a table.
     pub fn find<'t>(&self, tree: &'t Value) -> Option<&'t Value> {
-        self.0.iter().try_fold(tree, |node, key| if node.is_object() { node.get(key) } else { Some(node) })
+        self.0.iter().try_fold(tree, |node, key| {
+            if node.is_object() {
+                node.get(key)
+            } else {
+                Some(node)
+            }
+        })
     }
 
     /// Whether a problem at `path` can be this override's doing.
     pub fn touches(&self, path: &[String]) -> bool {
-        !path.is_empty() && self.0.iter().zip(path).all(|(own, other)| own == other || own == "*")
+        !path.is_empty()
+            && self
+                .0
+                .iter()
+                .zip(path)
+                .all(|(own, other)| own == other || own == "*")
     }
 
     /// The same path in the policy `name`, if this one reaches that policy.
@@ -133,7 +159,11 @@ impl KeyPath {
 impl fmt::Display for KeyPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let written = |key: &String| {
-            if key.contains(['.', '+', '=', '[', '{']) { format!("\"{key}\"") } else { key.clone() }
+            if key.contains(['.', '+', '=', '[', '{']) {
+                format!("\"{key}\"")
+            } else {
+                key.clone()
+            }
         };
         f.write_str(&self.0.iter().map(written).collect::<Vec<_>>().join("."))
     }
@@ -150,13 +180,19 @@ pub(super) fn apply(tree: &mut Value, KeyPath(keys): &KeyPath, value: &Value) ->
     for keys in &targets {
         // Choosing another preset starts its table afresh.
         let (keys, value) = match keys.split_last() {
-            Some((last, table)) if last == "use" && !table.is_empty() => (table, &json!({ "use": value })),
+            Some((last, table)) if last == "use" && !table.is_empty() => {
+                (table, &json!({ "use": value }))
+            }
             _ => (&keys[..], value),
         };
         if matches!(keys, [block] | [block, _] if block == "policy") && !value.is_object() {
             return Err("a policy is a table; to change which are compared, use --policy".into());
         }
-        let policies = if keys.iter().skip(1).any(|key| key == "wraps" || key == "policy") {
+        let policies = if keys
+            .iter()
+            .skip(1)
+            .any(|key| key == "wraps" || key == "policy")
+        {
             tree["policy"].clone()
         } else {
             Value::Null
@@ -222,14 +258,18 @@ fn put(
 fn open_up(node: &mut Value, key: &str, policies: &Value, path: &[String]) {
     let is_index = key.parse::<usize>().is_ok();
     let takes = |kind: &str| {
-        schema::at(path, None).iter().any(|schema| schema["type"] == kind || schema["type"][0] == kind)
+        schema::at(path, None)
+            .iter()
+            .any(|schema| schema["type"] == kind || schema["type"][0] == kind)
     };
     *node = match (path.last().map(String::as_str), node.take()) {
         (_, list @ Value::Array(_)) => list,
         (Some("scale"), Value::Null) => json!([1, 1]),
         (_, Value::Null) if is_index && takes("array") => json!([]),
         (_, one) if is_index && takes("array") => json!([one]),
-        (_, Value::Object(mut draw)) if is_draw_name(key) && schema::keys(path, None).contains_key(key) => {
+        (_, Value::Object(mut draw))
+            if is_draw_name(key) && schema::keys(path, None).contains_key(key) =>
+        {
             draw.retain(|name, _| name == key);
             draw.into()
         }
@@ -239,7 +279,9 @@ fn open_up(node: &mut Value, key: &str, policies: &Value, path: &[String]) {
         (Some("wraps" | "policy"), Value::String(name)) if policies[&name].is_object() => {
             policies[&name].clone()
         }
-        (Some("base" | "retry_cost"), default) if !default.is_null() => json!({ "default": default }),
+        (Some("base" | "retry_cost"), default) if !default.is_null() => {
+            json!({ "default": default })
+        }
         _ => json!({}),
     };
 }

@@ -10,7 +10,10 @@ static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
 /// The name and text of each TOML file in `folder`, by name.
 fn files(folder: &'static Dir) -> impl Iterator<Item = (&'static str, &'static str)> {
     let named = |file: &'static include_dir::File| {
-        Some((file.path().file_name()?.to_str()?.strip_suffix(".toml")?, file.contents_utf8()?))
+        Some((
+            file.path().file_name()?.to_str()?.strip_suffix(".toml")?,
+            file.contents_utf8()?,
+        ))
     };
     let mut files: Vec<_> = folder.files().filter_map(named).collect();
     files.sort_unstable();
@@ -38,13 +41,19 @@ pub(crate) fn scenario(name: &str) -> Option<&'static str> {
 }
 
 pub(crate) fn table(text: &str) -> Value {
-    Origin::parse("a preset", text).expect("shipped files are valid TOML").0
+    Origin::parse("a preset", text)
+        .expect("shipped files are valid TOML")
+        .0
 }
 
 pub(super) fn policy(name: &str) -> Option<Value> {
-    policies().find(|(known, _)| *known == name).map(|(_, text)| table(text))
+    policies()
+        .find(|(known, _)| *known == name)
+        .map(|(_, text)| table(text))
 }
 
 pub(super) fn provider(name: &str) -> Option<Value> {
-    providers().find(|(known, _)| *known == name).map(|(_, text)| table(text))
+    providers()
+        .find(|(known, _)| *known == name)
+        .map(|(_, text)| table(text))
 }

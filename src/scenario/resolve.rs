@@ -15,20 +15,47 @@ const LONGEST_CHAIN: usize = 32;
 pub(super) fn scenario(written: &Value) -> Checked<Value> {
     let written = written.as_object().ok_or("a scenario is a table")?;
     if let Some(format) = written.get("format").filter(|format| **format != FORMAT) {
-        return Err(Problem::at("format", format!("this retrystorm reads format {FORMAT}, not {format}")));
+        return Err(Problem::at(
+            "format",
+            format!("this retrystorm reads format {FORMAT}, not {format}"),
+        ));
     }
     let mut tree = Value::Object(written.clone());
-    for key in ["server", "policy", "service", "background", "vary", "variant"] {
-        let table = tree.as_object_mut().expect("a copy of a table").entry(key).or_insert(json!({}));
-        ensure(table.is_object(), key, &format!("expected a table, written as [{key}] or [{key}.NAME]"))?;
+    for key in [
+        "server",
+        "policy",
+        "service",
+        "background",
+        "vary",
+        "variant",
+    ] {
+        let table = tree
+            .as_object_mut()
+            .expect("a copy of a table")
+            .entry(key)
+            .or_insert(json!({}));
+        ensure(
+            table.is_object(),
+            key,
+            &format!("expected a table, written as [{key}] or [{key}.NAME]"),
+        )?;
     }
     let mut sweep = Map::new();
     flatten(&tree["vary"], "", &mut sweep);
     tree["vary"] = sweep.into();
     references(&mut tree)?;
     if tree.get("compare").is_none() {
-        let own: Vec<_> = tree["policy"].as_object().into_iter().flat_map(Map::keys).cloned().collect();
-        tree["compare"] = if own.is_empty() { json!(CLASSICS) } else { json!(own) };
+        let own: Vec<_> = tree["policy"]
+            .as_object()
+            .into_iter()
+            .flat_map(Map::keys)
+            .cloned()
+            .collect();
+        tree["compare"] = if own.is_empty() {
+            json!(CLASSICS)
+        } else {
+            json!(own)
+        };
     }
     if tree["compare"].is_string() {
         tree["compare"] = json!([tree["compare"]]);
@@ -62,8 +89,11 @@ pub(super) fn compared(tree: &mut Value) -> Checked {
             return Err(format!("policy `{name}` is compared twice").into()).under(&place);
         }
         if tree["policy"].get(name).is_none() {
-            tree["policy"][name] =
-                Policies { own: &tree["policy"] }.named(name, &mut Vec::new()).under(&place)?;
+            tree["policy"][name] = Policies {
+                own: &tree["policy"],
+            }
+            .named(name, &mut Vec::new())
+            .under(&place)?;
         }
     }
     Ok(())
@@ -74,25 +104,37 @@ pub(super) fn references(tree: &mut Value) -> Checked {
     let own = tree["policy"].clone();
     let policies = Policies { own: &own };
     for (name, policy) in entries(tree, "policy") {
-        *policy = policies.expand(policy, &mut vec![name.clone()]).under(&["policy", name])?;
+        *policy = policies
+            .expand(policy, &mut vec![name.clone()])
+            .under(&["policy", name])?;
     }
     server(&mut tree["server"], &policies).under(&["server"])?;
     for (name, service) in entries(tree, "service") {
         server(service, &policies).under(&["service", name])?;
     }
     for (name, group) in entries(tree, "background") {
-        policies.inline(group, "policy", &mut Vec::new()).under(&["background", name])?;
+        policies
+            .inline(group, "policy", &mut Vec::new())
+            .under(&["background", name])?;
     }
     Ok(())
 }
 
-fn entries<'t>(tree: &'t mut Value, key: &str) -> impl Iterator<Item = (&'t String, &'t mut Value)> {
-    tree.get_mut(key).and_then(Value::as_object_mut).into_iter().flatten()
+fn entries<'t>(
+    tree: &'t mut Value,
+    key: &str,
+) -> impl Iterator<Item = (&'t String, &'t mut Value)> {
+    tree.get_mut(key)
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .flatten()
 }
 
 /// Takes `use` out of a table.
 fn take_use(table: &mut Value) -> Checked<Option<String>> {
-    let name = table.as_object_mut().and_then(|table| table.shift_remove("use"));
+    let name = table
+        .as_object_mut()
+        .and_then(|table| table.shift_remove("use"));
     name.map(|name| read(&name)).transpose().under(&["use"])
 }
 
@@ -109,7 +151,10 @@ fn server(table: &mut Value, policies: &Policies) -> Checked {
     };
     merge(&mut base, table, &mut vec!["server".into()]);
     *table = base;
-    if let Some(short) = table.get_mut("retry_after").filter(|value| !value.is_object()) {
+    if let Some(short) = table
+        .get_mut("retry_after")
+        .filter(|value| !value.is_object())
+    {
         *short = retry_after(short).under(&["retry_after"])?;
     }
     policies.inline(table, "policy", &mut Vec::new())
@@ -139,21 +184,37 @@ impl Policies<'_> {
         let preset = presets::policy(name);
         match (self.own.get(name), preset) {
             // A policy may start from the preset whose name it takes.
-            (Some(_), Some(preset)) if chain.last().is_some_and(|last| last == name) => Self::preset(&preset),
+            (Some(_), Some(preset)) if chain.last().is_some_and(|last| last == name) => {
+                Self::preset(&preset)
+            }
             (Some(_), _) if in_chain => {
                 Err(format!("`use` goes in a cycle: {} → {name}", chain.join(" → ")).into())
             }
-            (Some(_), _) if chain.len() >= LONGEST_CHAIN => Err("`use` is past the limit of 32 steps".into()),
+            (Some(_), _) if chain.len() >= LONGEST_CHAIN => {
+                Err("`use` is past the limit of 32 steps".into())
+            }
             (Some(own), _) => {
                 chain.push(name.to_owned());
-                let policy = self.expand(own, chain).map_err(|problem| Problem::from(problem.message));
+                let policy = self
+                    .expand(own, chain)
+                    .map_err(|problem| Problem::from(problem.message));
                 chain.pop();
                 policy
             }
             (None, Some(preset)) => Self::preset(&preset),
             (None, None) => {
-                let own = self.own.as_object().into_iter().flat_map(Map::keys).map(String::as_str);
-                Err(unknown("policy", name, own.chain(presets::policies().map(|(name, _)| name))).into())
+                let own = self
+                    .own
+                    .as_object()
+                    .into_iter()
+                    .flat_map(Map::keys)
+                    .map(String::as_str);
+                Err(unknown(
+                    "policy",
+                    name,
+                    own.chain(presets::policies().map(|(name, _)| name)),
+                )
+                .into())
             }
         }
     }
@@ -168,8 +229,9 @@ impl Policies<'_> {
             Some(name) => self.named(&name, chain).under(&["use"])?,
             None => json!({}),
         };
-        if let Some(inherited) =
-            base.as_object_mut().filter(|_| table.as_object().is_some_and(|own| !own.is_empty()))
+        if let Some(inherited) = base
+            .as_object_mut()
+            .filter(|_| table.as_object().is_some_and(|own| !own.is_empty()))
         {
             // A changed policy is no longer what its preset describes.
             inherited.shift_remove("description");
@@ -181,7 +243,9 @@ impl Policies<'_> {
 
     /// Expands the policy at `key`. The scenario's own stay as names, so that overrides reach them.
     fn inline(&self, table: &mut Value, key: &str, chain: &mut Vec<String>) -> Checked {
-        let Some(reference) = table.get_mut(key) else { return Ok(()) };
+        let Some(reference) = table.get_mut(key) else {
+            return Ok(());
+        };
         match &*reference {
             Value::String(name) if self.own.get(name).is_some() && chain.last() != Some(name) => {}
             Value::String(name) => *reference = self.named(name, chain).under(&[key])?,

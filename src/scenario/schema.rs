@@ -14,10 +14,21 @@ pub(crate) fn choices(schema: &'static Value, kind: Option<&str>) -> Vec<&'stati
     if kind.is_some() && kind_of(schema).is_some_and(|own| Some(own) != kind) {
         return Vec::new();
     }
-    let referred = schema["$ref"].as_str().and_then(|reference| SCHEMA.pointer(&reference[1..]));
-    let listed = ["anyOf", "oneOf", "allOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten();
-    let nested = referred.into_iter().chain(listed).chain(schema.get("items"));
-    [schema].into_iter().chain(nested.flat_map(|inner| choices(inner, kind))).collect()
+    let referred = schema["$ref"]
+        .as_str()
+        .and_then(|reference| SCHEMA.pointer(&reference[1..]));
+    let listed = ["anyOf", "oneOf", "allOf"]
+        .into_iter()
+        .filter_map(|key| schema[key].as_array())
+        .flatten();
+    let nested = referred
+        .into_iter()
+        .chain(listed)
+        .chain(schema.get("items"));
+    [schema]
+        .into_iter()
+        .chain(nested.flat_map(|inner| choices(inner, kind)))
+        .collect()
 }
 
 pub(crate) fn kind_of(schema: &Value) -> Option<&str> {
@@ -27,9 +38,14 @@ pub(crate) fn kind_of(schema: &Value) -> Option<&str> {
 pub(crate) fn at(path: &[String], kind: Option<&str>) -> Vec<&'static Value> {
     let mut found = vec![&*SCHEMA];
     for key in path {
-        let here: Vec<_> = found.iter().flat_map(|schema| choices(schema, None)).collect();
+        let here: Vec<_> = found
+            .iter()
+            .flat_map(|schema| choices(schema, None))
+            .collect();
         let entry = |schema: &&'static Value| {
-            schema["properties"].get(key).or(schema.get("additionalProperties").filter(|any| any.is_object()))
+            schema["properties"].get(key).or(schema
+                .get("additionalProperties")
+                .filter(|any| any.is_object()))
         };
         let inner: Vec<_> = here.iter().filter_map(entry).collect();
         // An index into a list leaves the schema where it is, since `choices` looks inside lists.
@@ -37,19 +53,28 @@ pub(crate) fn at(path: &[String], kind: Option<&str>) -> Vec<&'static Value> {
             found = inner;
         }
     }
-    found.into_iter().flat_map(|schema| choices(schema, kind)).collect()
+    found
+        .into_iter()
+        .flat_map(|schema| choices(schema, kind))
+        .collect()
 }
 
 /// The keys that the table at `path` takes, with their schemas.
 pub(crate) fn keys(path: &[String], kind: Option<&str>) -> IndexMap<&'static str, &'static Value> {
-    let properties =
-        at(path, kind).into_iter().filter_map(|schema| schema["properties"].as_object()).flatten();
-    properties.map(|(key, schema)| (key.as_str(), schema)).collect()
+    let properties = at(path, kind)
+        .into_iter()
+        .filter_map(|schema| schema["properties"].as_object())
+        .flatten();
+    properties
+        .map(|(key, schema)| (key.as_str(), schema))
+        .collect()
 }
 
 /// Whether `path` ends where a name is due, but at a key of the table that the name would head.
 pub(crate) fn wants_a_name(path: &[String]) -> bool {
-    let Some((last, parent)) = path.split_last() else { return false };
+    let Some((last, parent)) = path.split_last() else {
+        return false;
+    };
     keys(parent, None).is_empty() && keys(path, None).contains_key(last.as_str())
 }
 
@@ -64,12 +89,16 @@ pub(crate) fn kinds(path: &[String]) -> Vec<&'static str> {
 pub(crate) fn published() -> Value {
     let mut schema = SCHEMA.clone();
     for (name, definition) in SCHEMA["$defs"].as_object().into_iter().flatten() {
-        if definition.get("oneOf").is_some_and(|kinds| kind_of(&kinds[0]).is_some()) {
+        if definition
+            .get("oneOf")
+            .is_some_and(|kinds| kind_of(&kinds[0]).is_some())
+        {
             schema["$defs"][name] = any_kind(definition);
         }
     }
     let retry_after = schema["$defs"]["RetryAfter"].take();
-    let short = json!({ "type": "string", "examples": ["seconds", "milliseconds", "date", "none", "1s"] });
+    let short =
+        json!({ "type": "string", "examples": ["seconds", "milliseconds", "date", "none", "1s"] });
     schema["$defs"]["RetryAfter"] = json!({ "anyOf": [short, { "const": 0 }, retry_after] });
     loosen(&mut schema);
     schema
@@ -78,12 +107,18 @@ pub(crate) fn published() -> Value {
 fn any_kind(definition: &'static Value) -> Value {
     let all = choices(definition, None);
     let mut meanings: IndexMap<&String, Vec<&Value>> = IndexMap::new();
-    for (key, schema) in all.iter().filter_map(|schema| schema["properties"].as_object()).flatten() {
+    for (key, schema) in all
+        .iter()
+        .filter_map(|schema| schema["properties"].as_object())
+        .flatten()
+    {
         meanings.entry(key).or_default().push(schema);
     }
     let merged = |schemas: Vec<&Value>| json!({ "description": schemas[0]["description"], "anyOf": schemas });
-    let mut properties: Map<_, _> =
-        meanings.into_iter().map(|(key, schemas)| (key.clone(), merged(schemas))).collect();
+    let mut properties: Map<_, _> = meanings
+        .into_iter()
+        .map(|(key, schemas)| (key.clone(), merged(schemas)))
+        .collect();
     let kinds: Vec<_> = all.into_iter().filter_map(kind_of).collect();
     properties.insert("kind".into(), json!({ "enum": kinds, "default": kinds[0] }));
     json!({ "type": "object", "properties": properties, "additionalProperties": false })
@@ -111,7 +146,9 @@ fn loosen(schema: &mut Value) {
 
 fn allow_false(schema: &mut Value) {
     loosen(schema);
-    let description = schema.as_object_mut().and_then(|fields| fields.shift_remove("description"));
+    let description = schema
+        .as_object_mut()
+        .and_then(|fields| fields.shift_remove("description"));
     *schema = json!({ "anyOf": [schema.take(), { "const": false }] });
     if let Some(description) = description {
         schema["description"] = description;

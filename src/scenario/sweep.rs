@@ -35,7 +35,10 @@ impl Axis {
         let mut seen = std::collections::HashSet::new();
         match values.iter().find(|value| !seen.insert(value.to_string())) {
             Some(value) => Err(format!("{value} is given twice").into()),
-            None => Ok(Self { key: key.to_owned(), values }),
+            None => Ok(Self {
+                key: key.to_owned(),
+                values,
+            }),
         }
     }
 }
@@ -56,12 +59,31 @@ impl Scale {
     /// The scale of `value`, and its size on that scale.
     pub fn of(value: &Value) -> Option<(Self, f64)> {
         let Some(text) = value.as_str() else {
-            return Some((if value.is_f64() { Self::Real } else { Self::Whole }, value.as_f64()?));
+            return Some((
+                if value.is_f64() {
+                    Self::Real
+                } else {
+                    Self::Whole
+                },
+                value.as_f64()?,
+            ));
         };
         (Share::percentage(text).map(|share| (Self::Percent, share * 100.0)))
-            .or_else(|| Size::read(value).ok().map(|whole| (Self::Whole, whole.0 as f64)))
-            .or_else(|| Nanos::parse(text).ok().map(|time| (Self::Duration, time.as_secs())))
-            .or_else(|| Rate::parse(text).ok().map(|rate| (Self::Rate(rate.period()), rate.per_period())))
+            .or_else(|| {
+                Size::read(value)
+                    .ok()
+                    .map(|whole| (Self::Whole, whole.0 as f64))
+            })
+            .or_else(|| {
+                Nanos::parse(text)
+                    .ok()
+                    .map(|time| (Self::Duration, time.as_secs()))
+            })
+            .or_else(|| {
+                Rate::parse(text)
+                    .ok()
+                    .map(|rate| (Self::Rate(rate.period()), rate.per_period()))
+            })
     }
 
     /// The scale that all `values` share, and their sizes on it.
@@ -82,7 +104,9 @@ impl Scale {
 
     /// The value nearest `size` with at most `digits` significant digits; whole numbers keep all theirs.
     pub fn value(self, size: f64, digits: usize) -> Value {
-        let rounded: f64 = format!("{size:.*e}", digits - 1).parse().expect("a float reads back");
+        let rounded: f64 = format!("{size:.*e}", digits - 1)
+            .parse()
+            .expect("a float reads back");
         match self {
             Self::Whole => (size.round() as i64).into(),
             Self::Real => rounded.into(),
@@ -116,21 +140,33 @@ impl Span {
         let Some((low, rest)) = written.as_str().and_then(|text| text.split_once("..")) else {
             return Ok(None);
         };
-        let (high, step) = rest.split_once(':').or(rest.split_once(" step ")).unwrap_or((rest, ""));
-        let mut parts = vec![parse_value(low)?, parse_value(high.trim_start_matches('='))?];
+        let (high, step) = rest
+            .split_once(':')
+            .or(rest.split_once(" step "))
+            .unwrap_or((rest, ""));
+        let mut parts = vec![
+            parse_value(low)?,
+            parse_value(high.trim_start_matches('='))?,
+        ];
         let step = match step.trim() {
             "" => Some(Step::Usual),
             "log" => Some(Step::Logarithmic),
             text => match text.strip_prefix(['x', '*']) {
                 Some(factor) => Some(Step::Times(factor.trim().parse().unwrap_or(0.0))),
-                None => parse_value(text).map(|step| parts.push(step)).map(|()| None)?,
+                None => parse_value(text)
+                    .map(|step| parts.push(step))
+                    .map(|()| None)?,
             },
         };
         let (scale, sizes) = Scale::common(&parts).ok_or(
             "a range's ends and step are all numbers, durations, rates or percentages, as in 1s..10s:500ms",
         )?;
-        let span =
-            Self { scale, low: sizes[0], high: sizes[1], step: step.unwrap_or_else(|| Step::Add(sizes[2])) };
+        let span = Self {
+            scale,
+            low: sizes[0],
+            high: sizes[1],
+            step: step.unwrap_or_else(|| Step::Add(sizes[2])),
+        };
         match span.step {
             _ if span.low > span.high => Err("the low end of a range comes first".into()),
             Step::Add(step) if step <= 0.0 => Err("the step must be above zero".into()),
@@ -178,7 +214,8 @@ impl Span {
             Step::Usual | Step::Add(_) => self.low + length * index as f64 / steps,
             Step::Logarithmic | Step::Times(_) => self.low * libm::pow(ratio, index as f64 / steps),
         };
-        let inner = (1..(steps - 1e-9).ceil() as usize).map(|index| self.scale.value(at(index), digits));
+        let inner =
+            (1..(steps - 1e-9).ceil() as usize).map(|index| self.scale.value(at(index), digits));
         let [low, high] = [self.low, self.high].map(|end| self.scale.value(end, 12));
         let mut values: Vec<_> = [low].into_iter().chain(inner).chain([high]).collect();
         values.dedup();

@@ -55,7 +55,12 @@ pub(super) struct Bans<'a> {
 
 impl<'a> Bans<'a> {
     pub fn new(ban: &'a Ban) -> Self {
-        Self { ban, records: Keyed::default(), in_force: Nanos::ZERO, last_end: Nanos::ZERO }
+        Self {
+            ban,
+            records: Keyed::default(),
+            in_force: Nanos::ZERO,
+            last_end: Nanos::ZERO,
+        }
     }
 
     pub fn screen(
@@ -100,7 +105,10 @@ impl<'a> Bans<'a> {
     fn count_rejection(&mut self, now: Nanos, who: Identity) {
         let ban = self.ban;
         let recent = &mut self.record(who).rejections;
-        while recent.pop_front_if(|then| *then + ban.window.0 <= now).is_some() {}
+        while recent
+            .pop_front_if(|then| *then + ban.window.0 <= now)
+            .is_some()
+        {}
         recent.push_back(now);
         if recent.len() as u64 >= ban.rejections.0 {
             recent.clear();

@@ -35,8 +35,17 @@ impl Fault {
     }
 
     pub fn describe(&self) -> String {
-        let share = if self.share == Share::ALL { String::new() } else { format!(" for {}", self.share) };
-        format!("{}{share} from {} to {}", self.effect.describe(), self.from, self.to)
+        let share = if self.share == Share::ALL {
+            String::new()
+        } else {
+            format!(" for {}", self.share)
+        };
+        format!(
+            "{}{share} from {} to {}",
+            self.effect.describe(),
+            self.from,
+            self.to
+        )
     }
 }
 

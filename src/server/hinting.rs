@@ -70,7 +70,11 @@ pub(crate) enum Wait {
 
 impl Wait {
     fn read(value: &Value) -> Checked<Self> {
-        if value == "exact" { Ok(Self::Exact) } else { read(value).map(Self::Fixed) }
+        if value == "exact" {
+            Ok(Self::Exact)
+        } else {
+            read(value).map(Self::Fixed)
+        }
     }
 
     fn write(&self) -> Value {
@@ -88,25 +92,45 @@ impl RetryAfter {
     }
 
     pub(super) fn check(&self) -> Checked {
-        let in_header = |form: &&Form| matches!(form, Form::Seconds | Form::Fractional | Form::Date);
+        let in_header =
+            |form: &&Form| matches!(form, Form::Seconds | Form::Fractional | Form::Date);
         ensure(
             self.form.iter().filter(in_header).count() <= 1,
             "form",
             "`seconds`, `fractional` and `date` all use the `Retry-After` header: choose one",
         )?;
-        ensure(self.form.len() <= 1 || !self.form.contains(&Form::None), "form", "`none` stands alone")
+        ensure(
+            self.form.len() <= 1 || !self.form.contains(&Form::None),
+            "form",
+            "`none` stands alone",
+        )
     }
 
     pub fn describe(&self) -> String {
         if !self.is_sent() {
             return "no Retry-After".into();
         }
-        let forms: Vec<_> =
-            self.form.iter().filter_map(|form| write(form).as_str().map(String::from)).collect();
-        let rounded = if self.round == Round::Down { ", rounded down" } else { "" };
+        let forms: Vec<_> = self
+            .form
+            .iter()
+            .filter_map(|form| write(form).as_str().map(String::from))
+            .collect();
+        let rounded = if self.round == Round::Down {
+            ", rounded down"
+        } else {
+            ""
+        };
         match self.wait {
-            Wait::Exact => format!("Retry-After exact{} ({}{rounded})", self.jitter, forms.join(", ")),
-            Wait::Fixed(wait) => format!("Retry-After {wait}{} ({}{rounded})", self.jitter, forms.join(", ")),
+            Wait::Exact => format!(
+                "Retry-After exact{} ({}{rounded})",
+                self.jitter,
+                forms.join(", ")
+            ),
+            Wait::Fixed(wait) => format!(
+                "Retry-After {wait}{} ({}{rounded})",
+                self.jitter,
+                forms.join(", ")
+            ),
         }
     }
 
@@ -122,17 +146,23 @@ impl RetryAfter {
         limits: &IndexMap<String, Limit>,
         advertise: Option<&Advertise>,
     ) -> Option<String> {
-        let mut told = limits.iter().filter(|(_, limit)| self.is_sent() && !limit.no_retry_after);
+        let mut told = limits
+            .iter()
+            .filter(|(_, limit)| self.is_sent() && !limit.no_retry_after);
         if advertise.is_some_and(|says| says.dialect == Dialect::Ietf && says.until == Until::Full)
-            && let Some((name, _)) =
-                told.clone().find(|(_, limit)| !limit.unadvertised && limit.rule.window().is_some())
+            && let Some((name, _)) = told
+                .clone()
+                .find(|(_, limit)| !limit.unadvertised && limit.rule.window().is_some())
         {
             return Some(format!(
                 "can point before the `t` that `advertise.until = \"full\"` gives for limit `{name}`"
             ));
         }
         let (name, window) = told.find_map(|(name, limit)| {
-            let window = limit.rule.window().filter(|_| limit.rule.bucket().is_none())?;
+            let window = limit
+                .rule
+                .window()
+                .filter(|_| limit.rule.bucket().is_none())?;
             let longest = match self.wait {
                 Wait::Exact => window,
                 Wait::Fixed(wait) => wait,
@@ -185,13 +215,18 @@ impl Advertise {
     pub(super) fn check(&self) -> Checked {
         let plain = self.names.replace("{field}", "").replace("{name}", "");
         ensure(
-            self.names.contains("{field}") && plain.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'),
+            self.names.contains("{field}")
+                && plain.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'),
             "names",
             "must hold `{field}`, and otherwise only `{name}`, letters, digits and hyphens",
         )?;
         let default = Self::default();
         let headers = self.dialect == Dialect::Headers;
-        ensure(headers || self.names == default.names, "names", "`names` needs `dialect = \"headers\"`")?;
+        ensure(
+            headers || self.names == default.names,
+            "names",
+            "`names` needs `dialect = \"headers\"`",
+        )?;
         ensure(
             headers || self.reset == default.reset,
             "reset",
@@ -212,7 +247,8 @@ pub(super) struct Hinter<'a> {
 impl<'a> Hinter<'a> {
     pub fn new(settings: &'a Settings, epoch: Nanos, random: Random) -> Self {
         let (retry_after, advertise) = (&settings.retry_after, settings.advertise.as_ref());
-        let names_every_limit = advertise.is_some_and(|advertise| advertise.names.contains("{name}"));
+        let names_every_limit =
+            advertise.is_some_and(|advertise| advertise.names.contains("{name}"));
         Self {
             retry_after,
             advertise,
@@ -229,10 +265,16 @@ impl<'a> Hinter<'a> {
         wanted || self.is_random
     }
 
-    pub fn hints(&mut self, response: &Response, ban_left: Nanos, limits: &mut View) -> Option<Box<Hints>> {
+    pub fn hints(
+        &mut self,
+        response: &Response,
+        ban_left: Nanos,
+        limits: &mut View,
+    ) -> Option<Box<Hints>> {
         let wait = self.wait(response, ban_left, limits);
-        let advertise =
-            self.advertise.filter(|says| !says.rejections_only || response.reason().is_rejection());
+        let advertise = self
+            .advertise
+            .filter(|says| !says.rejections_only || response.reason().is_rejection());
         if wait.is_none() && advertise.is_none() {
             return None;
         }
@@ -251,8 +293,12 @@ impl<'a> Hinter<'a> {
         let rejected = response.reason().is_rejection();
         let chosen = on
             .as_ref()
-            .map_or(rejected || response.status().asks_to_slow_down(), |on| on.contains(response.status()));
-        let silenced = response.limit().is_some_and(|index| limits.limit(index).no_retry_after);
+            .map_or(rejected || response.status().asks_to_slow_down(), |on| {
+                on.contains(response.status())
+            });
+        let silenced = response
+            .limit()
+            .is_some_and(|index| limits.limit(index).no_retry_after);
         match wait {
             _ if !chosen || silenced || !self.retry_after.is_sent() => None,
             Wait::Fixed(wait) => Some(*wait),
@@ -266,16 +312,26 @@ impl<'a> Hinter<'a> {
 
     fn write_wait(&mut self, mut wait: Nanos, clock: Nanos, hints: &mut Hints) {
         if self.retry_after.jitter != Jitter::NONE {
-            wait = Nanos::from_f64(self.retry_after.jitter.apply(wait.as_f64(), &mut self.random));
+            wait = Nanos::from_f64(
+                self.retry_after
+                    .jitter
+                    .apply(wait.as_f64(), &mut self.random),
+            );
         }
-        let round = if self.retry_after.round == Round::Up { Nanos::ceil_to } else { Nanos::floor_to };
+        let round = if self.retry_after.round == Round::Up {
+            Nanos::ceil_to
+        } else {
+            Nanos::floor_to
+        };
         let written = |notation| Moment::after(wait, clock, notation, round);
         for form in self.retry_after.form.iter() {
             match form {
                 Form::Seconds => hints.retry_after = Some(written(Notation::Seconds)),
                 Form::Fractional => hints.retry_after = Some(written(Notation::Fractional)),
                 Form::Date => hints.retry_after = Some(written(Notation::Date)),
-                Form::Milliseconds => hints.retry_after_ms = Some(written(Notation::Fractional).value),
+                Form::Milliseconds => {
+                    hints.retry_after_ms = Some(written(Notation::Fractional).value)
+                }
                 Form::Amz => hints.amz_retry_after = Some(written(Notation::Fractional).value),
                 Form::Body => hints.body_wait = Some(written(Notation::Fractional).value),
                 Form::None => {}
@@ -284,14 +340,21 @@ impl<'a> Hinter<'a> {
     }
 
     fn allowances(&self, advertise: &Advertise, limits: &mut View) -> Vec<Allowance> {
-        let mut shown: Vec<usize> =
-            (0..limits.count()).filter(|index| !limits.limit(*index).unadvertised).collect();
+        let mut shown: Vec<usize> = (0..limits.count())
+            .filter(|index| !limits.limit(*index).unadvertised)
+            .collect();
         if !self.names_every_limit {
             // The limit with the fewest such attempts left binds first; among those, the slowest to lift.
             let binding = shown.iter().copied().min_by_key(|&index| {
                 let needed = limits.needed(index);
-                let attempts_left = limits.remaining(index).checked_div(needed).unwrap_or(u64::MAX);
-                (attempts_left, std::cmp::Reverse(limits.wait_for(index, needed).unwrap_or(Nanos::NEVER)))
+                let attempts_left = limits
+                    .remaining(index)
+                    .checked_div(needed)
+                    .unwrap_or(u64::MAX);
+                (
+                    attempts_left,
+                    std::cmp::Reverse(limits.wait_for(index, needed).unwrap_or(Nanos::NEVER)),
+                )
             });
             shown.retain(|index| Some(*index) == binding);
         }
@@ -299,11 +362,30 @@ impl<'a> Hinter<'a> {
             let (limit, remaining) = (limits.limit(index), limits.remaining(index));
             let size = limit.rule.size();
             let enough = (remaining + 1).max(limits.needed(index)).min(size);
-            let wait = limits.wait_for(index, if advertise.until == Until::Full { size } else { enough });
+            let wait = limits.wait_for(
+                index,
+                if advertise.until == Until::Full {
+                    size
+                } else {
+                    enough
+                },
+            );
             let reset = wait
                 .filter(|_| advertise.dialect != Dialect::Body)
-                .map(|wait| Moment::after(wait, self.epoch + limits.now, advertise.reset, Nanos::ceil_to));
-            Allowance { limit: index as u8, unit: limit.unit_index, remaining, reset }
+                .map(|wait| {
+                    Moment::after(
+                        wait,
+                        self.epoch + limits.now,
+                        advertise.reset,
+                        Nanos::ceil_to,
+                    )
+                });
+            Allowance {
+                limit: index as u8,
+                unit: limit.unit_index,
+                remaining,
+                reset,
+            }
         };
         shown.into_iter().map(allowance).collect()
     }

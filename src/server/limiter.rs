@@ -24,14 +24,20 @@ impl Meter<'_> {
             return bucket;
         }
         let index = self.limit.scope.index(request.who) * self.replicas + usize::from(replica);
-        &mut **self.counters.get(index, || self.limit.rule.counter(mix(self.salt ^ index as u64)))
+        &mut **self.counters.get(index, || {
+            self.limit.rule.counter(mix(self.salt ^ index as u64))
+        })
     }
 
     /// What must be available for the attempt to pass.
     #[inline]
     fn needed(&self, request: &Request) -> u64 {
         let cost = request.cost.of(self.limit.unit_index);
-        if self.limit.charge == Charge::After { cost.min(1) } else { cost }
+        if self.limit.charge == Charge::After {
+            cost.min(1)
+        } else {
+            cost
+        }
     }
 }
 
@@ -51,8 +57,9 @@ impl<'a> Limiter<'a> {
             salt: mix(salt ^ index as u64),
             counters: Keyed::default(),
             sole_bucket: limit.rule.as_plain_bucket().filter(|_| {
-                let is_alone =
-                    settings.limit.len() == 1 && settings.replicas.0 == 1 && limit.scope == Scope::Shared;
+                let is_alone = settings.limit.len() == 1
+                    && settings.replicas.0 == 1
+                    && limit.scope == Scope::Shared;
                 is_alone
                     && limit.unit_index == Unit::REQUESTS
                     && limit.charge == Charge::Before
@@ -62,16 +69,28 @@ impl<'a> Limiter<'a> {
         Self {
             meters: limits().enumerate().map(meter).collect(),
             counts_rejected: limits().any(|limit| limit.count_rejected),
-            settles: limits().any(|limit| limit.charge == Charge::After || limit.rule.counts_in_progress()),
+            settles: limits()
+                .any(|limit| limit.charge == Charge::After || limit.rule.counts_in_progress()),
         }
     }
 
     /// Charges every limit and returns how long to hold the attempt, or else rejects it.
     #[inline(always)]
-    pub fn admit(&mut self, now: Nanos, request: &Request, replica: u16) -> Result<Nanos, Response> {
+    pub fn admit(
+        &mut self,
+        now: Nanos,
+        request: &Request,
+        replica: u16,
+    ) -> Result<Nanos, Response> {
         match &mut self.meters[..] {
             [] => Ok(Nanos::ZERO),
-            [Meter { sole_bucket: Some(bucket), limit, .. }] => {
+            [
+                Meter {
+                    sole_bucket: Some(bucket),
+                    limit,
+                    ..
+                },
+            ] => {
                 if !bucket.holds(now, 1) {
                     return Err(Response::bare(limit.status, Reason::Limit));
                 }
@@ -82,7 +101,12 @@ impl<'a> Limiter<'a> {
         }
     }
 
-    fn admit_by_all(&mut self, now: Nanos, request: &Request, replica: u16) -> Result<Nanos, Response> {
+    fn admit_by_all(
+        &mut self,
+        now: Nanos,
+        request: &Request,
+        replica: u16,
+    ) -> Result<Nanos, Response> {
         let mut rejection: Option<Response> = None;
         for (index, meter) in self.meters.iter_mut().enumerate() {
             let needed = meter.needed(request);
@@ -96,7 +120,10 @@ impl<'a> Limiter<'a> {
             };
             // The first limit answers, unless a later one will never lift.
             let lasting = |reason| !matches!(reason, Reason::Limit);
-            if rejection.as_ref().is_none_or(|first| lasting(reason) && !lasting(first.reason())) {
+            if rejection
+                .as_ref()
+                .is_none_or(|first| lasting(reason) && !lasting(first.reason()))
+            {
                 rejection = Some(Response::of_limit(meter.limit.status, reason, index));
             }
         }
@@ -114,7 +141,11 @@ impl<'a> Limiter<'a> {
     #[inline]
     fn charge(&mut self, now: Nanos, request: &Request, replica: u16) -> Nanos {
         let mut hold = Nanos::ZERO;
-        for meter in self.meters.iter_mut().filter(|meter| meter.limit.charge == Charge::Before) {
+        for meter in self
+            .meters
+            .iter_mut()
+            .filter(|meter| meter.limit.charge == Charge::Before)
+        {
             let cost = meter.needed(request);
             if cost > 0 {
                 hold = hold.max(meter.counter(request, replica).charge(now, cost));
@@ -124,7 +155,11 @@ impl<'a> Limiter<'a> {
     }
 
     fn charge_rejected(&mut self, now: Nanos, request: &Request, replica: u16) {
-        for meter in self.meters.iter_mut().filter(|meter| meter.limit.count_rejected) {
+        for meter in self
+            .meters
+            .iter_mut()
+            .filter(|meter| meter.limit.count_rejected)
+        {
             let cost = meter.needed(request);
             meter.counter(request, replica).charge_rejected(now, cost);
         }
@@ -150,7 +185,12 @@ impl<'a> Limiter<'a> {
     }
 
     pub fn view<'v>(&'v mut self, now: Nanos, request: &'v Request, replica: u16) -> View<'v, 'a> {
-        View { meters: &mut self.meters, now, request, replica }
+        View {
+            meters: &mut self.meters,
+            now,
+            request,
+            replica,
+        }
     }
 }
 
@@ -176,7 +216,9 @@ impl<'a> View<'_, 'a> {
     }
 
     pub fn remaining(&mut self, index: usize) -> u64 {
-        self.meters[index].counter(self.request, self.replica).remaining(self.now)
+        self.meters[index]
+            .counter(self.request, self.replica)
+            .remaining(self.now)
     }
 
     /// Time until a limit has `amount` left, if that can be known.
@@ -187,7 +229,11 @@ impl<'a> View<'_, 'a> {
         if amount == 0 || counter.admits(self.now, amount) {
             return Some(Nanos::ZERO);
         }
-        if amount > size { None } else { counter.wait(self.now, amount) }
+        if amount > size {
+            None
+        } else {
+            counter.wait(self.now, amount)
+        }
     }
 
     /// Time until the attempt would pass every limit, if that can be known.

@@ -54,7 +54,16 @@ impl Job {
     #[inline(always)]
     pub fn new(request: Request, wants_hints: bool) -> Self {
         let (stage, worked) = (Stage::Outside, Nanos::ZERO);
-        Self { request, wants_hints, worked, stage, replica: 0, admitted: false, version: 0, rejection: None }
+        Self {
+            request,
+            wants_hints,
+            worked,
+            stage,
+            replica: 0,
+            admitted: false,
+            version: 0,
+            rejection: None,
+        }
     }
 
     pub fn replica(&self) -> u16 {
@@ -153,7 +162,11 @@ impl<'a> Server<'a> {
                 Effect::Slow { .. } => {}
                 _ if !fault.strikes(now, &mut self.luck) => {}
                 Effect::Errors(ref errors) => {
-                    return Step::Answer(self.leave(now, job, Response::bare(errors.status, Reason::Fault)));
+                    return Step::Answer(self.leave(
+                        now,
+                        job,
+                        Response::bare(errors.status, Reason::Fault),
+                    ));
                 }
                 Effect::Drop(_) => return Step::Drop,
                 Effect::Pause(_) => {
@@ -191,7 +204,8 @@ impl<'a> Server<'a> {
         if !pool.has_free_worker(self.settings) {
             return None;
         }
-        pool.pop(self.settings.queue.order).inspect(|_| self.depth.change(now, -1))
+        pool.pop(self.settings.queue.order)
+            .inspect(|_| self.depth.change(now, -1))
     }
 
     pub fn start(&mut self, now: Nanos, job: &mut Job) -> Step {
@@ -210,8 +224,8 @@ impl<'a> Server<'a> {
         if job.rejection.is_some() {
             return Step::ServeUntil(now + owed + self.settings.rejection_cost);
         }
-        let mut time =
-            self.settings.service.sample(&mut self.service_times) + self.settings.slowdown.times(busy);
+        let mut time = self.settings.service.sample(&mut self.service_times)
+            + self.settings.slowdown.times(busy);
         for fault in self.settings.fault.values() {
             if let Effect::Slow(slow) = &fault.effect
                 && fault.strikes(now, &mut self.luck)
@@ -266,7 +280,12 @@ impl<'a> Server<'a> {
             Stage::Outside | Stage::Paused | Stage::Held => {}
         }
         if std::mem::take(&mut job.admitted) {
-            self.limiter.settle(now, &job.request, job.replica, matches!(stage, Stage::Serving { .. }));
+            self.limiter.settle(
+                now,
+                &job.request,
+                job.replica,
+                matches!(stage, Stage::Serving { .. }),
+            );
         }
     }
 
@@ -277,9 +296,15 @@ impl<'a> Server<'a> {
     pub fn totals(&self, now: Nanos, horizon: Nanos) -> Totals {
         Totals {
             worked: self.worked,
-            banned: self.bans.as_ref().map_or(Nanos::ZERO, |bans| bans.time_in_force(horizon)),
+            banned: self
+                .bans
+                .as_ref()
+                .map_or(Nanos::ZERO, |bans| bans.time_in_force(horizon)),
             deepest_queue: self.depth.deepest,
-            was_banned: self.bans.as_ref().is_some_and(|bans| !bans.time_in_force(Nanos::NEVER).is_zero()),
+            was_banned: self
+                .bans
+                .as_ref()
+                .is_some_and(|bans| !bans.time_in_force(Nanos::NEVER).is_zero()),
             mean_queue: self.depth.area(now) / now.as_f64().max(1.0),
         }
     }
@@ -309,14 +334,19 @@ impl<'a> Server<'a> {
     }
 
     fn enqueue(&mut self, now: Nanos, ticket: Handle, job: &mut Job) -> Step {
-        let (pool, queue) = (&mut self.pools[usize::from(job.replica)], &self.settings.queue);
+        let (pool, queue) = (
+            &mut self.pools[usize::from(job.replica)],
+            &self.settings.queue,
+        );
         if pool.waiting == 0 && pool.has_free_worker(self.settings) {
             return self.start(now, job);
         }
         if queue.size.is_some_and(|size| pool.waiting >= size.0) {
             return Step::Answer(self.overloaded(now, job));
         }
-        job.stage = Stage::Queued { place: pool.push(ticket) };
+        job.stage = Stage::Queued {
+            place: pool.push(ticket),
+        };
         self.depth.change(now, 1);
         Step::Queue(queue.max_wait.map(|wait| now + wait.0))
     }
@@ -324,7 +354,10 @@ impl<'a> Server<'a> {
     fn overloaded(&mut self, now: Nanos, job: &mut Job) -> Response {
         // Every worker is busy, so the next one to come free pays for this answer.
         self.pools[usize::from(job.replica)].owed += self.settings.rejection_cost;
-        let response = job.rejection.take().unwrap_or(Response::bare(Status::UNAVAILABLE, Reason::Overload));
+        let response = job
+            .rejection
+            .take()
+            .unwrap_or(Response::bare(Status::UNAVAILABLE, Reason::Overload));
         self.leave(now, job, response)
     }
 
@@ -346,8 +379,21 @@ impl<'a> Server<'a> {
         response
     }
 
-    fn hints(&mut self, now: Nanos, request: &Request, replica: u16, bare: Response) -> Option<Box<Hints>> {
-        let ban_left = self.bans.as_mut().map_or(Nanos::ZERO, |bans| bans.left(now, request.who));
-        self.hinter.hints(&bare, ban_left, &mut self.limiter.view(now, request, replica))
+    fn hints(
+        &mut self,
+        now: Nanos,
+        request: &Request,
+        replica: u16,
+        bare: Response,
+    ) -> Option<Box<Hints>> {
+        let ban_left = self
+            .bans
+            .as_mut()
+            .map_or(Nanos::ZERO, |bans| bans.left(now, request.who));
+        self.hinter.hints(
+            &bare,
+            ban_left,
+            &mut self.limiter.view(now, request, replica),
+        )
     }
 }

@@ -154,12 +154,16 @@ impl Settings {
     pub fn tells_clients_apart(&self) -> bool {
         self.ban.is_some()
             || self.is_sticky()
-            || self.limit.values().any(|limit| limit.scope != crate::units::Scope::Shared)
+            || self
+                .limit
+                .values()
+                .any(|limit| limit.scope != crate::units::Scope::Shared)
     }
 
     /// Every failure status that this server can send, in order.
     pub fn failure_statuses(&self) -> Vec<Status> {
-        let sheds = self.workers.is_some() && (self.queue.size.is_some() || self.queue.max_wait.is_some());
+        let sheds =
+            self.workers.is_some() && (self.queue.size.is_some() || self.queue.max_wait.is_some());
         let faults = self.fault.values().map(|fault| match &fault.effect {
             Effect::Errors(errors) => Some(errors.status),
             _ => None,
@@ -182,15 +186,33 @@ impl Settings {
         let advertise = self.advertise.clone().unwrap_or_default();
         let mut wire = Wire::new(advertise.dialect, &advertise.names);
         for (name, limit) in &self.limit {
-            let unit = if limit.rule.counts_in_progress() { "concurrent-requests" } else { &limit.unit };
-            wire.add_limit(name, limit.rule.size(), limit.rule.window(), unit, limit.unadvertised);
+            let unit = if limit.rule.counts_in_progress() {
+                "concurrent-requests"
+            } else {
+                &limit.unit
+            };
+            wire.add_limit(
+                name,
+                limit.rule.size(),
+                limit.rule.window(),
+                unit,
+                limit.unadvertised,
+            );
         }
         wire
     }
 
     pub fn check(&self) -> Checked {
-        ensure(self.limit.len() <= MOST_LIMITS, "limit", "a server has at most 64 limits")?;
-        ensure(self.fault.len() <= MOST_FAULTS, "fault", "a server has at most 1000 faults")?;
+        ensure(
+            self.limit.len() <= MOST_LIMITS,
+            "limit",
+            "a server has at most 64 limits",
+        )?;
+        ensure(
+            self.fault.len() <= MOST_FAULTS,
+            "fault",
+            "a server has at most 1000 faults",
+        )?;
         for (name, limit) in &self.limit {
             limit.check().under(&["limit", name])?;
         }
@@ -201,8 +223,14 @@ impl Settings {
         if let Some(advertise) = &self.advertise {
             advertise.check().under(&["advertise"])?;
         }
-        for (key, body) in [("success_body", &self.success_body), ("failure_body", &self.failure_body)] {
-            if let Some(Err(error)) = body.as_deref().map(serde_json::from_str::<serde_json::Map<_, _>>) {
+        for (key, body) in [
+            ("success_body", &self.success_body),
+            ("failure_body", &self.failure_body),
+        ] {
+            if let Some(Err(error)) = body
+                .as_deref()
+                .map(serde_json::from_str::<serde_json::Map<_, _>>)
+            {
                 return Err(Problem::at(key, format!("is not a JSON object: {error}")));
             }
         }
@@ -211,8 +239,14 @@ impl Settings {
 
     /// Settings that are valid, but do nothing or mislead clients.
     pub fn doubts(&self) -> Vec<Problem> {
-        let slow = self.fault.values().any(|fault| matches!(fault.effect, Effect::Slow(_)));
-        let counts_in_progress = self.limit.values().any(|limit| limit.rule.counts_in_progress());
+        let slow = self
+            .fault
+            .values()
+            .any(|fault| matches!(fault.effect, Effect::Slow(_)));
+        let counts_in_progress = self
+            .limit
+            .values()
+            .any(|limit| limit.rule.counts_in_progress());
         let no_service = !self.takes_time();
         let idle = [
             (
@@ -231,17 +265,41 @@ impl Settings {
                 "only a limit's rejection has an exact wait; give `wait` a duration",
             ),
             (self.cancel && no_service, "cancel", "`service` is 0"),
-            (slow && no_service, "fault", "it slows `service`, which is 0"),
-            (counts_in_progress && no_service, "limit", "it counts attempts in progress, and `service` is 0"),
+            (
+                slow && no_service,
+                "fault",
+                "it slows `service`, which is 0",
+            ),
+            (
+                counts_in_progress && no_service,
+                "limit",
+                "it counts attempts in progress, and `service` is 0",
+            ),
             (
                 self.conflict && self.latency.is_zero() && no_service,
                 "conflict",
                 "`latency` is 0, so writes never overlap",
             ),
-            (self.limit.is_empty() && self.ban.is_some(), "ban", "there is no `limit` to reject anything"),
-            (self.limit.is_empty() && self.advertise.is_some(), "advertise", "there is no `limit`"),
-            (self.replicas.0 == 1 && self.balance != Balance::default(), "balance", "`replicas` is 1"),
-            (self.depends_on.is_empty() && self.policy.is_some(), "policy", "there is no `depends_on`"),
+            (
+                self.limit.is_empty() && self.ban.is_some(),
+                "ban",
+                "there is no `limit` to reject anything",
+            ),
+            (
+                self.limit.is_empty() && self.advertise.is_some(),
+                "advertise",
+                "there is no `limit`",
+            ),
+            (
+                self.replicas.0 == 1 && self.balance != Balance::default(),
+                "balance",
+                "`replicas` is 1",
+            ),
+            (
+                self.depends_on.is_empty() && self.policy.is_some(),
+                "policy",
+                "there is no `depends_on`",
+            ),
             (
                 self.depends_on.len() < 2 && self.fan_out != FanOut::default(),
                 "fan_out",
@@ -254,7 +312,9 @@ impl Settings {
             ),
         ];
         let idle = idle.into_iter().filter(|(applies, ..)| *applies);
-        let early = self.retry_after.points_early(&self.limit, self.advertise.as_ref());
+        let early = self
+            .retry_after
+            .points_early(&self.limit, self.advertise.as_ref());
         idle.map(|(_, key, why)| Problem::at(key, format!("has no effect: {why}")))
             .chain(self.limit.iter().filter(|(name, limit)| limit.is_misnamed(name)).map(|(name, _)| {
                 Problem::at(name, "counts requests, despite its name; give it a `unit`, and the workload a `cost` in that unit").under("limit")

@@ -23,7 +23,10 @@ impl FromStr for Shard {
 
     fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
         let parsed = text.split_once('/').and_then(|(number, of)| {
-            Some(Self { number: number.trim().parse().ok()?, of: of.trim().parse().ok()? })
+            Some(Self {
+                number: number.trim().parse().ok()?,
+                of: of.trim().parse().ok()?,
+            })
         });
         parsed
             .filter(|shard| (1..=shard.of).contains(&shard.number))
@@ -45,7 +48,11 @@ impl Shard {
                 points.len()
             )));
         }
-        Ok(points.into_iter().skip(self.number - 1).step_by(self.of).collect())
+        Ok(points
+            .into_iter()
+            .skip(self.number - 1)
+            .step_by(self.of)
+            .collect())
     }
 }
 
@@ -63,17 +70,27 @@ pub(crate) fn merge(mut parts: Vec<(String, Results)>) -> Result<Results> {
     let places: HashMap<String, usize> = plan.points()?.iter().map(key).zip(0..).collect();
     let place = |point: &Point| places.get(&key(point)).copied();
     whole.rows.sort_by_cached_key(|row| place(&row.point));
-    whole.comparisons.sort_by_cached_key(|comparison| place(&comparison.point));
-    whole.verdicts.sort_by_cached_key(|verdict| place(&verdict.point));
+    whole
+        .comparisons
+        .sort_by_cached_key(|comparison| place(&comparison.point));
+    whole
+        .verdicts
+        .sort_by_cached_key(|verdict| place(&verdict.point));
     let expected = places.len() * plan.document.compare.len();
     if whole.rows.len() != expected
-        || !whole.by_point().map(|rows| place(&rows[0].point)).eq((0..places.len()).map(Some))
+        || !whole
+            .by_point()
+            .map(|rows| place(&rows[0].point))
+            .eq((0..places.len()).map(Some))
     {
         return Err(Error::new(format!(
             "the shards do not hold the sweep's {expected} rows; has one been edited?"
         )));
     }
-    Ok(Results { shard: None, ..whole })
+    Ok(Results {
+        shard: None,
+        ..whole
+    })
 }
 
 fn check(parts: &[(String, Results)]) -> Result {
@@ -81,9 +98,9 @@ fn check(parts: &[(String, Results)]) -> Result {
     let mut seen: HashMap<usize, &String> = HashMap::new();
     let mut of = 0;
     for (name, part) in parts {
-        let shard = part
-            .shard
-            .ok_or_else(|| Error::new(format!("{name} is not a shard; it was run without --shard")))?;
+        let shard = part.shard.ok_or_else(|| {
+            Error::new(format!("{name} is not a shard; it was run without --shard"))
+        })?;
         let difference = if part.version != first.version {
             Some("the version of retrystorm".to_owned())
         } else if first.shard.is_some_and(|first| first.of != shard.of) {
@@ -98,7 +115,9 @@ fn check(parts: &[(String, Results)]) -> Result {
             )));
         }
         if let Some(other) = seen.insert(shard.number, name) {
-            return Err(Error::new(format!("shard {shard} is given twice: {other} and {name}")));
+            return Err(Error::new(format!(
+                "shard {shard} is given twice: {other} and {name}"
+            )));
         }
         of = shard.of;
     }
@@ -107,11 +126,17 @@ fn check(parts: &[(String, Results)]) -> Result {
         .take(20)
         .map(|number| Shard { number, of }.to_string())
         .collect();
-    if missing.is_empty() { Ok(()) } else { Err(Error::new(format!("missing shard {}", missing.join(", ")))) }
+    if missing.is_empty() {
+        Ok(())
+    } else {
+        Err(Error::new(format!("missing shard {}", missing.join(", "))))
+    }
 }
 
 fn first_difference(a: &Value, b: &Value) -> Option<String> {
-    let (Value::Object(left), Value::Object(right)) = (a, b) else { return (a != b).then(String::new) };
+    let (Value::Object(left), Value::Object(right)) = (a, b) else {
+        return (a != b).then(String::new);
+    };
     let inner = left
         .keys()
         .chain(right.keys())

@@ -54,8 +54,11 @@ impl Observed {
 
     pub fn new(source: &str, log: Log, plan: &Plan) -> Self {
         let server = &plan.document.server;
-        let limits =
-            server.limit.values().map(|limit| limit.status).chain(server.ban.as_ref().map(|ban| ban.status));
+        let limits = server
+            .limit
+            .values()
+            .map(|limit| limit.status)
+            .chain(server.ban.as_ref().map(|ban| ban.status));
         let (has_calls, resolution_s) = (log.has_calls, log.resolution.as_secs());
         let mut observed = Self {
             source: source.to_owned(),
@@ -70,8 +73,10 @@ impl Observed {
         let known = |metric: &&Metric| {
             WITHOUT_CALL_IDS.contains(metric) || (has_calls && WITH_CALL_IDS.contains(metric))
         };
-        let values =
-            Metric::NAMED.iter().filter(known).map(|metric| (metric.to_string(), tally.value(*metric)));
+        let values = Metric::NAMED
+            .iter()
+            .filter(known)
+            .map(|metric| (metric.to_string(), tally.value(*metric)));
         observed.metrics = values.filter(|(_, value)| value.is_finite()).collect();
         observed
     }
@@ -82,9 +87,15 @@ impl Observed {
 
     /// A row of one trial.
     pub fn row(&self) -> Row {
-        let metrics =
-            self.metrics.iter().map(|(name, value)| (name.clone(), Summary::of([*value].into_iter(), false)));
-        Row { policy: Self::NAME.into(), metrics: metrics.collect(), ..Row::default() }
+        let metrics = self
+            .metrics
+            .iter()
+            .map(|(name, value)| (name.clone(), Summary::of([*value].into_iter(), false)));
+        Row {
+            policy: Self::NAME.into(),
+            metrics: metrics.collect(),
+            ..Row::default()
+        }
     }
 
     #[cfg(feature = "serve")]
@@ -92,7 +103,10 @@ impl Observed {
         use super::Results;
         Results {
             rows: vec![self.row()],
-            observed: Some(Self { alone: true, ..self }),
+            observed: Some(Self {
+                alone: true,
+                ..self
+            }),
             ..Results::empty(plan)
         }
     }
@@ -109,16 +123,28 @@ impl Observed {
     fn play(&self, observer: &mut impl Observer) {
         let Some(log) = &self.log else { return };
         let mut calls = vec![(Nanos::NEVER, 0u32, 0u32, None); log.call_count() as usize];
-        log.entries.iter().for_each(|entry| calls[entry.call as usize].2 += 1);
+        log.entries
+            .iter()
+            .for_each(|entry| calls[entry.call as usize].2 += 1);
         for together in log.entries.chunk_by(|a, b| a.at == b.at) {
             for (place, entry) in (0..).zip(together) {
                 let sent = entry.at + Nanos(log.resolution.0 * place / together.len() as u64);
                 let (started, ordinal, attempts, success) = &mut calls[entry.call as usize];
                 (*started, *ordinal) = (sent.min(*started), *ordinal + 1);
-                let reason =
-                    if self.rejections.contains(&entry.status) { Reason::Limit } else { Reason::Served };
+                let reason = if self.rejections.contains(&entry.status) {
+                    Reason::Limit
+                } else {
+                    Reason::Served
+                };
                 let (response, now) = (Response::bare(entry.status, reason), sent + entry.elapsed);
-                let (call, client) = (CallId { group: 0, layer: 0, number: entry.call }, entry.client);
+                let (call, client) = (
+                    CallId {
+                        group: 0,
+                        layer: 0,
+                        number: entry.call,
+                    },
+                    entry.client,
+                );
                 observer.note(
                     now,
                     Note::Attempt {
@@ -132,10 +158,20 @@ impl Observed {
                 );
                 *success = success.or(response.succeeded().then_some(now));
                 if ordinal == attempts {
-                    let ending = if success.is_some() { Ending::Succeeded } else { Ending::GaveUp };
+                    let ending = if success.is_some() {
+                        Ending::Succeeded
+                    } else {
+                        Ending::GaveUp
+                    };
                     observer.note(
                         success.unwrap_or(now),
-                        Note::Call { call, client, started: *started, ending, stop: None },
+                        Note::Call {
+                            call,
+                            client,
+                            started: *started,
+                            ending,
+                            stop: None,
+                        },
                     );
                 }
             }
@@ -146,12 +182,22 @@ impl Observed {
 impl Observer for Tally {
     fn note(&mut self, now: Nanos, note: Note) {
         match note {
-            Note::Attempt { ordinal, sent, response, .. } => {
+            Note::Attempt {
+                ordinal,
+                sent,
+                response,
+                ..
+            } => {
                 self.sent(sent);
                 self.arrived(sent, ordinal > 1);
                 self.answered(response);
             }
-            Note::Call { started, client, ending, .. } => {
+            Note::Call {
+                started,
+                client,
+                ending,
+                ..
+            } => {
                 self.call_started(started);
                 self.call_ended(now, started, client, ending);
             }

@@ -48,11 +48,19 @@ impl Measure {
             }
             None => (text, 0),
         };
-        match Metric::NAMED.iter().find(|metric| metric.to_string() == column) {
-            _ if columns.contains(column) => Ok(Self { column: column.to_owned(), statistic }),
-            Some(metric) => {
-                Err(format!("this scenario has no metric `{column}` ({})", metric.meaning()).into())
-            }
+        match Metric::NAMED
+            .iter()
+            .find(|metric| metric.to_string() == column)
+        {
+            _ if columns.contains(column) => Ok(Self {
+                column: column.to_owned(),
+                statistic,
+            }),
+            Some(metric) => Err(format!(
+                "this scenario has no metric `{column}` ({})",
+                metric.meaning()
+            )
+            .into()),
             None if column.starts_with("429") => {
                 Err(format!("unknown metric `{column}`; did you mean `rejected`?").into())
             }
@@ -65,11 +73,16 @@ impl Measure {
     }
 
     fn place(&self, model: &Model) -> Option<usize> {
-        model.columns.iter().position(|column| model.column_name(*column) == self.column)
+        model
+            .columns
+            .iter()
+            .position(|column| model.column_name(*column) == self.column)
     }
 
     pub(super) fn value(&self, model: &Model, table: &Table) -> Option<f64> {
-        table.summary(model, self.place(model)?).map(|summary| self.of(&summary))
+        table
+            .summary(model, self.place(model)?)
+            .map(|summary| self.of(&summary))
     }
 }
 
@@ -132,15 +145,25 @@ impl Requirement {
 
     fn parse(text: &str, columns: &IndexSet<String>) -> Checked<Self> {
         let split = |(sign, test): &(&str, Test)| {
-            text.split_once(sign).map(|(left, right)| (left, *test, right.trim()))
+            text.split_once(sign)
+                .map(|(left, right)| (left, *test, right.trim()))
         };
         let (left, test, right) = TESTS
             .iter()
             .find_map(split)
             .ok_or("expected a condition such as `lost == 0` or `completion_s.p95 < 10s`")?;
         let measure = Measure::parse(left, columns)?;
-        let time = || Nanos::parse(right).ok().filter(|_| measure.column.ends_with("_s")).map(Nanos::as_secs);
-        let count = || crate::units::Size::read(&right.into()).ok().map(|count| count.0 as f64);
+        let time = || {
+            Nanos::parse(right)
+                .ok()
+                .filter(|_| measure.column.ends_with("_s"))
+                .map(Nanos::as_secs)
+        };
+        let count = || {
+            crate::units::Size::read(&right.into())
+                .ok()
+                .map(|count| count.0 as f64)
+        };
         let bound = right
             .parse()
             .ok()
@@ -155,16 +178,36 @@ impl Requirement {
             .iter()
             .any(|name| measure.column.ends_with(name));
         if is_share && bound > 1.0 {
-            return Err(format!("`{}` runs from 0 to 1; did you mean {bound}%?", measure.column).into());
+            return Err(format!(
+                "`{}` runs from 0 to 1; did you mean {bound}%?",
+                measure.column
+            )
+            .into());
         }
-        Ok(Self { text: text.trim().to_owned(), measure, test, bound })
+        Ok(Self {
+            text: text.trim().to_owned(),
+            measure,
+            test,
+            bound,
+        })
     }
 
     pub fn check(&self, model: &Model, table: &Table) -> Check {
-        let failed = Check { condition: self.text.clone(), value: None, met: false, too_few_trials: false };
-        let Some(place) = self.measure.place(model) else { return failed };
-        let Some(summary) = table.summary(model, place) else { return failed };
-        let (value, holds) = (self.measure.of(&summary), |value: f64| (self.test)(&value, &self.bound));
+        let failed = Check {
+            condition: self.text.clone(),
+            value: None,
+            met: false,
+            too_few_trials: false,
+        };
+        let Some(place) = self.measure.place(model) else {
+            return failed;
+        };
+        let Some(summary) = table.summary(model, place) else {
+            return failed;
+        };
+        let (value, holds) = (self.measure.of(&summary), |value: f64| {
+            (self.test)(&value, &self.bound)
+        });
         // A time that the horizon cut off cannot be shown to be under anything.
         let is_cut_off =
             model.columns[place].metric == Metric::Completion && value >= model.horizon.as_secs();
@@ -173,9 +216,14 @@ impl Requirement {
         }
         let straddles = |[low, high]: [f64; 2], mark: f64| low < mark && mark < high;
         let could_change = match STATISTICS[self.measure.statistic] {
-            ("mean", ..) => summary.ci95.is_some_and(|interval| straddles(interval, self.bound)),
+            ("mean", ..) => summary
+                .ci95
+                .is_some_and(|interval| straddles(interval, self.bound)),
             (.., Some(level)) if summary.sd > 0.0 => {
-                let within = table.column(place).filter(|value| *value <= self.bound).count();
+                let within = table
+                    .column(place)
+                    .filter(|value| *value <= self.bound)
+                    .count();
                 straddles(wilson(within as f64 / summary.n as f64, summary.n), level)
             }
             _ => false,
@@ -193,7 +241,8 @@ impl Requirement {
         match check.value {
             _ if check.met => 0.0,
             Some(value) => {
-                f64::MIN_POSITIVE + libm::log1p((value - self.bound).abs() / self.bound.abs().max(1e-3))
+                f64::MIN_POSITIVE
+                    + libm::log1p((value - self.bound).abs() / self.bound.abs().max(1e-3))
             }
             None => 1e3,
         }

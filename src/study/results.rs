@@ -93,7 +93,11 @@ impl Results {
             )));
         }
         let results: Self = serde_json::from_str(&text).map_err(invalid)?;
-        if results.rows.is_empty() { Err(Error::new(format!("{path} has no rows"))) } else { Ok(results) }
+        if results.rows.is_empty() {
+            Err(Error::new(format!("{path} has no rows")))
+        } else {
+            Ok(results)
+        }
     }
 
     /// The rows, by sweep point and then in the order of `compare`.
@@ -108,7 +112,8 @@ impl Results {
 
     /// Whether every policy meets every requirement; in a sweep, at one point at least.
     pub fn meets_requirements(&self) -> bool {
-        self.by_point().any(|rows| rows.iter().all(Row::meets_requirements))
+        self.by_point()
+            .any(|rows| rows.iter().all(Row::meets_requirements))
     }
 
     pub(crate) fn by_point(&self) -> impl Iterator<Item = &[Row]> {
@@ -122,9 +127,13 @@ impl Results {
 
 impl Row {
     pub(super) fn new(policy: &str, point: &Point, model: &Model, table: &Table) -> Self {
-        let summaries: Vec<_> =
-            (0..model.columns.len()).into_par_iter().map(|place| table.summary(model, place)).collect();
-        let floor_s = Floor::of(model).map(|floor| floor.seconds).filter(|seconds| seconds.is_finite());
+        let summaries: Vec<_> = (0..model.columns.len())
+            .into_par_iter()
+            .map(|place| table.summary(model, place))
+            .collect();
+        let floor_s = Floor::of(model)
+            .map(|floor| floor.seconds)
+            .filter(|seconds| seconds.is_finite());
         let mut row = Self {
             policy: policy.into(),
             point: point.clone(),
@@ -136,17 +145,26 @@ impl Row {
             let metrics = match column.section {
                 Section::MAIN => &mut row.metrics,
                 Section::Group(group) => {
-                    &mut row.background.entry(model.groups[group].name.clone()).or_default().metrics
+                    &mut row
+                        .background
+                        .entry(model.groups[group].name.clone())
+                        .or_default()
+                        .metrics
                 }
                 Section::Service(node) => {
-                    &mut row.services.entry(model.nodes[node].name.clone()).or_default().metrics
+                    &mut row
+                        .services
+                        .entry(model.nodes[node].name.clone())
+                        .or_default()
+                        .metrics
                 }
             };
             metrics.insert(column.metric.to_string(), summary);
             if column.metric == Metric::PeakRetryRate {
                 // These two are in every result, so that a reader need not ask whether they apply.
-                metrics
-                    .extend([Metric::Collapsed, Metric::Recovery].map(|metric| (metric.to_string(), None)));
+                metrics.extend(
+                    [Metric::Collapsed, Metric::Recovery].map(|metric| (metric.to_string(), None)),
+                );
             }
         }
         row
@@ -159,13 +177,19 @@ impl Row {
 
     /// Each varied key, and its value here as `--set` would take it.
     pub fn point(&self) -> impl Iterator<Item = (&str, String)> {
-        self.point.iter().map(|(key, value)| (key.as_str(), as_setting(value)))
+        self.point
+            .iter()
+            .map(|(key, value)| (key.as_str(), as_setting(value)))
     }
 
     /// A metric such as `rejected`, `services.db.attempts` or `background.cron.lost`; `None` if no trial has it.
     pub fn metric(&self, name: &str) -> Option<&Summary> {
         let (prefix, metric) = name.rsplit_once('.').unwrap_or(("", name));
-        self.sections().find(|(own, _)| own == prefix)?.1.get(metric)?.as_ref()
+        self.sections()
+            .find(|(own, _)| own == prefix)?
+            .1
+            .get(metric)?
+            .as_ref()
     }
 
     /// Whether it meets every requirement.
@@ -175,15 +199,24 @@ impl Row {
 
     /// Whether no call ever succeeds, or every trial collapses.
     pub(crate) fn fails_outright(&self) -> bool {
-        self.metric("succeeded").is_some_and(|succeeded| succeeded.max == 0.0)
-            || self.metric("collapsed").is_some_and(|collapsed| collapsed.min == 1.0)
+        self.metric("succeeded")
+            .is_some_and(|succeeded| succeeded.max == 0.0)
+            || self
+                .metric("collapsed")
+                .is_some_and(|collapsed| collapsed.min == 1.0)
     }
 
     /// Each set of metrics, with its prefix: empty, `background.NAME` or `services.NAME`.
     pub(crate) fn sections(&self) -> impl Iterator<Item = (String, &Metrics)> {
-        let parts = [("background", &self.background), ("services", &self.services)].into_iter();
+        let parts = [
+            ("background", &self.background),
+            ("services", &self.services),
+        ]
+        .into_iter();
         let parts = parts.flat_map(|(kind, parts)| {
-            parts.iter().map(move |(name, part)| (format!("{kind}.{name}"), &part.metrics))
+            parts
+                .iter()
+                .map(move |(name, part)| (format!("{kind}.{name}"), &part.metrics))
         });
         [(String::new(), &self.metrics)].into_iter().chain(parts)
     }
@@ -192,28 +225,33 @@ impl Row {
 fn as_setting(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
-        other => toml::Value::try_from(other).map_or_else(|_| other.to_string(), |value| value.to_string()),
+        other => toml::Value::try_from(other)
+            .map_or_else(|_| other.to_string(), |value| value.to_string()),
     }
 }
 
 /// Among the trials of each fate, the one nearest the medians. Averaging would erase the waves.
 fn examples(model: &Model, table: &Table) -> IndexMap<String, Example> {
-    let places =
-        [Metric::Completion, Metric::Attempts].map(|metric| model.place(metric).expect("every model has it"));
+    let places = [Metric::Completion, Metric::Attempts]
+        .map(|metric| model.place(metric).expect("every model has it"));
     let nearest_the_medians = |fate: Option<(usize, f64)>| {
         let trials = || {
             (0..)
                 .zip(table.trials())
                 .filter(|(_, values)| fate.is_none_or(|(place, fate)| values[place] == fate))
         };
-        let summaries = places.map(|place| Summary::of(trials().map(|(_, values)| values[place]), false));
+        let summaries =
+            places.map(|place| Summary::of(trials().map(|(_, values)| values[place]), false));
         let distance = |values: &[f64]| {
             let gaps = places.iter().zip(summaries.iter().flatten());
             gaps.map(|(place, summary)| (values[*place] - summary.p50).abs() / summary.sd.max(1e-9))
                 .sum::<f64>()
         };
         let (trial, values) = trials().min_by(|a, b| distance(a.1).total_cmp(&distance(b.1)))?;
-        Some(Example { trial, completion_s: values[places[0]] })
+        Some(Example {
+            trial,
+            completion_s: values[places[0]],
+        })
     };
     let fates = model
         .place(Metric::Collapsed)

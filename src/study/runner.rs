@@ -40,7 +40,9 @@ pub(crate) struct Table {
 
 impl Table {
     pub fn trials(&self) -> impl Iterator<Item = &[f64]> {
-        self.runs.iter().flat_map(|run| run.chunks_exact(self.width))
+        self.runs
+            .iter()
+            .flat_map(|run| run.chunks_exact(self.width))
     }
 
     pub fn column(&self, place: usize) -> impl Iterator<Item = f64> {
@@ -48,7 +50,10 @@ impl Table {
     }
 
     pub fn summary(&self, model: &Model, place: usize) -> Option<Summary> {
-        Summary::of(self.column(place), model.columns[place].metric.is_yes_or_no())
+        Summary::of(
+            self.column(place),
+            model.columns[place].metric.is_yes_or_no(),
+        )
     }
 }
 
@@ -59,14 +64,27 @@ pub(crate) struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     pub fn new(progress: &'a dyn Progress) -> Self {
-        Self { threads: rayon::current_num_threads(), progress }
+        Self {
+            threads: rayon::current_num_threads(),
+            progress,
+        }
     }
 
     /// Does `work` on a pool that is small enough for trials of `footprint` bytes.
-    pub fn install<T: Send>(&self, footprint: u64, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-        let threads = self.threads.min((MEMORY_BUDGET / footprint.max(1)).max(1) as usize);
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_SIZE).build();
-        pool.map_err(|error| Error::new(format!("cannot start {threads} threads: {error}")))?.install(work)
+    pub fn install<T: Send>(
+        &self,
+        footprint: u64,
+        work: impl FnOnce() -> Result<T> + Send,
+    ) -> Result<T> {
+        let threads = self
+            .threads
+            .min((MEMORY_BUDGET / footprint.max(1)).max(1) as usize);
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .stack_size(STACK_SIZE)
+            .build();
+        pool.map_err(|error| Error::new(format!("cannot start {threads} threads: {error}")))?
+            .install(work)
     }
 
     /// Runs each model for its number of trials. With `stop_early`, one overrun ends them all, and is reported for all.
@@ -75,11 +93,18 @@ impl<'a> Runner<'a> {
         models: &[(&Model, u64)],
         stop_early: bool,
     ) -> Vec<std::result::Result<Table, (usize, Overrun)>> {
-        let failures: Vec<OnceLock<(usize, Overrun)>> = models.iter().map(|_| OnceLock::new()).collect();
+        let failures: Vec<OnceLock<(usize, Overrun)>> =
+            models.iter().map(|_| OnceLock::new()).collect();
         let tasks_of = |(index, (model, trials)): (usize, &(&Model, u64))| {
-            let calls: f64 = model.groups.iter().map(|group| group.workload.calls()).sum();
+            let calls: f64 = model
+                .groups
+                .iter()
+                .map(|group| group.workload.calls())
+                .sum();
             let (trials, length) = (*trials, (CALLS_PER_TASK / calls).clamp(1.0, 64.0) as u64);
-            (0..trials).step_by(length as usize).map(move |first| (index, first..trials.min(first + length)))
+            (0..trials)
+                .step_by(length as usize)
+                .map(move |first| (index, first..trials.min(first + length)))
         };
         let tasks: Vec<_> = models.iter().enumerate().flat_map(tasks_of).collect();
         let failure = |index: usize| &failures[if stop_early { 0 } else { index }];
@@ -88,9 +113,12 @@ impl<'a> Runner<'a> {
                 let (model, count) = (models[*index].0, trials.end - trials.start);
                 let mut values = Vec::with_capacity(model.columns.len() * count as usize);
 
-                for trial in trials.clone().take_while(|_| failure(*index).get().is_none()) {
-                    if let Err(overrun) =
-                        WORKSPACE.with_borrow_mut(|workspace| workspace.run(model, trial, None, &mut values))
+                for trial in trials
+                    .clone()
+                    .take_while(|_| failure(*index).get().is_none())
+                {
+                    if let Err(overrun) = WORKSPACE
+                        .with_borrow_mut(|workspace| workspace.run(model, trial, None, &mut values))
                     {
                         failure(*index).get_or_init(|| (*index, overrun));
                     }
@@ -100,15 +128,24 @@ impl<'a> Runner<'a> {
                 values
             })
             .collect();
-        let mut tables: Vec<_> =
-            models.iter().map(|(model, _)| Table { width: model.columns.len(), runs: Vec::new() }).collect();
+        let mut tables: Vec<_> = models
+            .iter()
+            .map(|(model, _)| Table {
+                width: model.columns.len(),
+                runs: Vec::new(),
+            })
+            .collect();
         for ((index, _), run) in tasks.iter().zip(runs) {
             tables[*index].runs.push(run);
         }
         tables
             .into_iter()
             .enumerate()
-            .map(|(index, table)| failure(index).get().map_or(Ok(table), |failed| Err(*failed)))
+            .map(|(index, table)| {
+                failure(index)
+                    .get()
+                    .map_or(Ok(table), |failed| Err(*failed))
+            })
             .collect()
     }
 }

@@ -40,7 +40,13 @@ impl Summary {
         let Moments { n, mean, sd } = Moments::of(values.iter().copied())?;
         values.sort_unstable_by(f64::total_cmp);
         let rank = |percent: usize| values[(values.len() * percent).div_ceil(100).max(1) - 1];
-        let ci95 = (n > 1).then(|| if is_yes_or_no { wilson(mean, n) } else { student(mean, sd, n) });
+        let ci95 = (n > 1).then(|| {
+            if is_yes_or_no {
+                wilson(mean, n)
+            } else {
+                student(mean, sd, n)
+            }
+        });
         Some(Self {
             n,
             mean,
@@ -67,15 +73,25 @@ pub(crate) struct Difference {
 
 impl Difference {
     pub fn of(a: &[f64], b: &[f64]) -> Option<Self> {
-        let Moments { n, mean, sd } =
-            Moments::of(a.iter().zip(b).map(|(a, b)| a - b).filter(|gap| gap.is_finite()))?;
+        let Moments { n, mean, sd } = Moments::of(
+            a.iter()
+                .zip(b)
+                .map(|(a, b)| a - b)
+                .filter(|gap| gap.is_finite()),
+        )?;
         let ci95 = (n > 1).then(|| student(mean, sd, n));
-        Some(Self { n, mean, ci95, clear: ci95.is_some_and(|[low, high]| low > 0.0 || high < 0.0) })
+        Some(Self {
+            n,
+            mean,
+            ci95,
+            clear: ci95.is_some_and(|[low, high]| low > 0.0 || high < 0.0),
+        })
     }
 }
 
 pub(super) fn mean(values: &[f64]) -> Option<f64> {
-    Moments::of(values.iter().copied().filter(|value| value.is_finite())).map(|moments| moments.mean)
+    Moments::of(values.iter().copied().filter(|value| value.is_finite()))
+        .map(|moments| moments.mean)
 }
 
 struct Moments {
@@ -88,16 +104,26 @@ impl Moments {
     /// Sums run in trial order, and from the first value so that equal values have exactly that mean.
     fn of(values: impl Iterator<Item = f64> + Clone) -> Option<Self> {
         let first = values.clone().next()?;
-        let (n, total) = values.clone().fold((0, 0.0), |(n, total), value| (n + 1, total + (value - first)));
+        let (n, total) = values.clone().fold((0, 0.0), |(n, total), value| {
+            (n + 1, total + (value - first))
+        });
         let mean = (first * n as f64 + total) / n as f64;
         let mean = if total == 0.0 { first } else { mean };
         let squares: f64 = values.map(|value| (value - mean) * (value - mean)).sum();
-        Some(Self { n, mean, sd: (squares / (n.max(2) - 1) as f64).sqrt() })
+        Some(Self {
+            n,
+            mean,
+            sd: (squares / (n.max(2) - 1) as f64).sqrt(),
+        })
     }
 }
 
 fn student(mean: f64, sd: f64, n: u64) -> [f64; 2] {
-    let margin = if sd == 0.0 { 0.0 } else { t_95(n - 1) * sd / (n as f64).sqrt() };
+    let margin = if sd == 0.0 {
+        0.0
+    } else {
+        t_95(n - 1) * sd / (n as f64).sqrt()
+    };
     [mean - margin, mean + margin]
 }
 
@@ -106,18 +132,27 @@ fn t_95(freedom: u64) -> f64 {
     static KNOWN: LazyLock<Mutex<HashMap<u64, f64>>> = LazyLock::new(Mutex::default);
     // Past this, the fourth decimal no longer changes.
     let freedom = freedom.min(50_000);
-    *KNOWN.lock().expect("statistics do not panic").entry(freedom).or_insert_with(|| {
-        let distribution = StudentsT::new(0.0, 1.0, freedom as f64).expect("freedom is positive");
-        (distribution.inverse_cdf(0.975) * 1e4).round() / 1e4
-    })
+    *KNOWN
+        .lock()
+        .expect("statistics do not panic")
+        .entry(freedom)
+        .or_insert_with(|| {
+            let distribution =
+                StudentsT::new(0.0, 1.0, freedom as f64).expect("freedom is positive");
+            (distribution.inverse_cdf(0.975) * 1e4).round() / 1e4
+        })
 }
 
 /// The 95% interval of a probability that came up in a `share` of `n` trials.
 pub(super) fn wilson(share: f64, n: u64) -> [f64; 2] {
     let (n, z2) = (n as f64, Z_95 * Z_95);
     let margin = Z_95 * (share * (1.0 - share) / n + z2 / (4.0 * n * n)).sqrt();
-    let [low, high] = [-margin, margin].map(|margin| (share + z2 / (2.0 * n) + margin) / (1.0 + z2 / n));
-    [if share == 0.0 { 0.0 } else { low }, if share == 1.0 { 1.0 } else { high }]
+    let [low, high] =
+        [-margin, margin].map(|margin| (share + z2 / (2.0 * n) + margin) / (1.0 + z2 / n));
+    [
+        if share == 0.0 { 0.0 } else { low },
+        if share == 1.0 { 1.0 } else { high },
+    ]
 }
 
 #[cfg(test)]
@@ -126,9 +161,15 @@ mod tests {
 
     #[test]
     fn intervals_match_published_tables() {
-        assert_eq!([1, 4, 30, 199, 10_000_000].map(t_95), [12.7062, 2.7764, 2.0423, 1.972, 1.96]);
+        assert_eq!(
+            [1, 4, 30, 199, 10_000_000].map(t_95),
+            [12.7062, 2.7764, 2.0423, 1.972, 1.96]
+        );
         // Newcombe's first worked example of the score interval.
-        assert_eq!(wilson(81.0 / 263.0, 263).map(|end| (end * 1e4).round()), [2553.0, 3662.0]);
+        assert_eq!(
+            wilson(81.0 / 263.0, 263).map(|end| (end * 1e4).round()),
+            [2553.0, 3662.0]
+        );
     }
 
     #[test]
@@ -136,7 +177,13 @@ mod tests {
         let summary = Summary::of((1..=40).map(f64::from).chain([f64::NAN]), false).unwrap();
         assert_eq!((summary.n, summary.mean), (40, 20.5));
         assert_eq!(
-            [summary.min, summary.p5, summary.p50, summary.p95, summary.max],
+            [
+                summary.min,
+                summary.p5,
+                summary.p50,
+                summary.p95,
+                summary.max
+            ],
             [1.0, 2.0, 20.0, 38.0, 40.0]
         );
         assert!((summary.sd - (40.0 * 41.0 / 12.0f64).sqrt()).abs() < 1e-12);
@@ -147,7 +194,15 @@ mod tests {
     #[test]
     fn pairing_finds_a_small_steady_gap_among_large_swings() {
         let a = [10.0, 500.0, 30.0, 900.0];
-        assert!(Difference::of(&a, &[9.0, 499.1, 28.9, 899.0]).unwrap().clear);
-        assert!(!Difference::of(&a, &[11.0, 499.0, 31.0, 898.0]).unwrap().clear);
+        assert!(
+            Difference::of(&a, &[9.0, 499.1, 28.9, 899.0])
+                .unwrap()
+                .clear
+        );
+        assert!(
+            !Difference::of(&a, &[11.0, 499.0, 31.0, 898.0])
+                .unwrap()
+                .clear
+        );
     }
 }

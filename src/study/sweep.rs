@@ -57,7 +57,9 @@ impl Study {
                 let (names, bytes, raised) = survey?;
                 columns.extend(names);
                 footprint = footprint.max(bytes);
-                raised.into_iter().for_each(|warning| *warnings.entry(warning).or_default() += 1);
+                raised
+                    .into_iter()
+                    .for_each(|warning| *warnings.entry(warning).or_default() += 1);
             }
         }
         warnings.retain(|warning, times| !warning.idle || *times == points.len());
@@ -72,22 +74,40 @@ impl Study {
             Some(shard) => shard.select(points)?,
             None => points,
         };
-        Ok(Self { plan, points, columns, warnings, requirements, shard, footprint })
+        Ok(Self {
+            plan,
+            points,
+            columns,
+            warnings,
+            requirements,
+            shard,
+            footprint,
+        })
     }
 
     pub fn run(&self, runner: &Runner, mut sink: Option<&mut dyn TrialSink>) -> Result<Results> {
         let policies = self.plan.document.compare.len();
         let trials_at = |point: &Point| {
-            point.get("trials").and_then(|trials| trials.as_u64()).unwrap_or(self.plan.document.trials.0)
+            point
+                .get("trials")
+                .and_then(|trials| trials.as_u64())
+                .unwrap_or(self.plan.document.trials.0)
         };
-        runner.progress.expect(self.points.iter().map(trials_at).sum::<u64>() * policies as u64);
-        let mut results =
-            Results { shard: self.shard, warnings: self.warnings.clone(), ..Results::empty(&self.plan) };
+        runner
+            .progress
+            .expect(self.points.iter().map(trials_at).sum::<u64>() * policies as u64);
+        let mut results = Results {
+            shard: self.shard,
+            warnings: self.warnings.clone(),
+            ..Results::empty(&self.plan)
+        };
         runner.install(self.footprint, || {
             let mut contest = Contest::default();
             for points in self.points.chunks(POINTS_PER_BATCH) {
-                let entries: Vec<Vec<Entry>> =
-                    points.par_iter().map(|point| self.entries(point)).collect::<Result<_>>()?;
+                let entries: Vec<Vec<Entry>> = points
+                    .par_iter()
+                    .map(|point| self.entries(point))
+                    .collect::<Result<_>>()?;
                 let entries: Vec<Entry> = entries.into_iter().flatten().collect();
                 let longest = entries.iter().map(|entry| entry.trials).max().unwrap_or(1);
                 for batch in entries.chunks((TRIALS_PER_BATCH / longest).max(1) as usize) {
@@ -96,7 +116,8 @@ impl Study {
                             sink.take(&row, &entry.model, &table)?;
                         }
                         if contest.enter(&row, &entry.model, &table) == policies {
-                            let (comparisons, verdict) = std::mem::take(&mut contest).judge(entry.point);
+                            let (comparisons, verdict) =
+                                std::mem::take(&mut contest).judge(entry.point);
                             results.comparisons.extend(comparisons);
                             results.verdicts.push(verdict);
                         }
@@ -122,17 +143,29 @@ impl Study {
     }
 
     fn run_batch(&self, runner: &Runner, batch: &[Entry]) -> Result<Vec<(Row, Table)>> {
-        let models: Vec<_> = batch.iter().map(|entry| (&entry.model, entry.trials)).collect();
-        let tables = runner.run(&models, true).into_iter().collect::<std::result::Result<Vec<_>, _>>();
+        let models: Vec<_> = batch
+            .iter()
+            .map(|entry| (&entry.model, entry.trials))
+            .collect();
+        let tables = runner
+            .run(&models, true)
+            .into_iter()
+            .collect::<std::result::Result<Vec<_>, _>>();
         let tables = tables.map_err(|(index, overrun)| {
             let Entry { point, policy, .. } = &batch[index];
-            let place: String = point.iter().map(|(key, value)| format!(" at {key} = {value}")).collect();
+            let place: String = point
+                .iter()
+                .map(|(key, value)| format!(" at {key} = {value}"))
+                .collect();
             Error::new(format!("policy `{policy}`{place}: {overrun}"))
         })?;
         let row = |(entry, table): (&Entry, Table)| {
             let mut row = Row::new(entry.policy, entry.point, &entry.model, &table);
-            row.requirements =
-                self.requirements.iter().map(|requirement| requirement.check(&entry.model, &table)).collect();
+            row.requirements = self
+                .requirements
+                .iter()
+                .map(|requirement| requirement.check(&entry.model, &table))
+                .collect();
             (row, table)
         };
         Ok(batch.par_iter().zip(tables).map(row).collect())
@@ -140,13 +173,21 @@ impl Study {
 }
 
 /// Compiles each row of a point, for its metrics' names, its footprint and its warnings.
-fn survey(plan: &Plan, point: &Point) -> Result<(Vec<String>, u64, IndexSet<crate::scenario::Warning>)> {
+fn survey(
+    plan: &Plan,
+    point: &Point,
+) -> Result<(Vec<String>, u64, IndexSet<crate::scenario::Warning>)> {
     let document = plan.at(point)?;
     let (mut names, mut footprint, mut warnings) = (Vec::new(), 0, IndexSet::new());
     for policy in &document.compare {
         let model = plan.model(&document, point, policy)?;
         if names.is_empty() {
-            names.extend(model.columns.iter().map(|column| model.column_name(*column)));
+            names.extend(
+                model
+                    .columns
+                    .iter()
+                    .map(|column| model.column_name(*column)),
+            );
         }
         footprint = footprint.max(model.footprint());
         warnings.extend(inspect(&document, policy, &model));

@@ -20,7 +20,12 @@ pub(crate) enum Outcome {
 }
 
 impl Outcome {
-    pub const ALL: [Self; 4] = [Self::Succeeded, Self::Rejected, Self::Failed, Self::Unanswered];
+    pub const ALL: [Self; 4] = [
+        Self::Succeeded,
+        Self::Rejected,
+        Self::Failed,
+        Self::Unanswered,
+    ];
 
     pub fn of(response: Option<&Response>) -> Self {
         match response.filter(|response| response.status() != Status::TIMEOUT) {
@@ -108,7 +113,9 @@ impl Timeline {
             .map(|layer| layer.section == Section::MAIN && layer.target == Target::Node(0))
             .collect();
         timeline.depths = vec![0; model.nodes.len()];
-        Workspace::default().run(model, trial, Some(Box::new(&mut timeline)), &mut Vec::new()).ok()?;
+        Workspace::default()
+            .run(model, trial, Some(Box::new(&mut timeline)), &mut Vec::new())
+            .ok()?;
         Some(timeline.closed())
     }
 
@@ -123,13 +130,18 @@ impl Timeline {
             .filter_map(|rank| Some((self.latencies.quantile(rank)?.as_secs(), rank * succeeded)))
             .collect();
         self.lines.retain(|line| !line.dots.is_empty());
-        self.lines.iter_mut().for_each(|line| line.dots.sort_by_key(|(sent, _)| *sent));
+        self.lines
+            .iter_mut()
+            .for_each(|line| line.dots.sort_by_key(|(sent, _)| *sent));
         self
     }
 
     /// A queue keeps its depth through the bins in which nothing changes it.
     fn carry_depth(&mut self, end: usize) {
-        let (end, depth) = (end.min(self.queue.len()), self.depths.iter().copied().max().unwrap_or(0));
+        let (end, depth) = (
+            end.min(self.queue.len()),
+            self.depths.iter().copied().max().unwrap_or(0),
+        );
         for bin in self.depths_known_to..end {
             self.queue[bin] = self.queue[bin].max(depth);
         }
@@ -139,7 +151,8 @@ impl Timeline {
     fn add_dot(&mut self, number: u32, dot: (Nanos, Outcome)) {
         let line = (number / self.stride) as usize;
         if number.is_multiple_of(self.stride) && line < 2 * MOST_LINES as usize {
-            self.lines.resize_with(self.lines.len().max(line + 1), Line::default);
+            self.lines
+                .resize_with(self.lines.len().max(line + 1), Line::default);
             let Line { dots, is_thinned } = &mut self.lines[line];
             let place = |sent: Nanos| (sent.0 / self.fine_bin.0).min(FINE_BINS) / FINE_BINS_PER_DOT;
             if let Some([.., (kept, _), (latest, _)]) = dots.get(EXACT_DOTS..)
@@ -162,14 +175,24 @@ fn count(bins: &mut [u64], index: u64) {
 impl Observer for Timeline {
     fn note(&mut self, now: Nanos, note: Note) {
         match note {
-            Note::Attempt { call, sent, response, .. } if self.on_the_wire[usize::from(call.layer)] => {
+            Note::Attempt {
+                call,
+                sent,
+                response,
+                ..
+            } if self.on_the_wire[usize::from(call.layer)] => {
                 let outcome = Outcome::of(response);
                 if let Some(counts) = self.attempts.get_mut((sent.0 / self.bin.0) as usize) {
                     counts[outcome as usize] += 1;
                 }
                 self.add_dot(call.number, (sent, outcome));
             }
-            Note::Call { call, started, ending, .. } if call.layer == 0 => {
+            Note::Call {
+                call,
+                started,
+                ending,
+                ..
+            } if call.layer == 0 => {
                 count(&mut self.started, started.0 / self.bin.0);
                 self.ended[0] += 1;
                 self.last_end = self.last_end.max(now);

@@ -42,13 +42,31 @@ struct Bisection<'a> {
 }
 
 /// Searches the one varied key of `plan`, on the assumption that more of it makes collapse likelier.
-pub(crate) fn tipping_point(plan: &Plan, policy: &str, risk: f64, runner: &Runner) -> Result<Tipping> {
-    let wanted = || Error::new("--tipping-point needs one range, such as --vary workload.rate=100/s..300/s");
-    let (key, written) =
-        plan.document.vary.first().filter(|_| plan.document.vary.len() == 1).ok_or_else(wanted)?;
-    let span =
-        Span::read(written).map_err(|problem| Error::new(format!("{key}: {problem}")))?.ok_or_else(wanted)?;
-    let mut search = Bisection { plan, runner, policy, key, span, probes: Vec::new() };
+pub(crate) fn tipping_point(
+    plan: &Plan,
+    policy: &str,
+    risk: f64,
+    runner: &Runner,
+) -> Result<Tipping> {
+    let wanted =
+        || Error::new("--tipping-point needs one range, such as --vary workload.rate=100/s..300/s");
+    let (key, written) = plan
+        .document
+        .vary
+        .first()
+        .filter(|_| plan.document.vary.len() == 1)
+        .ok_or_else(wanted)?;
+    let span = Span::read(written)
+        .map_err(|problem| Error::new(format!("{key}: {problem}")))?
+        .ok_or_else(wanted)?;
+    let mut search = Bisection {
+        plan,
+        runner,
+        policy,
+        key,
+        span,
+        probes: Vec::new(),
+    };
     let (heaviest, _) = search.model(&search.value(1.0))?;
     runner.install(heaviest.footprint(), || {
         let bounds = |summary: &Summary| summary.ci95.unwrap_or([0.0, 1.0]);
@@ -71,13 +89,19 @@ pub(crate) fn tipping_point(plan: &Plan, policy: &str, risk: f64, runner: &Runne
 
 impl Bisection<'_> {
     fn value(&self, t: f64) -> Value {
-        self.span.scale.value(self.span.along(t), if t == 0.0 || t == 1.0 { 12 } else { DIGITS })
+        self.span.scale.value(
+            self.span.along(t),
+            if t == 0.0 || t == 1.0 { 12 } else { DIGITS },
+        )
     }
 
     fn model(&self, value: &Value) -> Result<(Model, u64)> {
         let point = Point::from([(self.key.to_owned(), value.clone())]);
         let document = self.plan.at(&point)?;
-        Ok((self.plan.model(&document, &point, self.policy)?, document.trials.0))
+        Ok((
+            self.plan.model(&document, &point, self.policy)?,
+            document.trials.0,
+        ))
     }
 
     fn probe(&mut self, t: f64) -> Result<Summary> {
@@ -87,13 +111,18 @@ impl Bisection<'_> {
         }
         let (model, trials) = self.model(&value)?;
         let unjudged = || {
-            Error::new("a tipping point needs an open-loop workload, with a fault or a phase to recover from")
+            Error::new(
+                "a tipping point needs an open-loop workload, with a fault or a phase to recover from",
+            )
         };
         let place = model.place(Metric::Collapsed).ok_or_else(unjudged)?;
         self.runner.progress.expect(trials);
         let table = self.runner.run(&[(&model, trials)], true).remove(0);
         let table = table.map_err(|(_, overrun)| {
-            Error::new(format!("policy `{}` at {} = {value}: {overrun}", self.policy, self.key))
+            Error::new(format!(
+                "policy `{}` at {} = {value}: {overrun}",
+                self.policy, self.key
+            ))
         })?;
         let collapsed = table.summary(&model, place).ok_or_else(unjudged)?;
         self.probes.push(Probe { value, collapsed });
@@ -111,7 +140,11 @@ impl Bisection<'_> {
         }
         for _ in 0..MOST_HALVINGS {
             let middle = f64::midpoint(low, high);
-            *if holds(&self.probe(middle)?) { &mut low } else { &mut high } = middle;
+            *if holds(&self.probe(middle)?) {
+                &mut low
+            } else {
+                &mut high
+            } = middle;
         }
         Ok([Some(self.value(low)), Some(self.value(high))])
     }

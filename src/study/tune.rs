@@ -36,7 +36,11 @@ enum Target {
 
 impl Goal {
     pub fn parse(text: &str, maximize: bool, study: &Study, plan: &Plan) -> Checked<Self> {
-        let key = plan.document.vary.keys().find(|key| key.split('+').any(|part| part == text));
+        let key = plan
+            .document
+            .vary
+            .keys()
+            .find(|key| key.split('+').any(|part| part == text));
         let target = key.map_or_else(
             || Measure::parse(text, &study.columns).map(Target::Metric),
             |key| Ok(Target::Key(key.clone())),
@@ -152,8 +156,16 @@ pub(crate) fn tune(
         };
         dimensions.push((key.clone(), dimension));
     }
-    let mut search =
-        Search { plan, study, runner, policy, goal, dimensions, tried: HashSet::new(), first_error: None };
+    let mut search = Search {
+        plan,
+        study,
+        runner,
+        policy,
+        goal,
+        dimensions,
+        tried: HashSet::new(),
+        first_error: None,
+    };
     let mut random = Seed::new(plan.document.seed.0, 0).part("tune").stream(0);
     // A bad key is refused here, before any trial runs.
     let middle = search.point(&vec![0.5; search.dimensions.len()]);
@@ -161,7 +173,11 @@ pub(crate) fn tune(
     runner.install(footprint, || {
         let mut best: Vec<Candidate> = Vec::new();
         for round in 0..ROUNDS {
-            let count = if round == 0 { candidates / 3 } else { candidates * 2 / 3 / (ROUNDS - 1) };
+            let count = if round == 0 {
+                candidates / 3
+            } else {
+                candidates * 2 / 3 / (ROUNDS - 1)
+            };
             let positions = search.propose(round, count.max(2), &best, &mut random);
             best.extend(search.evaluate(positions));
             best.sort_by(by_rank);
@@ -175,10 +191,18 @@ fn by_rank(a: &Candidate, b: &Candidate) -> std::cmp::Ordering {
 }
 
 fn axes_of(model: &Model) -> [Metric; 2] {
-    let load = if model.server().limit.is_empty() { Metric::Attempts } else { Metric::Rejected };
+    let load = if model.server().limit.is_empty() {
+        Metric::Attempts
+    } else {
+        Metric::Rejected
+    };
     [
         load,
-        if model.workload().pattern.duration().is_some() { Metric::LatencyP99 } else { Metric::Completion },
+        if model.workload().pattern.duration().is_some() {
+            Metric::LatencyP99
+        } else {
+            Metric::Completion
+        },
     ]
 }
 
@@ -193,7 +217,10 @@ impl Search<'_> {
 
     fn model(&self, point: &Point) -> Result<(Model, u64)> {
         let document = self.plan.at(point)?;
-        Ok((self.plan.model(&document, point, self.policy)?, document.trials.0))
+        Ok((
+            self.plan.model(&document, point, self.policy)?,
+            document.trials.0,
+        ))
     }
 
     /// Up to `count` positions in the unit cube whose points have not been tried.
@@ -207,17 +234,23 @@ impl Search<'_> {
         let reach = 0.25 * libm::pow(0.6, round as f64 - 1.0);
         let mut positions = Vec::new();
         for draw in 0..count * 20 {
-            let parent = best.get(draw % PARENTS.min(best.len()).max(1)).filter(|_| round > 0);
+            let parent = best
+                .get(draw % PARENTS.min(best.len()).max(1))
+                .filter(|_| round > 0);
             let coordinate = |axis: usize| match parent {
                 // Choices have no neighbours, so now and then any value may follow.
-                Some(_) if matches!(self.dimensions[axis].1, Dimension::Choice(_)) && random.chance(0.2) => {
+                Some(_)
+                    if matches!(self.dimensions[axis].1, Dimension::Choice(_))
+                        && random.chance(0.2) =>
+                {
                     random.unit()
                 }
                 Some(parent) => (parent.position[axis] + reach * random.normal()).clamp(0.0, 1.0),
                 None => random.between(-0.05, 1.05).clamp(0.0, 1.0),
             };
             let position: Vec<f64> = (0..self.dimensions.len()).map(coordinate).collect();
-            if positions.len() < count && self.tried.insert(format!("{:?}", self.point(&position))) {
+            if positions.len() < count && self.tried.insert(format!("{:?}", self.point(&position)))
+            {
                 positions.push(position);
             }
         }
@@ -229,13 +262,21 @@ impl Search<'_> {
         let mut promising = self.measure(positions, FIRST_LOOK_TRIALS);
         promising.sort_by(by_rank);
         promising.truncate(promising.len().div_ceil(2).max(PARENTS * 2));
-        self.measure(promising.into_iter().map(|candidate| candidate.position).collect(), u64::MAX)
+        self.measure(
+            promising
+                .into_iter()
+                .map(|candidate| candidate.position)
+                .collect(),
+            u64::MAX,
+        )
     }
 
     /// Settings that contradict each other, or that overrun, drop out.
     fn measure(&mut self, positions: Vec<Vec<f64>>, most_trials: u64) -> Vec<Candidate> {
-        let compiled: Vec<_> =
-            positions.par_iter().map(|position| self.model(&self.point(position))).collect();
+        let compiled: Vec<_> = positions
+            .par_iter()
+            .map(|position| self.model(&self.point(position)))
+            .collect();
         let mut valid = Vec::new();
         for (position, compiled) in positions.into_iter().zip(compiled) {
             match compiled {
@@ -243,16 +284,24 @@ impl Search<'_> {
                 Err(error) => drop(self.first_error.get_or_insert(error)),
             }
         }
-        let models: Vec<_> = valid.iter().map(|(_, model, trials)| (model, *trials)).collect();
-        self.runner.progress.expect(models.iter().map(|(_, trials)| trials).sum());
+        let models: Vec<_> = valid
+            .iter()
+            .map(|(_, model, trials)| (model, *trials))
+            .collect();
+        self.runner
+            .progress
+            .expect(models.iter().map(|(_, trials)| trials).sum());
         let tables = self.runner.run(&models, false);
         if let Some(Err((_, overrun))) = tables.iter().find(|table| table.is_err()) {
-            self.first_error.get_or_insert(Error::new(format!("policy `{}`: {overrun}", self.policy)));
+            self.first_error
+                .get_or_insert(Error::new(format!("policy `{}`: {overrun}", self.policy)));
         }
         valid
             .par_iter()
             .zip(tables)
-            .filter_map(|((position, model, _), table)| Some(self.candidate(position, model, &table.ok()?)))
+            .filter_map(|((position, model, _), table)| {
+                Some(self.candidate(position, model, &table.ok()?))
+            })
             .collect()
     }
 
@@ -264,7 +313,10 @@ impl Search<'_> {
             .iter()
             .map(|requirement| (requirement, requirement.check(model, table)))
             .collect();
-        let shortfall: f64 = checks.iter().map(|(requirement, check)| requirement.shortfall(check)).sum();
+        let shortfall: f64 = checks
+            .iter()
+            .map(|(requirement, check)| requirement.shortfall(check))
+            .sum();
         let doubt = checks.iter().any(|(_, check)| check.too_few_trials);
         let mean = |metric| {
             model
@@ -272,8 +324,13 @@ impl Search<'_> {
                 .and_then(|place| table.summary(model, place))
                 .map_or(f64::INFINITY, |summary| summary.mean)
         };
-        let ([load, time_s], goal) = (axes_of(model).map(mean), self.goal.value(&point, model, table));
-        let score = goal.map_or(f64::INFINITY, |value| if self.goal.maximize { -value } else { value });
+        let ([load, time_s], goal) = (
+            axes_of(model).map(mean),
+            self.goal.value(&point, model, table),
+        );
+        let score = goal.map_or(f64::INFINITY, |value| {
+            if self.goal.maximize { -value } else { value }
+        });
         Candidate {
             point,
             goal,
@@ -289,29 +346,37 @@ impl Search<'_> {
 
     fn confirm(self, mut candidates: Vec<Candidate>) -> Result<Tuned> {
         let Some(winner) = candidates.first() else {
-            return Err(self.first_error.unwrap_or(Error::new("no candidate could be run")));
+            return Err(self
+                .first_error
+                .unwrap_or(Error::new("no candidate could be run")));
         };
         let (mut model, trials) = self.model(&winner.point)?;
         // Kept to 32 bits, so that it is easy to pass to --seed.
         model.seed = mix(model.seed) >> 32;
         self.runner.progress.expect(trials);
         let table = self.runner.run(&[(&model, trials)], true).remove(0);
-        let table =
-            table.map_err(|(_, overrun)| Error::new(format!("policy `{}`: {overrun}", self.policy)))?;
+        let table = table
+            .map_err(|(_, overrun)| Error::new(format!("policy `{}`: {overrun}", self.policy)))?;
         let mut confirmed = Row::new(self.policy, &winner.point, &model, &table);
-        confirmed.requirements =
-            self.study.requirements.iter().map(|requirement| requirement.check(&model, &table)).collect();
+        confirmed.requirements = self
+            .study
+            .requirements
+            .iter()
+            .map(|requirement| requirement.check(&model, &table))
+            .collect();
         let value = self.goal.value(&winner.point, &model, &table);
         let warnings = inspect(&self.plan.at(&winner.point)?, self.policy, &model)
             .into_iter()
             .map(|warning| warning.text)
             .collect();
-        let figures: Vec<_> =
-            candidates.iter().map(|candidate| [candidate.load, candidate.time_s, candidate.lost]).collect();
+        let figures: Vec<_> = candidates
+            .iter()
+            .map(|candidate| [candidate.load, candidate.time_s, candidate.lost])
+            .collect();
         for (candidate, own) in candidates.iter_mut().zip(&figures) {
-            candidate.on_front = !figures
-                .iter()
-                .any(|other| other != own && other.iter().zip(own).all(|(theirs, ours)| theirs <= ours));
+            candidate.on_front = !figures.iter().any(|other| {
+                other != own && other.iter().zip(own).all(|(theirs, ours)| theirs <= ours)
+            });
         }
         let [load_metric, time_metric] = axes_of(&model).map(|metric| metric.to_string());
         Ok(Tuned {

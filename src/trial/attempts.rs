@@ -59,11 +59,19 @@ impl<'a> World<'a> {
         let layer = &self.model.layers[call.layer()];
         call.progress.attempts += 1;
         let ordinal = call.progress.attempts;
-        let timeout = layer.policy.timeout.map_or(Nanos::NEVER, |timeout| now + timeout.0);
-        let who =
-            Identity { client: layer.first.client + call.who.client, key: layer.first.key + call.who.key };
-        let request =
-            Request { who, cost: call.cost, expires: timeout.min(call.deadline).min(call.caller_expires) };
+        let timeout = layer
+            .policy
+            .timeout
+            .map_or(Nanos::NEVER, |timeout| now + timeout.0);
+        let who = Identity {
+            client: layer.first.client + call.who.client,
+            key: layer.first.key + call.who.key,
+        };
+        let request = Request {
+            who,
+            cost: call.cost,
+            expires: timeout.min(call.deadline).min(call.caller_expires),
+        };
         let handle = self.attempts.insert(|| Attempt {
             call: Some(owner),
             id: call.id,
@@ -83,7 +91,11 @@ impl<'a> World<'a> {
         }
         call.flying.push(handle);
         self.dispatch(handle);
-        if self.attempts.get(handle).is_some_and(|attempt| attempt.call.is_some()) {
+        if self
+            .attempts
+            .get(handle)
+            .is_some_and(|attempt| attempt.call.is_some())
+        {
             if timeout != Nanos::NEVER {
                 let layer = self.attempts[handle].layer();
                 self.clients[layer].timeouts.push_back((timeout, handle));
@@ -100,7 +112,9 @@ impl<'a> World<'a> {
         let clients = &mut self.clients[attempt.layer()];
         let mut leaves = self.now;
         if let Some(overhead) = &clients.layer.policy.overhead {
-            let busy_until = clients.busy_until.get(overhead.scope.index(attempt.who), Nanos::default);
+            let busy_until = clients
+                .busy_until
+                .get(overhead.scope.index(attempt.who), Nanos::default);
             leaves = leaves.max(*busy_until) + overhead.time.sample(&mut clients.random);
             *busy_until = leaves;
         }
@@ -109,8 +123,11 @@ impl<'a> World<'a> {
             Target::Node(node) => {
                 attempt.outbound = true;
                 self.tallies[clients.tally].sent(self.now);
-                let event =
-                    if self.settings(node).conflict { Event::Read(handle) } else { Event::Arrive(handle) };
+                let event = if self.settings(node).conflict {
+                    Event::Read(handle)
+                } else {
+                    Event::Arrive(handle)
+                };
                 (leaves + self.hop(node), event)
             }
         };
@@ -126,7 +143,9 @@ impl<'a> World<'a> {
     }
 
     fn target(&self, handle: Handle) -> Option<Target> {
-        self.attempts.get(handle).map(|attempt| self.model.layers[attempt.layer()].target)
+        self.attempts
+            .get(handle)
+            .map(|attempt| self.model.layers[attempt.layer()].target)
     }
 
     /// The node that an attempt goes to, if the attempt still exists.
@@ -139,12 +158,16 @@ impl<'a> World<'a> {
 
     #[inline]
     fn hop(&mut self, node: usize) -> Nanos {
-        self.settings(node).latency.sample(&mut self.sites[node].network)
+        self.settings(node)
+            .latency
+            .sample(&mut self.sites[node].network)
     }
 
     /// The read of a `conflict` server; its answer goes back and the write comes out.
     pub(super) fn read(&mut self, handle: Handle) {
-        let Some(node) = self.node(handle) else { return };
+        let Some(node) = self.node(handle) else {
+            return;
+        };
         self.sites[node].server.read(&mut self.attempts[handle].job);
         match self.hop(node) + self.hop(node) {
             // A client that has given up never sends the write.
@@ -155,19 +178,27 @@ impl<'a> World<'a> {
     }
 
     pub(super) fn arrive(&mut self, handle: Handle) {
-        let Some(target) = self.target(handle) else { return };
+        let Some(target) = self.target(handle) else {
+            return;
+        };
         let (now, attempt) = (self.now, &mut self.attempts[handle]);
         match target {
             Target::Layer(inner) => {
-                let id = CallId { layer: inner as u16, ..attempt.id };
-                let mut call = Call::new(id, attempt.who, attempt.job.request.cost, now, Some(handle));
+                let id = CallId {
+                    layer: inner as u16,
+                    ..attempt.id
+                };
+                let mut call =
+                    Call::new(id, attempt.who, attempt.job.request.cost, now, Some(handle));
                 (call.is_retry, call.write) = (attempt.is_retry, attempt.write.clone());
                 call.caller_expires = attempt.job.request.expires;
                 self.start_child(handle, call);
             }
             Target::Node(node) => {
                 self.tallies[self.clients[attempt.layer()].tally].arrived(now, attempt.is_retry);
-                let step = self.sites[node].server.arrive(now, handle, &mut attempt.job);
+                let step = self.sites[node]
+                    .server
+                    .arrive(now, handle, &mut attempt.job);
                 let abandoned = attempt.call.is_none();
                 self.follow(node, handle, step);
                 if abandoned && self.attempts.get(handle).is_some() {
@@ -184,8 +215,12 @@ impl<'a> World<'a> {
     }
 
     pub(super) fn resume(&mut self, handle: Handle) {
-        let Some(node) = self.node(handle) else { return };
-        let step = self.sites[node].server.resume(self.now, handle, &mut self.attempts[handle].job);
+        let Some(node) = self.node(handle) else {
+            return;
+        };
+        let step = self.sites[node]
+            .server
+            .resume(self.now, handle, &mut self.attempts[handle].job);
         self.follow(node, handle, step);
     }
 
@@ -199,7 +234,9 @@ impl<'a> World<'a> {
                 self.schedule(shed_at.unwrap_or(Nanos::NEVER), Event::Shed(handle));
                 self.note_queue(node);
             }
-            Step::Drop if self.attempts[handle].call.is_some() => self.attempts[handle].outbound = false,
+            Step::Drop if self.attempts[handle].call.is_some() => {
+                self.attempts[handle].outbound = false
+            }
             Step::Drop => drop(self.attempts.remove(handle)),
         }
     }
@@ -210,8 +247,13 @@ impl<'a> World<'a> {
     }
 
     pub(super) fn shed(&mut self, handle: Handle) {
-        let Some(node) = self.node(handle) else { return };
-        if let Some(response) = self.sites[node].server.shed(self.now, &mut self.attempts[handle].job) {
+        let Some(node) = self.node(handle) else {
+            return;
+        };
+        if let Some(response) = self.sites[node]
+            .server
+            .shed(self.now, &mut self.attempts[handle].job)
+        {
             self.note_queue(node);
             self.send_back(node, handle, response);
         }
@@ -219,14 +261,27 @@ impl<'a> World<'a> {
 
     /// Service time is over: call the dependencies, or answer.
     pub(super) fn served(&mut self, handle: Handle) {
-        let Some(node) = self.node(handle) else { return };
-        if !self.sites[node].server.needs_dependencies(&self.attempts[handle].job) {
+        let Some(node) = self.node(handle) else {
+            return;
+        };
+        if !self.sites[node]
+            .server
+            .needs_dependencies(&self.attempts[handle].job)
+        {
             return self.finish_service(node, handle, true);
         }
         let settings = self.settings(node);
-        for index in 0..if settings.fan_out == FanOut::Parallel { settings.depends_on.len() } else { 1 } {
+        for index in 0..if settings.fan_out == FanOut::Parallel {
+            settings.depends_on.len()
+        } else {
+            1
+        } {
             // An earlier dependency may have failed the attempt on the spot.
-            if self.attempts.get(handle).is_some_and(|attempt| attempt.job.is_inside()) {
+            if self
+                .attempts
+                .get(handle)
+                .is_some_and(|attempt| attempt.job.is_inside())
+            {
                 self.call_dependency(node, handle, index);
             }
         }
@@ -234,8 +289,14 @@ impl<'a> World<'a> {
 
     fn call_dependency(&mut self, node: usize, handle: Handle, index: usize) {
         let attempt = &self.attempts[handle];
-        let id = CallId { layer: self.model.nodes[node].hops[index] as u16, ..attempt.id };
-        let who = Identity { client: attempt.job.replica().into(), key: 0 };
+        let id = CallId {
+            layer: self.model.nodes[node].hops[index] as u16,
+            ..attempt.id
+        };
+        let who = Identity {
+            client: attempt.job.replica().into(),
+            key: 0,
+        };
         let mut call = Call::new(id, who, attempt.job.request.cost, self.now, Some(handle));
         if self.settings(node).respect_deadline {
             call.deadline = attempt.job.request.expires;
@@ -244,7 +305,9 @@ impl<'a> World<'a> {
     }
 
     pub(super) fn child_ended(&mut self, handle: Handle, response: Response) {
-        let Some(node) = self.node(handle) else { return self.deliver(handle, response) };
+        let Some(node) = self.node(handle) else {
+            return self.deliver(handle, response);
+        };
         let (settings, attempt) = (self.settings(node), &mut self.attempts[handle]);
         attempt.dependencies_done += 1;
         let done = usize::from(attempt.dependencies_done);
@@ -258,18 +321,26 @@ impl<'a> World<'a> {
 
     fn cancel_children(&mut self, handle: Handle, timed_out: bool) {
         while let Some(child) = self.attempts[handle].children.pop() {
-            self.end_call(child, timed_out.then_some(Response::TIMEOUT), Some(Stop::Cancelled));
+            self.end_call(
+                child,
+                timed_out.then_some(Response::TIMEOUT),
+                Some(Stop::Cancelled),
+            );
         }
     }
 
     fn finish_service(&mut self, node: usize, handle: Handle, dependencies_succeeded: bool) {
         let attempt = &mut self.attempts[handle];
-        let response = self.sites[node].server.finish(self.now, &mut attempt.job, dependencies_succeeded);
+        let response =
+            self.sites[node]
+                .server
+                .finish(self.now, &mut attempt.job, dependencies_succeeded);
         if let Some(write) = attempt.write.as_ref().filter(|_| response.succeeded())
             && !write.key.as_ref().is_some_and(|seen| seen.replace(true))
         {
             write.applied.update(|times| times + 1);
-            self.tallies[usize::from(attempt.id.group)].duplicates += u64::from(write.applied.get() == 2);
+            self.tallies[usize::from(attempt.id.group)].duplicates +=
+                u64::from(write.applied.get() == 2);
         }
         let replica = attempt.job.replica();
         self.hand_over(node, replica);
@@ -280,7 +351,10 @@ impl<'a> World<'a> {
     fn hand_over(&mut self, node: usize, replica: u16) {
         while let Some(next) = self.sites[node].server.next_in_line(self.now, replica) {
             self.note_queue(node);
-            match self.sites[node].server.start(self.now, &mut self.attempts[next].job) {
+            match self.sites[node]
+                .server
+                .start(self.now, &mut self.attempts[next].job)
+            {
                 Step::ServeUntil(time) => self.schedule(time, Event::Served(next)),
                 Step::Answer(response) => {
                     let delay = self.hop(node);
@@ -310,7 +384,11 @@ impl<'a> World<'a> {
     }
 
     pub(super) fn receive(&mut self, handle: Handle) {
-        if let Some(response) = self.attempts.get_mut(handle).and_then(|attempt| attempt.answer.take()) {
+        if let Some(response) = self
+            .attempts
+            .get_mut(handle)
+            .and_then(|attempt| attempt.answer.take())
+        {
             self.deliver(handle, response);
         }
     }
@@ -318,7 +396,9 @@ impl<'a> World<'a> {
     fn deliver(&mut self, handle: Handle, response: Response) {
         let attempt = &mut self.attempts[handle];
         attempt.outbound = false;
-        let Some(call) = attempt.call else { return self.discard(handle) };
+        let Some(call) = attempt.call else {
+            return self.discard(handle);
+        };
         // Work whose answer is heard was not wasted.
         attempt.job.worked = Nanos::ZERO;
         self.settle(call, handle, response);
@@ -328,10 +408,16 @@ impl<'a> World<'a> {
     fn watch_timeouts(&mut self, layer: usize) {
         let (clients, attempts) = (&mut self.clients[layer], &self.attempts);
         let is_over = |(_, handle): &mut (Nanos, Handle)| {
-            attempts.get(*handle).is_none_or(|attempt| attempt.call.is_none())
+            attempts
+                .get(*handle)
+                .is_none_or(|attempt| attempt.call.is_none())
         };
         while clients.timeouts.pop_front_if(is_over).is_some() {}
-        if let Some(&(due, _)) = clients.timeouts.front().filter(|_| !clients.has_timeout_event) {
+        if let Some(&(due, _)) = clients
+            .timeouts
+            .front()
+            .filter(|_| !clients.has_timeout_event)
+        {
             clients.has_timeout_event = true;
             self.schedule(due, Event::Timeout(layer as u64));
         }
@@ -339,7 +425,9 @@ impl<'a> World<'a> {
 
     /// One attempt at a time, since its end can free capacity that answers the next at this same instant.
     pub(super) fn time_out(&mut self, layer: usize) {
-        if let Some((_, handle)) = self.clients[layer].timeouts.pop_front_if(|(due, _)| *due <= self.now)
+        if let Some((_, handle)) = self.clients[layer]
+            .timeouts
+            .pop_front_if(|(due, _)| *due <= self.now)
             && let Some(call) = self.attempts.get(handle).and_then(|attempt| attempt.call)
         {
             self.settle(call, handle, Response::TIMEOUT);

@@ -46,7 +46,13 @@ pub(super) struct Call {
 
 impl Call {
     #[inline(always)]
-    pub fn new(id: CallId, who: Identity, cost: Cost, start: Nanos, parent: Option<Handle>) -> Self {
+    pub fn new(
+        id: CallId,
+        who: Identity,
+        cost: Cost,
+        start: Nanos,
+        parent: Option<Handle>,
+    ) -> Self {
         Self {
             id,
             who,
@@ -73,11 +79,17 @@ impl Call {
 impl<'a> Clients<'a> {
     fn account(&mut self, who: Identity) -> Option<&mut (dyn Account + 'a)> {
         let budget = self.layer.policy.budget.as_ref()?;
-        Some(&mut **self.accounts.get(budget.scope.index(who), || budget.rule.open()))
+        Some(
+            &mut **self
+                .accounts
+                .get(budget.scope.index(who), || budget.rule.open()),
+        )
     }
 
     fn pay(&mut self, now: Nanos, call: &mut Call, status: Status) -> bool {
-        let Some(account) = self.account(call.who) else { return true };
+        let Some(account) = self.account(call.who) else {
+            return true;
+        };
         let paid = account.pay(now, status);
         if paid {
             (call.paid, call.last_paid) = (call.paid + 1, Some(status));
@@ -93,14 +105,29 @@ impl<'a> Clients<'a> {
     /// What `call` does after a failed attempt; `None` if its next attempt is already on its way.
     fn decide(&mut self, now: Nanos, call: &mut Call, response: &Response) -> Option<Next> {
         let policy = &self.layer.policy;
-        if let Some(account) = self.account(call.who).filter(|_| policy.counts_as_failure(response)) {
+        if let Some(account) = self
+            .account(call.who)
+            .filter(|_| policy.counts_as_failure(response))
+        {
             account.attempt_failed();
         }
         let next = match &self.layer.factory {
-            None => policy.decide(now, call.start, response, &mut call.progress, &mut self.random),
+            None => policy.decide(
+                now,
+                call.start,
+                response,
+                &mut call.progress,
+                &mut self.random,
+            ),
             Some(factory) => {
                 let custom = self.custom.get(call.who.client as usize, || factory.0());
-                custom.decide(now, call.start, response, &mut call.progress, &mut self.random)
+                custom.decide(
+                    now,
+                    call.start,
+                    response,
+                    &mut call.progress,
+                    &mut self.random,
+                )
             }
         };
         Some(match next {
@@ -114,7 +141,8 @@ impl<'a> Clients<'a> {
     }
 
     fn may_repeat(&self, call: &Call) -> bool {
-        !self.layer.policy.never_retry_writes || call.write.as_ref().is_none_or(|write| write.key.is_some())
+        !self.layer.policy.never_retry_writes
+            || call.write.as_ref().is_none_or(|write| write.key.is_some())
     }
 }
 
@@ -122,8 +150,14 @@ impl World<'_> {
     /// Starts a call of the group with this index, now.
     pub fn start_call(&mut self, index: usize, number: u32, who: Identity, cost: Cost) -> Handle {
         let group = &self.model.groups[index];
-        let id = CallId { group: index as u16, layer: group.layer as u16, number };
-        let call = self.calls.insert(|| Call::new(id, who, cost, self.now, None));
+        let id = CallId {
+            group: index as u16,
+            layer: group.layer as u16,
+            number,
+        };
+        let call = self
+            .calls
+            .insert(|| Call::new(id, who, cost, self.now, None));
         if group.workload.write {
             self.calls[call].write = Some(Write::default());
         }
@@ -150,8 +184,11 @@ impl World<'_> {
         if let Some(write) = call.write.as_mut().filter(|_| policy.idempotency_key) {
             write.key.get_or_insert_default();
         }
-        call.deadline =
-            call.deadline.min(policy.hard_deadline().map_or(Nanos::NEVER, |deadline| now + deadline));
+        call.deadline = call.deadline.min(
+            policy
+                .hard_deadline()
+                .map_or(Nanos::NEVER, |deadline| now + deadline),
+        );
         let deadline = call.deadline;
         self.send(handle);
         if deadline != Nanos::NEVER && self.calls.get(handle).is_some() {
@@ -161,31 +198,56 @@ impl World<'_> {
 
     /// Sends the call's next attempt, as soon as its gate allows.
     pub(super) fn send(&mut self, handle: Handle) {
-        let Some(call) = self.calls.get_mut(handle) else { return };
+        let Some(call) = self.calls.get_mut(handle) else {
+            return;
+        };
         let layer = call.layer();
-        let Clients { gate: Some(gate), random, .. } = &mut self.clients[layer] else {
+        let Clients {
+            gate: Some(gate),
+            random,
+            ..
+        } = &mut self.clients[layer]
+        else {
             call.pending = false;
             return self.launch(handle);
         };
         call.pending = true;
-        let waiter =
-            Waiter { call: handle, who: call.who, cost: call.cost, is_retry: call.progress.attempts > 0 };
+        let waiter = Waiter {
+            call: handle,
+            who: call.who,
+            cost: call.cost,
+            is_retry: call.progress.attempts > 0,
+        };
         match gate.enter(self.now, waiter, random) {
             Some(passage) => self.leave_gate(handle, passage),
             None => {
-                self.overrun = self.overrun.or(self.guard.room(self.now, gate.waiting as u64).err());
+                self.overrun = self
+                    .overrun
+                    .or(self.guard.room(self.now, gate.waiting as u64).err());
                 self.set_alarms(layer);
             }
         }
     }
 
     pub(super) fn ring(&mut self, layer: usize, line: LineId) {
-        if !self.clients[layer].gate.as_mut().is_some_and(|gate| gate.ring(self.now, line)) {
+        if !self.clients[layer]
+            .gate
+            .as_mut()
+            .is_some_and(|gate| gate.ring(self.now, line))
+        {
             return;
         }
-        while let Clients { gate: Some(gate), random, .. } = &mut self.clients[layer]
-            && let Some((call, passage)) =
-                gate.next(self.now, line, |call| self.calls.get(call).is_some(), random)
+        while let Clients {
+            gate: Some(gate),
+            random,
+            ..
+        } = &mut self.clients[layer]
+            && let Some((call, passage)) = gate.next(
+                self.now,
+                line,
+                |call| self.calls.get(call).is_some(),
+                random,
+            )
         {
             self.leave_gate(call, passage);
         }
@@ -193,8 +255,10 @@ impl World<'_> {
     }
 
     fn set_alarms(&mut self, layer: usize) {
-        while let Some((at, line)) =
-            self.clients[layer].gate.as_mut().and_then(|gate| gate.alarms.pop_front())
+        while let Some((at, line)) = self.clients[layer]
+            .gate
+            .as_mut()
+            .and_then(|gate| gate.alarms.pop_front())
         {
             self.schedule(at, Event::Alarm(Pair::new(layer, line.0)));
         }
@@ -221,15 +285,27 @@ impl World<'_> {
 
     /// Sends another copy of a `slow` attempt, unless its call has moved on.
     pub(super) fn hedge(&mut self, slow: Handle) {
-        let Some(&Attempt { call: Some(handle), ordinal: after, .. }) = self.attempts.get(slow) else {
+        let Some(&Attempt {
+            call: Some(handle),
+            ordinal: after,
+            ..
+        }) = self.attempts.get(slow)
+        else {
             return;
         };
         let call = &mut self.calls[handle];
         let clients = &mut self.clients[call.layer()];
         let policy = &clients.layer.policy;
-        let room = policy.hedge.as_ref().is_some_and(|hedge| (call.flying.len() as u64) < hedge.in_flight.0);
+        let room = policy
+            .hedge
+            .as_ref()
+            .is_some_and(|hedge| (call.flying.len() as u64) < hedge.in_flight.0);
         let wanted = call.progress.attempts == after && after < policy.attempts.0 && !call.pending;
-        if room && wanted && clients.may_repeat(call) && clients.pay(self.now, call, Status::TIMEOUT) {
+        if room
+            && wanted
+            && clients.may_repeat(call)
+            && clients.pay(self.now, call, Status::TIMEOUT)
+        {
             self.send(handle);
         }
     }
@@ -246,7 +322,11 @@ impl World<'_> {
         if self.attempts[attempt].ordinal > 1 {
             Self::release_retry(clients, call);
         }
-        let next = if response.succeeded() { None } else { clients.decide(now, call, &response) };
+        let next = if response.succeeded() {
+            None
+        } else {
+            clients.decide(now, call, &response)
+        };
         let has_hope = call.pending || !call.flying.is_empty();
         if let Some(Next::Wait(wait, _)) = next {
             call.pending = true;
@@ -292,19 +372,37 @@ impl World<'_> {
             gate.hear(
                 now,
                 attempt.who,
-                &Feedback { response, failed, sent, cost, wait: wait.unwrap_or_default() },
+                &Feedback {
+                    response,
+                    failed,
+                    sent,
+                    cost,
+                    wait: wait.unwrap_or_default(),
+                },
             );
             self.set_alarms(layer);
         }
-        self.let_go(handle, response.is_some_and(|response| response.status() == Status::TIMEOUT));
+        self.let_go(
+            handle,
+            response.is_some_and(|response| response.status() == Status::TIMEOUT),
+        );
     }
 
     /// Ends a call, if it is still open. With no `response`, its parent has ended it and hears nothing.
-    pub(super) fn end_call(&mut self, handle: Handle, response: Option<Response>, stop: Option<Stop>) {
-        let Some(mut call) = self.calls.remove(handle) else { return };
+    pub(super) fn end_call(
+        &mut self,
+        handle: Handle,
+        response: Option<Response>,
+        stop: Option<Stop>,
+    ) {
+        let Some(mut call) = self.calls.remove(handle) else {
+            return;
+        };
         let (now, succeeded) = (self.now, stop.is_none());
         let timed_out = matches!(stop, Some(Stop::Deadline | Stop::Cancelled))
-            && response.as_ref().is_some_and(|last| last.status() == Status::TIMEOUT);
+            && response
+                .as_ref()
+                .is_some_and(|last| last.status() == Status::TIMEOUT);
         for attempt in std::mem::take(&mut call.flying) {
             self.close_attempt(attempt, timed_out.then_some(&Response::TIMEOUT), None);
         }
@@ -316,7 +414,15 @@ impl World<'_> {
         if let Some(custom) = clients.custom(call.who).filter(|_| succeeded) {
             custom.after_success();
         }
-        self.count_ending(&call, if succeeded { Ending::Succeeded } else { Ending::GaveUp }, stop);
+        self.count_ending(
+            &call,
+            if succeeded {
+                Ending::Succeeded
+            } else {
+                Ending::GaveUp
+            },
+            stop,
+        );
         match (call.parent, response) {
             (Some(parent), Some(response)) if stop != Some(Stop::Cancelled) => {
                 self.child_ended(parent, response)
@@ -324,8 +430,13 @@ impl World<'_> {
             (Some(_), _) => {}
             (None, _) => {
                 let group = call.id.group;
-                if let Some((number, think)) = self.sources[usize::from(group)].follow_up(call.id.number) {
-                    self.schedule(now + think, Event::FollowUp(Pair::new(group.into(), number)));
+                if let Some((number, think)) =
+                    self.sources[usize::from(group)].follow_up(call.id.number)
+                {
+                    self.schedule(
+                        now + think,
+                        Event::FollowUp(Pair::new(group.into(), number)),
+                    );
                 }
             }
         }
@@ -336,7 +447,13 @@ impl World<'_> {
         if clients.layer.depth == 0 {
             self.last_activity = self.now;
             self.tallies[clients.tally].call_ended(self.now, call.start, client, ending);
-            self.note(Note::Call { call: call.id, client, started: call.start, ending, stop });
+            self.note(Note::Call {
+                call: call.id,
+                client,
+                started: call.start,
+                ending,
+                stop,
+            });
         }
     }
 }

@@ -50,28 +50,51 @@ pub(super) fn run<'a>(
     values: &mut Vec<f64>,
 ) -> Result<(), Overrun> {
     let (group, node, layer) = (&model.groups[0], &model.nodes[0], &model.layers[0]);
-    let (seed, tally) = (Seed::new(model.seed, trial), Tally::new(model, Section::MAIN));
+    let (seed, tally) = (
+        Seed::new(model.seed, trial),
+        Tally::new(model, Section::MAIN),
+    );
     storage.queue.reset();
     let mut state = Loop {
         policy: &layer.policy,
         horizon: model.horizon,
         queue: &mut storage.queue,
-        source: Source::new(&group.workload, group.seed(seed), std::mem::take(&mut storage.wave)),
+        source: Source::new(
+            &group.workload,
+            group.seed(seed),
+            std::mem::take(&mut storage.wave),
+        ),
         server: Server::new(&node.settings, node.seed(seed), EPOCH),
-        request: Request { who: Identity::default(), cost: group.cost, expires: Nanos::NEVER },
+        request: Request {
+            who: Identity::default(),
+            cost: group.cost,
+            expires: Nanos::NEVER,
+        },
         random: layer.seed(seed).stream(0),
         guard: Guard::new(model),
         open: 0,
-        needs_owner: observer.is_some() || tally.tells_clients_apart() || node.settings.tells_clients_apart(),
+        needs_owner: observer.is_some()
+            || tally.tells_clients_apart()
+            || node.settings.tells_clients_apart(),
         wants_hints: observer.is_some() || layer.wants_hints,
         tally,
         observer,
     };
     state.run()?;
-    let Loop { mut tally, server, source, .. } = state;
+    let Loop {
+        mut tally,
+        server,
+        source,
+        ..
+    } = state;
     tally.server = server.totals(tally.completion(), model.horizon);
     tally.close();
-    values.extend(model.columns.iter().map(|column| tally.value(column.metric)));
+    values.extend(
+        model
+            .columns
+            .iter()
+            .map(|column| tally.value(column.metric)),
+    );
     storage.wave = source.into_buffer();
     Ok(())
 }
@@ -93,7 +116,13 @@ impl Loop<'_, '_> {
                     starting = start;
                     self.open += 1;
                     self.tally.call_started(start);
-                    (start, Call { start, counts: self.source.take().into() })
+                    (
+                        start,
+                        Call {
+                            start,
+                            counts: self.source.take().into(),
+                        },
+                    )
                 }
                 None => return Ok(()),
             };
@@ -109,12 +138,20 @@ impl Loop<'_, '_> {
         if self.needs_owner {
             self.request.who = self.source.owner(call.number());
         }
-        let response = self.server.answer_at_once(now, &self.request, self.wants_hints);
+        let response = self
+            .server
+            .answer_at_once(now, &self.request, self.wants_hints);
         self.tally.answered(Some(&response));
-        let mut progress = Progress { attempts: call.attempts() + 1, steps: call.attempts(), memory: 0.0 };
+        let mut progress = Progress {
+            attempts: call.attempts() + 1,
+            steps: call.attempts(),
+            memory: 0.0,
+        };
         call.counts += 1 << 32;
-        let next = (!response.succeeded())
-            .then(|| self.policy.decide(now, call.start, &response, &mut progress, &mut self.random));
+        let next = (!response.succeeded()).then(|| {
+            self.policy
+                .decide(now, call.start, &response, &mut progress, &mut self.random)
+        });
         if let Some(observer) = &mut self.observer {
             let (client, ordinal) = (self.request.who.client, call.attempts());
             observer.note(
@@ -149,7 +186,16 @@ impl Loop<'_, '_> {
         self.open -= 1;
         self.tally.call_ended(now, call.start, client, ending);
         if let Some(observer) = &mut self.observer {
-            observer.note(now, Note::Call { call: call.id(), client, started: call.start, ending, stop });
+            observer.note(
+                now,
+                Note::Call {
+                    call: call.id(),
+                    client,
+                    started: call.start,
+                    ending,
+                    stop,
+                },
+            );
         }
     }
 }
@@ -164,6 +210,10 @@ impl Call {
     }
 
     fn id(self) -> CallId {
-        CallId { group: 0, layer: 0, number: self.number() }
+        CallId {
+            group: 0,
+            layer: 0,
+            number: self.number(),
+        }
     }
 }

@@ -67,13 +67,25 @@ impl Guard {
 
     #[inline]
     pub fn room(&self, now: Nanos, in_flight: u64) -> Result<(), Overrun> {
-        if in_flight > self.max_in_flight { Err(Overrun::InFlight(self.max_in_flight, now)) } else { Ok(()) }
+        if in_flight > self.max_in_flight {
+            Err(Overrun::InFlight(self.max_in_flight, now))
+        } else {
+            Ok(())
+        }
     }
 
     /// Counts a retry that does not wait.
     pub fn immediate_retry(&mut self, now: Nanos) -> Result<(), Overrun> {
-        self.at_this_instant = if now == self.instant { self.at_this_instant + 1 } else { 0 };
+        self.at_this_instant = if now == self.instant {
+            self.at_this_instant + 1
+        } else {
+            0
+        };
         self.instant = now;
-        if self.at_this_instant > self.max_at_one_instant { Err(Overrun::Stalled(now)) } else { Ok(()) }
+        if self.at_this_instant > self.max_at_one_instant {
+            Err(Overrun::Stalled(now))
+        } else {
+            Ok(())
+        }
     }
 }

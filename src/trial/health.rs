@@ -25,7 +25,11 @@ pub(crate) struct Recovery {
 
 impl Default for Recovery {
     fn default() -> Self {
-        Self { collapsed_below: Share(0.5), recovered_at: Share(0.9), window: None }
+        Self {
+            collapsed_below: Share(0.5),
+            recovered_at: Share(0.9),
+            window: None,
+        }
     }
 }
 
@@ -56,8 +60,15 @@ impl Window {
     /// Moves on to the window that holds `now`, and returns the one that this closes.
     #[inline]
     fn advance(&mut self, now: Nanos, length: Nanos) -> Option<Self> {
-        let start = (now >= self.start + length).then(|| self.start + (now - self.start).floor_to(length))?;
-        Some(std::mem::replace(self, Self { start, counts: Counts::default() }))
+        let start = (now >= self.start + length)
+            .then(|| self.start + (now - self.start).floor_to(length))?;
+        Some(std::mem::replace(
+            self,
+            Self {
+                start,
+                counts: Counts::default(),
+            },
+        ))
     }
 }
 
@@ -77,23 +88,41 @@ pub(super) struct Health {
 }
 
 impl Health {
-    pub fn new(rule: &Recovery, duration: Nanos, workload: &Workload, trigger: Option<Range<Nanos>>) -> Self {
+    pub fn new(
+        rule: &Recovery,
+        duration: Nanos,
+        workload: &Workload,
+        trigger: Option<Range<Nanos>>,
+    ) -> Self {
         // Each window must hold whole ticks of a timer, or its calls and their successes fall apart.
-        let (tick, calls) = (workload.pattern.period().unwrap_or(Nanos(1)), workload.calls());
+        let (tick, calls) = (
+            workload.pattern.period().unwrap_or(Nanos(1)),
+            workload.calls(),
+        );
         let last_tenth_from = (duration - Nanos(duration.0.div_ceil(10))).floor_to(tick);
         let tenth = duration - last_tenth_from;
-        let enough = Nanos::from_f64(duration.as_f64() * CALLS_PER_WINDOW / calls).ceil_to(Nanos::SECOND);
+        let enough =
+            Nanos::from_f64(duration.as_f64() * CALLS_PER_WINDOW / calls).ceil_to(Nanos::SECOND);
         let trigger = trigger.unwrap_or(Nanos::NEVER..Nanos::NEVER);
         Self {
             rule: rule.clone(),
             duration,
-            length: rule.window.map_or(enough.max(Nanos::SECOND).min(tenth).ceil_to(tick), |window| window.0),
+            length: rule.window.map_or(
+                enough.max(Nanos::SECOND).min(tenth).ceil_to(tick),
+                |window| window.0,
+            ),
             last_tenth_from,
             before: Counts::default(),
             last_tenth: Counts::default(),
             successes: 0,
-            since_zero: Window { start: Nanos::ZERO, counts: Counts::default() },
-            since_trigger: Window { start: trigger.end, counts: Counts::default() },
+            since_zero: Window {
+                start: Nanos::ZERO,
+                counts: Counts::default(),
+            },
+            since_trigger: Window {
+                start: trigger.end,
+                counts: Counts::default(),
+            },
             trigger,
             peak_amplification: None,
             recovered: None,
@@ -124,7 +153,10 @@ impl Health {
             .advance(now, self.length)
             .and_then(|closed| closed.counts.per_start(Count::Attempts))
         {
-            self.peak_amplification = Some(self.peak_amplification.map_or(ratio, |peak| peak.max(ratio)));
+            self.peak_amplification = Some(
+                self.peak_amplification
+                    .map_or(ratio, |peak| peak.max(ratio)),
+            );
         }
         if let Some(closed) = self.since_trigger.advance(now, self.length)
             && closed
@@ -132,7 +164,8 @@ impl Health {
                 .per_start(Count::Successes)
                 .is_some_and(|health| health >= self.rule.recovered_at.0 * self.usual())
         {
-            self.recovered.get_or_insert(closed.start - self.trigger.end);
+            self.recovered
+                .get_or_insert(closed.start - self.trigger.end);
         }
     }
 
@@ -146,7 +179,10 @@ impl Health {
     }
 
     pub fn collapsed(&self) -> Option<bool> {
-        Some(self.last_tenth.per_start(Count::Successes)? < self.rule.collapsed_below.0 * self.usual())
+        Some(
+            self.last_tenth.per_start(Count::Successes)?
+                < self.rule.collapsed_below.0 * self.usual(),
+        )
     }
 
     pub fn recovery(&self) -> Option<Nanos> {

@@ -16,7 +16,10 @@ pub(crate) struct Latencies {
 
 impl Latencies {
     pub fn with_room_for(calls: f64) -> Self {
-        Self { recent: Vec::with_capacity((calls as usize).min(EXACT_UP_TO)), ..Self::default() }
+        Self {
+            recent: Vec::with_capacity((calls as usize).min(EXACT_UP_TO)),
+            ..Self::default()
+        }
     }
 
     #[inline]
@@ -29,11 +32,14 @@ impl Latencies {
 
     #[cold]
     fn fold(&mut self) {
-        let histogram =
-            self.folded.get_or_insert_with(|| Histogram::new(3).expect("three digits are supported"));
+        let histogram = self
+            .folded
+            .get_or_insert_with(|| Histogram::new(3).expect("three digits are supported"));
         for latency in self.recent.drain(..) {
             self.greatest = self.greatest.max(latency);
-            histogram.record(latency).expect("the histogram grows to fit");
+            histogram
+                .record(latency)
+                .expect("the histogram grows to fit");
         }
     }
 

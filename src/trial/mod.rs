@@ -48,10 +48,21 @@ impl Workspace {
         values: &mut Vec<f64>,
     ) -> Result<(), Overrun> {
         if model.is_direct {
-            return direct::run(model, trial, self.direct.get_or_insert_default(), observer, values);
+            return direct::run(
+                model,
+                trial,
+                self.direct.get_or_insert_default(),
+                observer,
+                values,
+            );
         }
-        let mut world =
-            world::World::new(model, trial, EPOCH, self.world.take().unwrap_or_default(), observer);
+        let mut world = world::World::new(
+            model,
+            trial,
+            EPOCH,
+            self.world.take().unwrap_or_default(),
+            observer,
+        );
         world.run()?;
         self.world = Some(world.finish(values));
         Ok(())

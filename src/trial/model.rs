@@ -88,11 +88,16 @@ impl Group {
 
     /// The mean cost of a call.
     pub fn mean_cost(&self, unit: Unit) -> f64 {
-        if let (Some(calls), Some(place)) =
-            (self.workload.recorded(), self.logged_costs.iter().position(|logged| *logged == unit))
-        {
+        if let (Some(calls), Some(place)) = (
+            self.workload.recorded(),
+            self.logged_costs.iter().position(|logged| *logged == unit),
+        ) {
             let log = &calls.0;
-            return log.entries.iter().map(|entry| f64::from(log.costs(entry)[place])).sum::<f64>()
+            return log
+                .entries
+                .iter()
+                .map(|entry| f64::from(log.costs(entry)[place]))
+                .sum::<f64>()
                 / log.entries.len() as f64;
         }
         let random = self.random_costs.iter().find(|(drawn, _)| *drawn == unit);
@@ -110,10 +115,14 @@ impl Model {
     /// Works out the fields that follow from the others.
     pub fn complete(mut self) -> Self {
         let groups = (0..self.groups.len()).map(Section::Group);
-        let sections: Vec<_> = groups.chain((1..self.nodes.len()).map(Section::Service)).collect();
+        let sections: Vec<_> = groups
+            .chain((1..self.nodes.len()).map(Section::Service))
+            .collect();
         self.columns = (sections.into_iter())
             .flat_map(|section| {
-                self.metrics(section).into_iter().map(move |metric| Column { section, metric })
+                self.metrics(section)
+                    .into_iter()
+                    .map(move |metric| Column { section, metric })
             })
             .collect();
         self.is_direct = self.can_run_directly();
@@ -124,17 +133,28 @@ impl Model {
     #[cfg(feature = "serve")]
     pub fn open_ended(mut self) -> Self {
         self.groups[0].workload = Workload::default();
-        Self { horizon: Nanos::LONGEST, max_trial_attempts: u64::MAX, ..self }
+        Self {
+            horizon: Nanos::LONGEST,
+            max_trial_attempts: u64::MAX,
+            ..self
+        }
     }
 
     /// The attempts per second that the server's limits and workers can keep admitting from the workload.
     pub fn sustained_rate(&self) -> Option<f64> {
         let (group, server) = (&self.groups[0], self.server());
         let limits = server.limit.values().filter_map(|limit| {
-            let counters = limit.scope.count(group.workload.client_count(), group.workload.keys.0);
-            Some(limit.rule.rate()?.per_second() * counters as f64 / group.mean_cost(limit.unit_index))
+            let counters = limit
+                .scope
+                .count(group.workload.client_count(), group.workload.keys.0);
+            Some(
+                limit.rule.rate()?.per_second() * counters as f64
+                    / group.mean_cost(limit.unit_index),
+            )
         });
-        let workers = server.workers.map(|workers| workers.0 as f64 * 1e9 / server.service.mean());
+        let workers = server
+            .workers
+            .map(|workers| workers.0 as f64 * 1e9 / server.service.mean());
         limits
             .chain(workers)
             .filter(|rate| rate.is_finite())
@@ -169,31 +189,63 @@ impl Model {
 
     /// Where the workload's `metric` is among a trial's values.
     pub fn place(&self, metric: Metric) -> Option<usize> {
-        self.columns.iter().position(|column| *column == Column { section: Section::MAIN, metric })
+        self.columns.iter().position(|column| {
+            *column
+                == Column {
+                    section: Section::MAIN,
+                    metric,
+                }
+        })
     }
 
     /// Every fault and phase.
     pub fn disturbances(&self) -> Vec<Range<Nanos>> {
-        let faults =
-            self.nodes.iter().flat_map(|node| node.settings.fault.values().map(|fault| fault.from..fault.to));
-        faults.chain(self.groups.iter().flat_map(|group| group.workload.pattern.phases())).collect()
+        let faults = self.nodes.iter().flat_map(|node| {
+            node.settings
+                .fault
+                .values()
+                .map(|fault| fault.from..fault.to)
+        });
+        faults
+            .chain(
+                self.groups
+                    .iter()
+                    .flat_map(|group| group.workload.pattern.phases()),
+            )
+            .collect()
     }
 
     /// From the start of the first fault or phase to the end of the last.
     pub fn trigger(&self) -> Option<Range<Nanos>> {
-        self.disturbances().into_iter().reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+        self.disturbances()
+            .into_iter()
+            .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
     }
 
     /// Calls that can start together, over all groups.
     pub fn at_once(&self) -> u64 {
-        self.groups.iter().map(|group| group.workload.pattern.at_once(group.workload.client_count())).sum()
+        self.groups
+            .iter()
+            .map(|group| {
+                group
+                    .workload
+                    .pattern
+                    .at_once(group.workload.client_count())
+            })
+            .sum()
     }
 
     /// Roughly the bytes that one trial needs, unless it turns into a storm.
     pub fn footprint(&self) -> u64 {
-        let with_state =
-            self.layers.iter().filter(|layer| !layer.valves.is_empty() || layer.policy.budget.is_some());
-        let per_call = if self.is_direct { 70 } else { 450 * self.layers.len() as u64 };
+        let with_state = self
+            .layers
+            .iter()
+            .filter(|layer| !layer.valves.is_empty() || layer.policy.budget.is_some());
+        let per_call = if self.is_direct {
+            70
+        } else {
+            450 * self.layers.len() as u64
+        };
         self.at_once() * per_call + self.workload().client_count() * 200 * with_state.count() as u64
     }
 
@@ -206,7 +258,8 @@ impl Model {
         let server = &self.nodes[node].settings;
         let owns_server = section == Section::MAIN || workload.is_none();
         let open_loop = workload.is_some_and(|workload| workload.pattern.duration().is_some());
-        let varies = |group: &Group| !group.random_costs.is_empty() || !group.logged_costs.is_empty();
+        let varies =
+            |group: &Group| !group.random_costs.is_empty() || !group.logged_costs.is_empty();
         let applies = |metric: &Metric| match metric {
             Metric::Collapsed | Metric::Recovery => open_loop && self.trigger().is_some(),
             Metric::Goodput | Metric::PeakAmplification => open_loop,
@@ -223,12 +276,19 @@ impl Model {
             _ => true,
         };
         let statuses = [Status::OK].into_iter().chain(server.failure_statuses());
-        Metric::NAMED.iter().copied().filter(applies).chain(statuses.map(Metric::Status)).collect()
+        Metric::NAMED
+            .iter()
+            .copied()
+            .filter(applies)
+            .chain(statuses.map(Metric::Status))
+            .collect()
     }
 
     /// Whether calls never interact but through the server's counters, and no attempt is ever in flight.
     fn can_run_directly(&self) -> bool {
-        let ([group], [layer]) = (&self.groups[..], &self.layers[..]) else { return false };
+        let ([group], [layer]) = (&self.groups[..], &self.layers[..]) else {
+            return false;
+        };
         let policy = &layer.policy;
         self.server().is_instant()
             && group.workload.pattern.think().is_none()

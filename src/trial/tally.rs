@@ -49,7 +49,11 @@ impl Jain {
     }
 
     fn index(&self) -> f64 {
-        if self.squares == 0.0 { 1.0 } else { self.sum * self.sum / (self.count * self.squares) }
+        if self.squares == 0.0 {
+            1.0
+        } else {
+            self.sum * self.sum / (self.count * self.squares)
+        }
     }
 }
 
@@ -91,11 +95,20 @@ pub(crate) struct Tally {
 
 impl Tally {
     pub(super) fn new(model: &Model, section: Section) -> Self {
-        let mut tally = Self { horizon: model.horizon, ..Self::default() };
+        let mut tally = Self {
+            horizon: model.horizon,
+            ..Self::default()
+        };
         if let Section::Group(group) = section {
             let workload = &model.groups[group].workload;
-            let health =
-                |duration| Box::new(Health::new(&model.recovery, duration, workload, model.trigger()));
+            let health = |duration| {
+                Box::new(Health::new(
+                    &model.recovery,
+                    duration,
+                    workload,
+                    model.trigger(),
+                ))
+            };
             tally.latencies = Latencies::with_room_for(workload.calls());
             tally.health = workload.pattern.duration().map(health);
             if workload.client_count() > 1 && !workload.is_one_call_each() {
@@ -137,10 +150,16 @@ impl Tally {
     /// `None` if the attempt was called off.
     #[inline]
     pub fn answered(&mut self, response: Option<&Response>) {
-        let Some(response) = response else { return self.cancelled += 1 };
+        let Some(response) = response else {
+            return self.cancelled += 1;
+        };
         self.rejected += u64::from(response.reason().is_rejection());
         self.too_large += u64::from(matches!(response.reason(), Reason::TooLarge));
-        match self.statuses.iter_mut().find(|(status, _)| *status == response.status()) {
+        match self
+            .statuses
+            .iter_mut()
+            .find(|(status, _)| *status == response.status())
+        {
             Some((_, count)) => *count += 1,
             None => self.statuses.push((response.status(), 1)),
         }
@@ -182,17 +201,26 @@ impl Tally {
             health.close();
         }
         for record in self.clients.iter().filter(|record| record.calls > 0) {
-            self.fairness.add(f64::from(record.succeeded) / f64::from(record.calls));
-            self.wait_fairness.add(record.time / f64::from(record.calls));
+            self.fairness
+                .add(f64::from(record.succeeded) / f64::from(record.calls));
+            self.wait_fairness
+                .add(record.time / f64::from(record.calls));
         }
     }
 
     fn status(&self, wanted: Status) -> u64 {
-        self.statuses.iter().find(|(status, _)| *status == wanted).map_or(0, |(_, count)| *count)
+        self.statuses
+            .iter()
+            .find(|(status, _)| *status == wanted)
+            .map_or(0, |(_, count)| *count)
     }
 
     pub(super) fn completion(&self) -> Nanos {
-        if self.succeeded + self.gave_up < self.calls { self.horizon } else { self.last_end }
+        if self.succeeded + self.gave_up < self.calls {
+            self.horizon
+        } else {
+            self.last_end
+        }
     }
 
     /// NaN where the metric does not exist in this trial.
@@ -212,7 +240,12 @@ impl Tally {
             Metric::Rejected => count(self.rejected),
             Metric::Errors => {
                 let answers: u64 = self.statuses.iter().map(|(_, count)| count).sum();
-                count(answers - self.status(Status::OK) - self.status(Status::TIMEOUT) - self.rejected)
+                count(
+                    answers
+                        - self.status(Status::OK)
+                        - self.status(Status::TIMEOUT)
+                        - self.rejected,
+                )
             }
             Metric::Timeouts => count(self.status(Status::TIMEOUT)),
             Metric::Completion => self.completion().as_secs(),
@@ -222,10 +255,14 @@ impl Tally {
             Metric::GiveUpTime => self.give_up_time as f64 / count(self.gave_up) / 1e9,
             Metric::PeakRate => count(self.peaks.most()[0]),
             Metric::PeakRetryRate => count(self.peaks.most()[1]),
-            Metric::Collapsed => health.and_then(Health::collapsed).map_or(f64::NAN, f64::from),
+            Metric::Collapsed => health
+                .and_then(Health::collapsed)
+                .map_or(f64::NAN, f64::from),
             Metric::Recovery => seconds(health.and_then(Health::recovery)),
             Metric::Goodput => health.map_or(f64::NAN, Health::goodput),
-            Metric::PeakAmplification => health.and_then(Health::peak_amplification).unwrap_or(f64::NAN),
+            Metric::PeakAmplification => health
+                .and_then(Health::peak_amplification)
+                .unwrap_or(f64::NAN),
             Metric::Amplification => count(self.attempts) / count(self.calls_above),
             Metric::Cancelled => count(self.cancelled),
             Metric::TooLarge => count(self.too_large),

@@ -142,8 +142,9 @@ impl<'a> World<'a> {
             network: node.seed(seed).part("network").stream(0),
             wasted: Nanos::ZERO,
         };
-        let sections =
-            (0..model.groups.len()).map(Section::Group).chain((1..model.nodes.len()).map(Section::Service));
+        let sections = (0..model.groups.len())
+            .map(Section::Group)
+            .chain((1..model.nodes.len()).map(Section::Service));
         Self {
             model,
             now: Nanos::ZERO,
@@ -171,9 +172,16 @@ impl<'a> World<'a> {
     pub(super) fn run(&mut self) -> Result<(), Overrun> {
         let mut due = vec![0; self.sources.len()];
         loop {
-            let start = self.sources.iter().map(Source::next_start).min().unwrap_or(Nanos::NEVER);
+            let start = self
+                .sources
+                .iter()
+                .map(Source::next_start)
+                .min()
+                .unwrap_or(Nanos::NEVER);
             self.run_until(start.min(self.model.horizon))?;
-            for ((due, source), follow_ups) in due.iter_mut().zip(&self.sources).zip(&self.follow_ups) {
+            for ((due, source), follow_ups) in
+                due.iter_mut().zip(&self.sources).zip(&self.follow_ups)
+            {
                 *due = source.due(self.now) + follow_ups.len() as u64;
             }
             if due.iter().all(|count| *count == 0) {
@@ -221,14 +229,25 @@ impl<'a> World<'a> {
     /// Starts `due[group]` calls of each group, in an evenly random order.
     fn start_together(&mut self, due: &mut [u64]) {
         for left in (1..=due.iter().sum()).rev() {
-            let group = due.iter().position(|count| *count == left).unwrap_or_else(|| {
-                let mut ticket = self.shuffle.below(left);
-                let holds_ticket =
-                    |count: &u64| ticket.checked_sub(*count).map(|rest| ticket = rest).is_none();
-                due.iter().position(holds_ticket).expect("the ticket is below the sum")
-            });
+            let group = due
+                .iter()
+                .position(|count| *count == left)
+                .unwrap_or_else(|| {
+                    let mut ticket = self.shuffle.below(left);
+                    let holds_ticket = |count: &u64| {
+                        ticket
+                            .checked_sub(*count)
+                            .map(|rest| ticket = rest)
+                            .is_none()
+                    };
+                    due.iter()
+                        .position(holds_ticket)
+                        .expect("the ticket is below the sum")
+                });
             due[group] -= 1;
-            let number = self.follow_ups[group].pop_front().unwrap_or_else(|| self.sources[group].take());
+            let number = self.follow_ups[group]
+                .pop_front()
+                .unwrap_or_else(|| self.sources[group].take());
             self.start_planned(group, number);
         }
     }
@@ -257,26 +276,41 @@ impl<'a> World<'a> {
     /// Counts what the horizon cut off, and appends the trial's values.
     pub(super) fn finish(mut self, values: &mut Vec<f64>) -> Storage {
         let (model, horizon) = (self.model, self.model.horizon);
-        let (mut calls, mut attempts) = (std::mem::take(&mut self.calls), std::mem::take(&mut self.attempts));
+        let (mut calls, mut attempts) = (
+            std::mem::take(&mut self.calls),
+            std::mem::take(&mut self.attempts),
+        );
         for attempt in attempts.values() {
             if attempt.call.is_some() {
                 self.note(attempt.note(None, None));
             }
-            if let (Target::Node(_), true) = (model.layers[attempt.layer()].target, attempt.job.is_inside()) {
+            if let (Target::Node(_), true) = (
+                model.layers[attempt.layer()].target,
+                attempt.job.is_inside(),
+            ) {
                 self.last_activity = horizon;
             }
         }
-        calls.values().for_each(|call| self.count_ending(call, Ending::Unfinished, None));
+        calls
+            .values()
+            .for_each(|call| self.count_ending(call, Ending::Unfinished, None));
         for (group, tally) in model.groups.iter().zip(&mut self.tallies) {
             if group.workload.pattern.think().is_some() {
                 tally.calls = group.workload.calls() as u64;
             }
         }
-        let calls_above = self.tallies[..model.groups.len()].iter().map(|tally| tally.calls).sum();
+        let calls_above = self.tallies[..model.groups.len()]
+            .iter()
+            .map(|tally| tally.calls)
+            .sum();
         for (node, site) in self.sites.iter().enumerate() {
-            let tally =
-                &mut self.tallies[if node == 0 { 0 } else { tally_of(model, Section::Service(node)) }];
-            (tally.server, tally.wasted) = (site.server.totals(self.last_activity, horizon), site.wasted);
+            let tally = &mut self.tallies[if node == 0 {
+                0
+            } else {
+                tally_of(model, Section::Service(node))
+            }];
+            (tally.server, tally.wasted) =
+                (site.server.totals(self.last_activity, horizon), site.wasted);
             tally.calls_above = calls_above;
         }
         self.tallies.iter_mut().for_each(Tally::close);
@@ -289,6 +323,10 @@ impl<'a> World<'a> {
         calls.clear();
         attempts.clear();
         self.queue.reset();
-        Storage { queue: self.queue, calls, attempts }
+        Storage {
+            queue: self.queue,
+            calls,
+            attempts,
+        }
     }
 }

@@ -38,7 +38,11 @@ impl Bucket {
 
     #[inline]
     fn price(&self, tokens: u64) -> i128 {
-        if tokens == 1 { self.per_token } else { self.per_token.saturating_mul(tokens.into()) }
+        if tokens == 1 {
+            self.per_token
+        } else {
+            self.per_token.saturating_mul(tokens.into())
+        }
     }
 
     #[inline]
@@ -48,7 +52,11 @@ impl Bucket {
 
     /// Time until the bucket holds `tokens`, or is full if it cannot hold that many.
     pub fn wait(&self, now: Nanos, tokens: u64) -> Nanos {
-        match self.price(tokens).min(self.capacity).saturating_sub(self.credits(now)) {
+        match self
+            .price(tokens)
+            .min(self.capacity)
+            .saturating_sub(self.credits(now))
+        {
             ..=0 => Nanos::ZERO,
             missing => {
                 let nanos = (missing as u128).div_ceil(self.per_nanosecond.into());
@@ -66,7 +74,9 @@ impl Bucket {
     /// Takes `tokens`, but stops at empty.
     pub fn drain(&mut self, now: Nanos, tokens: u64) {
         let credits = self.credits(now);
-        let left = credits.saturating_sub(self.price(tokens)).max(credits.min(0));
+        let left = credits
+            .saturating_sub(self.price(tokens))
+            .max(credits.min(0));
         self.gone = self.earned(now).saturating_sub(left);
     }
 

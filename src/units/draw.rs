@@ -54,8 +54,15 @@ pub(crate) enum Draw<T> {
 pub(crate) enum Distribution<T> {
     Uniform([T; 2]),
     Exponential(T),
-    Normal { mean: T, sd: T },
-    Lognormal { median: T, sigma: Option<Number>, p99: Option<T> },
+    Normal {
+        mean: T,
+        sd: T,
+    },
+    Lognormal {
+        median: T,
+        sigma: Option<Number>,
+        p99: Option<T>,
+    },
 }
 
 impl<T: Quantity> Default for Draw<T> {
@@ -103,7 +110,10 @@ impl<T: Quantity> Draw<T> {
         let Value::Object(table) = value else {
             return read(value).map(Self::Constant);
         };
-        if let Some(name) = table.keys().find(|name| !Self::NAMES.contains(&name.as_str())) {
+        if let Some(name) = table
+            .keys()
+            .find(|name| !Self::NAMES.contains(&name.as_str()))
+        {
             return Err(Problem::at(name, unknown("draw", name, Self::NAMES)));
         }
         if table.len() != 1 {
@@ -129,15 +139,19 @@ setting!([T: Quantity] Draw<T>, |generator| {
 impl<T: Quantity> Distribution<T> {
     fn check(&self) -> Checked {
         match *self {
-            Self::Uniform([low, high]) => {
-                ensure(low.to_f64() <= high.to_f64(), "uniform", "the lower bound comes first")
-            }
+            Self::Uniform([low, high]) => ensure(
+                low.to_f64() <= high.to_f64(),
+                "uniform",
+                "the lower bound comes first",
+            ),
             Self::Lognormal { median, sigma, p99 } => {
                 let spread = match (sigma, p99) {
                     (Some(sigma), None) => ensure(sigma.0 <= 10.0, "sigma", "must be at most 10"),
-                    (None, Some(p99)) => {
-                        ensure(p99.to_f64() >= median.to_f64(), "p99", "`p99` is below `median`")
-                    }
+                    (None, Some(p99)) => ensure(
+                        p99.to_f64() >= median.to_f64(),
+                        "p99",
+                        "`p99` is below `median`",
+                    ),
                     _ => Err("give either `sigma` or `p99`".into()),
                 };
                 ensure(median.to_f64() > 0.0, "median", "must be above zero")
@@ -153,7 +167,9 @@ impl<T: Quantity> Distribution<T> {
             Self::Uniform([low, high]) => random.between(low.to_f64(), high.to_f64()),
             Self::Exponential(mean) => mean.to_f64() * random.exponential(),
             Self::Normal { mean, sd } => (mean.to_f64() + sd.to_f64() * random.normal()).abs(),
-            Self::Lognormal { median, .. } => median.to_f64() * libm::exp(self.sigma() * random.normal()),
+            Self::Lognormal { median, .. } => {
+                median.to_f64() * libm::exp(self.sigma() * random.normal())
+            }
         }
     }
 
@@ -167,16 +183,22 @@ impl<T: Quantity> Distribution<T> {
                 sd.to_f64() * std::f64::consts::FRAC_2_PI.sqrt() * libm::exp(-z * z / 2.0)
                     + mean.to_f64() * libm::erf(z / std::f64::consts::SQRT_2)
             }
-            Self::Lognormal { median, .. } => median.to_f64() * libm::exp(self.sigma() * self.sigma() / 2.0),
+            Self::Lognormal { median, .. } => {
+                median.to_f64() * libm::exp(self.sigma() * self.sigma() / 2.0)
+            }
         }
     }
 
     fn sigma(&self) -> f64 {
         match *self {
-            Self::Lognormal { sigma: Some(sigma), .. } => sigma.0,
-            Self::Lognormal { median, p99: Some(p99), .. } => {
-                libm::log(p99.to_f64() / median.to_f64()) / Z_99
-            }
+            Self::Lognormal {
+                sigma: Some(sigma), ..
+            } => sigma.0,
+            Self::Lognormal {
+                median,
+                p99: Some(p99),
+                ..
+            } => libm::log(p99.to_f64() / median.to_f64()) / Z_99,
             _ => 0.0,
         }
     }
@@ -189,7 +211,9 @@ impl<T: Quantity> fmt::Display for Draw<T> {
             Self::Random(Distribution::Uniform([low, high])) => write!(f, "{low} to {high}"),
             Self::Random(Distribution::Exponential(mean)) => write!(f, "{mean} (exponential)"),
             Self::Random(Distribution::Normal { mean, sd }) => write!(f, "{mean} ± {sd}"),
-            Self::Random(Distribution::Lognormal { median, .. }) => write!(f, "{median} (log-normal median)"),
+            Self::Random(Distribution::Lognormal { median, .. }) => {
+                write!(f, "{median} (log-normal median)")
+            }
         }
     }
 }

@@ -36,18 +36,33 @@ impl Default for Jitter {
 
 impl Jitter {
     pub const NONE: Self = Self::from(1.0);
-    const NAMED: [(&str, Self); 3] =
-        [("none", Self::NONE), ("full", Self::from(0.0)), ("equal", Self::from(0.5))];
+    const NAMED: [(&str, Self); 3] = [
+        ("none", Self::NONE),
+        ("full", Self::from(0.0)),
+        ("equal", Self::from(0.5)),
+    ];
 
     const fn from(low: f64) -> Self {
-        Self { low, high: 1.0, add: Nanos::ZERO }
+        Self {
+            low,
+            high: 1.0,
+            add: Nanos::ZERO,
+        }
     }
 
     /// Spreads a wait given in nanoseconds.
     #[inline]
     pub fn apply(&self, wait: f64, random: &mut Random) -> f64 {
-        let scale = if self.low == self.high { self.low } else { random.between(self.low, self.high) };
-        let extra = if self.add.is_zero() { 0.0 } else { self.add.as_f64() * random.unit() };
+        let scale = if self.low == self.high {
+            self.low
+        } else {
+            random.between(self.low, self.high)
+        };
+        let extra = if self.add.is_zero() {
+            0.0
+        } else {
+            self.add.as_f64() * random.unit()
+        };
         wait * scale + extra
     }
 
@@ -62,22 +77,37 @@ impl Jitter {
 
     fn read(value: &Value) -> Checked<Self> {
         if !value.is_object() {
-            let name = value.as_str().map_or_else(|| value.to_string(), String::from);
+            let name = value
+                .as_str()
+                .map_or_else(|| value.to_string(), String::from);
             let found = Self::NAMED.iter().find(|(known, _)| *known == name);
-            let names = ["none", "full", "equal", "{ scale = [lo, hi] }", "{ add = \"1s\" }"];
-            return found.map(|(_, jitter)| *jitter).ok_or_else(|| unknown("jitter", &name, names).into());
+            let names = [
+                "none",
+                "full",
+                "equal",
+                "{ scale = [lo, hi] }",
+                "{ add = \"1s\" }",
+            ];
+            return found
+                .map(|(_, jitter)| *jitter)
+                .ok_or_else(|| unknown("jitter", &name, names).into());
         }
         let table: Table = read(value)?;
         let [low, high] = table.scale.unwrap_or([Number(1.0); 2]);
         ensure(low <= high, "scale", "the lower bound comes first")?;
-        Ok(Self { low: low.0, high: high.0, add: table.add.unwrap_or_default() })
+        Ok(Self {
+            low: low.0,
+            high: high.0,
+            add: table.add.unwrap_or_default(),
+        })
     }
 
     fn write(&self) -> Value {
         match Self::NAMED.iter().find(|(_, jitter)| jitter == self) {
             Some((name, _)) => (*name).into(),
             None => write(&Table {
-                scale: Some([Number(self.low), Number(self.high)]).filter(|scale| *scale != [Number(1.0); 2]),
+                scale: Some([Number(self.low), Number(self.high)])
+                    .filter(|scale| *scale != [Number(1.0); 2]),
                 add: Some(self.add).filter(|add| !add.is_zero()),
             }),
         }

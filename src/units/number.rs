@@ -11,8 +11,10 @@ use super::settings::{Checked, setting};
 /// Reads "1.5", "30k", "2M" or "10,000" exactly, in millionths.
 pub(super) fn millionths(text: &str) -> Option<u128> {
     static FORM: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^([1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9][0-9_]*)?(?:\.([0-9]{1,18}))? ?([kKMG])?$")
-            .expect("a valid pattern")
+        Regex::new(
+            r"^([1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9][0-9_]*)?(?:\.([0-9]{1,18}))? ?([kKMG])?$",
+        )
+        .expect("a valid pattern")
     });
     let parts = FORM.captures(text.trim())?;
     let part = |index| parts.get(index).map_or("", |found| found.as_str());
@@ -63,7 +65,9 @@ impl<const MIN: u64, const MAX: u64> Whole<MIN, MAX> {
             Some(number) if number < MIN as f64 => {
                 Err(format!("must be at least {MIN}, but this is {value}").into())
             }
-            Some(number) if number > MAX as f64 => Err(format!("{value} is past the limit of {MAX}").into()),
+            Some(number) if number > MAX as f64 => {
+                Err(format!("{value} is past the limit of {MAX}").into())
+            }
             Some(number) => Ok(Self(exact.unwrap_or(number as u64))),
         }
     }
@@ -107,12 +111,15 @@ impl Share {
     }
 
     fn read(value: &Value) -> Checked<Self> {
-        match value.as_f64().or_else(|| value.as_str().and_then(Self::percentage)) {
+        match value
+            .as_f64()
+            .or_else(|| value.as_str().and_then(Self::percentage))
+        {
             Some(share) if (0.0..=1.0).contains(&share) => Ok(Self(share)),
-            _ => {
-                Err(format!("expected a share from 0 to 1, such as 0.1 or \"10%\", but this is {value}")
-                    .into())
-            }
+            _ => Err(format!(
+                "expected a share from 0 to 1, such as 0.1 or \"10%\", but this is {value}"
+            )
+            .into()),
         }
     }
 

@@ -14,7 +14,11 @@ pub(crate) struct Rolling<const N: usize> {
 
 impl<const N: usize> Rolling<N> {
     pub fn new(window: Nanos) -> Self {
-        Self { slot_length: window.0.div_ceil(SLOTS as u64), newest: 0, slots: [[0; N]; SLOTS] }
+        Self {
+            slot_length: window.0.div_ceil(SLOTS as u64),
+            newest: 0,
+            slots: [[0; N]; SLOTS],
+        }
     }
 
     fn advance(&mut self, now: Nanos) {

@@ -32,14 +32,21 @@ impl Problem {
     }
 
     pub fn into_serde<E: Error>(self) -> E {
-        let path: String = self.path.iter().map(|key| format!("{key}{PATH_MARK}")).collect();
+        let path: String = self
+            .path
+            .iter()
+            .map(|key| format!("{key}{PATH_MARK}"))
+            .collect();
         E::custom(path + &self.message)
     }
 }
 
 impl From<String> for Problem {
     fn from(message: String) -> Self {
-        Self { path: Vec::new(), message }
+        Self {
+            path: Vec::new(),
+            message,
+        }
     }
 }
 
@@ -65,12 +72,20 @@ pub(crate) trait Under {
 
 impl<T> Under for Checked<T> {
     fn under(self, keys: &[&str]) -> Self {
-        self.map_err(|problem| keys.iter().rev().fold(problem, |inner, key| inner.under(key)))
+        self.map_err(|problem| {
+            keys.iter()
+                .rev()
+                .fold(problem, |inner, key| inner.under(key))
+        })
     }
 }
 
 pub(crate) fn ensure(holds: bool, key: &str, message: &str) -> Checked {
-    if holds { Ok(()) } else { Err(Problem::at(key, message)) }
+    if holds {
+        Ok(())
+    } else {
+        Err(Problem::at(key, message))
+    }
 }
 
 pub(crate) fn read<T: DeserializeOwned>(value: &Value) -> Checked<T> {
@@ -81,7 +96,9 @@ pub(crate) fn read<T: DeserializeOwned>(value: &Value) -> Checked<T> {
             Segment::Unknown => None,
         });
         let text = error.inner().to_string();
-        let mut path: Vec<String> = outer.chain(text.split(PATH_MARK).map(String::from)).collect();
+        let mut path: Vec<String> = outer
+            .chain(text.split(PATH_MARK).map(String::from))
+            .collect();
         let message = path.pop().unwrap_or_default();
         Problem { path, message }
     })
@@ -105,18 +122,34 @@ pub(crate) fn write<T: Serialize>(setting: &T) -> Value {
 }
 
 /// "unknown `what` `name`", with the nearest known name or else the choices.
-pub(crate) fn unknown<S: AsRef<str>>(what: &str, name: &str, known: impl IntoIterator<Item = S>) -> String {
-    let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
+pub(crate) fn unknown<S: AsRef<str>>(
+    what: &str,
+    name: &str,
+    known: impl IntoIterator<Item = S>,
+) -> String {
+    let known: Vec<String> = known
+        .into_iter()
+        .map(|name| name.as_ref().to_owned())
+        .collect();
     let lower = name.to_lowercase();
     let likeness = |other: &String| {
-        let within = other.len() > 2 && lower.len() > 2 && (lower.contains(other) || other.contains(&lower));
+        let within =
+            other.len() > 2 && lower.len() > 2 && (lower.contains(other) || other.contains(&lower));
         strsim::normalized_damerau_levenshtein(&lower, other) + if within { 0.4 } else { 0.0 }
     };
-    let nearest = known.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let nearest = known
+        .iter()
+        .rev()
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
     let name = name.escape_debug();
     match nearest {
-        Some(near) if likeness(near) >= 0.55 => format!("unknown {what} `{name}`; did you mean `{near}`?"),
-        Some(_) => format!("unknown {what} `{name}`; the choices are {}", known.join(", ")),
+        Some(near) if likeness(near) >= 0.55 => {
+            format!("unknown {what} `{name}`; did you mean `{near}`?")
+        }
+        Some(_) => format!(
+            "unknown {what} `{name}`; the choices are {}",
+            known.join(", ")
+        ),
         None => format!("unknown {what} `{name}`; there is none here"),
     }
 }
@@ -220,7 +253,11 @@ impl<T> std::ops::Deref for Several<T> {
 impl<'de, T: DeserializeOwned> Deserialize<'de> for Several<T> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let value = Value::deserialize(from)?;
-        let items = if value.is_array() { read(&value) } else { read(&value).map(|one| vec![one]) };
+        let items = if value.is_array() {
+            read(&value)
+        } else {
+            read(&value).map(|one| vec![one])
+        };
         items.map(Self).map_err(Problem::into_serde)
     }
 }

@@ -67,13 +67,22 @@ impl Nanos {
             && number.is_sign_positive()
             && number.is_finite()
         {
-            return Err(format!("{text} needs a unit, such as \"{text}s\" or \"{text}ms\""));
+            return Err(format!(
+                "{text} needs a unit, such as \"{text}s\" or \"{text}ms\""
+            ));
         }
         if text.starts_with('-') {
-            return Err(format!("a duration cannot be negative, but this is {text:?}"));
+            return Err(format!(
+                "a duration cannot be negative, but this is {text:?}"
+            ));
         }
-        if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
-            return Err(format!("{text:?} is ambiguous: write `m` for minutes, or days as `30d`"));
+        if text
+            .split(|c: char| !c.is_alphabetic())
+            .any(|unit| unit == "M")
+        {
+            return Err(format!(
+                "{text:?} is ambiguous: write `m` for minutes, or days as `30d`"
+            ));
         }
         // humantime panics where a sum of parts just overflows, which takes a very long number.
         if text
@@ -84,7 +93,9 @@ impl Nanos {
         }
         let zero = if text.starts_with('.') { "0" } else { "" };
         let duration = humantime::parse_duration(&format!("{zero}{}", text.to_lowercase()))
-            .map_err(|_| format!("{text:?} is not a duration such as \"500ms\", \"1.5s\" or \"1m30s\""))?;
+            .map_err(|_| {
+                format!("{text:?} is not a duration such as \"500ms\", \"1.5s\" or \"1m30s\"")
+            })?;
         match Self::from(duration) {
             nanos if nanos <= Self::LONGEST => Ok(nanos),
             _ => Err(format!("{text:?} is past the limit of 100 years")),
@@ -200,7 +211,11 @@ impl Skew {
     }
 
     fn write(&self) -> String {
-        format!("{}{}", if self.0 < 0 { "-" } else { "" }, Nanos(self.0.unsigned_abs()))
+        format!(
+            "{}{}",
+            if self.0 < 0 { "-" } else { "" },
+            Nanos(self.0.unsigned_abs())
+        )
     }
 }
 setting!(Skew, |_| { "title": "duration", "anyOf": [{ "type": "string" }, { "const": 0 }] });

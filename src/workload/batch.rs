@@ -27,7 +27,10 @@ impl Pattern for Batch {
 
     fn describe(&self, clients: u64) -> String {
         let workers = counted(self.workers.0 * clients, "worker");
-        format!("a batch of {} by {workers}", counted(self.calls(clients) as u64, "call"))
+        format!(
+            "a batch of {} by {workers}",
+            counted(self.calls(clients) as u64, "call")
+        )
     }
 
     fn last_start(&self) -> Nanos {

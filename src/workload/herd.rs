@@ -24,7 +24,11 @@ impl Pattern for Herd {
     }
 
     fn describe(&self, clients: u64) -> String {
-        let when = if self.spread.is_zero() { "at once".into() } else { format!("within {}", self.spread) };
+        let when = if self.spread.is_zero() {
+            "at once".into()
+        } else {
+            format!("within {}", self.spread)
+        };
         format!("{} {when}", counted(self.at_once(clients), "call"))
     }
 

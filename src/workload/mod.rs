@@ -60,14 +60,23 @@ pub(crate) struct Workload {
 impl Default for Workload {
     fn default() -> Self {
         let pattern = Kind::Herd(herd::Herd::default());
-        Self { pattern, clients: Whole(1), keys: Whole(1), cost: IndexMap::new(), write: false, policy: None }
+        Self {
+            pattern,
+            clients: Whole(1),
+            keys: Whole(1),
+            cost: IndexMap::new(),
+            write: false,
+            policy: None,
+        }
     }
 }
 
 impl Workload {
     /// A log that names its clients overrides `clients`.
     pub fn client_count(&self) -> u64 {
-        self.recorded().and_then(Calls::clients).unwrap_or(self.clients.0)
+        self.recorded()
+            .and_then(Calls::clients)
+            .unwrap_or(self.clients.0)
     }
 
     /// The number of calls; the mean, if it is random.
@@ -89,11 +98,25 @@ impl Workload {
 
     pub fn describe(&self) -> String {
         let clients = counted(self.client_count(), "client");
-        let keys = if self.keys.0 > 1 { format!(" on {} keys", self.keys.0) } else { String::new() };
-        let costs: Vec<_> = self.cost.iter().map(|(unit, draw)| format!("{draw} {unit}")).collect();
-        let costs =
-            if costs.is_empty() { String::new() } else { format!(", each costing {}", costs.join(" and ")) };
-        format!("{} from {clients}{keys}{costs}", self.pattern.describe(self.client_count()))
+        let keys = if self.keys.0 > 1 {
+            format!(" on {} keys", self.keys.0)
+        } else {
+            String::new()
+        };
+        let costs: Vec<_> = self
+            .cost
+            .iter()
+            .map(|(unit, draw)| format!("{draw} {unit}"))
+            .collect();
+        let costs = if costs.is_empty() {
+            String::new()
+        } else {
+            format!(", each costing {}", costs.join(" and "))
+        };
+        format!(
+            "{} from {clients}{keys}{costs}",
+            self.pattern.describe(self.client_count())
+        )
     }
 
     pub fn check(&self) -> Checked {
@@ -174,7 +197,13 @@ struct Waves {
 
 impl Waves {
     fn once(calls: u64, spread: Nanos) -> Self {
-        Self { calls, spread, next: Nanos::ZERO, every: Nanos::NEVER, end: Nanos::NEVER }
+        Self {
+            calls,
+            spread,
+            next: Nanos::ZERO,
+            every: Nanos::NEVER,
+            end: Nanos::NEVER,
+        }
     }
 }
 

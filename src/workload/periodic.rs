@@ -26,7 +26,11 @@ impl Periodic {
 
 impl Pattern for Periodic {
     fn starts(&self, clients: u64) -> Box<dyn Starts + '_> {
-        Box::new(Waves { every: self.every.0, end: self.duration.0, ..Waves::once(clients, self.spread) })
+        Box::new(Waves {
+            every: self.every.0,
+            end: self.duration.0,
+            ..Waves::once(clients, self.spread)
+        })
     }
 
     fn calls(&self, clients: u64) -> f64 {
@@ -34,8 +38,15 @@ impl Pattern for Periodic {
     }
 
     fn describe(&self, _: u64) -> String {
-        let spread = if self.spread.is_zero() { String::new() } else { format!(" (within {})", self.spread) };
-        format!("a call each every {}{spread} for {}", self.every.0, self.duration.0)
+        let spread = if self.spread.is_zero() {
+            String::new()
+        } else {
+            format!(" (within {})", self.spread)
+        };
+        format!(
+            "a call each every {}{spread} for {}",
+            self.every.0, self.duration.0
+        )
     }
 
     fn last_start(&self) -> Nanos {
@@ -55,6 +66,10 @@ impl Pattern for Periodic {
     }
 
     fn check(&self) -> Checked {
-        ensure(self.spread <= self.every.0, "spread", "`spread` is longer than `every`")
+        ensure(
+            self.spread <= self.every.0,
+            "spread",
+            "`spread` is longer than `every`",
+        )
     }
 }

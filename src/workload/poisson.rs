@@ -54,8 +54,11 @@ impl Stretch {
     fn time_of(&self, calls: f64) -> Nanos {
         let [first, last] = self.rates;
         let slope = (last - first) / self.length();
-        let rate_then =
-            if slope == 0.0 { first } else { (first * first + 2.0 * slope * calls).max(0.0).sqrt() };
+        let rate_then = if slope == 0.0 {
+            first
+        } else {
+            (first * first + 2.0 * slope * calls).max(0.0).sqrt()
+        };
         (self.time.start + Nanos::from_f64(2.0 * calls / (first + rate_then))).min(self.time.end)
     }
 }
@@ -68,12 +71,17 @@ impl Poisson {
     }
 
     fn stretches(&self) -> Vec<Stretch> {
-        let stretch =
-            |time, rates: [Rate; 2]| Stretch { time, rates: rates.map(|rate| rate.per_second() / 1e9) };
+        let stretch = |time, rates: [Rate; 2]| Stretch {
+            time,
+            rates: rates.map(|rate| rate.per_second() / 1e9),
+        };
         let (mut stretches, mut reached) = (Vec::new(), Nanos::ZERO);
         for (_, phase) in self.in_order() {
             stretches.push(stretch(reached..phase.from, [self.rate; 2]));
-            stretches.push(stretch(phase.from..phase.to, [phase.rate[0], phase.rate[phase.rate.len() - 1]]));
+            stretches.push(stretch(
+                phase.from..phase.to,
+                [phase.rate[0], phase.rate[phase.rate.len() - 1]],
+            ));
             reached = phase.to;
         }
         stretches.push(stretch(reached..self.duration.0, [self.rate; 2]));
@@ -83,7 +91,12 @@ impl Poisson {
 
 impl Pattern for Poisson {
     fn starts(&self, _: u64) -> Box<dyn Starts + '_> {
-        Box::new(Arrivals { stretches: self.stretches(), current: 0, expected: 0.0, last: Nanos::ZERO })
+        Box::new(Arrivals {
+            stretches: self.stretches(),
+            current: 0,
+            expected: 0.0,
+            last: Nanos::ZERO,
+        })
     }
 
     fn calls(&self, _: u64) -> f64 {
@@ -93,10 +106,18 @@ impl Pattern for Poisson {
     fn describe(&self, _: u64) -> String {
         let phase = |(_, phase): (_, &Phase)| {
             let rates: Vec<_> = phase.rate.iter().map(Rate::to_string).collect();
-            format!(" ({} from {} to {})", rates.join(" to "), phase.from, phase.to)
+            format!(
+                " ({} from {} to {})",
+                rates.join(" to "),
+                phase.from,
+                phase.to
+            )
         };
         let phases: String = self.in_order().into_iter().map(phase).collect();
-        format!("Poisson calls at {} for {}{phases}", self.rate, self.duration.0)
+        format!(
+            "Poisson calls at {} for {}{phases}",
+            self.rate, self.duration.0
+        )
     }
 
     fn last_start(&self) -> Nanos {
@@ -112,25 +133,32 @@ impl Pattern for Poisson {
     }
 
     fn phases(&self) -> Vec<Range<Nanos>> {
-        self.phase.values().map(|phase| phase.from..phase.to).collect()
+        self.phase
+            .values()
+            .map(|phase| phase.from..phase.to)
+            .collect()
     }
 
     fn check(&self) -> Checked {
         let mut earlier: Option<(&String, Nanos)> = None;
         for (name, phase) in self.in_order() {
-            let overlap = earlier.replace((name, phase.to)).filter(|(_, end)| *end > phase.from);
+            let overlap = earlier
+                .replace((name, phase.to))
+                .filter(|(_, end)| *end > phase.from);
             ensure(phase.from < phase.to, "to", "`to` must come after `from`")
-                .and(ensure(phase.to <= self.duration.0, "to", "`to` is past the workload's `duration`"))
+                .and(ensure(
+                    phase.to <= self.duration.0,
+                    "to",
+                    "`to` is past the workload's `duration`",
+                ))
                 .and(ensure(
                     matches!(phase.rate.len(), 1 | 2),
                     "rate",
                     "is one rate, or [start, end] for a ramp",
                 ))
-                .and(
-                    overlap.map_or(Ok(()), |(other, _)| {
-                        ensure(false, "from", &format!("overlaps phase `{other}`"))
-                    }),
-                )
+                .and(overlap.map_or(Ok(()), |(other, _)| {
+                    ensure(false, "from", &format!("overlaps phase `{other}`"))
+                }))
                 .under(&["phase", name])?;
         }
         ensure(self.calls(1) > 0.0, "rate", "no call would ever arrive")
@@ -150,7 +178,9 @@ impl Starts for Arrivals {
         while wave.len() < WAVE {
             self.expected += random.exponential();
             loop {
-                let Some(stretch) = self.stretches.get(self.current) else { return };
+                let Some(stretch) = self.stretches.get(self.current) else {
+                    return;
+                };
                 if self.expected < stretch.calls() {
                     // Rounding on a ramp must not put two close arrivals out of order.
                     self.last = self.last.max(stretch.time_of(self.expected));

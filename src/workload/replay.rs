@@ -29,7 +29,8 @@ impl Calls {
     pub fn from_attempts(mut log: Log) -> Self {
         if log.has_calls {
             let mut seen = vec![false; log.entries.len()];
-            log.entries.retain(|entry| !std::mem::replace(&mut seen[entry.call as usize], true));
+            log.entries
+                .retain(|entry| !std::mem::replace(&mut seen[entry.call as usize], true));
             log.entries.shrink_to_fit();
         }
         Self(log)
@@ -48,7 +49,10 @@ impl Replay {
 
 impl Pattern for Replay {
     fn starts(&self, _: u64) -> Box<dyn Starts + '_> {
-        Box::new(Playback { log: self.log(), next: 0 })
+        Box::new(Playback {
+            log: self.log(),
+            next: 0,
+        })
     }
 
     fn calls(&self, _: u64) -> f64 {
@@ -57,11 +61,18 @@ impl Pattern for Replay {
 
     fn describe(&self, _: u64) -> String {
         let calls = counted(self.log().entries.len() as u64, "logged call");
-        format!("{calls} over {}", self.last_start().ceil_to(Nanos::MILLISECOND))
+        format!(
+            "{calls} over {}",
+            self.last_start().ceil_to(Nanos::MILLISECOND)
+        )
     }
 
     fn last_start(&self) -> Nanos {
-        self.log().entries.last().map_or(Nanos::ZERO, |last| last.at) + self.log().resolution
+        self.log()
+            .entries
+            .last()
+            .map_or(Nanos::ZERO, |last| last.at)
+            + self.log().resolution
     }
 
     fn at_once(&self, _: u64) -> u64 {
@@ -82,7 +93,13 @@ impl Starts for Playback<'_> {
     fn next_wave(&mut self, wave: &mut Vec<Nanos>, random: &mut Random) {
         let rest = &self.log.entries[self.next..];
         if let Some(together) = rest.chunk_by(|a, b| a.at == b.at).next() {
-            scatter(wave, together.len(), together[0].at, self.log.resolution, random);
+            scatter(
+                wave,
+                together.len(),
+                together[0].at,
+                self.log.resolution,
+                random,
+            );
             self.next += together.len();
         }
     }

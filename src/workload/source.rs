@@ -59,7 +59,10 @@ impl<'a> Source<'a> {
 
     /// How many calls start at `now`.
     pub fn due(&self, now: Nanos) -> u64 {
-        self.wave[self.taken..].iter().take_while(|start| **start == now).count() as u64
+        self.wave[self.taken..]
+            .iter()
+            .take_while(|start| **start == now)
+            .count() as u64
     }
 
     /// The number of the next scheduled call, which now starts.
@@ -80,7 +83,8 @@ impl<'a> Source<'a> {
         let think = self.workload.pattern.think()?;
         if self.next_of_seat.is_empty() {
             let first = self.workload.pattern.at_once(self.clients.into()) as u32;
-            let unplanned = |seat: u32| seat + first.saturating_sub(seat).next_multiple_of(self.clients);
+            let unplanned =
+                |seat: u32| seat + first.saturating_sub(seat).next_multiple_of(self.clients);
             self.next_of_seat = (0..self.clients).map(unplanned).collect();
         }
         let next = &mut self.next_of_seat[(ended % self.clients) as usize];
@@ -97,7 +101,10 @@ impl<'a> Source<'a> {
             _ if self.clients == 1 => 0,
             _ => self.deal(call),
         };
-        Identity { client, key: client % self.workload.keys.0 as u32 }
+        Identity {
+            client,
+            key: client % self.workload.keys.0 as u32,
+        }
     }
 
     fn deal(&mut self, call: u32) -> u32 {

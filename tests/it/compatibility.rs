@@ -8,7 +8,9 @@ const RESULT: &str = "tests/it/format-1/result.json";
 /// Whether everything in `old` is in `new`, which may have gained more.
 fn holds(new: &Value, old: &Value) -> bool {
     match old {
-        Value::Object(fields) => fields.iter().all(|(key, old)| key == "version" || holds(&new[key], old)),
+        Value::Object(fields) => fields
+            .iter()
+            .all(|(key, old)| key == "version" || holds(&new[key], old)),
         Value::Array(items) => new.as_array().is_some_and(|new| {
             new.len() == items.len() && new.iter().zip(items).all(|(new, old)| holds(new, old))
         }),

@@ -6,7 +6,11 @@ use crate::support::Sandbox;
 
 fn check(page: &Path) {
     let (sandbox, text) = (Sandbox::new(), std::fs::read_to_string(page).unwrap());
-    for (language, block) in text.split("```").skip(1).step_by(2).filter_map(|fenced| fenced.split_once('\n'))
+    for (language, block) in text
+        .split("```")
+        .skip(1)
+        .step_by(2)
+        .filter_map(|fenced| fenced.split_once('\n'))
     {
         if language == "toml" {
             let name = block
@@ -15,24 +19,41 @@ fn check(page: &Path) {
                 .and_then(|line| line.strip_prefix("# "))
                 .filter(|name| name.ends_with(".toml"));
             sandbox.write(name.unwrap_or("snippet.toml"), block);
-            let ran = sandbox.call(&format!("run {} --trials 2", name.unwrap_or("snippet.toml")));
+            let ran = sandbox.call(&format!(
+                "run {} --trials 2",
+                name.unwrap_or("snippet.toml")
+            ));
             assert!(ran.code < 2, "{page:?}: {}", ran.err);
         } else if language == "sh" {
-            for line in
-                block.replace("\\\n", " ").lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
+            for line in block
+                .replace("\\\n", " ")
+                .lines()
+                .filter(|line| !line.is_empty() && !line.starts_with('#'))
             {
-                sandbox.ok(line.strip_prefix("retrystorm ").unwrap_or_else(|| panic!("{page:?}: {line}")));
+                sandbox.ok(line
+                    .strip_prefix("retrystorm ")
+                    .unwrap_or_else(|| panic!("{page:?}: {line}")));
             }
         }
     }
-    let links = text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
+    let links = text
+        .split("](")
+        .skip(1)
+        .filter_map(|rest| rest.split([')', '#']).next());
     for link in links.filter(|link| !link.is_empty() && !link.starts_with("http")) {
-        assert!(page.with_file_name(link).exists(), "{page:?} links to {link}");
+        assert!(
+            page.with_file_name(link).exists(),
+            "{page:?} links to {link}"
+        );
     }
 }
 
 #[test]
 fn snippets_run_and_links_lead_somewhere() {
-    let pages = std::fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path());
-    pages.chain(["README.md".into()]).for_each(|page| check(&page));
+    let pages = std::fs::read_dir("docs")
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    pages
+        .chain(["README.md".into()])
+        .for_each(|page| check(&page));
 }

@@ -24,7 +24,15 @@ fn the_herd_fits_a_terminal_and_writes_every_file() {
         .map(|chart| [format!("{chart}.png"), format!("{chart}.svg")]);
     let mut expected = [
         charts.concat(),
-        ["report.html", "report.md", "result.json", "summary.csv", "trials.csv"].map(String::from).into(),
+        [
+            "report.html",
+            "report.md",
+            "result.json",
+            "summary.csv",
+            "trials.csv",
+        ]
+        .map(String::from)
+        .into(),
     ]
     .concat();
     expected.sort();
@@ -54,7 +62,9 @@ fn a_failed_save_leaves_the_folder_as_it_was() {
     let sandbox = Sandbox::new();
     sandbox.write("result.json", "earlier");
     std::fs::create_dir(sandbox.path().join("report.html")).unwrap();
-    let error = shipped("herd", &["trials=2"]).save(sandbox.path()).unwrap_err();
+    let error = shipped("herd", &["trials=2"])
+        .save(sandbox.path())
+        .unwrap_err();
     assert!(error.to_string().contains("report.html"), "{error}");
     assert_eq!(names_in(sandbox.path()), ["report.html", "result.json"]);
     assert_eq!(sandbox.read("result.json"), "earlier");
@@ -68,17 +78,29 @@ fn names_stay_text() {
     ));
     sandbox.ok("run s.toml --out o");
     assert_eq!(names_in(sandbox.path()), ["o", "s.toml"]);
-    for chart in names_in(&sandbox.path().join("o")).iter().filter(|file| file.ends_with(".svg")) {
+    for chart in names_in(&sandbox.path().join("o"))
+        .iter()
+        .filter(|file| file.ends_with(".svg"))
+    {
         let svg = sandbox.read(&format!("o/{chart}"));
         assert!(
-            roxmltree::Document::parse(&svg).unwrap().descendants().any(|node| node.text() == Some(name)),
+            roxmltree::Document::parse(&svg)
+                .unwrap()
+                .descendants()
+                .any(|node| node.text() == Some(name)),
             "{chart}"
         );
     }
     assert!(!sandbox.read("o/report.html").contains("<b>"));
-    assert!(sandbox.read("o/report.md").contains(r#"| \=&lt;b>&amp;"\|../x\* |"#));
     assert!(
-        ["summary", "trials"].iter().all(|file| sandbox.read(&format!("o/{file}.csv")).contains("\n\"'=<b>"))
+        sandbox
+            .read("o/report.md")
+            .contains(r#"| \=&lt;b>&amp;"\|../x\* |"#)
+    );
+    assert!(
+        ["summary", "trials"]
+            .iter()
+            .all(|file| sandbox.read(&format!("o/{file}.csv")).contains("\n\"'=<b>"))
     );
 }
 
@@ -86,10 +108,18 @@ fn names_stay_text() {
 fn a_failed_run_leaves_earlier_files_whole() {
     let sandbox = Sandbox::new();
     sandbox.ok("run --trials 2 --policy paced --out o");
-    let state =
-        || (names_in(&sandbox.path().join("o")), sandbox.read("o/trials.csv"), sandbox.read("o/result.json"));
+    let state = || {
+        (
+            names_in(&sandbox.path().join("o")),
+            sandbox.read("o/trials.csv"),
+            sandbox.read("o/result.json"),
+        )
+    };
     let before = state();
-    sandbox.refuses("run --set max_trial_attempts=200 --out o", &["limit of 200 attempts"]);
+    sandbox.refuses(
+        "run --set max_trial_attempts=200 --out o",
+        &["limit of 200 attempts"],
+    );
     assert_eq!(state(), before);
 }
 
@@ -103,12 +133,18 @@ fn an_interrupt_leaves_nothing_half_written() {
         .args(["run", "--trials", "5000000", "--threads", "1", "--out", "o"])
         .spawn()
         .unwrap();
-    while std::fs::read_dir(sandbox.path().join("o")).map_or(true, |mut entries| entries.next().is_none()) {
+    while std::fs::read_dir(sandbox.path().join("o"))
+        .map_or(true, |mut entries| entries.next().is_none())
+    {
         assert_eq!(child.try_wait().unwrap(), None);
         std::thread::sleep(std::time::Duration::from_millis(10));
     }
     assert!(
-        Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success()
+        Command::new("sh")
+            .args(["-c", &format!("kill -INT {}", child.id())])
+            .status()
+            .unwrap()
+            .success()
     );
     assert_eq!(child.wait().unwrap().code(), Some(130));
     assert!(names_in(&sandbox.path().join("o")).is_empty());
@@ -123,25 +159,38 @@ fn a_closed_pipe_is_no_failure() {
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
-    child.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
+    child
+        .stdout
+        .take()
+        .unwrap()
+        .read_exact(&mut [0; 10])
+        .unwrap();
     let output = child.wait_with_output().unwrap();
-    assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &b""[..]));
+    assert_eq!(
+        (output.status.code(), &output.stderr[..]),
+        (Some(0), &b""[..])
+    );
 }
 
 #[test]
 fn init_writes_a_scenario_that_runs_and_never_overwrites() {
     let sandbox = Sandbox::new();
     sandbox.ok("init s.toml");
-    assert_eq!(sandbox.json("run s.toml --trials 2")["warnings"], serde_json::json!([]));
+    assert_eq!(
+        sandbox.json("run s.toml --trials 2")["warnings"],
+        serde_json::json!([])
+    );
     sandbox.refuses("init s.toml", &["already exists"]);
     assert!(sandbox.ok("completions bash").contains("--tipping-point"));
 }
 
 #[test]
 fn a_trace_agrees_with_its_line_of_trials_csv() {
-    for flags in
-        ["herd --policy retry-after", "nested-retries --policy every-layer", "spike --policy immediate"]
-    {
+    for flags in [
+        "herd --policy retry-after",
+        "nested-retries --policy every-layer",
+        "spike --policy immediate",
+    ] {
         let sandbox = Sandbox::new();
         sandbox.ok(&format!("run {flags} --trials 4 --out o"));
         let records = |text: String| {
@@ -171,6 +220,9 @@ fn a_trace_agrees_with_its_line_of_trials_csv() {
             counts,
             ["attempts", "rejected", "timeouts", "gave_up"].map(|metric| trial[metric].clone())
         );
-        assert_eq!(trace.last().unwrap()["time_s"].parse::<f64>(), trial["completion_s"].parse());
+        assert_eq!(
+            trace.last().unwrap()["time_s"].parse::<f64>(),
+            trial["completion_s"].parse()
+        );
     }
 }

@@ -30,30 +30,50 @@ fn server(case: &str) -> String {
 }
 
 fn numbers(text: &str) -> Vec<f64> {
-    text.split('/').map(|number| number.parse().unwrap()).collect()
+    text.split('/')
+        .map(|number| number.parse().unwrap())
+        .collect()
 }
 
 fn mean_and_sd(values: &[f64]) -> (f64, f64) {
     let mean = values.iter().sum::<f64>() / values.len() as f64;
-    (mean, (values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / values.len() as f64).sqrt())
+    (
+        mean,
+        (values
+            .iter()
+            .map(|value| (value - mean).powi(2))
+            .sum::<f64>()
+            / values.len() as f64)
+            .sqrt(),
+    )
 }
 
 /// The send times of each call that never succeeded.
 fn send_times(policy: &str, case: &str) -> Vec<Vec<f64>> {
     let (name, changes) = policy.split_once(' ').unwrap_or((policy, ""));
-    let changes: String =
-        changes.split_whitespace().map(|change| format!(" --set 'policy.*.{change}'")).collect();
+    let changes: String = changes
+        .split_whitespace()
+        .map(|change| format!(" --set 'policy.*.{change}'"))
+        .collect();
     let (is_reset, is_post) = (case.starts_with("reset"), case.starts_with("post"));
     // The adaptive client's waits depend on where in a second it starts.
-    let spread = if name == "botocore-adaptive" && !case.contains("date") { "1s" } else { "0s" };
+    let spread = if name == "botocore-adaptive" && !case.contains("date") {
+        "1s"
+    } else {
+        "0s"
+    };
     let calls = if is_reset { 2 * CALLS } else { CALLS };
-    let workload = format!("clients = {CALLS}\ncalls = {calls}\nwrite = {is_post}\nspread = '{spread}'");
-    let sandbox =
-        Sandbox::with(&format!("horizon = '30d'\n[workload]\n{workload}\n[server]\n{}", server(case)));
+    let workload =
+        format!("clients = {CALLS}\ncalls = {calls}\nwrite = {is_post}\nspread = '{spread}'");
+    let sandbox = Sandbox::with(&format!(
+        "horizon = '30d'\n[workload]\n{workload}\n[server]\n{}",
+        server(case)
+    ));
     let mut times = vec![Vec::new(); calls];
     for event in sandbox.trace(&format!("--policy {name}{changes}")) {
         if event["event"] == "attempt" && !(event["answer"] == "200" && event["start_s"] == 0.0) {
-            times[event["call"].as_u64().unwrap() as usize].push(event["start_s"].as_f64().unwrap());
+            times[event["call"].as_u64().unwrap() as usize]
+                .push(event["start_s"].as_f64().unwrap());
         }
     }
     times.retain(|times| !times.is_empty());
@@ -62,7 +82,10 @@ fn send_times(policy: &str, case: &str) -> Vec<Vec<f64>> {
 
 #[test]
 fn measured_presets_wait_as_their_libraries_did() {
-    let lines = include_str!("library_waits.csv").lines().filter(|line| !line.starts_with('#')).skip(1);
+    let lines = include_str!("library_waits.csv")
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .skip(1);
     for line in lines {
         let [policy, case, attempts, waits] = line.split(',').collect::<Vec<_>>()[..] else {
             panic!("{line}")
@@ -74,7 +97,12 @@ fn measured_presets_wait_as_their_libraries_did() {
             continue;
         }
         let calls = send_times(policy, case);
-        let (count, sd) = mean_and_sd(&calls.iter().map(|times| times.len() as f64).collect::<Vec<_>>());
+        let (count, sd) = mean_and_sd(
+            &calls
+                .iter()
+                .map(|times| times.len() as f64)
+                .collect::<Vec<_>>(),
+        );
         assert!(
             obeys_reset
                 || (count - numbers(attempts)[1]).abs()
@@ -88,10 +116,19 @@ fn measured_presets_wait_as_their_libraries_did() {
         } else {
             4
         };
-        for (retry, measured) in waits.split_whitespace().map(numbers).enumerate().take(comparable) {
-            let [least, expected, greatest, n] = measured[..] else { panic!("{line}") };
-            let mut ours: Vec<f64> =
-                calls.iter().filter_map(|times| Some(times.get(retry + 1)? - times[retry])).collect();
+        for (retry, measured) in waits
+            .split_whitespace()
+            .map(numbers)
+            .enumerate()
+            .take(comparable)
+        {
+            let [least, expected, greatest, n] = measured[..] else {
+                panic!("{line}")
+            };
+            let mut ours: Vec<f64> = calls
+                .iter()
+                .filter_map(|times| Some(times.get(retry + 1)? - times[retry]))
+                .collect();
             ours.sort_by(f64::total_cmp);
             let (mean, sd) = mean_and_sd(&ours);
             let error = 4.5 * sd * (1.0 / n + 1.0 / ours.len() as f64).sqrt() + 1e-5;
@@ -114,10 +151,15 @@ fn measured_presets_wait_as_their_libraries_did() {
 
 #[test]
 fn botocores_quota_pays_for_100_retries_after_429_and_35_after_503() {
-    let scenario =
-        "compare = 'botocore-standard'\nworkload = { kind = 'batch', calls = 2000 }\nserver.error_rate = 1";
-    assert_eq!(means(scenario, &["server.error_status=429"], ["attempts"]), [2100.0]);
-    assert_eq!(means(scenario, &["server.error_status=503"], ["attempts"]), [2035.0]);
+    let scenario = "compare = 'botocore-standard'\nworkload = { kind = 'batch', calls = 2000 }\nserver.error_rate = 1";
+    assert_eq!(
+        means(scenario, &["server.error_status=429"], ["attempts"]),
+        [2100.0]
+    );
+    assert_eq!(
+        means(scenario, &["server.error_status=503"], ["attempts"]),
+        [2035.0]
+    );
 }
 
 #[test]
@@ -133,13 +175,26 @@ fn presets_that_were_only_read_make_their_documented_attempts() {
         ("go-retryablehttp", 5.0, 15.0..15.001),
         ("client-go", 1.0, 0.0..0.001),
     ] {
-        let [made, took] =
-            means(&format!("compare = '{policy}'\nserver.error_rate = 1"), &[], ["attempts", "completion_s"]);
-        assert!(made == attempts && seconds.contains(&took), "{policy}: {made} attempts in {took} s");
+        let [made, took] = means(
+            &format!("compare = '{policy}'\nserver.error_rate = 1"),
+            &[],
+            ["attempts", "completion_s"],
+        );
+        assert!(
+            made == attempts && seconds.contains(&took),
+            "{policy}: {made} attempts in {took} s"
+        );
     }
     let with_hint = "compare = 'client-go'\nserver = { error_rate = 1, retry_after = '2s' }";
-    assert_eq!(means(with_hint, &[], ["attempts", "completion_s"]), [11.0, 20.0]);
-    let [patience] = means("compare = 'cenkalti-backoff'\nserver.error_rate = 1", &[], ["completion_s"]);
+    assert_eq!(
+        means(with_hint, &[], ["attempts", "completion_s"]),
+        [11.0, 20.0]
+    );
+    let [patience] = means(
+        "compare = 'cenkalti-backoff'\nserver.error_rate = 1",
+        &[],
+        ["completion_s"],
+    );
     assert!((810.0..900.0).contains(&patience));
 }
 
@@ -152,8 +207,15 @@ fn explain_gives_waits_patience_and_warnings() {
         nested = { attempts = 5, wraps = { attempts = 3, wraps = 'openai' } }",
     );
     let says = |line: &str, words: &[&str]| {
-        let text = sandbox.ok(line).split_whitespace().collect::<Vec<_>>().join(" ");
-        assert!(words.iter().all(|word| text.contains(word)), "{words:?} are not all in {text}");
+        let text = sandbox
+            .ok(line)
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
+        assert!(
+            words.iter().all(|word| text.contains(word)),
+            "{words:?} are not all in {text}"
+        );
     };
     says(
         "explain openai --out o",
@@ -174,6 +236,9 @@ fn explain_gives_waits_patience_and_warnings() {
         ],
     );
     says("explain herd --policy openai", &["shorter than the refill"]);
-    says("explain short-lived-budget --clients 1000", &["budget never binds"]);
+    says(
+        "explain short-lived-budget --clients 1000",
+        &["budget never binds"],
+    );
     assert!(sandbox.read("o/waits.svg").contains("openai"));
 }

@@ -36,7 +36,10 @@ fn whole_seconds_are_spread_and_retries_are_not_new_calls() {
             "::1 - - [25/Dec/2026:17:20:{second:02} +0000] \"GET /?id={call} HTTP/1.1\" 200 5 \"-\" \"a \\\"b\\\"\"\n"
         )
     };
-    let log: String = (0..200).map(|call| line(0, call)).chain((0..50).map(|call| line(7, call))).collect();
+    let log: String = (0..200)
+        .map(|call| line(0, call))
+        .chain((0..50).map(|call| line(7, call)))
+        .collect();
     let calls = starts(log.as_bytes(), "--set workload.columns.call=id");
     assert!(calls.len() == 200 && calls[0] < 0.05 && (0.95..1.0).contains(&calls[199]));
     assert_eq!(starts(log.as_bytes(), "").len(), 250);
@@ -47,20 +50,34 @@ fn clients_and_costs_come_from_their_columns() {
     let sandbox = Sandbox::with(&format!(
         "{REPLAY}server.limit.t = {{ kind = 'quota', unit = 'tokens', limit = 10, scope = 'client' }}"
     ));
-    sandbox.write("log", "time,client,tokens\n0.1,a,6\n0.2,b,9\n0.3,a,5\n0.4,a,4\n");
+    sandbox.write(
+        "log",
+        "time,client,tokens\n0.1,a,6\n0.2,b,9\n0.3,a,5\n0.4,a,4\n",
+    );
     let result = sandbox.json("run s.toml");
     assert_eq!(result["rows"][0]["metrics"]["rejected"]["mean"], 1.0);
-    assert!(result["warnings"][0].as_str().unwrap().contains("no call ids"));
+    assert!(
+        result["warnings"][0]
+            .as_str()
+            .unwrap()
+            .contains("no call ids")
+    );
 }
 
 #[test]
 fn an_ambiguous_log_is_refused_by_its_line() {
     for (log, words) in [
-        ("time\n1.5\n01/02/2026 10:00\n", &["line 3", "01/02/2026"][..]),
+        (
+            "time\n1.5\n01/02/2026 10:00\n",
+            &["line 3", "01/02/2026"][..],
+        ),
         ("time\n1.79822E+09\n", &["line 2", "plain digits"]),
         ("time,client\n1,5,a\n", &["line 2", "3 fields"]),
         ("time,note\n1.5,\"a\n2.5,b\n", &["never closed"]),
-        ("time,client\r\n1.5,a\r\n\r\n2.5\r\n", &["line 4", "1 fields"]),
+        (
+            "time,client\r\n1.5,a\r\n\r\n2.5\r\n",
+            &["line 4", "1 fields"],
+        ),
         ("time\n1.5\n#DIV/0!", &["line 3"]),
         ("time_ms;client\n1.500;a\n", &["line 2"]),
         ("time\r1.5\r2.5\r", &["CR alone"]),
@@ -76,8 +93,9 @@ fn an_ambiguous_log_is_refused_by_its_line() {
 #[test]
 fn an_observed_log_is_set_against_the_spread() {
     // A paced herd: 20 at once, and then one every 100 ms.
-    let log: String =
-        (0..100).map(|call| format!("{:.1},{call},200\n", f64::from((call - 19).max(0)) / 10.0)).collect();
+    let log: String = (0..100)
+        .map(|call| format!("{:.1},{call},200\n", f64::from((call - 19).max(0)) / 10.0))
+        .collect();
     let sandbox = Sandbox::new();
     sandbox.write("log.csv", format!("time,call,status\n{log}"));
     let text = sandbox.ok("run --policy paced,no-jitter --observed log.csv --out o");

@@ -26,7 +26,13 @@ fn some_of(lines: &'static str) -> impl Strategy<Value = String> {
         .lines()
         .map(line)
         .collect::<Vec<_>>()
-        .prop_map(|lines| lines.into_iter().flatten().map(|line| format!("{line}\n")).collect())
+        .prop_map(|lines| {
+            lines
+                .into_iter()
+                .flatten()
+                .map(|line| format!("{line}\n"))
+                .collect()
+        })
 }
 
 const SERVER: &str = "latency = '10ms'|latency.exponential = '50ms'
@@ -160,9 +166,16 @@ const KEYS: &str = "trials workload clients kind calls cost server limit request
     backoff jitter scale base pace hint wraps 0 1 service background vary name format require horizon";
 const PIECES: &str = "0 1 10 99999999999999999999 1.5 1e308 - + . .. : , / % s ms m M k h d RPM x log { } [ ] = \" ' é false nan use paced < >= lost .p95";
 
-fn joined(words: &'static str, separator: &'static str, most: usize) -> impl Strategy<Value = String> {
-    prop::collection::vec(select(words.split_whitespace().collect::<Vec<_>>()), 1..most)
-        .prop_map(move |words| words.join(separator))
+fn joined(
+    words: &'static str,
+    separator: &'static str,
+    most: usize,
+) -> impl Strategy<Value = String> {
+    prop::collection::vec(
+        select(words.split_whitespace().collect::<Vec<_>>()),
+        1..most,
+    )
+    .prop_map(move |words| words.join(separator))
 }
 
 proptest! {

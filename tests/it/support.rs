@@ -7,7 +7,10 @@ use tempfile::TempDir;
 
 /// Runs a scenario's text, with each `KEY=VALUE` set.
 pub fn run(text: &str, settings: &[&str]) -> Results {
-    with(Scenario::from_toml(text).unwrap_or_else(|error| panic!("{error}")), settings)
+    with(
+        Scenario::from_toml(text).unwrap_or_else(|error| panic!("{error}")),
+        settings,
+    )
 }
 
 pub fn shipped(name: &str, settings: &[&str]) -> Results {
@@ -15,14 +18,21 @@ pub fn shipped(name: &str, settings: &[&str]) -> Results {
 }
 
 fn with(mut scenario: Scenario, settings: &[&str]) -> Results {
-    for (key, value) in settings.iter().map(|setting| setting.split_once('=').unwrap()) {
-        scenario.set(key, value).unwrap_or_else(|error| panic!("{error}"));
+    for (key, value) in settings
+        .iter()
+        .map(|setting| setting.split_once('=').unwrap())
+    {
+        scenario
+            .set(key, value)
+            .unwrap_or_else(|error| panic!("{error}"));
     }
     scenario.run().unwrap_or_else(|error| panic!("{error}"))
 }
 
 pub fn mean(row: &Row, metric: &str) -> f64 {
-    row.metric(metric).unwrap_or_else(|| panic!("no {metric}")).mean
+    row.metric(metric)
+        .unwrap_or_else(|| panic!("no {metric}"))
+        .mean
 }
 
 /// The means of the first row.
@@ -50,7 +60,12 @@ impl Reference {
 
     /// From so many trials of another simulator, or of a real server.
     pub fn sampled(mean: f64, sd: f64, trials: f64) -> Self {
-        Self { mean, sd, trials, rounding: 0.0 }
+        Self {
+            mean,
+            sd,
+            trials,
+            rounding: 0.0,
+        }
     }
 
     pub fn within(self, rounding: f64) -> Self {
@@ -83,7 +98,9 @@ pub fn attempts_of_a_call(error_rate: f64, most: i32) -> (f64, f64) {
     // Attempt n is made if the n − 1 before it all fail.
     let chance_of = |n: i32| error_rate.powi(n - 1);
     let mean: f64 = (1..=most).map(chance_of).sum();
-    let mean_square: f64 = (1..=most).map(|n| f64::from(2 * n - 1) * chance_of(n)).sum();
+    let mean_square: f64 = (1..=most)
+        .map(|n| f64::from(2 * n - 1) * chance_of(n))
+        .sum();
     (mean, (mean_square - mean * mean).sqrt())
 }
 
@@ -121,9 +138,18 @@ impl Sandbox {
 
     pub fn call(&self, line: &str) -> Ran {
         let mut command = Command::new(env!("CARGO_BIN_EXE_retrystorm"));
-        let output = command.current_dir(self.path()).args(shlex::split(line).unwrap()).output().unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Ran { code: output.status.code().unwrap(), out, err }
+        let output = command
+            .current_dir(self.path())
+            .args(shlex::split(line).unwrap())
+            .output()
+            .unwrap();
+        let [out, err] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Ran {
+            code: output.status.code().unwrap(),
+            out,
+            err,
+        }
     }
 
     #[track_caller]
@@ -140,13 +166,20 @@ impl Sandbox {
     /// The events of `trace s.toml`.
     pub fn trace(&self, flags: &str) -> Vec<Value> {
         let lines = self.ok(&format!("trace s.toml {flags} --format jsonl"));
-        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        lines
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 
     #[track_caller]
     pub fn refuses(&self, line: &str, words: &[&str]) {
         let ran = self.call(line);
         assert_eq!(ran.code, 2, "{line}\n{}", ran.err);
-        assert!(words.iter().all(|word| ran.err.contains(word)), "{line} should say {words:?}:\n{}", ran.err);
+        assert!(
+            words.iter().all(|word| ran.err.contains(word)),
+            "{line} should say {words:?}:\n{}",
+            ran.err
+        );
     }
 }

@@ -16,7 +16,10 @@ pub(crate) struct Decorrelated {
 impl Shape for Decorrelated {
     fn wait(&self, retry: &mut Retry, cap: f64) -> f64 {
         let base = self.base.get(retry.status).as_f64();
-        *retry.memory = retry.random.between(base, 3.0 * retry.memory.max(base)).min(cap);
+        *retry.memory = retry
+            .random
+            .between(base, 3.0 * retry.memory.max(base))
+            .min(cap);
         *retry.memory
     }
 

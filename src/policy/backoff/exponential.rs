@@ -36,6 +36,10 @@ impl Shape for Exponential {
     }
 
     fn check(&self) -> Checked {
-        ensure(self.factor.0 >= 1.0, "factor", "must be at least 1, or the waits shrink to nothing")
+        ensure(
+            self.factor.0 >= 1.0,
+            "factor",
+            "must be at least 1, or the waits shrink to nothing",
+        )
     }
 }

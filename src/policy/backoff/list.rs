@@ -19,10 +19,21 @@ impl Shape for List {
     }
 
     fn formula(&self) -> String {
-        format!("[{}]", self.waits.iter().map(Nanos::to_string).collect::<Vec<_>>().join(", "))
+        format!(
+            "[{}]",
+            self.waits
+                .iter()
+                .map(Nanos::to_string)
+                .collect::<Vec<_>>()
+                .join(", ")
+        )
     }
 
     fn check(&self) -> Checked {
-        ensure(!self.waits.is_empty(), "waits", "needs at least one duration")
+        ensure(
+            !self.waits.is_empty(),
+            "waits",
+            "needs at least one duration",
+        )
     }
 }

@@ -105,8 +105,16 @@ impl Backoff {
 
     #[inline]
     pub fn after_jitter(&self, wait: f64) -> f64 {
-        let capped = if self.cap_after_jitter { wait.min(self.cap_or_longest()) } else { wait };
-        if self.min.is_zero() { capped } else { capped.max(self.min.as_f64()) }
+        let capped = if self.cap_after_jitter {
+            wait.min(self.cap_or_longest())
+        } else {
+            wait
+        };
+        if self.min.is_zero() {
+            capped
+        } else {
+            capped.max(self.min.as_f64())
+        }
     }
 
     #[inline]
@@ -118,7 +126,13 @@ impl Backoff {
     pub fn is_always_capped(&self) -> bool {
         let (memory, random) = (&mut 0.0, &mut Seed::new(0, 0).stream(0));
         let first = self.shape.wait(
-            &mut Retry { n: 1, status: Status::UNAVAILABLE, now: Nanos::ZERO, memory, random },
+            &mut Retry {
+                n: 1,
+                status: Status::UNAVAILABLE,
+                now: Nanos::ZERO,
+                memory,
+                random,
+            },
             f64::MAX,
         );
         !self.shape.is_random() && !self.cap_after_jitter && first > self.cap_or_longest()
@@ -127,7 +141,15 @@ impl Backoff {
     /// Whether even a late retry, after any answer, waits no time.
     pub fn never_waits(&self) -> bool {
         let (memory, random) = (&mut 0.0, &mut Seed::new(0, 0).stream(0));
-        let late = |status| self.wait(&mut Retry { n: 100, status, now: Nanos::ZERO, memory, random });
+        let late = |status| {
+            self.wait(&mut Retry {
+                n: 100,
+                status,
+                now: Nanos::ZERO,
+                memory,
+                random,
+            })
+        };
         [Status::TOO_MANY, Status::UNAVAILABLE].map(late) == [0.0; 2]
     }
 
@@ -141,12 +163,18 @@ impl Backoff {
         if !self.min.is_zero() {
             wait = format!("max({}, {wait})", self.min);
         }
-        self.first.map_or(wait.clone(), |first| format!("{first} at first, then {wait}"))
+        self.first.map_or(wait.clone(), |first| {
+            format!("{first} at first, then {wait}")
+        })
     }
 
     pub(super) fn check(&self) -> Checked {
         self.shape.check()?;
-        ensure(self.cap.is_none_or(|cap| self.min <= cap), "min", "`min` is above `cap`")
+        ensure(
+            self.cap.is_none_or(|cap| self.min <= cap),
+            "min",
+            "`min` is above `cap`",
+        )
     }
 }
 
@@ -162,7 +190,13 @@ mod tests {
         let backoff: Backoff = read(&settings).unwrap();
         let (memory, random) = (&mut 0.0, &mut Seed::new(1, 0).stream(0));
         let wait = |n| {
-            backoff.wait(&mut Retry { n, status: Status::TOO_MANY, now: Nanos::ZERO, memory, random }) / 1e9
+            backoff.wait(&mut Retry {
+                n,
+                status: Status::TOO_MANY,
+                now: Nanos::ZERO,
+                memory,
+                random,
+            }) / 1e9
         };
         retries.into_iter().map(wait).collect()
     }
@@ -170,17 +204,32 @@ mod tests {
     #[test]
     fn each_kind_gives_its_sequence() {
         for (settings, expected) in [
-            (json!({ "base": "500ms", "cap": "3s" }), [0.5, 1.0, 2.0, 3.0]),
-            (json!({ "base": "1s", "factor": 1.5 }), [1.0, 1.5, 2.25, 3.375]),
+            (
+                json!({ "base": "500ms", "cap": "3s" }),
+                [0.5, 1.0, 2.0, 3.0],
+            ),
+            (
+                json!({ "base": "1s", "factor": 1.5 }),
+                [1.0, 1.5, 2.25, 3.375],
+            ),
             (json!({ "base": "1s", "first": 0 }), [0.0, 2.0, 4.0, 8.0]),
             (
                 json!({ "base": { "default": "1s", "4xx": "2s", "429": "3s" }, "min": "4s" }),
                 [4.0, 6.0, 12.0, 24.0],
             ),
             (json!({ "kind": "constant", "base": "2s" }), [2.0; 4]),
-            (json!({ "kind": "linear", "base": "2s" }), [2.0, 4.0, 6.0, 8.0]),
-            (json!({ "kind": "polynomial", "base": "1s" }), [1.0, 4.0, 9.0, 16.0]),
-            (json!({ "kind": "list", "waits": ["1s", "5s"] }), [1.0, 5.0, 5.0, 5.0]),
+            (
+                json!({ "kind": "linear", "base": "2s" }),
+                [2.0, 4.0, 6.0, 8.0],
+            ),
+            (
+                json!({ "kind": "polynomial", "base": "1s" }),
+                [1.0, 4.0, 9.0, 16.0],
+            ),
+            (
+                json!({ "kind": "list", "waits": ["1s", "5s"] }),
+                [1.0, 5.0, 5.0, 5.0],
+            ),
         ] {
             assert_eq!(waits(settings, 1..=4), expected);
         }
@@ -190,17 +239,30 @@ mod tests {
     fn saturates_at_any_retry_count() {
         let late = || [60, 64, 65, 1_023, 1_025, 5_000, 1 << 31, u32::MAX];
         for kind in ["exponential", "linear", "polynomial"] {
-            assert_eq!(waits(json!({ "kind": kind, "base": "1s", "cap": "8s" }), late()), [8.0; 8]);
+            assert_eq!(
+                waits(json!({ "kind": kind, "base": "1s", "cap": "8s" }), late()),
+                [8.0; 8]
+            );
         }
         assert_eq!(waits(json!({ "base": 0 }), late()), [0.0; 8]);
         assert_eq!(
-            waits(json!({ "base": "1s", "cap": "8s", "jitter": "full", "cap_after_jitter": true }), late()),
+            waits(
+                json!({ "base": "1s", "cap": "8s", "jitter": "full", "cap_after_jitter": true }),
+                late()
+            ),
             [8.0; 8]
         );
         for kind in ["exponential", "decorrelated", "polly-v2"] {
-            let uncapped =
-                waits(json!({ "kind": kind, "base": "1s" }), (1..3_000).chain(late().into_iter().skip(5)));
-            assert!(uncapped.iter().all(|wait| *wait > 0.0 && *wait <= Nanos::LONGEST.as_secs()), "{kind}");
+            let uncapped = waits(
+                json!({ "kind": kind, "base": "1s" }),
+                (1..3_000).chain(late().into_iter().skip(5)),
+            );
+            assert!(
+                uncapped
+                    .iter()
+                    .all(|wait| *wait > 0.0 && *wait <= Nanos::LONGEST.as_secs()),
+                "{kind}"
+            );
         }
     }
 }

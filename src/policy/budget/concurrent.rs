@@ -18,12 +18,19 @@ pub(crate) struct Concurrent {
 
 impl Rule for Concurrent {
     fn open(&self) -> Box<dyn Account + '_> {
-        Box::new(Open { rule: self, calls: 0, retries: 0 })
+        Box::new(Open {
+            rule: self,
+            calls: 0,
+            retries: 0,
+        })
     }
 
     fn describe(&self) -> String {
-        let share =
-            if self.ratio.0 > 0.0 { format!(", or {} of the open calls", self.ratio) } else { String::new() };
+        let share = if self.ratio.0 > 0.0 {
+            format!(", or {} of the open calls", self.ratio)
+        } else {
+            String::new()
+        };
         format!("{} retries at a time{share}", self.retries.0)
     }
 
@@ -44,7 +51,11 @@ impl Account for Open<'_> {
     }
 
     fn pay(&mut self, _: Nanos, _: Status) -> bool {
-        let allowed = self.rule.retries.0.max((self.calls as f64 * self.rule.ratio.0) as u64);
+        let allowed = self
+            .rule
+            .retries
+            .0
+            .max((self.calls as f64 * self.rule.ratio.0) as u64);
         let affordable = self.retries < allowed;
         self.retries += u64::from(affordable);
         affordable

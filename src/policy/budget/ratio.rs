@@ -32,11 +32,17 @@ impl Default for Ratio {
 
 impl Rule for Ratio {
     fn open(&self) -> Box<dyn Account + '_> {
-        Box::new(Recent { rule: self, counts: Rolling::new(self.window.0) })
+        Box::new(Recent {
+            rule: self,
+            counts: Rolling::new(self.window.0),
+        })
     }
 
     fn describe(&self) -> String {
-        format!("{} of the calls in {}, plus {}", self.ratio, self.window.0, self.min_rate)
+        format!(
+            "{} of the calls in {}, plus {}",
+            self.ratio, self.window.0, self.min_rate
+        )
     }
 
     fn fresh_retries(&self) -> f64 {
@@ -62,7 +68,8 @@ impl Account for Recent<'_> {
     fn pay(&mut self, now: Nanos, _: Status) -> bool {
         let [calls, retries] = self.counts.totals(now);
         // The margin keeps a product such as 0.7 × 10 from falling short of a whole retry.
-        let affordable = self.rule.fresh_retries() + calls * self.rule.ratio.0 + 1e-9 >= retries + 1.0;
+        let affordable =
+            self.rule.fresh_retries() + calls * self.rule.ratio.0 + 1e-9 >= retries + 1.0;
         if affordable {
             self.counts.count(now, RETRIES);
         }

@@ -42,7 +42,10 @@ fn millionths(amount: Number) -> u64 {
 
 impl Rule for Tokens {
     fn open(&self) -> Box<dyn Account + '_> {
-        Box::new(Balance { rule: self, held: millionths(self.tokens) })
+        Box::new(Balance {
+            rule: self,
+            held: millionths(self.tokens),
+        })
     }
 
     fn describe(&self) -> String {
@@ -50,8 +53,12 @@ impl Rule for Tokens {
     }
 
     fn fresh_retries(&self) -> f64 {
-        let dearest = self.retry_cost.values().fold(0.0, |most, cost| cost.0.max(most));
-        ((self.tokens.0 - self.reserve.unwrap_or_default().0) / (dearest + self.failure_cost.0)).floor()
+        let dearest = self
+            .retry_cost
+            .values()
+            .fold(0.0, |most, cost| cost.0.max(most));
+        ((self.tokens.0 - self.reserve.unwrap_or_default().0) / (dearest + self.failure_cost.0))
+            .floor()
     }
 
     fn check(&self) -> Checked {
@@ -85,16 +92,20 @@ impl Account for Balance<'_> {
 
     fn pay(&mut self, _: Nanos, status: Status) -> bool {
         let cost = millionths(self.rule.retry_cost.get(status));
-        let affordable =
-            self.held >= cost && self.rule.reserve.is_none_or(|reserve| self.held > millionths(reserve));
+        let affordable = self.held >= cost
+            && self
+                .rule
+                .reserve
+                .is_none_or(|reserve| self.held > millionths(reserve));
         self.held -= if affordable { cost } else { 0 };
         affordable
     }
 
     fn call_ended(&mut self, _: Nanos, succeeded: bool, last_retry: Option<Status>) {
         if succeeded {
-            let refund =
-                last_retry.filter(|_| self.rule.refund).map(|status| self.rule.retry_cost.get(status));
+            let refund = last_retry
+                .filter(|_| self.rule.refund)
+                .map(|status| self.rule.retry_cost.get(status));
             self.earn(refund.unwrap_or(self.rule.per_success));
         }
     }

@@ -42,7 +42,12 @@ impl Aimd {
 
 impl Method for Aimd {
     fn learner(&self) -> Box<dyn Valve + '_> {
-        Box::new(Sender { rule: self, per_second: self.rate.per_second(), last_sent: None, last_cut: None })
+        Box::new(Sender {
+            rule: self,
+            per_second: self.rate.per_second(),
+            last_sent: None,
+            last_cut: None,
+        })
     }
 
     fn describe(&self) -> String {
@@ -54,8 +59,16 @@ impl Method for Aimd {
 
     fn check(&self) -> Checked {
         ensure(!self.min.is_zero(), "min", "must be above zero")?;
-        ensure(self.min.per_second() <= self.rate.per_second(), "rate", "`rate` is below `min`")?;
-        ensure(self.rate.per_second() <= self.highest(), "rate", "`rate` is above `max`")
+        ensure(
+            self.min.per_second() <= self.rate.per_second(),
+            "rate",
+            "`rate` is below `min`",
+        )?;
+        ensure(
+            self.rate.per_second() <= self.highest(),
+            "rate",
+            "`rate` is above `max`",
+        )
     }
 }
 
@@ -68,7 +81,9 @@ struct Sender<'a> {
 
 impl Valve for Sender<'_> {
     fn ready_at(&mut self, now: Nanos, _: &Cost) -> Nanos {
-        self.last_sent.map_or(now, |last| last + Nanos::from_secs_f64(1.0 / self.per_second))
+        self.last_sent.map_or(now, |last| {
+            last + Nanos::from_secs_f64(1.0 / self.per_second)
+        })
     }
 
     fn pass(&mut self, now: Nanos, _: &Cost) {
@@ -79,9 +94,14 @@ impl Valve for Sender<'_> {
         if feedback.failed && self.last_cut < Some(feedback.sent) {
             self.per_second *= self.rule.keep.0;
             self.last_cut = Some(now);
-        } else if feedback.response.is_some_and(|response| response.succeeded()) {
+        } else if feedback
+            .response
+            .is_some_and(|response| response.succeeded())
+        {
             self.per_second += self.rule.increase.per_second() / self.per_second.max(1.0);
         }
-        self.per_second = self.per_second.clamp(self.rule.min.per_second(), self.rule.highest());
+        self.per_second = self
+            .per_second
+            .clamp(self.rule.min.per_second(), self.rule.highest());
     }
 }

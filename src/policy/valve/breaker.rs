@@ -41,8 +41,11 @@ impl Default for Breaker {
 
 impl Breaker {
     pub fn describe(&self) -> String {
-        let action =
-            if self.retries_only { "stops retries".into() } else { format!("opens for {}", self.open_for.0) };
+        let action = if self.retries_only {
+            "stops retries".into()
+        } else {
+            format!("opens for {}", self.open_for.0)
+        };
         format!(
             "{action} when {} of at least {} attempts in {} fail",
             self.failure_ratio, self.min_attempts.0, self.window.0
@@ -52,7 +55,11 @@ impl Breaker {
 
 impl ValveMaker for Breaker {
     fn valve(&self) -> Box<dyn Valve + '_> {
-        Box::new(Circuit { rule: self, recent: Rolling::new(self.window.0), state: State::Closed })
+        Box::new(Circuit {
+            rule: self,
+            recent: Rolling::new(self.window.0),
+            state: State::Closed,
+        })
     }
 }
 
@@ -62,8 +69,14 @@ const FAILURES: usize = 1;
 #[derive(Clone, Copy)]
 enum State {
     Closed,
-    Open { until: Nanos },
-    HalfOpen { since: Nanos, sent: u64, succeeded: u64 },
+    Open {
+        until: Nanos,
+    },
+    HalfOpen {
+        since: Nanos,
+        sent: u64,
+        succeeded: u64,
+    },
 }
 
 struct Circuit<'a> {
@@ -82,7 +95,9 @@ impl Circuit<'_> {
 
     fn open(&mut self, now: Nanos) {
         self.recent.clear();
-        self.state = State::Open { until: now + self.rule.open_for.0 };
+        self.state = State::Open {
+            until: now + self.rule.open_for.0,
+        };
     }
 }
 
@@ -98,7 +113,13 @@ impl Valve for Circuit<'_> {
     fn pass(&mut self, now: Nanos, _: &Cost) {
         match &mut self.state {
             State::Closed => {}
-            State::Open { .. } => self.state = State::HalfOpen { since: now, sent: 1, succeeded: 0 },
+            State::Open { .. } => {
+                self.state = State::HalfOpen {
+                    since: now,
+                    sent: 1,
+                    succeeded: 0,
+                }
+            }
             State::HalfOpen { sent, .. } => *sent += 1,
         }
     }
@@ -116,7 +137,11 @@ impl Valve for Circuit<'_> {
                 }
             }
             // An attempt sent before the breaker opened is no probe.
-            State::HalfOpen { since, sent, succeeded } if feedback.sent >= *since => {
+            State::HalfOpen {
+                since,
+                sent,
+                succeeded,
+            } if feedback.sent >= *since => {
                 if !answered {
                     *sent = sent.saturating_sub(1);
                 } else if feedback.failed {

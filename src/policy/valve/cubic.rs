@@ -25,7 +25,11 @@ pub(crate) struct Cubic {
 
 impl Default for Cubic {
     fn default() -> Self {
-        Self { on: Statuses::of([429..=429]), keep: Share(0.7), scale: Number(0.4) }
+        Self {
+            on: Statuses::of([429..=429]),
+            keep: Share(0.7),
+            scale: Number(0.4),
+        }
     }
 }
 
@@ -89,7 +93,10 @@ struct Limiter<'a> {
 
 impl Limiter<'_> {
     fn refill(&mut self, now: Nanos) {
-        let elapsed = self.refilled.replace(now).map_or(0.0, |then| (now - then).as_secs());
+        let elapsed = self
+            .refilled
+            .replace(now)
+            .map_or(0.0, |then| (now - then).as_secs());
         self.tokens = (self.tokens + elapsed * self.rate).min(self.capacity);
     }
 }
@@ -112,11 +119,19 @@ impl Valve for Limiter<'_> {
     }
 
     fn hear(&mut self, now: Nanos, feedback: &Feedback) {
-        let Some(response) = feedback.response else { return };
+        let Some(response) = feedback.response else {
+            return;
+        };
         let measured = self.meter.record(now);
         if self.rule.on.contains(response.status()) {
-            self.throttle =
-                Some((now, if self.throttle.is_some() { measured.min(self.rate) } else { measured }));
+            self.throttle = Some((
+                now,
+                if self.throttle.is_some() {
+                    measured.min(self.rate)
+                } else {
+                    measured
+                },
+            ));
         }
         // The curve starts at `keep` × `peak`, is level at `peak`, and then climbs past it.
         let (since, peak) = self.throttle.unwrap_or_default();

@@ -30,7 +30,9 @@ pub(crate) enum PaceRate {
 impl PaceRate {
     fn read(value: &Value) -> Checked<Self> {
         match value.as_str().and_then(Share::percentage) {
-            Some(share) if share > 100.0 => Err(format!("{value} is past the limit of 10000%").into()),
+            Some(share) if share > 100.0 => {
+                Err(format!("{value} is past the limit of 10000%").into())
+            }
             Some(share) => Ok(Self::Mirror(share)),
             None => read(value).map(Self::Fixed),
         }
@@ -67,7 +69,10 @@ pub(crate) struct Pacer {
 
 impl ValveMaker for Pacer {
     fn valve(&self) -> Box<dyn Valve + '_> {
-        Box::new(Pacing { bucket: Bucket::new(self.burst, self.rate, self.initial), unit: self.unit })
+        Box::new(Pacing {
+            bucket: Bucket::new(self.burst, self.rate, self.initial),
+            unit: self.unit,
+        })
     }
 }
 

@@ -16,7 +16,10 @@ pub(crate) struct Pause {
 
 impl ValveMaker for Pause {
     fn valve(&self) -> Box<dyn Valve + '_> {
-        Box::new(Paused { on: self.on.as_ref(), until: Nanos::ZERO })
+        Box::new(Paused {
+            on: self.on.as_ref(),
+            until: Nanos::ZERO,
+        })
     }
 }
 
@@ -32,7 +35,9 @@ impl Valve for Paused<'_> {
 
     fn hear(&mut self, now: Nanos, feedback: &Feedback) {
         if feedback.response.is_some_and(|response| {
-            self.on.map_or(response.reason().is_rejection(), |on| on.contains(response.status()))
+            self.on.map_or(response.reason().is_rejection(), |on| {
+                on.contains(response.status())
+            })
         }) {
             self.until = self.until.max(now + feedback.wait);
         }

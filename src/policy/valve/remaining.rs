@@ -15,7 +15,10 @@ pub(crate) struct Remaining {
 
 impl Method for Remaining {
     fn learner(&self) -> Box<dyn Valve + '_> {
-        Box::new(Ledger { evenly: self.evenly, ..Ledger::default() })
+        Box::new(Ledger {
+            evenly: self.evenly,
+            ..Ledger::default()
+        })
     }
 
     fn describe(&self) -> String {
@@ -45,7 +48,13 @@ struct Ledger {
 
 impl Valve for Ledger {
     fn ready_at(&mut self, now: Nanos, cost: &Cost) -> Nanos {
-        let to_ask = |time| if self.in_flight[0] == 0 { time } else { Nanos::NEVER };
+        let to_ask = |time| {
+            if self.in_flight[0] == 0 {
+                time
+            } else {
+                Nanos::NEVER
+            }
+        };
         if self.asked.is_none() {
             return to_ask(now);
         }
@@ -73,16 +82,29 @@ impl Valve for Ledger {
         for (unit, amount) in (0..).zip(&mut self.in_flight) {
             *amount -= feedback.cost.of(Unit(unit));
         }
-        let Some(response) = feedback.response.filter(|_| self.asked <= Some(feedback.sent)) else { return };
+        let Some(response) = feedback
+            .response
+            .filter(|_| self.asked <= Some(feedback.sent))
+        else {
+            return;
+        };
         self.asked = Some(feedback.sent);
         if !response.allowances().is_empty() {
             self.known.clear();
         }
         // The answer may predate what is still in flight, so that is taken off as well.
-        self.known.extend(response.allowances().iter().map(|allowance| Known {
-            unit: allowance.unit,
-            left: allowance.remaining.saturating_sub(self.in_flight[usize::from(allowance.unit.0)]),
-            reset: now + allowance.reset.map_or(Nanos::ZERO, |reset| reset.wait(EPOCH + now)),
-        }));
+        self.known
+            .extend(response.allowances().iter().map(|allowance| {
+                Known {
+                    unit: allowance.unit,
+                    left: allowance
+                        .remaining
+                        .saturating_sub(self.in_flight[usize::from(allowance.unit.0)]),
+                    reset: now
+                        + allowance
+                            .reset
+                            .map_or(Nanos::ZERO, |reset| reset.wait(EPOCH + now)),
+                }
+            }));
     }
 }

@@ -18,17 +18,26 @@ pub(crate) struct Throttle {
 
 impl Default for Throttle {
     fn default() -> Self {
-        Self { multiplier: Number(2.0), window: Period::secs(120) }
+        Self {
+            multiplier: Number(2.0),
+            window: Period::secs(120),
+        }
     }
 }
 
 impl Method for Throttle {
     fn learner(&self) -> Box<dyn Valve + '_> {
-        Box::new(History { multiplier: self.multiplier.0, counts: Rolling::new(self.window.0) })
+        Box::new(History {
+            multiplier: self.multiplier.0,
+            counts: Rolling::new(self.window.0),
+        })
     }
 
     fn describe(&self) -> String {
-        format!("throttle to {}× what the server accepted in {}", self.multiplier.0, self.window.0)
+        format!(
+            "throttle to {}× what the server accepted in {}",
+            self.multiplier.0, self.window.0
+        )
     }
 
     fn check(&self) -> Checked {

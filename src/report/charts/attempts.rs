@@ -24,7 +24,11 @@ impl Heights {
         Self {
             first_bar: rate(&timeline.attempts[0]),
             later_bars: timeline.attempts[1..].iter().map(rate).fold(0.0, f64::max),
-            limit: subject.model.as_ref().unwrap_or(&subjects.context.model).sustained_rate(),
+            limit: subject
+                .model
+                .as_ref()
+                .unwrap_or(&subjects.context.model)
+                .sustained_rate(),
         }
     }
 
@@ -36,9 +40,19 @@ impl Heights {
 /// The top of a scale for `panels`. An opening wave that would flatten all that follows is cut off.
 fn top(panels: &[Heights]) -> f64 {
     let tallest = panels.iter().map(Heights::tallest).fold(0.0, f64::max);
-    let later = panels.iter().map(|panel| panel.later_bars).fold(0.0, f64::max);
-    let bars = if later > 0.0 && tallest > 3.0 * later { 1.3 * later } else { tallest };
-    let limits = panels.iter().filter_map(|panel| panel.limit).filter(|limit| *limit < 3.0 * tallest);
+    let later = panels
+        .iter()
+        .map(|panel| panel.later_bars)
+        .fold(0.0, f64::max);
+    let bars = if later > 0.0 && tallest > 3.0 * later {
+        1.3 * later
+    } else {
+        tallest
+    };
+    let limits = panels
+        .iter()
+        .filter_map(|panel| panel.limit)
+        .filter(|limit| *limit < 3.0 * tallest);
     limits.fold(bars, f64::max) * 1.05
 }
 
@@ -50,40 +64,72 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         .map(|(subject, recording)| Heights::of(subjects, subject, &recording.timeline))
         .collect();
     let shared = top(&heights);
-    let flat = heights.iter().filter(|panel| panel.tallest() < FLATTEST * shared).count();
+    let flat = heights
+        .iter()
+        .filter(|panel| panel.tallest() < FLATTEST * shared)
+        .count();
     let is_shared = 2 * flat <= heights.len();
     let top_of = |panel: &Heights| if is_shared { shared } else { top(&[*panel]) };
     let limit_of = |panel: &Heights| panel.limit.filter(|limit| *limit <= top_of(panel));
-    let cut = heights.iter().filter(|panel| panel.first_bar > top_of(panel)).map(|panel| panel.first_bar);
+    let cut = heights
+        .iter()
+        .filter(|panel| panel.first_bar > top_of(panel))
+        .map(|panel| panel.first_bar);
     let cut = cut.reduce(f64::max).map_or(String::new(), |tallest| {
-        format!(" First bars of up to {}/s are cut off.", Measure::Count.show(tallest))
+        format!(
+            " First bars of up to {}/s are cut off.",
+            Measure::Count.show(tallest)
+        )
     });
-    let scales = if is_shared { "" } else { " Each panel has its own scale." };
+    let scales = if is_shared {
+        ""
+    } else {
+        " Each panel has its own scale."
+    };
     let mut canvas = Canvas::new(
         "attempts",
         "Attempts over time",
-        &format!("One trial each, since averaging erases the waves. Each bar covers {bin}.{scales}{cut}"),
+        &format!(
+            "One trial each, since averaging erases the waves. Each bar covers {bin}.{scales}{cut}"
+        ),
     );
     let has_limit = heights.iter().any(|panel| limit_of(panel).is_some());
     canvas.legend(
-        subjects.outcomes().into_iter().chain(has_limit.then_some((Key::Dashes, "what the server sustains"))),
+        subjects
+            .outcomes()
+            .into_iter()
+            .chain(has_limit.then_some((Key::Dashes, "what the server sustains"))),
     );
     let x = Axis::time(subjects.span);
     let across = if recorded.len() > 6 { 2 } else { 1 };
     let height = if recorded.len() == 1 { 300.0 } else { 150.0 };
-    for (index, (area, (subject, recording))) in
-        canvas.take_grid(recorded.len(), across, height).into_iter().zip(&recorded).enumerate()
+    for (index, (area, (subject, recording))) in canvas
+        .take_grid(recorded.len(), across, height)
+        .into_iter()
+        .zip(&recorded)
+        .enumerate()
     {
         let is_last = index + across >= recorded.len();
         let (area, x) = if is_last && index / across == (recorded.len() - 1) / across {
-            (Area { bottom: area.bottom + 20.0, ..area }, x.clone())
+            (
+                Area {
+                    bottom: area.bottom + 20.0,
+                    ..area
+                },
+                x.clone(),
+            )
         } else {
             (area, x.bare())
         };
         let y = Axis::new("attempts/s", Measure::Count, top_of(&heights[index]));
         canvas.group(subject.policy, "", |canvas| {
-            let panel =
-                Panel::titled(canvas, area, subject.policy, [&subject.label, &recording.name], [&x, &y]);
+            let panel = Panel::titled(
+                canvas,
+                area,
+                subject.policy,
+                [&subject.label, &recording.name],
+                [&x, &y],
+            );
             subject.shade_trouble(canvas, &panel);
             for (index, counts) in (0..)
                 .zip(&recording.timeline.attempts)
@@ -106,19 +152,42 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     Some(canvas.finish(&subjects.context.footer()))
 }
 
-fn bar(canvas: &mut Canvas, panel: &Panel, subject: &Subject, [from, to]: [f64; 2], counts: &[u64; 4]) {
-    let parts = || Outcome::ALL.into_iter().zip(counts).filter(|(_, count)| **count > 0);
-    let tip: Vec<_> = parts().map(|(outcome, count)| format!("{count} {}", outcome.name())).collect();
-    canvas.group(None, &format!("from {from} s: {}", tip.join(", ")), |canvas| {
-        let mut base = 0.0;
-        for (outcome, count) in parts() {
-            let height = *count as f64 / (to - from);
-            let ((left, top), (right, bottom)) = (panel.at(from, base + height), panel.at(to, base));
-            canvas.block(
-                Area { left, top, right: (right - 0.5).max(left), bottom },
-                subject.colour_of(outcome),
-            );
-            base += height;
-        }
-    });
+fn bar(
+    canvas: &mut Canvas,
+    panel: &Panel,
+    subject: &Subject,
+    [from, to]: [f64; 2],
+    counts: &[u64; 4],
+) {
+    let parts = || {
+        Outcome::ALL
+            .into_iter()
+            .zip(counts)
+            .filter(|(_, count)| **count > 0)
+    };
+    let tip: Vec<_> = parts()
+        .map(|(outcome, count)| format!("{count} {}", outcome.name()))
+        .collect();
+    canvas.group(
+        None,
+        &format!("from {from} s: {}", tip.join(", ")),
+        |canvas| {
+            let mut base = 0.0;
+            for (outcome, count) in parts() {
+                let height = *count as f64 / (to - from);
+                let ((left, top), (right, bottom)) =
+                    (panel.at(from, base + height), panel.at(to, base));
+                canvas.block(
+                    Area {
+                        left,
+                        top,
+                        right: (right - 0.5).max(left),
+                        bottom,
+                    },
+                    subject.colour_of(outcome),
+                );
+                base += height;
+            }
+        },
+    );
 }

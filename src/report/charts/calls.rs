@@ -12,16 +12,28 @@ const SHORTEST_LINE: f64 = 0.02;
 
 pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let recorded = subjects.recorded();
-    let stride = recorded.iter().map(|(_, recording)| recording.timeline.stride).max()?;
-    let lines = || recorded.iter().map(|(_, recording)| &recording.timeline.lines);
+    let stride = recorded
+        .iter()
+        .map(|(_, recording)| recording.timeline.stride)
+        .max()?;
+    let lines = || {
+        recorded
+            .iter()
+            .map(|(_, recording)| &recording.timeline.lines)
+    };
     let is_long = |line: &Line| {
-        (line.dots[line.dots.len() - 1].0 - line.dots[0].0).as_secs() > subjects.span * SHORTEST_LINE
+        (line.dots[line.dots.len() - 1].0 - line.dots[0].0).as_secs()
+            > subjects.span * SHORTEST_LINE
     };
     // Steady arrivals whose calls are all brief would draw nothing but a diagonal.
     if subjects.context.is_open_loop() {
         lines().flatten().find(|line| is_long(line))?;
     }
-    let sampled = if stride > 1 { format!(" One call in {stride} is shown.") } else { String::new() };
+    let sampled = if stride > 1 {
+        format!(" One call in {stride} is shown.")
+    } else {
+        String::new()
+    };
     let thinned = if lines().flatten().any(|line| line.is_thinned) {
         " Dots that would overlap are thinned."
     } else {
@@ -34,16 +46,35 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     );
     canvas.legend(subjects.outcomes());
     let most = lines().map(Vec::len).max()? as f64;
-    let (x, y) = (Axis::time(subjects.span), Axis::new("calls shown", Measure::Count, most + 1.0));
-    let (across, height) = if recorded.len() == 1 { (1, 460.0) } else { (2, 290.0) };
-    for (area, (subject, recording)) in
-        canvas.take_grid(recorded.len(), across, height).into_iter().zip(&recorded)
+    let (x, y) = (
+        Axis::time(subjects.span),
+        Axis::new("calls shown", Measure::Count, most + 1.0),
+    );
+    let (across, height) = if recorded.len() == 1 {
+        (1, 460.0)
+    } else {
+        (2, 290.0)
+    };
+    for (area, (subject, recording)) in canvas
+        .take_grid(recorded.len(), across, height)
+        .into_iter()
+        .zip(&recorded)
     {
-        let mut lines: Vec<_> = recording.timeline.lines.iter().map(|line| &line.dots).collect();
+        let mut lines: Vec<_> = recording
+            .timeline
+            .lines
+            .iter()
+            .map(|line| &line.dots)
+            .collect();
         lines.sort_by_key(|dots| dots[dots.len() - 1].0);
         canvas.group(subject.policy, "", |canvas| {
-            let panel =
-                Panel::titled(canvas, area, subject.policy, [&subject.label, &recording.name], [&x, &y]);
+            let panel = Panel::titled(
+                canvas,
+                area,
+                subject.policy,
+                [&subject.label, &recording.name],
+                [&x, &y],
+            );
             subject.shade_trouble(canvas, &panel);
             let spots = |place: u32, dots: &[(crate::units::Nanos, _)]| {
                 panel.path(dots.iter().map(|(sent, _)| (sent.as_secs(), place.into())))

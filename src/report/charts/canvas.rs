@@ -24,8 +24,8 @@ const FONT: &str = "DejaVu Sans, Verdana, sans-serif";
 
 /// Okabe and Ito's colour-blind safe palette, then colours from Paul Tol's.
 const PALETTE: [u32; 12] = [
-    0x0072b2, 0xe69f00, 0x009e73, 0xd55e00, 0xcc79a7, 0x56b4e9, 0x332288, 0x999933, 0x882255, 0x44aa99,
-    0xaa4499, 0x663300,
+    0x0072b2, 0xe69f00, 0x009e73, 0xd55e00, 0xcc79a7, 0x56b4e9, 0x332288, 0x999933, 0x882255,
+    0x44aa99, 0xaa4499, 0x663300,
 ];
 
 /// The colour of the policy at this place in `compare`. What was observed is drawn in ink.
@@ -64,7 +64,11 @@ impl Area {
         let step = (self.width() + GAP) / count as f64;
         (0..count)
             .map(|index| self.left + step * index as f64)
-            .map(|left| Self { left, right: left + step - GAP, ..self })
+            .map(|left| Self {
+                left,
+                right: left + step - GAP,
+                ..self
+            })
             .collect()
     }
 
@@ -86,38 +90,68 @@ pub struct Type {
 }
 
 impl Type {
-    pub const LABEL: Self = Self { size: 12.0, colour: INK, anchor: HPos::Left, bold: false, upright: false };
-    pub const SMALL: Self = Self { size: 11.0, colour: MUTED, ..Self::LABEL };
-    pub const STRONG: Self = Self { bold: true, ..Self::LABEL };
+    pub const LABEL: Self = Self {
+        size: 12.0,
+        colour: INK,
+        anchor: HPos::Left,
+        bold: false,
+        upright: false,
+    };
+    pub const SMALL: Self = Self {
+        size: 11.0,
+        colour: MUTED,
+        ..Self::LABEL
+    };
+    pub const STRONG: Self = Self {
+        bold: true,
+        ..Self::LABEL
+    };
 
     pub fn centred(self) -> Self {
-        Self { anchor: HPos::Center, ..self }
+        Self {
+            anchor: HPos::Center,
+            ..self
+        }
     }
 
     pub fn ending(self) -> Self {
-        Self { anchor: HPos::Right, ..self }
+        Self {
+            anchor: HPos::Right,
+            ..self
+        }
     }
 
     fn font(self) -> FontDesc<'static> {
         static REGISTER: Once = Once::new();
         REGISTER.call_once(|| {
-            for (style, font) in
-                [(FontStyle::Normal, dejavu::sans::regular()), (FontStyle::Bold, dejavu::sans::bold())]
-            {
-                assert!(plotters::style::register_font(FONT, style, font).is_ok(), "the font is compiled in");
+            for (style, font) in [
+                (FontStyle::Normal, dejavu::sans::regular()),
+                (FontStyle::Bold, dejavu::sans::bold()),
+            ] {
+                assert!(
+                    plotters::style::register_font(FONT, style, font).is_ok(),
+                    "the font is compiled in"
+                );
             }
         });
         FontDesc::new(
             FONT.into(),
             self.size * FINE * FONT_CORRECTION,
-            if self.bold { FontStyle::Bold } else { FontStyle::Normal },
+            if self.bold {
+                FontStyle::Bold
+            } else {
+                FontStyle::Normal
+            },
         )
     }
 
     pub fn width(self, text: &str) -> f64 {
         // The font has no wide characters, and a viewer's fallback draws them wider than it reckons.
         let wide = text.chars().filter(|c| c.width() == Some(2)).count() as f64;
-        self.font().box_size(text).map_or(0.0, |(width, _)| f64::from(width) / FINE) * 0.96
+        self.font()
+            .box_size(text)
+            .map_or(0.0, |(width, _)| f64::from(width) / FINE)
+            * 0.96
             + wide * 0.6 * self.size
     }
 
@@ -167,11 +201,30 @@ fn escaped(text: &str) -> String {
 
 impl Canvas {
     pub fn new(name: &'static str, title: &str, subtitle: &str) -> Self {
-        let mut canvas =
-            Self { name, title: title.to_owned(), body: String::new(), cursor: 14.0, curves: Vec::new() };
-        canvas.line_of_text(title, Type { size: 16.0, ..Type::STRONG }, 24.0);
+        let mut canvas = Self {
+            name,
+            title: title.to_owned(),
+            body: String::new(),
+            cursor: 14.0,
+            curves: Vec::new(),
+        };
+        canvas.line_of_text(
+            title,
+            Type {
+                size: 16.0,
+                ..Type::STRONG
+            },
+            24.0,
+        );
         for line in textwrap::wrap(subtitle, 130) {
-            canvas.line_of_text(&line, Type { colour: MUTED, ..Type::LABEL }, 18.0);
+            canvas.line_of_text(
+                &line,
+                Type {
+                    colour: MUTED,
+                    ..Type::LABEL
+                },
+                18.0,
+            );
         }
         canvas.cursor += 6.0;
         canvas
@@ -179,18 +232,30 @@ impl Canvas {
 
     fn line_of_text(&mut self, text: &str, style: Type, height: f64) {
         let area = self.take(height);
-        self.text(&style.fit(text, area.width()), (area.left, area.top + height / 2.0), style);
+        self.text(
+            &style.fit(text, area.width()),
+            (area.left, area.top + height / 2.0),
+            style,
+        );
     }
 
     /// The next strip of the figure.
     pub fn take(&mut self, height: f64) -> Area {
         self.cursor += height;
-        Area { left: MARGIN, top: self.cursor - height, right: WIDTH - MARGIN, bottom: self.cursor }
+        Area {
+            left: MARGIN,
+            top: self.cursor - height,
+            right: WIDTH - MARGIN,
+            bottom: self.cursor,
+        }
     }
 
     /// Room for `count` panels, `across` to a row.
     pub fn take_grid(&mut self, count: usize, across: usize, height: f64) -> Vec<Area> {
-        (0..count.div_ceil(across)).flat_map(|_| self.take(height).columns(across)).take(count).collect()
+        (0..count.div_ceil(across))
+            .flat_map(|_| self.take(height).columns(across))
+            .take(count)
+            .collect()
     }
 
     pub fn legend<S: AsRef<str>>(&mut self, items: impl IntoIterator<Item = (Key, S)>) {
@@ -203,9 +268,15 @@ impl Canvas {
             }
             let y = row.top + 10.0;
             match key {
-                Key::Block(colour) => {
-                    self.block(Area { left: x + 5.0, top: y - 6.0, right: x + 18.0, bottom: y + 6.0 }, colour)
-                }
+                Key::Block(colour) => self.block(
+                    Area {
+                        left: x + 5.0,
+                        top: y - 6.0,
+                        right: x + 18.0,
+                        bottom: y + 6.0,
+                    },
+                    colour,
+                ),
                 Key::Line(colour) => self.line(&[(x, y), (x + 18.0, y)], colour, 2.5),
                 Key::Dashes => self.dashes(&[(x, y), (x + 18.0, y)], INK),
             }
@@ -217,7 +288,9 @@ impl Canvas {
 
     /// What `draw` adds is switched with `policy` in the HTML report, and shows `tip` on hover.
     pub fn group(&mut self, policy: Option<usize>, tip: &str, draw: impl FnOnce(&mut Self)) {
-        self.body += &policy.map_or("<g>".into(), |policy| format!("<g data-policy=\"{policy}\">"));
+        self.body += &policy.map_or("<g>".into(), |policy| {
+            format!("<g data-policy=\"{policy}\">")
+        });
         if !tip.is_empty() {
             write!(self.body, "<title>{}</title>", escaped(tip)).expect("a string takes any text");
         }
@@ -233,7 +306,9 @@ impl Canvas {
         let mut svg = String::new();
         draw(&SVGBackend::with_string(&mut svg, (1 << 20, 1 << 20)).into_drawing_area())
             .expect("drawing to a string cannot fail");
-        let shape = svg.split_once('>').map_or("", |(_, rest)| rest.trim().trim_end_matches("</svg>"));
+        let shape = svg
+            .split_once('>')
+            .map_or("", |(_, rest)| rest.trim().trim_end_matches("</svg>"));
         let end = shape.find('>').unwrap_or(0);
         self.body += &shape[..end]
             .replace(" opacity=\"1\"", "")
@@ -249,22 +324,30 @@ impl Canvas {
         } else {
             FontTransform::None
         });
-        let style = font.color(&style.colour).pos(Pos::new(style.anchor, VPos::Center));
+        let style = font
+            .color(&style.colour)
+            .pos(Pos::new(style.anchor, VPos::Center));
         self.draw(|area| area.draw(&Text::new(plain(text), fine((x, y + 1.0)), style)));
     }
 
     pub fn line(&mut self, spots: &[Spot], colour: impl Color, width: f64) {
         let mut spots: Vec<_> = spots.iter().copied().map(fine).collect();
         spots.dedup();
-        self.draw(|area| area.draw(&PathElement::new(spots, colour.stroke_width((width * FINE) as u32))));
+        self.draw(|area| {
+            area.draw(&PathElement::new(
+                spots,
+                colour.stroke_width((width * FINE) as u32),
+            ))
+        });
     }
 
     /// A line of data. Where it would hide earlier ones, it leaves gaps so that each colour shows.
     pub fn curve(&mut self, spots: Vec<Spot>, colour: RGBColor) {
         const PERIOD: f64 = 24.0;
         let is_near = |(a, b): (&Spot, &Spot)| (a.0 - b.0).abs() + (a.1 - b.1).abs() < 2.0;
-        let is_hidden =
-            |other: &&Vec<Spot>| other.len() == spots.len() && other.iter().zip(&spots).all(is_near);
+        let is_hidden = |other: &&Vec<Spot>| {
+            other.len() == spots.len() && other.iter().zip(&spots).all(is_near)
+        };
         match self.curves.iter().filter(is_hidden).count() {
             0 => self.line(&spots, colour, 2.0),
             hidden => {
@@ -280,8 +363,13 @@ impl Canvas {
     }
 
     fn broken_line(&mut self, spots: &[Spot], colour: RGBColor, width: f64, [dash, gap]: [f64; 2]) {
-        write!(self.body, "<g stroke-dasharray=\"{} {}\">", dash * FINE, gap * FINE)
-            .expect("a string takes any text");
+        write!(
+            self.body,
+            "<g stroke-dasharray=\"{} {}\">",
+            dash * FINE,
+            gap * FINE
+        )
+        .expect("a string takes any text");
         self.line(spots, colour, width);
         self.body += "</g>";
     }
@@ -297,12 +385,25 @@ impl Canvas {
     }
 
     pub fn dot(&mut self, spot: Spot, radius: f64, colour: impl Color) {
-        self.draw(|area| area.draw(&Circle::new(fine(spot), (radius * FINE) as u32, colour.filled())));
+        self.draw(|area| {
+            area.draw(&Circle::new(
+                fine(spot),
+                (radius * FINE) as u32,
+                colour.filled(),
+            ))
+        });
     }
 
     pub fn finish(mut self, footer: &str) -> Chart {
         self.cursor += 4.0;
-        self.line_of_text(footer, Type { size: 10.0, ..Type::SMALL }, 18.0);
+        self.line_of_text(
+            footer,
+            Type {
+                size: 10.0,
+                ..Type::SMALL
+            },
+            18.0,
+        );
         let height = (self.cursor + 8.0).ceil();
         let (fine_width, fine_height) = fine((WIDTH, height));
         let svg = format!(
@@ -311,6 +412,10 @@ impl Canvas {
             escaped(&self.title),
             self.body
         );
-        Chart { name: self.name, title: self.title, svg }
+        Chart {
+            name: self.name,
+            title: self.title,
+            svg,
+        }
     }
 }

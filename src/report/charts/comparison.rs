@@ -28,36 +28,68 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let point = &rows[0].row.point;
     let has_policies = point.is_empty() || context.plan.document.compare.len() > 1;
     let keys = point.keys().map(|key| short_key(key, point));
-    let by: Vec<_> = has_policies.then(|| "policy".into()).into_iter().chain(keys).collect();
+    let by: Vec<_> = has_policies
+        .then(|| "policy".into())
+        .into_iter()
+        .chain(keys)
+        .collect();
     let mut title = format!("{} by {}", listed(&names), listed(&by));
     title[..1].make_ascii_uppercase();
-    let wilson = if context.judges_collapse() { ", or for collapse the 95% interval" } else { "" };
+    let wilson = if context.judges_collapse() {
+        ", or for collapse the 95% interval"
+    } else {
+        ""
+    };
     let mut canvas = Canvas::new(
         "comparison",
         &title,
         &format!("Bars are means. Whiskers span the 5th to 95th percentile of trials{wilson}."),
     );
     let floor = rows[0].row.floor_s.filter(|floor| {
-        *floor > 0.0 && rows.iter().all(|subject| subject.row.floor_s.is_none_or(|own| own == *floor))
+        *floor > 0.0
+            && rows
+                .iter()
+                .all(|subject| subject.row.floor_s.is_none_or(|own| own == *floor))
     });
     if let Some(floor) = floor {
         canvas.legend([(
             Key::Dashes,
-            format!("floor: every call through in {}", Measure::Seconds.show(floor)),
+            format!(
+                "floor: every call through in {}",
+                Measure::Seconds.show(floor)
+            ),
         )]);
     }
     let area = canvas.take(ROW * rows.len() as f64 + 48.0);
-    let gutter = rows.iter().map(|subject| Type::LABEL.width(&subject.label)).fold(0.0, f64::max).min(270.0);
+    let gutter = rows
+        .iter()
+        .map(|subject| Type::LABEL.width(&subject.label))
+        .fold(0.0, f64::max)
+        .min(270.0);
     for (index, subject) in rows.iter().enumerate() {
         let spot = (area.left + gutter, area.top + ROW * (index as f64 + 0.5));
         canvas.group(subject.policy, &subject.label, |canvas| {
-            canvas.text(&Type::LABEL.fit(&subject.label, gutter), spot, Type::LABEL.ending())
+            canvas.text(
+                &Type::LABEL.fit(&subject.label, gutter),
+                spot,
+                Type::LABEL.ending(),
+            )
         });
     }
-    let plots =
-        Area { left: area.left + gutter + 12.0, bottom: area.bottom - 44.0, ..area }.columns(metrics.len());
+    let plots = Area {
+        left: area.left + gutter + 12.0,
+        bottom: area.bottom - 44.0,
+        ..area
+    }
+    .columns(metrics.len());
     for (metric, plot) in metrics.into_iter().zip(plots) {
-        bars(&mut canvas, plot, rows, metric, floor.filter(|_| metric == "completion_s"));
+        bars(
+            &mut canvas,
+            plot,
+            rows,
+            metric,
+            floor.filter(|_| metric == "completion_s"),
+        );
     }
     Some(canvas.finish(&context.footer()))
 }
@@ -66,8 +98,15 @@ fn bars(canvas: &mut Canvas, plot: Area, rows: &[Subject], metric: &str, floor: 
     let measure = Measure::of(metric);
     let label = |subject: &Subject, mean: f64| {
         let is_cut_off = metric == "completion_s"
-            && subject.row.metric("unfinished").is_some_and(|unfinished| unfinished.max > 0.0);
-        format!("{}{}", if is_cut_off { "≥ " } else { "" }, measure.show(mean))
+            && subject
+                .row
+                .metric("unfinished")
+                .is_some_and(|unfinished| unfinished.max > 0.0);
+        format!(
+            "{}{}",
+            if is_cut_off { "≥ " } else { "" },
+            measure.show(mean)
+        )
     };
     let summaries = || {
         rows.iter()
@@ -83,13 +122,24 @@ fn bars(canvas: &mut Canvas, plot: Area, rows: &[Subject], metric: &str, floor: 
         .chain([0.0]);
     let panel = Panel::horizontal(
         canvas,
-        Area { right: plot.right - widest - 8.0, ..plot },
+        Area {
+            right: plot.right - widest - 8.0,
+            ..plot
+        },
         &Axis::of_metric(metric, reach),
     );
     let x = |value: f64| panel.at(value, 0.0).0;
     for (index, subject, summary) in summaries() {
-        let (middle, [low, high]) = (plot.top + ROW * (index as f64 + 0.5), spread(metric, summary).map(x));
-        let tip = format!("{}: {} {}", subject.label, heading(metric), measure.with_spread(metric, summary));
+        let (middle, [low, high]) = (
+            plot.top + ROW * (index as f64 + 0.5),
+            spread(metric, summary).map(x),
+        );
+        let tip = format!(
+            "{}: {} {}",
+            subject.label,
+            heading(metric),
+            measure.with_spread(metric, summary)
+        );
         canvas.group(subject.policy, &tip, |canvas| {
             canvas.block(
                 Area {
@@ -101,17 +151,30 @@ fn bars(canvas: &mut Canvas, plot: Area, rows: &[Subject], metric: &str, floor: 
                 subject.colour(),
             );
             if high - low > 1.0 {
-                let ends = [(low, -4.0), (low, 4.0), (low, 0.0), (high, 0.0), (high, -4.0), (high, 4.0)];
+                let ends = [
+                    (low, -4.0),
+                    (low, 4.0),
+                    (low, 0.0),
+                    (high, 0.0),
+                    (high, -4.0),
+                    (high, 4.0),
+                ];
                 canvas.line(&ends.map(|(x, offset)| (x, middle + offset)), INK, 1.25);
             }
-            let (text, start) = (label(subject, summary.mean), high.max(x(summary.mean)) + 6.0);
-            let floor_in_the_way = floor
-                .map(x)
-                .filter(|floor| (start - 3.0..start + Type::SMALL.width(&text) + 3.0).contains(floor));
+            let (text, start) = (
+                label(subject, summary.mean),
+                high.max(x(summary.mean)) + 6.0,
+            );
+            let floor_in_the_way = floor.map(x).filter(|floor| {
+                (start - 3.0..start + Type::SMALL.width(&text) + 3.0).contains(floor)
+            });
             canvas.text(
                 &text,
                 (floor_in_the_way.map_or(start, |floor| floor + 5.0), middle),
-                Type { colour: INK, ..Type::SMALL },
+                Type {
+                    colour: INK,
+                    ..Type::SMALL
+                },
             );
         });
     }

@@ -14,8 +14,10 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     if !subjects.have_own_colours() || context.judges_collapse() || !context.happens("succeeded") {
         return None;
     }
-    let started =
-        recorded.iter().map(|(_, recording)| recording.timeline.started.iter().sum::<u64>()).max()? as f64;
+    let started = recorded
+        .iter()
+        .map(|(_, recording)| recording.timeline.started.iter().sum::<u64>())
+        .max()? as f64;
     let calls = if context.is_open_loop() || context.is_live() {
         started
     } else {
@@ -23,10 +25,12 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     };
     let ideal: Vec<_> = match Floor::of(&context.model).filter(|_| !context.is_live()) {
         Some(_) => {
-            let done =
-                (0..=IDEAL_STEPS).map(|step| (calls * f64::from(step) / f64::from(IDEAL_STEPS)).ceil());
+            let done = (0..=IDEAL_STEPS)
+                .map(|step| (calls * f64::from(step) / f64::from(IDEAL_STEPS)).ceil());
             let soonest = |done: f64| Floor::bounds(&context.model, done)[0].seconds;
-            done.map(|done| (soonest(done), done)).filter(|(time, _)| *time <= subjects.span).collect()
+            done.map(|done| (soonest(done), done))
+                .filter(|(time, _)| *time <= subjects.span)
+                .collect()
         }
         None => Vec::new(),
     };
@@ -35,10 +39,16 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         "Calls completed over time",
         "Successes so far, in one typical trial of each policy.",
     );
-    let keys = recorded
-        .iter()
-        .map(|(subject, _)| (Key::Line(subject.colour()), format!("{}{}", subject.label, subject.losses())));
-    let marks = (!ideal.is_empty()).then_some((Key::Dashes, "ideal")).into_iter().chain(subjects.trouble());
+    let keys = recorded.iter().map(|(subject, _)| {
+        (
+            Key::Line(subject.colour()),
+            format!("{}{}", subject.label, subject.losses()),
+        )
+    });
+    let marks = (!ideal.is_empty())
+        .then_some((Key::Dashes, "ideal"))
+        .into_iter()
+        .chain(subjects.trouble());
     canvas.legend(keys.chain(marks.map(|(key, name)| (key, name.to_owned()))));
     let area = canvas.take(380.0);
     let panel = Panel::new(
@@ -51,7 +61,10 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     for (subject, recording) in &recorded {
         let (timeline, mut steps) = (&recording.timeline, vec![(0.0, 0.0)]);
         for (index, done) in (0..).zip(&timeline.completed) {
-            let (time, before) = (timeline.fine_bin.times(index).as_secs(), steps[steps.len() - 1].1);
+            let (time, before) = (
+                timeline.fine_bin.times(index).as_secs(),
+                steps[steps.len() - 1].1,
+            );
             if *done as f64 > before {
                 steps.extend([(time, before), (time, *done as f64)]);
             }
@@ -60,8 +73,12 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         let (last_success, done) = steps[steps.len() - 1];
         let end = last_success.max(timeline.last_end.as_secs());
         steps.push((end, done));
-        let tip =
-            format!("{}, {}: {done} calls by {}", subject.label, recording.name, Measure::Seconds.show(end));
+        let tip = format!(
+            "{}, {}: {done} calls by {}",
+            subject.label,
+            recording.name,
+            Measure::Seconds.show(end)
+        );
         canvas.group(subject.policy, &tip, |canvas| {
             canvas.curve(panel.path(steps), subject.colour());
             canvas.dot(panel.at(end, done), 3.5, subject.colour());

@@ -20,17 +20,32 @@ const MARK: RGBColor = RGBColor(0xe6, 0x9f, 0x00);
 /// From pale to deep blue, which reads the same to every eye and in grey.
 fn shade(depth: f64) -> RGBColor {
     let channel = |pale: f64, deep: f64| (pale + (deep - pale) * depth).round() as u8;
-    RGBColor(channel(240.0, 8.0), channel(246.0, 48.0), channel(252.0, 107.0))
+    RGBColor(
+        channel(240.0, 8.0),
+        channel(246.0, 48.0),
+        channel(252.0, 107.0),
+    )
 }
 
 pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let (context, rows) = (subjects.context, &subjects.context.results.rows);
-    let [down, across] =
-        rows[0].point.keys().map(|key| short_key(key, &rows[0].point)).collect::<Vec<_>>().try_into().ok()?;
+    let [down, across] = rows[0]
+        .point
+        .keys()
+        .map(|key| short_key(key, &rows[0].point))
+        .collect::<Vec<_>>()
+        .try_into()
+        .ok()?;
     let values = [0, 1].map(|axis| {
-        let all: IndexSet<String> =
-            rows.iter().filter_map(|row| row.point().nth(axis)).map(|(_, value)| value).collect();
-        all.iter().step_by(all.len().div_ceil(MOST_CELLS_ACROSS)).cloned().collect::<IndexSet<_>>()
+        let all: IndexSet<String> = rows
+            .iter()
+            .filter_map(|row| row.point().nth(axis))
+            .map(|(_, value)| value)
+            .collect();
+        all.iter()
+            .step_by(all.len().div_ceil(MOST_CELLS_ACROSS))
+            .cloned()
+            .collect::<IndexSet<_>>()
     });
     let mut canvas = Canvas::new(
         "heat-map",
@@ -38,7 +53,10 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         "Means. Darker is more, on one scale for each metric.",
     );
     if !rows[0].requirements.is_empty() {
-        canvas.legend([(Key::Block(MARK.into()), "a mark in the corner: meets the requirements")]);
+        canvas.legend([(
+            Key::Block(MARK.into()),
+            "a mark in the corner: meets the requirements",
+        )]);
     }
     let (y, x) = (
         Axis::of_names(&down, Vec::from_iter(values[0].clone())),
@@ -47,12 +65,29 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let (policies, metrics) = (&context.plan.document.compare, metrics(context));
     for (policy, name) in policies.iter().enumerate().take(MOST_POLICIES) {
         let height = (90.0 + 26.0 * values[0].len() as f64).min(340.0);
-        for (area, metric) in canvas.take_grid(metrics.len(), 2, height).into_iter().zip(&metrics) {
-            let means = || rows.iter().filter_map(|row| row.metric(metric)).map(|summary| summary.mean);
-            let (least, most, measure) =
-                (means().fold(f64::INFINITY, f64::min), means().fold(0.0, f64::max), Measure::of(metric));
+        for (area, metric) in canvas
+            .take_grid(metrics.len(), 2, height)
+            .into_iter()
+            .zip(&metrics)
+        {
+            let means = || {
+                rows.iter()
+                    .filter_map(|row| row.metric(metric))
+                    .map(|summary| summary.mean)
+            };
+            let (least, most, measure) = (
+                means().fold(f64::INFINITY, f64::min),
+                means().fold(0.0, f64::max),
+                Measure::of(metric),
+            );
             let is_logarithmic = most > 100.0 * least && most > 100.0;
-            let scale = |value: f64| if is_logarithmic { libm::log1p(value) } else { value };
+            let scale = |value: f64| {
+                if is_logarithmic {
+                    libm::log1p(value)
+                } else {
+                    value
+                }
+            };
             let note = format!(
                 "{}: {} to {}{}",
                 heading(metric),
@@ -89,17 +124,28 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
 
 fn cell(canvas: &mut Canvas, panel: &Panel, row: &Row, (x, y): (f64, f64), depth: f64, text: &str) {
     let ((left, top), (right, bottom)) = (panel.at(x - 0.5, y + 0.5), panel.at(x + 0.5, y - 0.5));
-    let area = Area { left, top, right: right + 0.25, bottom: bottom + 0.25 };
+    let area = Area {
+        left,
+        top,
+        right: right + 0.25,
+        bottom: bottom + 0.25,
+    };
     canvas.group(None, &format!("{}: {text}", place(row)), |canvas| {
         canvas.block(area, shade(depth));
-        let style =
-            Type { size: 10.0, colour: if depth > 0.5 { WHITE } else { INK }, ..Type::SMALL.centred() };
+        let style = Type {
+            size: 10.0,
+            colour: if depth > 0.5 { WHITE } else { INK },
+            ..Type::SMALL.centred()
+        };
         if area.height() >= 14.0 && style.width(text) + 4.0 <= area.width() {
             canvas.text(text, panel.at(x, y), style);
         }
         if !row.requirements.is_empty() && row.meets_requirements() {
             let side = (area.width().min(area.height()) * 0.7).min(9.0);
-            canvas.shape(&[(left, top), (left + side, top), (left, top + side)], MARK.into());
+            canvas.shape(
+                &[(left, top), (left + side, top), (left, top + side)],
+                MARK.into(),
+            );
         }
     });
 }

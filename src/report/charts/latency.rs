@@ -8,8 +8,10 @@ use crate::report::figures::Measure;
 
 pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let (context, recorded) = (subjects.context, subjects.recorded());
-    let curves: Vec<_> =
-        recorded.iter().filter(|(_, recording)| !recording.timeline.latency_curve.is_empty()).collect();
+    let curves: Vec<_> = recorded
+        .iter()
+        .filter(|(_, recording)| !recording.timeline.latency_curve.is_empty())
+        .collect();
     // In a herd every call starts at once, so this would repeat the chart of completed calls.
     curves.first().filter(|_| {
         subjects.have_own_colours()
@@ -18,7 +20,10 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let subtitle = "The share of all calls that succeed within a time, in one trial. A curve that stops short of 100% has lost the rest.";
     let mut canvas = Canvas::new("latency", "Distribution of latency", subtitle);
     canvas.legend(curves.iter().map(|(subject, recording)| {
-        (Key::Line(subject.colour()), format!("{} ({})", subject.label, recording.name))
+        (
+            Key::Line(subject.colour()),
+            format!("{} ({})", subject.label, recording.name),
+        )
     }));
     let times = || {
         curves
@@ -26,8 +31,12 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
             .flat_map(|(_, recording)| &recording.timeline.latency_curve)
             .map(|(seconds, _)| *seconds)
     };
-    let (least, most) =
-        (times().filter(|time| *time > 0.0).fold(f64::INFINITY, f64::min), times().fold(0.0, f64::max));
+    let (least, most) = (
+        times()
+            .filter(|time| *time > 0.0)
+            .fold(f64::INFINITY, f64::min),
+        times().fold(0.0, f64::max),
+    );
     let x = if most > 30.0 * least {
         Axis::new("latency", Measure::Seconds, most.min(100.0)).between(
             least.max(most / 1e5) / 1.2,
@@ -38,7 +47,12 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         Axis::new("latency", Measure::Seconds, most * 1.05)
     };
     let area = canvas.take(360.0);
-    let panel = Panel::new(&mut canvas, area, &x, &Axis::new("calls", Measure::Share, 1.0));
+    let panel = Panel::new(
+        &mut canvas,
+        area,
+        &x,
+        &Axis::new("calls", Measure::Share, 1.0),
+    );
     for (subject, recording) in curves {
         let curve = &recording.timeline.latency_curve;
         let (slowest, share) = curve[curve.len() - 1];

@@ -64,13 +64,22 @@ impl Chart {
         }
         database.set_sans_serif_family("DejaVu Sans");
         let fonts = usvg::FontdbResolver::new(|| database);
-        let resolvers = usvg::Resolvers { font: &fonts, ..usvg::Resolvers::default() };
+        let resolvers = usvg::Resolvers {
+            font: &fonts,
+            ..usvg::Resolvers::default()
+        };
         let tree = usvg::Tree::from_str(&self.svg, &usvg::Options::default(), &resolvers)
             .map_err(|error| failed(error.to_string()))?;
         let size = tree.size().to_int_size();
         let mut pixels = tiny_skia::Pixmap::new(2 * size.width(), 2 * size.height())
             .ok_or_else(|| failed("it is too large".into()))?;
-        resvg::render(&tree, tiny_skia::Transform::from_scale(2.0, 2.0), &mut pixels.as_mut());
-        pixels.encode_png().map_err(|error| failed(error.to_string()))
+        resvg::render(
+            &tree,
+            tiny_skia::Transform::from_scale(2.0, 2.0),
+            &mut pixels.as_mut(),
+        );
+        pixels
+            .encode_png()
+            .map_err(|error| failed(error.to_string()))
     }
 }

@@ -24,10 +24,24 @@ impl Axis {
     /// From zero to `high`, in the unit that suits it.
     pub fn new(label: &str, measure: Measure, high: f64) -> Self {
         let high = if high > 0.0 { high } else { 1.0 };
-        let (factor, unit) =
-            if matches!(measure, Measure::Seconds | Measure::Share) { measure.unit(high) } else { (1.0, "") };
-        let label = if unit.is_empty() { label.to_owned() } else { format!("{label} ({})", unit.trim()) };
-        Self { label, low: 0.0, high, is_logarithmic: false, factor, named: None }
+        let (factor, unit) = if matches!(measure, Measure::Seconds | Measure::Share) {
+            measure.unit(high)
+        } else {
+            (1.0, "")
+        };
+        let label = if unit.is_empty() {
+            label.to_owned()
+        } else {
+            format!("{label} ({})", unit.trim())
+        };
+        Self {
+            label,
+            low: 0.0,
+            high,
+            is_logarithmic: false,
+            factor,
+            named: None,
+        }
     }
 
     pub fn time(seconds: f64) -> Self {
@@ -43,9 +57,20 @@ impl Axis {
             "completion_s" => "completion time",
             other => heading(other),
         };
-        let (least, most) = (values.clone().fold(f64::INFINITY, f64::min), values.fold(0.0, f64::max));
+        let (least, most) = (
+            values.clone().fold(f64::INFINITY, f64::min),
+            values.fold(0.0, f64::max),
+        );
         let measure = Measure::of(metric);
-        let axis = Self::new(label, measure, if measure == Measure::Share { 1.0 } else { most * 1.06 });
+        let axis = Self::new(
+            label,
+            measure,
+            if measure == Measure::Share {
+                1.0
+            } else {
+                most * 1.06
+            },
+        );
         if least > 0.0 && most > 100.0 * least && measure != Measure::Share {
             Self::new(label, measure, most.min(100.0)).between(least / 1.5, most * 1.5, true)
         } else {
@@ -54,14 +79,25 @@ impl Axis {
     }
 
     pub fn between(self, low: f64, high: f64, is_logarithmic: bool) -> Self {
-        let label = if is_logarithmic { format!("{}, log scale", self.label) } else { self.label.clone() };
-        Self { label, low, high: if high > low { high } else { low + 1.0 }, is_logarithmic, ..self }
+        let label = if is_logarithmic {
+            format!("{}, log scale", self.label)
+        } else {
+            self.label.clone()
+        };
+        Self {
+            label,
+            low,
+            high: if high > low { high } else { low + 1.0 },
+            is_logarithmic,
+            ..self
+        }
     }
 
     /// Logarithmic as soon as the `values` span a factor of ten.
     pub fn or_logarithmic(self, values: impl Iterator<Item = f64>) -> Self {
-        let (least, most) =
-            values.fold((f64::INFINITY, 0.0), |(least, most), value| (least.min(value), value.max(most)));
+        let (least, most) = values.fold((f64::INFINITY, 0.0), |(least, most), value| {
+            (least.min(value), value.max(most))
+        });
         if least > 0.0 && most > 10.0 * least && !self.is_logarithmic {
             self.between(least / 1.2, most * 1.2, true)
         } else {
@@ -71,17 +107,30 @@ impl Axis {
 
     /// Places 0, 1, 2 and so on, each with a name.
     pub fn of_names(label: &str, names: Vec<String>) -> Self {
-        let axis = Self::new(label, Measure::Count, 1.0).between(-0.5, names.len() as f64 - 0.5, false);
-        Self { named: Some((0..).map(f64::from).zip(names).collect()), ..axis }
+        let axis =
+            Self::new(label, Measure::Count, 1.0).between(-0.5, names.len() as f64 - 0.5, false);
+        Self {
+            named: Some((0..).map(f64::from).zip(names).collect()),
+            ..axis
+        }
     }
 
     pub fn bare(&self) -> Self {
-        Self { label: String::new(), ..self.clone() }
+        Self {
+            label: String::new(),
+            ..self.clone()
+        }
     }
 
     /// How far along `value` is, from 0 to 1.
     pub fn share(&self, value: f64) -> f64 {
-        let scale = |value: f64| if self.is_logarithmic { libm::log(value.max(self.low)) } else { value };
+        let scale = |value: f64| {
+            if self.is_logarithmic {
+                libm::log(value.max(self.low))
+            } else {
+                value
+            }
+        };
         ((scale(value) - scale(self.low)) / (scale(self.high) - scale(self.low))).clamp(0.0, 1.0)
     }
 
@@ -91,19 +140,32 @@ impl Axis {
         }
         let (low, high) = (self.low * self.factor, self.high * self.factor);
         let ticks: Vec<f64> = if self.is_logarithmic {
-            let steps: &[f64] = if high / low > 300.0 { &[1.0] } else { &[1.0, 2.0, 5.0] };
-            let ticks =
-                (-9..19).flat_map(|power| steps.iter().map(move |step| step * libm::exp10(power.into())));
+            let steps: &[f64] = if high / low > 300.0 {
+                &[1.0]
+            } else {
+                &[1.0, 2.0, 5.0]
+            };
+            let ticks = (-9..19).flat_map(|power| {
+                steps
+                    .iter()
+                    .map(move |step| step * libm::exp10(power.into()))
+            });
             ticks.filter(|tick| (low..=high).contains(tick)).collect()
         } else {
             RangedCoordf64::from(low..high).key_points(most.max(3))
         };
         let label = |tick: f64| {
-            let (factor, suffix) =
-                Measure::Count.unit(if self.is_logarithmic || tick == 0.0 { tick } else { high });
+            let (factor, suffix) = Measure::Count.unit(if self.is_logarithmic || tick == 0.0 {
+                tick
+            } else {
+                high
+            });
             format!("{}{suffix}", (tick * factor * 1e6).round() / 1e6 + 0.0)
         };
-        ticks.into_iter().map(|tick| (tick / self.factor, label(tick))).collect()
+        ticks
+            .into_iter()
+            .map(|tick| (tick / self.factor, label(tick)))
+            .collect()
     }
 }
 
@@ -116,7 +178,12 @@ pub struct Panel {
 impl Panel {
     /// Draws both axes within `area`.
     pub fn new(canvas: &mut Canvas, area: Area, x: &Axis, y: &Axis) -> Self {
-        let names = y.named.iter().flatten().map(|(_, name)| Type::SMALL.width(name)).fold(0.0, f64::max);
+        let names = y
+            .named
+            .iter()
+            .flatten()
+            .map(|(_, name)| Type::SMALL.width(name))
+            .fold(0.0, f64::max);
         let gutter = names.clamp(34.0, (area.width() * 0.3).max(34.0));
         let below = if x.label.is_empty() { 24.0 } else { 44.0 };
         let plot = Area {
@@ -125,7 +192,11 @@ impl Panel {
             right: area.right - 8.0,
             bottom: area.bottom - below,
         };
-        let panel = Self { plot, x: x.clone(), y: y.clone() };
+        let panel = Self {
+            plot,
+            x: x.clone(),
+            y: y.clone(),
+        };
         let mut last = f64::INFINITY;
         for (value, label) in y.ticks((plot.height() / 28.0) as usize) {
             let (_, at) = panel.at(0.0, value);
@@ -139,7 +210,10 @@ impl Panel {
                 last = at;
             }
         }
-        let upright = Type { upright: true, ..Type::SMALL.centred() };
+        let upright = Type {
+            upright: true,
+            ..Type::SMALL.centred()
+        };
         canvas.text(
             &upright.fit(&y.label, plot.height() + 24.0),
             (area.left + 5.0, f64::midpoint(plot.top, plot.bottom)),
@@ -151,7 +225,11 @@ impl Panel {
 
     /// With only a horizontal axis, and exactly `plot` to draw in.
     pub fn horizontal(canvas: &mut Canvas, plot: Area, x: &Axis) -> Self {
-        let panel = Self { plot, x: x.clone(), y: x.clone() };
+        let panel = Self {
+            plot,
+            x: x.clone(),
+            y: x.clone(),
+        };
         panel.draw_x(canvas);
         panel
     }
@@ -166,27 +244,51 @@ impl Panel {
     ) -> Self {
         let middle = area.top + 12.0;
         canvas.block(
-            Area { left: area.left, top: middle - 5.0, right: area.left + 10.0, bottom: middle + 5.0 },
+            Area {
+                left: area.left,
+                top: middle - 5.0,
+                right: area.left + 10.0,
+                bottom: middle + 5.0,
+            },
             colour(policy),
         );
         let note = Type::SMALL.fit(note, area.width() * 0.62);
         let title = Type::STRONG.fit(title, area.width() - 34.0 - Type::SMALL.width(&note));
         canvas.text(&title, (area.left + 16.0, middle), Type::STRONG);
         canvas.text(&note, (area.right - 8.0, middle), Type::SMALL.ending());
-        Self::new(canvas, Area { top: area.top + 20.0, ..area }, x, y)
+        Self::new(
+            canvas,
+            Area {
+                top: area.top + 20.0,
+                ..area
+            },
+            x,
+            y,
+        )
     }
 
     fn draw_x(&self, canvas: &mut Canvas) {
         let (plot, style) = (self.plot, Type::SMALL.centred());
-        canvas.line(&[(plot.left, plot.bottom), (plot.right, plot.bottom)], MUTED, 1.0);
+        canvas.line(
+            &[(plot.left, plot.bottom), (plot.right, plot.bottom)],
+            MUTED,
+            1.0,
+        );
         let ticks = self.x.ticks((plot.width() / 48.0) as usize);
-        let (room, mut free_from) = ((plot.width() / ticks.len() as f64 - 8.0).max(60.0), f64::MIN);
+        let (room, mut free_from) = (
+            (plot.width() / ticks.len() as f64 - 8.0).max(60.0),
+            f64::MIN,
+        );
         for (value, label) in ticks {
             let ((at, _), label) = (self.at(value, 0.0), style.fit(&label, room));
             let half = style.width(&label) / 2.0;
             if at - half >= free_from {
                 canvas.line(&[(at, plot.bottom), (at, plot.bottom + 4.0)], MUTED, 1.0);
-                canvas.text(&label, (at.min(plot.right + 20.0 - half), plot.bottom + 13.0), style);
+                canvas.text(
+                    &label,
+                    (at.min(plot.right + 20.0 - half), plot.bottom + 13.0),
+                    style,
+                );
                 free_from = at + half + 6.0;
             }
         }
@@ -212,7 +314,14 @@ impl Panel {
     /// Shades the whole height from one value of x to another.
     pub fn shade(&self, canvas: &mut Canvas, [from, to]: [f64; 2], colour: RGBAColor) {
         let [left, right] = [from, to].map(|x| self.at(x, 0.0).0);
-        canvas.block(Area { left, right, ..self.plot }, colour);
+        canvas.block(
+            Area {
+                left,
+                right,
+                ..self.plot
+            },
+            colour,
+        );
     }
 
     pub fn level(&self, canvas: &mut Canvas, y: f64) {
@@ -223,7 +332,10 @@ impl Panel {
     pub fn band(&self, canvas: &mut Canvas, points: &[(f64, [f64; 3])], colour: RGBColor) {
         let edge = |which: usize| self.path(points.iter().map(|(x, ys)| (*x, ys[which])));
         canvas.shape(
-            &edge(0).into_iter().chain(edge(2).into_iter().rev()).collect::<Vec<_>>(),
+            &edge(0)
+                .into_iter()
+                .chain(edge(2).into_iter().rev())
+                .collect::<Vec<_>>(),
             colour.mix(0.18),
         );
         canvas.curve(edge(1), colour);

@@ -13,13 +13,22 @@ use crate::study::{Tipping, Tuned};
 pub fn pareto(searches: &[Tuned], footer: &str) -> Chart {
     let (load, time) = (&searches[0].load_metric, &searches[0].time_metric);
     let subtitle = "Each dot is a candidate; pale ones miss a requirement. The line joins those that nothing beats on both counts without losing more calls. The winner is ringed.";
-    let mut canvas =
-        Canvas::new("pareto", &format!("Pareto front of {} against time", heading(load)), subtitle);
+    let mut canvas = Canvas::new(
+        "pareto",
+        &format!("Pareto front of {} against time", heading(load)),
+        subtitle,
+    );
     canvas.legend(
-        searches.iter().enumerate().map(|(index, tuned)| (Key::Line(colour(Some(index))), &tuned.policy)),
+        searches
+            .iter()
+            .enumerate()
+            .map(|(index, tuned)| (Key::Line(colour(Some(index))), &tuned.policy)),
     );
     let all = || {
-        searches.iter().flat_map(|tuned| &tuned.candidates).filter(|candidate| candidate.time_s.is_finite())
+        searches
+            .iter()
+            .flat_map(|tuned| &tuned.candidates)
+            .filter(|candidate| candidate.time_s.is_finite())
     };
     let (x, y) = (
         Axis::of_metric(time, all().map(|candidate| candidate.time_s)),
@@ -35,28 +44,56 @@ pub fn pareto(searches: &[Tuned], footer: &str) -> Chart {
     for (index, tuned) in searches.iter().enumerate() {
         let (colour, fewest_lost) = (
             colour(Some(index)),
-            tuned.candidates.iter().fold(f64::INFINITY, |fewest, candidate| fewest.min(candidate.lost)),
+            tuned
+                .candidates
+                .iter()
+                .fold(f64::INFINITY, |fewest, candidate| {
+                    fewest.min(candidate.lost)
+                }),
         );
-        let front =
-            tuned.candidates.iter().filter(|candidate| candidate.on_front && candidate.lost == fewest_lost);
-        let mut front: Vec<_> = front.map(|candidate| (candidate.time_s, candidate.load)).collect();
+        let front = tuned
+            .candidates
+            .iter()
+            .filter(|candidate| candidate.on_front && candidate.lost == fewest_lost);
+        let mut front: Vec<_> = front
+            .map(|candidate| (candidate.time_s, candidate.load))
+            .collect();
         front.sort_by(|a, b| a.0.total_cmp(&b.0));
         canvas.line(&panel.path(front), colour, 1.5);
-        for (rank, candidate) in
-            tuned.candidates.iter().enumerate().rev().filter(|(_, candidate)| candidate.time_s.is_finite())
+        for (rank, candidate) in tuned
+            .candidates
+            .iter()
+            .enumerate()
+            .rev()
+            .filter(|(_, candidate)| candidate.time_s.is_finite())
         {
-            let settings: Vec<_> =
-                candidate.point.iter().map(|(key, value)| format!("{key} = {value}")).collect();
+            let settings: Vec<_> = candidate
+                .point
+                .iter()
+                .map(|(key, value)| format!("{key} = {value}"))
+                .collect();
             let spot = panel.at(candidate.time_s, candidate.load);
             canvas.group(
                 None,
-                &format!("{}; {} lost", settings.join(", "), Measure::Count.show(candidate.lost)),
+                &format!(
+                    "{}; {} lost",
+                    settings.join(", "),
+                    Measure::Count.show(candidate.lost)
+                ),
                 |canvas| {
                     if rank == 0 {
                         canvas.dot(spot, 8.0, INK);
                         canvas.dot(spot, 6.0, WHITE);
                     }
-                    canvas.dot(spot, 3.0, colour.mix(if candidate.meets_requirements { 0.9 } else { 0.25 }));
+                    canvas.dot(
+                        spot,
+                        3.0,
+                        colour.mix(if candidate.meets_requirements {
+                            0.9
+                        } else {
+                            0.25
+                        }),
+                    );
                 },
             );
         }
@@ -76,23 +113,36 @@ pub fn tipping(searches: &[Tipping], footer: &str) -> Chart {
         .enumerate()
         .map(|(index, tipping)| (Key::Line(colour(Some(index))), tipping.policy.as_str()));
     canvas.legend(keys.chain([(Key::Dashes, "the risk that counts as tipped")]));
-    let values: Vec<_> =
-        searches.iter().flat_map(|tipping| &tipping.probes).map(|probe| &probe.value).collect();
+    let values: Vec<_> = searches
+        .iter()
+        .flat_map(|tipping| &tipping.probes)
+        .map(|probe| &probe.value)
+        .collect();
     let (x, sizes) = measured(key, &values).expect("probes come from one range");
     let area = canvas.take(380.0);
-    let panel = Panel::new(&mut canvas, area, &x, &Axis::of_metric("collapsed", [1.0].into_iter()));
+    let panel = Panel::new(
+        &mut canvas,
+        area,
+        &x,
+        &Axis::of_metric("collapsed", [1.0].into_iter()),
+    );
     panel.level(&mut canvas, risk);
     let mut sizes = sizes.into_iter();
     for (index, tipping) in searches.iter().enumerate() {
-        let chances = tipping
-            .probes
-            .iter()
-            .map(|probe| (probe.collapsed.mean, probe.collapsed.ci95.unwrap_or([0.0, 1.0])));
-        let band: Vec<_> =
-            chances.zip(&mut sizes).map(|((mean, [low, high]), size)| (size, [low, mean, high])).collect();
+        let chances = tipping.probes.iter().map(|probe| {
+            (
+                probe.collapsed.mean,
+                probe.collapsed.ci95.unwrap_or([0.0, 1.0]),
+            )
+        });
+        let band: Vec<_> = chances
+            .zip(&mut sizes)
+            .map(|((mean, [low, high]), size)| (size, [low, mean, high]))
+            .collect();
         panel.band(&mut canvas, &band, colour(Some(index)));
-        band.iter()
-            .for_each(|(size, [_, mean, _])| canvas.dot(panel.at(*size, *mean), 3.0, colour(Some(index))));
+        band.iter().for_each(|(size, [_, mean, _])| {
+            canvas.dot(panel.at(*size, *mean), 3.0, colour(Some(index)))
+        });
     }
     canvas.finish(footer)
 }

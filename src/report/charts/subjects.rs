@@ -46,7 +46,11 @@ impl Subject {
     }
 
     pub fn colour_of(&self, outcome: Outcome) -> RGBColor {
-        if outcome == Outcome::Succeeded { self.colour() } else { grey(outcome) }
+        if outcome == Outcome::Succeeded {
+            self.colour()
+        } else {
+            grey(outcome)
+        }
     }
 
     /// Such as ", 64 lost": a time is never shown without it.
@@ -54,7 +58,9 @@ impl Subject {
         self.row
             .metric("lost")
             .filter(|lost| lost.mean > 0.0)
-            .map_or(String::new(), |lost| format!(", {} lost", Measure::Count.show(lost.mean)))
+            .map_or(String::new(), |lost| {
+                format!(", {} lost", Measure::Count.show(lost.mean))
+            })
     }
 
     pub fn shade_trouble(&self, canvas: &mut Canvas, panel: &Panel) {
@@ -76,13 +82,20 @@ fn grey(outcome: Outcome) -> RGBColor {
 /// The shortest round length that fits `span` into few enough bins.
 fn bin_for(span: f64) -> Nanos {
     let decades = (6..19).flat_map(|power| [1, 2, 5].map(|step| Nanos(step * 10u64.pow(power))));
-    decades.into_iter().find(|bin| span / bin.as_secs() <= MOST_BINS).unwrap_or(Nanos::LONGEST)
+    decades
+        .into_iter()
+        .find(|bin| span / bin.as_secs() <= MOST_BINS)
+        .unwrap_or(Nanos::LONGEST)
 }
 
 impl<'a> Subjects<'a> {
     pub fn new(context: &'a Context) -> Self {
         let results = context.results;
-        let shown = if context.is_sweep() && results.rows.len() > MOST_IN_A_SWEEP { 0 } else { MOST_ROWS };
+        let shown = if context.is_sweep() && results.rows.len() > MOST_IN_A_SWEEP {
+            0
+        } else {
+            MOST_ROWS
+        };
         let observed = results
             .observed
             .as_ref()
@@ -103,8 +116,14 @@ impl<'a> Subjects<'a> {
                 recordings: Vec::new(),
             }
         };
-        let mut all: Vec<Subject> =
-            results.rows.iter().take(shown).cloned().chain(observed).map(subject).collect();
+        let mut all: Vec<Subject> = results
+            .rows
+            .iter()
+            .take(shown)
+            .cloned()
+            .chain(observed)
+            .map(subject)
+            .collect();
         let end = |subject: &Subject| match subject
             .model
             .as_ref()
@@ -112,17 +131,35 @@ impl<'a> Subjects<'a> {
         {
             Some(duration) if context.judges_collapse() => duration.as_secs(),
             _ if subject.row.examples.is_empty() => {
-                subject.row.metric("completion_s").map_or(0.0, |time| time.mean) * 1.02
+                subject
+                    .row
+                    .metric("completion_s")
+                    .map_or(0.0, |time| time.mean)
+                    * 1.02
             }
-            _ => subject.row.examples.values().map(|example| example.completion_s * 1.02).fold(0.0, f64::max),
+            _ => subject
+                .row
+                .examples
+                .values()
+                .map(|example| example.completion_s * 1.02)
+                .fold(0.0, f64::max),
         };
         let longest = all.iter().map(end).fold(0.0, f64::max);
-        let span = if longest > 0.0 { longest.min(Nanos::LONGEST.as_secs()) } else { 1.0 };
-        let footprint =
-            all.iter().flat_map(|subject| &subject.model).map(Model::footprint).max().unwrap_or(0);
+        let span = if longest > 0.0 {
+            longest.min(Nanos::LONGEST.as_secs())
+        } else {
+            1.0
+        };
+        let footprint = all
+            .iter()
+            .flat_map(|subject| &subject.model)
+            .map(Model::footprint)
+            .max()
+            .unwrap_or(0);
         // Without threads there are no recordings, and the other charts are still drawn.
         let _ = Runner::new(&Silent).install(footprint, || {
-            all.par_iter_mut().for_each(|subject| subject.recordings = record(context, subject, span));
+            all.par_iter_mut()
+                .for_each(|subject| subject.recordings = record(context, subject, span));
             Ok(())
         });
         Self { context, all, span }
@@ -130,7 +167,10 @@ impl<'a> Subjects<'a> {
 
     /// Each subject that has a recording, with its first.
     pub fn recorded(&self) -> Vec<(&Subject, &Recording)> {
-        self.all.iter().filter_map(|subject| Some((subject, subject.recordings.first()?))).collect()
+        self.all
+            .iter()
+            .filter_map(|subject| Some((subject, subject.recordings.first()?)))
+            .collect()
     }
 
     /// Whether colour alone tells the subjects apart.
@@ -143,17 +183,31 @@ impl<'a> Subjects<'a> {
         let recorded = self.recorded();
         let occurs = |outcome: &Outcome| {
             recorded.iter().any(|(_, recording)| {
-                recording.timeline.attempts.iter().any(|counts| counts[*outcome as usize] > 0)
+                recording
+                    .timeline
+                    .attempts
+                    .iter()
+                    .any(|counts| counts[*outcome as usize] > 0)
             })
         };
         let key = |outcome: Outcome| match outcome {
             Outcome::Succeeded => (
-                Key::Block(recorded.first().map_or(MUTED, |(subject, _)| subject.colour()).into()),
+                Key::Block(
+                    recorded
+                        .first()
+                        .map_or(MUTED, |(subject, _)| subject.colour())
+                        .into(),
+                ),
                 "succeeded (the policy's colour)",
             ),
             other => (Key::Block(grey(other).into()), other.name()),
         };
-        Outcome::ALL.into_iter().filter(occurs).map(key).chain(self.trouble()).collect()
+        Outcome::ALL
+            .into_iter()
+            .filter(occurs)
+            .map(key)
+            .chain(self.trouble())
+            .collect()
     }
 
     pub fn trouble(&self) -> Option<(Key, &'static str)> {
@@ -168,15 +222,26 @@ impl<'a> Subjects<'a> {
 fn record(context: &Context, subject: &Subject, span: f64) -> Vec<Recording> {
     let (span, bin) = (Nanos::from_secs_f64(span), bin_for(span));
     let Some(model) = &subject.model else {
-        let observed = context.results.observed.as_ref().filter(|_| subject.row.examples.is_empty());
+        let observed = context
+            .results
+            .observed
+            .as_ref()
+            .filter(|_| subject.row.examples.is_empty());
         return Vec::from_iter(
             observed
                 .and_then(|observed| observed.timeline(span, bin))
-                .map(|timeline| Recording { name: "from the log".into(), timeline }),
+                .map(|timeline| Recording {
+                    name: "from the log".into(),
+                    timeline,
+                }),
         );
     };
     let mut examples: Vec<_> = subject.row.examples.iter().collect();
-    if subject.row.metric("collapsed").is_some_and(|collapsed| collapsed.mean < 0.5) {
+    if subject
+        .row
+        .metric("collapsed")
+        .is_some_and(|collapsed| collapsed.mean < 0.5)
+    {
         examples.reverse();
     }
     let recording = |(fate, example): (&String, &crate::study::Example)| {

@@ -24,26 +24,36 @@ pub fn metrics(context: &Context) -> Vec<&'static str> {
     if context.judges_collapse() {
         metrics = vec!["collapsed", "attempts_per_call"];
     }
-    metrics.extend(["lost", "banned"].into_iter().filter(|metric| context.happens(metric)));
+    metrics.extend(
+        ["lost", "banned"]
+            .into_iter()
+            .filter(|metric| context.happens(metric)),
+    );
     metrics
 }
 
 /// The axis of a varied key, and where on it each value is. `None` if the values are not quantities.
 pub fn measured(key: &str, values: &[&Value]) -> Option<(Axis, Vec<f64>)> {
     let (scale, sizes) = quantities(key, values.iter().copied())?;
-    let (low, high) =
-        sizes.iter().fold((f64::INFINITY, f64::MIN), |(low, high), size| (low.min(*size), high.max(*size)));
+    let (low, high) = sizes
+        .iter()
+        .fold((f64::INFINITY, f64::MIN), |(low, high), size| {
+            (low.min(*size), high.max(*size))
+        });
     let axis = match scale {
         Scale::Duration => Axis::new(key, Measure::Seconds, high),
         Scale::Percent => Axis::new(&format!("{key} (%)"), Measure::Count, high),
-        Scale::Rate(period) => {
-            Axis::new(&format!("{key} (per {period})").replace("per 1s", "per second"), Measure::Count, high)
-        }
+        Scale::Rate(period) => Axis::new(
+            &format!("{key} (per {period})").replace("per 1s", "per second"),
+            Measure::Count,
+            high,
+        ),
         Scale::Whole | Scale::Real => Axis::new(key, Measure::Count, high),
     };
     let mut ordered = sizes.clone();
     ordered.sort_by(f64::total_cmp);
-    let is_logarithmic = low > 0.0 && high >= 20.0 * low && ordered[(ordered.len() - 1) / 2] < 0.3 * high;
+    let is_logarithmic =
+        low > 0.0 && high >= 20.0 * low && ordered[(ordered.len() - 1) / 2] < 0.3 * high;
     let pad = (high - low) * 0.02;
     let axis = if is_logarithmic {
         axis.between(low / 1.1, high * 1.1, true)
@@ -56,41 +66,77 @@ pub fn measured(key: &str, values: &[&Value]) -> Option<(Axis, Vec<f64>)> {
 pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let context = subjects.context;
     let points: Vec<&[Row]> = context.results.by_point().collect();
-    let (key, _) =
-        points[0][0].point.first().filter(|_| points[0][0].point.len() == 1 && points.len() > 1)?;
-    let numeric = measured(key, &points.iter().filter_map(|rows| rows[0].point.get(key)).collect::<Vec<_>>());
+    let (key, _) = points[0][0]
+        .point
+        .first()
+        .filter(|_| points[0][0].point.len() == 1 && points.len() > 1)?;
+    let numeric = measured(
+        key,
+        &points
+            .iter()
+            .filter_map(|rows| rows[0].point.get(key))
+            .collect::<Vec<_>>(),
+    );
     let is_numeric = numeric.is_some();
-    let names = || points.iter().filter_map(|rows| rows[0].point().next()).map(|(_, value)| value).collect();
+    let names = || {
+        points
+            .iter()
+            .filter_map(|rows| rows[0].point().next())
+            .map(|(_, value)| value)
+            .collect()
+    };
     let (x, places) = numeric.unwrap_or_else(|| {
-        (Axis::of_names(key, names()), (0..points.len()).map(|place| place as f64).collect())
+        (
+            Axis::of_names(key, names()),
+            (0..points.len()).map(|place| place as f64).collect(),
+        )
     });
     let mut points: Vec<_> = places.into_iter().zip(points).collect();
     points.sort_by(|a, b| a.0.total_cmp(&b.0));
     let policies = points[0].1;
-    let spans = if is_numeric { "Lines are means. Bands span" } else { "Dots are means. Lines span" };
+    let spans = if is_numeric {
+        "Lines are means. Bands span"
+    } else {
+        "Dots are means. Lines span"
+    };
     let metrics = metrics(context);
-    let has_share = metrics.iter().any(|metric| Measure::of(metric) == Measure::Share);
-    let wilson = if has_share { ", or for a probability its 95% interval" } else { "" };
+    let has_share = metrics
+        .iter()
+        .any(|metric| Measure::of(metric) == Measure::Share);
+    let wilson = if has_share {
+        ", or for a probability its 95% interval"
+    } else {
+        ""
+    };
     let mut canvas = Canvas::new(
         "sweep",
-        &if key == "variant" { "The variants compared".into() } else { format!("The effect of {key}") },
+        &if key == "variant" {
+            "The variants compared".into()
+        } else {
+            format!("The effect of {key}")
+        },
         &format!("{spans} the 5th to 95th percentile of trials{wilson}."),
     );
     let has_requirements = !policies[0].requirements.is_empty();
-    let keys =
-        policies.iter().enumerate().map(|(index, row)| (Key::Line(colour(Some(index))), row.policy.as_str()));
-    canvas.legend(
-        keys.chain(
-            has_requirements.then_some((Key::Block(SAFE), "safe: every policy meets the requirements")),
-        ),
-    );
+    let keys = policies
+        .iter()
+        .enumerate()
+        .map(|(index, row)| (Key::Line(colour(Some(index))), row.policy.as_str()));
+    canvas.legend(keys.chain(has_requirements.then_some((
+        Key::Block(SAFE),
+        "safe: every policy meets the requirements",
+    ))));
     let areas = if is_numeric {
         canvas.take_grid(metrics.len(), 2, 290.0)
     } else {
         canvas.take_grid(metrics.len(), 1, 220.0)
     };
     for (area, metric) in areas.into_iter().zip(metrics) {
-        let summaries = context.results.rows.iter().filter_map(|row| row.metric(metric));
+        let summaries = context
+            .results
+            .rows
+            .iter()
+            .filter_map(|row| row.metric(metric));
         let panel = Panel::new(
             &mut canvas,
             area,
@@ -104,8 +150,11 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
             shade_safe(&mut canvas, &panel, &points);
         }
         for index in 0..policies.len() {
-            let nudge = (!is_numeric).then(|| ((index as f64 + 0.5) / policies.len() as f64 - 0.5) * 0.5);
-            canvas.group(Some(index), "", |canvas| curve(canvas, &panel, &points, index, metric, nudge));
+            let nudge =
+                (!is_numeric).then(|| ((index as f64 + 0.5) / policies.len() as f64 - 0.5) * 0.5);
+            canvas.group(Some(index), "", |canvas| {
+                curve(canvas, &panel, &points, index, metric, nudge)
+            });
         }
     }
     Some(canvas.finish(&context.footer()))
@@ -114,14 +163,21 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
 fn shade_safe(canvas: &mut Canvas, panel: &Panel, points: &[(f64, &[Row])]) {
     let is_safe = |index: &usize| points[*index].1.iter().all(Row::meets_requirements);
     let between = |a: Option<usize>, b: usize, beyond: f64| {
-        a.and_then(|a| points.get(a)).map_or(beyond, |(x, _)| points[b].0 + (x - points[b].0) * 0.15)
+        a.and_then(|a| points.get(a))
+            .map_or(beyond, |(x, _)| points[b].0 + (x - points[b].0) * 0.15)
     };
     let indices: Vec<usize> = (0..points.len()).collect();
-    for run in indices.chunk_by(|a, b| is_safe(a) == is_safe(b)).filter(|run| is_safe(&run[0])) {
+    for run in indices
+        .chunk_by(|a, b| is_safe(a) == is_safe(b))
+        .filter(|run| is_safe(&run[0]))
+    {
         let (first, last) = (run[0], run[run.len() - 1]);
         panel.shade(
             canvas,
-            [between(first.checked_sub(1), first, f64::MIN), between(Some(last + 1), last, f64::MAX)],
+            [
+                between(first.checked_sub(1), first, f64::MIN),
+                between(Some(last + 1), last, f64::MAX),
+            ],
             SAFE,
         );
     }
@@ -139,18 +195,33 @@ fn curve(
     let shown = points.iter().step_by(points.len().div_ceil(MOST_VERTICES));
     let shown: Vec<_> = shown
         .filter_map(|(x, rows)| {
-            Some((x + nudge.unwrap_or(0.0), rows.get(policy)?, rows.get(policy)?.metric(metric)?))
+            Some((
+                x + nudge.unwrap_or(0.0),
+                rows.get(policy)?,
+                rows.get(policy)?.metric(metric)?,
+            ))
         })
         .collect();
     let band: Vec<_> = shown
         .iter()
-        .map(|(x, _, summary)| (*x, [spread(metric, summary)[0], summary.mean, spread(metric, summary)[1]]))
+        .map(|(x, _, summary)| {
+            (
+                *x,
+                [
+                    spread(metric, summary)[0],
+                    summary.mean,
+                    spread(metric, summary)[1],
+                ],
+            )
+        })
         .collect();
     if nudge.is_none() {
         panel.band(canvas, &band, colour(Some(policy)));
     }
-    for ((x, row, summary), (_, [low, mean, high])) in
-        shown.iter().zip(&band).filter(|_| points.len() <= MOST_DOTS || nudge.is_some())
+    for ((x, row, summary), (_, [low, mean, high])) in shown
+        .iter()
+        .zip(&band)
+        .filter(|_| points.len() <= MOST_DOTS || nudge.is_some())
     {
         let tip = format!(
             "{}, {}: {} {}",
@@ -161,9 +232,17 @@ fn curve(
         );
         canvas.group(None, &tip, |canvas| {
             if nudge.is_some() {
-                canvas.line(&panel.path([(*x, *low), (*x, *high)]), colour(Some(policy)), 2.0);
+                canvas.line(
+                    &panel.path([(*x, *low), (*x, *high)]),
+                    colour(Some(policy)),
+                    2.0,
+                );
             }
-            canvas.dot(panel.at(*x, *mean), if nudge.is_some() { 4.5 } else { 3.0 }, colour(Some(policy)));
+            canvas.dot(
+                panel.at(*x, *mean),
+                if nudge.is_some() { 4.5 } else { 3.0 },
+                colour(Some(policy)),
+            );
         });
     }
 }

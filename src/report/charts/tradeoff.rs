@@ -13,13 +13,23 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let points: Vec<_> = subjects
         .all
         .iter()
-        .filter_map(|subject| Some((subject, subject.row.metric(time)?, subject.row.metric(load)?)))
+        .filter_map(|subject| {
+            Some((
+                subject,
+                subject.row.metric(time)?,
+                subject.row.metric(load)?,
+            ))
+        })
         .collect();
     points.first()?;
     let mut title = format!(
         "{} against {}",
         heading(load),
-        if context.is_open_loop() { "p99 latency" } else { "completion time" }
+        if context.is_open_loop() {
+            "p99 latency"
+        } else {
+            "completion time"
+        }
     );
     title[..1].make_ascii_uppercase();
     let mut canvas = Canvas::new(
@@ -27,15 +37,27 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         &title,
         "Lower and further left is better. Lines span the 5th to 95th percentile of trials.",
     );
-    let floor = points[0].0.row.floor_s.filter(|floor| *floor > 0.0 && subjects.have_own_colours());
+    let floor = points[0]
+        .0
+        .row
+        .floor_s
+        .filter(|floor| *floor > 0.0 && subjects.have_own_colours());
     if floor.is_some() {
         canvas.legend([(Key::Dashes, "floor")]);
     }
     let x = Axis::of_metric(
         time,
-        points.iter().flat_map(|(_, time, _)| [time.mean, time.p95 * 1.05]).chain(floor),
+        points
+            .iter()
+            .flat_map(|(_, time, _)| [time.mean, time.p95 * 1.05])
+            .chain(floor),
     );
-    let y = Axis::of_metric(load, points.iter().flat_map(|(.., load)| [load.mean, load.p95 * 1.05]));
+    let y = Axis::of_metric(
+        load,
+        points
+            .iter()
+            .flat_map(|(.., load)| [load.mean, load.p95 * 1.05]),
+    );
     let area = canvas.take(420.0 + 12.0 * points.len().saturating_sub(10) as f64);
     let panel = Panel::new(&mut canvas, area, &x, &y);
     let mut taken = Vec::new();
@@ -57,7 +79,8 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
             heading(load)
         );
         canvas.group(subject.policy, &tip, |canvas| {
-            arms.iter().for_each(|arm| canvas.line(arm, subject.colour(), 1.5));
+            arms.iter()
+                .for_each(|arm| canvas.line(arm, subject.colour(), 1.5));
             canvas.dot(spot, 5.5, subject.colour());
         });
         taken.push(around(spot, 7.0, 7.0));
@@ -70,12 +93,21 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     }
     let mut labels = Vec::new();
     for (subject, time_of, load_of) in &points {
-        let text = format!("{}{}", Type::LABEL.fit(&subject.label, 250.0), subject.losses());
+        let text = format!(
+            "{}{}",
+            Type::LABEL.fit(&subject.label, 250.0),
+            subject.losses()
+        );
         let spot = panel.at(time_of.mean, load_of.mean);
         let label = free_place(spot, Type::LABEL.width(&text), panel.plot, &taken);
-        let nearest = (spot.0.clamp(label.left, label.right), spot.1.clamp(label.top, label.bottom));
+        let nearest = (
+            spot.0.clamp(label.left, label.right),
+            spot.1.clamp(label.top, label.bottom),
+        );
         if (nearest.0 - spot.0).abs() + (nearest.1 - spot.1).abs() > 16.0 {
-            canvas.group(subject.policy, "", |canvas| canvas.line(&[spot, nearest], subject.colour(), 0.75));
+            canvas.group(subject.policy, "", |canvas| {
+                canvas.line(&[spot, nearest], subject.colour(), 0.75)
+            });
         }
         taken.push(label);
         labels.push((subject.policy, text, label));
@@ -91,13 +123,19 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
 }
 
 fn around((x, y): Spot, half_width: f64, half_height: f64) -> Area {
-    Area { left: x - half_width, top: y - half_height, right: x + half_width, bottom: y + half_height }
+    Area {
+        left: x - half_width,
+        top: y - half_height,
+        right: x + half_width,
+        bottom: y + half_height,
+    }
 }
 
 /// The place nearest `spot` for a label of this width that is inside `plot` and covers nothing.
 fn free_place((x, y): Spot, width: f64, plot: Area, taken: &[Area]) -> Area {
     let half = width / 2.0 + 2.0;
-    let rises = (0..60).map(|step| f64::from((step + 1) / 2) * if step % 2 == 0 { 11.0 } else { -11.0 });
+    let rises =
+        (0..60).map(|step| f64::from((step + 1) / 2) * if step % 2 == 0 { 11.0 } else { -11.0 });
     let mut places: Vec<_> = rises
         .flat_map(|rise| {
             [8.0, -8.0, 40.0, -40.0, 110.0, -110.0, 240.0, -240.0].map(|shift: f64| (shift, rise))
@@ -116,5 +154,7 @@ fn free_place((x, y): Spot, width: f64, plot: Area, taken: &[Area]) -> Area {
         .filter(fits)
         .peekable();
     let nearest = labels.peek().copied().unwrap_or(around((x, y), half, 8.0));
-    labels.find(|label| !taken.iter().any(|other| label.overlaps(*other))).unwrap_or(nearest)
+    labels
+        .find(|label| !taken.iter().any(|other| label.overlaps(*other)))
+        .unwrap_or(nearest)
 }

@@ -12,14 +12,30 @@ pub fn waits(policies: &[(String, Vec<[f64; 3]>)]) -> Chart {
         "The wait before each retry",
         "With no hint. Dots are means; bars span the least to the greatest wait.",
     );
-    canvas
-        .legend(policies.iter().enumerate().map(|(index, (name, _))| (Key::Line(colour(Some(index))), name)));
-    let retries = policies.iter().map(|(_, waits)| waits.len()).max().unwrap_or(0).max(1);
-    let longest =
-        policies.iter().flat_map(|(_, waits)| waits).fold(0.0, |longest, wait| wait[2].max(longest));
+    canvas.legend(
+        policies
+            .iter()
+            .enumerate()
+            .map(|(index, (name, _))| (Key::Line(colour(Some(index))), name)),
+    );
+    let retries = policies
+        .iter()
+        .map(|(_, waits)| waits.len())
+        .max()
+        .unwrap_or(0)
+        .max(1);
+    let longest = policies
+        .iter()
+        .flat_map(|(_, waits)| waits)
+        .fold(0.0, |longest, wait| wait[2].max(longest));
     let x = Axis::of_names("retry", (1..=retries).map(|n| n.to_string()).collect());
     let area = canvas.take(360.0);
-    let panel = Panel::new(&mut canvas, area, &x, &Axis::new("wait", Measure::Seconds, longest * 1.05));
+    let panel = Panel::new(
+        &mut canvas,
+        area,
+        &x,
+        &Axis::new("wait", Measure::Seconds, longest * 1.05),
+    );
     for (index, (_, waits)) in policies.iter().enumerate() {
         // Side by side, since many policies share one backoff.
         let nudge = ((index as f64 + 0.5) / policies.len() as f64 - 0.5) * 0.7;

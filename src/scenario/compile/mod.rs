@@ -30,11 +30,25 @@ pub(super) fn model(
         units,
         ..Model::default()
     };
-    let mut builder = Builder { document, custom, row: policy, model, next_identity: Identity::default() };
+    let mut builder = Builder {
+        document,
+        custom,
+        row: policy,
+        model,
+        next_identity: Identity::default(),
+    };
     for (path, server) in document.servers() {
-        builder.add_node(path.get(1).unwrap_or(&""), server).under(&path)?;
+        builder
+            .add_node(path.get(1).unwrap_or(&""), server)
+            .under(&path)?;
     }
-    check_dependencies(document, &document.server, &["server"], &mut Vec::new(), &mut IndexSet::new())?;
+    check_dependencies(
+        document,
+        &document.server,
+        &["server"],
+        &mut Vec::new(),
+        &mut IndexSet::new(),
+    )?;
     for (path, workload) in document.groups() {
         builder.add_group(&path, workload)?;
     }
@@ -45,18 +59,26 @@ pub(super) fn model(
     if model.at_once() > MOST_AT_ONCE {
         return Err(Problem::at(
             "workload",
-            format!("{} calls at once are past the limit of {MOST_AT_ONCE}", model.at_once()),
+            format!(
+                "{} calls at once are past the limit of {MOST_AT_ONCE}",
+                model.at_once()
+            ),
         ));
     }
     let identities = builder.next_identity;
     let counters = |server: &Settings| {
-        let each = server
-            .limit
-            .values()
-            .map(|limit| limit.scope.count(identities.client.into(), identities.key.into()));
+        let each = server.limit.values().map(|limit| {
+            limit
+                .scope
+                .count(identities.client.into(), identities.key.into())
+        });
         each.sum::<u64>() * server.replicas.0
     };
-    let counters: u64 = model.nodes.iter().map(|node| counters(&node.settings)).sum();
+    let counters: u64 = model
+        .nodes
+        .iter()
+        .map(|node| counters(&node.settings))
+        .sum();
     ensure(
         counters <= MOST_COUNTERS,
         "server",
@@ -64,11 +86,18 @@ pub(super) fn model(
             "`replicas` times the clients and keys in each `scope` makes {counters} counters, past the limit of {MOST_COUNTERS}"
         ),
     )?;
-    let calls: f64 = model.groups.iter().map(|group| group.workload.calls()).sum();
+    let calls: f64 = model
+        .groups
+        .iter()
+        .map(|group| group.workload.calls())
+        .sum();
     let opening = 2 * model.at_once() * model.layers.len().min(4) as u64;
-    model.max_in_flight = document.max_in_flight.map_or(2_000_000 + opening, |most| most.0);
-    model.max_trial_attempts =
-        document.max_trial_attempts.map_or(100_000_000 + 50 * calls as u64, |most| most.0);
+    model.max_in_flight = document
+        .max_in_flight
+        .map_or(2_000_000 + opening, |most| most.0);
+    model.max_trial_attempts = document
+        .max_trial_attempts
+        .map_or(100_000_000 + 50 * calls as u64, |most| most.0);
     Ok(model.complete())
 }
 
@@ -77,12 +106,24 @@ fn units(document: &Document) -> Checked<Vec<String>> {
     let mut units = IndexSet::from([Unit::default_name()]);
     for (_, workload) in document.groups() {
         units.extend(
-            workload.cost.keys().chain(workload.recorded().iter().flat_map(|calls| &calls.0.units)).cloned(),
+            workload
+                .cost
+                .keys()
+                .chain(workload.recorded().iter().flat_map(|calls| &calls.0.units))
+                .cloned(),
         );
     }
-    units.extend(document.servers().flat_map(|(_, server)| server.default_cost.keys().cloned()));
-    ensure(units.len() <= Unit::MOST, "cost", "is past the limit of 7 units besides `requests`")
-        .under(&["workload"])?;
+    units.extend(
+        document
+            .servers()
+            .flat_map(|(_, server)| server.default_cost.keys().cloned()),
+    );
+    ensure(
+        units.len() <= Unit::MOST,
+        "cost",
+        "is past the limit of 7 units besides `requests`",
+    )
+    .under(&["workload"])?;
     Ok(units.into_iter().collect())
 }
 
@@ -102,7 +143,11 @@ fn check_dependencies<'d>(
             ))
             .under(path);
         }
-        if let Some(service) = document.service.get(name).filter(|_| !sound.contains(name.as_str())) {
+        if let Some(service) = document
+            .service
+            .get(name)
+            .filter(|_| !sound.contains(name.as_str()))
+        {
             trail.push(name);
             check_dependencies(document, service, &["service", name], trail, sound)?;
             sound.extend(trail.pop());
@@ -136,7 +181,9 @@ impl Builder<'_> {
             let known = unknown("unit", name, &self.model.units);
             Problem::at(
                 "unit",
-                format!("{known} (no `cost` defines it; add `cost = {{ {name} = ... }}` to [workload])"),
+                format!(
+                    "{known} (no `cost` defines it; add `cost = {{ {name} = ... }}` to [workload])"
+                ),
             )
         })
     }
@@ -151,7 +198,11 @@ impl Builder<'_> {
             "default_cost",
             "`requests` is always 1",
         )?;
-        self.model.nodes.push(Node { name: name.to_owned(), settings, hops: Vec::new() });
+        self.model.nodes.push(Node {
+            name: name.to_owned(),
+            settings,
+            hops: Vec::new(),
+        });
         Ok(())
     }
 
@@ -159,8 +210,11 @@ impl Builder<'_> {
         workload.check().under(path)?;
         if workload.pattern.last_start() > self.model.horizon {
             let (last, horizon) = (workload.pattern.last_start(), self.model.horizon);
-            return Err(format!("calls start until {last}, which is past the `horizon` of {horizon}").into())
-                .under(path);
+            return Err(format!(
+                "calls start until {last}, which is past the `horizon` of {horizon}"
+            )
+            .into())
+            .under(path);
         }
         let name = path.get(1).map_or(String::new(), |name| (*name).to_owned());
         let caller = Caller {
@@ -172,7 +226,10 @@ impl Builder<'_> {
         };
         let policy = match &workload.policy {
             None if path.len() == 1 => self.row.clone(),
-            policy => policy.clone().ok_or(Problem::from("needs `policy`")).under(path)?,
+            policy => policy
+                .clone()
+                .ok_or(Problem::from("needs `policy`"))
+                .under(path)?,
         };
         let layer = self.add_stack(&policy, path, &caller)?;
         let mut group = Group {
@@ -183,7 +240,11 @@ impl Builder<'_> {
             random_costs: Vec::new(),
             logged_costs: Vec::new(),
         };
-        for (unit, amount) in self.document.servers().flat_map(|(_, server)| &server.default_cost) {
+        for (unit, amount) in self
+            .document
+            .servers()
+            .flat_map(|(_, server)| &server.default_cost)
+        {
             group.cost.set(self.unit(unit)?, amount.0);
         }
         for (name, draw) in &workload.cost {
@@ -210,7 +271,11 @@ impl Builder<'_> {
                 .iter()
                 .filter(|(_, limit)| limit.charge == Charge::Before && limit.rule.refills())
             {
-                let (cost, size, unit) = (group.cost.of(limit.unit_index), limit.rule.size(), &limit.unit);
+                let (cost, size, unit) = (
+                    group.cost.of(limit.unit_index),
+                    limit.rule.size(),
+                    &limit.unit,
+                );
                 let message = format!(
                     "every call costs at least {cost} {unit}, more than the {size} that `{}.limit.{name}` can ever hold",
                     path.join(".")
@@ -222,12 +287,26 @@ impl Builder<'_> {
     }
 
     fn add_hops(&mut self, node: usize, path: &[&str], server: &Settings) -> Checked {
-        ensure(server.depends_on.len() <= 100, "depends_on", "is past the limit of 100 calls").under(path)?;
+        ensure(
+            server.depends_on.len() <= 100,
+            "depends_on",
+            "is past the limit of 100 calls",
+        )
+        .under(path)?;
         let mut layers: IndexMap<usize, usize> = IndexMap::new();
         for name in server.depends_on.iter() {
-            let missing =
-                || Problem::at("depends_on", unknown("service", name, self.document.service.keys()));
-            let service = 1 + self.document.service.get_index_of(name).ok_or_else(missing).under(path)?;
+            let missing = || {
+                Problem::at(
+                    "depends_on",
+                    unknown("service", name, self.document.service.keys()),
+                )
+            };
+            let service = 1 + self
+                .document
+                .service
+                .get_index_of(name)
+                .ok_or_else(missing)
+                .under(path)?;
             if !layers.contains_key(&service) {
                 let name = format!("{} → {name}", path[path.len() - 1]);
                 let caller = Caller {

@@ -13,27 +13,45 @@ const MOST_WRAPS: usize = 8;
 
 impl Builder<'_> {
     /// Adds a layer for the policy of the table at `owner`, and for each that it wraps. Returns the first.
-    pub(super) fn add_stack(&mut self, reference: &Value, owner: &[&str], caller: &Caller) -> Checked<usize> {
+    pub(super) fn add_stack(
+        &mut self,
+        reference: &Value,
+        owner: &[&str],
+        caller: &Caller,
+    ) -> Checked<usize> {
         let (outermost, first) = (self.model.layers.len(), self.next_identity);
-        self.next_identity =
-            Identity { client: first.client + caller.clients as u32, key: first.key + caller.keys as u32 };
-        let mut path: Vec<String> = owner.iter().chain(&["policy"]).map(|key| (*key).to_owned()).collect();
+        self.next_identity = Identity {
+            client: first.client + caller.clients as u32,
+            key: first.key + caller.keys as u32,
+        };
+        let mut path: Vec<String> = owner
+            .iter()
+            .chain(&["policy"])
+            .map(|key| (*key).to_owned())
+            .collect();
         let (mut next, mut names, mut paths) = (Some(reference.clone()), Vec::new(), Vec::new());
         while let Some(reference) = next {
             let name = reference.as_str().map(String::from);
-            let fail = |message: String| Problem { path: path.clone(), message };
+            let fail = |message: String| Problem {
+                path: path.clone(),
+                message,
+            };
             if name.is_some() && names.contains(&name) {
                 let trail: Vec<_> = names.iter().chain([&name]).flatten().cloned().collect();
                 return Err(fail(format!("goes in a cycle: {}", trail.join(" → "))));
             }
             if names.len() > MOST_WRAPS {
-                return Err(fail(format!("is past the limit of {MOST_WRAPS} nested policies")));
+                return Err(fail(format!(
+                    "is past the limit of {MOST_WRAPS} nested policies"
+                )));
             }
             if let Some(name) = &name {
                 path = vec!["policy".into(), name.clone()];
             }
             let here: Vec<&str> = path.iter().map(String::as_str).collect();
-            let layer = self.layer(&reference, caller, names.len() as u8, first).under(&here)?;
+            let layer = self
+                .layer(&reference, caller, names.len() as u8, first)
+                .under(&here)?;
             next = layer.policy.wraps.clone();
             self.model.layers.push(layer);
             names.push(name);
@@ -42,7 +60,9 @@ impl Builder<'_> {
         }
         let stack = &mut self.model.layers[outermost..];
         let wants_hints = stack.iter().any(|layer| layer.policy.reads_hints());
-        stack.iter_mut().for_each(|layer| layer.wants_hints = wants_hints);
+        stack
+            .iter_mut()
+            .for_each(|layer| layer.wants_hints = wants_hints);
         match stalling_layer(stack, &self.model.nodes[caller.node].settings) {
             None => Ok(outermost),
             Some(layer) => Err(Problem {
@@ -54,7 +74,13 @@ impl Builder<'_> {
         }
     }
 
-    fn layer(&self, reference: &Value, caller: &Caller, depth: u8, first: Identity) -> Checked<Layer> {
+    fn layer(
+        &self,
+        reference: &Value,
+        caller: &Caller,
+        depth: u8,
+        first: Identity,
+    ) -> Checked<Layer> {
         let policy: Policy = match reference {
             Value::String(name) => self
                 .document
@@ -65,8 +91,11 @@ impl Builder<'_> {
             inline => read(inline)?,
         };
         policy.check()?;
-        let factory =
-            reference.as_str().and_then(|name| self.custom.get(name)).filter(|_| policy.custom).cloned();
+        let factory = reference
+            .as_str()
+            .and_then(|name| self.custom.get(name))
+            .filter(|_| policy.custom)
+            .cloned();
         if policy.custom && factory.is_none() {
             return Err(
                 "was written in Rust; run it from the program that defines it, or leave it out with --policy"
@@ -97,7 +126,10 @@ impl Builder<'_> {
         let mut pacers = Vec::new();
         for pace in policy.pace.iter() {
             let (unit, burst) = (
-                pace.unit.as_deref().map(|name| self.unit(name)).transpose()?,
+                pace.unit
+                    .as_deref()
+                    .map(|name| self.unit(name))
+                    .transpose()?,
                 pace.burst.map(|burst| burst.0),
             );
             let share = match pace.rate {
@@ -113,19 +145,38 @@ impl Builder<'_> {
                     continue;
                 }
             };
-            for limit in
-                server.limit.values().filter(|limit| unit.is_none_or(|unit| unit == limit.unit_index))
+            for limit in server
+                .limit
+                .values()
+                .filter(|limit| unit.is_none_or(|unit| unit == limit.unit_index))
             {
-                let Some((rate, own_burst, initial)) = limit.rule.mirror() else { continue };
+                let Some((rate, own_burst, initial)) = limit.rule.mirror() else {
+                    continue;
+                };
                 // A pacer cannot be wider than the counter that it mirrors. One that sticks to a replica sees only that one.
                 let scope = pace.scope.min(limit.scope);
-                let replicas =
-                    if scope == Scope::Client && server.is_sticky() { 1 } else { server.replicas.0 };
-                let copies = if limit.rule.bucket().is_some() { replicas } else { 1 };
-                let (burst, initial) =
-                    burst.map_or((own_burst * copies, initial * copies), |burst| (burst, burst));
+                let replicas = if scope == Scope::Client && server.is_sticky() {
+                    1
+                } else {
+                    server.replicas.0
+                };
+                let copies = if limit.rule.bucket().is_some() {
+                    replicas
+                } else {
+                    1
+                };
+                let (burst, initial) = burst
+                    .map_or((own_burst * copies, initial * copies), |burst| {
+                        (burst, burst)
+                    });
                 let rate = rate.scaled(share * replicas as f64);
-                pacers.push(Pacer { rate, burst, initial, unit: limit.unit_index, scope });
+                pacers.push(Pacer {
+                    rate,
+                    burst,
+                    initial,
+                    unit: limit.unit_index,
+                    scope,
+                });
             }
         }
         Ok(pacers)
@@ -140,13 +191,19 @@ fn stalling_layer(stack: &[Layer], server: &Settings) -> Option<usize> {
             && !policy.custom
             && policy.hint.is_none()
             && policy.overhead.is_none()
-            && policy.backoff.as_ref().is_none_or(|backoff| backoff.never_waits())
+            && policy
+                .backoff
+                .as_ref()
+                .is_none_or(|backoff| backoff.never_waits())
     };
     let limits = server.limit.values().map(|limit| limit.status);
-    let faults = server.fault.values().filter_map(|fault| match &fault.effect {
-        Effect::Errors(errors) if fault.share.0 == 1.0 => Some(errors.status),
-        _ => None,
-    });
+    let faults = server
+        .fault
+        .values()
+        .filter_map(|fault| match &fault.effect {
+            Effect::Errors(errors) if fault.share.0 == 1.0 => Some(errors.status),
+            _ => None,
+        });
     let lasting: Vec<_> = limits.chain(faults).collect();
     let answers_at_once = server.latency.is_zero() && server.rejection_cost.is_zero();
     (0..stack.len()).filter(|_| answers_at_once).find(|index| {
@@ -155,8 +212,8 @@ fn stalling_layer(stack: &[Layer], server: &Settings) -> Option<usize> {
             && policy.attempts == Attempts::UNLIMITED
             && policy.budget.is_none()
             && !policy.stop_on_permanent
-            && lasting
-                .iter()
-                .any(|status| policy.retry_on.contains(*status) && !policy.never_retry.contains(*status))
+            && lasting.iter().any(|status| {
+                policy.retry_on.contains(*status) && !policy.never_retry.contains(*status)
+            })
     })
 }

@@ -35,7 +35,13 @@ impl Rule for FixedWindow {
             Start::First => None,
             Start::Random => Some(Nanos(chance % length.0)),
         };
-        Box::new(Window { limit: self.limit.0, length, phase, used: 0, end: Nanos::ZERO })
+        Box::new(Window {
+            limit: self.limit.0,
+            length,
+            phase,
+            used: 0,
+            end: Nanos::ZERO,
+        })
     }
 
     fn size(&self) -> u64 {
@@ -67,7 +73,8 @@ struct Window {
 
 impl Counter for Window {
     fn remaining(&mut self, now: Nanos) -> u64 {
-        self.limit.saturating_sub(if now < self.end { self.used } else { 0 })
+        self.limit
+            .saturating_sub(if now < self.end { self.used } else { 0 })
     }
 
     fn wait(&mut self, now: Nanos, _: u64) -> Option<Nanos> {
@@ -76,7 +83,9 @@ impl Counter for Window {
 
     fn charge(&mut self, now: Nanos, cost: u64) -> Nanos {
         if now >= self.end {
-            let elapsed = self.phase.map_or(0, |phase| (now + phase).0 % self.length.0);
+            let elapsed = self
+                .phase
+                .map_or(0, |phase| (now + phase).0 % self.length.0);
             (self.used, self.end) = (0, now + self.length - Nanos(elapsed));
         }
         self.used += cost;

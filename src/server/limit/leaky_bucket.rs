@@ -18,7 +18,10 @@ pub(crate) struct LeakyBucket {
 impl Rule for LeakyBucket {
     fn counter(&self, _: u64) -> Box<dyn Counter> {
         let room = Bucket::new(self.burst.0, self.rate, self.burst.0);
-        Box::new(Leaking { outflow: room.clone(), room })
+        Box::new(Leaking {
+            outflow: room.clone(),
+            room,
+        })
     }
 
     fn size(&self) -> u64 {

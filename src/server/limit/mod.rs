@@ -79,7 +79,9 @@ impl Limit {
     /// Whether `name` suggests a unit that it does not count.
     pub(super) fn is_misnamed(&self, name: &str) -> bool {
         self.unit == Unit::DEFAULT_NAME
-            && ["tokens", "tpm", "bytes", "points"].iter().any(|unit| name.to_lowercase().ends_with(unit))
+            && ["tokens", "tpm", "bytes", "points"]
+                .iter()
+                .any(|unit| name.to_lowercase().ends_with(unit))
     }
 
     /// How much must have been available by the time the last of `calls` is admitted.
@@ -93,9 +95,21 @@ impl Limit {
     }
 
     pub fn describe(&self) -> String {
-        let unit = if self.unit == Unit::DEFAULT_NAME { String::new() } else { format!(" in {}", self.unit) };
-        let counting = if self.count_rejected { ", counting rejections" } else { "" };
-        format!("{}{unit}{}{counting}", self.rule.describe(), self.scope.suffix())
+        let unit = if self.unit == Unit::DEFAULT_NAME {
+            String::new()
+        } else {
+            format!(" in {}", self.unit)
+        };
+        let counting = if self.count_rejected {
+            ", counting rejections"
+        } else {
+            ""
+        };
+        format!(
+            "{}{unit}{}{counting}",
+            self.rule.describe(),
+            self.scope.suffix()
+        )
     }
 
     pub(super) fn check(&self) -> Checked {
@@ -214,5 +228,9 @@ fn refill_time(burst: u64, rate: Rate) -> Option<Nanos> {
 }
 
 fn check_rate(rate: Rate) -> Checked {
-    ensure(!rate.is_zero(), "rate", "must be above zero; a limit that never refills is `kind = \"quota\"`")
+    ensure(
+        !rate.is_zero(),
+        "rate",
+        "must be above zero; a limit that never refills is `kind = \"quota\"`",
+    )
 }

@@ -29,7 +29,11 @@ impl Rule for Quota {
     }
 
     fn least_seconds(&self, total: f64, _: f64) -> f64 {
-        if total > self.limit.0 as f64 { f64::INFINITY } else { 0.0 }
+        if total > self.limit.0 as f64 {
+            f64::INFINITY
+        } else {
+            0.0
+        }
     }
 
     fn refills(&self) -> bool {

@@ -59,14 +59,19 @@ impl Windows {
     fn advance(&mut self, now: Nanos) {
         if now - self.start >= self.length {
             let start = now.floor_to(self.length);
-            self.previous = if start - self.start == self.length { self.current } else { 0 };
+            self.previous = if start - self.start == self.length {
+                self.current
+            } else {
+                0
+            };
             (self.start, self.current) = (start, 0);
         }
     }
 
     /// How far into a window a previous count of `count` has faded to `room`.
     fn faded(&self, count: u64, room: u64) -> Nanos {
-        self.length - Nanos((u128::from(room) * u128::from(self.length.0) / u128::from(count)) as u64)
+        self.length
+            - Nanos((u128::from(room) * u128::from(self.length.0) / u128::from(count)) as u64)
     }
 }
 
@@ -74,7 +79,8 @@ impl Counter for Windows {
     fn remaining(&mut self, now: Nanos) -> u64 {
         self.advance(now);
         let overlap = self.start + self.length - now;
-        let carried = (u128::from(self.previous) * u128::from(overlap.0)).div_ceil(self.length.0.into());
+        let carried =
+            (u128::from(self.previous) * u128::from(overlap.0)).div_ceil(self.length.0.into());
         self.limit.saturating_sub(self.current + carried as u64)
     }
 

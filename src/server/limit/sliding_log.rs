@@ -63,7 +63,9 @@ impl Counter for Log {
 
     fn wait(&mut self, now: Nanos, cost: u64) -> Option<Nanos> {
         let must_expire = (self.charged + cost).saturating_sub(self.limit);
-        let last = self.charges.partition_point(|(_, total)| *total < must_expire);
+        let last = self
+            .charges
+            .partition_point(|(_, total)| *total < must_expire);
         self.charges.get(last).map(|(expiry, _)| *expiry - now)
     }
 
@@ -71,7 +73,11 @@ impl Counter for Log {
         self.charged += cost;
         self.charges.push_back((now + self.window, self.charged));
         // Charges with a whole limit's worth after them can no longer decide anything.
-        while self.charges.get(1).is_some_and(|(_, total)| self.charged - total >= self.limit) {
+        while self
+            .charges
+            .get(1)
+            .is_some_and(|(_, total)| self.charged - total >= self.limit)
+        {
             self.expired = self.charges.pop_front().map_or(0, |(_, total)| total);
         }
         Nanos::ZERO

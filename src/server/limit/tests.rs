@@ -36,7 +36,11 @@ fn naive_bucket(
 }
 
 fn used(history: &History, within: impl Fn(u64) -> bool) -> u64 {
-    history.iter().filter(|charge| within(charge.0)).map(|charge| charge.1).sum()
+    history
+        .iter()
+        .filter(|charge| within(charge.0))
+        .map(|charge| charge.1)
+        .sum()
 }
 
 /// Drives a counter and its naive twin, which answers "does `cost` pass at `now`?".
@@ -51,7 +55,13 @@ fn agree(
     for (gap, cost) in steps.iter().map(|(gap, cost)| (gap, 1 + cost % size)) {
         now += gap;
         let admitted = real.admits(Nanos(now), cost);
-        prop_assert_eq!(admitted, passes(&history, now, cost), "{} at {}", settings, now);
+        prop_assert_eq!(
+            admitted,
+            passes(&history, now, cost),
+            "{} at {}",
+            settings,
+            now
+        );
         if admitted {
             real.charge(Nanos(now), cost);
         } else if count_rejected {
@@ -61,15 +71,31 @@ fn agree(
             history.push((now, cost, admitted));
         }
         if !admitted && let Some(Nanos(wait)) = real.wait(Nanos(now), cost) {
-            prop_assert!(passes(&history, now + wait, cost), "{} waits too little at {}", settings, now);
-            prop_assert!(!passes(&history, now + wait - 1, cost), "{} waits too long at {}", settings, now);
+            prop_assert!(
+                passes(&history, now + wait, cost),
+                "{} waits too little at {}",
+                settings,
+                now
+            );
+            prop_assert!(
+                !passes(&history, now + wait - 1, cost),
+                "{} waits too long at {}",
+                settings,
+                now
+            );
         }
     }
     Ok(())
 }
 
 fn steps() -> impl Strategy<Value = Vec<(u64, u64)>> {
-    prop::collection::vec((prop_oneof![Just(0), 0..4u64, 0..40u64], prop_oneof![Just(0), 0..9u64]), 1..50)
+    prop::collection::vec(
+        (
+            prop_oneof![Just(0), 0..4u64, 0..40u64],
+            prop_oneof![Just(0), 0..9u64],
+        ),
+        1..50,
+    )
 }
 
 proptest! {
@@ -167,7 +193,8 @@ fn a_token_bucket_gives_the_wait_of_a_real_openai_error() {
 #[test]
 fn a_sliding_counter_estimates_as_cloudflare_describes() {
     // Costs are doubled so that the estimate of 49.5 is a whole number.
-    let mut windows = counter(&json!({ "kind": "sliding-counter", "limit": 2 * 50, "window": "1m" }));
+    let mut windows =
+        counter(&json!({ "kind": "sliding-counter", "limit": 2 * 50, "window": "1m" }));
     windows.charge(Nanos::secs(30), 2 * 42);
     windows.charge(Nanos::secs(70), 2 * 18);
     assert_eq!(50.0 - windows.remaining(Nanos::secs(75)) as f64 / 2.0, 49.5);

@@ -39,9 +39,16 @@ impl Rule for TokenBucket {
     }
 
     fn describe(&self) -> String {
-        let start = self.initial.map_or(String::new(), |initial| format!(", starting at {}", initial.0));
-        let steps = self.refill_every.map_or(String::new(), |step| format!(", refilled every {}", step.0));
-        format!("token bucket of burst {} at {}{start}{steps}", self.burst.0, self.rate)
+        let start = self.initial.map_or(String::new(), |initial| {
+            format!(", starting at {}", initial.0)
+        });
+        let steps = self
+            .refill_every
+            .map_or(String::new(), |step| format!(", refilled every {}", step.0));
+        format!(
+            "token bucket of burst {} at {}{start}{steps}",
+            self.burst.0, self.rate
+        )
     }
 
     fn least_seconds(&self, total: f64, _: f64) -> f64 {
@@ -58,18 +65,29 @@ impl Rule for TokenBucket {
 
     fn mirror(&self) -> Option<(Rate, u64, u64)> {
         // A pacer refills smoothly, so it can be up to a step's tokens ahead of a stepped bucket.
-        let ahead =
-            self.refill_every.map_or(0, |step| (self.rate.per_second() * step.0.as_secs()).ceil() as u64);
-        Some((self.rate, self.burst.0.saturating_sub(ahead).max(1), self.initial().saturating_sub(ahead)))
+        let ahead = self.refill_every.map_or(0, |step| {
+            (self.rate.per_second() * step.0.as_secs()).ceil() as u64
+        });
+        Some((
+            self.rate,
+            self.burst.0.saturating_sub(ahead).max(1),
+            self.initial().saturating_sub(ahead),
+        ))
     }
 
     fn as_plain_bucket(&self) -> Option<Bucket> {
-        self.refill_every.is_none().then(|| Bucket::new(self.burst.0, self.rate, self.initial()))
+        self.refill_every
+            .is_none()
+            .then(|| Bucket::new(self.burst.0, self.rate, self.initial()))
     }
 
     fn check(&self) -> Checked {
         check_rate(self.rate)?;
-        ensure(self.initial() <= self.burst.0, "initial", "`initial` is more than `burst` can hold")
+        ensure(
+            self.initial() <= self.burst.0,
+            "initial",
+            "`initial` is more than `burst` can hold",
+        )
     }
 }
 

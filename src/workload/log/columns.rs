@@ -63,17 +63,42 @@ const USUAL_NAMES: [(&str, &[&str]); 5] = [
             "t",
         ],
     ),
-    ("client", &["client", "clientid", "remoteaddr", "clientip", "ip", "user", "userid"]),
+    (
+        "client",
+        &[
+            "client",
+            "clientid",
+            "remoteaddr",
+            "clientip",
+            "ip",
+            "user",
+            "userid",
+        ],
+    ),
     ("call", &["call", "callid", "idempotencykey"]),
-    ("status", &["status", "statuscode", "httpstatus", "responsecode"]),
+    (
+        "status",
+        &["status", "statuscode", "httpstatus", "responsecode"],
+    ),
     (
         "elapsed",
-        &["elapseds", "elapsedms", "requesttime", "durations", "durationms", "latencys", "latencyms"],
+        &[
+            "elapseds",
+            "elapsedms",
+            "requesttime",
+            "durations",
+            "durationms",
+            "latencys",
+            "latencyms",
+        ],
     ),
 ];
 
 fn plain(name: &str) -> String {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    name.chars()
+        .filter(|c| c.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 /// Where one log keeps what.
@@ -91,19 +116,32 @@ pub(super) struct Layout {
 impl Columns {
     /// Every name that the user gave.
     pub(super) fn given(&self) -> impl Iterator<Item = &String> {
-        self.by_role().into_iter().flatten().chain(self.cost.values())
+        self.by_role()
+            .into_iter()
+            .flatten()
+            .chain(self.cost.values())
     }
 
     fn by_role(&self) -> [Option<&String>; 5] {
-        [&self.time, &self.client, &self.call, &self.status, &self.elapsed].map(Option::as_ref)
+        [
+            &self.time,
+            &self.client,
+            &self.call,
+            &self.status,
+            &self.elapsed,
+        ]
+        .map(Option::as_ref)
     }
 
     /// Whether `names` holds the time column, and so can be the header.
     pub(super) fn is_header(&self, names: &[String]) -> bool {
-        names.iter().map(|name| plain(name)).any(|name| match &self.time {
-            Some(time) => name == plain(time),
-            None => USUAL_NAMES[0].1.contains(&name.as_str()),
-        })
+        names
+            .iter()
+            .map(|name| plain(name))
+            .any(|name| match &self.time {
+                Some(time) => name == plain(time),
+                None => USUAL_NAMES[0].1.contains(&name.as_str()),
+            })
     }
 
     pub(super) fn layout(&self, names: &[String], units: &[String]) -> Result<Layout, String> {
@@ -111,9 +149,10 @@ impl Columns {
         let find = |wanted: &str| {
             let mut found = (0..names.len()).filter(|index| plain_names[*index] == plain(wanted));
             match (found.next(), found.next()) {
-                (Some(first), Some(_)) => {
-                    Err(format!("two columns are named {:?}; rename one", names[first]))
-                }
+                (Some(first), Some(_)) => Err(format!(
+                    "two columns are named {:?}; rename one",
+                    names[first]
+                )),
                 (first, _) => Ok(first),
             }
         };
@@ -122,11 +161,18 @@ impl Columns {
         for ((role, given), (_, usual)) in roles.iter_mut().zip(self.by_role()).zip(USUAL_NAMES) {
             *role = match given {
                 Some(name) => Some(require(name)?),
-                None => usual.iter().find_map(|name| find(name).transpose()).transpose()?,
+                None => usual
+                    .iter()
+                    .find_map(|name| find(name).transpose())
+                    .transpose()?,
             };
         }
-        let time = roles[0]
-            .ok_or_else(|| format!("no column of times among {}; name it with `time`", names.join(", ")))?;
+        let time = roles[0].ok_or_else(|| {
+            format!(
+                "no column of times among {}; name it with `time`",
+                names.join(", ")
+            )
+        })?;
         let mut costs = Vec::new();
         for (unit, name) in &self.cost {
             costs.push((unit.clone(), require(name)?));
@@ -137,14 +183,19 @@ impl Columns {
         let named_unit = |index: usize| {
             let name = names[index].to_lowercase();
             let ends = |endings: &[&str]| {
-                endings.iter().any(|ending| name.trim_end_matches([')', ']']).ends_with(ending))
+                endings
+                    .iter()
+                    .any(|ending| name.trim_end_matches([')', ']']).ends_with(ending))
             };
             let units = [
                 (&["ms", "millis", "milliseconds"], 1_000_000),
                 (&["_us", "micros", "microseconds"], 1_000),
                 (&["_ns", "nanos", "nanoseconds"], 1),
             ];
-            units.into_iter().find(|(endings, _)| ends(*endings)).map(|(_, nanos)| Nanos(nanos))
+            units
+                .into_iter()
+                .find(|(endings, _)| ends(*endings))
+                .map(|(_, nanos)| Nanos(nanos))
         };
         let elapsed = roles[Role::Elapsed as usize];
         Ok(Layout {
@@ -153,7 +204,9 @@ impl Columns {
             time_unit: self.time_unit.map(|unit| unit.0).or(named_unit(time)),
             elapsed_unit: elapsed.and_then(named_unit).unwrap_or(Nanos::SECOND),
             stamps_the_end: elapsed.is_some_and(|index| plain_names[index] == "requesttime")
-                && !["start", "arrival"].iter().any(|word| plain_names[time].contains(word)),
+                && !["start", "arrival"]
+                    .iter()
+                    .any(|word| plain_names[time].contains(word)),
             decimal_comma: false,
         })
     }
@@ -176,15 +229,22 @@ impl Layout {
 
     /// The digits before and after the decimal mark, if `text` is a plain number.
     pub fn digits<'t>(&self, text: &'t str) -> Option<(&'t str, &'t str)> {
-        let (whole, fraction) =
-            text.split_once(|c| c == '.' || (c == ',' && self.decimal_comma)).unwrap_or((text, ""));
-        let plain = whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit());
+        let (whole, fraction) = text
+            .split_once(|c| c == '.' || (c == ',' && self.decimal_comma))
+            .unwrap_or((text, ""));
+        let plain = whole
+            .bytes()
+            .chain(fraction.bytes())
+            .all(|byte| byte.is_ascii_digit());
         (plain && whole.len() + fraction.len() > 0).then_some((whole, fraction))
     }
 
     /// Reads "12" or "12.0", but not "12.000", which may mean twelve thousand.
     pub fn whole(&self, text: &str) -> Option<u32> {
         let (whole, fraction) = self.digits(text)?;
-        whole.parse().ok().filter(|_| fraction.len() != 3 && fraction.bytes().all(|digit| digit == b'0'))
+        whole
+            .parse()
+            .ok()
+            .filter(|_| fraction.len() != 3 && fraction.bytes().all(|digit| digit == b'0'))
     }
 }

@@ -21,17 +21,25 @@ fn split(line: &str, delimiter: u8) -> Vec<String> {
         .has_headers(false)
         .trim(Trim::All)
         .from_reader(line.as_bytes());
-    reader.records().flatten().next().map_or(Vec::new(), |record| record.iter().map(String::from).collect())
+    reader
+        .records()
+        .flatten()
+        .next()
+        .map_or(Vec::new(), |record| {
+            record.iter().map(String::from).collect()
+        })
 }
 
 /// The header is the widest line of the head that names a time, so titles above it are passed over.
 fn find_header(head: &[String], columns: &Columns) -> Option<(usize, u8, Vec<String>)> {
-    let candidates = head
-        .iter()
-        .enumerate()
-        .flat_map(|(index, line)| b",;\t|".map(|delimiter| (index, delimiter, split(line, delimiter))));
+    let candidates = head.iter().enumerate().flat_map(|(index, line)| {
+        b",;\t|".map(|delimiter| (index, delimiter, split(line, delimiter)))
+    });
     let filled = |names: &[String]| names.iter().filter(|name| !name.is_empty()).count();
-    candidates.filter(|(.., names)| columns.is_header(names)).rev().max_by_key(|(.., names)| filled(names))
+    candidates
+        .filter(|(.., names)| columns.is_header(names))
+        .rev()
+        .max_by_key(|(.., names)| filled(names))
 }
 
 pub(super) fn read(
@@ -49,22 +57,39 @@ pub(super) fn read(
         )
     })?;
     let skipped = header as u64 + 1;
-    let mut layout = columns.layout(&names, units).map_err(Trouble::at(skipped))?;
+    let mut layout = columns
+        .layout(&names, units)
+        .map_err(Trouble::at(skipped))?;
     layout.decimal_comma = delimiter != b',';
     for _ in 0..skipped {
         input.skip_until(b'\n')?;
     }
     // With one terminator, and one after the last record too, the reader's line count is exact.
-    let (mut reader, mut bytes) = (reader(input.chain(&b"\n"[..]), delimiter), ByteRecord::new());
-    while reader.read_byte_record(&mut bytes).map_err(|error| error.to_string())? {
+    let (mut reader, mut bytes) = (
+        reader(input.chain(&b"\n"[..]), delimiter),
+        ByteRecord::new(),
+    );
+    while reader
+        .read_byte_record(&mut bytes)
+        .map_err(|error| error.to_string())?
+    {
         let record = StringRecord::from_byte_record_lossy(bytes);
         let inner_lines = record.as_slice().matches('\n').count() as u64;
         let failed = Trouble::at(
-            (skipped + reader.position().line()).saturating_sub(1 + inner_lines).max(skipped + 1),
+            (skipped + reader.position().line())
+                .saturating_sub(1 + inner_lines)
+                .max(skipped + 1),
         );
         let filled = |field: &str| !field.trim().is_empty();
-        let is_repeated_header = record.iter().map(str::trim).eq(names.iter().map(String::as_str));
-        if record.iter().next_back().is_some_and(|last| last.ends_with('\n')) {
+        let is_repeated_header = record
+            .iter()
+            .map(str::trim)
+            .eq(names.iter().map(String::as_str));
+        if record
+            .iter()
+            .next_back()
+            .is_some_and(|last| last.ends_with('\n'))
+        {
             return Err(failed("a quote near here is never closed".into()));
         }
         if record.iter().any(filled) && !is_repeated_header && !record[0].starts_with("# ") {

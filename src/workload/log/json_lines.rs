@@ -25,8 +25,14 @@ fn text(value: &RawValue) -> Cow<'_, str> {
 /// Nested objects give dotted names, such as `http.status`.
 fn flatten<'a>(prefix: &str, object: Object<'a>, fields: &mut IndexMap<String, Cow<'a, str>>) {
     for (name, value) in object {
-        match value.get().starts_with('{').then(|| serde_json::from_str(value.get())) {
-            Some(Ok(inner)) if prefix.len() < 200 => flatten(&format!("{prefix}{name}."), inner, fields),
+        match value
+            .get()
+            .starts_with('{')
+            .then(|| serde_json::from_str(value.get()))
+        {
+            Some(Ok(inner)) if prefix.len() < 200 => {
+                flatten(&format!("{prefix}{name}."), inner, fields)
+            }
             _ => drop(fields.insert(format!("{prefix}{name}"), text(value))),
         }
     }
@@ -45,7 +51,11 @@ pub(super) fn read(
         let mut fields = IndexMap::new();
         flatten("", object, &mut fields);
         // A key may first turn up on a later line.
-        let new: Vec<_> = fields.keys().filter(|name| !names.contains(*name)).cloned().collect();
+        let new: Vec<_> = fields
+            .keys()
+            .filter(|name| !names.contains(*name))
+            .cloned()
+            .collect();
         let layout = match &mut known {
             Some(layout) if new.is_empty() || names.len() > MOST_KEYS => layout,
             known => {
@@ -53,6 +63,8 @@ pub(super) fn read(
                 known.insert(columns.layout(&Vec::from_iter(names.iter().cloned()), units)?)
             }
         };
-        log.add(layout, |index| fields.get(&names[index]).map_or("", |text| text))
+        log.add(layout, |index| {
+            fields.get(&names[index]).map_or("", |text| text)
+        })
     })
 }

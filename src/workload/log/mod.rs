@@ -61,9 +61,14 @@ impl Log {
     /// Reads `path`. Each of `units` is read from a column of its name, if there is one.
     pub fn read(path: &Path, columns: &Columns, units: &[String]) -> Result<Self, String> {
         let read = || -> Result<Self, Trouble> {
-            let text =
-                DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(File::open(path)?);
-            let mut lines = Lines { input: BufReader::with_capacity(1 << 16, text), number: 0 };
+            let text = DecodeReaderBytesBuilder::new()
+                .utf8_passthru(true)
+                .strip_bom(true)
+                .build(File::open(path)?);
+            let mut lines = Lines {
+                input: BufReader::with_capacity(1 << 16, text),
+                number: 0,
+            };
             let mut head = Vec::new();
             while head.len() < HEAD_LINES
                 && let Some(line) = lines.next(&mut Vec::new())?
@@ -75,13 +80,21 @@ impl Log {
             } else if head.first().is_some_and(|line| line.starts_with('\u{1f}')) {
                 return Err("it is compressed; unpack it first".into());
             }
-            let input =
-                Cursor::new(head.iter().flat_map(|line| [line, "\n"]).collect::<String>()).chain(lines.input);
+            let input = Cursor::new(
+                head.iter()
+                    .flat_map(|line| [line, "\n"])
+                    .collect::<String>(),
+            )
+            .chain(lines.input);
             let mut builder = Builder::default();
-            let first =
-                head.iter().map(|line| line.trim()).find(|line| !line.is_empty() && !line.starts_with('#'));
+            let first = head
+                .iter()
+                .map(|line| line.trim())
+                .find(|line| !line.is_empty() && !line.starts_with('#'));
             match access::Format::of(columns, first.ok_or("it is empty")?)? {
-                Some(format) => format.read(Lines { input, number: 0 }, columns, units, &mut builder)?,
+                Some(format) => {
+                    format.read(Lines { input, number: 0 }, columns, units, &mut builder)?
+                }
                 None if first.is_some_and(|line| line.starts_with('{')) => {
                     json_lines::read(Lines { input, number: 0 }, columns, units, &mut builder)?;
                 }
@@ -98,12 +111,27 @@ impl Log {
     /// A log of attempts that were seen at first hand.
     #[cfg(feature = "serve")]
     pub fn witnessed(entries: Vec<Entry>, has_calls: bool) -> Option<Self> {
-        let log = Self { entries, has_calls, has_statuses: true, ..Self::default() };
-        Builder { log, stamps: Stamps::fine(), ..Builder::default() }.finish().ok()
+        let log = Self {
+            entries,
+            has_calls,
+            has_statuses: true,
+            ..Self::default()
+        };
+        Builder {
+            log,
+            stamps: Stamps::fine(),
+            ..Builder::default()
+        }
+        .finish()
+        .ok()
     }
 
     pub fn call_count(&self) -> u32 {
-        self.entries.iter().map(|entry| entry.call + 1).max().unwrap_or(0)
+        self.entries
+            .iter()
+            .map(|entry| entry.call + 1)
+            .max()
+            .unwrap_or(0)
     }
 
     /// The entry's cost in each of [`Self::units`].
@@ -119,13 +147,19 @@ struct Trouble {
 
 impl Trouble {
     fn at(line: u64) -> impl Fn(String) -> Self {
-        move |message| Self { line: Some(line), message }
+        move |message| Self {
+            line: Some(line),
+            message,
+        }
     }
 }
 
 impl From<String> for Trouble {
     fn from(message: String) -> Self {
-        Self { line: None, message }
+        Self {
+            line: None,
+            message,
+        }
     }
 }
 
@@ -147,13 +181,25 @@ struct Lines<R> {
 }
 
 impl<R: BufRead> Lines<R> {
-    fn next<'b>(&mut self, buffer: &'b mut Vec<u8>) -> Result<Option<std::borrow::Cow<'b, str>>, Trouble> {
+    fn next<'b>(
+        &mut self,
+        buffer: &'b mut Vec<u8>,
+    ) -> Result<Option<std::borrow::Cow<'b, str>>, Trouble> {
         buffer.clear();
         self.number += 1;
-        match self.input.by_ref().take(LONGEST_LINE).read_until(b'\n', buffer)? as u64 {
+        match self
+            .input
+            .by_ref()
+            .take(LONGEST_LINE)
+            .read_until(b'\n', buffer)? as u64
+        {
             0 => Ok(None),
-            LONGEST_LINE => Err(Trouble::at(self.number)("it is past the limit of 1 MiB for a line".into())),
-            _ => Ok(Some(String::from_utf8_lossy(buffer.strip_suffix(b"\n").unwrap_or(buffer)))),
+            LONGEST_LINE => Err(Trouble::at(self.number)(
+                "it is past the limit of 1 MiB for a line".into(),
+            )),
+            _ => Ok(Some(String::from_utf8_lossy(
+                buffer.strip_suffix(b"\n").unwrap_or(buffer),
+            ))),
         }
     }
 
@@ -210,7 +256,11 @@ struct Builder {
 
 impl Builder {
     /// Adds one record, given the text of each of its columns by index.
-    fn add<'t>(&mut self, layout: &Layout, column: impl Fn(usize) -> &'t str) -> Result<(), String> {
+    fn add<'t>(
+        &mut self,
+        layout: &Layout,
+        column: impl Fn(usize) -> &'t str,
+    ) -> Result<(), String> {
         if self.log.entries.is_empty() {
             self.log.units = layout.costs.iter().map(|(unit, _)| unit.clone()).collect();
         } else if self.log.units.len() != layout.costs.len() {
@@ -220,8 +270,11 @@ impl Builder {
         }
         let field = |role| layout.index(role).map(|index| column(index).trim());
         let given = |role| field(role).filter(|text| !matches!(*text, "" | "-"));
-        let elapsed = given(Role::Elapsed).map_or(Ok(Nanos::ZERO), |text| stamp::elapsed(text, layout))?;
-        let at = self.stamps.read(field(Role::Time).unwrap_or_default(), layout)?;
+        let elapsed =
+            given(Role::Elapsed).map_or(Ok(Nanos::ZERO), |text| stamp::elapsed(text, layout))?;
+        let at = self
+            .stamps
+            .read(field(Role::Time).unwrap_or_default(), layout)?;
         let status = match given(Role::Status).map(|text| (text, layout.whole(text))) {
             None => Status::TIMEOUT,
             // nginx writes 499 when the client left before the answer.
@@ -232,15 +285,25 @@ impl Builder {
         };
         for (unit, index) in &layout.costs {
             let text = column(*index).trim();
-            let amount = if text == "-" { Some(0) } else { layout.whole(text) };
+            let amount = if text == "-" {
+                Some(0)
+            } else {
+                layout.whole(text)
+            };
             self.log.costs.push(amount.ok_or_else(|| {
-                format!("{text:?} is not a whole number of {unit}; write it in plain digits, below 2^32")
+                format!(
+                    "{text:?} is not a whole number of {unit}; write it in plain digits, below 2^32"
+                )
             })?);
         }
         self.log.has_statuses |= layout.index(Role::Status).is_some();
         self.log.has_calls |= given(Role::Call).is_some();
         self.log.entries.push(Entry {
-            at: if layout.stamps_the_end && self.stamps.has_fractions { at - elapsed } else { at },
+            at: if layout.stamps_the_end && self.stamps.has_fractions {
+                at - elapsed
+            } else {
+                at
+            },
             elapsed,
             client: field(Role::Client).map_or(0, |text| self.clients.of(text)),
             call: match given(Role::Call) {
@@ -255,16 +318,31 @@ impl Builder {
 
     fn finish(self) -> Result<Log, Trouble> {
         let mut log = self.log;
-        log.entries.sort_unstable_by_key(|entry| (entry.at, entry.row));
+        log.entries
+            .sort_unstable_by_key(|entry| (entry.at, entry.row));
         let first = log.entries.first().ok_or("it has no records")?.at;
-        log.entries.iter_mut().for_each(|entry| entry.at = entry.at - first);
-        if log.entries.last().is_some_and(|last| last.at > Nanos::secs(3_650 * 86_400)) {
+        log.entries
+            .iter_mut()
+            .for_each(|entry| entry.at = entry.at - first);
+        if log
+            .entries
+            .last()
+            .is_some_and(|last| last.at > Nanos::secs(3_650 * 86_400))
+        {
             return Err("its times span more than ten years; are they all in one form?".into());
         }
         log.clients = Some(self.clients.count).filter(|count| *count > 0);
-        log.resolution = if self.stamps.has_fractions { Nanos::ZERO } else { Nanos::SECOND };
-        log.most_at_once =
-            log.entries.chunk_by(|a, b| a.at == b.at).map(<[_]>::len).max().unwrap_or(0) as u64;
+        log.resolution = if self.stamps.has_fractions {
+            Nanos::ZERO
+        } else {
+            Nanos::SECOND
+        };
+        log.most_at_once = log
+            .entries
+            .chunk_by(|a, b| a.at == b.at)
+            .map(<[_]>::len)
+            .max()
+            .unwrap_or(0) as u64;
         Ok(log)
     }
 }

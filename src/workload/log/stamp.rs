@@ -18,7 +18,10 @@ pub(super) struct Stamps {
 impl Stamps {
     #[cfg(feature = "serve")]
     pub fn fine() -> Self {
-        Self { has_fractions: true, ..Self::default() }
+        Self {
+            has_fractions: true,
+            ..Self::default()
+        }
     }
 
     pub fn read(&mut self, text: &str, layout: &Layout) -> Result<Nanos, String> {
@@ -47,7 +50,11 @@ impl Stamps {
                 _ => Nanos(1),
             });
             // In a spreadsheet's few milliseconds, 1,500 may well mean fifteen hundred.
-            if layout.decimal_comma && unit < Nanos::SECOND && whole.len() <= 3 && fraction.len() == 3 {
+            if layout.decimal_comma
+                && unit < Nanos::SECOND
+                && whole.len() <= 3
+                && fraction.len() == 3
+            {
                 return None;
             }
             self.has_fractions |= !fraction.is_empty() || unit != Nanos::SECOND;
@@ -68,16 +75,38 @@ fn date(text: &str) -> Option<Timestamp> {
     }
     text.parse()
         .ok()
-        .or_else(|| strtime::parse("%d/%b/%Y:%H:%M:%S%.f %z", text).ok()?.to_timestamp().ok())
+        .or_else(|| {
+            strtime::parse("%d/%b/%Y:%H:%M:%S%.f %z", text)
+                .ok()?
+                .to_timestamp()
+                .ok()
+        })
         .or_else(|| zoneless(text.parse().ok()?))
-        .or_else(|| zoneless(strtime::parse("%Y/%m/%d %H:%M:%S%.f", text).ok()?.to_datetime().ok()?))
-        .or_else(|| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok())
+        .or_else(|| {
+            zoneless(
+                strtime::parse("%Y/%m/%d %H:%M:%S%.f", text)
+                    .ok()?
+                    .to_datetime()
+                    .ok()?,
+            )
+        })
+        .or_else(|| {
+            jiff::fmt::rfc2822::DateTimeParser::new()
+                .parse_timestamp(text)
+                .ok()
+        })
 }
 
 pub(super) fn elapsed(text: &str, layout: &Layout) -> Result<Nanos, String> {
-    let time = layout.digits(text).and_then(|(whole, fraction)| scaled(whole, fraction, layout.elapsed_unit));
+    let time = layout
+        .digits(text)
+        .and_then(|(whole, fraction)| scaled(whole, fraction, layout.elapsed_unit));
     // Programs write very small numbers with an exponent.
-    let small = || text.parse::<f64>().ok().filter(|number| (0.0..1.0).contains(number));
+    let small = || {
+        text.parse::<f64>()
+            .ok()
+            .filter(|number| (0.0..1.0).contains(number))
+    };
     time.or_else(|| small().map(|number| Nanos::from_f64(number * layout.elapsed_unit.as_f64())))
         .filter(|time| *time <= Nanos::LONGEST)
         .ok_or_else(|| format!("{text:?} is not a length of time in plain digits"))
@@ -88,5 +117,7 @@ fn scaled(whole: &str, fraction: &str, unit: Nanos) -> Option<Nanos> {
     let fraction = &fraction[..fraction.len().min(9)];
     let digit = |total: u128, digit: u8| total.checked_mul(10)?.checked_add((digit - b'0').into());
     let digits = whole.bytes().chain(fraction.bytes()).try_fold(0, digit)?;
-    u64::try_from(digits.checked_mul(unit.0.into())? / 10u128.pow(fraction.len() as u32)).ok().map(Nanos)
+    u64::try_from(digits.checked_mul(unit.0.into())? / 10u128.pow(fraction.len() as u32))
+        .ok()
+        .map(Nanos)
 }
