@@ -27,7 +27,8 @@ struct Herd {
 impl Herd {
     /// The call's next event, if it is rejected.
     fn attempt(&mut self, event: u64) -> Option<u64> {
-        let (now, retries) = (event >> RETRY_BITS, event % (1 << RETRY_BITS));
+        let now = event >> RETRY_BITS;
+        let retries = event % (1 << RETRY_BITS);
         self.attempts += 1;
         if self.full_at <= now + self.tolerance {
             self.full_at = self.full_at.max(now) + self.interval;
@@ -78,7 +79,8 @@ fn main() {
     };
     let (mut slots, mut attempts) = (vec![Vec::new(); SLOTS as usize], 0);
     for trial in 0..trials {
-        let (interval, random) = (10 * SECOND / calls, ChaCha8Rng::seed_from_u64(trial));
+        let interval = 10 * SECOND / calls;
+        let random = ChaCha8Rng::seed_from_u64(trial);
         let mut herd = Herd {
             interval,
             tolerance: (calls / 5 - 1) * interval,

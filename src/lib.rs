@@ -41,11 +41,13 @@ mod engine;
 mod error;
 #[cfg(feature = "serve")]
 mod live;
+mod logs;
 mod policy;
 mod protocol;
 mod report;
 mod scenario;
 mod server;
+mod settings;
 mod study;
 mod trial;
 mod units;

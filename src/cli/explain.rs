@@ -8,7 +8,7 @@ use super::trace::first_point;
 use crate::error::{Error, Result};
 use crate::report::explain;
 use crate::scenario::{Plan, Scenario, presets};
-use crate::units::settings::unknown;
+use crate::settings::unknown;
 
 #[derive(Args)]
 #[command(mut_arg("scenario", |arg| arg.value_name("POLICY_OR_SCENARIO").help("A preset policy, or a scenario whose policies to explain")))]
@@ -25,10 +25,8 @@ pub(super) struct Explain {
 
 impl Explain {
     pub fn execute(self) -> Result {
-        let (path, name) = (
-            &self.selection.scenario,
-            self.selection.scenario.to_string_lossy(),
-        );
+        let path = &self.selection.scenario;
+        let name = self.selection.scenario.to_string_lossy();
         let has_scenario =
             path.is_file() || presets::scenario(&name).is_some() || name.ends_with(".toml");
         let scenario = if has_scenario {

@@ -7,7 +7,7 @@ use clap::Args;
 use super::tell;
 use crate::error::{Error, Result};
 use crate::scenario::presets;
-use crate::units::settings::unknown;
+use crate::settings::unknown;
 
 /// Editors with TOML support follow this line to the schema.
 const SCHEMA_LINE: &str = "#:schema ./retrystorm.schema.json\n\

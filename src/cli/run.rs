@@ -8,11 +8,11 @@ use super::progress::with_bar;
 use super::selection::{Selection, StudyFlags, key_and_value};
 use super::{Met, warn};
 use crate::error::{Error, Result};
+use crate::logs::LogSource;
 use crate::report::TrialsFile;
 use crate::scenario::{Plan, plainly};
+use crate::settings::read;
 use crate::study::{Observed, Shard, Study, TrialSink};
-use crate::units::settings::read;
-use crate::workload::log::Log;
 
 #[derive(Args)]
 pub(super) struct Run {
@@ -67,7 +67,9 @@ impl Run {
             .collect();
         let columns =
             read(&table).map_err(|problem| Error::new(format!("--column {}", plainly(problem))))?;
-        let log = Log::read(path, &columns, &[]).map_err(Error::new)?;
+        let log = LogSource::File(path.clone())
+            .read(&columns, &[])
+            .map_err(Error::new)?;
         if !log.has_statuses {
             return Err(Error::new(format!(
                 "{} has no column of statuses; name it with --column status=NAME",

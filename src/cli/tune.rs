@@ -10,9 +10,9 @@ use crate::error::{Error, Result};
 use crate::report::tuning::Searches;
 use crate::report::write_json;
 use crate::scenario::{Plan, Scenario};
+use crate::settings::read;
 use crate::study::{Goal, Runner, Study, tipping_point, tune};
 use crate::units::Share;
-use crate::units::settings::read;
 
 #[derive(Args)]
 #[command(

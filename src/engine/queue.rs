@@ -163,7 +163,8 @@ impl<T: Copy> Queue<T> {
         }
         let waiting = &self.open[self.next..];
         let before = waiting.partition_point(|other| other.key <= key);
-        let (after, place) = (waiting.len() - before, self.next + before);
+        let after = waiting.len() - before;
+        let place = self.next + before;
         if self.next > 0 && before <= after {
             self.open.copy_within(self.next..place, self.next - 1);
             self.open[place - 1] = Entry { key, event };
@@ -223,7 +224,8 @@ impl<T: Copy> Queue<T> {
             }
             self.vacate(level, digit);
             self.cursor = start;
-            let (slot, span_bits) = (level * SLOTS + digit, level as u32 * DIGIT_BITS);
+            let slot = level * SLOTS + digit;
+            let span_bits = level as u32 * DIGIT_BITS;
             if self.chunks[slot].is_empty() {
                 self.open_end = start.saturating_add(1 << span_bits);
                 self.moves_left = FREE_MOVES + 8 * self.tails[slot].len();
@@ -238,12 +240,14 @@ impl<T: Copy> Queue<T> {
     /// Counts the slot's events into bins by their leading bits, which leaves little for insertion to do.
     #[inline]
     fn sort_into_open(&mut self, slot: usize, span_bits: u32) {
-        let (tail, open) = (&mut self.tails[slot], &mut self.open);
+        let tail = &mut self.tails[slot];
+        let open = &mut self.open;
         open.extend_from_slice(tail);
         let mut fullest = 0;
         if tail.len() > 2 {
             let bins = &mut self.bins[..2 * tail.len().next_power_of_two()];
-            let (shift, mask) = (span_bits.saturating_sub(bins.len().ilog2()), bins.len() - 1);
+            let shift = span_bits.saturating_sub(bins.len().ilog2());
+            let mask = bins.len() - 1;
             let bin = |entry: &Entry<T>| ((entry.key - self.cursor) >> shift) as usize & mask;
             bins.fill(0);
             tail.iter().for_each(|entry| bins[bin(entry)] += 1);
@@ -318,14 +322,13 @@ mod tests {
         for case in 0..150 {
             let mut random = Seed::new(1, case).stream(0);
             let mut list: Vec<(Nanos, Turn, u32)> = Vec::new();
-            let (mut now, mut id) = (Nanos::ZERO, 0);
+            let mut now = Nanos::ZERO;
+            let mut id = 0;
             let reach = 1 << random.below(52);
             queue.reset();
             for _ in 0..200 {
-                let (most, grain) = (
-                    if random.chance(0.01) { 3000 } else { 30 },
-                    1 + random.below(reach),
-                );
+                let most = if random.chance(0.01) { 3000 } else { 30 };
+                let grain = 1 + random.below(reach);
                 let coarse = random.chance(0.5);
                 for _ in 0..random.below(most) {
                     let wait = Nanos(random.below(reach));

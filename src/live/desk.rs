@@ -15,10 +15,10 @@ use super::reply::Replies;
 use super::{CostSource, Options};
 use crate::engine::Handle;
 use crate::error::{Error, Result};
+use crate::logs::{Log, Numbering};
 use crate::protocol::Response;
 use crate::trial::{Model, Note, Observer, World};
 use crate::units::{Cost, Identity, Nanos, Unit};
-use crate::workload::log::{Log, Numbering};
 
 /// Past this many clients or keys, newcomers share one identity.
 const MOST_TRACKED: u32 = 100_000;
@@ -195,11 +195,10 @@ impl Desk {
 
     /// The model's answer, when it falls due. `None` if the server is stopping.
     pub async fn answer(&self, headers: &HeaderMap, peer: IpAddr, cost: Cost) -> Option<Response> {
-        let (who, number) = (
-            self.identify(headers, peer),
-            self.requests.replace(self.requests.get().wrapping_add(1)),
-        );
-        let (arrived, (sender, mut receiver)) = (self.catch_up(), oneshot::channel());
+        let who = self.identify(headers, peer);
+        let number = self.requests.replace(self.requests.get().wrapping_add(1));
+        let arrived = self.catch_up();
+        let (sender, mut receiver) = oneshot::channel();
         {
             let (waiting, journal) = &mut *self.courier.0.borrow_mut();
             let call = headers

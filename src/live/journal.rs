@@ -4,10 +4,10 @@ use std::fmt;
 use std::io::{self, BufWriter, Write};
 
 use crate::error::{Error, Result};
+use crate::logs::{self, Log, LoggedAttempt, Numbering};
 use crate::protocol::{Response, Status};
 use crate::study::Outcome;
 use crate::units::{Cost, Nanos, Unit};
-use crate::workload::log::{Entry, Log, Numbering};
 
 /// A column for each unit of cost follows these.
 pub(crate) const LOG_COLUMNS: [&str; 6] =
@@ -45,7 +45,7 @@ pub(super) struct Journal {
     counts: Counts,
     calls: Numbering,
     has_calls: bool,
-    entries: Vec<Entry>,
+    entries: Vec<LoggedAttempt>,
 }
 
 impl Journal {
@@ -81,14 +81,12 @@ impl Journal {
 
     pub fn record(&mut self, visit: &Visit, now: Nanos, response: &Response) {
         self.counts.0[Outcome::of(Some(response)) as usize] += 1;
-        let (at, elapsed, row) = (
-            visit.arrived,
-            now - visit.arrived,
-            self.entries.len() as u32,
-        );
+        let at = visit.arrived;
+        let elapsed = now - visit.arrived;
+        let row = self.entries.len() as u32;
         if row < MOST_REPORTED {
             let call = visit.call.unwrap_or_else(|| self.calls.fresh());
-            self.entries.push(Entry {
+            self.entries.push(LoggedAttempt {
                 at,
                 elapsed,
                 client: visit.client,
@@ -144,7 +142,7 @@ impl Journal {
             format!("the report covers the first {MOST_REPORTED} attempts; the log has them all")
         });
         (
-            Log::witnessed(std::mem::take(&mut self.entries), self.has_calls),
+            logs::witnessed(std::mem::take(&mut self.entries), self.has_calls),
             Vec::from_iter(warning),
         )
     }

@@ -18,11 +18,11 @@ use tokio::sync::Notify;
 pub(crate) use journal::{Counts, LOG_COLUMNS};
 
 use crate::error::{Error, Result};
+use crate::logs::Log;
 use crate::scenario::{Plan, Point};
+use crate::settings::{Under, ensure};
 use crate::trial::Model;
 use crate::units::Nanos;
-use crate::units::settings::{Under, ensure};
-use crate::workload::log::Log;
 use desk::Desk;
 
 /// How often the log is flushed and the counts are shown.

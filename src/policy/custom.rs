@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Hint, Next, Progress, Stop, Why};
+use super::{Hint, Next, RetryState, Stop, Why};
 use crate::engine::Random;
 use crate::protocol::{Reason, Response, Status};
 use crate::units::Nanos;
@@ -67,7 +67,7 @@ impl dyn RetryPolicy {
         now: Nanos,
         start: Nanos,
         response: &Response,
-        call: &mut Progress,
+        call: &mut RetryState,
         random: &mut Random,
     ) -> Next {
         if matches!(response.reason(), Reason::TooLarge) {

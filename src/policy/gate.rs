@@ -35,7 +35,7 @@ impl LineId {
     }
 }
 
-struct Line<'a> {
+struct WaitingLine<'a> {
     valves: Vec<Box<dyn Valve + 'a>>,
     waiting: VecDeque<Waiter>,
     /// The head of this line is also waiting in a wider one.
@@ -43,7 +43,7 @@ struct Line<'a> {
     alarm: Nanos,
 }
 
-impl Line<'_> {
+impl WaitingLine<'_> {
     fn ready_at(&mut self, now: Nanos, cost: &Cost) -> Nanos {
         self.valves
             .iter_mut()
@@ -54,14 +54,14 @@ impl Line<'_> {
 struct Level<'a> {
     scope: Scope,
     makers: Vec<&'a dyn ValveMaker>,
-    lines: Keyed<Line<'a>>,
+    lines: Keyed<WaitingLine<'a>>,
 }
 
 pub(crate) struct Gate<'a> {
     levels: Vec<Level<'a>>,
     /// Attempts in line. Those whose calls have ended count until they reach its head.
     pub waiting: usize,
-    /// Lines on which the caller is to call [`Self::ring`] and then [`Self::next`], and when.
+    /// Lines on which the caller is to call [`Self::on_alarm`] and then [`Self::next`], and when.
     pub alarms: VecDeque<(Nanos, LineId)>,
 }
 
@@ -106,7 +106,7 @@ impl<'a> Gate<'a> {
     }
 
     /// Whether this alarm still stands; an earlier one may have replaced it.
-    pub fn ring(&mut self, now: Nanos, id: LineId) -> bool {
+    pub fn on_alarm(&mut self, now: Nanos, id: LineId) -> bool {
         let line = self.line(id);
         let stands = line.alarm == now;
         if stands {
@@ -151,13 +151,13 @@ impl<'a> Gate<'a> {
         }
     }
 
-    pub fn hear(&mut self, now: Nanos, who: Identity, feedback: &Feedback) {
+    pub fn on_response(&mut self, now: Nanos, who: Identity, feedback: &Feedback) {
         for level in 0..self.levels.len() {
             let id = self.id(level, who);
             self.line(id)
                 .valves
                 .iter_mut()
-                .for_each(|valve| valve.hear(now, feedback));
+                .for_each(|valve| valve.on_response(now, feedback));
             self.watch_head(now, id);
         }
     }
@@ -166,9 +166,9 @@ impl<'a> Gate<'a> {
         LineId((self.levels[level].scope.index(who) * 4 + level) as u32)
     }
 
-    fn line(&mut self, id: LineId) -> &mut Line<'a> {
+    fn line(&mut self, id: LineId) -> &mut WaitingLine<'a> {
         let Level { makers, lines, .. } = &mut self.levels[id.level()];
-        lines.get(id.0 as usize / 4, || Line {
+        lines.get(id.0 as usize / 4, || WaitingLine {
             valves: makers.iter().map(|maker| maker.valve()).collect(),
             waiting: VecDeque::new(),
             promoted: false,
@@ -189,7 +189,9 @@ impl<'a> Gate<'a> {
     /// and otherwise goes back to the head of the narrowest.
     fn step_out(&mut self, now: Nanos, level: usize, head: &Waiter, done: bool) {
         self.line(self.id(level, head.who)).waiting.pop_front();
-        self.waiting -= usize::from(done || level == 0);
+        if done || level == 0 {
+            self.waiting -= 1;
+        }
         for lower in 0..level {
             let id = self.id(lower, head.who);
             let line = self.line(id);
@@ -235,7 +237,7 @@ impl<'a> Gate<'a> {
             let line = self.line(self.id(level, waiter.who));
             line.valves
                 .iter_mut()
-                .for_each(|valve| valve.pass(now, &waiter.cost));
+                .for_each(|valve| valve.on_send(now, &waiter.cost));
         }
         Passage::Sent
     }

@@ -3,10 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Next, Stop, Why};
+use super::hint_source::HintSource;
+use super::next::{Next, Stop, Why};
 use crate::engine::Random;
 use crate::protocol::{EPOCH, Hints, Moment, Notation, Response, Statuses};
-use crate::units::settings::{Checked, Several, ensure};
+use crate::settings::{Checked, Several, ensure};
 use crate::units::{Jitter, Nanos, Skew};
 
 /// In order: above `max`, do `over_max`; apply `jitter`; raise to `min`; `combine` with the backoff.
@@ -14,7 +15,7 @@ use crate::units::{Jitter, Nanos, Skew};
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Hint {
     /// Where to look, in order. `reset` counts when the remaining count is 0, `any-reset` always. If left out: `retry-after-ms`, `retry-after`, `reset`, `body`.
-    pub from: Option<Several<Source>>,
+    pub from: Option<Several<HintSource>>,
     /// Read hints only on these answers. Any if left out.
     pub on: Option<Statuses>,
     /// Ways of writing a time that this client cannot parse.
@@ -61,7 +62,7 @@ macro_rules! choices {
 }
 
 choices! {
-    Source { RetryAfter, RetryAfterMs, XAmzRetryAfter, Reset, AnyReset, Body }
+
     Unreadable { Ignore, RetryNow, GiveUp }
     ResetAs { Seconds, Unix }
     Zero { Obey, Ignore }
@@ -70,31 +71,22 @@ choices! {
     Steps { Advance, Hold, Reset }
 }
 
-impl Source {
-    pub fn name(self) -> String {
-        crate::units::settings::write(&self)
-            .as_str()
-            .unwrap_or_default()
-            .to_owned()
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Reading {
     Absent,
     Unreadable,
     /// The answer speaks of limits, but gives this client no wait: a zero that it ignores, or a reset with some left.
     Ignored,
-    Wait(Nanos, Source),
+    Wait(Nanos, HintSource),
 }
 
 impl Hint {
-    pub fn sources(&self) -> &[Source] {
+    pub fn sources(&self) -> &[HintSource] {
         self.from.as_deref().unwrap_or(&[
-            Source::RetryAfterMs,
-            Source::RetryAfter,
-            Source::Reset,
-            Source::Body,
+            HintSource::RetryAfterMs,
+            HintSource::RetryAfter,
+            HintSource::Reset,
+            HintSource::Body,
         ])
     }
 
@@ -124,7 +116,7 @@ impl Hint {
         let mut fallback = Reading::Absent;
         for &source in self.sources() {
             match self.read_source(source, hints, clock) {
-                None if source == Source::Reset && !hints.allowances.is_empty() => {
+                None if source == HintSource::Reset && !hints.allowances.is_empty() => {
                     fallback = Reading::Ignored
                 }
                 None => {}
@@ -138,17 +130,22 @@ impl Hint {
     }
 
     /// `None` if the source is absent, and `Some(None)` if it cannot be parsed.
-    fn read_source(&self, source: Source, hints: &Hints, clock: Nanos) -> Option<Option<Nanos>> {
+    fn read_source(
+        &self,
+        source: HintSource,
+        hints: &Hints,
+        clock: Nanos,
+    ) -> Option<Option<Nanos>> {
         match source {
-            Source::RetryAfter => hints.retry_after.map(|moment| self.parse(moment, clock)),
-            Source::RetryAfterMs => hints.retry_after_ms.map(Some),
-            Source::XAmzRetryAfter => hints.amz_retry_after.map(Some),
-            Source::Body => hints.body_wait.map(Some),
-            Source::Reset | Source::AnyReset => {
+            HintSource::RetryAfter => hints.retry_after.map(|moment| self.parse(moment, clock)),
+            HintSource::RetryAfterMs => hints.retry_after_ms.map(Some),
+            HintSource::XAmzRetryAfter => hints.amz_retry_after.map(Some),
+            HintSource::Body => hints.body_wait.map(Some),
+            HintSource::Reset | HintSource::AnyReset => {
                 let spent = hints
                     .allowances
                     .iter()
-                    .filter(|left| source == Source::AnyReset || left.remaining == 0);
+                    .filter(|left| source == HintSource::AnyReset || left.remaining == 0);
                 spent
                     .filter_map(|left| left.reset)
                     .map(|reset| self.parse_reset(reset, clock))

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::backoff::Backoff;
-use super::valve::{Adaptive, Breaker, Concurrency, Pace, Pacer, Pause, ValveMaker};
+use super::valve::{Adaptive, Breaker, Pace, Pacer, Pause, Semaphore, ValveMaker};
 use super::{Budget, Hint};
 use crate::protocol::Statuses;
-use crate::units::settings::{Checked, Several, Under, ensure, read, setting, write};
+use crate::settings::{Checked, Several, Under, ensure, read, setting, write};
 use crate::units::{Draw, Nanos, Period, Scope, Whole};
 
 /// Independent blocks. One that is left out does nothing.
@@ -64,7 +64,7 @@ pub(crate) struct Policy {
     /// Learn how fast to send from the answers.
     pub adaptive: Option<Adaptive>,
     /// Another policy, a name or a table: each attempt of this one is a whole call of that one, and sees its last answer.
-    #[schemars(schema_with = "crate::units::settings::policy_reference")]
+    #[schemars(schema_with = "crate::settings::policy_reference")]
     pub wraps: Option<Value>,
     /// Marks, in a result, a policy that was written in Rust.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -185,7 +185,7 @@ impl Policy {
         }
         let others = [
             self.concurrency
-                .map(|most| valve(Scope::Client, &Concurrency { free: most.0 })),
+                .map(|most| valve(Scope::Client, &Semaphore { free: most.0 })),
             self.pause.as_ref().map(|pause| valve(pause.scope, pause)),
             self.adaptive
                 .as_ref()

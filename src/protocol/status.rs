@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::units::settings::{Checked, Problem, Several, Under, read, setting, unknown, write};
+use crate::settings::{Checked, Problem, Several, Under, read, setting, unknown, write};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Status(pub u16);

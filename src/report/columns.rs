@@ -126,7 +126,8 @@ impl Context<'_> {
     }
 
     fn further_metrics(&self) -> Vec<&'static str> {
-        let (storm, limited) = (self.judges_collapse(), self.load_metric() == "rejected");
+        let storm = self.judges_collapse();
+        let limited = self.load_metric() == "rejected";
         let is_spread_out = !self.model.workload().pattern.last_start().is_zero();
         let times_out = self.happens("timeouts");
         let candidates = [
@@ -230,7 +231,8 @@ impl Context<'_> {
         fn own(row: &Row) -> Vec<(&String, &Metrics)> {
             vec![(&row.policy, &row.metrics)]
         }
-        let (rows, metrics) = (self.results.rows.len(), self.main_metrics());
+        let rows = self.results.rows.len();
+        let metrics = self.main_metrics();
         let width = |grid: &Grid| {
             let widest = |column: usize| {
                 grid.lines

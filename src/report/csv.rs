@@ -134,7 +134,8 @@ impl<W: Write> TrialsFile<W> {
             .iter()
             .map(|name| own.get_index_of(name))
             .collect();
-        let (labels, mut field) = (labels(row), String::new());
+        let labels = labels(row);
+        let mut field = String::new();
         for (trial, values) in table.trials().enumerate() {
             labels
                 .iter()

@@ -111,7 +111,9 @@ impl<'a> Context<'a> {
     }
 
     fn assumptions(&self) -> Vec<(String, String)> {
-        let (model, document, first) = (&self.model, &self.plan.document, &self.results.rows[0]);
+        let model = &self.model;
+        let document = &self.plan.document;
+        let first = &self.results.rows[0];
         let mut facts = Vec::new();
         if !self.is_live() {
             let trials = format!(
@@ -139,7 +141,8 @@ impl<'a> Context<'a> {
         }));
         if let Some(floor) = Floor::of(model).filter(|floor| floor.seconds > 0.0 && !self.is_live())
         {
-            let (time, cause) = (Measure::Seconds.show(floor.seconds), floor.cause);
+            let time = Measure::Seconds.show(floor.seconds);
+            let cause = floor.cause;
             let text = if floor.seconds.is_finite() && !floor.is_exact {
                 format!("about {time} to get every call through {cause}, at the mean cost and time")
             } else if floor.seconds.is_finite() {
@@ -202,7 +205,8 @@ impl<'a> Context<'a> {
 
     fn against_reality(&self, observed: &Observed, page: &mut Page) {
         let metrics = ["calls", "attempts", "rejected", "lost", "completion_s"];
-        let (mut lines, mut verdict) = (Vec::new(), Vec::new());
+        let mut lines = Vec::new();
+        let mut verdict = Vec::new();
         for row in self.results.rows.iter().take(40) {
             let name = if self.is_sweep() {
                 format!("{}, {}", row.policy, place(row))

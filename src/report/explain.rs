@@ -287,7 +287,8 @@ fn totals(stack: &[&Layer], patience: Patience) -> Facts {
 
 fn about_backoff(policy: &Policy) -> Option<String> {
     let backoff = policy.backoff.as_ref()?;
-    let (cap, Waits(waits)) = (backoff.cap?, Waits::of(policy));
+    let cap = backoff.cap?;
+    let Waits(waits) = Waits::of(policy);
     let at_cap = |[least, ..]: &[f64; 3]| *least >= cap.as_secs();
     if let Some(index) = waits
         .iter()
@@ -314,7 +315,9 @@ fn about_backoff(policy: &Policy) -> Option<String> {
 }
 
 fn against_server(model: &Model, stack: &[&Layer], patience: Patience) -> Vec<String> {
-    let (workload, server, mut warnings) = (model.workload(), model.server(), Vec::new());
+    let workload = model.workload();
+    let server = model.server();
+    let mut warnings = Vec::new();
     let pacers = || stack.iter().flat_map(|layer| &layer.pacers);
     let together = workload.pattern.at_once(workload.client_count());
     if let Some(floor) = Floor::bounds(model, together as f64)
@@ -362,10 +365,8 @@ fn against_server(model: &Model, stack: &[&Layer], patience: Patience) -> Vec<St
         let calls = (workload.calls()
             / budget.scope.count(workload.client_count(), workload.keys.0) as f64)
             .ceil();
-        let (wanted, paid) = (
-            calls * outer * f64::from(layer.policy.attempts.0 - 1),
-            budget.rule.fresh_retries(),
-        );
+        let wanted = calls * outer * f64::from(layer.policy.attempts.0 - 1);
+        let paid = budget.rule.fresh_retries();
         if wanted <= paid {
             warnings.push(format!("the budget never binds: it pays for {paid} retries, and its {calls} calls can make only {wanted}"));
         }

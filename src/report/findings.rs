@@ -17,7 +17,8 @@ pub(super) fn verdict(context: &Context) -> Vec<String> {
         _ => {
             let stretches: Vec<_> = points.chunk_by(|a, b| a.1.best == b.1.best).collect();
             let line = |stretch: &&[(&[Row], &Verdict)]| {
-                let (first, last) = (&stretch[0].0[0], &stretch[stretch.len() - 1].0[0]);
+                let first = &stretch[0].0[0];
+                let last = &stretch[stretch.len() - 1].0[0];
                 let best = stretch[0]
                     .1
                     .best

@@ -35,7 +35,8 @@ pub(crate) struct Folder {
 
 impl Folder {
     pub fn open(target: &Path) -> Result<Self> {
-        let (failed, mut staged) = (Error::file("write to the folder", target), unfinished());
+        let failed = Error::file("write to the folder", target);
+        let mut staged = unfinished();
         fs::create_dir_all(target).map_err(&failed)?;
         let staging = TempDir::with_prefix_in(".retrystorm-", target).map_err(&failed)?;
         staged.push(staging.path().to_owned());

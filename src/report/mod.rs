@@ -79,7 +79,8 @@ impl Results {
 
     pub(crate) fn stage(&self, folder: &mut Folder) -> Result {
         let context = Context::new(self)?;
-        let (page, charts) = (context.page(), charts::draw(&context));
+        let page = context.page();
+        let charts = charts::draw(&context);
         self.write(Format::Json, &mut folder.create("result.json")?)?;
         self.write(Format::Csv, &mut folder.create("summary.csv")?)?;
         folder.write("report.md", page.markdown(&charts).as_bytes())?;

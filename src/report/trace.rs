@@ -99,7 +99,8 @@ pub(crate) fn write(
 impl<W: Write> Tracer<'_, W> {
     fn event(&self, now: Nanos, call: CallId, client: u32, start: Nanos) -> Event {
         let layer = &self.model.layers[usize::from(call.layer)];
-        let (caller, call) = (layer.caller.clone(), call.number);
+        let caller = layer.caller.clone();
+        let call = call.number;
         Event {
             time_s: now.as_secs(),
             caller,

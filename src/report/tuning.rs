@@ -24,7 +24,8 @@ pub(crate) struct Searches {
 
 impl Searches {
     pub fn new(plan: &Plan) -> Self {
-        let (document, version) = (&plan.document, env!("CARGO_PKG_VERSION"));
+        let document = &plan.document;
+        let version = env!("CARGO_PKG_VERSION");
         let footer = format!(
             "{} · seed {} · {} trials · retrystorm {version}",
             document.name, document.seed.0, document.trials.0
@@ -66,10 +67,8 @@ impl Searches {
 }
 
 fn add_tuned(page: &mut Page, tuned: &Tuned) {
-    let (row, aim) = (
-        &tuned.confirmed,
-        if tuned.maximize { "greatest" } else { "least" },
-    );
+    let row = &tuned.confirmed;
+    let aim = if tuned.maximize { "greatest" } else { "least" };
     let conditions: Vec<_> = row
         .requirements
         .iter()

@@ -3,8 +3,8 @@
 use super::{Document, Floor};
 use crate::policy::{DeadlineCheck, Hint, HintSource, PaceRate};
 use crate::server::{self, Effect, Form};
+use crate::settings::Problem;
 use crate::trial::{Layer, Model, Section, Target};
-use crate::units::settings::Problem;
 use crate::units::{Scope, Unit};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -21,6 +21,7 @@ fn warning(
     Problem {
         path: keys,
         message,
+        ..
     }: Problem,
 ) -> Warning {
     let keys: Vec<&str> = path
@@ -178,7 +179,8 @@ fn of_layer(model: &Model, layer: &Layer) -> Vec<Problem> {
     let Section::Group(group) = layer.section else {
         return Vec::new();
     };
-    let (policy, server) = (&layer.policy, model.server());
+    let policy = &layer.policy;
+    let server = model.server();
     let alone = model.groups[group].workload.is_one_call_each()
         && model.groups[group].workload.client_count() > 1;
     let each_alone = "each client makes one call; try `scope = \"shared\"`";

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::policy::Policy;
 use crate::server;
+use crate::settings::{Checked, Several, Under, ensure, read};
 use crate::trial::Recovery;
-use crate::units::settings::{Checked, Several, Under, ensure, read};
 use crate::units::{Period, Whole};
 use crate::workload::Workload;
 

@@ -26,7 +26,8 @@ impl Floor {
 
     /// Every bound on so many `calls` of the workload alone, the one that binds first.
     pub fn bounds(model: &Model, calls: f64) -> Vec<Self> {
-        let (workload, server) = (model.workload(), model.server());
+        let workload = model.workload();
+        let server = model.server();
         let mut waits = Vec::new();
         for (node, visits) in model.nodes.iter().zip(visits(model)) {
             waits.extend(of_node(model, node, calls * visits));
@@ -80,8 +81,10 @@ fn visits(model: &Model) -> Vec<f64> {
 
 /// The least wait before the last of `attempts` gets past each of a node's limits, and its workers.
 fn of_node(model: &Model, node: &Node, attempts: f64) -> Vec<Floor> {
-    let (group, server) = (&model.groups[0], &node.settings);
-    let (replicas, service) = (server.replicas.0 as f64, service_seconds(server));
+    let group = &model.groups[0];
+    let server = &node.settings;
+    let replicas = server.replicas.0 as f64;
+    let service = service_seconds(server);
     let of = if node.name.is_empty() {
         String::new()
     } else {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::overrides::{self, KeyPath};
 use super::{Scenario, presets, resolve};
-use crate::units::settings::Checked;
+use crate::settings::Checked;
 
 /// Whether `table`, or a policy that it wraps, starts from `parent`.
 fn starts_from(table: &Value, parent: &str) -> bool {

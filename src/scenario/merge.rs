@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::schema;
 use crate::policy::backoff;
-use crate::units::settings::read;
+use crate::settings::read;
 use crate::units::{Draw, Nanos};
 
 pub(super) fn is_draw_name(key: &str) -> bool {
@@ -77,10 +77,12 @@ fn change_kind(table: &mut Map<String, Value>, kind: &str, path: &[String]) {
     if old == Some(kind) || !kinds.contains(&kind) {
         return;
     }
-    let (had, takes) = (schema::keys(path, old), schema::keys(path, Some(kind)));
+    let had = schema::keys(path, old);
+    let takes = schema::keys(path, Some(kind));
     table.retain(|key, _| takes.contains_key(key.as_str()) || !had.contains_key(key.as_str()));
     // The old formula's jitter would be laid on top of the new one's own randomness.
-    let example = |key: &str| read::<backoff::Kind>(&json!({ "kind": kind, key: "1s" })).ok();
+    let example =
+        |key: &str| read::<backoff::BackoffKind>(&json!({ "kind": kind, key: "1s" })).ok();
     if ["base", "window"]
         .into_iter()
         .find_map(example)

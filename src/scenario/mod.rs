@@ -29,18 +29,15 @@ pub(crate) use sweep::{Axis, Scale, Span};
 
 use crate::error::{Error, Result};
 use crate::policy::{Factory, RetryPolicy};
-use crate::units::settings::{Problem, unknown};
+use crate::settings::{Problem, unknown};
 use origin::Origin;
 use overrides::KeyPath;
 
 /// A problem in a table that stands alone, in the words of scenario files.
 pub(crate) fn plainly(problem: Problem) -> Problem {
-    let Problem { path, message } =
-        origin::in_plain_words(problem.under("columns").under("workload"), &Value::Null);
-    Problem {
-        path: path[2..].to_vec(),
-        message,
-    }
+    let Problem { path, message, .. } =
+        origin::with_advice(problem.under("columns").under("workload"), &Value::Null);
+    Problem::new(path[2..].to_vec(), message)
 }
 
 /// What to simulate: a workload, a server and the policies to compare.
@@ -112,10 +109,8 @@ impl Scenario {
     pub fn set(&mut self, key: &str, value: &str) -> Result<&mut Self> {
         let source = format!("`{key}={value}`");
         let fail = |problem: Problem| Error::new(format!("{source}: {}", problem.message));
-        let (mut tree, parsed) = (
-            self.tree.clone(),
-            overrides::parse_value(value).map_err(fail)?,
-        );
+        let mut tree = self.tree.clone();
+        let parsed = overrides::parse_value(value).map_err(fail)?;
         if let Some(variants) = tree["variant"]
             .as_object_mut()
             .filter(|_| key.trim() == "variant")

@@ -15,7 +15,7 @@ use toml::de::{DeTable, DeValue};
 use super::overrides::KeyPath;
 use super::schema;
 use crate::error::{Error, Result};
-use crate::units::settings::{Checked, Problem, unknown};
+use crate::settings::{Cause, Checked, Problem, unknown};
 
 const LARGEST_SCENARIO: usize = 1 << 20;
 const LARGEST_FILE: u64 = 1 << 31;
@@ -123,10 +123,7 @@ impl Origin {
     }
 
     fn value(&mut self, value: &Spanned<DeValue>, path: &mut Vec<String>) -> Checked<Value> {
-        let fail = |message: &str| Problem {
-            path: path.clone(),
-            message: message.into(),
-        };
+        let fail = |message: &str| Problem::new(path.clone(), message);
         Ok(match value.get_ref() {
             DeValue::String(text) => text.as_ref().into(),
             DeValue::Boolean(flag) => (*flag).into(),
@@ -176,7 +173,7 @@ impl Origin {
 
     /// The error for a problem in `tree`, pointing at the override or line that is to blame.
     pub fn locate(&self, problem: Problem, tree: &Value) -> Error {
-        let problem = in_plain_words(problem, tree);
+        let problem = with_advice(problem, tree);
         let text = problem.to_string();
         if let Some((_, source)) = self
             .overrides
@@ -210,49 +207,6 @@ impl Origin {
     }
 }
 
-/// Rewords serde's messages in the terms of scenario files, and adds suggestions.
-pub(super) fn in_plain_words(Problem { mut path, message }: Problem, tree: &Value) -> Problem {
-    let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
-    let message = match &quoted[..] {
-        [key, expected @ ..] if message.starts_with("unknown field") => {
-            if path.last().is_none_or(|last| last != key) {
-                path.push((*key).to_owned());
-            }
-            unknown_key(&path[..path.len() - 1], key, expected, tree)
-        }
-        [value, choices @ ..] if message.starts_with("unknown variant") => {
-            unknown("value", value, choices)
-        }
-        [key] if message.starts_with("missing field") => format!("needs `{key}`"),
-        _ => match message
-            .strip_prefix("invalid type: ")
-            .and_then(|rest| rest.rsplit_once(", expected "))
-        {
-            Some((found, expected)) => {
-                let expected = match expected {
-                    "a sequence" => "a list",
-                    "a boolean" => "true or false",
-                    "string or map" => "a name in quotes",
-                    "u64" => "a whole number",
-                    _ if schema::wants_a_name(&path) => {
-                        "a table with a name of your choice, as in [server.limit.NAME] or [policy.NAME]"
-                    }
-                    _ if expected.starts_with("struct") || expected == "a map" => {
-                        "a table, as in { key = value }"
-                    }
-                    other => other,
-                };
-                let found = found
-                    .replace("sequence", "a list")
-                    .replace("map", "a table");
-                format!("expected {expected}, but this is {found}")
-            }
-            None => message.clone(),
-        },
-    };
-    Problem { path, message }
-}
-
 /// Advice for a key that is real, but belongs elsewhere or goes by another name here.
 fn misplaced(table: &[String], key: &str) -> Option<String> {
     let takes = |path: &[&str]| {
@@ -284,7 +238,7 @@ fn misplaced(table: &[String], key: &str) -> Option<String> {
     }
 }
 
-fn unknown_key(table: &[String], key: &str, expected: &[&str], tree: &Value) -> String {
+fn unknown_key(table: &[String], key: &str, expected: &[String], tree: &Value) -> String {
     if let Some(tip) = misplaced(table, key) {
         return format!("unknown key `{key}`; {tip}");
     }
@@ -307,4 +261,22 @@ fn unknown_key(table: &[String], key: &str, expected: &[&str], tree: &Value) -> 
             known => unknown("key", key, known.keys()),
         },
     }
+}
+
+/// Adds the advice that takes a problem's whole path, and the `tree` that it is in.
+pub(super) fn with_advice(problem: Problem, tree: &Value) -> Problem {
+    let mut path = problem.path;
+    let message = match problem.cause {
+        Cause::UnknownKey { key, known } => {
+            if path.last() != Some(&key) {
+                path.push(key.clone());
+            }
+            unknown_key(&path[..path.len() - 1], &key, &known, tree)
+        }
+        Cause::NotATable { found } if schema::wants_a_name(&path) => format!(
+            "expected a table with a name of your choice, as in [server.limit.NAME] or [policy.NAME], but this is {found}"
+        ),
+        Cause::NotATable { .. } | Cause::Other => problem.message,
+    };
+    Problem::new(path, message)
 }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::merge::{is_draw_name, merge, merge_key};
 use super::origin::Origin;
 use super::{resolve, schema};
-use crate::units::settings::{Checked, unknown};
+use crate::settings::{Checked, unknown};
 
 const LONGEST_PATH: usize = 32;
 
@@ -16,7 +16,8 @@ pub(super) struct KeyPath(Vec<String>);
 
 /// Splits at each `separator` that is outside quotes, brackets and braces.
 pub(super) fn split_outside(text: &str, separator: char) -> Vec<&str> {
-    let (mut depth, mut quote) = (0, None);
+    let mut depth = 0;
+    let mut quote = None;
     text.split(|c| {
         match (quote, c) {
             (Some(open), _) if c == open => quote = None,

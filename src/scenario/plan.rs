@@ -6,16 +6,16 @@ use std::sync::{Arc, Mutex};
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use super::origin::in_plain_words;
+use super::origin::with_advice;
 use super::overrides::{self, KeyPath};
 use super::sweep::MOST_POINTS;
 use super::{Axis, Document, Scenario, compile};
 use crate::error::{Error, Result};
+use crate::logs::{Columns, LogSource};
 use crate::policy::Factory;
+use crate::settings::{Checked, Problem, Under, write};
 use crate::trial::Model;
-use crate::units::settings::{Checked, Problem, Under, write};
-use crate::workload::log::{Columns, Log};
-use crate::workload::{Calls, Kind, Workload};
+use crate::workload::{LoggedCalls, Workload, WorkloadKind};
 
 const MOST_ROWS: usize = 500_000;
 /// The key under which a point names its variant.
@@ -32,7 +32,7 @@ pub(crate) struct Plan {
     /// `document` with every default written out: enough to run it again.
     pub tree: Value,
     scenario: Scenario,
-    logs: Mutex<Vec<(LogKey, Arc<Calls>)>>,
+    logs: Mutex<Vec<(LogKey, Arc<LoggedCalls>)>>,
 }
 
 impl Plan {
@@ -44,7 +44,7 @@ impl Plan {
             .into_iter()
             .chain(document.background.values_mut())
         {
-            if let Kind::Replay(replay) = &mut workload.pattern {
+            if let WorkloadKind::Replay(replay) = &mut workload.pattern {
                 let file = scenario.folder.join(&replay.file);
                 replay.file = std::path::absolute(&file)
                     .unwrap_or(file)
@@ -148,7 +148,7 @@ impl Plan {
             self.read_logs(&mut document)?;
             Ok(document)
         };
-        read().map_err(|problem| self.locate_at(in_plain_words(problem, &tree), point))
+        read().map_err(|problem| self.locate_at(with_advice(problem, &tree), point))
     }
 
     /// The model of one row. `document` is the scenario at `point`.
@@ -213,10 +213,7 @@ impl Plan {
                 .is_ok_and(|paths| paths.iter().any(|path| path.touches(&problem.path)))
         };
         let message = format!("{} (at {})", problem.message, settings.join(", "));
-        let problem = Problem {
-            path: problem.path.clone(),
-            message,
-        };
+        let problem = Problem::new(problem.path.clone(), message);
         self.locate(
             match (point.keys().find(|key| is_varied(key)), in_variant) {
                 (Some(key), _) => Problem::at(key, problem.message).under("vary"),
@@ -273,7 +270,7 @@ impl Plan {
 
     /// Each log is read once, however many rows replay it.
     fn read_log(&self, workload: &mut Workload, units: &[String]) -> Checked {
-        let Kind::Replay(replay) = &mut workload.pattern else {
+        let WorkloadKind::Replay(replay) = &mut workload.pattern else {
             return Ok(());
         };
         let units: Vec<_> = units
@@ -284,12 +281,9 @@ impl Plan {
         let key = (replay.file.clone(), replay.columns.clone(), units);
         let mut logs = self.logs.lock().expect("reading a log does not panic");
         if logs.iter().all(|(known, _)| *known != key) {
-            let log = Log::read(
-                &self.scenario.folder.join(Path::new(&key.0)),
-                &key.1,
-                &key.2,
-            )?;
-            logs.push((key.clone(), Arc::new(Calls::from_attempts(log))));
+            let log = LogSource::File(self.scenario.folder.join(Path::new(&key.0)))
+                .read(&key.1, &key.2)?;
+            logs.push((key.clone(), Arc::new(LoggedCalls::from_attempts(log))));
         }
         replay.calls = logs
             .iter()

@@ -5,8 +5,8 @@ use serde_json::{Map, Value, json};
 use super::merge::merge;
 use super::{FORMAT, presets};
 use crate::server::Form;
+use crate::settings::{Checked, Problem, Under, ensure, read, unknown};
 use crate::units::Nanos;
-use crate::units::settings::{Checked, Problem, Under, ensure, read, unknown};
 
 const CLASSICS: [&str; 4] = ["no-jitter", "full-jitter", "retry-after", "paced"];
 const LONGEST_CHAIN: usize = 32;

@@ -135,7 +135,7 @@ fn loosen(schema: &mut Value) {
                         properties.values_mut().for_each(allow_false)
                     }
                     ("additionalProperties", entry @ Value::Object(_)) => allow_false(entry),
-                    ("default", default) => *default = crate::units::settings::write(default),
+                    ("default", default) => *default = crate::settings::write(default),
                     (_, other) => loosen(other),
                 }
             }

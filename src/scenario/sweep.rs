@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::overrides::{parse_value, split_outside};
-use crate::units::settings::{Checked, write};
+use crate::settings::{Checked, write};
 use crate::units::{Nanos, Rate, Share, Size};
 
 pub(super) const MOST_POINTS: usize = 100_000;
@@ -195,7 +195,8 @@ impl Span {
     }
 
     fn values(&self) -> Checked<Vec<Value>> {
-        let (length, ratio) = (self.high - self.low, self.high / self.low);
+        let length = self.high - self.low;
+        let ratio = self.high / self.low;
         let (steps, digits) = match self.step {
             Step::Usual if self.scale == Scale::Whole => (length, 12),
             Step::Usual => (USUAL_STEPS, 12),

@@ -40,14 +40,14 @@ pub(crate) enum Extend {
 }
 
 #[derive(Default)]
-struct Record {
+struct BanRecord {
     rejections: VecDeque<Nanos>,
     until: Nanos,
 }
 
 pub(super) struct Bans<'a> {
     ban: &'a Ban,
-    records: Keyed<Record>,
+    records: Keyed<BanRecord>,
     /// Time during which at least one ban is in force, up to `last_end`.
     in_force: Nanos,
     last_end: Nanos,
@@ -98,8 +98,9 @@ impl<'a> Bans<'a> {
         self.in_force - (self.last_end - horizon)
     }
 
-    fn record(&mut self, who: Identity) -> &mut Record {
-        self.records.get(self.ban.scope.index(who), Record::default)
+    fn record(&mut self, who: Identity) -> &mut BanRecord {
+        self.records
+            .get(self.ban.scope.index(who), BanRecord::default)
     }
 
     fn count_rejection(&mut self, now: Nanos, who: Identity) {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::Random;
 use crate::protocol::Status;
-use crate::units::settings::{Checked, ensure, kinds};
+use crate::settings::{Checked, ensure, kinds};
 use crate::units::{Nanos, Number, Share};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -56,7 +56,7 @@ pub(crate) trait Describe {
 kinds!(Effect: Describe {
     "errors" => Errors(Errors),
     "drop" => Drop(Silence),
-    "pause" => Pause(Pause),
+    "pause" => Pause(Stall),
     "slow" => Slow(Slow),
 });
 
@@ -77,7 +77,7 @@ pub(crate) struct Silence {}
 /// Holds arrivals, then delivers them all.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Pause {}
+pub(crate) struct Stall {}
 
 /// Stretches the service time of attempts that start during it.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -99,7 +99,7 @@ impl Describe for Silence {
     }
 }
 
-impl Describe for Pause {
+impl Describe for Stall {
     fn describe(&self) -> String {
         "pauses".into()
     }

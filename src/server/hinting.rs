@@ -10,7 +10,7 @@ use super::limit::Limit;
 use super::limiter::View;
 use crate::engine::Random;
 use crate::protocol::{Allowance, Dialect, Hints, Moment, Notation, Reason, Response, Statuses};
-use crate::units::settings::{Checked, Several, ensure, read, setting, write};
+use crate::settings::{Checked, Several, ensure, read, setting, write};
 use crate::units::{Jitter, Nanos};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -246,7 +246,8 @@ pub(super) struct Hinter<'a> {
 
 impl<'a> Hinter<'a> {
     pub fn new(settings: &'a Settings, epoch: Nanos, random: Random) -> Self {
-        let (retry_after, advertise) = (&settings.retry_after, settings.advertise.as_ref());
+        let retry_after = &settings.retry_after;
+        let advertise = settings.advertise.as_ref();
         let names_every_limit =
             advertise.is_some_and(|advertise| advertise.names.contains("{name}"));
         Self {
@@ -359,7 +360,8 @@ impl<'a> Hinter<'a> {
             shown.retain(|index| Some(*index) == binding);
         }
         let allowance = |index: usize| {
-            let (limit, remaining) = (limits.limit(index), limits.remaining(index));
+            let limit = limits.limit(index);
+            let remaining = limits.remaining(index);
             let size = limit.rule.size();
             let enough = (remaining + 1).max(limits.needed(index)).min(size);
             let wait = limits.wait_for(

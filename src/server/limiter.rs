@@ -175,7 +175,8 @@ impl<'a> Limiter<'a> {
 
     fn settle_all(&mut self, now: Nanos, request: &Request, replica: u16, served: bool) {
         for meter in &mut self.meters {
-            let (cost, charge) = (request.cost.of(meter.limit.unit_index), meter.limit.charge);
+            let cost = request.cost.of(meter.limit.unit_index);
+            let charge = meter.limit.charge;
             let counter = meter.counter(request, replica);
             if charge == Charge::After && served {
                 counter.charge(now, cost);

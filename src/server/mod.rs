@@ -53,7 +53,8 @@ enum Stage {
 impl Job {
     #[inline(always)]
     pub fn new(request: Request, wants_hints: bool) -> Self {
-        let (stage, worked) = (Stage::Outside, Nanos::ZERO);
+        let stage = Stage::Outside;
+        let worked = Nanos::ZERO;
         Self {
             request,
             wants_hints,
@@ -220,7 +221,8 @@ impl<'a> Server<'a> {
         let pool = &mut self.pools[usize::from(job.replica)];
         pool.busy += 1;
         job.stage = Stage::Serving { since: now };
-        let (busy, owed) = (pool.busy, std::mem::take(&mut pool.owed));
+        let busy = pool.busy;
+        let owed = std::mem::take(&mut pool.owed);
         if job.rejection.is_some() {
             return Step::ServeUntil(now + owed + self.settings.rejection_cost);
         }
@@ -334,10 +336,8 @@ impl<'a> Server<'a> {
     }
 
     fn enqueue(&mut self, now: Nanos, ticket: Handle, job: &mut Job) -> Step {
-        let (pool, queue) = (
-            &mut self.pools[usize::from(job.replica)],
-            &self.settings.queue,
-        );
+        let pool = &mut self.pools[usize::from(job.replica)];
+        let queue = &self.settings.queue;
         if pool.waiting == 0 && pool.has_free_worker(self.settings) {
             return self.start(now, job);
         }

@@ -11,7 +11,7 @@ use super::hinting::{Advertise, RetryAfter};
 use super::limit::Limit;
 use super::pool::Queue;
 use crate::protocol::{Status, Wire};
-use crate::units::settings::{Checked, Problem, Several, Under, ensure};
+use crate::settings::{Checked, Problem, Several, Under, ensure};
 use crate::units::{Amount, Draw, Nanos, Share, Whole};
 
 const MOST_LIMITS: usize = 64;
@@ -71,7 +71,7 @@ pub(crate) struct Settings {
     /// Whether dependencies are called in turn or all at once.
     pub fan_out: FanOut,
     /// The policy for calls to dependencies: a name or a table. The row's policy if left out.
-    #[schemars(schema_with = "crate::units::settings::policy_reference")]
+    #[schemars(schema_with = "crate::settings::policy_reference")]
     pub policy: Option<Value>,
     /// For `serve`: a JSON object to send with each success.
     pub success_body: Option<String>,

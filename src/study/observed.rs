@@ -6,11 +6,11 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Row, Summary, Timeline};
+use crate::logs::Log;
 use crate::protocol::{Reason, Response, Status};
 use crate::scenario::Plan;
 use crate::trial::{CallId, Ending, Metric, Note, Observer, Tally};
 use crate::units::Nanos;
-use crate::workload::log::Log;
 
 const WITHOUT_CALL_IDS: [Metric; 7] = [
     Metric::Succeeded,
@@ -59,7 +59,8 @@ impl Observed {
             .values()
             .map(|limit| limit.status)
             .chain(server.ban.as_ref().map(|ban| ban.status));
-        let (has_calls, resolution_s) = (log.has_calls, log.resolution.as_secs());
+        let has_calls = log.has_calls;
+        let resolution_s = log.resolution.as_secs();
         let mut observed = Self {
             source: source.to_owned(),
             alone: false,
@@ -136,15 +137,14 @@ impl Observed {
                 } else {
                     Reason::Served
                 };
-                let (response, now) = (Response::bare(entry.status, reason), sent + entry.elapsed);
-                let (call, client) = (
-                    CallId {
-                        group: 0,
-                        layer: 0,
-                        number: entry.call,
-                    },
-                    entry.client,
-                );
+                let response = Response::bare(entry.status, reason);
+                let now = sent + entry.elapsed;
+                let call = CallId {
+                    group: 0,
+                    layer: 0,
+                    number: entry.call,
+                };
+                let client = entry.client;
                 observer.note(
                     now,
                     Note::Attempt {

@@ -9,8 +9,8 @@ use super::statistics::wilson;
 use super::{Summary, Table};
 use crate::error::Result;
 use crate::scenario::Plan;
+use crate::settings::{Checked, Under, unknown};
 use crate::trial::{Metric, Model};
-use crate::units::settings::{Checked, Under, unknown};
 use crate::units::{Nanos, Share};
 
 /// With fewer trials than this, no interval can be trusted.

@@ -101,7 +101,8 @@ impl<'a> Runner<'a> {
                 .iter()
                 .map(|group| group.workload.calls())
                 .sum();
-            let (trials, length) = (*trials, (CALLS_PER_TASK / calls).clamp(1.0, 64.0) as u64);
+            let trials = *trials;
+            let length = (CALLS_PER_TASK / calls).clamp(1.0, 64.0) as u64;
             (0..trials)
                 .step_by(length as usize)
                 .map(move |first| (index, first..trials.min(first + length)))
@@ -110,7 +111,8 @@ impl<'a> Runner<'a> {
         let failure = |index: usize| &failures[if stop_early { 0 } else { index }];
         let runs: Vec<Vec<f64>> = (tasks.par_iter().with_max_len(1))
             .map(|(index, trials)| {
-                let (model, count) = (models[*index].0, trials.end - trials.start);
+                let model = models[*index].0;
+                let count = trials.end - trials.start;
                 let mut values = Vec::with_capacity(model.columns.len() * count as usize);
 
                 for trial in trials

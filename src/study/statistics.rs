@@ -145,7 +145,8 @@ fn t_95(freedom: u64) -> f64 {
 
 /// The 95% interval of a probability that came up in a `share` of `n` trials.
 pub(super) fn wilson(share: f64, n: u64) -> [f64; 2] {
-    let (n, z2) = (n as f64, Z_95 * Z_95);
+    let n = n as f64;
+    let z2 = Z_95 * Z_95;
     let margin = Z_95 * (share * (1.0 - share) / n + z2 / (4.0 * n * n)).sqrt();
     let [low, high] =
         [-margin, margin].map(|margin| (share + z2 / (2.0 * n) + margin) / (1.0 + z2 / n));

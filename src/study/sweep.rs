@@ -44,7 +44,8 @@ impl Study {
     pub fn new(scenario: &Scenario, shard: Option<Shard>) -> Result<Self> {
         let plan = Plan::new(scenario)?;
         let points = plan.points()?;
-        let (mut columns, mut footprint) = (IndexSet::new(), 0);
+        let mut columns = IndexSet::new();
+        let mut footprint = 0;
         let mut warnings: IndexMap<_, usize> = IndexMap::new();
         for batch in points.chunks(POINTS_PER_BATCH) {
             let survey = |point| survey(&plan, point);
@@ -178,7 +179,9 @@ fn survey(
     point: &Point,
 ) -> Result<(Vec<String>, u64, IndexSet<crate::scenario::Warning>)> {
     let document = plan.at(point)?;
-    let (mut names, mut footprint, mut warnings) = (Vec::new(), 0, IndexSet::new());
+    let mut names = Vec::new();
+    let mut footprint = 0;
+    let mut warnings = IndexSet::new();
     for policy in &document.compare {
         let model = plan.model(&document, point, policy)?;
         if names.is_empty() {

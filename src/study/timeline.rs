@@ -138,10 +138,8 @@ impl Timeline {
 
     /// A queue keeps its depth through the bins in which nothing changes it.
     fn carry_depth(&mut self, end: usize) {
-        let (end, depth) = (
-            end.min(self.queue.len()),
-            self.depths.iter().copied().max().unwrap_or(0),
-        );
+        let end = end.min(self.queue.len());
+        let depth = self.depths.iter().copied().max().unwrap_or(0);
         for bin in self.depths_known_to..end {
             self.queue[bin] = self.queue[bin].max(depth);
         }

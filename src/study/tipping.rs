@@ -131,7 +131,8 @@ impl Bisection<'_> {
 
     /// The last value at which `holds` is true, and the first at which it is not.
     fn boundary(&mut self, holds: impl Fn(&Summary) -> bool) -> Result<[Option<Value>; 2]> {
-        let (mut low, mut high) = (0.0, 1.0);
+        let mut low = 0.0;
+        let mut high = 1.0;
         if !holds(&self.probe(low)?) {
             return Ok([None, Some(self.value(low))]);
         }

@@ -14,8 +14,8 @@ use super::{Measure, Row, Runner, Study, Table};
 use crate::engine::{Random, Seed, mix};
 use crate::error::{Error, Result};
 use crate::scenario::{Plan, Point, Scale, Span, inspect};
+use crate::settings::Checked;
 use crate::trial::{Metric, Model};
-use crate::units::settings::Checked;
 
 const ROUNDS: usize = 10;
 const FIRST_LOOK_TRIALS: u64 = 8;
@@ -324,10 +324,8 @@ impl Search<'_> {
                 .and_then(|place| table.summary(model, place))
                 .map_or(f64::INFINITY, |summary| summary.mean)
         };
-        let ([load, time_s], goal) = (
-            axes_of(model).map(mean),
-            self.goal.value(&point, model, table),
-        );
+        let [load, time_s] = axes_of(model).map(mean);
+        let goal = self.goal.value(&point, model, table);
         let score = goal.map_or(f64::INFINITY, |value| {
             if self.goal.maximize { -value } else { value }
         });

@@ -56,10 +56,8 @@ impl Contest {
         let is_open_loop = model.workload().pattern.duration().is_some();
         let times = [Metric::Completion, Metric::LatencyP99];
         let loads = [Metric::Rejected, Metric::Attempts];
-        let (time, load) = (
-            usize::from(is_open_loop),
-            usize::from(model.server().limit.is_empty()),
-        );
+        let time = usize::from(is_open_loop);
+        let load = usize::from(model.server().limit.is_empty());
         // The first three decide the verdict.
         self.metrics = vec![
             Metric::Lost,

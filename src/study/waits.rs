@@ -40,7 +40,8 @@ fn of_backoff(backoff: &Backoff, retries: u32) -> Vec<[f64; 3]> {
     let random = &mut Seed::new(0, 0).stream(0);
     let mut sampled = vec![[f64::INFINITY, 0.0, 0.0]; retries as usize];
     for _ in 0..SAMPLES {
-        let (memory, mut now) = (&mut 0.0, Nanos::ZERO);
+        let memory = &mut 0.0;
+        let mut now = Nanos::ZERO;
         for (n, [least, mean, greatest]) in (1..).zip(&mut sampled) {
             let wait = backoff.wait(&mut Retry {
                 n,

@@ -55,7 +55,8 @@ impl<'a> World<'a> {
             self.overrun.get_or_insert(overrun);
             return;
         }
-        let (now, call) = (self.now, &mut self.calls[owner]);
+        let now = self.now;
+        let call = &mut self.calls[owner];
         let layer = &self.model.layers[call.layer()];
         call.progress.attempts += 1;
         let ordinal = call.progress.attempts;
@@ -181,7 +182,8 @@ impl<'a> World<'a> {
         let Some(target) = self.target(handle) else {
             return;
         };
-        let (now, attempt) = (self.now, &mut self.attempts[handle]);
+        let now = self.now;
+        let attempt = &mut self.attempts[handle];
         match target {
             Target::Layer(inner) => {
                 let id = CallId {
@@ -308,7 +310,8 @@ impl<'a> World<'a> {
         let Some(node) = self.node(handle) else {
             return self.deliver(handle, response);
         };
-        let (settings, attempt) = (self.settings(node), &mut self.attempts[handle]);
+        let settings = self.settings(node);
+        let attempt = &mut self.attempts[handle];
         attempt.dependencies_done += 1;
         let done = usize::from(attempt.dependencies_done);
         if !response.succeeded() || done == settings.depends_on.len() {
@@ -406,7 +409,8 @@ impl<'a> World<'a> {
 
     /// Forgets the oldest attempts that have been answered, and makes sure of an event for the next.
     fn watch_timeouts(&mut self, layer: usize) {
-        let (clients, attempts) = (&mut self.clients[layer], &self.attempts);
+        let clients = &mut self.clients[layer];
+        let attempts = &self.attempts;
         let is_over = |(_, handle): &mut (Nanos, Handle)| {
             attempts
                 .get(*handle)

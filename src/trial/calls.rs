@@ -9,7 +9,7 @@ use super::attempts::Attempt;
 use super::world::{Clients, Event, Pair, World};
 use super::{CallId, Ending, Note, Target};
 use crate::engine::Handle;
-use crate::policy::{Account, Feedback, LineId, Next, Passage, Progress, Stop, Waiter};
+use crate::policy::{Account, Feedback, LineId, Next, Passage, RetryState, Stop, Waiter};
 use crate::protocol::{Response, Status};
 use crate::units::{Cost, Identity, Nanos};
 
@@ -30,7 +30,7 @@ pub(super) struct Call {
     pub deadline: Nanos,
     /// When a wrapping attempt is cut short.
     pub caller_expires: Nanos,
-    pub progress: Progress,
+    pub progress: RetryState,
     /// The attempt that this call carries out: one of a wrapping policy, or one that needs a dependency.
     parent: Option<Handle>,
     pub flying: SmallVec<[Handle; 1]>,
@@ -60,7 +60,7 @@ impl Call {
             start,
             deadline: Nanos::NEVER,
             caller_expires: Nanos::NEVER,
-            progress: Progress::default(),
+            progress: RetryState::default(),
             parent,
             flying: SmallVec::new(),
             pending: false,
@@ -172,7 +172,8 @@ impl World<'_> {
     }
 
     pub(super) fn begin(&mut self, handle: Handle) {
-        let (now, call) = (self.now, &mut self.calls[handle]);
+        let now = self.now;
+        let call = &mut self.calls[handle];
         let clients = &mut self.clients[call.layer()];
         let policy = &clients.layer.policy;
         if clients.layer.depth == 0 {
@@ -229,11 +230,11 @@ impl World<'_> {
         }
     }
 
-    pub(super) fn ring(&mut self, layer: usize, line: LineId) {
+    pub(super) fn on_alarm(&mut self, layer: usize, line: LineId) {
         if !self.clients[layer]
             .gate
             .as_mut()
-            .is_some_and(|gate| gate.ring(self.now, line))
+            .is_some_and(|gate| gate.on_alarm(self.now, line))
         {
             return;
         }
@@ -316,7 +317,8 @@ impl World<'_> {
 
     /// The client hears how `attempt` ended, and acts on it.
     pub(super) fn settle(&mut self, handle: Handle, attempt: Handle, response: Response) {
-        let (now, call) = (self.now, &mut self.calls[handle]);
+        let now = self.now;
+        let call = &mut self.calls[handle];
         let clients = &mut self.clients[call.layer()];
         call.flying.retain(|flying| *flying != attempt);
         if self.attempts[attempt].ordinal > 1 {
@@ -368,8 +370,9 @@ impl World<'_> {
                     .and_then(|(hint, response)| hint.wait_in(now, response)),
             };
             let failed = response.is_some_and(|response| policy.counts_as_failure(response));
-            let (sent, cost) = (attempt.sent, &attempt.job.request.cost);
-            gate.hear(
+            let sent = attempt.sent;
+            let cost = &attempt.job.request.cost;
+            gate.on_response(
                 now,
                 attempt.who,
                 &Feedback {
@@ -398,7 +401,8 @@ impl World<'_> {
         let Some(mut call) = self.calls.remove(handle) else {
             return;
         };
-        let (now, succeeded) = (self.now, stop.is_none());
+        let now = self.now;
+        let succeeded = stop.is_none();
         let timed_out = matches!(stop, Some(Stop::Deadline | Stop::Cancelled))
             && response
                 .as_ref()
@@ -443,7 +447,8 @@ impl World<'_> {
     }
 
     pub(super) fn count_ending(&mut self, call: &Call, ending: Ending, stop: Option<Stop>) {
-        let (clients, client) = (&self.clients[call.layer()], call.who.client);
+        let clients = &self.clients[call.layer()];
+        let client = call.who.client;
         if clients.layer.depth == 0 {
             self.last_activity = self.now;
             self.tallies[clients.tally].call_ended(self.now, call.start, client, ending);

@@ -6,11 +6,11 @@
 use super::guard::Guard;
 use super::{CallId, Ending, Model, Note, Observer, Overrun, Section, Tally};
 use crate::engine::{Queue, Random, Seed, Turn};
-use crate::policy::{Next, Policy, Progress, Stop};
+use crate::policy::{Next, Policy, RetryState, Stop};
 use crate::protocol::{EPOCH, Request};
 use crate::server::Server;
 use crate::units::{Identity, Nanos};
-use crate::workload::Source;
+use crate::workload::CallSource;
 
 /// Two words, so that it travels in registers.
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ struct Loop<'a, 's> {
     policy: &'a Policy,
     horizon: Nanos,
     queue: &'s mut Queue<Call>,
-    source: Source<'a>,
+    source: CallSource<'a>,
     server: Server<'a>,
     request: Request,
     random: Random,
@@ -49,17 +49,17 @@ pub(super) fn run<'a>(
     observer: Option<Box<dyn Observer + 'a>>,
     values: &mut Vec<f64>,
 ) -> Result<(), Overrun> {
-    let (group, node, layer) = (&model.groups[0], &model.nodes[0], &model.layers[0]);
-    let (seed, tally) = (
-        Seed::new(model.seed, trial),
-        Tally::new(model, Section::MAIN),
-    );
+    let group = &model.groups[0];
+    let node = &model.nodes[0];
+    let layer = &model.layers[0];
+    let seed = Seed::new(model.seed, trial);
+    let tally = Tally::new(model, Section::MAIN);
     storage.queue.reset();
     let mut state = Loop {
         policy: &layer.policy,
         horizon: model.horizon,
         queue: &mut storage.queue,
-        source: Source::new(
+        source: CallSource::new(
             &group.workload,
             group.seed(seed),
             std::mem::take(&mut storage.wave),
@@ -142,7 +142,7 @@ impl Loop<'_, '_> {
             .server
             .answer_at_once(now, &self.request, self.wants_hints);
         self.tally.answered(Some(&response));
-        let mut progress = Progress {
+        let mut progress = RetryState {
             attempts: call.attempts() + 1,
             steps: call.attempts(),
             memory: 0.0,
@@ -153,7 +153,8 @@ impl Loop<'_, '_> {
                 .decide(now, call.start, &response, &mut progress, &mut self.random)
         });
         if let Some(observer) = &mut self.observer {
-            let (client, ordinal) = (self.request.who.client, call.attempts());
+            let client = self.request.who.client;
+            let ordinal = call.attempts();
             observer.note(
                 now,
                 Note::Attempt {

@@ -95,10 +95,8 @@ impl Health {
         trigger: Option<Range<Nanos>>,
     ) -> Self {
         // Each window must hold whole ticks of a timer, or its calls and their successes fall apart.
-        let (tick, calls) = (
-            workload.pattern.period().unwrap_or(Nanos(1)),
-            workload.calls(),
-        );
+        let tick = workload.pattern.period().unwrap_or(Nanos(1));
+        let calls = workload.calls();
         let last_tenth_from = (duration - Nanos(duration.0.div_ceil(10))).floor_to(tick);
         let tenth = duration - last_tenth_from;
         let enough =

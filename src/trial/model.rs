@@ -142,7 +142,8 @@ impl Model {
 
     /// The attempts per second that the server's limits and workers can keep admitting from the workload.
     pub fn sustained_rate(&self) -> Option<f64> {
-        let (group, server) = (&self.groups[0], self.server());
+        let group = &self.groups[0];
+        let server = self.server();
         let limits = server.limit.values().filter_map(|limit| {
             let counters = limit
                 .scope

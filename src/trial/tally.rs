@@ -182,7 +182,8 @@ impl Tally {
             }
             Ending::Unfinished => {}
         }
-        let (succeeded, time) = (u32::from(ending == Ending::Succeeded), time.0 as i64 as f64);
+        let succeeded = u32::from(ending == Ending::Succeeded);
+        let time = time.0 as i64 as f64;
         if let Some(record) = self.clients.get_mut(client as usize) {
             *record = ClientRecord {
                 calls: record.calls + 1,

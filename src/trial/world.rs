@@ -10,7 +10,7 @@ use crate::engine::{Handle, Queue, Random, Seed, Slab, Turn};
 use crate::policy::{Account, Gate, LineId, RetryPolicy};
 use crate::server::Server;
 use crate::units::{Keyed, Nanos};
-use crate::workload::Source;
+use crate::workload::CallSource;
 
 /// Each holds exactly one word, so that it travels in registers.
 #[derive(Clone, Copy)]
@@ -95,7 +95,7 @@ pub(crate) struct World<'a> {
     queue: Queue<Event>,
     pub(super) calls: Slab<Call>,
     pub(super) attempts: Slab<Attempt>,
-    pub(super) sources: Vec<Source<'a>>,
+    pub(super) sources: Vec<CallSource<'a>>,
     pub(super) clients: Vec<Clients<'a>>,
     pub(super) sites: Vec<Site<'a>>,
     pub(super) tallies: Vec<Tally>,
@@ -154,7 +154,7 @@ impl<'a> World<'a> {
             sources: model
                 .groups
                 .iter()
-                .map(|group| Source::new(&group.workload, group.seed(seed), Vec::new()))
+                .map(|group| CallSource::new(&group.workload, group.seed(seed), Vec::new()))
                 .collect(),
             clients: model.layers.iter().map(clients).collect(),
             sites: model.nodes.iter().map(site).collect(),
@@ -175,7 +175,7 @@ impl<'a> World<'a> {
             let start = self
                 .sources
                 .iter()
-                .map(Source::next_start)
+                .map(CallSource::next_start)
                 .min()
                 .unwrap_or(Nanos::NEVER);
             self.run_until(start.min(self.model.horizon))?;
@@ -206,7 +206,7 @@ impl<'a> World<'a> {
                 Event::Retry(call) => self.send(call),
                 Event::Hedge(attempt) => self.hedge(attempt),
                 Event::Deadline(call) => self.reach_deadline(call),
-                Event::Alarm(line) => self.ring(line.index(), LineId(line.number())),
+                Event::Alarm(line) => self.on_alarm(line.index(), LineId(line.number())),
                 Event::Timeout(layer) => self.time_out(layer as usize),
                 Event::Read(attempt) => self.read(attempt),
                 Event::Arrive(attempt) => self.arrive(attempt),
@@ -253,7 +253,8 @@ impl<'a> World<'a> {
     }
 
     fn start_planned(&mut self, index: usize, number: u32) {
-        let (group, source) = (&self.model.groups[index], &mut self.sources[index]);
+        let group = &self.model.groups[index];
+        let source = &mut self.sources[index];
         let cost = source.cost(number, group.cost, &group.random_costs, &group.logged_costs);
         let who = source.owner(number);
         self.start_call(index, number, who, cost);
@@ -275,11 +276,10 @@ impl<'a> World<'a> {
 
     /// Counts what the horizon cut off, and appends the trial's values.
     pub(super) fn finish(mut self, values: &mut Vec<f64>) -> Storage {
-        let (model, horizon) = (self.model, self.model.horizon);
-        let (mut calls, mut attempts) = (
-            std::mem::take(&mut self.calls),
-            std::mem::take(&mut self.attempts),
-        );
+        let model = self.model;
+        let horizon = self.model.horizon;
+        let mut calls = std::mem::take(&mut self.calls);
+        let mut attempts = std::mem::take(&mut self.attempts);
         for attempt in attempts.values() {
             if attempt.call.is_some() {
                 self.note(attempt.note(None, None));

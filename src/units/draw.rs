@@ -7,9 +7,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::settings::{Checked, Problem, Under, ensure, read, setting, unknown, write};
 use super::{Amount, Nanos, Number};
 use crate::engine::Random;
+use crate::settings::{Checked, Problem, Under, ensure, read, setting, unknown, write};
 
 /// The 99th percentile of the standard normal distribution.
 const Z_99: f64 = 2.326_347_874_040_841;

@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::settings::{Checked, ensure, read, setting, unknown, write};
 use super::{Nanos, Number};
 use crate::engine::Random;
+use crate::settings::{Checked, ensure, read, setting, unknown, write};
 
 /// Multiplies a wait by U(`low`, `high`), then adds U(0, `add`).
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -8,7 +8,7 @@ mod number;
 mod rate;
 mod rolling;
 mod scope;
-pub(crate) mod settings;
+
 mod time;
 
 pub(crate) use bucket::Bucket;

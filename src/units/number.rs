@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::settings::{Checked, setting};
+use crate::settings::{Checked, setting};
 
 /// Reads "1.5", "30k", "2M" or "10,000" exactly, in millionths.
 pub(super) fn millionths(text: &str) -> Option<u128> {

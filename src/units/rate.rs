@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Nanos;
 use super::number::{decimal, millionths};
-use super::settings::{Checked, setting};
+use crate::settings::{Checked, setting};
 
 const MOST_MILLIONTHS: u64 = 1_000_000_000_000_000_000;
 const LONGEST_PERIOD: Nanos = Nanos::secs(366 * 86_400);

@@ -1,7 +1,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Crowd, Pattern, Starts, Waves, counted};
+use super::pattern::{Crowd, Pattern, Starts, Waves};
+use crate::units::counted;
 use crate::units::{Draw, Nanos, Whole};
 
 /// A closed loop: a worker starts the next call when its last one ends.

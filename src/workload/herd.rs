@@ -1,8 +1,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Crowd, Pattern, Starts, Waves, counted};
+use super::pattern::{Crowd, Pattern, Starts, Waves};
 use crate::units::Nanos;
+use crate::units::counted;
 
 /// All calls start at once, or each at a uniform time within `spread`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -1,8 +1,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Pattern, Starts, Waves};
-use crate::units::settings::{Checked, ensure};
+use super::pattern::{Pattern, Starts, Waves};
+use crate::settings::{Checked, ensure};
 use crate::units::{Nanos, Period};
 
 /// Each client calls on a timer, as cron does.

@@ -4,9 +4,9 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Pattern, Starts};
+use super::pattern::{Pattern, Starts};
 use crate::engine::Random;
-use crate::units::settings::{Checked, Several, Under, ensure};
+use crate::settings::{Checked, Several, Under, ensure};
 use crate::units::{Nanos, Period, Rate};
 
 const WAVE: usize = 256;
@@ -33,6 +33,22 @@ struct Phase {
     to: Nanos,
     /// Replaces the usual rate. `[start, end]` is a ramp.
     rate: Several<Rate>,
+}
+
+impl Phase {
+    fn check(&self, duration: Nanos) -> Checked {
+        ensure(self.from < self.to, "to", "`to` must come after `from`")?;
+        ensure(
+            self.to <= duration,
+            "to",
+            "`to` is past the workload's `duration`",
+        )?;
+        ensure(
+            matches!(self.rate.len(), 1 | 2),
+            "rate",
+            "is one rate, or [start, end] for a ramp",
+        )
+    }
 }
 
 /// A time in which the rate, in calls per nanosecond, changes evenly.
@@ -75,7 +91,8 @@ impl Poisson {
             time,
             rates: rates.map(|rate| rate.per_second() / 1e9),
         };
-        let (mut stretches, mut reached) = (Vec::new(), Nanos::ZERO);
+        let mut stretches = Vec::new();
+        let mut reached = Nanos::ZERO;
         for (_, phase) in self.in_order() {
             stretches.push(stretch(reached..phase.from, [self.rate; 2]));
             stretches.push(stretch(
@@ -140,26 +157,13 @@ impl Pattern for Poisson {
     }
 
     fn check(&self) -> Checked {
-        let mut earlier: Option<(&String, Nanos)> = None;
-        for (name, phase) in self.in_order() {
-            let overlap = earlier
-                .replace((name, phase.to))
-                .filter(|(_, end)| *end > phase.from);
-            ensure(phase.from < phase.to, "to", "`to` must come after `from`")
-                .and(ensure(
-                    phase.to <= self.duration.0,
-                    "to",
-                    "`to` is past the workload's `duration`",
-                ))
-                .and(ensure(
-                    matches!(phase.rate.len(), 1 | 2),
-                    "rate",
-                    "is one rate, or [start, end] for a ramp",
-                ))
-                .and(overlap.map_or(Ok(()), |(other, _)| {
-                    ensure(false, "from", &format!("overlaps phase `{other}`"))
-                }))
-                .under(&["phase", name])?;
+        let phases = self.in_order();
+        for (index, (name, phase)) in phases.iter().enumerate() {
+            phase.check(self.duration.0).under(&["phase", name])?;
+            if let Some((earlier_name, earlier)) = phases[..index].last() {
+                let message = format!("overlaps phase `{earlier_name}`");
+                ensure(earlier.to <= phase.from, "from", &message).under(&["phase", name])?;
+            }
         }
         ensure(self.calls(1) > 0.0, "rate", "no call would ever arrive")
     }

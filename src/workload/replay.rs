@@ -3,10 +3,11 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::log::{Columns, Log};
-use super::{Pattern, Starts, counted, scatter};
+use super::pattern::{Pattern, Starts, scatter};
 use crate::engine::Random;
+use crate::logs::{Columns, Log};
 use crate::units::Nanos;
+use crate::units::counted;
 
 /// Start times, and perhaps clients and costs, from a log.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -18,19 +19,22 @@ pub(crate) struct Replay {
     #[serde(default)]
     pub columns: Columns,
     #[serde(skip)]
-    pub calls: Option<Arc<Calls>>,
+    pub calls: Option<Arc<LoggedCalls>>,
 }
 
 /// A log's calls: the first attempt of each.
 #[derive(Debug)]
-pub(crate) struct Calls(pub Log);
+pub(crate) struct LoggedCalls(pub Log);
 
-impl Calls {
+impl LoggedCalls {
     pub fn from_attempts(mut log: Log) -> Self {
         if log.has_calls {
             let mut seen = vec![false; log.entries.len()];
-            log.entries
-                .retain(|entry| !std::mem::replace(&mut seen[entry.call as usize], true));
+            log.entries.retain(|entry| {
+                let is_first = !seen[entry.call as usize];
+                seen[entry.call as usize] = true;
+                is_first
+            });
             log.entries.shrink_to_fit();
         }
         Self(log)

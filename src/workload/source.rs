@@ -1,11 +1,12 @@
 //! One group's calls in one trial. Calls are numbered from 0 in the order that they are planned.
 
-use super::log::Log;
-use super::{Starts, Workload};
+use super::pattern::Starts;
+use super::settings::Workload;
 use crate::engine::{Random, Seed, mix};
+use crate::logs::Log;
 use crate::units::{Amount, Cost, Draw, Identity, Nanos, Unit};
 
-pub(crate) struct Source<'a> {
+pub(crate) struct CallSource<'a> {
     workload: &'a Workload,
     log: Option<&'a Log>,
     starts: Box<dyn Starts + 'a>,
@@ -23,11 +24,12 @@ pub(crate) struct Source<'a> {
     costs: Random,
 }
 
-impl<'a> Source<'a> {
+impl<'a> CallSource<'a> {
     /// `wave` is a buffer to reuse.
     pub fn new(workload: &'a Workload, seed: Seed, mut wave: Vec<Nanos>) -> Self {
         let clients = workload.client_count();
-        let (mut starts, mut times) = (workload.pattern.starts(clients), seed.stream(0));
+        let mut starts = workload.pattern.starts(clients);
+        let mut times = seed.stream(0);
         wave.clear();
         starts.next_wave(&mut wave, &mut times);
         Self {

@@ -219,7 +219,8 @@ fn wrapped_policies_multiply_and_an_outer_timeout_ends_the_inner_call() {
 
 #[test]
 fn independent_failures_follow_the_closed_form() {
-    let (p, k) = (0.6f64, 3);
+    let p = 0.6f64;
+    let k = 3;
     let row = &run(
         DEAD,
         &[

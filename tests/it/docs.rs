@@ -5,7 +5,8 @@ use std::path::Path;
 use crate::support::Sandbox;
 
 fn check(page: &Path) {
-    let (sandbox, text) = (Sandbox::new(), std::fs::read_to_string(page).unwrap());
+    let sandbox = Sandbox::new();
+    let text = std::fs::read_to_string(page).unwrap();
     for (language, block) in text
         .split("```")
         .skip(1)

@@ -55,7 +55,8 @@ fn send_times(policy: &str, case: &str) -> Vec<Vec<f64>> {
         .split_whitespace()
         .map(|change| format!(" --set 'policy.*.{change}'"))
         .collect();
-    let (is_reset, is_post) = (case.starts_with("reset"), case.starts_with("post"));
+    let is_reset = case.starts_with("reset");
+    let is_post = case.starts_with("post");
     // The adaptive client's waits depend on where in a second it starts.
     let spread = if name == "botocore-adaptive" && !case.contains("date") {
         "1s"

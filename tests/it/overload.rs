@@ -6,7 +6,8 @@ use crate::support::*;
 fn erlang_b_and_c() {
     let scenario = "trials = 40\nworkload = { kind = 'poisson', rate = '30/s', duration = '400s' }\npolicy.p.attempts = 1
         server = { workers = 4, service.exponential = '100ms' }";
-    let (load, workers) = (3.0, 4.0);
+    let load = 3.0;
+    let workers = 4.0;
     let b = (1..=4).fold(1.0, |b, n| load * b / (f64::from(n) + load * b));
     let c = workers * b / (workers - load * (1.0 - b));
     // The spreads are those of the plain model in benches/naive_spreads.py.

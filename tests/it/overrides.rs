@@ -112,7 +112,8 @@ fn spellings_mean_the_same() {
 
 #[test]
 fn files_saved_on_windows_read_the_same() {
-    let (sandbox, text) = (Sandbox::new(), include_str!("../../scenarios/herd.toml"));
+    let sandbox = Sandbox::new();
+    let text = include_str!("../../scenarios/herd.toml");
     let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for bytes in [windows.as_bytes(), &utf16] {

@@ -164,10 +164,8 @@ fn every_provider_runs_and_says_what_is_assumed() {
         .unwrap()
         .map(|entry| entry.unwrap().path())
     {
-        let (name, text) = (
-            file.file_stem().unwrap().to_str().unwrap(),
-            std::fs::read_to_string(&file).unwrap(),
-        );
+        let name = file.file_stem().unwrap().to_str().unwrap();
+        let text = std::fs::read_to_string(&file).unwrap();
         assert!(
             text.contains("Documented:") && text.contains("Assumed:"),
             "{name}"

@@ -1,9 +1,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Retry, Shape};
+use super::shape::{Retry, Shape};
 use crate::protocol::ByStatus;
-use crate::units::settings::{Checked, ensure};
+use crate::settings::{Checked, ensure};
 use crate::units::{Nanos, Number};
 
 /// `base` × `factor`^(n−1).

@@ -1,19 +1,19 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Retry, Shape};
+use super::shape::{Retry, Shape};
+use crate::settings::{Checked, ensure};
 use crate::units::Nanos;
-use crate::units::settings::{Checked, ensure};
 
 /// The given waits in turn, and then the last one again.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct List {
+pub(crate) struct WaitList {
     /// One duration for each retry.
     waits: Vec<Nanos>,
 }
 
-impl Shape for List {
+impl Shape for WaitList {
     fn wait(&self, retry: &mut Retry, _: f64) -> f64 {
         self.waits[(retry.n as usize).min(self.waits.len()) - 1].as_f64()
     }

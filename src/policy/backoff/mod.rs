@@ -7,22 +7,26 @@ mod linear;
 mod list;
 mod polly;
 mod polynomial;
+mod shape;
 mod windowed;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Random, Seed};
+pub(crate) use shape::Retry;
+use shape::Shape;
+
+use crate::engine::Seed;
 use crate::protocol::Status;
-use crate::units::settings::{Checked, ensure, kinds};
+use crate::settings::{Checked, ensure, kinds};
 use crate::units::{Jitter, Nanos};
 
-kinds!(Kind: Shape {
+kinds!(BackoffKind: Shape {
     "exponential" => Exponential(exponential::Exponential),
     "constant" => Constant(constant::Constant),
     "linear" => Linear(linear::Linear),
     "polynomial" => Polynomial(polynomial::Polynomial),
-    "list" => List(list::List),
+    "list" => WaitList(list::WaitList),
     "decorrelated" => Decorrelated(decorrelated::Decorrelated),
     "polly-v2" => Polly(polly::Polly),
     "windowed" => Windowed(windowed::Windowed),
@@ -32,7 +36,7 @@ kinds!(Kind: Shape {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Backoff {
     #[serde(flatten)]
-    pub shape: Kind,
+    pub shape: BackoffKind,
     /// The longest wait.
     pub cap: Option<Nanos>,
     /// Spreads each wait.
@@ -46,38 +50,6 @@ pub(crate) struct Backoff {
     pub min: Nanos,
     /// Replaces the first wait.
     pub first: Option<Nanos>,
-}
-
-/// One retry whose wait is to be chosen.
-pub(crate) struct Retry<'a> {
-    /// Counted from 1.
-    pub n: u32,
-    /// The answer that led to it.
-    pub status: Status,
-    pub now: Nanos,
-    /// Kept from one retry of a call to the next, if the shape [`Shape::remembers`]. Starts at 0.
-    pub memory: &'a mut f64,
-    pub random: &'a mut Random,
-}
-
-pub(crate) trait Shape {
-    /// The wait in nanoseconds, before `cap` and `jitter`. It may be infinite.
-    fn wait(&self, retry: &mut Retry, cap: f64) -> f64;
-
-    fn formula(&self) -> String;
-
-    fn remembers(&self) -> bool {
-        false
-    }
-
-    /// Whether it draws its own random numbers, and so needs no `jitter`.
-    fn is_random(&self) -> bool {
-        false
-    }
-
-    fn check(&self) -> Checked {
-        Ok(())
-    }
 }
 
 impl Backoff {
@@ -96,7 +68,7 @@ impl Backoff {
         let cap = self.cap_or_longest();
         let wait = match &self.shape {
             // The commonest kind is worth sparing the indirect call.
-            Kind::Exponential(shape) => shape.wait(retry, cap),
+            BackoffKind::Exponential(shape) => shape.wait(retry, cap),
             shape => shape.wait(retry, cap),
         };
         // Even an uncapped wait stays finite, so that jitter cannot make it NaN.
@@ -124,7 +96,8 @@ impl Backoff {
 
     /// Whether even the first wait is above the cap.
     pub fn is_always_capped(&self) -> bool {
-        let (memory, random) = (&mut 0.0, &mut Seed::new(0, 0).stream(0));
+        let memory = &mut 0.0;
+        let random = &mut Seed::new(0, 0).stream(0);
         let first = self.shape.wait(
             &mut Retry {
                 n: 1,
@@ -140,7 +113,8 @@ impl Backoff {
 
     /// Whether even a late retry, after any answer, waits no time.
     pub fn never_waits(&self) -> bool {
-        let (memory, random) = (&mut 0.0, &mut Seed::new(0, 0).stream(0));
+        let memory = &mut 0.0;
+        let random = &mut Seed::new(0, 0).stream(0);
         let late = |status| {
             self.wait(&mut Retry {
                 n: 100,
@@ -154,7 +128,8 @@ impl Backoff {
     }
 
     pub fn formula(&self) -> String {
-        let (shape, jitter) = (self.shape.formula(), self.jitter);
+        let shape = self.shape.formula();
+        let jitter = self.jitter;
         let mut wait = match self.cap {
             None => format!("{shape}{jitter}"),
             Some(cap) if self.cap_after_jitter => format!("min({cap}, {shape}{jitter})"),
@@ -184,11 +159,12 @@ mod tests {
 
     use super::*;
 
-    use crate::units::settings::read;
+    use crate::settings::read;
 
     fn waits(settings: serde_json::Value, retries: impl IntoIterator<Item = u32>) -> Vec<f64> {
         let backoff: Backoff = read(&settings).unwrap();
-        let (memory, random) = (&mut 0.0, &mut Seed::new(1, 0).stream(0));
+        let memory = &mut 0.0;
+        let random = &mut Seed::new(1, 0).stream(0);
         let wait = |n| {
             backoff.wait(&mut Retry {
                 n,

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Retry, Shape};
+use super::shape::{Retry, Shape};
 use crate::protocol::ByStatus;
 use crate::units::Nanos;
 
@@ -26,7 +26,9 @@ impl Shape for Polly {
         }
         let t = f64::from(retry.n - 1) + retry.random.unit();
         let curve = libm::exp2(t) * libm::tanh((4.0 * t).sqrt());
-        (curve - std::mem::replace(retry.memory, curve)) * base / MEDIAN_SCALE
+        let previous = *retry.memory;
+        *retry.memory = curve;
+        (curve - previous) * base / MEDIAN_SCALE
     }
 
     fn formula(&self) -> String {

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Retry, Shape};
+use super::shape::{Retry, Shape};
 use crate::protocol::ByStatus;
 use crate::units::{Nanos, Number};
 

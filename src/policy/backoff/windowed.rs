@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Retry, Shape};
+use super::shape::{Retry, Shape};
 use crate::units::Period;
 
 /// One attempt at a random time in each window. Windows are the same for all clients.

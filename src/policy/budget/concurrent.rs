@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Account, Rule};
+use super::rule::{Account, BudgetRule};
 use crate::protocol::Status;
 use crate::units::{Nanos, Share, Whole};
 
@@ -16,9 +16,9 @@ pub(crate) struct Concurrent {
     ratio: Share,
 }
 
-impl Rule for Concurrent {
+impl BudgetRule for Concurrent {
     fn open(&self) -> Box<dyn Account + '_> {
-        Box::new(Open {
+        Box::new(OpenRetries {
             rule: self,
             calls: 0,
             retries: 0,
@@ -39,13 +39,13 @@ impl Rule for Concurrent {
     }
 }
 
-struct Open<'a> {
+struct OpenRetries<'a> {
     rule: &'a Concurrent,
     calls: u64,
     retries: u64,
 }
 
-impl Account for Open<'_> {
+impl Account for OpenRetries<'_> {
     fn call_started(&mut self, _: Nanos) {
         self.calls += 1;
     }
@@ -57,7 +57,9 @@ impl Account for Open<'_> {
             .0
             .max((self.calls as f64 * self.rule.ratio.0) as u64);
         let affordable = self.retries < allowed;
-        self.retries += u64::from(affordable);
+        if affordable {
+            self.retries += 1;
+        }
         affordable
     }
 

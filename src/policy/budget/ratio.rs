@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Account, Rule};
+use super::rule::{Account, BudgetRule};
 use crate::protocol::Status;
 use crate::units::{Nanos, Period, Rate, Rolling, Share};
 
@@ -30,9 +30,9 @@ impl Default for Ratio {
     }
 }
 
-impl Rule for Ratio {
+impl BudgetRule for Ratio {
     fn open(&self) -> Box<dyn Account + '_> {
-        Box::new(Recent {
+        Box::new(RecentCalls {
             rule: self,
             counts: Rolling::new(self.window.0),
         })
@@ -53,12 +53,12 @@ impl Rule for Ratio {
 const CALLS: usize = 0;
 const RETRIES: usize = 1;
 
-struct Recent<'a> {
+struct RecentCalls<'a> {
     rule: &'a Ratio,
     counts: Rolling<2>,
 }
 
-impl Account for Recent<'_> {
+impl Account for RecentCalls<'_> {
     fn call_started(&mut self, now: Nanos) {
         if !self.rule.successes_only {
             self.counts.count(now, CALLS);

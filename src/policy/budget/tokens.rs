@@ -1,9 +1,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Account, Rule};
+use super::rule::{Account, BudgetRule};
 use crate::protocol::{ByStatus, Status};
-use crate::units::settings::{Checked, ensure};
+use crate::settings::{Checked, ensure};
 use crate::units::{Nanos, Number};
 
 /// A store of tokens that retries spend and calls earn, as in botocore and gRPC.
@@ -40,9 +40,9 @@ fn millionths(amount: Number) -> u64 {
     (amount.0 * 1e6).round() as u64
 }
 
-impl Rule for Tokens {
+impl BudgetRule for Tokens {
     fn open(&self) -> Box<dyn Account + '_> {
-        Box::new(Balance {
+        Box::new(TokenBalance {
             rule: self,
             held: millionths(self.tokens),
         })
@@ -70,18 +70,18 @@ impl Rule for Tokens {
     }
 }
 
-struct Balance<'a> {
+struct TokenBalance<'a> {
     rule: &'a Tokens,
     held: u64,
 }
 
-impl Balance<'_> {
+impl TokenBalance<'_> {
     fn earn(&mut self, amount: Number) {
         self.held = (self.held + millionths(amount)).min(millionths(self.rule.tokens));
     }
 }
 
-impl Account for Balance<'_> {
+impl Account for TokenBalance<'_> {
     fn call_started(&mut self, _: Nanos) {
         self.earn(self.rule.per_call);
     }
@@ -97,7 +97,9 @@ impl Account for Balance<'_> {
                 .rule
                 .reserve
                 .is_none_or(|reserve| self.held > millionths(reserve));
-        self.held -= if affordable { cost } else { 0 };
+        if affordable {
+            self.held -= cost;
+        }
         affordable
     }
 

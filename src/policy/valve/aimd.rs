@@ -1,8 +1,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Feedback, Method, Valve};
-use crate::units::settings::{Checked, ensure};
+use super::interface::{AdaptiveMethod, Feedback, Valve};
+use crate::settings::{Checked, ensure};
 use crate::units::{Cost, Nanos, Rate, Share};
 
 /// Paces evenly, at a rate that rises while attempts succeed and is cut when one fails.
@@ -40,9 +40,9 @@ impl Aimd {
     }
 }
 
-impl Method for Aimd {
+impl AdaptiveMethod for Aimd {
     fn learner(&self) -> Box<dyn Valve + '_> {
-        Box::new(Sender {
+        Box::new(AimdSender {
             rule: self,
             per_second: self.rate.per_second(),
             last_sent: None,
@@ -72,25 +72,25 @@ impl Method for Aimd {
     }
 }
 
-struct Sender<'a> {
+struct AimdSender<'a> {
     rule: &'a Aimd,
     per_second: f64,
     last_sent: Option<Nanos>,
     last_cut: Option<Nanos>,
 }
 
-impl Valve for Sender<'_> {
+impl Valve for AimdSender<'_> {
     fn ready_at(&mut self, now: Nanos, _: &Cost) -> Nanos {
         self.last_sent.map_or(now, |last| {
             last + Nanos::from_secs_f64(1.0 / self.per_second)
         })
     }
 
-    fn pass(&mut self, now: Nanos, _: &Cost) {
+    fn on_send(&mut self, now: Nanos, _: &Cost) {
         self.last_sent = Some(now);
     }
 
-    fn hear(&mut self, now: Nanos, feedback: &Feedback) {
+    fn on_response(&mut self, now: Nanos, feedback: &Feedback) {
         if feedback.failed && self.last_cut < Some(feedback.sent) {
             self.per_second *= self.rule.keep.0;
             self.last_cut = Some(now);

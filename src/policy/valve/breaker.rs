@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Feedback, Valve, ValveMaker};
+use super::interface::{Feedback, Valve, ValveMaker};
 use crate::engine::Random;
 use crate::units::{Cost, Nanos, Period, Rolling, Scope, Share, Whole};
 
@@ -58,7 +58,7 @@ impl ValveMaker for Breaker {
         Box::new(Circuit {
             rule: self,
             recent: Rolling::new(self.window.0),
-            state: State::Closed,
+            state: CircuitState::Closed,
         })
     }
 }
@@ -67,7 +67,7 @@ const ATTEMPTS: usize = 0;
 const FAILURES: usize = 1;
 
 #[derive(Clone, Copy)]
-enum State {
+enum CircuitState {
     Closed,
     Open {
         until: Nanos,
@@ -82,7 +82,7 @@ enum State {
 struct Circuit<'a> {
     rule: &'a Breaker,
     recent: Rolling<2>,
-    state: State,
+    state: CircuitState,
 }
 
 impl Circuit<'_> {
@@ -95,7 +95,7 @@ impl Circuit<'_> {
 
     fn open(&mut self, now: Nanos) {
         self.recent.clear();
-        self.state = State::Open {
+        self.state = CircuitState::Open {
             until: now + self.rule.open_for.0,
         };
     }
@@ -104,30 +104,30 @@ impl Circuit<'_> {
 impl Valve for Circuit<'_> {
     fn refuses(&mut self, now: Nanos, is_retry: bool, _: &mut Random) -> bool {
         match self.state {
-            State::Closed => self.rule.retries_only && is_retry && self.is_failing(now),
-            State::Open { until } => now < until,
-            State::HalfOpen { sent, .. } => sent >= self.rule.probes.0,
+            CircuitState::Closed => self.rule.retries_only && is_retry && self.is_failing(now),
+            CircuitState::Open { until } => now < until,
+            CircuitState::HalfOpen { sent, .. } => sent >= self.rule.probes.0,
         }
     }
 
-    fn pass(&mut self, now: Nanos, _: &Cost) {
+    fn on_send(&mut self, now: Nanos, _: &Cost) {
         match &mut self.state {
-            State::Closed => {}
-            State::Open { .. } => {
-                self.state = State::HalfOpen {
+            CircuitState::Closed => {}
+            CircuitState::Open { .. } => {
+                self.state = CircuitState::HalfOpen {
                     since: now,
                     sent: 1,
                     succeeded: 0,
                 }
             }
-            State::HalfOpen { sent, .. } => *sent += 1,
+            CircuitState::HalfOpen { sent, .. } => *sent += 1,
         }
     }
 
-    fn hear(&mut self, now: Nanos, feedback: &Feedback) {
+    fn on_response(&mut self, now: Nanos, feedback: &Feedback) {
         let answered = feedback.response.is_some();
         match &mut self.state {
-            State::Closed if answered => {
+            CircuitState::Closed if answered => {
                 self.recent.count(now, ATTEMPTS);
                 if feedback.failed {
                     self.recent.count(now, FAILURES);
@@ -137,7 +137,7 @@ impl Valve for Circuit<'_> {
                 }
             }
             // An attempt sent before the breaker opened is no probe.
-            State::HalfOpen {
+            CircuitState::HalfOpen {
                 since,
                 sent,
                 succeeded,
@@ -149,7 +149,7 @@ impl Valve for Circuit<'_> {
                 } else {
                     *succeeded += 1;
                     if *succeeded >= self.rule.probes.0 {
-                        self.state = State::Closed;
+                        self.state = CircuitState::Closed;
                     }
                 }
             }

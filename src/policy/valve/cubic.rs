@@ -1,8 +1,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Feedback, Method, Valve};
+use super::interface::{AdaptiveMethod, Feedback, Valve};
 use crate::protocol::Statuses;
+use crate::settings::{Checked, ensure};
 use crate::units::{Cost, Nanos, Number, Share};
 
 /// The send rate is measured in slots of this length.
@@ -33,10 +34,10 @@ impl Default for Cubic {
     }
 }
 
-impl Method for Cubic {
+impl AdaptiveMethod for Cubic {
     fn learner(&self) -> Box<dyn Valve + '_> {
-        let meter = Meter::default();
-        Box::new(Limiter {
+        let meter = RateMeter::default();
+        Box::new(CubicSender {
             rule: self,
             meter,
             throttle: None,
@@ -51,20 +52,20 @@ impl Method for Cubic {
         format!("CUBIC, keeping {} of the rate after {}", self.keep, self.on)
     }
 
-    fn check(&self) -> crate::units::settings::Checked {
-        crate::units::settings::ensure(self.scale.0 > 0.0, "scale", "must be above zero")
+    fn check(&self) -> Checked {
+        ensure(self.scale.0 > 0.0, "scale", "must be above zero")
     }
 }
 
 /// The rate at which answers have been coming back.
 #[derive(Default)]
-struct Meter {
+struct RateMeter {
     per_second: f64,
     count: f64,
     slot: Nanos,
 }
 
-impl Meter {
+impl RateMeter {
     fn record(&mut self, now: Nanos) -> f64 {
         self.count += 1.0;
         let slot = now.floor_to(SLOT);
@@ -80,9 +81,9 @@ impl Meter {
     }
 }
 
-struct Limiter<'a> {
+struct CubicSender<'a> {
     rule: &'a Cubic,
-    meter: Meter,
+    meter: RateMeter,
     /// When the last throttle came, and the rate at which it came.
     throttle: Option<(Nanos, f64)>,
     rate: f64,
@@ -91,17 +92,15 @@ struct Limiter<'a> {
     refilled: Option<Nanos>,
 }
 
-impl Limiter<'_> {
+impl CubicSender<'_> {
     fn refill(&mut self, now: Nanos) {
-        let elapsed = self
-            .refilled
-            .replace(now)
-            .map_or(0.0, |then| (now - then).as_secs());
+        let elapsed = self.refilled.map_or(0.0, |then| (now - then).as_secs());
+        self.refilled = Some(now);
         self.tokens = (self.tokens + elapsed * self.rate).min(self.capacity);
     }
 }
 
-impl Valve for Limiter<'_> {
+impl Valve for CubicSender<'_> {
     fn ready_at(&mut self, now: Nanos, _: &Cost) -> Nanos {
         match (self.throttle, self.refilled) {
             (Some(_), Some(then)) => then + Nanos::from_secs_f64((1.0 - self.tokens) / self.rate),
@@ -109,29 +108,29 @@ impl Valve for Limiter<'_> {
         }
     }
 
-    fn pass(&mut self, now: Nanos, _: &Cost) {
+    fn on_send(&mut self, now: Nanos, _: &Cost) {
         if self.refilled.is_none() {
             // The client comes into being with its first attempt.
             self.meter.slot = now.floor_to(Nanos::SECOND);
         }
         self.refill(now);
-        self.tokens -= f64::from(self.throttle.is_some());
+        if self.throttle.is_some() {
+            self.tokens -= 1.0;
+        }
     }
 
-    fn hear(&mut self, now: Nanos, feedback: &Feedback) {
+    fn on_response(&mut self, now: Nanos, feedback: &Feedback) {
         let Some(response) = feedback.response else {
             return;
         };
         let measured = self.meter.record(now);
         if self.rule.on.contains(response.status()) {
-            self.throttle = Some((
-                now,
-                if self.throttle.is_some() {
-                    measured.min(self.rate)
-                } else {
-                    measured
-                },
-            ));
+            let peak = if self.throttle.is_some() {
+                measured.min(self.rate)
+            } else {
+                measured
+            };
+            self.throttle = Some((now, peak));
         }
         // The curve starts at `keep` × `peak`, is level at `peak`, and then climbs past it.
         let (since, peak) = self.throttle.unwrap_or_default();
@@ -139,7 +138,8 @@ impl Valve for Limiter<'_> {
         let past = (now - since).as_secs() - level_at;
         let rate = (self.rule.scale.0 * past * past * past + peak).min(2.0 * measured);
         self.refill(now);
-        (self.rate, self.capacity) = (rate.max(LOWEST_RATE), rate.max(1.0));
+        self.rate = rate.max(LOWEST_RATE);
+        self.capacity = rate.max(1.0);
         self.tokens = self.tokens.min(self.capacity);
     }
 }

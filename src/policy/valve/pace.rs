@@ -2,8 +2,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Valve, ValveMaker};
-use crate::units::settings::{Checked, ensure, read, setting, write};
+use super::interface::{Valve, ValveMaker};
+use crate::settings::{Checked, ensure, read, setting, write};
 use crate::units::{Bucket, Cost, Nanos, Rate, Scope, Share, Size, Unit};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -89,7 +89,7 @@ impl Valve for Pacing {
         }
     }
 
-    fn pass(&mut self, now: Nanos, cost: &Cost) {
+    fn on_send(&mut self, now: Nanos, cost: &Cost) {
         self.bucket.take(now, cost.of(self.unit));
     }
 }

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Feedback, Valve, ValveMaker};
+use super::interface::{Feedback, Valve, ValveMaker};
 use crate::protocol::Statuses;
 use crate::units::{Cost, Nanos, Scope};
 
@@ -33,12 +33,15 @@ impl Valve for Paused<'_> {
         self.until
     }
 
-    fn hear(&mut self, now: Nanos, feedback: &Feedback) {
-        if feedback.response.is_some_and(|response| {
-            self.on.map_or(response.reason().is_rejection(), |on| {
-                on.contains(response.status())
-            })
-        }) {
+    fn on_response(&mut self, now: Nanos, feedback: &Feedback) {
+        let Some(response) = feedback.response else {
+            return;
+        };
+        let starts_a_pause = match self.on {
+            Some(on) => on.contains(response.status()),
+            None => response.reason().is_rejection(),
+        };
+        if starts_a_pause {
             self.until = self.until.max(now + feedback.wait);
         }
     }

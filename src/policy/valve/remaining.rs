@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Feedback, Method, Valve};
+use super::interface::{AdaptiveMethod, Feedback, Valve};
 use crate::protocol::EPOCH;
 use crate::units::{Cost, Nanos, Unit};
 
@@ -13,11 +13,11 @@ pub(crate) struct Remaining {
     evenly: bool,
 }
 
-impl Method for Remaining {
+impl AdaptiveMethod for Remaining {
     fn learner(&self) -> Box<dyn Valve + '_> {
-        Box::new(Ledger {
+        Box::new(RemainingCounts {
             evenly: self.evenly,
-            ..Ledger::default()
+            ..RemainingCounts::default()
         })
     }
 
@@ -30,24 +30,25 @@ impl Method for Remaining {
     }
 }
 
-struct Known {
+struct KnownLimit {
     unit: Unit,
     left: u64,
     reset: Nanos,
 }
 
 #[derive(Default)]
-struct Ledger {
+struct RemainingCounts {
     evenly: bool,
-    known: Vec<Known>,
+    known: Vec<KnownLimit>,
     /// When the attempt behind `known` was sent; `None` before any answer.
     asked: Option<Nanos>,
     last_sent: Nanos,
     in_flight: [u64; Unit::MOST],
 }
 
-impl Valve for Ledger {
+impl Valve for RemainingCounts {
     fn ready_at(&mut self, now: Nanos, cost: &Cost) -> Nanos {
+        // With nothing known to be left, one attempt at a time goes to find out.
         let to_ask = |time| {
             if self.in_flight[0] == 0 {
                 time
@@ -58,7 +59,7 @@ impl Valve for Ledger {
         if self.asked.is_none() {
             return to_ask(now);
         }
-        let ready = |known: &Known| match known.left.checked_div(cost.of(known.unit)) {
+        let ready = |known: &KnownLimit| match known.left.checked_div(cost.of(known.unit)) {
             Some(0) => to_ask(known.reset),
             Some(attempts) if self.evenly => {
                 self.last_sent + Nanos((known.reset - self.last_sent).0 / (attempts + 1))
@@ -68,7 +69,7 @@ impl Valve for Ledger {
         self.known.iter().map(ready).max().unwrap_or(now)
     }
 
-    fn pass(&mut self, now: Nanos, cost: &Cost) {
+    fn on_send(&mut self, now: Nanos, cost: &Cost) {
         self.last_sent = now;
         for (unit, amount) in (0..).zip(&mut self.in_flight) {
             *amount += cost.of(Unit(unit));
@@ -78,7 +79,7 @@ impl Valve for Ledger {
         }
     }
 
-    fn hear(&mut self, now: Nanos, feedback: &Feedback) {
+    fn on_response(&mut self, now: Nanos, feedback: &Feedback) {
         for (unit, amount) in (0..).zip(&mut self.in_flight) {
             *amount -= feedback.cost.of(Unit(unit));
         }
@@ -93,18 +94,16 @@ impl Valve for Ledger {
             self.known.clear();
         }
         // The answer may predate what is still in flight, so that is taken off as well.
-        self.known
-            .extend(response.allowances().iter().map(|allowance| {
-                Known {
-                    unit: allowance.unit,
-                    left: allowance
-                        .remaining
-                        .saturating_sub(self.in_flight[usize::from(allowance.unit.0)]),
-                    reset: now
-                        + allowance
-                            .reset
-                            .map_or(Nanos::ZERO, |reset| reset.wait(EPOCH + now)),
-                }
-            }));
+        for allowance in response.allowances() {
+            let in_flight = self.in_flight[usize::from(allowance.unit.0)];
+            let until_reset = allowance
+                .reset
+                .map_or(Nanos::ZERO, |reset| reset.wait(EPOCH + now));
+            self.known.push(KnownLimit {
+                unit: allowance.unit,
+                left: allowance.remaining.saturating_sub(in_flight),
+                reset: now + until_reset,
+            });
+        }
     }
 }

@@ -1,9 +1,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Feedback, Method, Valve};
+use super::interface::{AdaptiveMethod, Feedback, Valve};
 use crate::engine::Random;
-use crate::units::settings::{Checked, ensure};
+use crate::settings::{Checked, ensure};
 use crate::units::{Nanos, Number, Period, Rolling};
 
 /// The SRE book's client-side throttle: refuses with probability (tried − `multiplier` × accepted) / (tried + 1).
@@ -25,9 +25,9 @@ impl Default for Throttle {
     }
 }
 
-impl Method for Throttle {
+impl AdaptiveMethod for Throttle {
     fn learner(&self) -> Box<dyn Valve + '_> {
-        Box::new(History {
+        Box::new(RecentAttempts {
             multiplier: self.multiplier.0,
             counts: Rolling::new(self.window.0),
         })
@@ -48,12 +48,12 @@ impl Method for Throttle {
 const TRIED: usize = 0;
 const ACCEPTED: usize = 1;
 
-struct History {
+struct RecentAttempts {
     multiplier: f64,
     counts: Rolling<2>,
 }
 
-impl Valve for History {
+impl Valve for RecentAttempts {
     fn refuses(&mut self, now: Nanos, _: bool, random: &mut Random) -> bool {
         let [tried, accepted] = self.counts.totals(now);
         let refused = random.chance((tried - self.multiplier * accepted) / (tried + 1.0));
@@ -64,7 +64,7 @@ impl Valve for History {
     }
 
     /// A sent attempt counts once it ends, so that those in flight are not taken for failures.
-    fn hear(&mut self, now: Nanos, feedback: &Feedback) {
+    fn on_response(&mut self, now: Nanos, feedback: &Feedback) {
         if feedback.response.is_some() {
             self.counts.count(now, TRIED);
             if !feedback.failed {

@@ -175,8 +175,8 @@ fn bar(
             let mut base = 0.0;
             for (outcome, count) in parts() {
                 let height = *count as f64 / (to - from);
-                let ((left, top), (right, bottom)) =
-                    (panel.at(from, base + height), panel.at(to, base));
+                let (left, top) = panel.at(from, base + height);
+                let (right, bottom) = panel.at(to, base);
                 canvas.block(
                     Area {
                         left,

@@ -46,10 +46,8 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     );
     canvas.legend(subjects.outcomes());
     let most = lines().map(Vec::len).max()? as f64;
-    let (x, y) = (
-        Axis::time(subjects.span),
-        Axis::new("calls shown", Measure::Count, most + 1.0),
-    );
+    let x = Axis::time(subjects.span);
+    let y = Axis::new("calls shown", Measure::Count, most + 1.0);
     let (across, height) = if recorded.len() == 1 {
         (1, 460.0)
     } else {

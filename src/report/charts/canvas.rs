@@ -259,7 +259,8 @@ impl Canvas {
     }
 
     pub fn legend<S: AsRef<str>>(&mut self, items: impl IntoIterator<Item = (Key, S)>) {
-        let (mut row, mut x) = (self.take(20.0), MARGIN);
+        let mut row = self.take(20.0);
+        let mut x = MARGIN;
         for (key, label) in items {
             let label = Type::LABEL.fit(label.as_ref(), 390.0);
             let width = 24.0 + Type::LABEL.width(&label);

@@ -10,7 +10,8 @@ use crate::report::figures::{Measure, listed, short_key, spread};
 const ROW: f64 = 30.0;
 
 pub fn draw(subjects: &Subjects) -> Option<Chart> {
-    let (context, rows) = (subjects.context, &subjects.all);
+    let context = subjects.context;
+    let rows = &subjects.all;
     rows.first()?;
     let mut metrics = vec![context.load_metric(), context.time_metric()];
     if context.judges_collapse() {
@@ -130,10 +131,8 @@ fn bars(canvas: &mut Canvas, plot: Area, rows: &[Subject], metric: &str, floor: 
     );
     let x = |value: f64| panel.at(value, 0.0).0;
     for (index, subject, summary) in summaries() {
-        let (middle, [low, high]) = (
-            plot.top + ROW * (index as f64 + 0.5),
-            spread(metric, summary).map(x),
-        );
+        let middle = plot.top + ROW * (index as f64 + 0.5);
+        let [low, high] = spread(metric, summary).map(x);
         let tip = format!(
             "{}: {} {}",
             subject.label,
@@ -161,10 +160,8 @@ fn bars(canvas: &mut Canvas, plot: Area, rows: &[Subject], metric: &str, floor: 
                 ];
                 canvas.line(&ends.map(|(x, offset)| (x, middle + offset)), INK, 1.25);
             }
-            let (text, start) = (
-                label(subject, summary.mean),
-                high.max(x(summary.mean)) + 6.0,
-            );
+            let text = label(subject, summary.mean);
+            let start = high.max(x(summary.mean)) + 6.0;
             let floor_in_the_way = floor.map(x).filter(|floor| {
                 (start - 3.0..start + Type::SMALL.width(&text) + 3.0).contains(floor)
             });

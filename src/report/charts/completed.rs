@@ -10,7 +10,8 @@ use crate::scenario::Floor;
 const IDEAL_STEPS: u32 = 300;
 
 pub fn draw(subjects: &Subjects) -> Option<Chart> {
-    let (context, recorded) = (subjects.context, subjects.recorded());
+    let context = subjects.context;
+    let recorded = subjects.recorded();
     if !subjects.have_own_colours() || context.judges_collapse() || !context.happens("succeeded") {
         return None;
     }
@@ -59,12 +60,11 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     );
     recorded[0].0.shade_trouble(&mut canvas, &panel);
     for (subject, recording) in &recorded {
-        let (timeline, mut steps) = (&recording.timeline, vec![(0.0, 0.0)]);
+        let timeline = &recording.timeline;
+        let mut steps = vec![(0.0, 0.0)];
         for (index, done) in (0..).zip(&timeline.completed) {
-            let (time, before) = (
-                timeline.fine_bin.times(index).as_secs(),
-                steps[steps.len() - 1].1,
-            );
+            let time = timeline.fine_bin.times(index).as_secs();
+            let before = steps[steps.len() - 1].1;
             if *done as f64 > before {
                 steps.extend([(time, before), (time, *done as f64)]);
             }

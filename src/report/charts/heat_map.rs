@@ -28,7 +28,8 @@ fn shade(depth: f64) -> RGBColor {
 }
 
 pub fn draw(subjects: &Subjects) -> Option<Chart> {
-    let (context, rows) = (subjects.context, &subjects.context.results.rows);
+    let context = subjects.context;
+    let rows = &subjects.context.results.rows;
     let [down, across] = rows[0]
         .point
         .keys()
@@ -58,11 +59,10 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
             "a mark in the corner: meets the requirements",
         )]);
     }
-    let (y, x) = (
-        Axis::of_names(&down, Vec::from_iter(values[0].clone())),
-        Axis::of_names(&across, Vec::from_iter(values[1].clone())),
-    );
-    let (policies, metrics) = (&context.plan.document.compare, metrics(context));
+    let y = Axis::of_names(&down, Vec::from_iter(values[0].clone()));
+    let x = Axis::of_names(&across, Vec::from_iter(values[1].clone()));
+    let policies = &context.plan.document.compare;
+    let metrics = metrics(context);
     for (policy, name) in policies.iter().enumerate().take(MOST_POLICIES) {
         let height = (90.0 + 26.0 * values[0].len() as f64).min(340.0);
         for (area, metric) in canvas
@@ -75,11 +75,9 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
                     .filter_map(|row| row.metric(metric))
                     .map(|summary| summary.mean)
             };
-            let (least, most, measure) = (
-                means().fold(f64::INFINITY, f64::min),
-                means().fold(0.0, f64::max),
-                Measure::of(metric),
-            );
+            let least = means().fold(f64::INFINITY, f64::min);
+            let most = means().fold(0.0, f64::max);
+            let measure = Measure::of(metric);
             let is_logarithmic = most > 100.0 * least && most > 100.0;
             let scale = |value: f64| {
                 if is_logarithmic {
@@ -123,7 +121,8 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
 }
 
 fn cell(canvas: &mut Canvas, panel: &Panel, row: &Row, (x, y): (f64, f64), depth: f64, text: &str) {
-    let ((left, top), (right, bottom)) = (panel.at(x - 0.5, y + 0.5), panel.at(x + 0.5, y - 0.5));
+    let (left, top) = panel.at(x - 0.5, y + 0.5);
+    let (right, bottom) = panel.at(x + 0.5, y - 0.5);
     let area = Area {
         left,
         top,

@@ -7,7 +7,8 @@ use super::subjects::Subjects;
 use crate::report::figures::Measure;
 
 pub fn draw(subjects: &Subjects) -> Option<Chart> {
-    let (context, recorded) = (subjects.context, subjects.recorded());
+    let context = subjects.context;
+    let recorded = subjects.recorded();
     let curves: Vec<_> = recorded
         .iter()
         .filter(|(_, recording)| !recording.timeline.latency_curve.is_empty())
@@ -31,12 +32,10 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
             .flat_map(|(_, recording)| &recording.timeline.latency_curve)
             .map(|(seconds, _)| *seconds)
     };
-    let (least, most) = (
-        times()
-            .filter(|time| *time > 0.0)
-            .fold(f64::INFINITY, f64::min),
-        times().fold(0.0, f64::max),
-    );
+    let least = times()
+        .filter(|time| *time > 0.0)
+        .fold(f64::INFINITY, f64::min);
+    let most = times().fold(0.0, f64::max);
     let x = if most > 30.0 * least {
         Axis::new("latency", Measure::Seconds, most.min(100.0)).between(
             least.max(most / 1e5) / 1.2,

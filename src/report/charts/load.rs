@@ -21,7 +21,9 @@ fn series(timeline: &Timeline, span: f64, value: impl Fn(usize) -> f64) -> Vec<(
 }
 
 pub fn draw(subjects: &Subjects) -> Option<Chart> {
-    let (context, recorded, span) = (subjects.context, subjects.recorded(), subjects.span);
+    let context = subjects.context;
+    let recorded = subjects.recorded();
+    let span = subjects.span;
     recorded
         .first()
         .filter(|_| context.is_open_loop() || context.happens("queue_max"))?;
@@ -64,13 +66,11 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         ),
     ];
     canvas.legend(keys.into_iter().chain(subjects.trouble()));
-    let (x, rates) = (
-        Axis::time(span),
-        Axis::new(
-            "per second",
-            Measure::Count,
-            highest.fold(0.0, f64::max) * 1.05,
-        ),
+    let x = Axis::time(span);
+    let rates = Axis::new(
+        "per second",
+        Measure::Count,
+        highest.fold(0.0, f64::max) * 1.05,
     );
     let depths = Axis::new("queued", Measure::Count, deepest * 1.05);
     // A pair of fates keeps to one row.

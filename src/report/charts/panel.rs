@@ -57,10 +57,8 @@ impl Axis {
             "completion_s" => "completion time",
             other => heading(other),
         };
-        let (least, most) = (
-            values.clone().fold(f64::INFINITY, f64::min),
-            values.fold(0.0, f64::max),
-        );
+        let least = values.clone().fold(f64::INFINITY, f64::min);
+        let most = values.fold(0.0, f64::max);
         let measure = Measure::of(metric);
         let axis = Self::new(
             label,
@@ -138,7 +136,8 @@ impl Axis {
         if let Some(named) = &self.named {
             return named.clone();
         }
-        let (low, high) = (self.low * self.factor, self.high * self.factor);
+        let low = self.low * self.factor;
+        let high = self.high * self.factor;
         let ticks: Vec<f64> = if self.is_logarithmic {
             let steps: &[f64] = if high / low > 300.0 {
                 &[1.0]
@@ -268,19 +267,19 @@ impl Panel {
     }
 
     fn draw_x(&self, canvas: &mut Canvas) {
-        let (plot, style) = (self.plot, Type::SMALL.centred());
+        let plot = self.plot;
+        let style = Type::SMALL.centred();
         canvas.line(
             &[(plot.left, plot.bottom), (plot.right, plot.bottom)],
             MUTED,
             1.0,
         );
         let ticks = self.x.ticks((plot.width() / 48.0) as usize);
-        let (room, mut free_from) = (
-            (plot.width() / ticks.len() as f64 - 8.0).max(60.0),
-            f64::MIN,
-        );
+        let room = (plot.width() / ticks.len() as f64 - 8.0).max(60.0);
+        let mut free_from = f64::MIN;
         for (value, label) in ticks {
-            let ((at, _), label) = (self.at(value, 0.0), style.fit(&label, room));
+            let (at, _) = self.at(value, 0.0);
+            let label = style.fit(&label, room);
             let half = style.width(&label) / 2.0;
             if at - half >= free_from {
                 canvas.line(&[(at, plot.bottom), (at, plot.bottom + 4.0)], MUTED, 1.0);

@@ -11,7 +11,8 @@ use crate::report::figures::Measure;
 use crate::study::{Tipping, Tuned};
 
 pub fn pareto(searches: &[Tuned], footer: &str) -> Chart {
-    let (load, time) = (&searches[0].load_metric, &searches[0].time_metric);
+    let load = &searches[0].load_metric;
+    let time = &searches[0].time_metric;
     let subtitle = "Each dot is a candidate; pale ones miss a requirement. The line joins those that nothing beats on both counts without losing more calls. The winner is ringed.";
     let mut canvas = Canvas::new(
         "pareto",
@@ -30,10 +31,8 @@ pub fn pareto(searches: &[Tuned], footer: &str) -> Chart {
             .flat_map(|tuned| &tuned.candidates)
             .filter(|candidate| candidate.time_s.is_finite())
     };
-    let (x, y) = (
-        Axis::of_metric(time, all().map(|candidate| candidate.time_s)),
-        Axis::of_metric(load, all().map(|candidate| candidate.load)),
-    );
+    let x = Axis::of_metric(time, all().map(|candidate| candidate.time_s));
+    let y = Axis::of_metric(load, all().map(|candidate| candidate.load));
     let area = canvas.take(440.0);
     let panel = Panel::new(
         &mut canvas,
@@ -42,15 +41,13 @@ pub fn pareto(searches: &[Tuned], footer: &str) -> Chart {
         &y.or_logarithmic(all().map(|candidate| candidate.load)),
     );
     for (index, tuned) in searches.iter().enumerate() {
-        let (colour, fewest_lost) = (
-            colour(Some(index)),
-            tuned
-                .candidates
-                .iter()
-                .fold(f64::INFINITY, |fewest, candidate| {
-                    fewest.min(candidate.lost)
-                }),
-        );
+        let colour = colour(Some(index));
+        let fewest_lost = tuned
+            .candidates
+            .iter()
+            .fold(f64::INFINITY, |fewest, candidate| {
+                fewest.min(candidate.lost)
+            });
         let front = tuned
             .candidates
             .iter()
@@ -102,7 +99,8 @@ pub fn pareto(searches: &[Tuned], footer: &str) -> Chart {
 }
 
 pub fn tipping(searches: &[Tipping], footer: &str) -> Chart {
-    let (key, risk) = (&searches[0].key, searches[0].risk);
+    let key = &searches[0].key;
+    let risk = searches[0].risk;
     let mut canvas = Canvas::new(
         "tipping-point",
         &format!("Collapse against {key}"),

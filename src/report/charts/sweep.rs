@@ -171,7 +171,8 @@ fn shade_safe(canvas: &mut Canvas, panel: &Panel, points: &[(f64, &[Row])]) {
         .chunk_by(|a, b| is_safe(a) == is_safe(b))
         .filter(|run| is_safe(&run[0]))
     {
-        let (first, last) = (run[0], run[run.len() - 1]);
+        let first = run[0];
+        let last = run[run.len() - 1];
         panel.shade(
             canvas,
             [

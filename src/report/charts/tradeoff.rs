@@ -9,7 +9,8 @@ use crate::report::figures::Measure;
 
 pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let context = subjects.context;
-    let (load, time) = (context.load_metric(), context.time_metric());
+    let load = context.load_metric();
+    let time = context.time_metric();
     let points: Vec<_> = subjects
         .all
         .iter()

@@ -9,8 +9,8 @@ use super::Document;
 use crate::policy::Factory;
 use crate::server::Settings;
 use crate::server::limit::Charge;
+use crate::settings::{Checked, Problem, Under, ensure, unknown};
 use crate::trial::{Group, Model, Node, Section};
-use crate::units::settings::{Checked, Problem, Under, ensure, unknown};
 use crate::units::{Cost, Draw, Identity, Unit};
 use crate::workload::Workload;
 
@@ -209,7 +209,8 @@ impl Builder<'_> {
     fn add_group(&mut self, path: &[&str], workload: &Workload) -> Checked {
         workload.check().under(path)?;
         if workload.pattern.last_start() > self.model.horizon {
-            let (last, horizon) = (workload.pattern.last_start(), self.model.horizon);
+            let last = workload.pattern.last_start();
+            let horizon = self.model.horizon;
             return Err(format!(
                 "calls start until {last}, which is past the `horizon` of {horizon}"
             )
@@ -271,11 +272,9 @@ impl Builder<'_> {
                 .iter()
                 .filter(|(_, limit)| limit.charge == Charge::Before && limit.rule.refills())
             {
-                let (cost, size, unit) = (
-                    group.cost.of(limit.unit_index),
-                    limit.rule.size(),
-                    &limit.unit,
-                );
+                let cost = group.cost.of(limit.unit_index);
+                let size = limit.rule.size();
+                let unit = &limit.unit;
                 let message = format!(
                     "every call costs at least {cost} {unit}, more than the {size} that `{}.limit.{name}` can ever hold",
                     path.join(".")

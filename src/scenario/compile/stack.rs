@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::{Builder, Caller};
 use crate::policy::{Attempts, PaceRate, Pacer, Policy};
 use crate::server::{Effect, Settings};
+use crate::settings::{Checked, Problem, Under, read, unknown};
 use crate::trial::{Layer, Target};
-use crate::units::settings::{Checked, Problem, Under, read, unknown};
 use crate::units::{Identity, Scope, Unit};
 
 const MOST_WRAPS: usize = 8;
@@ -19,7 +19,8 @@ impl Builder<'_> {
         owner: &[&str],
         caller: &Caller,
     ) -> Checked<usize> {
-        let (outermost, first) = (self.model.layers.len(), self.next_identity);
+        let outermost = self.model.layers.len();
+        let first = self.next_identity;
         self.next_identity = Identity {
             client: first.client + caller.clients as u32,
             key: first.key + caller.keys as u32,
@@ -29,13 +30,12 @@ impl Builder<'_> {
             .chain(&["policy"])
             .map(|key| (*key).to_owned())
             .collect();
-        let (mut next, mut names, mut paths) = (Some(reference.clone()), Vec::new(), Vec::new());
+        let mut next = Some(reference.clone());
+        let mut names = Vec::new();
+        let mut paths = Vec::new();
         while let Some(reference) = next {
             let name = reference.as_str().map(String::from);
-            let fail = |message: String| Problem {
-                path: path.clone(),
-                message,
-            };
+            let fail = |message: String| Problem::new(path.clone(), message);
             if name.is_some() && names.contains(&name) {
                 let trail: Vec<_> = names.iter().chain([&name]).flatten().cloned().collect();
                 return Err(fail(format!("goes in a cycle: {}", trail.join(" → "))));
@@ -65,12 +65,11 @@ impl Builder<'_> {
             .for_each(|layer| layer.wants_hints = wants_hints);
         match stalling_layer(stack, &self.model.nodes[caller.node].settings) {
             None => Ok(outermost),
-            Some(layer) => Err(Problem {
-                path: paths.swap_remove(layer),
-                message: "its unlimited retries let no simulated time pass; \
-                          give it a `backoff` or a number of `attempts`, or give the server some `latency`"
-                    .into(),
-            }),
+            Some(layer) => Err(Problem::new(
+                paths.swap_remove(layer),
+                "its unlimited retries let no simulated time pass; \
+                          give it a `backoff` or a number of `attempts`, or give the server some `latency`",
+            )),
         }
     }
 
@@ -125,13 +124,12 @@ impl Builder<'_> {
         let server = &self.model.nodes[caller.node].settings;
         let mut pacers = Vec::new();
         for pace in policy.pace.iter() {
-            let (unit, burst) = (
-                pace.unit
-                    .as_deref()
-                    .map(|name| self.unit(name))
-                    .transpose()?,
-                pace.burst.map(|burst| burst.0),
-            );
+            let unit = pace
+                .unit
+                .as_deref()
+                .map(|name| self.unit(name))
+                .transpose()?;
+            let burst = pace.burst.map(|burst| burst.0);
             let share = match pace.rate {
                 PaceRate::Mirror(share) => share,
                 PaceRate::Fixed(rate) => {

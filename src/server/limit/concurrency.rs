@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Counter, Rule};
+use super::rule::{Counter, LimitRule};
 use crate::units::{Nanos, Size};
 
 /// Bounds the attempts in progress. It cannot work out a wait.
@@ -12,7 +12,7 @@ pub(crate) struct Concurrency {
     limit: Size,
 }
 
-impl Rule for Concurrency {
+impl LimitRule for Concurrency {
     fn counter(&self, _: u64) -> Box<dyn Counter> {
         Box::new(Places { free: self.limit.0 })
     }

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Counter, Rule, earlier_windows};
+use super::rule::{Counter, LimitRule, earlier_windows};
 use crate::units::{Nanos, Period, Size};
 
 /// Admits `limit` in each window, then nothing until the next.
@@ -27,7 +27,7 @@ enum Start {
     Random,
 }
 
-impl Rule for FixedWindow {
+impl LimitRule for FixedWindow {
     fn counter(&self, chance: u64) -> Box<dyn Counter> {
         let length = self.window.0;
         let phase = match self.start {
@@ -35,7 +35,7 @@ impl Rule for FixedWindow {
             Start::First => None,
             Start::Random => Some(Nanos(chance % length.0)),
         };
-        Box::new(Window {
+        Box::new(CurrentWindow {
             limit: self.limit.0,
             length,
             phase,
@@ -62,7 +62,7 @@ impl Rule for FixedWindow {
     }
 }
 
-struct Window {
+struct CurrentWindow {
     limit: u64,
     length: Nanos,
     /// How far into a window time zero falls, if windows keep to a grid.
@@ -71,7 +71,7 @@ struct Window {
     end: Nanos,
 }
 
-impl Counter for Window {
+impl Counter for CurrentWindow {
     fn remaining(&mut self, now: Nanos) -> u64 {
         self.limit
             .saturating_sub(if now < self.end { self.used } else { 0 })
@@ -86,7 +86,8 @@ impl Counter for Window {
             let elapsed = self
                 .phase
                 .map_or(0, |phase| (now + phase).0 % self.length.0);
-            (self.used, self.end) = (0, now + self.length - Nanos(elapsed));
+            self.used = 0;
+            self.end = now + self.length - Nanos(elapsed);
         }
         self.used += cost;
         Nanos::ZERO

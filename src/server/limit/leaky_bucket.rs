@@ -1,8 +1,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Counter, Rule, check_rate, refill_time};
-use crate::units::settings::Checked;
+use super::rule::{Counter, LimitRule, check_rate, refill_time};
+use crate::settings::Checked;
 use crate::units::{Bucket, Nanos, Rate, Size};
 
 /// Admits as a token bucket does, then holds attempts so that they go on at `rate`.
@@ -15,7 +15,7 @@ pub(crate) struct LeakyBucket {
     rate: Rate,
 }
 
-impl Rule for LeakyBucket {
+impl LimitRule for LeakyBucket {
     fn counter(&self, _: u64) -> Box<dyn Counter> {
         let room = Bucket::new(self.burst.0, self.rate, self.burst.0);
         Box::new(Leaking {

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Counter, Rule};
+use super::rule::{Counter, LimitRule};
 use crate::units::{Nanos, Whole};
 
 /// Never refills, so it has no wait.
@@ -15,7 +15,7 @@ pub(crate) struct Quota {
     permanent: bool,
 }
 
-impl Rule for Quota {
+impl LimitRule for Quota {
     fn counter(&self, _: u64) -> Box<dyn Counter> {
         Box::new(Credit { left: self.limit.0 })
     }

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Counter, Rule, earlier_windows};
+use super::rule::{Counter, LimitRule, earlier_windows};
 use crate::units::{Nanos, Period, Rate, Size};
 
 /// Admits while previous × (1 − elapsed/window) + current + cost ≤ `limit`.
@@ -14,9 +14,9 @@ pub(crate) struct SlidingCounter {
     window: Period,
 }
 
-impl Rule for SlidingCounter {
+impl LimitRule for SlidingCounter {
     fn counter(&self, _: u64) -> Box<dyn Counter> {
-        Box::new(Windows {
+        Box::new(TwoWindows {
             limit: self.limit.0,
             length: self.window.0,
             start: Nanos::ZERO,
@@ -47,7 +47,7 @@ impl Rule for SlidingCounter {
     }
 }
 
-struct Windows {
+struct TwoWindows {
     limit: u64,
     length: Nanos,
     start: Nanos,
@@ -55,7 +55,7 @@ struct Windows {
     current: u64,
 }
 
-impl Windows {
+impl TwoWindows {
     fn advance(&mut self, now: Nanos) {
         if now - self.start >= self.length {
             let start = now.floor_to(self.length);
@@ -64,7 +64,8 @@ impl Windows {
             } else {
                 0
             };
-            (self.start, self.current) = (start, 0);
+            self.start = start;
+            self.current = 0;
         }
     }
 
@@ -75,7 +76,7 @@ impl Windows {
     }
 }
 
-impl Counter for Windows {
+impl Counter for TwoWindows {
     fn remaining(&mut self, now: Nanos) -> u64 {
         self.advance(now);
         let overlap = self.start + self.length - now;

@@ -3,7 +3,7 @@ use std::collections::VecDeque;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Counter, Rule, earlier_windows};
+use super::rule::{Counter, LimitRule, earlier_windows};
 use crate::units::{Nanos, Period, Size};
 
 /// Keeps an exact count over the last `window`.
@@ -16,9 +16,9 @@ pub(crate) struct SlidingLog {
     window: Period,
 }
 
-impl Rule for SlidingLog {
+impl LimitRule for SlidingLog {
     fn counter(&self, _: u64) -> Box<dyn Counter> {
-        Box::new(Log {
+        Box::new(ChargeLog {
             limit: self.limit.0,
             window: self.window.0,
             charges: VecDeque::new(),
@@ -44,7 +44,7 @@ impl Rule for SlidingLog {
     }
 }
 
-struct Log {
+struct ChargeLog {
     limit: u64,
     window: Nanos,
     /// When each charge expires, and the running total up to it, so that a wait is a binary search.
@@ -53,7 +53,7 @@ struct Log {
     expired: u64,
 }
 
-impl Counter for Log {
+impl Counter for ChargeLog {
     fn remaining(&mut self, now: Nanos) -> u64 {
         while let Some((_, total)) = self.charges.pop_front_if(|(expiry, _)| *expiry <= now) {
             self.expired = total;

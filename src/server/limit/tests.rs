@@ -4,13 +4,14 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::units::settings::read;
+use crate::settings::read;
+use crate::units::Nanos;
 
 /// Charges so far, as (time in ns, cost, whether it was admitted).
 type History = [(u64, u64, bool)];
 
 fn counter(settings: &Value) -> Box<dyn Counter> {
-    read::<Kind>(settings).unwrap().counter(0)
+    read::<LimitKind>(settings).unwrap().counter(0)
 }
 
 /// Replays a bucket one nanosecond at a time, in `period`ths of a token.
@@ -50,8 +51,10 @@ fn agree(
     count_rejected: bool,
     passes: impl Fn(&History, u64, u64) -> bool,
 ) -> Result<(), TestCaseError> {
-    let size = read::<Kind>(settings).unwrap().size();
-    let (mut real, mut history, mut now) = (counter(settings), Vec::new(), 0);
+    let size = read::<LimitKind>(settings).unwrap().size();
+    let mut real = counter(settings);
+    let mut history = Vec::new();
+    let mut now = 0;
     for (gap, cost) in steps.iter().map(|(gap, cost)| (gap, 1 + cost % size)) {
         now += gap;
         let admitted = real.admits(Nanos(now), cost);
@@ -148,7 +151,8 @@ proptest! {
 
     #[test]
     fn concurrency_counts_what_is_in_progress(limit in 1..9u64, steps in steps()) {
-        let (mut real, mut inside) = (counter(&json!({ "kind": "concurrency", "limit": limit })), Vec::new());
+        let mut real = counter(&json!({ "kind": "concurrency", "limit": limit }));
+        let mut inside = Vec::new();
         for (leave, cost) in steps {
             if leave % 2 == 1 && let Some(cost) = inside.pop() {
                 real.release(cost);
@@ -166,7 +170,8 @@ proptest! {
     fn no_interval_admits_more_than_burst_plus_refill(burst in 1..9u64, count in 1..8u64, period in 1..40u64, steps in steps()) {
         let rate = format!("{count}/{period}ns");
         let mut bucket = counter(&json!({ "kind": "leaky-bucket", "burst": burst, "rate": rate }));
-        let (mut now, mut admitted) = (0, Vec::new());
+        let mut now = 0;
+        let mut admitted = Vec::new();
         for (gap, _) in steps {
             now += gap;
             if bucket.admits(Nanos(now), 1) {

@@ -1,8 +1,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Counter, Rule, check_rate, refill_time};
-use crate::units::settings::{Checked, ensure};
+use super::rule::{Counter, LimitRule, check_rate, refill_time};
+use crate::settings::{Checked, ensure};
 use crate::units::{Bucket, Nanos, Period, Rate, Size, Whole};
 
 /// Holds up to `burst` tokens and refills at `rate`.
@@ -25,7 +25,7 @@ impl TokenBucket {
     }
 }
 
-impl Rule for TokenBucket {
+impl LimitRule for TokenBucket {
     fn counter(&self, _: u64) -> Box<dyn Counter> {
         let bucket = Bucket::new(self.burst.0, self.rate, self.initial());
         match self.refill_every {

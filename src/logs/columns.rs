@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::units::settings::unknown;
+use crate::settings::unknown;
 use crate::units::{Nanos, Period};
 
 /// Letter case, spaces and punctuation in a name do not matter. In an access log, a name is an nginx variable or a query parameter.

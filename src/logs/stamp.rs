@@ -12,7 +12,8 @@ pub(super) struct Stamps {
     /// Whether any stamp so far was finer than a second.
     pub has_fractions: bool,
     /// A busy log repeats one stamp many times.
-    last: (String, Nanos),
+    last_text: String,
+    last_time: Nanos,
 }
 
 impl Stamps {
@@ -28,16 +29,16 @@ impl Stamps {
         if text.is_empty() {
             return Err("the time is missing".into());
         }
-        if text != self.last.0 {
-            self.last.1 = self.parse(text, layout).ok_or_else(|| {
+        if text != self.last_text {
+            self.last_time = self.parse(text, layout).ok_or_else(|| {
                 format!(
                     "{text:?} is not a time that can be read one way only; use Unix seconds or milliseconds \
                      in plain digits, 2026-12-25T17:20:09Z, or 25/Dec/2026:17:20:09 +0000"
                 )
             })?;
-            text.clone_into(&mut self.last.0);
+            text.clone_into(&mut self.last_text);
         }
-        Ok(self.last.1)
+        Ok(self.last_time)
     }
 
     fn parse(&mut self, text: &str, layout: &Layout) -> Option<Nanos> {

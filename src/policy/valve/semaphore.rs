@@ -1,28 +1,28 @@
-use super::{Feedback, Valve, ValveMaker};
+use super::interface::{Feedback, Valve, ValveMaker};
 use crate::units::{Cost, Nanos};
 
 /// Bounds the attempts in flight.
 #[derive(Clone, Debug)]
-pub(crate) struct Concurrency {
+pub(crate) struct Semaphore {
     pub free: u64,
 }
 
-impl ValveMaker for Concurrency {
+impl ValveMaker for Semaphore {
     fn valve(&self) -> Box<dyn Valve + '_> {
         Box::new(self.clone())
     }
 }
 
-impl Valve for Concurrency {
+impl Valve for Semaphore {
     fn ready_at(&mut self, now: Nanos, _: &Cost) -> Nanos {
         if self.free > 0 { now } else { Nanos::NEVER }
     }
 
-    fn pass(&mut self, _: Nanos, _: &Cost) {
+    fn on_send(&mut self, _: Nanos, _: &Cost) {
         self.free -= 1;
     }
 
-    fn hear(&mut self, _: Nanos, _: &Feedback) {
+    fn on_response(&mut self, _: Nanos, _: &Feedback) {
         self.free += 1;
     }
 }

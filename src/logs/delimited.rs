@@ -4,7 +4,9 @@ use std::io::{BufRead, Read};
 
 use csv::{ByteRecord, Reader, ReaderBuilder, StringRecord, Trim};
 
-use super::{Builder, Columns, Trouble};
+use super::builder::LogBuilder;
+use super::columns::Columns;
+use super::lines::ReadError;
 
 fn reader<R: Read>(input: R, delimiter: u8) -> Reader<R> {
     ReaderBuilder::new()
@@ -47,8 +49,8 @@ pub(super) fn read(
     mut input: impl BufRead,
     columns: &Columns,
     units: &[String],
-    log: &mut Builder,
-) -> Result<(), Trouble> {
+    log: &mut LogBuilder,
+) -> Result<(), ReadError> {
     let (header, delimiter, names) = find_header(head, columns).ok_or_else(|| {
         format!(
             "it is neither JSON Lines nor a known access log, and no header in its first lines has a column {:?}; \
@@ -59,23 +61,21 @@ pub(super) fn read(
     let skipped = header as u64 + 1;
     let mut layout = columns
         .layout(&names, units)
-        .map_err(Trouble::at(skipped))?;
+        .map_err(ReadError::at(skipped))?;
     layout.decimal_comma = delimiter != b',';
     for _ in 0..skipped {
         input.skip_until(b'\n')?;
     }
     // With one terminator, and one after the last record too, the reader's line count is exact.
-    let (mut reader, mut bytes) = (
-        reader(input.chain(&b"\n"[..]), delimiter),
-        ByteRecord::new(),
-    );
+    let mut reader = reader(input.chain(&b"\n"[..]), delimiter);
+    let mut bytes = ByteRecord::new();
     while reader
         .read_byte_record(&mut bytes)
         .map_err(|error| error.to_string())?
     {
         let record = StringRecord::from_byte_record_lossy(bytes);
         let inner_lines = record.as_slice().matches('\n').count() as u64;
-        let failed = Trouble::at(
+        let failed = ReadError::at(
             (skipped + reader.position().line())
                 .saturating_sub(1 + inner_lines)
                 .max(skipped + 1),

@@ -6,10 +6,13 @@ use std::io::BufRead;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::value::RawValue;
 
-use super::columns::Layout;
-use super::{Builder, Columns, Lines, Trouble};
+use super::builder::LogBuilder;
+use super::columns::{Columns, Layout};
+use super::lines::{Lines, ReadError};
 
 const MOST_KEYS: usize = 1_000;
+/// An object whose dotted name is longer than this is not looked into, which bounds the recursion.
+const LONGEST_PREFIX: usize = 200;
 
 type Object<'a> = IndexMap<Cow<'a, str>, &'a RawValue>;
 
@@ -25,15 +28,11 @@ fn text(value: &RawValue) -> Cow<'_, str> {
 /// Nested objects give dotted names, such as `http.status`.
 fn flatten<'a>(prefix: &str, object: Object<'a>, fields: &mut IndexMap<String, Cow<'a, str>>) {
     for (name, value) in object {
-        match value
-            .get()
-            .starts_with('{')
-            .then(|| serde_json::from_str(value.get()))
-        {
-            Some(Ok(inner)) if prefix.len() < 200 => {
-                flatten(&format!("{prefix}{name}."), inner, fields)
-            }
-            _ => drop(fields.insert(format!("{prefix}{name}"), text(value))),
+        let is_nested = value.get().starts_with('{') && prefix.len() < LONGEST_PREFIX;
+        if is_nested && let Ok(inner) = serde_json::from_str(value.get()) {
+            flatten(&format!("{prefix}{name}."), inner, fields);
+        } else {
+            fields.insert(format!("{prefix}{name}"), text(value));
         }
     }
 }
@@ -42,9 +41,10 @@ pub(super) fn read(
     lines: Lines<impl BufRead>,
     columns: &Columns,
     units: &[String],
-    log: &mut Builder,
-) -> Result<(), Trouble> {
-    let (mut names, mut known): (IndexSet<String>, Option<Layout>) = Default::default();
+    log: &mut LogBuilder,
+) -> Result<(), ReadError> {
+    let mut names: IndexSet<String> = IndexSet::new();
+    let mut known: Option<Layout> = None;
     lines.for_each(|line| {
         let object = serde_json::from_str(line)
             .map_err(|error| format!("not a JSON object, at column {}", error.column()))?;

@@ -2,7 +2,9 @@
 
 use std::io::BufRead;
 
-use super::{Builder, Columns, Lines, Trouble};
+use super::builder::LogBuilder;
+use super::columns::Columns;
+use super::lines::{Lines, ReadError};
 
 /// The start of both the common and the combined format, and nginx's usual format with milliseconds.
 const KNOWN: [&str; 3] = [
@@ -12,12 +14,12 @@ const KNOWN: [&str; 3] = [
 ];
 
 /// Variables, each with the text that follows it.
-pub(super) struct Format {
+pub(super) struct AccessFormat {
     prefix: String,
     fields: Vec<(String, String)>,
 }
 
-impl Format {
+impl AccessFormat {
     /// The format that the user gave, or the known one that the `first` line is in.
     pub fn of(columns: &Columns, first: &str) -> Result<Option<Self>, String> {
         if let Some(text) = &columns.log_format {
@@ -85,8 +87,8 @@ impl Format {
         lines: Lines<impl BufRead>,
         columns: &Columns,
         units: &[String],
-        log: &mut Builder,
-    ) -> Result<(), Trouble> {
+        log: &mut LogBuilder,
+    ) -> Result<(), ReadError> {
         let mut names: Vec<String> = self.fields.iter().map(|(name, _)| name.clone()).collect();
         let is_variable = |name: &String| {
             names
