@@ -3,8 +3,10 @@
 mod queue;
 mod random;
 mod slab;
+mod wheel;
 
 pub(crate) use queue::{Queue, Turn};
 pub use random::Random;
 pub(crate) use random::{Seed, mix};
-pub(crate) use slab::{Handle, Slab};
+pub(crate) use slab::{Handle, Slab, Slot};
+pub(crate) use wheel::Wheel;

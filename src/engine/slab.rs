@@ -1,97 +1,181 @@
 //! Storage that reuses its slots, so memory follows what is alive.
 
+use std::num::{NonZeroU32, NonZeroU64};
 use std::ops::{Index, IndexMut};
 
-/// Refers to one stored value. It goes stale when that value is removed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Handle(u64);
+/// A slot that has been used this often is retired, so a stale handle can never match again.
+const LAST_GENERATION: u32 = (1 << (Handle::BITS - 32)) - 1;
 
-/// One word, so that events and results that hold a handle travel in registers.
+/// Refers to one stored value. It goes stale when that value is removed.
+///
+/// The slot's generation is in the high bits, and its index in the low 32.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Handle(NonZeroU64);
+
 impl Handle {
+    /// A handle needs only this many bits of a word, so an event can keep its kind in the rest.
+    pub const BITS: u32 = 60;
+
     #[inline]
-    fn index(self) -> usize {
-        self.0 as u32 as usize
+    pub fn to_bits(self) -> u64 {
+        self.0.get()
+    }
+
+    #[inline]
+    pub fn from_bits(bits: u64) -> Self {
+        Self(NonZeroU64::new(bits).expect("generations count from 1"))
+    }
+
+    /// A small number that no other live value has, for tables kept beside the slab.
+    #[inline]
+    pub fn index(self) -> usize {
+        self.to_bits() as u32 as usize
+    }
+
+    #[inline]
+    pub fn slot(self) -> Slot {
+        Slot::at(self.index())
     }
 
     #[inline]
     fn generation(self) -> u32 {
-        (self.0 >> 32) as u32
+        (self.to_bits() >> 32) as u32
     }
 }
 
+/// Half the size of a [`Handle`], but cannot tell when it is stale. For links that their owner keeps valid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Slot(NonZeroU32);
+
+impl Slot {
+    #[inline]
+    fn at(index: usize) -> Self {
+        Self(NonZeroU32::MIN.saturating_add(index as u32))
+    }
+
+    #[inline]
+    fn index(self) -> usize {
+        self.0.get() as usize - 1
+    }
+}
+
+struct Entry<T> {
+    generation: u32,
+    /// While this slot is free: the one that was freed before it.
+    next_free: Option<Slot>,
+    value: Option<T>,
+}
+
 pub(crate) struct Slab<T> {
-    slots: Vec<(u32, Option<T>)>,
-    free: Vec<u32>,
+    entries: Vec<Entry<T>>,
+    /// The slot that was freed last is used first, since it is still in the cache.
+    first_free: Option<Slot>,
+    len: usize,
 }
 
 impl<T> Default for Slab<T> {
     fn default() -> Self {
         Self {
-            slots: Vec::new(),
-            free: Vec::new(),
+            entries: Vec::new(),
+            first_free: None,
+            len: 0,
         }
     }
 }
 
 impl<T> Slab<T> {
+    #[inline]
     pub fn len(&self) -> usize {
-        self.slots.len() - self.free.len()
+        self.len
     }
 
     pub fn clear(&mut self) {
-        self.slots.clear();
-        self.free.clear();
+        self.entries.clear();
+        self.first_free = None;
+        self.len = 0;
     }
 
-    /// The slot is found before the value is made, so that a large one is written in place.
+    /// The slot is found before the value is made, so that a large value is written in place.
     #[inline(always)]
     pub fn insert(&mut self, make: impl FnOnce() -> T) -> Handle {
-        let index = self.free.pop().unwrap_or_else(|| self.grow());
-        let (generation, slot) = &mut self.slots[index as usize];
-        slot.get_or_insert_with(make);
-        Handle(u64::from(*generation) << 32 | u64::from(index))
+        let index = match self.first_free {
+            Some(slot) => slot.index(),
+            None => self.grow(),
+        };
+        let entry = &mut self.entries[index];
+        self.first_free = entry.next_free;
+        self.len += 1;
+        entry.value.get_or_insert_with(make);
+        Handle::from_bits(u64::from(entry.generation) << 32 | index as u64)
     }
 
-    #[cold]
-    fn grow(&mut self) -> u32 {
-        self.slots.push((0, None));
-        self.slots.len() as u32 - 1
+    #[inline(never)]
+    fn grow(&mut self) -> usize {
+        self.entries.push(Entry {
+            generation: 1,
+            next_free: None,
+            value: None,
+        });
+        self.entries.len() - 1
     }
 
-    #[inline]
-    pub fn remove(&mut self, handle: Handle) -> Option<T> {
-        let (generation, slot) = &mut self.slots[handle.index()];
-        if *generation != handle.generation() {
-            return None;
+    /// Drops a live value.
+    #[inline(always)]
+    pub fn remove(&mut self, handle: Handle) {
+        let entry = &mut self.entries[handle.index()];
+        assert!(
+            entry.generation == handle.generation(),
+            "the handle is live"
+        );
+        self.len -= 1;
+        if entry.generation < LAST_GENERATION {
+            entry.next_free = self.first_free;
+            self.first_free = Some(handle.slot());
         }
-        *generation = generation.wrapping_add(1);
-        self.free.push(handle.index() as u32);
-        slot.take()
+        entry.generation += 1;
+        entry.value = None;
     }
 
-    /// Removes a live value without moving it out.
     #[inline]
-    pub fn discard(&mut self, handle: Handle) {
-        let (generation, slot) = &mut self.slots[handle.index()];
-        assert_eq!(*generation, handle.generation(), "the handle is live");
-        (*generation, *slot) = (generation.wrapping_add(1), None);
-        self.free.push(handle.index() as u32);
+    pub fn contains(&self, handle: Handle) -> bool {
+        self.entries[handle.index()].generation == handle.generation()
+    }
+
+    /// Reads a little of both ends of the slot, to bring it into the cache.
+    #[inline]
+    pub fn touch(&self, handle: Handle) {
+        let index = handle.index();
+        let next = self.entries.get(index + 1).map(|entry| entry.generation);
+        std::hint::black_box((self.entries[index].generation, next));
     }
 
     #[inline]
     pub fn get(&self, handle: Handle) -> Option<&T> {
-        let (generation, slot) = &self.slots[handle.index()];
-        slot.as_ref().filter(|_| *generation == handle.generation())
+        let entry = &self.entries[handle.index()];
+        entry
+            .value
+            .as_ref()
+            .filter(|_| entry.generation == handle.generation())
     }
 
     #[inline]
     pub fn get_mut(&mut self, handle: Handle) -> Option<&mut T> {
-        let (generation, slot) = &mut self.slots[handle.index()];
-        slot.as_mut().filter(|_| *generation == handle.generation())
+        let entry = &mut self.entries[handle.index()];
+        entry
+            .value
+            .as_mut()
+            .filter(|_| entry.generation == handle.generation())
+    }
+
+    /// The handle of the value that is in `slot` now.
+    #[inline]
+    pub fn handle_at(&self, slot: Slot) -> Handle {
+        let generation = self.entries[slot.index()].generation;
+        Handle::from_bits(u64::from(generation) << 32 | slot.index() as u64)
     }
 
     pub fn values(&self) -> impl Iterator<Item = &T> {
-        self.slots.iter().filter_map(|(_, slot)| slot.as_ref())
+        self.entries.iter().filter_map(|entry| entry.value.as_ref())
     }
 }
 
@@ -108,5 +192,32 @@ impl<T> IndexMut<Handle> for Slab<T> {
     #[inline]
     fn index_mut(&mut self, handle: Handle) -> &mut T {
         self.get_mut(handle).expect("the handle is live")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reused_slot_does_not_answer_to_its_old_handle() {
+        let mut slab = Slab::default();
+        let old = slab.insert(|| "old");
+        slab.remove(old);
+        let new = slab.insert(|| "new");
+        assert_eq!(old.index(), new.index());
+        assert_eq!(slab.get(old), None);
+        assert_eq!(slab.get(slab.handle_at(old.slot())), Some(&"new"));
+    }
+
+    #[test]
+    fn a_slot_is_retired_before_its_generation_overflows() {
+        let mut slab = Slab::default();
+        let slot = slab.insert(|| "first").slot();
+        slab.entries[0].generation = LAST_GENERATION;
+        let last = slab.handle_at(slot);
+        assert!(last.to_bits() < 1 << Handle::BITS);
+        slab.remove(last);
+        assert_eq!(slab.insert(|| "next").index(), 1);
     }
 }

@@ -1,46 +1,30 @@
-//! The event queue: by time, then by turn, then first in, first out.
+//! A hierarchical timing wheel: events by key, and then first in, first out.
 //!
-//! It is a hierarchy of time slots. An event is appended to the slot for the highest digit in
-//! which its time differs from the cursor. The earliest slot is split until it fits the cache,
-//! and then sorted by counting. Memory is walked in order and few branches depend on the data, so an
-//! event costs about the same among millions as among hundreds.
+//! An event is appended to the slot for the highest digit in which its key differs from the cursor.
+//! The earliest slot is split until it fits the cache, and is then sorted by counting into the *open
+//! run*, from which events are popped. Memory is walked in order and few branches depend on the data,
+//! so an event costs about the same among millions as among hundreds.
 
 use std::mem;
-
-use crate::units::Nanos;
 
 const DIGIT_BITS: u32 = 6;
 const SLOTS: usize = 1 << DIGIT_BITS;
 const LEVELS: usize = u64::BITS.div_ceil(DIGIT_BITS) as usize;
 /// Up to this many events in one bin are put in order by insertion.
 const INSERT_UP_TO: usize = 24;
-/// Insertions may move this many open events, and a few for each that was opened, before the rest go back to the slots.
+/// Insertions may move this many open events, and a few for each that was opened, before the rest go
+/// back to the slots.
 const FREE_MOVES: usize = 256;
 /// Slots grow in recycled chunks, so memory follows the events that are waiting.
 const CHUNK: usize = 1024;
 
-/// The order of events within one instant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Turn {
-    First,
-    Second,
-    Third,
-    Last,
-}
-
 #[derive(Clone, Copy)]
-struct Entry<T> {
-    key: u64,
-    event: T,
+pub(crate) struct Entry<T> {
+    pub key: u64,
+    pub event: T,
 }
 
-/// `at` is at most [`Nanos::LONGEST`], which leaves two bits for the turn.
-#[inline]
-fn key(at: Nanos, turn: Turn) -> u64 {
-    at.0 << 2 | turn as u64
-}
-
-pub(crate) struct Queue<T> {
+pub(crate) struct Wheel<T> {
     /// From `next` on: every event with a key below `open_end`, in order.
     open: Vec<Entry<T>>,
     next: usize,
@@ -48,8 +32,10 @@ pub(crate) struct Queue<T> {
     bins: Vec<u16>,
     open_end: u64,
     last_popped: u64,
-    /// No event in a slot has a lower key than this.
+    /// Slots are chosen relative to this key. No event in a slot has a lower one.
     cursor: u64,
+    /// No event in a slot has a lower key than this either. It saves looking when nothing is due.
+    slots_start: u64,
     occupied_levels: u32,
     occupied_slots: [u64; LEVELS],
     /// The newest events of each slot.
@@ -59,7 +45,7 @@ pub(crate) struct Queue<T> {
     spare_chunks: Vec<Vec<Entry<T>>>,
 }
 
-impl<T: Copy> Default for Queue<T> {
+impl<T: Copy> Default for Wheel<T> {
     fn default() -> Self {
         Self {
             open: Vec::new(),
@@ -69,6 +55,7 @@ impl<T: Copy> Default for Queue<T> {
             open_end: 0,
             last_popped: 0,
             cursor: 0,
+            slots_start: u64::MAX,
             occupied_levels: 0,
             occupied_slots: [0; LEVELS],
             tails: Box::new([const { Vec::new() }; LEVELS * SLOTS]),
@@ -78,8 +65,8 @@ impl<T: Copy> Default for Queue<T> {
     }
 }
 
-impl<T: Copy> Queue<T> {
-    /// Empties the queue and winds it back to time zero, keeping its memory.
+impl<T: Copy> Wheel<T> {
+    /// Empties the wheel and winds it back to zero, keeping its memory.
     pub fn reset(&mut self) {
         while let Some((level, digit)) = self.earliest_slot() {
             self.vacate(level, digit);
@@ -87,51 +74,68 @@ impl<T: Copy> Queue<T> {
             self.chunks[level * SLOTS + digit].clear();
         }
         self.open.clear();
-        (self.next, self.open_end, self.last_popped, self.cursor) = (0, 0, 0, 0);
+        self.next = 0;
+        self.open_end = 0;
+        self.last_popped = 0;
+        self.cursor = 0;
+        self.slots_start = u64::MAX;
     }
 
-    /// `at` is no earlier than the last event popped.
     #[inline(always)]
-    pub fn push(&mut self, at: Nanos, turn: Turn, event: T) {
-        let entry = Entry {
-            key: key(at, turn),
-            event,
-        };
-        if entry.key < self.open_end {
-            self.insert_open(entry.key, event)
+    pub fn push(&mut self, key: u64, event: T) {
+        if key < self.open_end {
+            self.insert_open(key, event);
         } else {
-            self.place(entry)
+            self.place(Entry { key, event });
         }
     }
 
-    /// The next event, if it is due no later than `turn` of `limit`.
+    /// The next event, if its key is below `end`.
     #[inline(always)]
-    pub fn pop_through(&mut self, limit: Nanos, turn: Turn) -> Option<(Nanos, T)> {
-        let limit = key(limit, turn);
+    pub fn pop_before(&mut self, end: u64) -> Option<Entry<T>> {
         if self.next == self.open.len() {
-            self.open_next(limit);
+            if self.slots_start >= end {
+                return None;
+            }
+            self.open_next(end);
         }
-        let entry = *self
-            .open
-            .get(self.next)
-            .filter(|entry| entry.key <= limit)?;
+        let entry = *self.open.get(self.next).filter(|entry| entry.key < end)?;
         self.next += 1;
         self.last_popped = entry.key;
-        Some((Nanos(entry.key >> 2), entry.event))
+        Some(entry)
     }
 
-    /// A time before which nothing is due, or `None` if the queue is empty.
+    /// The rest of the open run.
+    pub fn upcoming(&self) -> impl Iterator<Item = T> {
+        self.open[self.next..].iter().map(|entry| entry.event)
+    }
+
+    /// Drops the events that no longer matter, and returns how many are left.
+    pub fn retain(&mut self, matters: impl Fn(T) -> bool) -> usize {
+        self.open.drain(..self.next);
+        self.next = 0;
+        self.open.retain(|entry| matters(entry.event));
+        let mut kept = Vec::new();
+        while let Some((level, digit)) = self.earliest_slot() {
+            self.vacate(level, digit);
+            self.drain_slot(level * SLOTS + digit, |_, entries| {
+                kept.extend(entries.iter().filter(|entry| matters(entry.event)));
+            });
+        }
+        for entry in &kept {
+            self.place(*entry);
+        }
+        self.open.len() + kept.len()
+    }
+
+    /// A key before which nothing is due, or `None` if the wheel is empty.
     #[cfg(any(test, feature = "serve"))]
-    pub fn quiet_until(&self) -> Option<Nanos> {
-        let in_slots = || {
-            self.earliest_slot()
-                .map(|(level, digit)| self.slot_start(level, digit))
-        };
-        self.open
-            .get(self.next)
-            .map(|entry| entry.key)
-            .or_else(in_slots)
-            .map(|key| Nanos(key >> 2))
+    pub fn quiet_until(&self) -> Option<u64> {
+        if let Some(entry) = self.open.get(self.next) {
+            return Some(entry.key);
+        }
+        let (level, digit) = self.earliest_slot()?;
+        Some(self.slot_start(level, digit))
     }
 
     #[inline(always)]
@@ -140,6 +144,7 @@ impl<T: Copy> Queue<T> {
         let digit = (entry.key >> (level * DIGIT_BITS)) as usize % SLOTS;
         self.occupied_levels |= 1 << level;
         self.occupied_slots[level as usize] |= 1 << digit;
+        self.slots_start = self.slots_start.min(entry.key);
         let slot = level as usize * SLOTS + digit;
         if self.tails[slot].len() == CHUNK {
             self.start_chunk(slot);
@@ -153,13 +158,16 @@ impl<T: Copy> Queue<T> {
             .spare_chunks
             .pop()
             .unwrap_or_else(|| Vec::with_capacity(CHUNK));
-        self.chunks[slot].push(mem::replace(&mut self.tails[slot], empty));
+        let full = mem::replace(&mut self.tails[slot], empty);
+        self.chunks[slot].push(full);
     }
 
+    /// Makes room by moving the events on whichever side has fewer.
     #[inline(never)]
     fn insert_open(&mut self, key: u64, event: T) {
         if self.next > CHUNK && 2 * self.next > self.open.len() {
-            self.open.drain(..mem::take(&mut self.next));
+            self.open.drain(..self.next);
+            self.next = 0;
         }
         let waiting = &self.open[self.next..];
         let before = waiting.partition_point(|other| other.key <= key);
@@ -183,58 +191,64 @@ impl<T: Copy> Queue<T> {
     fn close_future(&mut self) {
         self.cursor = self.cursor.max(self.last_popped);
         self.open_end = self.cursor + 1;
-        let due =
-            self.next + self.open[self.next..].partition_point(|entry| entry.key < self.open_end);
-        for index in due..self.open.len() {
+        let due = self.open[self.next..].partition_point(|entry| entry.key < self.open_end);
+        let future = self.next + due;
+        for index in future..self.open.len() {
             self.place(self.open[index]);
         }
-        self.open.truncate(due);
+        self.open.truncate(future);
     }
 
+    /// Its level and its digit.
     #[inline]
     fn earliest_slot(&self) -> Option<(usize, usize)> {
         let level = self.occupied_levels.trailing_zeros() as usize;
-        Some((
-            level,
-            self.occupied_slots.get(level)?.trailing_zeros() as usize,
-        ))
+        let digit = self.occupied_slots.get(level)?.trailing_zeros() as usize;
+        Some((level, digit))
     }
 
     #[inline]
     fn slot_start(&self, level: usize, digit: usize) -> u64 {
         let shift = level as u32 * DIGIT_BITS;
-        ((self.cursor >> shift) & !(SLOTS as u64 - 1) | digit as u64) << shift
+        let higher_digits = (self.cursor >> shift) & !(SLOTS as u64 - 1);
+        (higher_digits | digit as u64) << shift
     }
 
     #[inline]
     fn vacate(&mut self, level: usize, digit: usize) {
         self.occupied_slots[level] &= !(1 << digit);
-        self.occupied_levels &= !(u32::from(self.occupied_slots[level] == 0) << level);
+        let is_empty = self.occupied_slots[level] == 0;
+        self.occupied_levels &= !(u32::from(is_empty) << level);
     }
 
-    /// Fills the empty open run from the earliest slot, unless that starts after `limit`.
+    /// Fills the empty open run from the earliest slot, if that starts before `end`.
     #[inline(never)]
-    fn open_next(&mut self, limit: u64) {
+    fn open_next(&mut self, end: u64) {
         self.open.clear();
         self.next = 0;
         while let Some((level, digit)) = self.earliest_slot() {
             let start = self.slot_start(level, digit);
-            if start > limit {
+            self.slots_start = start;
+            if start >= end {
                 return;
             }
             self.vacate(level, digit);
             self.cursor = start;
             let slot = level * SLOTS + digit;
-            let span_bits = level as u32 * DIGIT_BITS;
             if self.chunks[slot].is_empty() {
+                let span_bits = level as u32 * DIGIT_BITS;
                 self.open_end = start.saturating_add(1 << span_bits);
                 self.moves_left = FREE_MOVES + 8 * self.tails[slot].len();
-                return self.sort_into_open(slot, span_bits);
-            }
-            if self.split(slot, level, limit) {
+                self.sort_into_open(slot, span_bits);
                 return;
             }
+            if level == 0 || self.is_one_key_before(slot, end) {
+                self.open_one_key(slot);
+                return;
+            }
+            self.split(slot);
         }
+        self.slots_start = u64::MAX;
     }
 
     /// Counts the slot's events into bins by their leading bits, which leaves little for insertion to do.
@@ -250,11 +264,16 @@ impl<T: Copy> Queue<T> {
             let mask = bins.len() - 1;
             let bin = |entry: &Entry<T>| ((entry.key - self.cursor) >> shift) as usize & mask;
             bins.fill(0);
-            tail.iter().for_each(|entry| bins[bin(entry)] += 1);
+            for entry in tail.iter() {
+                bins[bin(entry)] += 1;
+            }
+            // Each bin's count becomes the place of its first event.
             let mut earlier = 0;
-            for count in bins.iter_mut() {
-                fullest = fullest.max(*count);
-                earlier += mem::replace(count, earlier);
+            for bin in bins.iter_mut() {
+                let count = *bin;
+                fullest = fullest.max(count);
+                *bin = earlier;
+                earlier += count;
             }
             for entry in tail.iter() {
                 let place = &mut bins[bin(entry)];
@@ -264,7 +283,8 @@ impl<T: Copy> Queue<T> {
         }
         tail.clear();
         if usize::from(fullest) > INSERT_UP_TO {
-            return open.sort_by_key(|entry| entry.key);
+            open.sort_by_key(|entry| entry.key);
+            return;
         }
         for sorted in 1..open.len() {
             let mut place = sorted;
@@ -275,88 +295,39 @@ impl<T: Copy> Queue<T> {
         }
     }
 
-    /// Spreads a large slot over the finer levels. True if it was one instant, and is now open.
-    fn split(&mut self, slot: usize, level: usize, limit: u64) -> bool {
-        let chunks = mem::take(&mut self.chunks[slot]);
-        let mut tail = mem::take(&mut self.tails[slot]);
-        let first = tail[0].key;
-        let one_instant = level == 0
-            || first <= limit
-                && chunks
-                    .iter()
-                    .flatten()
-                    .chain(&tail)
-                    .all(|entry| entry.key == first);
-        if one_instant {
-            self.cursor = first;
-        }
-        self.open_end = self.cursor + u64::from(one_instant);
-        let empty = |entries: &mut Vec<Entry<T>>, queue: &mut Self| {
-            if one_instant {
-                queue.open.extend(entries.iter());
-            } else {
-                entries.iter().for_each(|entry| queue.place(*entry));
+    fn is_one_key_before(&self, slot: usize, end: u64) -> bool {
+        let key = self.tails[slot][0].key;
+        let mut entries = self.chunks[slot].iter().flatten().chain(&self.tails[slot]);
+        key < end && entries.all(|entry| entry.key == key)
+    }
+
+    /// Opens a large slot that needs no sorting.
+    fn open_one_key(&mut self, slot: usize) {
+        self.cursor = self.tails[slot][0].key;
+        self.open_end = self.cursor + 1;
+        self.drain_slot(slot, |wheel, entries| wheel.open.extend(entries));
+    }
+
+    /// Spreads a large slot over the finer levels.
+    fn split(&mut self, slot: usize) {
+        self.open_end = self.cursor;
+        self.drain_slot(slot, |wheel, entries| {
+            for entry in entries {
+                wheel.place(*entry);
             }
-            entries.clear();
-        };
-        for mut chunk in chunks {
-            empty(&mut chunk, self);
+        });
+    }
+
+    /// Hands a slot's events to `take`, oldest first, and recycles its chunks as it goes.
+    fn drain_slot(&mut self, slot: usize, mut take: impl FnMut(&mut Self, &[Entry<T>])) {
+        let mut tail = mem::take(&mut self.tails[slot]);
+        for mut chunk in mem::take(&mut self.chunks[slot]) {
+            take(self, &chunk);
+            chunk.clear();
             self.spare_chunks.push(chunk);
         }
-        empty(&mut tail, self);
+        take(self, &tail);
+        tail.clear();
         self.tails[slot] = tail;
-        one_instant
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::engine::Seed;
-
-    const TURNS: [Turn; 4] = [Turn::First, Turn::Second, Turn::Third, Turn::Last];
-
-    #[test]
-    fn agrees_with_a_sorted_list() {
-        let mut queue = Queue::default();
-        for case in 0..150 {
-            let mut random = Seed::new(1, case).stream(0);
-            let mut list: Vec<(Nanos, Turn, u32)> = Vec::new();
-            let mut now = Nanos::ZERO;
-            let mut id = 0;
-            let reach = 1 << random.below(52);
-            queue.reset();
-            for _ in 0..200 {
-                let most = if random.chance(0.01) { 3000 } else { 30 };
-                let grain = 1 + random.below(reach);
-                let coarse = random.chance(0.5);
-                for _ in 0..random.below(most) {
-                    let wait = Nanos(random.below(reach));
-                    let at = now
-                        + if coarse {
-                            wait.floor_to(Nanos(grain))
-                        } else {
-                            wait
-                        };
-                    let turn = TURNS[random.below(4) as usize];
-                    id += 1;
-                    queue.push(at, turn, id);
-                    list.push((at, turn, id));
-                }
-                list.sort();
-                assert!(queue.quiet_until() <= list.first().map(|next| next.0));
-                let limit = now + Nanos(random.below(reach));
-                for _ in 0..random.below(60) {
-                    let due = list.first().is_some_and(|next| next.0 <= limit);
-                    let expected = due.then(|| list.remove(0)).map(|(at, _, id)| (at, id));
-                    assert_eq!(
-                        queue.pop_through(limit, Turn::Last),
-                        expected,
-                        "case {case}"
-                    );
-                    now = expected.map_or(limit, |(at, _)| at);
-                }
-            }
-        }
     }
 }

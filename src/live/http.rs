@@ -14,8 +14,8 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
-use super::desk::Desk;
 use super::reply::{Reply, refusal};
+use super::server::LiveServer;
 
 /// Further connections wait in the kernel's backlog.
 const MOST_CONNECTIONS: usize = 4_096;
@@ -25,7 +25,7 @@ const LARGEST_BODY: u64 = 32 << 20;
 /// For a request's head to arrive, and again for its body.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-pub(super) async fn accept(listener: TcpListener, desk: Rc<Desk>) {
+pub(super) async fn accept(listener: TcpListener, server: Rc<LiveServer>) {
     let places = Arc::new(Semaphore::new(MOST_CONNECTIONS));
     while let Ok(place) = places.clone().acquire_owned().await {
         let Ok((stream, peer)) = listener.accept().await else {
@@ -33,10 +33,10 @@ pub(super) async fn accept(listener: TcpListener, desk: Rc<Desk>) {
             tokio::time::sleep(Duration::from_millis(20)).await;
             continue;
         };
-        let desk = desk.clone();
+        let server = server.clone();
         tokio::task::spawn_local(async move {
             let _ = stream.set_nodelay(true);
-            let service = service_fn(|request| respond(&desk, peer.ip(), request));
+            let service = service_fn(|request| respond(&server, peer.ip(), request));
             let mut http = http1::Builder::new();
             http.timer(TokioTimer::new())
                 .header_read_timeout(PATIENCE)
@@ -50,7 +50,7 @@ pub(super) async fn accept(listener: TcpListener, desk: Rc<Desk>) {
 
 /// An error closes the connection with no answer.
 async fn respond(
-    desk: &Desk,
+    server: &LiveServer,
     peer: IpAddr,
     request: Request<Incoming>,
 ) -> Result<Reply, &'static str> {
@@ -68,7 +68,7 @@ async fn respond(
             "the body is past the limit of 32 MiB",
         ));
     }
-    let cost = match desk.cost(&head.headers, bytes) {
+    let cost = match server.cost(&head.headers, bytes) {
         Ok(cost) => cost,
         Err(header) => {
             return Ok(refusal(
@@ -77,11 +77,11 @@ async fn respond(
             ));
         }
     };
-    let response = desk
+    let response = server
         .answer(&head.headers, peer, cost)
         .await
         .ok_or("the server is stopping")?;
-    Ok(desk.replies.to(&response, &cost))
+    Ok(server.replies.to(&response, &cost))
 }
 
 /// The body's size, or some size past [`LARGEST_BODY`].

@@ -30,7 +30,7 @@ impl fmt::Display for Counts {
     }
 }
 
-pub(super) struct Visit {
+pub(super) struct Arrival {
     pub arrived: Nanos,
     pub client: u32,
     pub call: Option<u32>,
@@ -79,37 +79,42 @@ impl Journal {
         self.calls.bounded(id, MOST_REPORTED)
     }
 
-    pub fn record(&mut self, visit: &Visit, now: Nanos, response: &Response) {
+    pub fn record(&mut self, arrival: &Arrival, now: Nanos, response: &Response) {
         self.counts.0[Outcome::of(Some(response)) as usize] += 1;
-        let at = visit.arrived;
-        let elapsed = now - visit.arrived;
+        let at = arrival.arrived;
+        let elapsed = now - arrival.arrived;
         let row = self.entries.len() as u32;
         if row < MOST_REPORTED {
-            let call = visit.call.unwrap_or_else(|| self.calls.fresh());
+            let call = arrival.call.unwrap_or_else(|| self.calls.fresh());
             self.entries.push(LoggedAttempt {
                 at,
                 elapsed,
-                client: visit.client,
+                client: arrival.client,
                 call,
                 status: response.status(),
                 row,
             });
         }
         if self.failure.is_none() {
-            self.failure = self.write_line(visit, elapsed, response).err();
+            self.failure = self.write_line(arrival, elapsed, response).err();
         }
     }
 
-    fn write_line(&mut self, visit: &Visit, elapsed: Nanos, response: &Response) -> io::Result<()> {
-        let [time, elapsed] = [self.epoch + visit.arrived, elapsed].map(|time| time.0 / 1_000);
+    fn write_line(
+        &mut self,
+        arrival: &Arrival,
+        elapsed: Nanos,
+        response: &Response,
+    ) -> io::Result<()> {
+        let [time, elapsed] = [self.epoch + arrival.arrived, elapsed].map(|time| time.0 / 1_000);
         write!(
             self.out,
             "{}.{:06},{},",
             time / 1_000_000,
             time % 1_000_000,
-            visit.client
+            arrival.client
         )?;
-        visit
+        arrival
             .call
             .map_or(Ok(()), |call| write!(self.out, "{call}"))?;
         let reason = if response.status() == Status::TIMEOUT {
@@ -124,7 +129,8 @@ impl Journal {
             elapsed / 1_000_000,
             elapsed % 1_000_000
         )?;
-        (1..self.units).try_for_each(|unit| write!(self.out, ",{}", visit.cost.of(Unit(unit))))?;
+        (1..self.units)
+            .try_for_each(|unit| write!(self.out, ",{}", arrival.cost.of(Unit(unit))))?;
         self.out.write_all(b"\n")
     }
 

@@ -2,10 +2,10 @@
 //!
 //! Each request becomes a call of one attempt in a trial whose clock follows the wall clock.
 
-mod desk;
 mod http;
 mod journal;
 mod reply;
+mod server;
 
 use std::io::Write;
 use std::net::TcpListener;
@@ -23,7 +23,7 @@ use crate::scenario::{Plan, Point};
 use crate::settings::{Under, ensure};
 use crate::trial::Model;
 use crate::units::Nanos;
-use desk::Desk;
+use server::LiveServer;
 
 /// How often the log is flushed and the counts are shown.
 const TICK: Duration = Duration::from_millis(250);
@@ -96,30 +96,30 @@ pub(crate) fn serve(
         .map_err(failed)?;
     let duration = Duration::from(options.duration.unwrap_or(Nanos::LONGEST));
     // Connections borrow the model for as long as the process serves.
-    let desk = Rc::new(Desk::new(Box::leak(Box::new(model)), options)?);
+    let server = Rc::new(LiveServer::new(Box::leak(Box::new(model)), options)?);
     let tasks = tokio::task::LocalSet::new();
     let outcome = tasks.block_on(&runtime, async {
         listener.set_nonblocking(true).map_err(failed)?;
         let listener = tokio::net::TcpListener::from_std(listener).map_err(failed)?;
         tokio::select! {
-            () = http::accept(listener, desk.clone()) => Ok(()),
+            () = http::accept(listener, server.clone()) => Ok(()),
             () = stop.notified() => Ok(()),
             () = tokio::time::sleep(duration) => Ok(()),
-            error = desk.keep_time() => Err(error),
-            error = keep_reporting(&desk, show) => Err(error),
+            error = server.keep_time() => Err(error),
+            error = keep_reporting(&server, show) => Err(error),
         }
     });
     // Dropping the connections logs the attempts that were still waiting.
     drop(tasks);
     outcome?;
-    desk.close()
+    server.close()
 }
 
-async fn keep_reporting(desk: &Desk, show: impl Fn(&Counts)) -> Error {
+async fn keep_reporting(server: &LiveServer, show: impl Fn(&Counts)) -> Error {
     let mut shown = Counts::default();
     loop {
         tokio::time::sleep(TICK).await;
-        match desk.flush() {
+        match server.flush() {
             Err(error) => return error,
             Ok(counts) if counts == shown => {}
             Ok(counts) => {

@@ -9,20 +9,17 @@ use hyper::body::Bytes;
 use hyper::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderName, HeaderValue};
 use serde_json::{Map, Value, json};
 
-use crate::protocol::{Reason, Response, Status, Wire};
+use crate::protocol::{Head, Reason, Response, Wire};
 use crate::server::Settings;
 use crate::units::Cost;
 
 pub(super) type Reply = hyper::Response<Full<Bytes>>;
 
-/// The status, the reason and the limit.
-type BodyKind = (Status, Reason, Option<usize>);
-
 pub(super) struct Replies {
     server: &'static Settings,
     wire: Wire,
     /// The part of each kind of body that never changes, without its closing brace.
-    openings: RefCell<HashMap<BodyKind, String>>,
+    openings: RefCell<HashMap<Head, String>>,
 }
 
 fn reply(status: StatusCode, body: String) -> Reply {
@@ -60,10 +57,10 @@ impl Replies {
         let mut body = self
             .openings
             .borrow_mut()
-            .entry((response.status(), response.reason(), response.limit()))
+            .entry(response.head)
             .or_insert_with(|| self.opening(response))
             .clone();
-        let limit = response.limit().map(|index| &self.server.limit[index]);
+        let limit = response.head.limit().map(|index| &self.server.limit[index]);
         let cost = limit.map(|limit| ("cost".to_owned(), cost.of(limit.unit_index).into()));
         for (name, value) in cost.into_iter().chain(self.wire.body_fields(response)) {
             body += &format!(",\"{name}\":{value}");
@@ -83,6 +80,7 @@ impl Replies {
 
     fn opening(&self, response: &Response) -> String {
         let limit = response
+            .head
             .limit()
             .and_then(|index| self.server.limit.get_index(index));
         let reason = limit

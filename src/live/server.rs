@@ -10,46 +10,55 @@ use hyper::HeaderMap;
 use hyper::header::HeaderName;
 use tokio::sync::{Notify, oneshot};
 
-use super::journal::{Counts, Journal, Visit};
+use super::journal::{Arrival, Counts, Journal};
 use super::reply::Replies;
 use super::{CostSource, Options};
 use crate::engine::Handle;
 use crate::error::{Error, Result};
 use crate::logs::{Log, Numbering};
 use crate::protocol::Response;
-use crate::trial::{Model, Note, Observer, World};
+use crate::trial::{Dispatcher, Model, Note, Observer, Trial};
 use crate::units::{Cost, Identity, Nanos, Unit};
 
 /// Past this many clients or keys, newcomers share one identity.
 const MOST_TRACKED: u32 = 100_000;
 
-type Waiting = HashMap<u32, (Visit, oneshot::Sender<Response>)>;
-
 /// Logs each answer, and passes it to the connection that waits for it.
 #[derive(Clone)]
-struct Courier(Rc<RefCell<(Waiting, Journal)>>);
+struct Responder {
+    /// By the number of their call.
+    waiting: Rc<RefCell<HashMap<u32, WaitingRequest>>>,
+    journal: Rc<RefCell<Journal>>,
+}
 
-impl Observer for Courier {
+struct WaitingRequest {
+    arrival: Arrival,
+    connection: oneshot::Sender<Response>,
+}
+
+impl Observer for Responder {
     fn note(&mut self, now: Nanos, note: Note) {
-        let (waiting, journal) = &mut *self.0.borrow_mut();
         if let Note::Attempt {
             call,
             response: Some(response),
             ..
         } = note
             && call.layer == 0
-            && let Some((visit, connection)) = waiting.remove(&call.number)
+            && let Some(WaitingRequest {
+                arrival,
+                connection,
+            }) = self.waiting.borrow_mut().remove(&call.number)
         {
-            journal.record(&visit, now, response);
+            self.journal.borrow_mut().record(&arrival, now, response);
             // The connection may be gone.
             let _ = connection.send(response.clone());
         }
     }
 }
 
-pub(super) struct Desk {
-    world: RefCell<World<'static>>,
-    courier: Courier,
+pub(super) struct LiveServer {
+    trial: RefCell<Dispatcher<'static>>,
+    responder: Responder,
     pub replies: Replies,
     started: Instant,
     rescheduled: Notify,
@@ -64,17 +73,20 @@ pub(super) struct Desk {
 }
 
 /// Tells the model if the client hangs up before its answer.
-struct Presence<'a>(&'a Desk, Handle);
+struct HangUpGuard<'a> {
+    server: &'a LiveServer,
+    call: Handle,
+}
 
-impl Drop for Presence<'_> {
+impl Drop for HangUpGuard<'_> {
     fn drop(&mut self) {
-        self.0.catch_up();
-        self.0.world.borrow_mut().hang_up(self.1);
-        self.0.rescheduled.notify_one();
+        self.server.catch_up();
+        self.server.trial.borrow_mut().hang_up(self.call);
+        self.server.rescheduled.notify_one();
     }
 }
 
-impl Desk {
+impl LiveServer {
     pub fn new(model: &'static Model, options: Options) -> Result<Self> {
         let epoch = Nanos::from(
             SystemTime::now()
@@ -90,25 +102,22 @@ impl Desk {
                     .expect("the unit was defined") as u8,
             )
         };
-        let courier = Courier(Rc::new(RefCell::new((
-            HashMap::new(),
-            Journal::new(options.log, &model.units, epoch)?,
-        ))));
+        let journal = Journal::new(options.log, &model.units, epoch)?;
+        let responder = Responder {
+            waiting: Rc::default(),
+            journal: Rc::new(RefCell::new(journal)),
+        };
         let mut usual_cost = Cost::ONE_REQUEST;
-        model
-            .units
-            .iter()
-            .map(unit)
-            .for_each(|unit| usual_cost.set(unit, model.groups[0].mean_cost(unit).round() as u64));
+        for unit in model.units.iter().map(unit) {
+            usual_cost.set(unit, model.groups[0].mean_cost(unit).round() as u64);
+        }
         Ok(Self {
-            world: RefCell::new(World::new(
-                model,
-                0,
+            trial: RefCell::new(Dispatcher::new(
+                Trial::new(model, 0).observed_by(responder.clone()),
                 epoch,
                 Default::default(),
-                Some(Box::new(courier.clone())),
             )),
-            courier,
+            responder,
             replies: Replies::new(model.server()),
             started: Instant::now(),
             rescheduled: Notify::new(),
@@ -129,7 +138,7 @@ impl Desk {
     /// Brings the model up to the present. An overrun stays with it, for [`Self::keep_time`] to report.
     fn catch_up(&self) -> Nanos {
         let now = self.started.elapsed().into();
-        let _ = self.world.borrow_mut().run_until(now);
+        let _ = self.trial.borrow_mut().run_until(now);
         now
     }
 
@@ -137,13 +146,13 @@ impl Desk {
     pub async fn keep_time(&self) -> Error {
         loop {
             if let Err(overrun) = self
-                .world
+                .trial
                 .borrow_mut()
                 .run_until(self.started.elapsed().into())
             {
                 return Error::new(overrun.to_string());
             }
-            let quiet = self.world.borrow().quiet_until().unwrap_or(Nanos::LONGEST);
+            let quiet = self.trial.borrow().quiet_until().min(Nanos::LONGEST);
             let _ = tokio::time::timeout_at(
                 (self.started + quiet.into()).into(),
                 self.rescheduled.notified(),
@@ -196,42 +205,41 @@ impl Desk {
     /// The model's answer, when it falls due. `None` if the server is stopping.
     pub async fn answer(&self, headers: &HeaderMap, peer: IpAddr, cost: Cost) -> Option<Response> {
         let who = self.identify(headers, peer);
-        let number = self.requests.replace(self.requests.get().wrapping_add(1));
+        let number = self.requests.get();
+        self.requests.set(number.wrapping_add(1));
         let arrived = self.catch_up();
         let (sender, mut receiver) = oneshot::channel();
-        {
-            let (waiting, journal) = &mut *self.courier.0.borrow_mut();
-            let call = headers
-                .get(&self.call_header)
-                .map(|id| journal.call(id.as_bytes()));
-            waiting.insert(
-                number,
-                (
-                    Visit {
-                        arrived,
-                        client: who.client,
-                        call,
-                        cost,
-                    },
-                    sender,
-                ),
-            );
-        }
-        let call = self.world.borrow_mut().start_call(0, number, who, cost);
+        let call_id = headers.get(&self.call_header);
+        let call = call_id.map(|id| self.responder.journal.borrow_mut().call(id.as_bytes()));
+        let arrival = Arrival {
+            arrived,
+            client: who.client,
+            call,
+            cost,
+        };
+        let request = WaitingRequest {
+            arrival,
+            connection: sender,
+        };
+        self.responder.waiting.borrow_mut().insert(number, request);
+        let call = self
+            .trial
+            .borrow_mut()
+            .start_outside_call(number, who, cost);
         if let Ok(response) = receiver.try_recv() {
             return Some(response);
         }
         self.rescheduled.notify_one();
-        let _presence = Presence(self, call);
+        let _guard = HangUpGuard { server: self, call };
         receiver.await.ok()
     }
 
     pub fn flush(&self) -> Result<Counts> {
-        self.courier.0.borrow_mut().1.flush()
+        self.responder.journal.borrow_mut().flush()
     }
 
     pub fn close(&self) -> Result<(Option<Log>, Vec<String>)> {
         self.flush()?;
-        Ok(self.courier.0.borrow_mut().1.take_log())
+        Ok(self.responder.journal.borrow_mut().take_log())
     }
 }

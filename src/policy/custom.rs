@@ -55,6 +55,12 @@ pub enum Decision {
 #[derive(Clone)]
 pub(crate) struct Factory(pub Arc<dyn Fn() -> Box<dyn RetryPolicy> + Send + Sync>);
 
+impl Factory {
+    pub fn make(&self) -> Box<dyn RetryPolicy> {
+        self.0()
+    }
+}
+
 impl fmt::Debug for Factory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Factory")

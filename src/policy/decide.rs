@@ -20,17 +20,6 @@ impl Policy {
         self.retry_on.contains(response.status()) && !self.never_retry.contains(response.status())
     }
 
-    /// Whether [`Self::decide`] needs nothing of a call but its start and its count of attempts.
-    pub fn is_memoryless(&self) -> bool {
-        self.backoff
-            .as_ref()
-            .is_none_or(|backoff| !backoff.shape.remembers())
-            && self
-                .hint
-                .as_ref()
-                .is_none_or(|hint| hint.steps == Steps::Advance)
-    }
-
     /// Chooses what follows `response`, for a call that began at `start`. Budgets come after this.
     #[inline(always)]
     pub fn decide(

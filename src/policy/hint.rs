@@ -238,6 +238,30 @@ impl Hint {
         }
     }
 
+    /// Whether it leaves a call's count of retries alone.
+    pub fn is_memoryless(&self) -> bool {
+        // Every key is named, so that a new one does not compile until it is placed here.
+        let Self {
+            steps,
+            from: _,
+            on: _,
+            cannot_parse: _,
+            unreadable: _,
+            reset_as: _,
+            reset_margin: _,
+            skew: _,
+            zero: _,
+            max: _,
+            over_max: _,
+            jitter: _,
+            min: _,
+            combine: _,
+            max_over_backoff: _,
+            min_without: _,
+        } = self;
+        *steps == Steps::Advance
+    }
+
     pub fn lacks_its_max(&self) -> bool {
         self.max.is_none() && self.over_max != OverMax::default()
     }

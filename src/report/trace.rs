@@ -9,7 +9,7 @@ use super::figures::plain;
 use crate::error::{Error, Result};
 use crate::policy::Next;
 use crate::protocol::{Response, Wire};
-use crate::trial::{CallId, Ending, Metric, Model, Note, Observer, Target, Workspace};
+use crate::trial::{CallId, Ending, Metric, Model, Note, Observer, Trial, Workspace};
 use crate::units::Nanos;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,7 +72,10 @@ pub(crate) fn write(
         failure: None,
     };
     let mut values = Vec::new();
-    let outcome = Workspace::default().run(model, trial, Some(Box::new(&mut tracer)), &mut values);
+    let outcome = Workspace::default().run(
+        Trial::new(model, trial).observed_by(&mut tracer),
+        &mut values,
+    );
     tracer.failure.map_or(Ok(()), Err).map_err(Error::output)?;
     outcome.map_err(|overrun| Error::new(overrun.to_string()))?;
     let value = |metric| values[model.place(metric).expect("every model has it")];
@@ -113,10 +116,7 @@ impl<W: Write> Tracer<'_, W> {
     }
 
     fn hints(&self, layer: usize, response: &Response) -> String {
-        let Some(Target::Node(node)) = self.model.stack(layer).last().map(|layer| layer.target)
-        else {
-            return String::new();
-        };
+        let node = self.model.layers[layer].node;
         let headers = self.wires[node]
             .headers(response)
             .into_iter()
@@ -222,7 +222,7 @@ impl<W: Write> Observer for Tracer<'_, W> {
                     None => (None, String::new()),
                 };
                 Event {
-                    event: if matches!(self.model.layers[layer].target, Target::Node(_)) {
+                    event: if !self.model.layers[layer].wraps_next {
                         "attempt"
                     } else {
                         "wrapped"

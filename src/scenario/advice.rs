@@ -4,7 +4,7 @@ use super::{Document, Floor};
 use crate::policy::{DeadlineCheck, Hint, HintSource, PaceRate};
 use crate::server::{self, Effect, Form};
 use crate::settings::Problem;
-use crate::trial::{Layer, Model, Section, Target};
+use crate::trial::{Layer, Model, Section};
 use crate::units::{Scope, Unit};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -188,7 +188,7 @@ fn of_layer(model: &Model, layer: &Layer) -> Vec<Problem> {
         .pace
         .iter()
         .any(|pace| matches!(pace.rate, PaceRate::Mirror(_)));
-    let is_innermost = matches!(layer.target, Target::Node(_));
+    let is_innermost = !layer.wraps_next;
     // A preset's blocks come as a set, so only those that change its character are worth a warning.
     let own = policy.description.is_none();
     let idle = [

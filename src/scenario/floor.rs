@@ -69,7 +69,7 @@ fn visits(model: &Model) -> Vec<f64> {
             .enumerate()
         {
             total[index] += count;
-            for hop in &model.nodes[index].hops {
+            for hop in &model.nodes[index].dependency_layers {
                 if let Section::Service(service) = model.layers[*hop].section {
                     reached[service] += count;
                 }

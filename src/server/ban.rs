@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::limiter::Limiter;
-use crate::protocol::{Reason, Request, Response, Status};
+use crate::protocol::{Head, Reason, Request, Status};
 use crate::units::{Identity, Keyed, Nanos, Period, Scope, Whole};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -69,24 +69,29 @@ impl<'a> Bans<'a> {
         request: &Request,
         replica: u16,
         limiter: &mut Limiter,
-    ) -> Result<Nanos, Response> {
+    ) -> Result<Nanos, Head> {
         if self.left(now, request.who).is_zero() {
-            return limiter
-                .admit(now, request, replica)
-                .inspect_err(|_| self.count_rejection(now, request.who));
+            let admitted = limiter.admit(now, request, replica);
+            if admitted.is_err() {
+                self.count_rejection(now, request.who);
+            }
+            return admitted;
         }
         let extended = match self.ban.extend {
             Extend::Never => false,
             Extend::OnAttempt => true,
-            Extend::OnRejection => limiter
-                .admit(now, request, replica)
-                .map(|_| limiter.settle(now, request, replica, false))
-                .is_err(),
+            Extend::OnRejection => {
+                let is_admitted = limiter.admit(now, request, replica).is_ok();
+                if is_admitted {
+                    limiter.settle(now, request, replica, false);
+                }
+                !is_admitted
+            }
         };
         if extended {
             self.start(now, request.who);
         }
-        Err(Response::bare(self.ban.status, Reason::Ban))
+        Err(Head::new(self.ban.status, Reason::Ban))
     }
 
     /// Time until `who` is free.

@@ -1,5 +1,6 @@
 //! Trouble on a schedule.
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -26,8 +27,9 @@ fn everything() -> Share {
 }
 
 impl Fault {
-    pub(super) fn strikes(&self, now: Nanos, random: &mut Random) -> bool {
-        (self.from..self.to).contains(&now) && random.chance(self.share.0)
+    /// Whether it strikes one attempt, while it is active.
+    pub(super) fn strikes(&self, random: &mut Random) -> bool {
+        random.chance(self.share.0)
     }
 
     pub(super) fn check(&self) -> Checked {
@@ -46,6 +48,51 @@ impl Fault {
             self.from,
             self.to
         )
+    }
+}
+
+/// The faults that are under way. The server's timer keeps this current, so attempts need look at no others.
+pub(super) struct ActiveFaults<'a> {
+    all: &'a IndexMap<String, Fault>,
+    /// In the order of the file.
+    active: Vec<&'a Fault>,
+    next_change: Nanos,
+}
+
+impl<'a> ActiveFaults<'a> {
+    pub fn new(all: &'a IndexMap<String, Fault>) -> Self {
+        let mut faults = Self {
+            all,
+            active: Vec::new(),
+            next_change: Nanos::NEVER,
+        };
+        faults.advance(Nanos::ZERO);
+        faults
+    }
+
+    /// When a fault next begins or ends.
+    pub fn next_change(&self) -> Nanos {
+        self.next_change
+    }
+
+    pub fn advance(&mut self, now: Nanos) {
+        let is_active = |fault: &&Fault| (fault.from..fault.to).contains(&now);
+        self.active = self.all.values().filter(is_active).collect();
+        let changes = self.all.values().flat_map(|fault| [fault.from, fault.to]);
+        self.next_change = changes
+            .filter(|change| *change > now)
+            .min()
+            .unwrap_or(Nanos::NEVER);
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.active.is_empty()
+    }
+
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = &'a Fault> {
+        self.active.iter().copied()
     }
 }
 

@@ -1,13 +1,14 @@
 //! All of a server's limits, applied together.
 
-use super::Settings;
+use indexmap::IndexMap;
+
 use super::limit::{Charge, Counter, Limit};
 use crate::engine::mix;
-use crate::protocol::{Reason, Request, Response};
+use crate::protocol::{Head, Reason, Request};
 use crate::units::{Bucket, Keyed, Nanos, Scope, Unit};
 
 /// One limit's counters: one for each replica and each client or key in its scope.
-pub(super) struct Meter<'a> {
+pub(super) struct LimitCounters<'a> {
     pub limit: &'a Limit,
     size: u64,
     replicas: usize,
@@ -17,7 +18,7 @@ pub(super) struct Meter<'a> {
     sole_bucket: Option<Bucket>,
 }
 
-impl Meter<'_> {
+impl LimitCounters<'_> {
     #[inline]
     fn counter(&mut self, request: &Request, replica: u16) -> &mut dyn Counter {
         if let Some(bucket) = &mut self.sole_bucket {
@@ -42,57 +43,54 @@ impl Meter<'_> {
 }
 
 pub(super) struct Limiter<'a> {
-    meters: Vec<Meter<'a>>,
+    limits: Vec<LimitCounters<'a>>,
     counts_rejected: bool,
     settles: bool,
 }
 
 impl<'a> Limiter<'a> {
-    pub fn new(settings: &'a Settings, salt: u64) -> Self {
-        let limits = || settings.limit.values();
-        let meter = |(index, limit): (usize, &'a Limit)| Meter {
+    pub fn new(limits: &'a IndexMap<String, Limit>, replicas: u64, salt: u64) -> Self {
+        let is_sole_counter =
+            |limit: &Limit| limits.len() == 1 && replicas == 1 && limit.scope == Scope::Shared;
+        let counts_admitted_requests = |limit: &Limit| {
+            limit.unit_index == Unit::REQUESTS
+                && limit.charge == Charge::Before
+                && !limit.count_rejected
+        };
+        let counters = |(index, limit): (usize, &'a Limit)| LimitCounters {
             limit,
             size: limit.rule.size(),
-            replicas: settings.replicas.0 as usize,
+            replicas: replicas as usize,
             salt: mix(salt ^ index as u64),
             counters: Keyed::default(),
-            sole_bucket: limit.rule.as_plain_bucket().filter(|_| {
-                let is_alone = settings.limit.len() == 1
-                    && settings.replicas.0 == 1
-                    && limit.scope == Scope::Shared;
-                is_alone
-                    && limit.unit_index == Unit::REQUESTS
-                    && limit.charge == Charge::Before
-                    && !limit.count_rejected
-            }),
+            sole_bucket: limit
+                .rule
+                .as_plain_bucket()
+                .filter(|_| is_sole_counter(limit) && counts_admitted_requests(limit)),
         };
         Self {
-            meters: limits().enumerate().map(meter).collect(),
-            counts_rejected: limits().any(|limit| limit.count_rejected),
-            settles: limits()
+            limits: limits.values().enumerate().map(counters).collect(),
+            counts_rejected: limits.values().any(|limit| limit.count_rejected),
+            settles: limits
+                .values()
                 .any(|limit| limit.charge == Charge::After || limit.rule.counts_in_progress()),
         }
     }
 
     /// Charges every limit and returns how long to hold the attempt, or else rejects it.
     #[inline(always)]
-    pub fn admit(
-        &mut self,
-        now: Nanos,
-        request: &Request,
-        replica: u16,
-    ) -> Result<Nanos, Response> {
-        match &mut self.meters[..] {
+    pub fn admit(&mut self, now: Nanos, request: &Request, replica: u16) -> Result<Nanos, Head> {
+        match &mut self.limits[..] {
             [] => Ok(Nanos::ZERO),
             [
-                Meter {
+                LimitCounters {
                     sole_bucket: Some(bucket),
                     limit,
                     ..
                 },
             ] => {
                 if !bucket.holds(now, 1) {
-                    return Err(Response::bare(limit.status, Reason::Limit));
+                    return Err(Head::new(limit.status, Reason::Limit));
                 }
                 bucket.take(now, 1);
                 Ok(Nanos::ZERO)
@@ -101,21 +99,16 @@ impl<'a> Limiter<'a> {
         }
     }
 
-    fn admit_by_all(
-        &mut self,
-        now: Nanos,
-        request: &Request,
-        replica: u16,
-    ) -> Result<Nanos, Response> {
-        let mut rejection: Option<Response> = None;
-        for (index, meter) in self.meters.iter_mut().enumerate() {
-            let needed = meter.needed(request);
-            if needed == 0 || meter.counter(request, replica).admits(now, needed) {
+    fn admit_by_all(&mut self, now: Nanos, request: &Request, replica: u16) -> Result<Nanos, Head> {
+        let mut rejection: Option<Head> = None;
+        for (index, counters) in self.limits.iter_mut().enumerate() {
+            let needed = counters.needed(request);
+            if needed == 0 || counters.counter(request, replica).admits(now, needed) {
                 continue;
             }
-            let reason = match meter.limit {
+            let reason = match counters.limit {
                 limit if limit.is_permanent => Reason::Permanent,
-                limit if needed > meter.size && limit.rule.refills() => Reason::TooLarge,
+                limit if needed > counters.size && limit.rule.refills() => Reason::TooLarge,
                 _ => Reason::Limit,
             };
             // The first limit answers, unless a later one will never lift.
@@ -124,7 +117,7 @@ impl<'a> Limiter<'a> {
                 .as_ref()
                 .is_none_or(|first| lasting(reason) && !lasting(first.reason()))
             {
-                rejection = Some(Response::of_limit(meter.limit.status, reason, index));
+                rejection = Some(Head::of_limit(counters.limit.status, reason, index));
             }
         }
         match rejection {
@@ -141,27 +134,29 @@ impl<'a> Limiter<'a> {
     #[inline]
     fn charge(&mut self, now: Nanos, request: &Request, replica: u16) -> Nanos {
         let mut hold = Nanos::ZERO;
-        for meter in self
-            .meters
+        for counters in self
+            .limits
             .iter_mut()
-            .filter(|meter| meter.limit.charge == Charge::Before)
+            .filter(|counters| counters.limit.charge == Charge::Before)
         {
-            let cost = meter.needed(request);
+            let cost = counters.needed(request);
             if cost > 0 {
-                hold = hold.max(meter.counter(request, replica).charge(now, cost));
+                hold = hold.max(counters.counter(request, replica).charge(now, cost));
             }
         }
         hold
     }
 
     fn charge_rejected(&mut self, now: Nanos, request: &Request, replica: u16) {
-        for meter in self
-            .meters
+        for counters in self
+            .limits
             .iter_mut()
-            .filter(|meter| meter.limit.count_rejected)
+            .filter(|counters| counters.limit.count_rejected)
         {
-            let cost = meter.needed(request);
-            meter.counter(request, replica).charge_rejected(now, cost);
+            let cost = counters.needed(request);
+            counters
+                .counter(request, replica)
+                .charge_rejected(now, cost);
         }
     }
 
@@ -174,10 +169,10 @@ impl<'a> Limiter<'a> {
     }
 
     fn settle_all(&mut self, now: Nanos, request: &Request, replica: u16, served: bool) {
-        for meter in &mut self.meters {
-            let cost = request.cost.of(meter.limit.unit_index);
-            let charge = meter.limit.charge;
-            let counter = meter.counter(request, replica);
+        for counters in &mut self.limits {
+            let cost = request.cost.of(counters.limit.unit_index);
+            let charge = counters.limit.charge;
+            let counter = counters.counter(request, replica);
             if charge == Charge::After && served {
                 counter.charge(now, cost);
             }
@@ -185,9 +180,14 @@ impl<'a> Limiter<'a> {
         }
     }
 
-    pub fn view<'v>(&'v mut self, now: Nanos, request: &'v Request, replica: u16) -> View<'v, 'a> {
-        View {
-            meters: &mut self.meters,
+    pub fn view<'v>(
+        &'v mut self,
+        now: Nanos,
+        request: &'v Request,
+        replica: u16,
+    ) -> LimitsView<'v, 'a> {
+        LimitsView {
+            limits: &mut self.limits,
             now,
             request,
             replica,
@@ -196,37 +196,37 @@ impl<'a> Limiter<'a> {
 }
 
 /// The counters that one attempt meets, for working out its hints.
-pub(super) struct View<'v, 'a> {
-    meters: &'v mut [Meter<'a>],
+pub(super) struct LimitsView<'v, 'a> {
+    limits: &'v mut [LimitCounters<'a>],
     pub now: Nanos,
-    request: &'v Request,
+    request: &'v Request<'v>,
     replica: u16,
 }
 
-impl<'a> View<'_, 'a> {
+impl<'a> LimitsView<'_, 'a> {
     pub fn count(&self) -> usize {
-        self.meters.len()
+        self.limits.len()
     }
 
     pub fn limit(&self, index: usize) -> &'a Limit {
-        self.meters[index].limit
+        self.limits[index].limit
     }
 
     pub fn needed(&self, index: usize) -> u64 {
-        self.meters[index].needed(self.request)
+        self.limits[index].needed(self.request)
     }
 
     pub fn remaining(&mut self, index: usize) -> u64 {
-        self.meters[index]
+        self.limits[index]
             .counter(self.request, self.replica)
             .remaining(self.now)
     }
 
     /// Time until a limit has `amount` left, if that can be known.
     pub fn wait_for(&mut self, index: usize, amount: u64) -> Option<Nanos> {
-        let meter = &mut self.meters[index];
-        let size = meter.size;
-        let counter = meter.counter(self.request, self.replica);
+        let counters = &mut self.limits[index];
+        let size = counters.size;
+        let counter = counters.counter(self.request, self.replica);
         if amount == 0 || counter.admits(self.now, amount) {
             return Some(Nanos::ZERO);
         }

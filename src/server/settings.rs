@@ -5,14 +5,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::balancer::Balance;
 use super::ban::Ban;
 use super::fault::{Effect, Fault};
 use super::hinting::{Advertise, RetryAfter};
 use super::limit::Limit;
-use super::pool::Queue;
+use super::queue::QueueSettings;
 use crate::protocol::{Status, Wire};
 use crate::settings::{Checked, Problem, Several, Under, ensure};
-use crate::units::{Amount, Draw, Nanos, Share, Whole};
+use crate::units::{Amount, Draw, Nanos, Scope, Share, Whole};
 
 const MOST_LIMITS: usize = 64;
 const MOST_FAULTS: usize = 1_000;
@@ -35,7 +36,7 @@ pub(crate) struct Settings {
     /// Attempts that a replica serves at once. Unlimited if left out.
     pub workers: Option<Whole<1, 1_000_000_000>>,
     /// Where attempts wait for a worker.
-    pub queue: Queue,
+    pub queue: QueueSettings,
     /// Stop work on an attempt as soon as its client stops waiting.
     pub cancel: bool,
     /// Answer 504 rather than start an attempt whose client has timed out, and pass the time left on to dependencies.
@@ -82,16 +83,6 @@ pub(crate) struct Settings {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[schemars(inline)]
-pub(crate) enum Balance {
-    #[default]
-    Random,
-    RoundRobin,
-    Sticky,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-#[schemars(inline)]
 pub(crate) enum FanOut {
     #[default]
     Sequence,
@@ -106,7 +97,7 @@ impl Default for Settings {
             latency: Draw::default(),
             service: Draw::default(),
             workers: None,
-            queue: Queue::default(),
+            queue: QueueSettings::default(),
             cancel: false,
             respect_deadline: false,
             slowdown: Nanos::ZERO,
@@ -137,13 +128,55 @@ impl Settings {
         !(self.service.is_zero() && self.slowdown.is_zero() && self.depends_on.is_empty())
     }
 
-    /// Whether every attempt is answered at the instant it is sent.
+    /// Whether every attempt is answered at the instant it is sent, by its limits and its luck alone.
     pub fn is_instant(&self) -> bool {
-        let holds = self.limit.values().any(|limit| limit.rule.holds_attempts());
-        !(self.takes_time() || holds || self.conflict)
-            && self.latency.is_zero()
-            && self.rejection_cost.is_zero()
-            && self.fault.is_empty()
+        // Every key is named, so that a new one does not compile until it is placed here.
+        let Self {
+            latency,
+            service,
+            slowdown,
+            rejection_cost,
+            conflict,
+            limit,
+            fault,
+            depends_on,
+            // These matter only to an attempt that takes time.
+            workers: _,
+            queue: _,
+            cancel: _,
+            respect_deadline: _,
+            fan_out: _,
+            policy: _,
+            // An instant answer takes account of these.
+            error_rate: _,
+            error_status: _,
+            replicas: _,
+            balance: _,
+            retry_after: _,
+            advertise: _,
+            ban: _,
+            default_cost: _,
+            // These play no part in a trial.
+            preset: _,
+            description: _,
+            success_body: _,
+            failure_body: _,
+        } = self;
+        latency.is_zero()
+            && service.is_zero()
+            && slowdown.is_zero()
+            && rejection_cost.is_zero()
+            && !conflict
+            && limit.values().all(|limit| !limit.rule.holds_attempts())
+            && fault.is_empty()
+            && depends_on.is_empty()
+    }
+
+    /// Whether two clients that act alike can be treated differently because of their numbers.
+    pub fn depends_on_client_numbers(&self) -> bool {
+        let is_random_per_client =
+            |limit: &Limit| limit.scope == Scope::Client && limit.rule.is_random();
+        (self.is_sticky() && self.replicas.0 > 1) || self.limit.values().any(is_random_per_client)
     }
 
     pub fn is_sticky(&self) -> bool {
@@ -157,7 +190,7 @@ impl Settings {
             || self
                 .limit
                 .values()
-                .any(|limit| limit.scope != crate::units::Scope::Shared)
+                .any(|limit| limit.scope != Scope::Shared)
     }
 
     /// Every failure status that this server can send, in order.
@@ -250,7 +283,7 @@ impl Settings {
         let no_service = !self.takes_time();
         let idle = [
             (
-                self.workers.is_none() && self.queue != Queue::default(),
+                self.workers.is_none() && self.queue != QueueSettings::default(),
                 "queue",
                 "`workers` is unlimited, so nothing queues",
             ),

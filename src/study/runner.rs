@@ -7,14 +7,12 @@ use rayon::prelude::*;
 
 use super::Summary;
 use crate::error::{Error, Result};
-use crate::trial::{Model, Overrun, Workspace};
+use crate::trial::{Model, Overrun, Trial, Workspace};
 
 /// Large trials run side by side only as far as their footprints fit in this.
 const MEMORY_BUDGET: u64 = 2 << 30;
 /// Small trials are handed out in runs of about this many calls.
 const CALLS_PER_TASK: f64 = 5_000.0;
-/// A deep chain of services and wrapped policies recurses once for each.
-const STACK_SIZE: usize = 16 << 20;
 
 thread_local! {
     /// It goes with its thread, when the pool of [`Runner::install`] ends.
@@ -79,10 +77,7 @@ impl<'a> Runner<'a> {
         let threads = self
             .threads
             .min((MEMORY_BUDGET / footprint.max(1)).max(1) as usize);
-        let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .stack_size(STACK_SIZE)
-            .build();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
         pool.map_err(|error| Error::new(format!("cannot start {threads} threads: {error}")))?
             .install(work)
     }
@@ -119,9 +114,9 @@ impl<'a> Runner<'a> {
                     .clone()
                     .take_while(|_| failure(*index).get().is_none())
                 {
-                    if let Err(overrun) = WORKSPACE
-                        .with_borrow_mut(|workspace| workspace.run(model, trial, None, &mut values))
-                    {
+                    if let Err(overrun) = WORKSPACE.with_borrow_mut(|workspace| {
+                        workspace.run(Trial::new(model, trial), &mut values)
+                    }) {
                         failure(*index).get_or_init(|| (*index, overrun));
                     }
                 }

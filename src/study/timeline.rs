@@ -1,7 +1,7 @@
 //! One trial over time, in memory that does not grow with its size.
 
 use crate::protocol::{Response, Status};
-use crate::trial::{Ending, Latencies, Model, Note, Observer, Section, Target, Workspace};
+use crate::trial::{Ending, Latencies, Model, Note, Observer, Section, Trial, Workspace};
 use crate::units::Nanos;
 
 /// The completion curve has this many steps.
@@ -110,11 +110,14 @@ impl Timeline {
         timeline.on_the_wire = model
             .layers
             .iter()
-            .map(|layer| layer.section == Section::MAIN && layer.target == Target::Node(0))
+            .map(|layer| layer.section == Section::MAIN && !layer.wraps_next)
             .collect();
         timeline.depths = vec![0; model.nodes.len()];
         Workspace::default()
-            .run(model, trial, Some(Box::new(&mut timeline)), &mut Vec::new())
+            .run(
+                Trial::new(model, trial).observed_by(&mut timeline),
+                &mut Vec::new(),
+            )
             .ok()?;
         Some(timeline.closed())
     }

@@ -1,20 +1,27 @@
 //! Bounds that stop a runaway trial while there is still time and memory to say so.
 
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::Model;
+use super::model::Trial;
 use crate::units::Nanos;
 
+/// A trial looks this often whether it has been cancelled.
+const ATTEMPTS_BETWEEN_CHECKS: u64 = 1 << 14;
+
+/// Why a trial was stopped before its end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Overrun {
     Stalled(Nanos),
     Attempts(u64),
     InFlight(u64, Nanos),
+    Cancelled,
 }
 
 impl fmt::Display for Overrun {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Cancelled => f.write_str("it was cancelled"),
             Self::Stalled(at) => write!(
                 f,
                 "its retries let no simulated time pass at {at}; \
@@ -34,22 +41,28 @@ impl fmt::Display for Overrun {
     }
 }
 
-pub(super) struct Guard {
+pub(super) struct Guard<'a> {
     max_trial_attempts: u64,
     max_in_flight: u64,
     max_at_one_instant: u64,
+    cancelled: Option<&'a AtomicBool>,
     attempts: u64,
+    /// Up to this count of attempts there is nothing to check.
+    unchecked_until: u64,
     instant: Nanos,
     at_this_instant: u64,
 }
 
-impl Guard {
-    pub fn new(model: &Model) -> Self {
+impl<'a> Guard<'a> {
+    pub fn new(trial: &Trial<'a>) -> Self {
+        let model = trial.model;
         Self {
             max_trial_attempts: model.max_trial_attempts,
             max_in_flight: model.max_in_flight,
             max_at_one_instant: 2_000_000 + 20 * model.at_once(),
+            cancelled: trial.cancelled,
             attempts: 0,
+            unchecked_until: 0,
             instant: Nanos::ZERO,
             at_this_instant: 0,
         }
@@ -59,8 +72,8 @@ impl Guard {
     #[inline]
     pub fn attempt(&mut self, now: Nanos, in_flight: u64) -> Result<(), Overrun> {
         self.attempts += 1;
-        if self.attempts > self.max_trial_attempts {
-            return Err(Overrun::Attempts(self.max_trial_attempts));
+        if self.attempts > self.unchecked_until {
+            self.check_attempts()?;
         }
         self.room(now, in_flight)
     }
@@ -68,24 +81,39 @@ impl Guard {
     #[inline]
     pub fn room(&self, now: Nanos, in_flight: u64) -> Result<(), Overrun> {
         if in_flight > self.max_in_flight {
-            Err(Overrun::InFlight(self.max_in_flight, now))
-        } else {
-            Ok(())
+            return Err(Overrun::InFlight(self.max_in_flight, now));
         }
+        Ok(())
     }
 
     /// Counts a retry that does not wait.
     pub fn immediate_retry(&mut self, now: Nanos) -> Result<(), Overrun> {
-        self.at_this_instant = if now == self.instant {
-            self.at_this_instant + 1
+        if now == self.instant {
+            self.at_this_instant += 1;
         } else {
-            0
-        };
-        self.instant = now;
-        if self.at_this_instant > self.max_at_one_instant {
-            Err(Overrun::Stalled(now))
-        } else {
-            Ok(())
+            self.instant = now;
+            self.at_this_instant = 0;
         }
+        if self.at_this_instant > self.max_at_one_instant {
+            return Err(Overrun::Stalled(now));
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn check_attempts(&mut self) -> Result<(), Overrun> {
+        if self.attempts > self.max_trial_attempts {
+            return Err(Overrun::Attempts(self.max_trial_attempts));
+        }
+        if self
+            .cancelled
+            .is_some_and(|flag| flag.load(Ordering::Relaxed))
+        {
+            return Err(Overrun::Cancelled);
+        }
+        self.unchecked_until = self
+            .max_trial_attempts
+            .min(self.attempts + ATTEMPTS_BETWEEN_CHECKS);
+        Ok(())
     }
 }

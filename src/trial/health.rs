@@ -41,9 +41,9 @@ pub(super) enum Count {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Counts([u64; 3]);
+struct HealthCounts([u64; 3]);
 
-impl Counts {
+impl HealthCounts {
     fn per_start(self, count: Count) -> Option<f64> {
         let starts = self.0[Count::Starts as usize];
         (starts > 0).then(|| self.0[count as usize] as f64 / starts as f64)
@@ -53,22 +53,22 @@ impl Counts {
 /// The current one of a series of equal windows.
 struct Window {
     start: Nanos,
-    counts: Counts,
+    counts: HealthCounts,
 }
 
 impl Window {
     /// Moves on to the window that holds `now`, and returns the one that this closes.
     #[inline]
     fn advance(&mut self, now: Nanos, length: Nanos) -> Option<Self> {
-        let start = (now >= self.start + length)
-            .then(|| self.start + (now - self.start).floor_to(length))?;
-        Some(std::mem::replace(
-            self,
-            Self {
-                start,
-                counts: Counts::default(),
-            },
-        ))
+        if now < self.start + length {
+            return None;
+        }
+        let start = self.start + (now - self.start).floor_to(length);
+        let next = Self {
+            start,
+            counts: HealthCounts::default(),
+        };
+        Some(std::mem::replace(self, next))
     }
 }
 
@@ -78,8 +78,8 @@ pub(super) struct Health {
     length: Nanos,
     trigger: Range<Nanos>,
     last_tenth_from: Nanos,
-    before: Counts,
-    last_tenth: Counts,
+    before: HealthCounts,
+    last_tenth: HealthCounts,
     successes: u64,
     since_zero: Window,
     since_trigger: Window,
@@ -110,16 +110,16 @@ impl Health {
                 |window| window.0,
             ),
             last_tenth_from,
-            before: Counts::default(),
-            last_tenth: Counts::default(),
+            before: HealthCounts::default(),
+            last_tenth: HealthCounts::default(),
             successes: 0,
             since_zero: Window {
                 start: Nanos::ZERO,
-                counts: Counts::default(),
+                counts: HealthCounts::default(),
             },
             since_trigger: Window {
                 start: trigger.end,
-                counts: Counts::default(),
+                counts: HealthCounts::default(),
             },
             trigger,
             peak_amplification: None,

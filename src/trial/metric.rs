@@ -87,6 +87,15 @@ pub(crate) enum Section {
 
 impl Section {
     pub const MAIN: Self = Self::Group(0);
+
+    /// Where a node's own figures go. The server's are reported with the workload's.
+    pub fn of_node(node: usize) -> Self {
+        if node == 0 {
+            Self::MAIN
+        } else {
+            Self::Service(node)
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -2,14 +2,17 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
-use super::{Column, Metric, Recovery, Section};
-use crate::engine::Seed;
-use crate::policy::{DeadlineCheck, Factory, Pacer, Policy, ValveMaker};
+use super::health::Recovery;
+use super::metric::{Column, Metric, Section};
+use super::observer::Observer;
+use crate::engine::{Random, Seed};
+use crate::policy::{Factory, Pacer, Policy, ValveMaker};
 use crate::protocol::Status;
 use crate::server;
 use crate::units::{Amount, Cost, Draw, Identity, Nanos, Scope, Unit};
-use crate::workload::Workload;
+use crate::workload::{CallSource, Workload};
 
 /// One policy at one sweep point.
 #[derive(Clone, Debug, Default)]
@@ -26,7 +29,38 @@ pub(crate) struct Model {
     pub nodes: Vec<Node>,
     pub layers: Vec<Layer>,
     pub columns: Vec<Column>,
-    pub is_direct: bool,
+}
+
+/// One run of a model.
+pub(crate) struct Trial<'a> {
+    pub model: &'a Model,
+    /// With the model's seed, it fixes every random draw.
+    pub number: u64,
+    pub observer: Option<Box<dyn Observer + 'a>>,
+    /// The trial stops soon after this is set.
+    pub cancelled: Option<&'a AtomicBool>,
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(model: &'a Model, number: u64) -> Self {
+        Self {
+            model,
+            number,
+            observer: None,
+            cancelled: None,
+        }
+    }
+
+    pub fn observed_by(self, observer: impl Observer + 'a) -> Self {
+        Self {
+            observer: Some(Box::new(observer)),
+            ..self
+        }
+    }
+
+    pub(super) fn seed(&self) -> Seed {
+        Seed::new(self.model.seed, self.number)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -47,7 +81,7 @@ pub(crate) struct Node {
     pub name: String,
     pub settings: server::Settings,
     /// The layer through which it calls each dependency.
-    pub hops: Vec<usize>,
+    pub dependency_layers: Vec<usize>,
 }
 
 /// One policy in one place: a group's, a hop's, or one that these wrap.
@@ -61,29 +95,53 @@ pub(crate) struct Layer {
     pub factory: Option<Factory>,
     pub pacers: Vec<Pacer>,
     pub valves: Vec<(Scope, Arc<dyn ValveMaker>)>,
-    pub target: Target,
-    /// Where its calls are counted.
+    /// Whether each of its attempts is a whole call of the next layer, rather than a request.
+    pub wraps_next: bool,
+    /// The node that its stack sends requests to.
+    pub node: usize,
+    /// Where its calls are counted, and that section's place in [`Model::sections`].
     pub section: Section,
+    pub section_index: usize,
     /// Added to a client's identity, so that the server tells groups apart.
-    pub first: Identity,
+    pub first_identity: Identity,
+    /// Whether any policy of its stack reads hints.
     pub wants_hints: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Target {
-    Layer(usize),
-    Node(usize),
-}
-
 impl Layer {
-    pub(super) fn seed(&self, trial: Seed) -> Seed {
-        trial.part("p").part(&self.caller)
+    #[inline]
+    pub fn is_outermost(&self) -> bool {
+        self.depth == 0
+    }
+
+    /// A client's identity among those of all layers.
+    #[inline]
+    pub(super) fn known_to_servers(&self, who: Identity) -> Identity {
+        Identity {
+            client: who.client + self.first_identity.client,
+            key: who.key + self.first_identity.key,
+        }
+    }
+
+    /// The reverse of [`Self::known_to_servers`].
+    #[inline]
+    pub(super) fn known_to_clients(&self, who: Identity) -> Identity {
+        Identity {
+            client: who.client - self.first_identity.client,
+            key: who.key - self.first_identity.key,
+        }
+    }
+
+    /// The stream that its policy draws from.
+    pub(super) fn random(&self, trial: Seed) -> Random {
+        trial.part("p").part(&self.caller).stream(self.depth.into())
     }
 }
 
 impl Group {
-    pub(super) fn seed(&self, trial: Seed) -> Seed {
-        trial.part("w").part(&self.name)
+    #[inline]
+    pub fn has_varying_costs(&self) -> bool {
+        !self.random_costs.is_empty() || !self.logged_costs.is_empty()
     }
 
     /// The mean cost of a call.
@@ -114,19 +172,48 @@ impl Node {
 impl Model {
     /// Works out the fields that follow from the others.
     pub fn complete(mut self) -> Self {
-        let groups = (0..self.groups.len()).map(Section::Group);
-        let sections: Vec<_> = groups
-            .chain((1..self.nodes.len()).map(Section::Service))
-            .collect();
-        self.columns = (sections.into_iter())
-            .flat_map(|section| {
+        let mut columns = Vec::new();
+        for section in self.sections() {
+            columns.extend(
                 self.metrics(section)
                     .into_iter()
-                    .map(move |metric| Column { section, metric })
-            })
-            .collect();
-        self.is_direct = self.can_run_directly();
+                    .map(|metric| Column { section, metric }),
+            );
+        }
+        self.columns = columns;
+        for index in 0..self.layers.len() {
+            self.layers[index].section_index = self.section_index(self.layers[index].section);
+        }
         self
+    }
+
+    /// The groups, and then the services.
+    pub(super) fn sections(&self) -> impl Iterator<Item = Section> {
+        let groups = (0..self.groups.len()).map(Section::Group);
+        groups.chain((1..self.nodes.len()).map(Section::Service))
+    }
+
+    pub(super) fn section_index(&self, section: Section) -> usize {
+        match section {
+            Section::Group(group) => group,
+            Section::Service(node) => self.groups.len() + node - 1,
+        }
+    }
+
+    /// The calls of `group` in one trial. `buffer` is memory to reuse.
+    pub(super) fn call_source<'a>(
+        &self,
+        group: &'a Group,
+        trial: Seed,
+        buffer: Vec<Nanos>,
+    ) -> CallSource<'a> {
+        let numbers_matter = self.server().depends_on_client_numbers();
+        CallSource::new(
+            &group.workload,
+            numbers_matter,
+            trial.part("w").part(&group.name),
+            buffer,
+        )
     }
 
     /// The same model for calls that come from outside, for as long as they come.
@@ -173,10 +260,11 @@ impl Model {
 
     /// The layer `first`, and those that it wraps.
     pub fn stack(&self, first: usize) -> impl Iterator<Item = &Layer> {
-        std::iter::successors(Some(&self.layers[first]), |layer| match layer.target {
-            Target::Layer(inner) => Some(&self.layers[inner]),
-            Target::Node(_) => None,
-        })
+        let wrapping = self.layers[first..]
+            .iter()
+            .take_while(|layer| layer.wraps_next)
+            .count();
+        self.layers[first..=first + wrapping].iter()
     }
 
     /// The name that a column has in CSV and in requirements.
@@ -236,20 +324,6 @@ impl Model {
             .sum()
     }
 
-    /// Roughly the bytes that one trial needs, unless it turns into a storm.
-    pub fn footprint(&self) -> u64 {
-        let with_state = self
-            .layers
-            .iter()
-            .filter(|layer| !layer.valves.is_empty() || layer.policy.budget.is_some());
-        let per_call = if self.is_direct {
-            70
-        } else {
-            450 * self.layers.len() as u64
-        };
-        self.at_once() * per_call + self.workload().client_count() * 200 * with_state.count() as u64
-    }
-
     /// The metrics that mean something here. They do not depend on the row's policy.
     fn metrics(&self, section: Section) -> Vec<Metric> {
         let (workload, node) = match section {
@@ -258,14 +332,15 @@ impl Model {
         };
         let server = &self.nodes[node].settings;
         let owns_server = section == Section::MAIN || workload.is_none();
-        let open_loop = workload.is_some_and(|workload| workload.pattern.duration().is_some());
-        let varies =
-            |group: &Group| !group.random_costs.is_empty() || !group.logged_costs.is_empty();
+        let open_loop = workload.is_some_and(Workload::is_open_loop);
+
         let applies = |metric: &Metric| match metric {
             Metric::Collapsed | Metric::Recovery => open_loop && self.trigger().is_some(),
             Metric::Goodput | Metric::PeakAmplification => open_loop,
 
-            Metric::TooLarge => !server.limit.is_empty() && self.groups.iter().any(varies),
+            Metric::TooLarge => {
+                !server.limit.is_empty() && self.groups.iter().any(Group::has_varying_costs)
+            }
             Metric::Fairness | Metric::WaitFairness => {
                 workload.is_some_and(|workload| workload.client_count() > 1)
             }
@@ -283,24 +358,5 @@ impl Model {
             .filter(applies)
             .chain(statuses.map(Metric::Status))
             .collect()
-    }
-
-    /// Whether calls never interact but through the server's counters, and no attempt is ever in flight.
-    fn can_run_directly(&self) -> bool {
-        let ([group], [layer]) = (&self.groups[..], &self.layers[..]) else {
-            return false;
-        };
-        let policy = &layer.policy;
-        self.server().is_instant()
-            && group.workload.pattern.think().is_none()
-            && group.random_costs.is_empty()
-            && group.logged_costs.is_empty()
-            && !group.workload.write
-            && layer.valves.is_empty()
-            && layer.factory.is_none()
-            && policy.is_memoryless()
-            && policy.budget.is_none()
-            && policy.overhead.is_none()
-            && policy.deadline_check != DeadlineCheck::Interrupt
     }
 }

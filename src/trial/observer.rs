@@ -1,6 +1,6 @@
 //! Watching a trial in detail, for charts, traces and the live server.
 
-use crate::policy::Next;
+use crate::policy::{Next, Stop};
 use crate::protocol::Response;
 use crate::units::Nanos;
 
@@ -38,7 +38,7 @@ pub(crate) enum Note<'a> {
         client: u32,
         started: Nanos,
         ending: Ending,
-        stop: Option<crate::policy::Stop>,
+        stop: Option<Stop>,
     },
     Queue {
         node: usize,

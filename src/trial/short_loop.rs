@@ -1,78 +1,105 @@
-//! The short loop for a model in which every attempt is answered at once and calls share nothing.
+//! The short loop, for a model in which every attempt is answered at once and calls share nothing.
 //!
-//! A waiting call is then just an entry in the queue, with no record elsewhere to look up. It uses
-//! the same server, policy and tally as [`super::world`], and a test holds the two to equal results.
+//! A waiting call is then just an entry in the wheel, with no record elsewhere to look up. It uses the
+//! same server, policy and ledger as the general loop, and a test holds the two to equal results.
 
-use super::guard::Guard;
-use super::{CallId, Ending, Model, Note, Observer, Overrun, Section, Tally};
-use crate::engine::{Queue, Random, Seed, Turn};
+use std::mem;
+
+use super::guard::{Guard, Overrun};
+use super::ledger::Ledger;
+use super::model::Trial;
+use super::observer::{CallId, Ending, Note, Observer};
+use super::tally::Tally;
+use crate::engine::{Random, Wheel};
 use crate::policy::{Next, Policy, RetryState, Stop};
-use crate::protocol::{EPOCH, Request};
+use crate::protocol::{Class, EPOCH, Request};
 use crate::server::Server;
 use crate::units::{Identity, Nanos};
 use crate::workload::CallSource;
 
 /// Two words, so that it travels in registers.
 #[derive(Clone, Copy)]
-struct Call {
+struct WaitingCall {
     start: Nanos,
-    /// Its attempts so far, above its number.
+    /// Attempts in the high 32 bits, the call's number in the low 32.
     counts: u64,
 }
 
-#[derive(Default)]
-pub(super) struct Storage {
-    queue: Queue<Call>,
-    wave: Vec<Nanos>,
+impl WaitingCall {
+    fn number(self) -> u32 {
+        self.counts as u32
+    }
+
+    fn attempts(self) -> u32 {
+        (self.counts >> 32) as u32
+    }
+
+    fn count_attempt(&mut self) {
+        self.counts += 1 << 32;
+    }
+
+    fn id(self) -> CallId {
+        CallId {
+            group: 0,
+            layer: 0,
+            number: self.number(),
+        }
+    }
 }
 
-struct Loop<'a, 's> {
+/// Memory that is kept from one trial to the next.
+#[derive(Default)]
+pub(super) struct Buffers {
+    wheel: Wheel<WaitingCall>,
+    starts: Vec<Nanos>,
+}
+
+struct ShortLoop<'a, 'b> {
     policy: &'a Policy,
     horizon: Nanos,
-    queue: &'s mut Queue<Call>,
+    /// Keyed by time alone, since every event is a retry.
+    wheel: &'b mut Wheel<WaitingCall>,
     source: CallSource<'a>,
     server: Server<'a>,
-    request: Request,
+    request: Request<'a>,
     random: Random,
-    tally: Tally,
-    guard: Guard,
-    open: u64,
+    tally: &'b mut Tally,
+    observer: Option<&'b mut (dyn Observer + 'a)>,
+    guard: Guard<'a>,
+    open_calls: u64,
     needs_owner: bool,
     wants_hints: bool,
-    observer: Option<Box<dyn Observer + 'a>>,
 }
 
-pub(super) fn run<'a>(
-    model: &'a Model,
-    trial: u64,
-    storage: &mut Storage,
-    observer: Option<Box<dyn Observer + 'a>>,
+pub(super) fn run(
+    trial: Trial,
+    buffers: &mut Buffers,
     values: &mut Vec<f64>,
 ) -> Result<(), Overrun> {
+    let model = trial.model;
+    let seed = trial.seed();
     let group = &model.groups[0];
     let node = &model.nodes[0];
     let layer = &model.layers[0];
-    let seed = Seed::new(model.seed, trial);
-    let tally = Tally::new(model, Section::MAIN);
-    storage.queue.reset();
-    let mut state = Loop {
+    let guard = Guard::new(&trial);
+    let mut ledger = Ledger::new(model, trial.observer);
+    let (tally, observer) = ledger.main_parts();
+    buffers.wheel.reset();
+    let mut state = ShortLoop {
         policy: &layer.policy,
         horizon: model.horizon,
-        queue: &mut storage.queue,
-        source: CallSource::new(
-            &group.workload,
-            group.seed(seed),
-            std::mem::take(&mut storage.wave),
-        ),
+        wheel: &mut buffers.wheel,
+        source: model.call_source(group, seed, mem::take(&mut buffers.starts)),
         server: Server::new(&node.settings, node.seed(seed), EPOCH),
         request: Request {
             who: Identity::default(),
-            cost: group.cost,
+            class: Class::default(),
+            cost: &group.cost,
             expires: Nanos::NEVER,
         },
-        random: layer.seed(seed).stream(0),
-        guard: Guard::new(model),
-        open: 0,
+        random: layer.random(seed),
+        guard,
+        open_calls: 0,
         needs_owner: observer.is_some()
             || tally.tells_clients_apart()
             || node.settings.tells_clients_apart(),
@@ -81,48 +108,28 @@ pub(super) fn run<'a>(
         observer,
     };
     state.run()?;
-    let Loop {
-        mut tally,
-        server,
-        source,
-        ..
-    } = state;
-    tally.server = server.totals(tally.completion(), model.horizon);
-    tally.close();
-    values.extend(
-        model
-            .columns
-            .iter()
-            .map(|column| tally.value(column.metric)),
-    );
-    storage.wave = source.into_buffer();
+    let totals = state.server.totals(state.tally.completion(), model.horizon);
+    buffers.starts = state.source.into_buffer();
+    ledger.finish([(totals, Nanos::ZERO)], values);
     Ok(())
 }
 
-impl Loop<'_, '_> {
+impl ShortLoop<'_, '_> {
     fn run(&mut self) -> Result<(), Overrun> {
-        // While calls are starting together, their immediate retries wait for the rest.
-        let mut starting = Nanos::NEVER;
+        let mut last_start = Nanos::NEVER;
         loop {
             let start = self.source.next_start();
-            let retry = if start == starting {
+            // While calls are starting together, their immediate retries wait for the rest.
+            let retry = if start == last_start {
                 None
             } else {
-                self.queue.pop_through(start.min(self.horizon), Turn::Last)
+                self.wheel.pop_before(start.min(self.horizon).0 + 1)
             };
             let (now, call) = match retry {
-                Some(retry) => retry,
+                Some(retry) => (Nanos(retry.key), retry.event),
                 None if start <= self.horizon => {
-                    starting = start;
-                    self.open += 1;
-                    self.tally.call_started(start);
-                    (
-                        start,
-                        Call {
-                            start,
-                            counts: self.source.take().into(),
-                        },
-                    )
+                    last_start = start;
+                    (start, self.start_call(start))
                 }
                 None => return Ok(()),
             };
@@ -131,8 +138,18 @@ impl Loop<'_, '_> {
     }
 
     #[inline(always)]
-    fn attempt(&mut self, now: Nanos, mut call: Call) -> Result<(), Overrun> {
-        self.guard.attempt(now, self.open)?;
+    fn start_call(&mut self, now: Nanos) -> WaitingCall {
+        self.open_calls += 1;
+        self.tally.call_started(now);
+        WaitingCall {
+            start: now,
+            counts: self.source.take().into(),
+        }
+    }
+
+    #[inline(always)]
+    fn attempt(&mut self, now: Nanos, mut call: WaitingCall) -> Result<(), Overrun> {
+        self.guard.attempt(now, self.open_calls)?;
         self.tally.sent(now);
         self.tally.arrived(now, call.attempts() > 0);
         if self.needs_owner {
@@ -142,37 +159,37 @@ impl Loop<'_, '_> {
             .server
             .answer_at_once(now, &self.request, self.wants_hints);
         self.tally.answered(Some(&response));
-        let mut progress = RetryState {
-            attempts: call.attempts() + 1,
-            steps: call.attempts(),
-            memory: 0.0,
+        call.count_attempt();
+        let next = if response.succeeded() {
+            None
+        } else {
+            let mut retries = RetryState {
+                attempts: call.attempts(),
+                steps: call.attempts() - 1,
+                memory: 0.0,
+            };
+            Some(
+                self.policy
+                    .decide(now, call.start, &response, &mut retries, &mut self.random),
+            )
         };
-        call.counts += 1 << 32;
-        let next = (!response.succeeded()).then(|| {
-            self.policy
-                .decide(now, call.start, &response, &mut progress, &mut self.random)
-        });
         if let Some(observer) = &mut self.observer {
-            let client = self.request.who.client;
-            let ordinal = call.attempts();
-            observer.note(
-                now,
-                Note::Attempt {
-                    call: call.id(),
-                    client,
-                    ordinal,
-                    sent: now,
-                    response: Some(&response),
-                    next,
-                },
-            );
+            let note = Note::Attempt {
+                call: call.id(),
+                client: self.request.who.client,
+                ordinal: call.attempts(),
+                sent: now,
+                response: Some(&response),
+                next,
+            };
+            observer.note(now, note);
         }
         match next {
             Some(Next::Wait(wait, _)) if now + wait <= self.horizon => {
                 if wait.is_zero() {
                     self.guard.immediate_retry(now)?;
                 }
-                self.queue.push(now + wait, Turn::Last, call);
+                self.wheel.push((now + wait).0, call);
             }
             Some(Next::Wait(..)) => self.end(self.horizon, call, Ending::Unfinished, None),
             Some(Next::GiveUp(stop)) => self.end(now, call, Ending::GaveUp, Some(stop)),
@@ -182,9 +199,9 @@ impl Loop<'_, '_> {
     }
 
     #[inline]
-    fn end(&mut self, now: Nanos, call: Call, ending: Ending, stop: Option<Stop>) {
+    fn end(&mut self, now: Nanos, call: WaitingCall, ending: Ending, stop: Option<Stop>) {
         let client = self.request.who.client;
-        self.open -= 1;
+        self.open_calls -= 1;
         self.tally.call_ended(now, call.start, client, ending);
         if let Some(observer) = &mut self.observer {
             observer.note(
@@ -197,24 +214,6 @@ impl Loop<'_, '_> {
                     stop,
                 },
             );
-        }
-    }
-}
-
-impl Call {
-    fn number(self) -> u32 {
-        self.counts as u32
-    }
-
-    fn attempts(self) -> u32 {
-        (self.counts >> 32) as u32
-    }
-
-    fn id(self) -> CallId {
-        CallId {
-            group: 0,
-            layer: 0,
-            number: self.number(),
         }
     }
 }

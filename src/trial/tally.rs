@@ -2,33 +2,49 @@
 
 use super::health::{Count, Health};
 use super::latencies::Latencies;
-use super::{Ending, Metric, Model, Section};
+use super::metric::{Metric, Section};
+use super::model::Model;
+use super::observer::Ending;
 use crate::protocol::{Reason, Response, Status};
 use crate::server::Totals;
-use crate::units::Nanos;
+use crate::units::{Keyed, Nanos};
 
-/// The most events in one whole second.
+/// The most attempts, and the most retries, that arrive in one whole second.
 #[derive(Default)]
 struct Peaks {
     second_end: Nanos,
-    /// Attempts, and retries among them.
-    current: [u64; 2],
-    most: [u64; 2],
+    attempts: u64,
+    retries: u64,
+    most_attempts: u64,
+    most_retries: u64,
 }
 
 impl Peaks {
     #[inline]
     fn count(&mut self, now: Nanos, is_retry: bool) {
         if now >= self.second_end {
-            (self.most, self.current) = (self.most(), [0; 2]);
-            self.second_end = now.floor_to(Nanos::SECOND) + Nanos::SECOND;
+            self.start_second(now);
         }
-        self.current[0] += 1;
-        self.current[1] += u64::from(is_retry);
+        self.attempts += 1;
+        self.retries += u64::from(is_retry);
     }
 
-    fn most(&self) -> [u64; 2] {
-        [0, 1].map(|index| self.most[index].max(self.current[index]))
+    fn start_second(&mut self, now: Nanos) {
+        *self = Self {
+            second_end: now.floor_to(Nanos::SECOND) + Nanos::SECOND,
+            attempts: 0,
+            retries: 0,
+            most_attempts: self.most_attempts(),
+            most_retries: self.most_retries(),
+        };
+    }
+
+    fn most_attempts(&self) -> u64 {
+        self.most_attempts.max(self.attempts)
+    }
+
+    fn most_retries(&self) -> u64 {
+        self.most_retries.max(self.retries)
     }
 }
 
@@ -82,15 +98,15 @@ pub(crate) struct Tally {
     latencies: Latencies,
     peaks: Peaks,
     health: Option<Box<Health>>,
-    /// Empty where each client makes one call, which then stands for it.
-    clients: Vec<ClientRecord>,
+    /// `None` where there is one client, or where each makes one call, which then stands for it.
+    clients: Option<Keyed<ClientRecord>>,
     fairness: Jain,
     wait_fairness: Jain,
     horizon: Nanos,
     pub(super) server: Totals,
     pub(super) wasted: Nanos,
-    /// Calls of all groups, for a service's amplification.
-    pub(super) calls_above: u64,
+    /// For a service's amplification.
+    calls_of_all_groups: u64,
 }
 
 impl Tally {
@@ -112,7 +128,7 @@ impl Tally {
             tally.latencies = Latencies::with_room_for(workload.calls());
             tally.health = workload.pattern.duration().map(health);
             if workload.client_count() > 1 && !workload.is_one_call_each() {
-                tally.clients = vec![ClientRecord::default(); workload.client_count() as usize];
+                tally.clients = Some(Keyed::default());
             }
         }
         tally
@@ -120,7 +136,7 @@ impl Tally {
 
     /// Whether [`Self::call_ended`] looks at the client.
     pub(super) fn tells_clients_apart(&self) -> bool {
-        !self.clients.is_empty()
+        self.clients.is_some()
     }
 
     #[inline]
@@ -151,7 +167,8 @@ impl Tally {
     #[inline]
     pub fn answered(&mut self, response: Option<&Response>) {
         let Some(response) = response else {
-            return self.cancelled += 1;
+            self.cancelled += 1;
+            return;
         };
         self.rejected += u64::from(response.reason().is_rejection());
         self.too_large += u64::from(matches!(response.reason(), Reason::TooLarge));
@@ -183,13 +200,13 @@ impl Tally {
             Ending::Unfinished => {}
         }
         let succeeded = u32::from(ending == Ending::Succeeded);
+        // Through `i64`, which converts in one instruction.
         let time = time.0 as i64 as f64;
-        if let Some(record) = self.clients.get_mut(client as usize) {
-            *record = ClientRecord {
-                calls: record.calls + 1,
-                succeeded: record.succeeded + succeeded,
-                time: record.time + time,
-            };
+        if let Some(clients) = &mut self.clients {
+            let record = clients.get(client as usize, ClientRecord::default);
+            record.calls += 1;
+            record.succeeded += succeeded;
+            record.time += time;
         } else {
             self.fairness.add(succeeded.into());
             self.wait_fairness.add(time);
@@ -197,11 +214,12 @@ impl Tally {
     }
 
     /// Call once, after the last event.
-    pub(super) fn close(&mut self) {
+    pub(super) fn close(&mut self, calls_of_all_groups: u64) {
+        self.calls_of_all_groups = calls_of_all_groups;
         if let Some(health) = &mut self.health {
             health.close();
         }
-        for record in self.clients.iter().filter(|record| record.calls > 0) {
+        for record in self.clients.iter().flat_map(Keyed::values) {
             self.fairness
                 .add(f64::from(record.succeeded) / f64::from(record.calls));
             self.wait_fairness
@@ -254,8 +272,8 @@ impl Tally {
             Metric::LatencyP50 => seconds(self.latencies.quantile(0.5)),
             Metric::LatencyP99 => seconds(self.latencies.quantile(0.99)),
             Metric::GiveUpTime => self.give_up_time as f64 / count(self.gave_up) / 1e9,
-            Metric::PeakRate => count(self.peaks.most()[0]),
-            Metric::PeakRetryRate => count(self.peaks.most()[1]),
+            Metric::PeakRate => count(self.peaks.most_attempts()),
+            Metric::PeakRetryRate => count(self.peaks.most_retries()),
             Metric::Collapsed => health
                 .and_then(Health::collapsed)
                 .map_or(f64::NAN, f64::from),
@@ -264,7 +282,7 @@ impl Tally {
             Metric::PeakAmplification => health
                 .and_then(Health::peak_amplification)
                 .unwrap_or(f64::NAN),
-            Metric::Amplification => count(self.attempts) / count(self.calls_above),
+            Metric::Amplification => count(self.attempts) / count(self.calls_of_all_groups),
             Metric::Cancelled => count(self.cancelled),
             Metric::TooLarge => count(self.too_large),
             Metric::Fairness => self.fairness.index(),

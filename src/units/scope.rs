@@ -56,28 +56,3 @@ impl Scope {
         }
     }
 }
-
-/// State per client or key, made on first use.
-#[derive(Debug)]
-pub(crate) struct Keyed<T>(Vec<Option<T>>);
-
-impl<T> Default for Keyed<T> {
-    fn default() -> Self {
-        Self(Vec::new())
-    }
-}
-
-impl<T> Keyed<T> {
-    #[inline]
-    pub fn get(&mut self, index: usize, make: impl FnOnce() -> T) -> &mut T {
-        if index >= self.0.len() {
-            self.grow(index);
-        }
-        self.0[index].get_or_insert_with(make)
-    }
-
-    #[cold]
-    fn grow(&mut self, index: usize) {
-        self.0.resize_with(index + 1, || None);
-    }
-}

@@ -6,6 +6,7 @@ mod pattern;
 mod periodic;
 mod poisson;
 mod replay;
+mod seats;
 mod settings;
 mod source;
 

@@ -70,6 +70,16 @@ impl Workload {
         self.pattern.calls(self.client_count())
     }
 
+    /// Whether a call starts when another ends.
+    pub fn is_closed_loop(&self) -> bool {
+        self.pattern.think().is_some()
+    }
+
+    /// Whether calls arrive on a schedule, whatever became of earlier ones.
+    pub fn is_open_loop(&self) -> bool {
+        self.pattern.duration().is_some()
+    }
+
     /// Whether each client makes exactly one call.
     pub fn is_one_call_each(&self) -> bool {
         self.pattern.duration().is_none() && self.calls() == self.client_count() as f64

@@ -1,6 +1,7 @@
 //! One group's calls in one trial. Calls are numbered from 0 in the order that they are planned.
 
 use super::pattern::Starts;
+use super::seats::Seats;
 use super::settings::Workload;
 use crate::engine::{Random, Seed, mix};
 use crate::logs::Log;
@@ -15,8 +16,7 @@ pub(crate) struct CallSource<'a> {
     planned: u32,
     clients: u32,
     is_closed_loop: bool,
-    /// The clients in this trial's order; shuffled when first needed.
-    seats: Vec<u32>,
+    seats: Seats,
     /// In a closed loop, the number of each seat's next call.
     next_of_seat: Vec<u32>,
     seed: Seed,
@@ -25,8 +25,13 @@ pub(crate) struct CallSource<'a> {
 }
 
 impl<'a> CallSource<'a> {
-    /// `wave` is a buffer to reuse.
-    pub fn new(workload: &'a Workload, seed: Seed, mut wave: Vec<Nanos>) -> Self {
+    /// `numbers_matter` if the server treats clients by their numbers. `wave` is a buffer to reuse.
+    pub fn new(
+        workload: &'a Workload,
+        numbers_matter: bool,
+        seed: Seed,
+        mut wave: Vec<Nanos>,
+    ) -> Self {
         let clients = workload.client_count();
         let mut starts = workload.pattern.starts(clients);
         let mut times = seed.stream(0);
@@ -40,8 +45,13 @@ impl<'a> CallSource<'a> {
             taken: 0,
             planned: 0,
             clients: clients as u32,
-            is_closed_loop: workload.pattern.think().is_some(),
-            seats: Vec::new(),
+            is_closed_loop: workload.is_closed_loop(),
+            seats: Seats::new(
+                clients,
+                workload.calls(),
+                numbers_matter || workload.keys.0 > 1,
+                seed,
+            ),
             next_of_seat: Vec::new(),
             seed,
             times,
@@ -60,6 +70,7 @@ impl<'a> CallSource<'a> {
     }
 
     /// How many calls start at `now`.
+    #[inline]
     pub fn due(&self, now: Nanos) -> u64 {
         self.wave[self.taken..]
             .iter()
@@ -76,8 +87,9 @@ impl<'a> CallSource<'a> {
             self.wave.clear();
             self.starts.next_wave(&mut self.wave, &mut self.times);
         }
+        let number = self.planned;
         self.planned += 1;
-        self.planned - 1
+        number
     }
 
     /// In a closed loop: the call that the worker who ended call `ended` starts next, and how soon.
@@ -87,39 +99,46 @@ impl<'a> CallSource<'a> {
             let first = self.workload.pattern.at_once(self.clients.into()) as u32;
             let unplanned =
                 |seat: u32| seat + first.saturating_sub(seat).next_multiple_of(self.clients);
-            self.next_of_seat = (0..self.clients).map(unplanned).collect();
+            let busy_seats = self.clients.min(self.workload.calls() as u32);
+            self.next_of_seat = (0..busy_seats).map(unplanned).collect();
         }
         let next = &mut self.next_of_seat[(ended % self.clients) as usize];
         if f64::from(*next) >= self.workload.calls() {
             return None;
         }
+        let number = *next;
         *next += self.clients;
-        Some((*next - self.clients, think.sample(&mut self.times)))
+        Some((number, think.sample(&mut self.times)))
     }
 
+    #[inline]
     pub fn owner(&mut self, call: u32) -> Identity {
         let client = match self.log {
             Some(log) if log.clients.is_some() => log.entries[call as usize].client,
             _ if self.clients == 1 => 0,
             _ => self.deal(call),
         };
-        Identity {
-            client,
-            key: client % self.workload.keys.0 as u32,
-        }
+        let key = match self.workload.keys.0 as u32 {
+            1 => 0,
+            keys => client % keys,
+        };
+        Identity { client, key }
     }
 
+    #[inline]
     fn deal(&mut self, call: u32) -> u32 {
-        if self.seats.is_empty() {
-            self.seats = (0..self.clients).collect();
-            self.seed.stream(2).shuffle(&mut self.seats);
+        if call < self.clients {
+            return self.seats.client_in(call);
         }
-        // Each round begins at another seat, so that no client is always first.
-        let turn = match call / self.clients {
-            round if round == 0 || self.is_closed_loop => 0,
-            round => mix(self.seed.salt() ^ u64::from(round)) >> 32,
+        // Each later round begins at another seat, so that no client is always first.
+        let round = call / self.clients;
+        let first_seat = if self.is_closed_loop {
+            0
+        } else {
+            mix(self.seed.salt() ^ u64::from(round)) >> 32
         };
-        self.seats[((u64::from(call) + turn) % u64::from(self.clients)) as usize]
+        let seat = (u64::from(call) + first_seat) % u64::from(self.clients);
+        self.seats.client_in(seat as u32)
     }
 
     /// `base` with this call's `draws` and logged costs. The same in every row of a trial.

@@ -71,3 +71,55 @@ fn a_deadline_or_a_cancellation_passes_down_the_chain() {
         [0.0, 1.0]
     );
 }
+
+/// Layers of services, each of which calls the next `calls` times.
+fn fan_out(layers: usize, calls: usize) -> String {
+    let mut text =
+        "trials = 1\npolicy.p = { attempts = 2, timeout = '1s', deadline = '5s' }\n[server]\n"
+            .to_owned();
+    for layer in 1..=layers {
+        let name = format!("s{layer}");
+        text += &format!("depends_on = {:?}\n[service.{name}]\n", vec![&name; calls]);
+    }
+    text
+}
+
+#[test]
+fn a_wide_fan_out_that_takes_no_time_runs_to_its_end() {
+    for order in ["sequence", "parallel"] {
+        let settings = [
+            format!("server.fan_out={order}"),
+            format!("service.s1.fan_out={order}"),
+        ];
+        let figures = means(
+            &fan_out(2, 100),
+            &[&settings[0], &settings[1]],
+            ["succeeded", "services.s2.attempts"],
+        );
+        assert_eq!(figures, [1.0, 10_000.0], "{order}");
+    }
+}
+
+#[test]
+fn a_timeout_cancels_down_the_deepest_chain() {
+    let mut settings = vec![
+        "server.cancel=true".to_owned(),
+        "service.s32.service=1h".to_owned(),
+        "policy.p.attempts=1".to_owned(),
+    ];
+    for layer in 1..32 {
+        settings.push(format!("service.s{layer}.cancel=true"));
+        settings.push(format!("service.s{layer}.policy={{ attempts = 1 }}"));
+    }
+    settings.push("server.policy={ attempts = 1 }".to_owned());
+    let settings: Vec<&str> = settings.iter().map(String::as_str).collect();
+    let metrics = ["timeouts", "services.s32.cancelled", "completion_s"];
+    assert_eq!(means(&fan_out(32, 1), &settings, metrics), [1.0, 1.0, 1.0]);
+}
+
+#[test]
+fn nothing_reaches_a_service_that_nothing_calls() {
+    let scenario = "compare = 'no-jitter'\nworkload.clients = 100\nserver.limit.r = { burst = 20, rate = '10/s' }\n[service.db]";
+    let metrics = ["attempts", "services.db.attempts", "services.db.calls"];
+    assert_eq!(means(scenario, &[], metrics), [395.0, 0.0, 0.0]);
+}

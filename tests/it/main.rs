@@ -5,6 +5,7 @@ mod chains;
 mod charts;
 mod clients;
 mod compatibility;
+mod costs;
 mod docs;
 mod files;
 mod hints;

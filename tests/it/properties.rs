@@ -5,7 +5,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use retrystorm::{Format, Results, Scenario};
 
-use crate::support::{Sandbox, mean};
+use crate::support::Sandbox;
 
 fn config(cases: u32) -> ProptestConfig {
     let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
@@ -146,18 +146,6 @@ proptest! {
         for part in ["", "background.b.", "services.s."] {
             let unfinished = results.rows()[0].metric(&format!("{part}unfinished"));
             prop_assert_eq!(unfinished.map_or(0.0, |summary| summary.max), 0.0, "{}{}", part, text);
-        }
-    }
-
-    /// A budget that cannot run out changes nothing, but takes the trial off the short loop.
-    #[test]
-    fn both_trial_loops_agree(workload in workload(), policy in select(vec!["full-jitter", "no-jitter", "retry-after", "openai", "hint-or-reset"]), server in some_of(
-        "error_rate = 0.3\nreplicas = 2\nretry_after.jitter = 'equal'\nadvertise = {}\nban = { rejections = 3, window = '2s', duration = '1s' }\nlimit.w = { kind = 'sliding-log', limit = 2, window = '1s', scope = 'client' }"
-    )) {
-        let text = format!("trials = 3\nhorizon = '9s'\n[workload]\n{workload}[server]\nlimit.r = {{ burst = 5, rate = '6/s' }}\n{server}[policy.p]\nuse = '{policy}'\n");
-        let [short, general] = [text.clone(), text + "budget.tokens = 1e9"].map(|text| run(&text));
-        for metric in ["attempts", "rejected", "errors", "gave_up", "unfinished", "completion_s", "peak_rate", "peak_retry_rate"] {
-            prop_assert_eq!(mean(&short.rows()[0], metric), mean(&general.rows()[0], metric), "{}", metric);
         }
     }
 }

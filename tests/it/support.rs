@@ -163,6 +163,20 @@ impl Sandbox {
         serde_json::from_str(&self.ok(&format!("{line} --format json"))).unwrap()
     }
 
+    /// The same on one thread, in a process that cannot allocate more than so many MiB.
+    #[cfg(target_os = "linux")]
+    pub fn json_within(&self, mebibytes: u64, line: &str) -> Value {
+        let script = format!(
+            "ulimit -d {}; exec \"$0\" {line} --threads 1 --format json",
+            mebibytes * 1024
+        );
+        let mut command = Command::new("sh");
+        command
+            .current_dir(self.path())
+            .args(["-c", &script, env!("CARGO_BIN_EXE_retrystorm")]);
+        serde_json::from_slice(&command.assert().success().get_output().stdout).unwrap()
+    }
+
     /// The events of `trace s.toml`.
     pub fn trace(&self, flags: &str) -> Vec<Value> {
         let lines = self.ok(&format!("trace s.toml {flags} --format jsonl"));

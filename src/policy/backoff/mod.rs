@@ -94,6 +94,20 @@ impl Backoff {
         self.cap.unwrap_or(Nanos::LONGEST).0 as i64 as f64
     }
 
+    /// Whether a wait depends on nothing of its call but the number of the retry.
+    pub fn is_memoryless(&self) -> bool {
+        // Every key is named, so that a new one does not compile until it is placed here.
+        let Self {
+            shape,
+            cap: _,
+            jitter: _,
+            cap_after_jitter: _,
+            min: _,
+            first: _,
+        } = self;
+        !shape.remembers()
+    }
+
     /// Whether even the first wait is above the cap.
     pub fn is_always_capped(&self) -> bool {
         let memory = &mut 0.0;

@@ -1,6 +1,8 @@
 //! Turning a scenario and one policy into a model. Whatever crosses actors is settled here.
 
 mod stack;
+#[cfg(test)]
+mod tests;
 
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
@@ -53,7 +55,7 @@ pub(super) fn model(
         builder.add_group(&path, workload)?;
     }
     for (node, (path, server)) in document.servers().enumerate() {
-        builder.add_hops(node, &path, server)?;
+        builder.add_dependencies(node, &path, server)?;
     }
     let mut model = builder.model;
     if model.at_once() > MOST_AT_ONCE {
@@ -201,7 +203,7 @@ impl Builder<'_> {
         self.model.nodes.push(Node {
             name: name.to_owned(),
             settings,
-            hops: Vec::new(),
+            dependency_layers: Vec::new(),
         });
         Ok(())
     }
@@ -285,7 +287,7 @@ impl Builder<'_> {
         Ok(())
     }
 
-    fn add_hops(&mut self, node: usize, path: &[&str], server: &Settings) -> Checked {
+    fn add_dependencies(&mut self, node: usize, path: &[&str], server: &Settings) -> Checked {
         ensure(
             server.depends_on.len() <= 100,
             "depends_on",
@@ -318,7 +320,9 @@ impl Builder<'_> {
                 let policy = server.policy.clone().unwrap_or(self.row.clone());
                 layers.insert(service, self.add_stack(&policy, path, &caller)?);
             }
-            self.model.nodes[node].hops.push(layers[&service]);
+            self.model.nodes[node]
+                .dependency_layers
+                .push(layers[&service]);
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use super::{Builder, Caller};
 use crate::policy::{Attempts, PaceRate, Pacer, Policy};
 use crate::server::{Effect, Settings};
 use crate::settings::{Checked, Problem, Under, read, unknown};
-use crate::trial::{Layer, Target};
+use crate::trial::Layer;
 use crate::units::{Identity, Scope, Unit};
 
 const MOST_WRAPS: usize = 8;
@@ -106,17 +106,15 @@ impl Builder<'_> {
             caller: caller.name.clone(),
             depth,
             valves: policy.valves(&pacers),
-            target: if policy.wraps.is_some() {
-                Target::Layer(self.model.layers.len() + 1)
-            } else {
-                Target::Node(caller.node)
-            },
+            wraps_next: policy.wraps.is_some(),
+            node: caller.node,
+            section_index: 0,
             section: caller.section,
             wants_hints: false,
             policy,
             factory,
             pacers,
-            first,
+            first_identity: first,
         })
     }
 

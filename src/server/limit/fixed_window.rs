@@ -57,6 +57,10 @@ impl LimitRule for FixedWindow {
         (earlier_windows(total, self.limit.0) - may_end_at_once).max(0.0) * self.window.0.as_secs()
     }
 
+    fn is_random(&self) -> bool {
+        self.start == Start::Random
+    }
+
     fn window(&self) -> Option<Nanos> {
         Some(self.window.0)
     }

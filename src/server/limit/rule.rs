@@ -43,6 +43,11 @@ pub(crate) trait LimitRule {
         Some((self.rate()?, burst, burst))
     }
 
+    /// Whether its counters differ by their `chance`.
+    fn is_random(&self) -> bool {
+        false
+    }
+
     fn holds_attempts(&self) -> bool {
         false
     }

@@ -1,0 +1,84 @@
+//! One attempt, as the server sees it.
+
+use crate::protocol::{Head, Response};
+use crate::units::Nanos;
+
+#[derive(Debug)]
+pub(crate) struct Job {
+    pub(super) stage: Stage,
+    pub(super) replica: u16,
+    /// It has passed the limits, and must settle with them when it leaves.
+    pub(super) admitted: bool,
+    /// Hints cost time to work out, so they are left off when no one would read them.
+    pub(super) wants_hints: bool,
+    /// On a `conflict` server, the data's version when this attempt read it.
+    pub(super) version: u32,
+    /// A rejection that a worker still has to work through.
+    pub(super) rejection: Option<Head>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Stage {
+    /// It holds no worker and no place in a queue.
+    Outside {
+        worked: Nanos,
+    },
+    /// A `pause` fault holds it.
+    Paused,
+    /// A leaky bucket holds it.
+    Held,
+    Queued {
+        place: u64,
+    },
+    Serving {
+        since: Nanos,
+    },
+}
+
+impl Stage {
+    pub const UNSERVED: Self = Self::Outside {
+        worked: Nanos::ZERO,
+    };
+}
+
+impl Job {
+    #[inline(always)]
+    pub fn new(version: u32, wants_hints: bool) -> Self {
+        Self {
+            stage: Stage::UNSERVED,
+            replica: 0,
+            admitted: false,
+            wants_hints,
+            version,
+            rejection: None,
+        }
+    }
+
+    #[inline]
+    pub fn replica(&self) -> u16 {
+        self.replica
+    }
+
+    /// How long it held a worker, once it has left.
+    #[inline]
+    pub fn worked(&self) -> Nanos {
+        match self.stage {
+            Stage::Outside { worked } => worked,
+            _ => Nanos::ZERO,
+        }
+    }
+}
+
+/// What happens to a job next.
+#[derive(Debug)]
+pub(crate) enum Step {
+    Answer(Response),
+    /// It is never answered.
+    Drop,
+    /// Resume it at this time.
+    HoldUntil(Nanos),
+    /// It waits for a worker. Shed it at this time, which may be [`Nanos::NEVER`].
+    QueueUntil(Nanos),
+    /// A worker has it. Finish it at this time or later.
+    ServeUntil(Nanos),
+}

@@ -1,0 +1,144 @@
+//! The calls that the workload and the background groups start.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use super::call::{CallContext, NewCall, Write};
+use super::model::{Group, Model};
+use crate::engine::{Random, Seed};
+use crate::protocol::Class;
+use crate::units::Nanos;
+#[cfg(feature = "serve")]
+use crate::units::{Cost, Identity};
+use crate::workload::CallSource;
+
+struct GroupArrivals<'a> {
+    group: &'a Group,
+    source: CallSource<'a>,
+    /// The context of a call that has no cost or write of its own.
+    usual_context: Rc<CallContext>,
+    /// The numbers of the calls that its batch workers are about to start.
+    follow_ups: VecDeque<u32>,
+    /// Its calls that are still to start at this instant.
+    due: u64,
+}
+
+pub(super) struct Arrivals<'a> {
+    groups: Vec<GroupArrivals<'a>>,
+    due: u64,
+    shuffle: Random,
+}
+
+impl<'a> Arrivals<'a> {
+    pub fn new(model: &'a Model, seed: Seed) -> Self {
+        let of_group = |(group, class): (&'a Group, u16)| GroupArrivals {
+            group,
+            source: model.call_source(group, seed, Vec::new()),
+            usual_context: Rc::new(CallContext::new(Class(class), group.cost)),
+            follow_ups: VecDeque::new(),
+            due: 0,
+        };
+        Self {
+            groups: model.groups.iter().zip(0..).map(of_group).collect(),
+            due: 0,
+            shuffle: seed.stream(0),
+        }
+    }
+
+    /// When the next scheduled call starts; [`Nanos::NEVER`] after the last.
+    #[inline]
+    pub fn next_start(&self) -> Nanos {
+        let starts = self.groups.iter().map(|group| group.source.next_start());
+        starts.fold(Nanos::NEVER, Nanos::min)
+    }
+
+    /// Lines up the calls that start `now`, for [`Self::take`]. Returns whether there are any.
+    #[inline]
+    pub fn gather(&mut self, now: Nanos) -> bool {
+        for group in &mut self.groups {
+            group.due = group.source.due(now) + group.follow_ups.len() as u64;
+            self.due += group.due;
+        }
+        self.due > 0
+    }
+
+    /// The next of the gathered calls. Groups take their turns in an evenly random order.
+    #[inline(always)]
+    pub fn take(&mut self) -> Option<NewCall> {
+        if self.due == 0 {
+            return None;
+        }
+        let only_group = self.groups.iter().position(|group| group.due == self.due);
+        let index = only_group.unwrap_or_else(|| self.draw_group());
+        self.due -= 1;
+        Some(self.groups[index].take())
+    }
+
+    /// A call of the workload that is not one of those it plans.
+    #[cfg(feature = "serve")]
+    pub fn outside_call(&self, number: u32, who: Identity, cost: Cost) -> NewCall {
+        let workload = &self.groups[0];
+        let context = CallContext::new(workload.usual_context.class, cost);
+        NewCall {
+            layer: workload.group.layer as u16,
+            number,
+            who,
+            context: Rc::new(context),
+        }
+    }
+
+    /// The call `ended` of `group` is over. In a closed loop: its worker's next call, and how soon.
+    #[inline]
+    pub fn follow_up(&mut self, group: usize, ended: u32) -> Option<(u32, Nanos)> {
+        self.groups[group].source.follow_up(ended)
+    }
+
+    /// The time has come for a call from [`Self::follow_up`].
+    pub fn on_follow_up(&mut self, group: usize, number: u32) {
+        self.groups[group].follow_ups.push_back(number);
+    }
+
+    /// A group, with a chance in proportion to its calls that are due.
+    fn draw_group(&mut self) -> usize {
+        let mut ticket = self.shuffle.below(self.due);
+        for (index, group) in self.groups.iter().enumerate() {
+            if ticket < group.due {
+                return index;
+            }
+            ticket -= group.due;
+        }
+        unreachable!("the ticket is below the sum")
+    }
+}
+
+impl GroupArrivals<'_> {
+    #[inline(always)]
+    fn take(&mut self) -> NewCall {
+        self.due -= 1;
+        let number = self
+            .follow_ups
+            .pop_front()
+            .unwrap_or_else(|| self.source.take());
+        let context = if self.group.has_varying_costs() || self.group.workload.write {
+            self.own_context(number)
+        } else {
+            self.usual_context.clone()
+        };
+        NewCall {
+            layer: self.group.layer as u16,
+            number,
+            who: self.source.owner(number),
+            context,
+        }
+    }
+
+    fn own_context(&mut self, number: u32) -> Rc<CallContext> {
+        let group = self.group;
+        let cost = self
+            .source
+            .cost(number, group.cost, &group.random_costs, &group.logged_costs);
+        let mut context = CallContext::new(self.usual_context.class, cost);
+        context.write = group.workload.write.then(Write::default);
+        Rc::new(context)
+    }
+}

@@ -1,0 +1,134 @@
+//! A call, from its start to its end.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use super::observer::CallId;
+use crate::engine::{Handle, Slot};
+use crate::policy::RetryState;
+use crate::protocol::{Class, Status};
+use crate::units::{Cost, Identity, Nanos};
+
+/// What the server has done with one write. It outlives the call, as late attempts do.
+#[derive(Clone, Default)]
+pub(super) struct Write {
+    times_applied: Rc<Cell<u32>>,
+    /// If it has an idempotency key: whether the server has seen that key succeed.
+    key: Option<Rc<Cell<bool>>>,
+}
+
+impl Write {
+    pub fn has_key(&self) -> bool {
+        self.key.is_some()
+    }
+
+    /// A key from a wrapping policy stays.
+    pub fn ensure_key(&mut self) {
+        self.key.get_or_insert_default();
+    }
+
+    /// The server has served it. Returns whether that has just made it a duplicate.
+    pub fn apply(&self) -> bool {
+        if let Some(was_seen) = &self.key {
+            if was_seen.get() {
+                return false;
+            }
+            was_seen.set(true);
+        }
+        self.times_applied.update(|times| times + 1);
+        self.times_applied.get() == 2
+    }
+}
+
+/// What stays the same through a call. Its attempts share it, and so do all the plain calls of a group.
+#[derive(Clone)]
+pub(super) struct CallContext {
+    pub class: Class,
+    pub cost: Cost,
+    pub write: Option<Write>,
+    /// The attempt that this call carries out: one of a wrapping policy, or one that needs a dependency.
+    pub parent: Option<Handle>,
+    /// A deadline that a server has passed down. It cuts the call short.
+    pub deadline: Nanos,
+    /// When a wrapping attempt is cut short. It only tells the server how long anyone will wait.
+    pub caller_expires: Nanos,
+    /// A wrapping policy is already retrying.
+    pub is_retry: bool,
+}
+
+impl CallContext {
+    pub fn new(class: Class, cost: Cost) -> Self {
+        Self {
+            class,
+            cost,
+            write: None,
+            parent: None,
+            deadline: Nanos::NEVER,
+            caller_expires: Nanos::NEVER,
+            is_retry: false,
+        }
+    }
+}
+
+/// A call that is about to start.
+pub(super) struct NewCall {
+    pub layer: u16,
+    pub number: u32,
+    pub who: Identity,
+    pub context: Rc<CallContext>,
+}
+
+/// An open call. A large herd holds millions, so every byte counts.
+pub(super) struct Call {
+    pub context: Rc<CallContext>,
+    /// The number of the group's call that it is, or serves.
+    pub number: u32,
+    pub layer: u16,
+    /// The node that its next attempt goes to. Each attempt keeps its own copy, so this may change.
+    pub target: u8,
+    /// The client, and the key that its next attempt uses. This too may change between attempts.
+    pub who: Identity,
+    pub start: Nanos,
+    pub retries: RetryState,
+    /// The newest of the attempts that it waits for. Each links to the one before.
+    pub newest_attempt: Option<Slot>,
+    /// An attempt is waiting to be sent, for a backoff or in a gate's line.
+    pub is_waiting_to_send: bool,
+    /// Retries that a budget has paid for, and that have not ended.
+    pub paid_retries: u8,
+    /// The answer after which it last paid; [`Status::OK`] if it never has.
+    pub last_paid_after: Status,
+}
+
+impl Call {
+    #[inline(always)]
+    pub fn new(new: NewCall, target: u8, start: Nanos) -> Self {
+        Self {
+            context: new.context,
+            number: new.number,
+            layer: new.layer,
+            target,
+            who: new.who,
+            start,
+            retries: RetryState::default(),
+            newest_attempt: None,
+            is_waiting_to_send: false,
+            paid_retries: 0,
+            last_paid_after: Status::OK,
+        }
+    }
+
+    #[inline]
+    pub fn layer(&self) -> usize {
+        self.layer.into()
+    }
+
+    #[inline]
+    pub fn id(&self) -> CallId {
+        CallId {
+            group: self.context.class.0,
+            layer: self.layer,
+            number: self.number,
+        }
+    }
+}

@@ -1,0 +1,404 @@
+//! The client's side of a trial: what a call does next.
+
+use std::rc::Rc;
+
+use super::attempt::{Attempt, Envelope, State};
+use super::call::{Call, CallContext, NewCall};
+use super::model::Layer;
+use super::timeouts::Timeouts;
+use crate::engine::{Handle, Random, Seed};
+use crate::policy::{
+    Account, Feedback, Gate, LineId, Next, Passage, Policy, RetryPolicy, Stop, Waiter,
+};
+use crate::protocol::{Response, Status};
+use crate::units::{Identity, Keyed, Nanos};
+
+/// What becomes of a call that is ready to send.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Departure {
+    Send,
+    /// It has joined a line of its gate.
+    WaitInLine,
+    /// Its breaker or throttle has refused it, and it has no attempt in flight to hope for.
+    GiveUp,
+    /// This attempt was refused, but the call still waits for an earlier one.
+    Skip,
+}
+
+/// What a call does once it has heard an answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Reaction {
+    Succeed,
+    RetryAfter(Nanos),
+    GiveUp(Stop),
+    /// Another of its attempts is in flight, or waiting to be sent.
+    KeepWaiting,
+}
+
+/// The clients of one layer, with what they keep between calls.
+pub(super) struct ClientSide<'a> {
+    pub layer: &'a Layer,
+    pub timeouts: Timeouts,
+    policy: &'a Policy,
+    gate: Option<Gate<'a>>,
+    accounts: Keyed<Box<dyn Account + 'a>>,
+    custom_policies: Keyed<Box<dyn RetryPolicy>>,
+    /// When each client is done preparing its last attempt.
+    busy_until: Keyed<Nanos>,
+    /// The length of each; [`Nanos::NEVER`] if there is none.
+    timeout: Nanos,
+    hard_deadline: Nanos,
+    random: Random,
+}
+
+impl<'a> ClientSide<'a> {
+    pub fn new(layer: &'a Layer, seed: Seed) -> Self {
+        let policy = &layer.policy;
+        Self {
+            layer,
+            timeouts: Timeouts::default(),
+            policy,
+            gate: Gate::new(&layer.valves),
+            accounts: Keyed::default(),
+            custom_policies: Keyed::default(),
+            busy_until: Keyed::default(),
+            timeout: policy.timeout.map_or(Nanos::NEVER, |timeout| timeout.0),
+            hard_deadline: policy.hard_deadline().unwrap_or(Nanos::NEVER),
+            random: layer.random(seed),
+        }
+    }
+
+    #[inline(always)]
+    pub fn on_start(&mut self, now: Nanos, call: &mut Call) {
+        if let Some(account) = self.account(call.who) {
+            account.call_started(now);
+        }
+        if self.policy.idempotency_key
+            && call.context.write.is_some()
+            && let Some(write) = &mut Rc::make_mut(&mut call.context).write
+        {
+            write.ensure_key();
+        }
+    }
+
+    /// When `call` is cut short; [`Nanos::NEVER`] if it is not.
+    #[inline(always)]
+    pub fn deadline(&self, call: &Call) -> Nanos {
+        call.context.deadline.min(call.start + self.hard_deadline)
+    }
+
+    /// When an attempt that is sent `now` times out; [`Nanos::NEVER`] if it does not.
+    #[inline(always)]
+    pub fn timeout(&self, now: Nanos) -> Nanos {
+        now + self.timeout
+    }
+
+    #[inline(always)]
+    pub fn hedge_after(&self) -> Option<Nanos> {
+        self.policy.hedge.as_ref().map(|hedge| hedge.after)
+    }
+
+    /// The call has an attempt to send.
+    #[inline(always)]
+    pub fn on_ready(&mut self, now: Nanos, handle: Handle, call: &mut Call) -> Departure {
+        let Some(gate) = &mut self.gate else {
+            call.is_waiting_to_send = false;
+            return Departure::Send;
+        };
+        call.is_waiting_to_send = true;
+        let is_retry = call.retries.attempts > 0;
+        let waiter = Waiter {
+            call: handle,
+            who: call.who,
+            cost: call.context.cost,
+            is_retry,
+        };
+        match gate.enter(now, waiter, &mut self.random) {
+            Some(passage) => self.on_passage(call, passage),
+            None => Departure::WaitInLine,
+        }
+    }
+
+    /// The call has come out of the gate.
+    pub fn on_passage(&mut self, call: &mut Call, passage: Passage) -> Departure {
+        call.is_waiting_to_send = false;
+        match passage {
+            Passage::Sent => Departure::Send,
+            Passage::Refused if call.newest_attempt.is_none() => Departure::GiveUp,
+            Passage::Refused => {
+                self.release_retry(call);
+                Departure::Skip
+            }
+        }
+    }
+
+    /// Whether this alarm of the gate still stands. If so, drain its line with [`Self::next_from_line`].
+    pub fn on_alarm(&mut self, now: Nanos, line: LineId) -> bool {
+        self.gate
+            .as_mut()
+            .is_some_and(|gate| gate.on_alarm(now, line))
+    }
+
+    pub fn next_from_line(
+        &mut self,
+        now: Nanos,
+        line: LineId,
+        is_open: impl Fn(Handle) -> bool,
+    ) -> Option<(Handle, Passage)> {
+        self.gate
+            .as_mut()?
+            .next(now, line, is_open, &mut self.random)
+    }
+
+    /// The next alarm that the gate has asked for.
+    #[inline(always)]
+    pub fn take_alarm(&mut self) -> Option<(Nanos, LineId)> {
+        self.gate.as_mut()?.alarms.pop_front()
+    }
+
+    pub fn waiting_in_line(&self) -> u64 {
+        self.gate.as_ref().map_or(0, |gate| gate.waiting as u64)
+    }
+
+    /// Makes the next attempt of `call`, whose handle is `owner`. The caller links the call to it.
+    #[inline(always)]
+    pub fn new_attempt(&self, now: Nanos, owner: Handle, call: &mut Call) -> Attempt {
+        call.retries.attempts += 1;
+        let expires = self
+            .timeout(now)
+            .min(self.deadline(call))
+            .min(call.context.caller_expires);
+        Attempt {
+            state: State::Outbound { version: 0 },
+            call: Some(owner),
+            earlier: call.newest_attempt,
+            ordinal: call.retries.attempts,
+            sent: now,
+            envelope: Envelope {
+                context: call.context.clone(),
+                number: call.number,
+                layer: call.layer,
+                target: call.target,
+                who: self.layer.known_to_servers(call.who),
+                expires,
+            },
+        }
+    }
+
+    /// When an attempt that `who` sends `now` leaves, after the client's own overhead.
+    #[inline(always)]
+    pub fn departure_time(&mut self, now: Nanos, who: Identity) -> Nanos {
+        let Some(overhead) = &self.policy.overhead else {
+            return now;
+        };
+        let busy_until = self
+            .busy_until
+            .get(overhead.scope.index(who), Nanos::default);
+        *busy_until = now.max(*busy_until) + overhead.time.sample(&mut self.random);
+        *busy_until
+    }
+
+    /// The call of the inner policy that carries out `attempt`, whose handle is `parent`.
+    pub fn inner_call(&self, parent: Handle, attempt: &Attempt) -> NewCall {
+        let envelope = &attempt.envelope;
+        let context = CallContext {
+            write: envelope.context.write.clone(),
+            parent: Some(parent),
+            caller_expires: envelope.expires,
+            is_retry: attempt.is_retry(),
+            ..CallContext::new(envelope.context.class, envelope.context.cost)
+        };
+        NewCall {
+            layer: envelope.layer + 1,
+            number: envelope.number,
+            who: self.layer.known_to_clients(envelope.who),
+            context: Rc::new(context),
+        }
+    }
+
+    /// Whether to send another copy of the attempt numbered `slow`, while `in_flight` are awaited.
+    pub fn on_hedge_timer(
+        &mut self,
+        now: Nanos,
+        call: &mut Call,
+        slow: u32,
+        in_flight: u64,
+    ) -> bool {
+        let has_room = self
+            .policy
+            .hedge
+            .as_ref()
+            .is_some_and(|hedge| in_flight < hedge.in_flight.0);
+        let has_moved_on = call.retries.attempts != slow || call.is_waiting_to_send;
+        let has_attempts_left = slow < self.policy.attempts.0;
+        has_room
+            && !has_moved_on
+            && has_attempts_left
+            && self.may_repeat(call)
+            && self.pay(now, call, Status::TIMEOUT)
+    }
+
+    /// `call` hears the answer to its attempt numbered `ordinal`, which it no longer links to.
+    ///
+    /// Also returns what its policy decided after a failure.
+    #[inline(always)]
+    pub fn on_response(
+        &mut self,
+        now: Nanos,
+        call: &mut Call,
+        ordinal: u32,
+        response: &Response,
+    ) -> (Reaction, Option<Next>) {
+        if ordinal > 1 {
+            self.release_retry(call);
+        }
+        if response.succeeded() {
+            return (Reaction::Succeed, None);
+        }
+        let next = self.decide(now, call, response);
+        let has_hope = call.is_waiting_to_send || call.newest_attempt.is_some();
+        let reaction = match next {
+            Some(Next::Wait(wait, _)) => {
+                call.is_waiting_to_send = true;
+                Reaction::RetryAfter(wait)
+            }
+            Some(Next::GiveUp(stop)) if stop.is_fatal() || !has_hope => Reaction::GiveUp(stop),
+            Some(Next::GiveUp(_)) | None => Reaction::KeepWaiting,
+        };
+        (reaction, next)
+    }
+
+    /// The client no longer waits for `attempt`. With no `response`, it was called off.
+    #[inline(always)]
+    pub fn on_attempt_over(
+        &mut self,
+        now: Nanos,
+        attempt: &Attempt,
+        response: Option<&Response>,
+        next: Option<Next>,
+    ) {
+        let Some(gate) = &mut self.gate else { return };
+        let wait = match (next, &self.policy.hint, response) {
+            (Some(Next::Wait(wait, _)), _, _) => wait,
+            (_, Some(hint), Some(response)) => hint.wait_in(now, response).unwrap_or_default(),
+            _ => Nanos::ZERO,
+        };
+        let feedback = Feedback {
+            response,
+            failed: response.is_some_and(|response| self.policy.counts_as_failure(response)),
+            sent: attempt.sent,
+            cost: &attempt.envelope.context.cost,
+            wait,
+        };
+        gate.on_response(
+            now,
+            self.layer.known_to_clients(attempt.envelope.who),
+            &feedback,
+        );
+    }
+
+    #[inline(always)]
+    pub fn on_end(&mut self, now: Nanos, call: &Call, succeeded: bool) {
+        if let Some(account) = self.account(call.who) {
+            for _ in 0..call.paid_retries {
+                account.retry_ended();
+            }
+            let last_paid_after = Some(call.last_paid_after).filter(|status| *status != Status::OK);
+            account.call_ended(now, succeeded, last_paid_after);
+        }
+        if succeeded && let Some(factory) = &self.layer.factory {
+            self.custom_policies
+                .get(call.who.client as usize, || factory.make())
+                .after_success();
+        }
+    }
+
+    /// What `call` does after a failed attempt; `None` if its next attempt is already on its way.
+    #[inline(always)]
+    fn decide(&mut self, now: Nanos, call: &mut Call, response: &Response) -> Option<Next> {
+        let policy = self.policy;
+        if let Some(account) = self.account(call.who)
+            && policy.counts_as_failure(response)
+        {
+            account.attempt_failed();
+        }
+        let next = match &self.layer.factory {
+            None => policy.decide(
+                now,
+                call.start,
+                response,
+                &mut call.retries,
+                &mut self.random,
+            ),
+            Some(factory) => {
+                let custom = self
+                    .custom_policies
+                    .get(call.who.client as usize, || factory.make());
+                custom.decide(
+                    now,
+                    call.start,
+                    response,
+                    &mut call.retries,
+                    &mut self.random,
+                )
+            }
+        };
+        match next {
+            Next::GiveUp(stop) if stop.is_fatal() => Some(next),
+            _ if call.is_waiting_to_send => None,
+            Next::GiveUp(_) => Some(next),
+            Next::Wait(..) if !self.may_repeat(call) => Some(Next::GiveUp(Stop::Write)),
+            Next::Wait(..) => {
+                let is_paid = self.pay(now, call, response.status());
+                Some(if is_paid {
+                    next
+                } else {
+                    Next::GiveUp(Stop::Budget)
+                })
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn may_repeat(&self, call: &Call) -> bool {
+        !self.policy.never_retry_writes
+            || call
+                .context
+                .write
+                .as_ref()
+                .is_none_or(|write| write.has_key())
+    }
+
+    #[inline(always)]
+    fn account(&mut self, who: Identity) -> Option<&mut (dyn Account + 'a)> {
+        let budget = self.policy.budget.as_ref()?;
+        let account = self
+            .accounts
+            .get(budget.scope.index(who), || budget.rule.open());
+        Some(account.as_mut())
+    }
+
+    /// Pays for a retry after `status`, if the budget can. Without a budget, retries are free.
+    #[inline(always)]
+    fn pay(&mut self, now: Nanos, call: &mut Call, status: Status) -> bool {
+        let Some(account) = self.account(call.who) else {
+            return true;
+        };
+        let is_paid = account.pay(now, status);
+        if is_paid {
+            call.paid_retries += 1;
+            call.last_paid_after = status;
+        }
+        is_paid
+    }
+
+    #[inline(always)]
+    fn release_retry(&mut self, call: &mut Call) {
+        if call.paid_retries > 0
+            && let Some(account) = self.account(call.who)
+        {
+            call.paid_retries -= 1;
+            account.retry_ended();
+        }
+    }
+}

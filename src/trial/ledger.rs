@@ -1,0 +1,120 @@
+//! What a trial records: a tally for each section, and notes for an observer if there is one.
+
+use super::metric::Section;
+use super::model::{Layer, Model};
+use super::observer::{CallId, Ending, Note, Observer};
+use super::tally::Tally;
+use crate::policy::Stop;
+use crate::server::Totals;
+use crate::units::Nanos;
+
+/// A call that is over.
+#[derive(Clone, Copy)]
+pub(super) struct EndedCall {
+    pub id: CallId,
+    pub client: u32,
+    pub started: Nanos,
+    pub ending: Ending,
+    pub stop: Option<Stop>,
+}
+
+pub(super) struct Ledger<'a> {
+    model: &'a Model,
+    /// In the order of [`Model::sections`].
+    tallies: Vec<Tally>,
+    observer: Option<Box<dyn Observer + 'a>>,
+}
+
+impl<'a> Ledger<'a> {
+    pub fn new(model: &'a Model, observer: Option<Box<dyn Observer + 'a>>) -> Self {
+        let tallies = model
+            .sections()
+            .map(|section| Tally::new(model, section))
+            .collect();
+        Self {
+            model,
+            tallies,
+            observer,
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_observed(&self) -> bool {
+        self.observer.is_some()
+    }
+
+    /// Where the calls of `layer` are counted.
+    #[inline(always)]
+    pub fn tally(&mut self, layer: &Layer) -> &mut Tally {
+        &mut self.tallies[layer.section_index]
+    }
+
+    /// The workload's tally and the observer, for a loop that has no other section to count.
+    pub fn main_parts(&mut self) -> (&mut Tally, Option<&mut (dyn Observer + 'a)>) {
+        (&mut self.tallies[0], self.observer.as_deref_mut())
+    }
+
+    /// The note is made only if there is an observer.
+    #[inline(always)]
+    pub fn note<'n>(&mut self, now: Nanos, note: impl FnOnce() -> Note<'n>) {
+        if let Some(observer) = &mut self.observer {
+            observer.note(now, note());
+        }
+    }
+
+    /// For a call of an outermost layer.
+    #[inline(always)]
+    pub fn call_ended(&mut self, now: Nanos, layer: &Layer, call: EndedCall) {
+        let EndedCall {
+            id,
+            client,
+            started,
+            ending,
+            stop,
+        } = call;
+        self.tally(layer).call_ended(now, started, client, ending);
+        self.note(now, || Note::Call {
+            call: id,
+            client,
+            started,
+            ending,
+            stop,
+        });
+    }
+
+    pub fn count_duplicate(&mut self, group: usize) {
+        self.tallies[group].duplicates += 1;
+    }
+
+    /// Ends the trial, in either loop, and appends its value for each of the model's columns.
+    ///
+    /// `servers` gives the totals and the wasted worker time of each node that has run, in order.
+    pub fn finish(
+        mut self,
+        servers: impl IntoIterator<Item = (Totals, Nanos)>,
+        values: &mut Vec<f64>,
+    ) {
+        let model = self.model;
+        for (group, tally) in model.groups.iter().zip(&mut self.tallies) {
+            // A batch's calls that never began are unfinished too.
+            if group.workload.is_closed_loop() {
+                tally.calls = group.workload.calls() as u64;
+            }
+        }
+        for (node, (totals, wasted)) in servers.into_iter().enumerate() {
+            let tally = &mut self.tallies[model.section_index(Section::of_node(node))];
+            tally.server = totals;
+            tally.wasted = wasted;
+        }
+        let calls_of_all_groups = self.tallies[..model.groups.len()]
+            .iter()
+            .map(|tally| tally.calls)
+            .sum();
+        for tally in &mut self.tallies {
+            tally.close(calls_of_all_groups);
+        }
+        for column in &model.columns {
+            values.push(self.tallies[model.section_index(column.section)].value(column.metric));
+        }
+    }
+}
