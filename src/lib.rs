@@ -56,7 +56,7 @@ mod workload;
 #[doc(hidden)]
 pub use cli::main as run_command_line;
 pub use engine::Random;
-pub use error::Error;
+pub use error::{Error, ErrorKind, Position};
 pub use policy::{Decision, Failure, RetryPolicy};
 pub use report::Format;
 pub use scenario::Scenario;

@@ -10,7 +10,7 @@ use super::{Met, warn};
 use crate::error::{Error, Result};
 use crate::logs::LogSource;
 use crate::report::TrialsFile;
-use crate::scenario::{Plan, plainly};
+use crate::scenario::{Plan, with_advice_on_columns};
 use crate::settings::read;
 use crate::study::{Observed, Shard, Study, TrialSink};
 
@@ -65,8 +65,9 @@ impl Run {
             .iter()
             .map(|(role, name)| (role.clone(), json!(name)))
             .collect();
-        let columns =
-            read(&table).map_err(|problem| Error::new(format!("--column {}", plainly(problem))))?;
+        let columns = read(&table).map_err(|problem| {
+            Error::new(format!("--column {}", with_advice_on_columns(problem)))
+        })?;
         let log = LogSource::File(path.clone())
             .read(&columns, &[])
             .map_err(Error::new)?;

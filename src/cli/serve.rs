@@ -95,7 +95,7 @@ impl Serve {
         }
         let plan = Plan::new(&scenario)?;
         let point = first_point(&plan)?;
-        let plan = plan.fixed_at(&point)?;
+        let plan = Plan::new(&plan.scenario_at(&point)?)?;
         let model = live::model(&plan)?;
         let limits = || {
             plan.document

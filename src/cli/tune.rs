@@ -9,7 +9,7 @@ use super::selection::{Selection, StudyFlags};
 use crate::error::{Error, Result};
 use crate::report::tuning::Searches;
 use crate::report::write_json;
-use crate::scenario::{Plan, Scenario};
+use crate::scenario::{Plan, Point, Scenario, VARIANT};
 use crate::settings::read;
 use crate::study::{Goal, Runner, Study, tipping_point, tune};
 use crate::units::Share;
@@ -72,7 +72,19 @@ impl Tune {
             scenario.clear_sweep();
         }
         self.study.apply(&mut scenario)?;
-        scenario.settle_variant()?;
+        let plan = Plan::new(&scenario)?;
+        match Vec::from_iter(plan.document.variant.keys().map(String::as_str))[..] {
+            [] => {}
+            [only] => {
+                scenario = plan.scenario_at(&Point::from([(VARIANT.to_owned(), only.into())]))?
+            }
+            ref several => {
+                return Err(Error::new(format!(
+                    "choose one of {} with --set variant=NAME",
+                    several.join(", ")
+                )));
+            }
+        }
         let plan = Plan::new(&scenario)?;
         if plan.document.vary.is_empty() {
             return Err(Error::new(

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, Cursor, Read};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
@@ -21,6 +22,7 @@ const GZIP_FIRST_BYTE: char = '\u{1f}';
 #[derive(Clone, Debug)]
 pub(crate) enum LogSource {
     File(PathBuf),
+    Memory { name: String, bytes: Arc<[u8]> },
 }
 
 impl LogSource {
@@ -33,6 +35,9 @@ impl LogSource {
                     path.display().to_string(),
                     file.and_then(|file| read(Box::new(file), columns, units)),
                 )
+            }
+            Self::Memory { name, bytes } => {
+                (name.clone(), read(Box::new(&bytes[..]), columns, units))
             }
         };
         log.map_err(|ReadError { line, message }| match line {

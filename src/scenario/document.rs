@@ -14,7 +14,7 @@ use crate::workload::Workload;
 
 /// The version of scenario files and of results.
 pub(crate) const FORMAT: u64 = 1;
-const MOST_POLICIES: usize = 200;
+pub(super) const MOST_POLICIES: usize = 200;
 const MOST_GROUPS: usize = 100;
 const MOST_SERVICES: usize = 32;
 /// Rows of one point are compared trial by trial, so their figures are in memory together.
@@ -57,6 +57,9 @@ pub(crate) struct Document {
     pub policy: IndexMap<String, Policy>,
     /// What counts as collapsed, and as recovered.
     pub recovery: Recovery,
+    /// Overrides, each `"KEY=VALUE"` as `--set` takes it, made in order once the rest of the file is read.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub set: Vec<String>,
     /// A sweep: for each dotted key, a list of values or a range such as `"1..50"`.
     pub vary: IndexMap<String, Value>,
     /// A sweep over whole designs: each is a table of overrides.
@@ -82,6 +85,7 @@ impl Default for Document {
             service: IndexMap::new(),
             policy: IndexMap::new(),
             recovery: Recovery::default(),
+            set: Vec::new(),
             vary: IndexMap::new(),
             variant: IndexMap::new(),
         }

@@ -17,11 +17,12 @@ pub(crate) struct Floor {
 impl Floor {
     /// `None` for an open loop, which has no end to hurry to, and where nothing holds calls back.
     pub fn of(model: &Model) -> Option<Self> {
-        model.workload().pattern.duration().is_none().then(|| {
-            Self::bounds(model, model.workload().calls())
-                .into_iter()
-                .next()
-        })?
+        if model.workload().is_open_loop() {
+            return None;
+        }
+        Self::bounds(model, model.workload().calls())
+            .into_iter()
+            .next()
     }
 
     /// Every bound on so many `calls` of the workload alone, the one that binds first.
@@ -64,17 +65,16 @@ fn visits(model: &Model) -> Vec<f64> {
     reached[0] = 1.0;
     // There is no cycle, so no path is longer than the number of nodes.
     for _ in &model.nodes {
-        for (index, count) in std::mem::replace(&mut reached, vec![0.0; total.len()])
-            .into_iter()
-            .enumerate()
-        {
+        let mut reached_next = vec![0.0; total.len()];
+        for (index, count) in reached.into_iter().enumerate() {
             total[index] += count;
             for hop in &model.nodes[index].dependency_layers {
                 if let Section::Service(service) = model.layers[*hop].section {
-                    reached[service] += count;
+                    reached_next[service] += count;
                 }
             }
         }
+        reached = reached_next;
     }
     total
 }

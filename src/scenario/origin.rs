@@ -1,50 +1,17 @@
 //! Where each value came from, so that an error can point at it.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::Read;
 use std::ops::Range;
-use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
-use encoding_rs_io::DecodeReaderBytes;
 use serde_json::{Map, Value};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::overrides::KeyPath;
-use super::schema;
+use super::key_path::KeyPath;
+use super::mistakes::with_advice;
 use crate::error::{Error, Result};
-use crate::settings::{Cause, Checked, Problem, unknown};
-
-const LARGEST_SCENARIO: usize = 1 << 20;
-const LARGEST_FILE: u64 = 1 << 31;
-
-/// Reads a text file. One that does not begin as JSON does is a scenario, and must be small.
-pub(crate) fn read_text(path: &Path) -> Result<String> {
-    let failed = Error::file("read", path);
-    let mut reader = DecodeReaderBytes::new(File::open(path).map_err(&failed)?)
-        .take(LARGEST_SCENARIO as u64 + 1);
-    let mut bytes = Vec::new();
-    reader.read_to_end(&mut bytes).map_err(&failed)?;
-    if bytes.trim_ascii_start().starts_with(b"{") {
-        reader.set_limit(LARGEST_FILE);
-        reader.read_to_end(&mut bytes).map_err(&failed)?;
-    } else if bytes.len() > LARGEST_SCENARIO {
-        return Err(Error::new(format!(
-            "{} is past the limit of 1 MiB for a scenario",
-            path.display()
-        )));
-    }
-    String::from_utf8(bytes).map_err(|error| {
-        let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-        let line = before.split(|byte| *byte == b'\n').count();
-        Error::new(format!(
-            "{}, line {line}: this is not UTF-8; save the file as UTF-8",
-            path.display()
-        ))
-    })
-}
+use crate::settings::{Checked, Problem};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Origin {
@@ -88,13 +55,6 @@ impl Origin {
             Ok(tree) => Ok((tree, origin)),
             Err(problem) => Err(origin.locate(problem, &Value::Null)),
         }
-    }
-
-    /// One TOML value; `None` if `text` is not one.
-    pub fn parse_value(text: &str) -> Option<Checked<Value>> {
-        DeValue::parse(text)
-            .ok()
-            .map(|value| Self::default().value(&value, &mut Vec::new()))
     }
 
     fn table(&mut self, table: &DeTable, path: &mut Vec<String>) -> Checked<Value> {
@@ -175,21 +135,21 @@ impl Origin {
     pub fn locate(&self, problem: Problem, tree: &Value) -> Error {
         let problem = with_advice(problem, tree);
         let text = problem.to_string();
-        if let Some((_, source)) = self
+        let path = &problem.path;
+        let last_override = self
             .overrides
             .iter()
             .rev()
-            .find(|(path, _)| path.touches(&problem.path))
-        {
-            return Error::new(format!("{text}\n --> {source}"));
-        }
-        match (1..=problem.path.len())
+            .find(|(changed, _)| changed.touches(path));
+        let nearest_span = (1..=path.len())
             .rev()
-            .find_map(|length| self.spans.get(&problem.path[..length]))
-        {
-            Some(span) => self.point_at(span.clone(), &text),
-            None => Error::new(format!("{text}\n --> {}", self.label)),
-        }
+            .find_map(|length| self.spans.get(&path[..length]));
+        let error = match (last_override, nearest_span) {
+            (Some((_, source)), _) => Error::new(format!("{text}\n --> {source}")),
+            (None, Some(span)) => self.point_at(span.clone(), &text),
+            (None, None) => Error::new(format!("{text}\n --> {}", self.label)),
+        };
+        error.at_key(path.join("."))
     }
 
     fn point_at(&self, span: Range<usize>, message: &str) -> Error {
@@ -197,86 +157,24 @@ impl Origin {
             self.text.floor_char_boundary(span.start)..self.text.ceil_char_boundary(span.end);
         let snippet = Snippet::source(&self.text)
             .path(&self.label)
-            .annotation(AnnotationKind::Primary.span(span));
-        Error::new(
-            Renderer::plain().render(&[Level::ERROR
-                .no_name()
-                .primary_title(message)
-                .element(snippet)]),
-        )
+            .annotation(AnnotationKind::Primary.span(span.clone()));
+        let report = [Level::ERROR
+            .no_name()
+            .primary_title(message)
+            .element(snippet)];
+        Error::new(Renderer::plain().render(&report)).at_bytes(&self.text, span)
     }
 }
 
-/// Advice for a key that is real, but belongs elsewhere or goes by another name here.
-fn misplaced(table: &[String], key: &str) -> Option<String> {
-    let takes = |path: &[&str]| {
-        schema::keys(
-            &Vec::from_iter(path.iter().map(|key| (*key).to_owned())),
-            None,
-        )
-        .contains_key(key)
-    };
-    match Vec::from_iter(table.iter().map(String::as_str))[..] {
-        ["policy", _] if matches!(key, "retries" | "max_retries" | "max_attempts") => {
-            Some("did you mean `attempts`? It includes the first try".into())
+/// TOML if it is that, and otherwise the text itself, so that `500ms` needs no quotes.
+pub(super) fn parse_value(text: &str) -> Checked<Value> {
+    let text = text.trim();
+    match DeValue::parse(text) {
+        Ok(value) => Origin::default().value(&value, &mut Vec::new()),
+        Err(_) if text.is_empty() => Err("the value is missing".into()),
+        Err(_) if text.starts_with(['{', '[']) => {
+            Err("this is not TOML; text inside a table or list needs quotes".into())
         }
-        [] if takes(&["workload"]) => Some(format!("did you mean `workload.{key}`?")),
-        [] if takes(&["policy", "*"]) => Some(format!("did you mean `policy.*.{key}`?")),
-        [] if takes(&["server"]) => Some(format!("did you mean `server.{key}`?")),
-        [] | ["server"] if takes(&["server", "limit", "*"]) => {
-            Some("it belongs under [server.limit.NAME]".into())
-        }
-        ["policy", _] if takes(&["policy", "*", "backoff"]) => {
-            Some(format!("did you mean `backoff.{key}`?"))
-        }
-        _ if !table.is_empty()
-            && matches!(key, "trials" | "seed" | "horizon" | "compare" | "require") =>
-        {
-            Some("it is a top-level key, so it goes above the first [table]".into())
-        }
-        _ => None,
+        Err(_) => Ok(text.into()),
     }
-}
-
-fn unknown_key(table: &[String], key: &str, expected: &[String], tree: &Value) -> String {
-    if let Some(tip) = misplaced(table, key) {
-        return format!("unknown key `{key}`; {tip}");
-    }
-    let written = table
-        .iter()
-        .try_fold(tree, |node, key| node.get(key))
-        .and_then(|table| table["kind"].as_str());
-    let kinds = schema::kinds(table);
-    let kind = written.or(kinds.first().copied());
-    let takers: Vec<_> = kinds
-        .iter()
-        .filter(|other| schema::keys(table, Some(other)).contains_key(key))
-        .collect();
-    match (kind, takers.first()) {
-        (Some(kind), Some(taker)) => {
-            format!("`{key}` is a key of `kind = \"{taker}\"`, but `kind` is \"{kind}\" here")
-        }
-        _ => match schema::keys(table, kind) {
-            known if known.is_empty() => unknown("key", key, expected),
-            known => unknown("key", key, known.keys()),
-        },
-    }
-}
-
-/// Adds the advice that takes a problem's whole path, and the `tree` that it is in.
-pub(super) fn with_advice(problem: Problem, tree: &Value) -> Problem {
-    let mut path = problem.path;
-    let message = match problem.cause {
-        Cause::UnknownKey { key, known } => {
-            if path.last() != Some(&key) {
-                path.push(key.clone());
-            }
-            unknown_key(&path[..path.len() - 1], &key, &known, tree)
-        }
-        Cause::NotATable { found } if schema::wants_a_name(&path) => format!(
-            "expected a table with a name of your choice, as in [server.limit.NAME] or [policy.NAME], but this is {found}"
-        ),
-        Cause::NotATable { .. } | Cause::Other => problem.message,
-    };
-    Problem::new(path, message)
 }

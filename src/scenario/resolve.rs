@@ -1,39 +1,108 @@
-//! Working presets and short forms into a scenario's tree.
+//! The one function that turns a scenario as written, and its edits, into a tree with no `use` left.
 
 use serde_json::{Map, Value, json};
 
+use super::document::{FORMAT, MOST_POLICIES};
+use super::edit::{Edit, Override, VARIANT};
+use super::key_path::PolicyNames;
 use super::merge::merge;
-use super::{FORMAT, presets};
+use super::policies::{Inheritance, Own, Policies, take_use};
+use super::presets;
+use super::put::put;
 use crate::server::Form;
 use crate::settings::{Checked, Problem, Under, ensure, read, unknown};
 use crate::units::Nanos;
 
-const CLASSICS: [&str; 4] = ["no-jitter", "full-jitter", "retry-after", "paced"];
-const LONGEST_CHAIN: usize = 32;
+/// What is compared in a scenario that names no policy.
+pub(super) const CLASSICS: [&str; 4] = ["no-jitter", "full-jitter", "retry-after", "paced"];
+/// The tables besides `policy` that can hold a policy or a preset.
+const BLOCKS: [&str; 3] = ["server", "service", "background"];
 
-/// The tree of a scenario as `written`, with no `use` left and every compared policy defined.
-pub(super) fn scenario(written: &Value) -> Checked<Value> {
-    let written = written.as_object().ok_or("a scenario is a table")?;
-    if let Some(format) = written.get("format").filter(|format| **format != FORMAT) {
+#[derive(Clone, Debug)]
+pub(super) struct Resolved {
+    /// Presets and short forms are worked in, and every compared policy is defined.
+    pub tree: Value,
+    pub policies: PolicyNames,
+    /// Each copy of one of the scenario's policies, with the top-level table that it is in.
+    pub inheritances: Vec<(&'static str, Inheritance)>,
+}
+
+/// Edits apply in order. Whatever starts from a policy with `use` follows that policy's overrides.
+pub(super) fn resolve(written: &Value, edits: &[Edit]) -> Checked<Resolved> {
+    let mut tree = with_every_table(written)?;
+    let written_policies = tree["policy"].as_object().cloned().unwrap_or_default();
+    let names = policy_names(&tree, edits)?;
+    let overrides: Vec<&Override> = edits.iter().filter_map(Edit::as_override).collect();
+    let policies = Policies::new(&written_policies, &names.defined, &overrides);
+    let mut inheritances = Vec::new();
+    let mut note_inheritances = |block: &'static str| {
+        inheritances.extend(
+            policies
+                .take_inheritances()
+                .into_iter()
+                .map(|copy| (block, copy)),
+        );
+    };
+
+    for name in &names.defined {
+        let place = match names.compared.iter().position(|compared| compared == name) {
+            Some(index) if !written_policies.contains_key(name) => {
+                ["compare", &index.to_string()].map(String::from)
+            }
+            _ => ["policy", name].map(String::from),
+        };
+        tree["policy"][name] = policies.table(name, &[]).under(&[&place[0], &place[1]])?;
+    }
+    note_inheritances("policy");
+    for block in BLOCKS {
+        expand_block(&mut tree, block, &policies, Own::Written)?;
+        note_inheritances(block);
+    }
+    for edit in edits {
+        let Edit::Set(set) = edit else {
+            edit_study(&mut tree, edit);
+            continue;
+        };
+        for change in set
+            .changes
+            .iter()
+            .filter(|change| change.path.policy().is_none())
+        {
+            let copy = |name: &str| policies.copy_of_own(name, &[]);
+            put(
+                &mut tree,
+                change.path.keys(),
+                &change.value,
+                &copy,
+                &mut Vec::new(),
+            )?;
+            if let Some(block) = BLOCKS
+                .into_iter()
+                .find(|block| *block == change.path.first())
+            {
+                expand_block(&mut tree, block, &policies, Own::Defined)?;
+                note_inheritances(block);
+            }
+        }
+    }
+    tree["compare"] = json!(names.compared);
+    Ok(Resolved {
+        tree,
+        policies: names.clone(),
+        inheritances,
+    })
+}
+
+fn with_every_table(written: &Value) -> Checked<Value> {
+    let mut tree = written.as_object().ok_or("a scenario is a table")?.clone();
+    if let Some(format) = tree.get("format").filter(|format| **format != FORMAT) {
         return Err(Problem::at(
             "format",
             format!("this retrystorm reads format {FORMAT}, not {format}"),
         ));
     }
-    let mut tree = Value::Object(written.clone());
-    for key in [
-        "server",
-        "policy",
-        "service",
-        "background",
-        "vary",
-        "variant",
-    ] {
-        let table = tree
-            .as_object_mut()
-            .expect("a copy of a table")
-            .entry(key)
-            .or_insert(json!({}));
+    for key in ["server", "policy", "service", "background", "vary", VARIANT] {
+        let table = tree.entry(key).or_insert(json!({}));
         ensure(
             table.is_object(),
             key,
@@ -43,25 +112,7 @@ pub(super) fn scenario(written: &Value) -> Checked<Value> {
     let mut sweep = Map::new();
     flatten(&tree["vary"], "", &mut sweep);
     tree["vary"] = sweep.into();
-    references(&mut tree)?;
-    if tree.get("compare").is_none() {
-        let own: Vec<_> = tree["policy"]
-            .as_object()
-            .into_iter()
-            .flat_map(Map::keys)
-            .cloned()
-            .collect();
-        tree["compare"] = if own.is_empty() {
-            json!(CLASSICS)
-        } else {
-            json!(own)
-        };
-    }
-    if tree["compare"].is_string() {
-        tree["compare"] = json!([tree["compare"]]);
-    }
-    compared(&mut tree)?;
-    Ok(tree)
+    Ok(tree.into())
 }
 
 /// In `[vary]`, `workload.clients = ...` means the same with its key in quotes or not.
@@ -75,80 +126,107 @@ fn flatten(table: &Value, prefix: &str, flat: &mut Map<String, Value>) {
     }
 }
 
-pub(super) fn compare_list(tree: &Value) -> Vec<String> {
-    read(&tree["compare"]).unwrap_or_default()
-}
-
-/// Defines each compared policy that is a preset.
-pub(super) fn compared(tree: &mut Value) -> Checked {
-    let names: Vec<String> = read(&tree["compare"]).under(&["compare"])?;
-    ensure(!names.is_empty(), "compare", "names no policy")?;
-    for (index, name) in names.iter().enumerate().take(1_000) {
-        let place = ["compare", &index.to_string()];
-        if names[..index].contains(name) {
-            return Err(format!("policy `{name}` is compared twice").into()).under(&place);
-        }
-        if tree["policy"].get(name).is_none() {
-            tree["policy"][name] = Policies {
-                own: &tree["policy"],
-            }
-            .named(name, &mut Vec::new())
-            .under(&place)?;
+/// A preset stays defined once it has been compared, so that its overrides still mean something.
+fn policy_names(tree: &Value, edits: &[Edit]) -> Checked<PolicyNames> {
+    let written: Vec<String> = tree["policy"]
+        .as_object()
+        .into_iter()
+        .flat_map(Map::keys)
+        .cloned()
+        .collect();
+    let first_compared = match tree.get("compare") {
+        None if written.is_empty() => CLASSICS.map(String::from).into(),
+        None => written.clone(),
+        Some(Value::String(only)) => vec![only.clone()],
+        Some(list) => read(list).under(&["compare"])?,
+    };
+    let mut names = PolicyNames {
+        defined: written,
+        compared: Vec::new(),
+    };
+    compare(&mut names, first_compared)?;
+    for edit in edits {
+        if let Edit::Compare(compared) = edit {
+            compare(&mut names, compared.clone())?;
         }
     }
+    Ok(names)
+}
+
+fn compare(names: &mut PolicyNames, compared: Vec<String>) -> Checked {
+    ensure(!compared.is_empty(), "compare", "names no policy")?;
+    // A longer list is refused later, unless an edit replaces it.
+    for (index, name) in compared.iter().enumerate().take(5 * MOST_POLICIES) {
+        if compared[..index].contains(name) {
+            let problem = Problem::at(
+                &index.to_string(),
+                format!("policy `{name}` is compared twice"),
+            );
+            return Err(problem.under("compare"));
+        }
+        if !names.defined.contains(name) {
+            names.defined.push(name.clone());
+        }
+    }
+    names.compared = compared;
     Ok(())
 }
 
-/// Works in every `use`, and replaces the names of preset policies with their tables.
-pub(super) fn references(tree: &mut Value) -> Checked {
-    let own = tree["policy"].clone();
-    let policies = Policies { own: &own };
-    for (name, policy) in entries(tree, "policy") {
-        *policy = policies
-            .expand(policy, &mut vec![name.clone()])
-            .under(&["policy", name])?;
+/// Makes an edit to what is studied: the sweep, the variants and the requirements.
+fn edit_study(tree: &mut Value, edit: &Edit) {
+    match edit {
+        Edit::Vary { key, values } => tree["vary"][key] = values.clone(),
+        Edit::StopVarying(key) => retain(&mut tree["vary"], |varied| varied != key),
+        Edit::ClearSweep => retain(&mut tree["vary"], |_| false),
+        Edit::KeepVariant(kept) => retain(&mut tree[VARIANT], |name| Some(name) == kept.as_ref()),
+        Edit::Require(condition) => {
+            let mut conditions = match tree["require"].take() {
+                Value::Array(all) => all,
+                Value::Null => Vec::new(),
+                only => vec![only],
+            };
+            conditions.push(condition.as_str().into());
+            tree["require"] = conditions.into();
+        }
+        Edit::Set(_) | Edit::Compare(_) => {}
     }
-    server(&mut tree["server"], &policies).under(&["server"])?;
-    for (name, service) in entries(tree, "service") {
-        server(service, &policies).under(&["service", name])?;
-    }
-    for (name, group) in entries(tree, "background") {
-        policies
-            .inline(group, "policy", &mut Vec::new())
-            .under(&["background", name])?;
-    }
-    Ok(())
 }
 
-fn entries<'t>(
-    tree: &'t mut Value,
-    key: &str,
-) -> impl Iterator<Item = (&'t String, &'t mut Value)> {
-    tree.get_mut(key)
+fn retain(table: &mut Value, is_kept: impl Fn(&String) -> bool) {
+    if let Some(table) = table.as_object_mut() {
+        table.retain(|key, _| is_kept(key));
+    }
+}
+
+/// Works in the presets, policies and short forms of one of [`BLOCKS`].
+fn expand_block(tree: &mut Value, block: &str, policies: &Policies, own: Own) -> Checked {
+    if block == "server" {
+        return expand_server(&mut tree[block], policies, own).under(&[block]);
+    }
+    for (name, table) in tree
+        .get_mut(block)
         .and_then(Value::as_object_mut)
         .into_iter()
         .flatten()
+    {
+        let expanded = if block == "service" {
+            expand_server(table, policies, own)
+        } else {
+            policies.expand_reference(table, "policy", &[], own)
+        };
+        expanded.under(&[block, name])?;
+    }
+    Ok(())
 }
 
-/// Takes `use` out of a table.
-fn take_use(table: &mut Value) -> Checked<Option<String>> {
-    let name = table
-        .as_object_mut()
-        .and_then(|table| table.shift_remove("use"));
-    name.map(|name| read(&name)).transpose().under(&["use"])
-}
-
-fn server(table: &mut Value, policies: &Policies) -> Checked {
-    let mut base = match take_use(table)? {
-        None => json!({}),
-        Some(name) => {
-            let known = || presets::providers().map(|(name, _)| name);
-            let mut preset = presets::provider(&name)
-                .ok_or_else(|| Problem::at("use", unknown("provider", &name, known())))?;
-            server(&mut preset, policies)?;
-            preset
-        }
-    };
+fn expand_server(table: &mut Value, policies: &Policies, own: Own) -> Checked {
+    let mut base = json!({});
+    if let Some(name) = take_use(table)? {
+        let known = || presets::providers().map(|(name, _)| name);
+        base = presets::provider(&name)
+            .ok_or_else(|| Problem::at("use", unknown("provider", &name, known())))?;
+        expand_server(&mut base, policies, own)?;
+    }
     merge(&mut base, table, &mut vec!["server".into()]);
     *table = base;
     if let Some(short) = table
@@ -157,7 +235,7 @@ fn server(table: &mut Value, policies: &Policies) -> Checked {
     {
         *short = retry_after(short).under(&["retry_after"])?;
     }
-    policies.inline(table, "policy", &mut Vec::new())
+    policies.expand_reference(table, "policy", &[], own)
 }
 
 /// The table that a short `retry_after` stands for.
@@ -169,88 +247,5 @@ fn retry_after(short: &Value) -> Checked<Value> {
         }
         Value::Array(_) => Ok(json!({ "form": short })),
         _ => read::<Nanos>(short).map(|_| json!({ "wait": short })),
-    }
-}
-
-struct Policies<'a> {
-    /// The scenario's own, which win over presets of the same name.
-    own: &'a Value,
-}
-
-impl Policies<'_> {
-    /// `chain` holds the scenario's own policies whose `use` led here.
-    fn named(&self, name: &str, chain: &mut Vec<String>) -> Checked<Value> {
-        let in_chain = chain.iter().any(|link| link == name);
-        let preset = presets::policy(name);
-        match (self.own.get(name), preset) {
-            // A policy may start from the preset whose name it takes.
-            (Some(_), Some(preset)) if chain.last().is_some_and(|last| last == name) => {
-                Self::preset(&preset)
-            }
-            (Some(_), _) if in_chain => {
-                Err(format!("`use` goes in a cycle: {} → {name}", chain.join(" → ")).into())
-            }
-            (Some(_), _) if chain.len() >= LONGEST_CHAIN => {
-                Err("`use` is past the limit of 32 steps".into())
-            }
-            (Some(own), _) => {
-                chain.push(name.to_owned());
-                let policy = self
-                    .expand(own, chain)
-                    .map_err(|problem| Problem::from(problem.message));
-                chain.pop();
-                policy
-            }
-            (None, Some(preset)) => Self::preset(&preset),
-            (None, None) => {
-                let own = self
-                    .own
-                    .as_object()
-                    .into_iter()
-                    .flat_map(Map::keys)
-                    .map(String::as_str);
-                Err(unknown(
-                    "policy",
-                    name,
-                    own.chain(presets::policies().map(|(name, _)| name)),
-                )
-                .into())
-            }
-        }
-    }
-
-    fn preset(table: &Value) -> Checked<Value> {
-        Policies { own: &Value::Null }.expand(table, &mut Vec::new())
-    }
-
-    fn expand(&self, table: &Value, chain: &mut Vec<String>) -> Checked<Value> {
-        let mut table = table.clone();
-        let mut base = match take_use(&mut table)? {
-            Some(name) => self.named(&name, chain).under(&["use"])?,
-            None => json!({}),
-        };
-        if let Some(inherited) = base
-            .as_object_mut()
-            .filter(|_| table.as_object().is_some_and(|own| !own.is_empty()))
-        {
-            // A changed policy is no longer what its preset describes.
-            inherited.shift_remove("description");
-        }
-        merge(&mut base, &table, &mut vec!["policy".into(), String::new()]);
-        self.inline(&mut base, "wraps", chain)?;
-        Ok(base)
-    }
-
-    /// Expands the policy at `key`. The scenario's own stay as names, so that overrides reach them.
-    fn inline(&self, table: &mut Value, key: &str, chain: &mut Vec<String>) -> Checked {
-        let Some(reference) = table.get_mut(key) else {
-            return Ok(());
-        };
-        match &*reference {
-            Value::String(name) if self.own.get(name).is_some() && chain.last() != Some(name) => {}
-            Value::String(name) => *reference = self.named(name, chain).under(&[key])?,
-            inline => *reference = self.expand(inline, chain).under(&[key])?,
-        }
-        Ok(())
     }
 }

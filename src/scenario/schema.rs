@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use super::Document;
+use super::document::Document;
+use crate::settings::write;
 
 static SCHEMA: LazyLock<Value> = LazyLock::new(|| schemars::schema_for!(Document).to_value());
 
@@ -135,7 +136,7 @@ fn loosen(schema: &mut Value) {
                         properties.values_mut().for_each(allow_false)
                     }
                     ("additionalProperties", entry @ Value::Object(_)) => allow_false(entry),
-                    ("default", default) => *default = crate::settings::write(default),
+                    ("default", default) => *default = write(default),
                     (_, other) => loosen(other),
                 }
             }

@@ -1,8 +1,11 @@
 //! The values of a sweep: lists, and linear or logarithmic ranges.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
-use super::overrides::{parse_value, split_outside};
+use super::key_path::split_outside;
+use super::origin::parse_value;
 use crate::settings::{Checked, write};
 use crate::units::{Nanos, Rate, Share, Size};
 
@@ -12,7 +15,7 @@ const USUAL_STEPS: f64 = 10.0;
 
 /// One varied key.
 #[derive(Clone, Debug)]
-pub(crate) struct Axis {
+pub(crate) struct VariedKey {
     pub key: String,
     pub values: Vec<Value>,
 }
@@ -25,14 +28,14 @@ pub(super) fn parse_values(text: &str) -> Checked<Value> {
     }
 }
 
-impl Axis {
+impl VariedKey {
     pub fn read(key: &str, written: &Value) -> Checked<Self> {
         let values = match (written, Span::read(written)?) {
             (_, Some(span)) => span.values()?,
             (Value::Array(values), _) if !values.is_empty() => values.clone(),
             _ => return Err("expected a list of values, or a range such as \"1..50\"".into()),
         };
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         match values.iter().find(|value| !seen.insert(value.to_string())) {
             Some(value) => Err(format!("{value} is given twice").into()),
             None => Ok(Self {
@@ -123,11 +126,11 @@ pub(crate) struct Span {
     pub scale: Scale,
     pub low: f64,
     pub high: f64,
-    step: Step,
+    step: Spacing,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Step {
+enum Spacing {
     Usual,
     Logarithmic,
     Add(f64),
@@ -149,13 +152,14 @@ impl Span {
             parse_value(high.trim_start_matches('='))?,
         ];
         let step = match step.trim() {
-            "" => Some(Step::Usual),
-            "log" => Some(Step::Logarithmic),
+            "" => Some(Spacing::Usual),
+            "log" => Some(Spacing::Logarithmic),
             text => match text.strip_prefix(['x', '*']) {
-                Some(factor) => Some(Step::Times(factor.trim().parse().unwrap_or(0.0))),
-                None => parse_value(text)
-                    .map(|step| parts.push(step))
-                    .map(|()| None)?,
+                Some(factor) => Some(Spacing::Times(factor.trim().parse().unwrap_or(0.0))),
+                None => {
+                    parts.push(parse_value(text)?);
+                    None
+                }
             },
         };
         let (scale, sizes) = Scale::common(&parts).ok_or(
@@ -165,15 +169,15 @@ impl Span {
             scale,
             low: sizes[0],
             high: sizes[1],
-            step: step.unwrap_or_else(|| Step::Add(sizes[2])),
+            step: step.unwrap_or_else(|| Spacing::Add(sizes[2])),
         };
         match span.step {
             _ if span.low > span.high => Err("the low end of a range comes first".into()),
-            Step::Add(step) if step <= 0.0 => Err("the step must be above zero".into()),
-            Step::Times(factor) if !(factor > 1.0 && factor.is_finite()) => {
+            Spacing::Add(step) if step <= 0.0 => Err("the step must be above zero".into()),
+            Spacing::Times(factor) if !(factor > 1.0 && factor.is_finite()) => {
                 Err("the factor must be a number above 1".into())
             }
-            Step::Times(_) | Step::Logarithmic if span.low <= 0.0 => {
+            Spacing::Times(_) | Spacing::Logarithmic if span.low <= 0.0 => {
                 Err("a logarithmic range cannot start at zero".into())
             }
             _ => Ok(Some(span)),
@@ -182,12 +186,12 @@ impl Span {
 
     /// Whether it names its points, rather than only its ends.
     pub fn has_step(&self) -> bool {
-        matches!(self.step, Step::Add(_) | Step::Times(_))
+        matches!(self.step, Spacing::Add(_) | Spacing::Times(_))
     }
 
     /// The size a share `t` of the way along: by ratio if the range is wide, otherwise evenly.
     pub fn along(&self, t: f64) -> f64 {
-        if self.step == Step::Logarithmic || (self.low > 0.0 && self.high >= 10.0 * self.low) {
+        if self.step == Spacing::Logarithmic || (self.low > 0.0 && self.high >= 10.0 * self.low) {
             self.low * libm::pow(self.high / self.low, t)
         } else {
             self.low + (self.high - self.low) * t
@@ -198,11 +202,11 @@ impl Span {
         let length = self.high - self.low;
         let ratio = self.high / self.low;
         let (steps, digits) = match self.step {
-            Step::Usual if self.scale == Scale::Whole => (length, 12),
-            Step::Usual => (USUAL_STEPS, 12),
-            Step::Logarithmic => (USUAL_STEPS, 3),
-            Step::Add(step) => (length / step, 12),
-            Step::Times(factor) => (libm::log(ratio) / libm::log(factor), 6),
+            Spacing::Usual if self.scale == Scale::Whole => (length, 12),
+            Spacing::Usual => (USUAL_STEPS, 12),
+            Spacing::Logarithmic => (USUAL_STEPS, 3),
+            Spacing::Add(step) => (length / step, 12),
+            Spacing::Times(factor) => (libm::log(ratio) / libm::log(factor), 6),
         };
         if steps >= MOST_POINTS as f64 {
             return Err(format!(
@@ -212,8 +216,10 @@ impl Span {
             .into());
         }
         let at = |index: usize| match self.step {
-            Step::Usual | Step::Add(_) => self.low + length * index as f64 / steps,
-            Step::Logarithmic | Step::Times(_) => self.low * libm::pow(ratio, index as f64 / steps),
+            Spacing::Usual | Spacing::Add(_) => self.low + length * index as f64 / steps,
+            Spacing::Logarithmic | Spacing::Times(_) => {
+                self.low * libm::pow(ratio, index as f64 / steps)
+            }
         };
         let inner =
             (1..(steps - 1e-9).ceil() as usize).map(|index| self.scale.value(at(index), digits));

@@ -15,6 +15,7 @@ mod pipeline;
 mod queue;
 mod replica;
 mod settings;
+mod warnings;
 
 pub(crate) use fault::Effect;
 pub(crate) use hinting::Form;

@@ -19,7 +19,7 @@ pub(crate) struct Problem {
     pub cause: Cause,
 }
 
-/// The kinds of problem for which a caller that knows the whole path can give better advice.
+/// The kinds of problem that a caller treats in a way of their own.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Cause {
     UnknownKey {
@@ -30,6 +30,8 @@ pub(crate) enum Cause {
     NotATable {
         found: String,
     },
+    /// The setting is valid, but does nothing.
+    NoEffect,
     Other,
 }
 
@@ -46,6 +48,14 @@ impl Problem {
 
     pub fn at(key: &str, message: impl Into<String>) -> Self {
         Self::new(vec![key.to_owned()], message)
+    }
+
+    /// A warning that the setting at `key` does nothing, and `why`.
+    pub fn no_effect(key: &str, why: &str) -> Self {
+        Self {
+            cause: Cause::NoEffect,
+            ..Self::at(key, format!("has no effect: {why}"))
+        }
     }
 
     pub fn under(mut self, key: &str) -> Self {

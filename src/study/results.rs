@@ -10,8 +10,7 @@ use serde_json::Value;
 use super::verdict::Comparison;
 use super::{Check, Observed, Shard, Summary, Table, Verdict};
 use crate::error::{Error, Result};
-use crate::policy::Factory;
-use crate::scenario::{FORMAT, Floor, Plan, Point, Scenario, read_text};
+use crate::scenario::{Attachments, FORMAT, Floor, Plan, Point, Scenario, read_text};
 use crate::trial::{Metric, Model, Section};
 
 /// By name. A metric that no trial has is null.
@@ -33,7 +32,7 @@ pub struct Results {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) observed: Option<Observed>,
     #[serde(skip)]
-    pub(crate) factories: IndexMap<String, Factory>,
+    pub(crate) attachments: Attachments,
 }
 
 /// One policy at one sweep point, over all its trials.
@@ -74,7 +73,7 @@ impl Results {
             comparisons: Vec::new(),
             verdicts: Vec::new(),
             observed: None,
-            factories: plan.factories().clone(),
+            attachments: plan.attachments().clone(),
         }
     }
 
@@ -121,7 +120,7 @@ impl Results {
     }
 
     pub(crate) fn plan(&self) -> Result<Plan> {
-        Ok(Plan::new(&Scenario::recorded(&self.scenario)?)?.with_factories(&self.factories))
+        Plan::new(&Scenario::recorded(&self.scenario, &self.attachments)?)
     }
 }
 

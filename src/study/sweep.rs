@@ -63,9 +63,9 @@ impl Study {
                     .for_each(|warning| *warnings.entry(warning).or_default() += 1);
             }
         }
-        warnings.retain(|warning, times| !warning.idle || *times == points.len());
-        let warnings = scenario
-            .doubts()
+        warnings.retain(|warning, times| !warning.has_no_effect || *times == points.len());
+        let warnings = plan
+            .edit_warnings()
             .into_iter()
             .chain(warnings.into_keys().map(|warning| warning.text))
             .take(MOST_WARNINGS)

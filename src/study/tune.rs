@@ -152,7 +152,7 @@ pub(crate) fn tune(
     for (key, written) in &plan.document.vary {
         let dimension = match Span::read(written) {
             Ok(Some(span)) if !span.has_step() => Dimension::Range(span),
-            _ => Dimension::Choice(plan.axis(key, written)?.values),
+            _ => Dimension::Choice(plan.varied_key(key, written)?.values),
         };
         dimensions.push((key.clone(), dimension));
     }

@@ -139,6 +139,11 @@ impl Layer {
 }
 
 impl Group {
+    /// Whether it is the workload, rather than a background.
+    pub fn is_workload(&self) -> bool {
+        self.name.is_empty()
+    }
+
     #[inline]
     pub fn has_varying_costs(&self) -> bool {
         !self.random_costs.is_empty() || !self.logged_costs.is_empty()

@@ -160,3 +160,86 @@ fn draws_have_their_means() {
         );
     }
 }
+
+const HEIRS: &str = "trials = 2\nserver.error_rate = 1
+    policy = { a.attempts = 5, b.use = 'a', own = { use = 'a', attempts = 3 } }
+    background.bg.policy.use = 'a'\n";
+
+/// The attempts of each row's one call, and then those of the background's.
+fn attempts(result: &serde_json::Value) -> Vec<f64> {
+    let rows = result["rows"].as_array().unwrap();
+    let parts = rows.iter().chain([&rows[0]["background"]["bg"]]);
+    parts
+        .map(|part| part["metrics"]["attempts"]["mean"].as_f64().unwrap())
+        .collect()
+}
+
+#[test]
+fn every_route_follows_use_and_the_result_runs_again() {
+    for (in_the_file, flags) in [
+        ("", "--set policy.a.attempts=2"),
+        ("", "--vary policy.a.attempts=2"),
+        ("set = ['policy.a.attempts = 2']", ""),
+        ("vary.policy.a.attempts = [2]", ""),
+        ("variant.two.policy.a.attempts = 2", ""),
+        (
+            "variant.two.'policy.a.attempts' = 2",
+            "--set 'policy.*.timeout=1s' --set background.bg.policy.timeout=2s",
+        ),
+    ] {
+        let sandbox = Sandbox::with(&format!("{HEIRS}{in_the_file}"));
+        let result = sandbox.json(&format!("run s.toml {flags}"));
+        assert_eq!(
+            attempts(&result),
+            [2.0, 2.0, 3.0, 2.0],
+            "{in_the_file} {flags}"
+        );
+        sandbox.write("r.json", result.to_string());
+        assert_eq!(sandbox.json("run r.json"), result, "{in_the_file} {flags}");
+    }
+}
+
+#[test]
+fn an_heir_keeps_its_own_overrides_through_a_sweep_and_a_rerun() {
+    let sandbox = Sandbox::with(HEIRS);
+    let result = sandbox.json("run s.toml --set policy.b.attempts=4 --vary policy.a.attempts=2");
+    assert_eq!(attempts(&result), [2.0, 4.0, 3.0, 2.0]);
+    sandbox.write("r.json", result.to_string());
+    assert_eq!(sandbox.json("run r.json"), result);
+}
+
+#[test]
+fn tuning_a_parent_tunes_its_heir() {
+    let sandbox = Sandbox::with(HEIRS);
+    let line = "tune s.toml --policy b --vary policy.a.attempts=2..9 --minimize attempts";
+    assert_eq!(sandbox.json(line)["tuned"][0]["value"], 2.0);
+}
+
+#[test]
+fn an_override_of_every_policy_is_made_once_in_an_heir() {
+    // Made in the parent first, the new kind would meet the heir's `factor`, which it does not take.
+    let sandbox = Sandbox::with(
+        "trials = 1\nserver.error_rate = 1\n[policy]\na = { attempts = 3, backoff.base = '1s' }\nb = { use = 'a', backoff.factor = 3 }",
+    );
+    for route in ["--set", "--vary"] {
+        let result = sandbox.json(&format!(
+            "run s.toml {route} 'policy.*.backoff.kind=constant'"
+        ));
+        assert_eq!(
+            result["rows"][1]["metrics"]["completion_s"]["mean"], 2.0,
+            "{route}"
+        );
+    }
+}
+
+#[test]
+fn a_variant_may_include_another_but_not_itself() {
+    let sandbox = Sandbox::with(&format!(
+        "{HEIRS}[variant]\none.workload.calls = 7\ntwo = {{ variant = 'one', seed = 2 }}"
+    ));
+    assert_eq!(
+        sandbox.json("run s.toml --policy a")["rows"][1]["metrics"]["calls"]["mean"],
+        7.0
+    );
+    Sandbox::with("variant.one.variant = 'one'").refuses("run s.toml", &["cycle"]);
+}

@@ -1,5 +1,6 @@
 //! Turning a scenario and one policy into a model. Whatever crosses actors is settled here.
 
+mod builder;
 mod stack;
 #[cfg(test)]
 mod tests;
@@ -7,7 +8,7 @@ mod tests;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
-use super::Document;
+use super::document::Document;
 use crate::policy::Factory;
 use crate::server::Settings;
 use crate::server::limit::Charge;
@@ -15,6 +16,7 @@ use crate::settings::{Checked, Problem, Under, ensure, unknown};
 use crate::trial::{Group, Model, Node, Section};
 use crate::units::{Cost, Draw, Identity, Unit};
 use crate::workload::Workload;
+use builder::{Caller, ModelBuilder};
 
 const MOST_COUNTERS: u64 = 40_000_000;
 const MOST_AT_ONCE: u64 = 20_000_000;
@@ -32,7 +34,7 @@ pub(super) fn model(
         units,
         ..Model::default()
     };
-    let mut builder = Builder {
+    let mut builder = ModelBuilder {
         document,
         custom,
         row: policy,
@@ -152,44 +154,14 @@ fn check_dependencies<'d>(
         {
             trail.push(name);
             check_dependencies(document, service, &["service", name], trail, sound)?;
-            sound.extend(trail.pop());
+            trail.pop();
+            sound.insert(name);
         }
     }
     Ok(())
 }
 
-/// Who calls through a stack of layers.
-struct Caller {
-    name: String,
-    section: Section,
-    node: usize,
-    clients: u64,
-    keys: u64,
-}
-
-struct Builder<'a> {
-    document: &'a Document,
-    custom: &'a IndexMap<String, Factory>,
-    /// The row's policy: a name or a table.
-    row: Value,
-    model: Model,
-    next_identity: Identity,
-}
-
-impl Builder<'_> {
-    fn unit(&self, name: &str) -> Checked<Unit> {
-        let place = self.model.units.iter().position(|unit| unit == name);
-        place.map(|place| Unit(place as u8)).ok_or_else(|| {
-            let known = unknown("unit", name, &self.model.units);
-            Problem::at(
-                "unit",
-                format!(
-                    "{known} (no `cost` defines it; add `cost = {{ {name} = ... }}` to [workload])"
-                ),
-            )
-        })
-    }
-
+impl ModelBuilder<'_> {
     fn add_node(&mut self, name: &str, server: &Settings) -> Checked {
         let mut settings = server.clone();
         for (name, limit) in &mut settings.limit {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Builder, Caller};
+use super::builder::{Caller, ModelBuilder};
 use crate::policy::{Attempts, PaceRate, Pacer, Policy};
 use crate::server::{Effect, Settings};
 use crate::settings::{Checked, Problem, Under, read, unknown};
@@ -11,7 +11,7 @@ use crate::units::{Identity, Scope, Unit};
 
 const MOST_WRAPS: usize = 8;
 
-impl Builder<'_> {
+impl ModelBuilder<'_> {
     /// Adds a layer for the policy of the table at `owner`, and for each that it wraps. Returns the first.
     pub(super) fn add_stack(
         &mut self,

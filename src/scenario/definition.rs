@@ -1,0 +1,320 @@
+//! The public face of a scenario: reading one, and editing it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::attachments::Attachments;
+use super::document::Document;
+use super::draft::Draft;
+use super::edit::{Edit, Override, VARIANT};
+use super::key_path::KeyPath;
+use super::origin::{Origin, parse_value};
+use super::text::read_text;
+use super::{presets, sweep};
+use crate::error::{Error, Result};
+use crate::policy::{Factory, RetryPolicy};
+use crate::settings::{Checked, Problem, unknown};
+
+/// What to simulate: a workload, a server and the policies to compare.
+///
+/// Keys and values are those of scenario files and of `--set`.
+///
+/// ```
+/// let mut scenario = retrystorm::Scenario::load("herd")?;
+/// scenario.compare(["no-jitter"])?.set("workload.clients", "30")?.set("trials", "5")?;
+/// let results = scenario.run()?;
+/// // Ten calls wait 0.5 s; five of those wait another second.
+/// assert_eq!(results.rows()[0].metric("rejected").unwrap().mean, 15.0);
+/// # Ok::<(), retrystorm::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    pub(super) draft: Draft,
+    pub(super) origin: Origin,
+    /// Where the files that it names are.
+    pub(super) folder: PathBuf,
+    pub(super) attachments: Attachments,
+}
+
+impl Scenario {
+    /// Reads a scenario file, a saved `result.json`, or a shipped scenario such as `"herd"`.
+    pub fn load(name_or_path: impl AsRef<Path>) -> Result<Self> {
+        let scenario = Self::open(name_or_path)?;
+        scenario.document()?;
+        Ok(scenario)
+    }
+
+    /// Like [`Self::load`], but leaves the values unchecked until it runs, so that overrides can complete it.
+    pub fn open(name_or_path: impl AsRef<Path>) -> Result<Self> {
+        let path = name_or_path.as_ref();
+        let label = path.display().to_string();
+        if !path.is_file()
+            && let Some(text) = presets::scenario(&label)
+        {
+            return Self::parse(&label, &label, text, PathBuf::new());
+        }
+        let is_bare_name = path.extension().is_none() && path.components().count() == 1;
+        if is_bare_name && !path.exists() {
+            return Err(no_such_scenario(path, &label));
+        }
+        let text = read_text(path)?;
+        if text.trim().is_empty() {
+            return Err(Error::new(format!(
+                "{label} is empty; `retrystorm init` writes a scenario to start from"
+            )));
+        }
+        if text.trim_start().starts_with('{') {
+            return Self::of_saved_result(&label, &text);
+        }
+        let name = path.file_stem().unwrap_or_default().to_string_lossy();
+        let folder = path.parent().unwrap_or(Path::new(""));
+        Self::parse(&label, &name, &text, folder.to_owned())
+    }
+
+    /// Reads a scenario from the text of a file.
+    pub fn from_toml(text: &str) -> Result<Self> {
+        let text = text.trim_start_matches('\u{feff}');
+        let scenario = Self::parse("scenario", "scenario", text, PathBuf::new())?;
+        scenario.document()?;
+        Ok(scenario)
+    }
+
+    /// The names of the policies that it compares.
+    pub fn compared(&self) -> &[String] {
+        &self.draft.resolved.policies.compared
+    }
+
+    /// Chooses the policies to compare: this scenario's own, or presets.
+    pub fn compare(
+        &mut self,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<&mut Self> {
+        let names = names
+            .into_iter()
+            .map(|name| name.as_ref().trim().to_owned());
+        let edit = Edit::Compare(names.collect());
+        self.draft
+            .push([edit])
+            .map_err(|problem| Error::new(problem.message).at_key("compare"))?;
+        Ok(self)
+    }
+
+    /// Overrides the value at a dotted path, such as `policy.*.backoff.cap`.
+    ///
+    /// `value` is TOML, or text without its quotes. It is checked when the scenario runs.
+    /// Setting a varied key takes it out of the sweep, and setting `variant` chooses one.
+    pub fn set(&mut self, key: &str, value: &str) -> Result<&mut Self> {
+        let source = format!("`{key}={value}`");
+        let key = key.trim();
+        let edited = if key == VARIANT {
+            self.choose_variant(value)
+        } else {
+            self.set_value(key, value, &source)
+        };
+        edited.map_err(blame(key, &source))?;
+        Ok(self)
+    }
+
+    /// Sweeps a key over `"A,B,C"` or `"LO..HI"`. Several keys make a grid.
+    pub fn vary(&mut self, key: &str, values: &str) -> Result<&mut Self> {
+        let source = format!("`{key}={values}`");
+        let key = key.trim();
+        let blame = blame(key, &source);
+        KeyPath::parse_all(key, &self.draft.resolved.policies).map_err(&blame)?;
+        let values = sweep::parse_values(values).map_err(&blame)?;
+        self.draft
+            .push([Edit::Vary {
+                key: key.to_owned(),
+                values,
+            }])
+            .map_err(&blame)?;
+        self.origin
+            .note_override(&KeyPath::of(["vary", key]), &source);
+        Ok(self)
+    }
+
+    /// Stops varying every key. Variants stay.
+    pub fn clear_sweep(&mut self) -> &mut Self {
+        self.draft
+            .push([Edit::ClearSweep])
+            .expect("this edit cannot fail");
+        self
+    }
+
+    /// Adds a condition that every compared policy must meet, such as `"completion_s.p95 < 10"`.
+    pub fn require(&mut self, condition: &str) -> &mut Self {
+        self.draft
+            .push([Edit::Require(condition.to_owned())])
+            .expect("this edit cannot fail");
+        let count = self.draft.resolved.tree["require"]
+            .as_array()
+            .map_or(1, Vec::len);
+        let path = KeyPath::of(["require", &(count - 1).to_string()]);
+        self.origin.note_override(&path, &format!("`{condition}`"));
+        self
+    }
+
+    /// Compares a policy of your own with the others. `make` is called once per client and trial.
+    ///
+    /// It decides the waits and when to give up. Other blocks, such as `timeout` or `pace`, can be
+    /// [`set`](Self::set) on it as on any policy.
+    pub fn add_policy<P: RetryPolicy + 'static>(
+        &mut self,
+        name: &str,
+        make: impl Fn() -> P + Send + Sync + 'static,
+    ) -> Result<&mut Self> {
+        let others: Vec<String> = self
+            .compared()
+            .iter()
+            .filter(|other| *other != name)
+            .cloned()
+            .collect();
+        match self.draft.resolved.tree["policy"].get(name) {
+            Some(policy) if policy["custom"] == true => {}
+            Some(_) => {
+                return Err(Error::new(format!(
+                    "this scenario already has a policy named `{name}`"
+                )));
+            }
+            None => self.draft.define_policy(name, json!({ "custom": true })),
+        }
+        let factory = Factory(Arc::new(move || Box::new(make())));
+        self.attachments.policies.insert(name.to_owned(), factory);
+        self.compare(others.into_iter().chain([name.to_owned()]))
+    }
+
+    /// Gives the bytes of a log, so that a `replay` whose `file` is `name` reads no file.
+    pub fn attach_log(&mut self, name: &str, bytes: impl Into<Arc<[u8]>>) -> &mut Self {
+        self.attachments.logs.insert(name.to_owned(), bytes.into());
+        self
+    }
+
+    /// The dotted keys of the server's limits that are buckets, and so have a `burst` and a `rate`.
+    pub fn bucket_keys(&self) -> Vec<String> {
+        let limits = self.draft.resolved.tree["server"]["limit"]
+            .as_object()
+            .into_iter()
+            .flatten();
+        let is_bucket = |limit: &Value| {
+            matches!(
+                limit["kind"].as_str(),
+                None | Some("token-bucket" | "leaky-bucket")
+            )
+        };
+        let buckets = limits.filter(|(_, limit)| is_bucket(limit));
+        buckets
+            .map(|(name, _)| KeyPath::of(["server", "limit", name]).to_string())
+            .collect()
+    }
+
+    /// The scenario that a result records.
+    pub(crate) fn recorded(tree: &Value, attachments: &Attachments) -> Result<Self> {
+        let scenario = Self::from_tree(
+            tree.clone(),
+            Origin::named("the saved scenario"),
+            PathBuf::new(),
+        )?;
+        Ok(Self {
+            attachments: attachments.clone(),
+            ..scenario
+        })
+    }
+
+    /// Makes `unit` one that limits may count. An attempt that gives no cost in it pays the usual one, or nothing.
+    #[cfg(feature = "serve")]
+    pub(crate) fn define_unit(&mut self, unit: &str) -> Result {
+        if self.draft.resolved.tree["server"]["default_cost"]
+            .get(unit)
+            .is_none()
+        {
+            self.set(
+                &KeyPath::of(["server", "default_cost", unit]).to_string(),
+                "0",
+            )?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn document(&self) -> Result<Document> {
+        let tree = &self.draft.resolved.tree;
+        Document::read(tree).map_err(|problem| self.origin.locate(problem, tree))
+    }
+
+    fn parse(label: &str, default_name: &str, text: &str, folder: PathBuf) -> Result<Self> {
+        let (mut tree, origin) = Origin::parse(label, text)?;
+        if tree.get("name").is_none() {
+            tree["name"] = default_name.into();
+        }
+        Self::from_tree(tree, origin, folder)
+    }
+
+    fn of_saved_result(label: &str, text: &str) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Saved {
+            scenario: Value,
+        }
+        let saved: Saved = serde_json::from_str(text)
+            .map_err(|error| Error::new(format!("{label} is not a saved result: {error}")))?;
+        Self::from_tree(saved.scenario, Origin::named(label), PathBuf::new())
+    }
+
+    fn from_tree(written: Value, origin: Origin, folder: PathBuf) -> Result<Self> {
+        let draft =
+            Draft::new(written.clone()).map_err(|problem| origin.locate(problem, &written))?;
+        Ok(Self {
+            draft,
+            origin,
+            folder,
+            attachments: Attachments::default(),
+        })
+    }
+
+    fn set_value(&mut self, key: &str, value: &str, source: &str) -> Checked {
+        let value = parse_value(value)?;
+        let edit = Override::parse(key, &value, &self.draft.resolved.policies)?;
+        let paths = edit.given.clone();
+        self.draft
+            .push([Edit::StopVarying(key.to_owned()), Edit::Set(edit)])?;
+        for path in &paths {
+            self.origin.note_override(path, source);
+        }
+        Ok(())
+    }
+
+    fn choose_variant(&mut self, value: &str) -> Checked {
+        let parsed = parse_value(value)?;
+        let name = parsed.as_str().unwrap_or(value);
+        let known = || self.draft.entries(VARIANT).map(|(known, _)| known);
+        if known().all(|known| known != name) {
+            return Err(unknown("variant", value, known()).into());
+        }
+        self.draft.push([Edit::KeepVariant(Some(name.to_owned()))])
+    }
+}
+
+/// For `map_err`: blames an edit of `key`, which the user wrote as `source`.
+fn blame(key: &str, source: &str) -> impl Fn(Problem) -> Error {
+    move |problem| Error::new(format!("{source}: {}", problem.message)).at_key(key)
+}
+
+fn no_such_scenario(path: &Path, label: &str) -> Error {
+    if path.with_extension("toml").is_file() {
+        return Error::new(format!(
+            "no such file as `{label}`; did you mean `{label}.toml`?"
+        ));
+    }
+    if presets::policy(label).is_some() {
+        return Error::new(format!(
+            "`{label}` is a policy, not a scenario; try --policy {label}"
+        ));
+    }
+    let message = unknown(
+        "scenario",
+        label,
+        presets::scenarios().map(|(name, _)| name),
+    );
+    Error::new(format!("no such file, and an {message}"))
+}

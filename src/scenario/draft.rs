@@ -1,0 +1,86 @@
+//! A scenario as it was written, and the edits that have been made to it since.
+
+use serde_json::{Map, Value, json};
+
+use super::edit::{Edit, Override};
+use super::key_path::split_outside;
+use super::origin::parse_value;
+use super::resolve::{CLASSICS, Resolved, resolve};
+use crate::settings::{Checked, Problem, Under, read};
+
+#[derive(Clone, Debug)]
+pub(super) struct Draft {
+    /// Without its `set`, which gives the first edits.
+    pub written: Value,
+    pub edits: Vec<Edit>,
+    /// What the two come to.
+    pub resolved: Resolved,
+}
+
+impl Draft {
+    pub fn new(mut written: Value) -> Checked<Self> {
+        let settings = written
+            .as_object_mut()
+            .and_then(|table| table.shift_remove("set"));
+        let settings: Vec<String> = settings
+            .map_or(Ok(Vec::new()), |list| read(&list))
+            .under(&["set"])?;
+        let resolved = resolve(&written, &[])?;
+        let mut draft = Self {
+            written,
+            edits: Vec::new(),
+            resolved,
+        };
+        for (index, setting) in settings.iter().enumerate() {
+            let place =
+                |problem: Problem| Problem::at(&index.to_string(), problem.message).under("set");
+            let edit = draft.parse_setting(setting).map_err(place)?;
+            draft.push([Edit::Set(edit)]).map_err(place)?;
+        }
+        Ok(draft)
+    }
+
+    /// Makes these edits, or else changes nothing.
+    pub fn push(&mut self, edits: impl IntoIterator<Item = Edit>) -> Checked {
+        let edits: Vec<Edit> = self.edits.iter().cloned().chain(edits).collect();
+        self.resolved = resolve(&self.written, &edits)?;
+        self.edits = edits;
+        Ok(())
+    }
+
+    /// Adds a policy as if the file had it. The next edit must say which policies are compared.
+    pub fn define_policy(&mut self, name: &str, table: Value) {
+        // Without this, a file that has no policies would stop defining the classics, which edits may name.
+        if self.written["policy"].as_object().is_none_or(Map::is_empty)
+            && self.written.get("compare").is_none()
+        {
+            self.written["compare"] = json!(CLASSICS);
+        }
+        self.written["policy"][name] = table;
+    }
+
+    /// The tree that it would come to with these further overrides.
+    pub fn tree_with(&self, overrides: Vec<Override>) -> Checked<Value> {
+        let further = overrides.into_iter().map(Edit::Set);
+        let edits: Vec<Edit> = self.edits.iter().cloned().chain(further).collect();
+        Ok(resolve(&self.written, &edits)?.tree)
+    }
+
+    pub fn overrides(&self) -> impl Iterator<Item = &Override> {
+        self.edits.iter().filter_map(Edit::as_override)
+    }
+
+    /// The entries of a top-level table, such as `vary`.
+    pub fn entries(&self, table: &str) -> impl Iterator<Item = (&String, &Value)> {
+        self.resolved.tree[table].as_object().into_iter().flatten()
+    }
+
+    fn parse_setting(&self, setting: &str) -> Checked<Override> {
+        let key = split_outside(setting, '=')[0];
+        let rest = setting.trim_start()[key.len()..].trim_start();
+        let value = rest
+            .strip_prefix('=')
+            .ok_or("expected a key, `=` and a value")?;
+        Override::parse(key, &parse_value(value)?, &self.resolved.policies)
+    }
+}

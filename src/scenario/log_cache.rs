@@ -1,0 +1,106 @@
+//! The logs that a scenario replays. Each is read once, however many rows replay it.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use super::attachments::Attachments;
+use super::document::Document;
+use crate::logs::{Columns, LogSource};
+use crate::settings::{Checked, Under};
+use crate::units::Unit;
+use crate::workload::{LoggedCalls, Workload, WorkloadKind};
+
+/// All that decides what is read from a log.
+#[derive(Debug, PartialEq)]
+struct LogRequest {
+    file: String,
+    columns: Columns,
+    units: Vec<String>,
+}
+
+#[derive(Debug)]
+pub(super) struct LogCache {
+    /// Where the files are.
+    folder: PathBuf,
+    attachments: Attachments,
+    read: Mutex<Vec<(LogRequest, Arc<LoggedCalls>)>>,
+}
+
+impl LogCache {
+    pub fn new(folder: PathBuf, attachments: Attachments) -> Self {
+        Self {
+            folder,
+            attachments,
+            read: Mutex::default(),
+        }
+    }
+
+    /// Makes the path of each log absolute, so that a result finds it from anywhere.
+    pub fn pin_paths(&self, document: &mut Document) {
+        for workload in [&mut document.workload]
+            .into_iter()
+            .chain(document.background.values_mut())
+        {
+            if let WorkloadKind::Replay(replay) = &mut workload.pattern
+                && let LogSource::File(path) = self.source(&replay.file)
+            {
+                replay.file = std::path::absolute(&path)
+                    .unwrap_or(path)
+                    .display()
+                    .to_string();
+            }
+        }
+    }
+
+    /// Gives each `replay` of `document` its calls.
+    pub fn load(&self, document: &mut Document) -> Checked {
+        let limits = document
+            .servers()
+            .flat_map(|(_, server)| server.limit.values());
+        let mut units: Vec<String> = limits.map(|limit| limit.unit.clone()).collect();
+        units.retain(|unit| unit != Unit::DEFAULT_NAME);
+        units.sort();
+        units.dedup();
+        self.load_one(&mut document.workload, &units)
+            .under(&["workload", "file"])?;
+        for (name, group) in &mut document.background {
+            self.load_one(group, &units)
+                .under(&["background", name, "file"])?;
+        }
+        Ok(())
+    }
+
+    fn load_one(&self, workload: &mut Workload, units: &[String]) -> Checked {
+        let WorkloadKind::Replay(replay) = &mut workload.pattern else {
+            return Ok(());
+        };
+        let has_no_cost = |unit: &&String| !workload.cost.contains_key(*unit);
+        let request = LogRequest {
+            file: replay.file.clone(),
+            columns: replay.columns.clone(),
+            units: units.iter().filter(has_no_cost).cloned().collect(),
+        };
+        let mut read = self.read.lock().expect("reading a log does not panic");
+        if let Some((_, calls)) = read.iter().find(|(known, _)| *known == request) {
+            replay.calls = Some(calls.clone());
+            return Ok(());
+        }
+        let log = self
+            .source(&request.file)
+            .read(&request.columns, &request.units)?;
+        let calls = Arc::new(LoggedCalls::from_attempts(log));
+        replay.calls = Some(calls.clone());
+        read.push((request, calls));
+        Ok(())
+    }
+
+    fn source(&self, file: &str) -> LogSource {
+        match self.attachments.logs.get(file) {
+            Some(bytes) => LogSource::Memory {
+                name: file.to_owned(),
+                bytes: bytes.clone(),
+            },
+            None => LogSource::File(self.folder.join(file)),
+        }
+    }
+}

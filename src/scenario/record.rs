@@ -1,0 +1,155 @@
+//! The scenario as a result records it.
+//!
+//! Every point of a sweep is resolved from this record, so a saved result runs again to the same figures.
+
+use indexmap::IndexSet;
+use serde_json::{Value, json};
+
+use super::document::Document;
+use super::draft::Draft;
+use super::edit::{Change, Override, VARIANT};
+use super::key_path::KeyPath;
+use crate::settings::write;
+use crate::workload::WorkloadKind;
+
+/// `document` with every default written out, and without the policies that nothing uses.
+///
+/// Writing a table out cuts its tie to the policy that it starts from. So where the sweep must follow such
+/// a tie, those tables are kept as they were written, and their overrides go under `set`.
+pub(super) fn record(document: &mut Document, draft: &Draft) -> Value {
+    let used = used_policies(document, draft);
+    document.policy.retain(|name, _| used.contains(name));
+    let mut tree = write(document);
+    let tied = tied_blocks(document, draft);
+    if tied.is_empty() {
+        return tree;
+    }
+    for block in &tied {
+        tree[block] = draft.written.get(block).cloned().unwrap_or(json!({}));
+    }
+    let is_defined = |name: &str| {
+        tree["policy"].get(name).is_some() || document.compare.iter().any(|own| own == name)
+    };
+    let is_kept = |change: &&Change| {
+        tied.contains(change.path.first()) && change.path.policy().is_none_or(is_defined)
+    };
+    let mut settings = Vec::new();
+    for edit in draft.overrides() {
+        let kept: Vec<&Change> = edit.changes.iter().filter(is_kept).collect();
+        for alike in kept.chunk_by(|a, b| a.value == b.value) {
+            settings.push(setting(
+                alike.iter().map(|change| &change.path),
+                &alike[0].value,
+            ));
+        }
+    }
+    for (name, group) in document
+        .background
+        .iter()
+        .filter(|_| tied.contains("background"))
+    {
+        if let WorkloadKind::Replay(replay) = &group.pattern {
+            let path = KeyPath::of(["background", name, "file"]);
+            settings.push(setting([&path], &replay.file.as_str().into()));
+        }
+    }
+    if !settings.is_empty() {
+        tree["set"] = settings.into();
+    }
+    tree
+}
+
+/// As `--set` takes it.
+fn setting<'p>(paths: impl IntoIterator<Item = &'p KeyPath>, value: &Value) -> String {
+    let keys: Vec<String> = paths.into_iter().map(KeyPath::to_string).collect();
+    let value =
+        toml::Value::try_from(value).map_or_else(|_| value.to_string(), |value| value.to_string());
+    format!("{}={value}", keys.join("+"))
+}
+
+/// The top-level tables that hold a copy of a policy that the sweep changes; with any of them, `policy`.
+fn tied_blocks(document: &Document, draft: &Draft) -> IndexSet<&'static str> {
+    let mut tied = IndexSet::new();
+    if draft.resolved.inheritances.is_empty() {
+        return tied;
+    }
+    let names = &draft.resolved.policies;
+    // A key that is wrong is reported when its point is resolved.
+    let varied = document
+        .vary
+        .keys()
+        .flat_map(|key| Override::parse(key, &json!({}), names));
+    let variants = document
+        .variant
+        .keys()
+        .flat_map(|name| Override::of_variant(name, &document.variant, names))
+        .flatten();
+    for edit in varied.chain(variants) {
+        for (block, copy) in &draft.resolved.inheritances {
+            let is_followed = |change: &Change| {
+                change.path.policy() == Some(&copy.parent) && !edit.repeats_in(change, &copy.heirs)
+            };
+            if edit.changes.iter().any(is_followed) {
+                tied.extend(["policy", *block]);
+            }
+        }
+    }
+    tied
+}
+
+/// The compared policies, and those that anything in use names.
+fn used_policies(document: &Document, draft: &Draft) -> IndexSet<String> {
+    let tree = &draft.resolved.tree;
+    let mut words = IndexSet::new();
+    for block in ["server", "service", "background", "vary", VARIANT] {
+        collect_words(&tree[block], &mut words);
+    }
+    let is_in_a_path = |name: &str, words: &IndexSet<&str>| {
+        words
+            .iter()
+            .any(|word| word.starts_with("policy.") && word.contains(name))
+    };
+    let is_varied = |name: &str| document.vary.keys().any(|key| key.contains(name));
+    let mut used = IndexSet::new();
+    let mut found = document.compare.clone();
+    loop {
+        for name in found {
+            collect_words(&tree["policy"][&name]["wraps"], &mut words);
+            used.insert(name);
+        }
+        let is_named = |name: &&String| {
+            words.contains(name.as_str()) || is_varied(name) || is_in_a_path(name, &words)
+        };
+        found = document
+            .policy
+            .keys()
+            .filter(|name| !used.contains(*name))
+            .filter(is_named)
+            .cloned()
+            .collect();
+        if found.is_empty() {
+            return used;
+        }
+    }
+}
+
+/// Every key and every text in `value`.
+fn collect_words<'v>(value: &'v Value, words: &mut IndexSet<&'v str>) {
+    match value {
+        Value::String(text) => {
+            words.insert(text);
+        }
+        Value::Array(items) => {
+            for item in items {
+                collect_words(item, words);
+            }
+        }
+        Value::Object(table) => {
+            for (key, item) in table {
+                words.insert(key);
+                collect_words(item, words);
+            }
+        }
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
+}

@@ -1,0 +1,243 @@
+//! Warnings: settings that are valid, but can have no effect or are likely to mislead.
+
+use super::document::Document;
+use super::floor::Floor;
+use crate::policy::{DeadlineCheck, Hint, HintSource, PaceRate};
+use crate::server::{self, Effect, Form};
+use crate::settings::{Cause, Problem};
+use crate::trial::{Group, Layer, Model};
+use crate::units::{Scope, Unit};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Warning {
+    pub text: String,
+    /// It says that a setting does nothing, which in a sweep matters only if it holds at every point.
+    pub has_no_effect: bool,
+}
+
+/// The warnings for `model`, the row of `policy` in `document`.
+pub(crate) fn inspect(document: &Document, policy: &str, model: &Model) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    let mut warn = |table: &[&str], problems: Vec<Problem>| {
+        for problem in problems {
+            let problem = table
+                .iter()
+                .rev()
+                .fold(problem, |inner, key| inner.under(key));
+            warnings.push(Warning {
+                text: problem.to_string(),
+                has_no_effect: problem.cause == Cause::NoEffect,
+            });
+        }
+    };
+    for (path, server) in document.servers() {
+        warn(&path, server.warnings());
+        warn(&path, late_faults(server, model));
+        if let ["service", name] = path[..]
+            && !is_called(name, document)
+        {
+            warn(
+                &["service"],
+                vec![Problem::no_effect(name, "no `depends_on` names it")],
+            );
+        }
+    }
+    for ((path, _), group) in document.groups().zip(&model.groups) {
+        warn(&path, of_group(model, group));
+        let mut policy_path = if group.is_workload() {
+            vec!["policy", policy]
+        } else {
+            [&path[..], &["policy"]].concat()
+        };
+        for layer in model.stack(group.layer) {
+            warn(&policy_path, of_layer(model, group, layer));
+            policy_path.push("wraps");
+        }
+    }
+    warn(&[], of_row(document, policy, model));
+    warnings
+}
+
+fn is_called(service: &str, document: &Document) -> bool {
+    let mut called = document
+        .servers()
+        .flat_map(|(_, server)| server.depends_on.iter());
+    called.any(|name| name == service)
+}
+
+fn late_faults(server: &server::Settings, model: &Model) -> Vec<Problem> {
+    let late = server
+        .fault
+        .iter()
+        .filter(|(_, fault)| fault.from > model.horizon);
+    late.map(|(name, _)| Problem::no_effect(name, "it begins after the `horizon`").under("fault"))
+        .collect()
+}
+
+fn of_row(document: &Document, policy: &str, model: &Model) -> Vec<Problem> {
+    let mut warnings = Vec::new();
+    let drops = model
+        .server()
+        .fault
+        .values()
+        .any(|fault| matches!(fault.effect, Effect::Drop(_)));
+    let waits_for_ever = |layer: &Layer| {
+        let policy = &layer.policy;
+        policy.timeout.is_none() && policy.hard_deadline().is_none() && policy.hedge.is_none()
+    };
+    if drops && model.stack(model.groups[0].layer).all(waits_for_ever) {
+        let message = "has no `timeout`, so a dropped attempt waits until the horizon";
+        warnings.push(Problem::at(policy, message).under("policy"));
+    }
+    if let Some(floor) = Floor::of(model)
+        && floor.seconds.is_finite()
+        && floor.seconds > model.horizon.as_secs()
+    {
+        let message = format!(
+            "is too short for {} to let every call through, under any policy",
+            floor.cause
+        );
+        warnings.push(Problem::at("horizon", message));
+    }
+    if model.trigger().is_none() && document.recovery != Default::default() {
+        warnings.push(Problem::no_effect("recovery", "there is no fault or phase"));
+    }
+    warnings
+}
+
+fn of_group(model: &Model, group: &Group) -> Vec<Problem> {
+    let workload = &group.workload;
+    let servers = || model.nodes.iter().map(|node| &node.settings);
+    let mut warnings = Vec::new();
+    let mut pacers = model.layers.iter().flat_map(|layer| &layer.pacers);
+    let paces_a_cost = pacers.any(|pacer| pacer.unit != Unit::REQUESTS);
+    for unit in workload.cost.keys() {
+        let is_limited = servers()
+            .flat_map(|server| server.limit.values())
+            .any(|limit| limit.unit == *unit);
+        if !is_limited && !paces_a_cost {
+            let why = format!("no limit has `unit = \"{unit}\"`");
+            warnings.push(Problem::no_effect(unit, &why).under("cost"));
+        }
+    }
+    let overloads = servers().any(|server| server.workers.is_some() || !server.slowdown.is_zero());
+    let times_out = model
+        .layers
+        .iter()
+        .any(|layer| layer.policy.timeout.is_some());
+    if group.is_workload()
+        && workload.is_closed_loop()
+        && overloads
+        && (times_out || model.trigger().is_some())
+    {
+        warnings.push("a closed loop slows down with the server, so it may be hiding a collapse; try `kind = \"poisson\"`".into());
+    }
+    if let (Some(duration), Some(trigger)) = (workload.pattern.duration(), model.trigger())
+        && trigger.end.as_f64() > 0.9 * duration.as_f64()
+    {
+        warnings.push(
+            "a fault or phase reaches into the last tenth of `duration`, where collapse is judged"
+                .into(),
+        );
+    }
+    if workload.recorded().is_some_and(|calls| !calls.0.has_calls) {
+        warnings.push("the log has no call ids, so any retries in it are replayed as new calls; name one with `columns.call`".into());
+    }
+    warnings
+}
+
+fn of_layer(model: &Model, group: &Group, layer: &Layer) -> Vec<Problem> {
+    const EACH_ALONE: &str = "each client makes one call; try `scope = \"shared\"`";
+    let policy = &layer.policy;
+    let server = model.server();
+    let backoff = policy.backoff.as_ref();
+    let calls_are_alone = group.workload.is_one_call_each() && group.workload.client_count() > 1;
+    let mirrors = policy
+        .pace
+        .iter()
+        .any(|pace| matches!(pace.rate, PaceRate::Mirror(_)));
+    // A preset's blocks come as a set, so only those that change its character are worth a warning.
+    let is_own = policy.description.is_none();
+
+    let mut warnings = Vec::new();
+    if calls_are_alone && policy.pace.iter().any(|pace| pace.scope == Scope::Client) {
+        let message = format!("has no effect on first tries: {EACH_ALONE}");
+        warnings.push(Problem {
+            cause: Cause::NoEffect,
+            ..Problem::at("pace", message)
+        });
+    }
+    let mut warn = |key: &str, why: &str| warnings.push(Problem::no_effect(key, why));
+    if mirrors && layer.pacers.is_empty() {
+        warn("pace", "the server has no rate limit to mirror");
+    }
+    if is_own && calls_are_alone && policy.concurrency.is_some() && policy.hedge.is_none() {
+        warn("concurrency", "each client makes one call");
+    }
+    if calls_are_alone
+        && policy
+            .pause
+            .as_ref()
+            .is_some_and(|pause| pause.scope == Scope::Client)
+    {
+        warn("pause", EACH_ALONE);
+    }
+    if is_own
+        && policy
+            .hint
+            .as_ref()
+            .is_some_and(|hint| finds_nothing(hint, server))
+    {
+        warn("hint", "the server sends none that it reads");
+    }
+    if is_own && policy.attempts.0 == 1 && backoff.is_some() && !layer.wraps_next {
+        warn("backoff", "`attempts` is 1");
+    }
+    if is_own && policy.attempts.0 == 1 && policy.budget.is_some() {
+        warn("budget", "`attempts` is 1");
+    }
+    if policy.hedge.is_some()
+        && policy.overhead.is_none()
+        && server.is_instant()
+        && !layer.wraps_next
+    {
+        warn("hedge", "the server answers at once");
+    }
+    if policy.deadline.is_none() && policy.deadline_check != DeadlineCheck::Early {
+        warn("deadline_check", "there is no `deadline`");
+    }
+    if backoff.is_some_and(|backoff| backoff.is_always_capped()) {
+        warn("backoff.base", "`cap` is below it");
+    }
+    if policy.hint.as_ref().is_some_and(Hint::lacks_its_max) {
+        warn("hint.over_max", "there is no `max`");
+    }
+    if is_own && backoff.is_some_and(|backoff| backoff.cap_after_jitter && backoff.cap.is_none()) {
+        warn("backoff.cap_after_jitter", "there is no `cap`");
+    }
+    if server.advertise.is_none()
+        && policy
+            .adaptive
+            .as_ref()
+            .is_some_and(|adaptive| adaptive.method.needs_advertising())
+    {
+        warn("adaptive", "the server has no `advertise`");
+    }
+    warnings
+}
+
+fn finds_nothing(hint: &Hint, server: &server::Settings) -> bool {
+    let sends = |form| server.retry_after.form.contains(&form);
+    let is_sent = |source: &HintSource| match source {
+        HintSource::RetryAfter => [Form::Seconds, Form::Fractional, Form::Date]
+            .into_iter()
+            .any(sends),
+        HintSource::RetryAfterMs => sends(Form::Milliseconds),
+        HintSource::XAmzRetryAfter => sends(Form::Amz),
+        HintSource::Body => sends(Form::Body),
+        HintSource::Reset | HintSource::AnyReset => server.advertise.is_some(),
+    };
+    // Without a limit, the default `retry_after` is not a choice that the hint could be at odds with.
+    let could_hint = !server.limit.is_empty() || !server.retry_after.is_sent();
+    could_hint && hint.min_without.is_zero() && !hint.sources().iter().any(is_sent)
+}

@@ -1,0 +1,87 @@
+//! Server settings that are valid, but do nothing or mislead clients.
+
+use super::balancer::Balance;
+use super::fault::Effect;
+use super::queue::QueueSettings;
+use super::settings::{FanOut, Settings};
+use crate::protocol::Status;
+use crate::settings::Problem;
+
+impl Settings {
+    pub fn warnings(&self) -> Vec<Problem> {
+        let mut warnings = self.settings_without_effect();
+        for (name, limit) in &self.limit {
+            if limit.is_misnamed(name) {
+                let message = "counts requests, despite its name; give it a `unit`, and the workload a `cost` in that unit";
+                warnings.push(Problem::at(name, message).under("limit"));
+            }
+        }
+        if let Some(message) = self
+            .retry_after
+            .points_early(&self.limit, self.advertise.as_ref())
+        {
+            warnings.push(Problem::at("retry_after", message));
+        }
+        warnings
+    }
+
+    fn settings_without_effect(&self) -> Vec<Problem> {
+        let has_slow_fault = self
+            .fault
+            .values()
+            .any(|fault| matches!(fault.effect, Effect::Slow(_)));
+        let counts_in_progress = self
+            .limit
+            .values()
+            .any(|limit| limit.rule.counts_in_progress());
+        let no_service = !self.takes_time();
+        let mut warnings = Vec::new();
+        let mut warn = |key: &str, why: &str| warnings.push(Problem::no_effect(key, why));
+        if self.workers.is_none() && self.queue != QueueSettings::default() {
+            warn("queue", "`workers` is unlimited, so nothing queues");
+        }
+        if self.workers.is_some() && no_service && self.rejection_cost.is_zero() {
+            warn("workers", "`service` is 0");
+        }
+        if self.retry_after.misses_its_answers(&self.limit) && self.ban.is_none() {
+            warn(
+                "retry_after",
+                "only a limit's rejection has an exact wait; give `wait` a duration",
+            );
+        }
+        if self.cancel && no_service {
+            warn("cancel", "`service` is 0");
+        }
+        if has_slow_fault && no_service {
+            warn("fault", "it slows `service`, which is 0");
+        }
+        if counts_in_progress && no_service {
+            warn(
+                "limit",
+                "it counts attempts in progress, and `service` is 0",
+            );
+        }
+        if self.conflict && self.latency.is_zero() && no_service {
+            warn("conflict", "`latency` is 0, so writes never overlap");
+        }
+        if self.limit.is_empty() && self.ban.is_some() {
+            warn("ban", "there is no `limit` to reject anything");
+        }
+        if self.limit.is_empty() && self.advertise.is_some() {
+            warn("advertise", "there is no `limit`");
+        }
+        if self.replicas.0 == 1 && self.balance != Balance::default() {
+            warn("balance", "`replicas` is 1");
+        }
+        if self.depends_on.is_empty() && self.policy.is_some() {
+            warn("policy", "there is no `depends_on`");
+        }
+        if self.depends_on.len() < 2 && self.fan_out != FanOut::default() {
+            warn("fan_out", "`depends_on` names fewer than two services");
+        }
+        if self.error_rate.0 == 0.0 && self.error_status != Status::UNAVAILABLE {
+            warn("error_status", "`error_rate` is 0");
+        }
+        warnings
+    }
+}
