@@ -59,5 +59,6 @@ pub use engine::Random;
 pub use error::{Error, ErrorKind, Position};
 pub use policy::{Decision, Failure, RetryPolicy};
 pub use report::Format;
-pub use scenario::Scenario;
-pub use study::{Results, Row, Summary};
+pub use scenario::{Point, Scenario};
+pub use study::{Check, Comparison, Difference, Fate, Finding, Results, Row, Summary, Verdict};
+pub use trial::{Better, Metric, MetricUnit};

@@ -14,7 +14,7 @@ use super::trace::first_point;
 use crate::error::{Error, Result};
 use crate::live::{self, CostSource, Counts, Options};
 use crate::scenario::Plan;
-use crate::study::Observed;
+use crate::study::{Observed, Results};
 use crate::units::Nanos;
 
 #[derive(Args)]
@@ -146,7 +146,7 @@ impl Serve {
             tell("no attempt arrived, so there is no report");
             return Ok(());
         };
-        let results = Observed::new("serve", log, &plan).into_results(&plan);
+        let results = Results::observed_alone(Observed::new("serve", log, &plan), &plan);
         self.output.deliver(&results, self.output.open()?).map(drop)
     }
 

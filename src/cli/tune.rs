@@ -134,7 +134,7 @@ impl Tune {
         }
         scenario.clear_sweep();
         let study = Study::new(&scenario, None)?;
-        let usual = if study.columns.contains("goodput") {
+        let usual = if plan.document.workload.is_open_loop() {
             "lost"
         } else {
             "completion_s.p95"

@@ -80,7 +80,7 @@ pub(crate) fn page(topics: &[Topic], in_full: bool) -> Page {
                 Metric::NAMED
                     .iter()
                     .copied()
-                    .chain([Metric::Status(Status::TOO_MANY)])
+                    .chain([Metric::Status(Status::TOO_MANY.0)])
                     .map(metric)
                     .collect(),
             ),

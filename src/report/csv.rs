@@ -7,7 +7,7 @@ use csv::Writer;
 use indexmap::IndexSet;
 
 use crate::error::{Error, Result};
-use crate::study::{Results, Row, Study, Table, TrialSink};
+use crate::study::{Results, Row, Study, Summary, TrialSink, TrialValues};
 use crate::trial::Model;
 
 /// A spreadsheet would run text that begins like a formula, so such text gets an apostrophe.
@@ -47,6 +47,22 @@ fn header<'a>(
         .collect()
 }
 
+fn figures(summary: &Summary) -> [Option<f64>; 9] {
+    let low = summary.ci95.map(|[low, _]| low);
+    let high = summary.ci95.map(|[_, high]| high);
+    [
+        Some(summary.mean),
+        Some(summary.sd),
+        low,
+        high,
+        Some(summary.min),
+        Some(summary.p5),
+        Some(summary.p50),
+        Some(summary.p95),
+        Some(summary.max),
+    ]
+}
+
 pub(super) fn summary(results: &Results, out: &mut impl Write) -> io::Result<()> {
     let mut writer = Writer::from_writer(out);
     let names = [
@@ -67,35 +83,15 @@ pub(super) fn summary(results: &Results, out: &mut impl Write) -> io::Result<()>
         .map_err(io_error)?;
     for row in &results.rows {
         let labels = labels(row);
-        for (prefix, metrics) in row.sections() {
-            for (name, summary) in metrics {
-                let metric = if prefix.is_empty() {
-                    name.clone()
-                } else {
-                    format!("{prefix}.{name}")
-                };
-                let figures = summary.map(|s| {
-                    let [low, high] = [0, 1].map(|end| s.ci95.map(|interval| interval[end]));
-                    [
-                        Some(s.mean),
-                        Some(s.sd),
-                        low,
-                        high,
-                        Some(s.min),
-                        Some(s.p5),
-                        Some(s.p50),
-                        Some(s.p95),
-                        Some(s.max),
-                    ]
-                });
-                let figures = figures
-                    .unwrap_or_default()
-                    .map(|figure| figure.map_or(String::new(), |figure| figure.to_string()));
-                let start = [metric, summary.map_or(0, |summary| summary.n).to_string()];
-                writer
-                    .write_record(labels.iter().chain(&start).chain(&figures))
-                    .map_err(io_error)?;
-            }
+        for (metric, summary) in row.metrics() {
+            let count = summary.map_or(0, |summary| summary.n);
+            let figures = summary.map(figures).unwrap_or_default();
+            let texts =
+                figures.map(|figure| figure.map_or(String::new(), |figure| figure.to_string()));
+            let start = [metric, count.to_string()];
+            writer
+                .write_record(labels.iter().chain(&start).chain(&texts))
+                .map_err(io_error)?;
         }
     }
     writer.flush()
@@ -112,18 +108,18 @@ impl<W: Write> TrialsFile<W> {
         let mut writer = Writer::from_writer(out);
         let names = ["trial"]
             .into_iter()
-            .chain(study.columns.iter().map(String::as_str));
+            .chain(study.columns.keys().map(String::as_str));
         writer
             .write_record(header(study.points[0].keys(), names))
             .map_err(io_error)
             .map_err(Error::output)?;
         Ok(Self {
             writer,
-            columns: study.columns.clone(),
+            columns: study.columns.keys().cloned().collect(),
         })
     }
 
-    fn write(&mut self, row: &Row, model: &Model, table: &Table) -> csv::Result<()> {
+    fn write(&mut self, row: &Row, model: &Model, table: &TrialValues) -> csv::Result<()> {
         let own: IndexSet<_> = model
             .columns
             .iter()
@@ -136,14 +132,14 @@ impl<W: Write> TrialsFile<W> {
             .collect();
         let labels = labels(row);
         let mut field = String::new();
-        for (trial, values) in table.trials().enumerate() {
+        for trial in 0..table.column(0).len() {
             labels
                 .iter()
                 .chain([&trial.to_string()])
                 .try_for_each(|label| self.writer.write_field(label))?;
             for value in places.iter().map(|place| {
                 place
-                    .map(|place| values[place])
+                    .map(|place| table.column(place).get(trial))
                     .filter(|value| value.is_finite())
             }) {
                 field.clear();
@@ -159,7 +155,7 @@ impl<W: Write> TrialsFile<W> {
 }
 
 impl<W: Write + Send> TrialSink for TrialsFile<W> {
-    fn take(&mut self, row: &Row, model: &Model, table: &Table) -> Result {
+    fn take(&mut self, row: &Row, model: &Model, table: &TrialValues) -> Result {
         self.write(row, model, table)
             .map_err(|error| Error::new(format!("cannot write trials.csv: {error}")))
     }

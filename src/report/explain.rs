@@ -1,20 +1,20 @@
 //! What a policy does, worked out from its settings without a trial.
 
 use super::charts;
-use super::digest::describe;
-use super::figures::Measure;
 use super::folder::Folder;
-use super::page::{Block, Grid, Page};
+use super::page::{Block, Fact, Grid, Page};
+use super::server::describe;
 use crate::error::Result;
 use crate::policy::{Attempts, Policy};
 use crate::scenario::Floor;
 use crate::study::{Patience, Waits};
+use crate::trial::MetricUnit;
 use crate::trial::{Layer, Model};
 use crate::units::Unit;
 
 const RETRIES_SHOWN: usize = 10;
 
-type Facts = Vec<(String, String)>;
+type Facts = Vec<Fact>;
 
 /// Explains each named model's policy. `has_scenario` says whether their server and workload mean anything.
 pub(crate) fn page(title: &str, models: &[(String, Model)], has_scenario: bool) -> Page {
@@ -22,9 +22,9 @@ pub(crate) fn page(title: &str, models: &[(String, Model)], has_scenario: bool) 
     if let (true, Some((_, model))) = (has_scenario, models.first()) {
         page.title = title.to_owned();
         page.push(Block::Facts(vec![
-            ("Workload".into(), model.workload().describe()),
-            ("Server".into(), describe(model.server())),
-            ("Binds first".into(), binding(model)),
+            Fact::new("Workload", model.workload().describe()),
+            Fact::new("Server", describe(model.server())),
+            Fact::new("Binds first", binding(model)),
         ]));
     }
     for (name, model) in models {
@@ -59,7 +59,7 @@ pub(crate) fn page(title: &str, models: &[(String, Model)], has_scenario: bool) 
         page.push(Block::Facts(
             totals(&stack, patience)
                 .into_iter()
-                .chain(warnings.map(|text| ("Warning".into(), text)))
+                .chain(warnings.map(|text| Fact::new("Warning", text)))
                 .collect(),
         ));
     }
@@ -89,7 +89,11 @@ fn binding(model: &Model) -> String {
         .collect();
     let need = |floor: &Floor| match floor.seconds {
         f64::INFINITY => format!("{} never admits them all", floor.cause),
-        seconds => format!("{} needs {}", floor.cause, Measure::Seconds.show(seconds)),
+        seconds => format!(
+            "{} needs {}",
+            floor.cause,
+            MetricUnit::Seconds.show(seconds)
+        ),
     };
     if bounds.is_empty() {
         "nothing holds these calls back".into()
@@ -211,7 +215,7 @@ fn rules(layer: &Layer, model: &Model) -> Facts {
     ];
     facts
         .into_iter()
-        .filter_map(|(label, text)| Some((label.to_owned(), text?)))
+        .filter_map(|(label, text)| Some(Fact::new(label, text?)))
         .collect()
 }
 
@@ -254,7 +258,7 @@ fn waits(policy: &Policy) -> Grid {
 fn totals(stack: &[&Layer], patience: Patience) -> Facts {
     let [least, mean, greatest] = patience
         .seconds
-        .map(|seconds| Measure::Seconds.show(seconds));
+        .map(|seconds| MetricUnit::Seconds.show(seconds));
     let waiting = match least == greatest || patience.seconds[1].is_infinite() {
         true => mean,
         false => format!("{mean} on average, {least} to {greatest}"),
@@ -274,12 +278,9 @@ fn totals(stack: &[&Layer], patience: Patience) -> Facts {
         "unlimited".into()
     };
     vec![
-        (
-            "Patience".into(),
-            format!("{waiting}, if no answer has a hint"),
-        ),
-        (
-            "Worst case".into(),
+        Fact::new("Patience", format!("{waiting}, if no answer has a hint")),
+        Fact::new(
+            "Worst case",
             format!("{product}{attempts} attempts for one call"),
         ),
     ]
@@ -309,7 +310,7 @@ fn about_backoff(policy: &Policy) -> Option<String> {
     (is_idle && longest < cap.as_secs()).then(|| {
         format!(
             "the cap of {cap} is never reached: the longest wait is {}",
-            Measure::Seconds.show(longest)
+            MetricUnit::Seconds.show(longest)
         )
     })
 }
@@ -327,7 +328,7 @@ fn against_server(model: &Model, stack: &[&Layer], patience: Patience) -> Vec<St
         && pacers().next().is_none()
     {
         let [own, needed] =
-            [patience.seconds[1], floor.seconds].map(|seconds| Measure::Seconds.show(seconds));
+            [patience.seconds[1], floor.seconds].map(|seconds| MetricUnit::Seconds.show(seconds));
         warnings.push(format!("its patience of {own} is shorter than the refill: {} needs {needed} for the calls that start together", floor.cause));
     }
     for (name, limit) in &server.limit {
@@ -350,7 +351,7 @@ fn against_server(model: &Model, stack: &[&Layer], patience: Patience) -> Vec<St
             } else {
                 &limit.unit
             };
-            let [total, allowed] = [total, allowed].map(|rate| Measure::Count.show(rate));
+            let [total, allowed] = [total, allowed].map(|rate| MetricUnit::Count.show(rate));
             warnings.push(format!("{} pacers at {} add up to {total}{unit}/s, past the {allowed}/s that limit `{name}` allows them together", counters(pacer.scope), pacer.rate));
         }
     }

@@ -2,41 +2,15 @@
 
 use serde_json::Value;
 
-use crate::scenario::{Point, Scale};
+use crate::scenario::{Point, Scale, VARIANT};
 use crate::study::{Row, Summary};
+use crate::trial::MetricUnit;
 
-/// What a number measures.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Measure {
-    Count,
-    Ratio,
-    Seconds,
-    Share,
-}
-
-impl Measure {
-    /// The measure of a metric, by its name or that of one of its statistics.
-    pub fn of(metric: &str) -> Self {
-        let is = |names: &[&str]| {
-            metric
-                .split('.')
-                .any(|part| names.iter().any(|name| part.ends_with(name)))
-        };
-        if is(&["_s"]) {
-            Self::Seconds
-        } else if is(&["collapsed", "banned", "_share", "success_rate"]) {
-            Self::Share
-        } else if is(&["attempts_per_call", "amplification", "fairness"]) {
-            Self::Ratio
-        } else {
-            Self::Count
-        }
-    }
-
+impl MetricUnit {
     /// The factor and the suffix that suit values of about this size.
-    pub fn unit(self, size: f64) -> (f64, &'static str) {
+    pub(super) fn scale(self, size: f64) -> (f64, &'static str) {
         match (self, size.abs()) {
-            (Self::Share, _) => (100.0, "%"),
+            (Self::Share | Self::Probability, _) => (100.0, "%"),
             (Self::Seconds, 7_200.0..) => (1.0 / 3_600.0, " h"),
             (Self::Seconds, 1_000.0..) => (1.0 / 60.0, " min"),
             (Self::Seconds, 1e-9..0.9995) => (1e3, " ms"),
@@ -47,35 +21,39 @@ impl Measure {
         }
     }
 
+    /// About three significant digits. A value that is not quite 0 or 100% is never shown as if it were.
     fn digits(self, value: f64) -> String {
-        let decimals = match (self, value.abs()) {
-            (_, 99.95..) if self != Self::Share || value.abs() >= 100.0 => 0,
-            (Self::Share, 99.95..) => return ">99.9".into(),
-            (Self::Count | Self::Share, _) | (_, 0.0) if value.fract() == 0.0 => 0,
-            (_, ..0.095) => {
-                return if value.abs() < 1e-4 {
-                    format!("{value:.0e}")
-                } else {
-                    format!("{value:.*}", (1.0 - value.abs().log10().floor()) as usize)
-                };
-            }
-            (Self::Ratio, ..9.995) | (_, ..0.995) => 2,
-            _ => 1,
+        let size = value.abs();
+        if self.is_fraction() && (99.95..100.0).contains(&size) {
+            return ">99.9".into();
+        }
+        if size > 0.0 && size < 1e-4 {
+            return format!("{value:.0e}");
+        }
+        let is_whole_count = value.fract() == 0.0 && (self == Self::Count || self.is_fraction());
+        let decimals = if size >= 99.95 || size == 0.0 || is_whole_count {
+            0
+        } else if size < 0.095 {
+            (1.0 - size.log10().floor()) as usize
+        } else if size < 0.995 || (self == Self::Ratio && size < 9.995) {
+            2
+        } else {
+            1
         };
         format!("{value:.decimals$}")
     }
 
-    pub fn show(self, value: f64) -> String {
+    pub(super) fn show(self, value: f64) -> String {
         if value.is_infinite() {
             return "unlimited".into();
         }
-        let (factor, suffix) = self.unit(value);
+        let (factor, suffix) = self.scale(value);
         format!("{}{suffix}", self.digits(value * factor))
     }
 
     /// `low` to `high`, in the unit of `middle`, which is not repeated.
-    pub fn range(self, middle: f64, [low, high]: [f64; 2]) -> String {
-        let (factor, suffix) = self.unit(middle);
+    pub(super) fn range(self, middle: f64, [low, high]: [f64; 2]) -> String {
+        let (factor, suffix) = self.scale(middle);
         let suffix = if matches!(self, Self::Count | Self::Ratio) {
             suffix
         } else {
@@ -89,9 +67,17 @@ impl Measure {
         )
     }
 
-    /// The mean, and in brackets its [`spread`] if that shows.
-    pub fn with_spread(self, metric: &str, summary: &Summary) -> String {
-        let [low, high] = spread(metric, summary);
+    /// The 5th to 95th percentile of trials; for a probability, its 95% interval.
+    pub(super) fn spread(self, summary: &Summary) -> [f64; 2] {
+        match summary.ci95 {
+            Some(interval) if self == Self::Probability => interval,
+            _ => [summary.p5, summary.p95],
+        }
+    }
+
+    /// The mean, and in brackets its spread if that shows.
+    pub(super) fn with_spread(self, summary: &Summary) -> String {
+        let [low, high] = self.spread(summary);
         if self.show(low) == self.show(high) && self.show(low) == self.show(summary.mean) {
             self.show(summary.mean)
         } else {
@@ -101,14 +87,6 @@ impl Measure {
                 self.range(summary.mean, [low, high])
             )
         }
-    }
-}
-
-/// The 5th to 95th percentile of trials; for a yes or no, the interval of its probability.
-pub(super) fn spread(metric: &str, summary: &Summary) -> [f64; 2] {
-    match summary.ci95 {
-        Some(interval) if matches!(metric, "collapsed" | "banned") => interval,
-        _ => [summary.p5, summary.p95],
     }
 }
 
@@ -155,10 +133,18 @@ pub(super) fn quantities<'v>(
     Scale::common(values).filter(|_| key != "seed" && !key.ends_with("status"))
 }
 
+/// Whether the last varied key is a quantity in these rows.
+pub(super) fn is_ordered(rows: &[&Row]) -> bool {
+    let Some((key, _)) = rows[0].point.last() else {
+        return false;
+    };
+    quantities(key, rows.iter().filter_map(|row| row.point.values().last())).is_some()
+}
+
 /// Such as `clients = 50, burst = 20`.
 pub(super) fn place(row: &Row) -> String {
     let setting = |(key, value): (&str, String)| {
-        if key == "variant" {
+        if key == VARIANT {
             value
         } else {
             format!("{} = {value}", short_key(key, &row.point))
@@ -179,7 +165,7 @@ pub(super) fn listed(names: &[String]) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::Measure::*;
+    use super::MetricUnit::*;
 
     #[test]
     fn rounding_never_hides_a_loss() {

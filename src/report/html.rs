@@ -92,7 +92,7 @@ fn block(block: &Block) -> Markup {
             Block::Text(text) => p { (prose(text)) },
             Block::Code(text) => pre { (text) },
             Block::Verdict(lines) => div .verdict { @for line in lines { p { (prose(line)) } } },
-            Block::Facts(facts) => dl { @for (label, text) in facts { dt { (plain(label)) } dd { (prose(text)) } } },
+            Block::Facts(facts) => dl { @for fact in facts { dt { (fact.label) } dd { (prose(&fact.text)) } } },
             Block::Grid(grid) => (table(grid)),
         }
     }

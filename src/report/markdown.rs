@@ -2,7 +2,7 @@
 
 use super::charts::Chart;
 use super::figures::plain;
-use super::page::{Block, Grid, Page};
+use super::page::{Block, Fact, Grid, Page};
 
 /// `text`, with nothing left that Markdown would act on but simple code spans, whose content stays text.
 fn escaped(text: &str) -> String {
@@ -65,7 +65,7 @@ impl Page {
                 .join("\n\n"),
             Block::Facts(facts) => facts
                 .iter()
-                .map(|(label, text)| format!("- **{}:** {}", escaped(label), escaped(text)))
+                .map(|Fact { label, text }| format!("- **{}:** {}", escaped(label), escaped(text)))
                 .collect::<Vec<_>>()
                 .join("\n"),
             Block::Grid(grid) if grid.caption.is_empty() => table(grid),

@@ -2,9 +2,8 @@
 
 pub(crate) mod catalogue;
 mod charts;
-mod columns;
+mod context;
 mod csv;
-mod digest;
 pub(crate) mod explain;
 mod figures;
 mod findings;
@@ -12,6 +11,11 @@ mod folder;
 mod html;
 mod markdown;
 mod page;
+mod reality;
+mod requirements;
+mod server;
+mod summary;
+mod tables;
 mod terminal;
 pub(crate) mod trace;
 pub(crate) mod tuning;
@@ -22,13 +26,13 @@ use std::path::Path;
 pub(crate) use csv::TrialsFile;
 #[cfg(feature = "serve")]
 pub(crate) use csv::as_text;
-pub(crate) use findings::failures;
 pub(crate) use folder::{Folder, abandon_unfinished};
 pub(crate) use page::Page;
+pub(crate) use requirements::failures;
 
 use crate::error::{Error, Result};
 use crate::study::Results;
-use digest::Context;
+use context::Context;
 
 /// A way to write [`Results`] as text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,19 +71,21 @@ impl Results {
         let text = match format {
             Format::Json => return write_json(self, out),
             Format::Csv => return csv::summary(self, out).map_err(Error::output),
-            Format::Table => Context::new(self)?.page().terminal(),
-            Format::Markdown => Context::new(self)?.page().markdown(&[]),
+            Format::Table => summary::page(&Context::new(self, &self.setup()?)).terminal(),
+            Format::Markdown => summary::page(&Context::new(self, &self.setup()?)).markdown(&[]),
             Format::Html => {
-                let context = Context::new(self)?;
-                html::render(&context.page(), &charts::draw(&context), self)
+                let setup = self.setup()?;
+                let context = Context::new(self, &setup);
+                html::render(&summary::page(&context), &charts::draw(&context), self)
             }
         };
         out.write_all(text.as_bytes()).map_err(Error::output)
     }
 
     pub(crate) fn stage(&self, folder: &mut Folder) -> Result {
-        let context = Context::new(self)?;
-        let page = context.page();
+        let setup = self.setup()?;
+        let context = Context::new(self, &setup);
+        let page = summary::page(&context);
         let charts = charts::draw(&context);
         self.write(Format::Json, &mut folder.create("result.json")?)?;
         self.write(Format::Csv, &mut folder.create("summary.csv")?)?;

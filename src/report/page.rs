@@ -11,12 +11,26 @@ pub(super) enum Block {
     Heading(String),
     Text(String),
     /// Lines that belong together, each with a label.
-    Facts(Vec<(String, String)>),
+    Facts(Vec<Fact>),
     /// What the reader should take away.
     Verdict(Vec<String>),
     Grid(Grid),
     /// TOML, to copy as it is.
     Code(String),
+}
+
+pub(super) struct Fact {
+    pub label: &'static str,
+    pub text: String,
+}
+
+impl Fact {
+    pub fn new(label: &'static str, text: impl Into<String>) -> Self {
+        Self {
+            label,
+            text: text.into(),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -25,11 +39,11 @@ pub(super) struct Grid {
     pub headers: Vec<String>,
     /// This many columns, from the left, hold text rather than numbers.
     pub labels: usize,
-    pub lines: Vec<Line>,
+    pub lines: Vec<GridRow>,
 }
 
 #[derive(Default)]
-pub(super) struct Line {
+pub(super) struct GridRow {
     /// The place of its policy in `compare`.
     pub policy: Option<usize>,
     pub cells: Vec<Cell>,
@@ -54,12 +68,30 @@ impl<T: Into<String>> From<T> for Cell {
 }
 
 impl Grid {
+    /// In characters, with a gap of two before each column.
+    pub fn width(&self) -> usize {
+        let column_width = |(column, header): (usize, &String)| {
+            let cells = self.lines.iter().map(|line| &line.cells[column].text);
+            cells
+                .chain([header])
+                .map(|text| text.chars().count())
+                .max()
+                .unwrap_or(0)
+        };
+        self.headers
+            .iter()
+            .enumerate()
+            .map(column_width)
+            .map(|width| width + 2)
+            .sum()
+    }
+
     pub fn new(
         headers: &[&str],
         labels: usize,
         lines: impl IntoIterator<Item = Vec<String>>,
     ) -> Self {
-        let line = |cells: Vec<String>| Line {
+        let line = |cells: Vec<String>| GridRow {
             policy: None,
             cells: cells.into_iter().map(Cell::from).collect(),
         };

@@ -4,7 +4,7 @@ use comfy_table::{CellAlignment, ContentArrangement, Table};
 use textwrap::Options;
 
 use super::figures::plain;
-use super::page::{Block, Grid, Page};
+use super::page::{Block, Fact, Grid, Page};
 
 const WIDTH: usize = 100;
 
@@ -29,13 +29,13 @@ impl Page {
             Block::Facts(facts) => {
                 let width = facts
                     .iter()
-                    .map(|(label, _)| label.chars().count())
+                    .map(|fact| fact.label.chars().count())
                     .max()
                     .unwrap_or(0)
                     .min(24)
                     + 2;
                 let indent = " ".repeat(width);
-                let fact = |(label, text): &(String, String)| {
+                let fact = |Fact { label, text }: &Fact| {
                     fill(
                         &format!("{:width$}{text}", format!("{label}  ")),
                         Options::new(WIDTH).subsequent_indent(&indent),

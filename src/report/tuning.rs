@@ -1,14 +1,14 @@
 //! What `tune` found.
 
 use super::charts;
-use super::columns::heading;
-use super::figures::{Measure, listed};
+use super::figures::listed;
 use super::folder::Folder;
-use super::page::{Block, Grid, Page};
+use super::page::{Block, Fact, Grid, Page};
 use super::write_json;
 use crate::error::Result;
 use crate::scenario::{FORMAT, Plan};
 use crate::study::{Tipping, Tuned};
+use crate::trial::{Metric, MetricUnit};
 
 /// One search for each compared policy. This is also `tune.json`.
 #[derive(serde::Serialize)]
@@ -85,7 +85,7 @@ fn add_tuned(page: &mut Page, tuned: &Tuned) {
     )));
     page.push(Block::Facts(
         row.point()
-            .map(|(key, value)| ("Winner".to_owned(), format!("{key} = {value}")))
+            .map(|(key, value)| Fact::new("Winner", format!("{key} = {value}")))
             .collect(),
     ));
     let inline = |(key, value): (&String, &serde_json::Value)| {
@@ -112,26 +112,25 @@ fn add_tuned(page: &mut Page, tuned: &Tuned) {
         tuned
             .warnings
             .iter()
-            .map(|warning| ("Note".to_owned(), warning.clone()))
+            .map(|warning| Fact::new("Note", warning))
             .collect(),
     ));
     let metrics = [
-        tuned.load_metric.as_str(),
-        "attempts_per_call",
-        "lost",
-        &tuned.time_metric,
+        tuned.load_metric,
+        Metric::AttemptsPerCall,
+        Metric::Lost,
+        tuned.time_metric,
     ];
     let figures = metrics.map(|metric| {
-        row.metric(metric).map_or("–".into(), |summary| {
-            Measure::of(metric).with_spread(metric, summary)
-        })
+        row.get(metric)
+            .map_or("–".into(), |summary| metric.unit().with_spread(summary))
     });
     let goal = tuned
         .value
-        .map_or("–".into(), |value| Measure::of(&tuned.goal).show(value));
+        .map_or("–".into(), |value| tuned.goal_unit.show(value));
     let headers: Vec<&str> = [tuned.goal.as_str()]
         .into_iter()
-        .chain(metrics.map(heading))
+        .chain(metrics.map(Metric::heading))
         .collect();
     let caption = format!(
         "Measured on fresh seeds (--seed {}), after {} candidates ran in full.",
@@ -152,7 +151,7 @@ fn add_tuned(page: &mut Page, tuned: &Tuned) {
                 check.condition,
                 check
                     .value
-                    .map_or("missing".into(), |value| Measure::Count.show(value))
+                    .map_or("missing".into(), |value| MetricUnit::Count.show(value))
             )
         })
         .collect();
@@ -174,7 +173,7 @@ fn tipping_sentence(tipping: &Tipping) -> String {
             .as_str()
             .map_or_else(|| value.to_string(), String::from)
     };
-    let risk = Measure::Share.show(tipping.risk);
+    let risk = MetricUnit::Share.show(tipping.risk);
     let is_top = |value: &serde_json::Value| {
         tipping
             .probes

@@ -30,11 +30,12 @@ mod warnings;
 
 pub(crate) use attachments::Attachments;
 pub use definition::Scenario;
-pub(crate) use document::FORMAT;
+pub(crate) use document::{Document, FORMAT};
 pub(crate) use edit::VARIANT;
 pub(crate) use floor::Floor;
 pub(crate) use mistakes::with_advice_on_columns;
-pub(crate) use plan::{Plan, Point};
+pub(crate) use plan::Plan;
+pub use plan::Point;
 pub(crate) use sweep::{Scale, Span};
 pub(crate) use text::read_text;
 pub(crate) use warnings::{Warning, inspect};

@@ -22,7 +22,7 @@ use crate::trial::Model;
 const MOST_ROWS: usize = 500_000;
 
 /// The value of each varied key.
-pub(crate) type Point = IndexMap<String, Value>;
+pub type Point = IndexMap<String, Value>;
 
 #[derive(Debug)]
 pub(crate) struct Plan {

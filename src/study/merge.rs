@@ -1,60 +1,13 @@
-//! Splitting a sweep over machines, and joining the parts.
+//! Joining the shards of a sweep.
 
 use std::collections::HashMap;
-use std::fmt;
-use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Results;
+use super::results::Results;
+use super::shard::Shard;
 use crate::error::{Error, Result};
 use crate::scenario::Point;
-
-/// Every `of`th point of a sweep, beginning with point `number`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Shard {
-    number: usize,
-    of: usize,
-}
-
-impl FromStr for Shard {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
-        let parsed = text.split_once('/').and_then(|(number, of)| {
-            Some(Self {
-                number: number.trim().parse().ok()?,
-                of: of.trim().parse().ok()?,
-            })
-        });
-        parsed
-            .filter(|shard| (1..=shard.of).contains(&shard.number))
-            .ok_or("expected K/N with K from 1 to N, such as 2/8")
-    }
-}
-
-impl fmt::Display for Shard {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.number, self.of)
-    }
-}
-
-impl Shard {
-    pub(super) fn select(self, points: Vec<Point>) -> Result<Vec<Point>> {
-        if self.of > points.len() {
-            return Err(Error::new(format!(
-                "--shard {self}: there are more shards than the {} sweep points",
-                points.len()
-            )));
-        }
-        Ok(points
-            .into_iter()
-            .skip(self.number - 1)
-            .step_by(self.of)
-            .collect())
-    }
-}
 
 /// Joins the shards, each with its file's name, into the result of an unsharded run.
 pub(crate) fn merge(mut parts: Vec<(String, Results)>) -> Result<Results> {

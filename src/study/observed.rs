@@ -5,7 +5,9 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Row, Summary, Timeline};
+use super::row::Row;
+use super::statistics::Summary;
+use super::timeline::Timeline;
 use crate::logs::Log;
 use crate::protocol::{Reason, Response, Status};
 use crate::scenario::Plan;
@@ -41,7 +43,7 @@ pub(crate) struct Observed {
     pub alone: bool,
     /// How far a time may be off because of the log's stamps.
     pub resolution_s: f64,
-    pub metrics: IndexMap<String, f64>,
+    pub metrics: IndexMap<Metric, f64>,
     #[serde(skip)]
     log: Option<Arc<Log>>,
     /// The statuses that the scenario's limits answer with.
@@ -77,13 +79,13 @@ impl Observed {
         let values = Metric::NAMED
             .iter()
             .filter(known)
-            .map(|metric| (metric.to_string(), tally.value(*metric)));
+            .map(|metric| (*metric, tally.value(*metric)));
         observed.metrics = values.filter(|(_, value)| value.is_finite()).collect();
         observed
     }
 
     pub fn has_calls(&self) -> bool {
-        self.metrics.contains_key(&Metric::Calls.to_string())
+        self.metrics.contains_key(&Metric::Calls)
     }
 
     /// A row of one trial.
@@ -91,24 +93,11 @@ impl Observed {
         let metrics = self
             .metrics
             .iter()
-            .map(|(name, value)| (name.clone(), Summary::of([*value].into_iter(), false)));
+            .map(|(name, value)| (*name, Summary::of([*value].into_iter(), false)));
         Row {
             policy: Self::NAME.into(),
             metrics: metrics.collect(),
             ..Row::default()
-        }
-    }
-
-    #[cfg(feature = "serve")]
-    pub fn into_results(self, plan: &Plan) -> super::Results {
-        use super::Results;
-        Results {
-            rows: vec![self.row()],
-            observed: Some(Self {
-                alone: true,
-                ..self
-            }),
-            ..Results::empty(plan)
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
-use super::Summary;
+use super::values::TrialValues;
 use crate::error::{Error, Result};
 use crate::trial::{Model, Overrun, Trial, Workspace};
 
@@ -29,31 +29,6 @@ pub(crate) trait Progress: Sync {
 pub(crate) struct Silent;
 
 impl Progress for Silent {}
-
-/// One model's values: a line for each trial, a column for each metric.
-pub(crate) struct Table {
-    width: usize,
-    runs: Vec<Vec<f64>>,
-}
-
-impl Table {
-    pub fn trials(&self) -> impl Iterator<Item = &[f64]> {
-        self.runs
-            .iter()
-            .flat_map(|run| run.chunks_exact(self.width))
-    }
-
-    pub fn column(&self, place: usize) -> impl Iterator<Item = f64> {
-        self.trials().map(move |values| values[place])
-    }
-
-    pub fn summary(&self, model: &Model, place: usize) -> Option<Summary> {
-        Summary::of(
-            self.column(place),
-            model.columns[place].metric.is_yes_or_no(),
-        )
-    }
-}
 
 pub(crate) struct Runner<'a> {
     threads: usize,
@@ -87,7 +62,7 @@ impl<'a> Runner<'a> {
         &self,
         models: &[(&Model, u64)],
         stop_early: bool,
-    ) -> Vec<std::result::Result<Table, (usize, Overrun)>> {
+    ) -> Vec<std::result::Result<TrialValues, (usize, Overrun)>> {
         let failures: Vec<OnceLock<(usize, Overrun)>> =
             models.iter().map(|_| OnceLock::new()).collect();
         let tasks_of = |(index, (model, trials)): (usize, &(&Model, u64))| {
@@ -127,13 +102,10 @@ impl<'a> Runner<'a> {
             .collect();
         let mut tables: Vec<_> = models
             .iter()
-            .map(|(model, _)| Table {
-                width: model.columns.len(),
-                runs: Vec::new(),
-            })
+            .map(|(model, _)| TrialValues::new(model))
             .collect();
         for ((index, _), run) in tasks.iter().zip(runs) {
-            tables[*index].runs.push(run);
+            tables[*index].extend(&run);
         }
         tables
             .into_iter()

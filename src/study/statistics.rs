@@ -35,13 +35,13 @@ pub struct Summary {
 
 impl Summary {
     /// NaN stands for a trial without the metric; `None` if all are.
-    pub(crate) fn of(values: impl Iterator<Item = f64>, is_yes_or_no: bool) -> Option<Self> {
+    pub(crate) fn of(values: impl Iterator<Item = f64>, is_probability: bool) -> Option<Self> {
         let mut values: Vec<f64> = values.filter(|value| value.is_finite()).collect();
         let Moments { n, mean, sd } = Moments::of(values.iter().copied())?;
         values.sort_unstable_by(f64::total_cmp);
         let rank = |percent: usize| values[(values.len() * percent).div_ceil(100).max(1) - 1];
         let ci95 = (n > 1).then(|| {
-            if is_yes_or_no {
+            if is_probability {
                 wilson(mean, n)
             } else {
                 student(mean, sd, n)
@@ -63,22 +63,25 @@ impl Summary {
 
 /// One row's values minus another's, trial by trial.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Difference {
+#[non_exhaustive]
+pub struct Difference {
+    /// The trials in which both rows have the metric.
     pub n: u64,
+    /// The mean difference.
     pub mean: f64,
+    /// Its 95% confidence interval; `None` for one trial.
     pub ci95: Option<[f64; 2]>,
     /// Whether the interval leaves out zero.
     pub clear: bool,
 }
 
 impl Difference {
-    pub fn of(a: &[f64], b: &[f64]) -> Option<Self> {
-        let Moments { n, mean, sd } = Moments::of(
-            a.iter()
-                .zip(b)
-                .map(|(a, b)| a - b)
-                .filter(|gap| gap.is_finite()),
-        )?;
+    pub(crate) fn of(
+        a: impl Iterator<Item = f64> + Clone,
+        b: impl Iterator<Item = f64> + Clone,
+    ) -> Option<Self> {
+        let Moments { n, mean, sd } =
+            Moments::of(a.zip(b).map(|(a, b)| a - b).filter(|gap| gap.is_finite()))?;
         let ci95 = (n > 1).then(|| student(mean, sd, n));
         Some(Self {
             n,
@@ -89,9 +92,8 @@ impl Difference {
     }
 }
 
-pub(super) fn mean(values: &[f64]) -> Option<f64> {
-    Moments::of(values.iter().copied().filter(|value| value.is_finite()))
-        .map(|moments| moments.mean)
+pub(super) fn mean(values: impl Iterator<Item = f64> + Clone) -> Option<f64> {
+    Moments::of(values.filter(|value| value.is_finite())).map(|moments| moments.mean)
 }
 
 struct Moments {
@@ -104,11 +106,17 @@ impl Moments {
     /// Sums run in trial order, and from the first value so that equal values have exactly that mean.
     fn of(values: impl Iterator<Item = f64> + Clone) -> Option<Self> {
         let first = values.clone().next()?;
-        let (n, total) = values.clone().fold((0, 0.0), |(n, total), value| {
-            (n + 1, total + (value - first))
-        });
-        let mean = (first * n as f64 + total) / n as f64;
-        let mean = if total == 0.0 { first } else { mean };
+        let mut n = 0;
+        let mut total = 0.0;
+        for value in values.clone() {
+            n += 1;
+            total += value - first;
+        }
+        let mean = if total == 0.0 {
+            first
+        } else {
+            (first * n as f64 + total) / n as f64
+        };
         let squares: f64 = values.map(|value| (value - mean) * (value - mean)).sum();
         Some(Self {
             n,
@@ -196,12 +204,12 @@ mod tests {
     fn pairing_finds_a_small_steady_gap_among_large_swings() {
         let a = [10.0, 500.0, 30.0, 900.0];
         assert!(
-            Difference::of(&a, &[9.0, 499.1, 28.9, 899.0])
+            Difference::of(a.into_iter(), [9.0, 499.1, 28.9, 899.0].into_iter())
                 .unwrap()
                 .clear
         );
         assert!(
-            !Difference::of(&a, &[11.0, 499.0, 31.0, 898.0])
+            !Difference::of(a.into_iter(), [11.0, 499.0, 31.0, 898.0].into_iter())
                 .unwrap()
                 .clear
         );

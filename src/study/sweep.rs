@@ -3,9 +3,15 @@
 use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 
+use super::criteria::Criteria;
 use super::requirement::Requirement;
-use super::verdict::Contest;
-use super::{Results, Row, Runner, Shard, Table};
+use super::results::Results;
+use super::row::Row;
+use super::runner::Runner;
+use super::shard::Shard;
+use super::statistic::MetricNames;
+use super::values::TrialValues;
+use super::verdict::{Entrant, judge};
 use crate::error::{Error, Result};
 use crate::scenario::{Plan, Point, Scenario, inspect};
 use crate::trial::Model;
@@ -17,7 +23,7 @@ const MOST_WARNINGS: usize = 20;
 
 /// Receives each row's trials, in order, before they are dropped.
 pub(crate) trait TrialSink: Send {
-    fn take(&mut self, row: &Row, model: &Model, table: &Table) -> Result;
+    fn take(&mut self, row: &Row, model: &Model, table: &TrialValues) -> Result;
 }
 
 /// A scenario whose every point has been checked.
@@ -25,7 +31,7 @@ pub(crate) struct Study {
     pub plan: Plan,
     pub points: Vec<Point>,
     /// Every metric that any point has.
-    pub columns: IndexSet<String>,
+    pub columns: MetricNames,
     pub warnings: Vec<String>,
     pub(super) requirements: Vec<Requirement>,
     shard: Option<Shard>,
@@ -44,7 +50,7 @@ impl Study {
     pub fn new(scenario: &Scenario, shard: Option<Shard>) -> Result<Self> {
         let plan = Plan::new(scenario)?;
         let points = plan.points()?;
-        let mut columns = IndexSet::new();
+        let mut columns = MetricNames::new();
         let mut footprint = 0;
         let mut warnings: IndexMap<_, usize> = IndexMap::new();
         for batch in points.chunks(POINTS_PER_BATCH) {
@@ -103,7 +109,7 @@ impl Study {
             ..Results::empty(&self.plan)
         };
         runner.install(self.footprint, || {
-            let mut contest = Contest::default();
+            let mut entrants = Vec::new();
             for points in self.points.chunks(POINTS_PER_BATCH) {
                 let entries: Vec<Vec<Entry>> = points
                     .par_iter()
@@ -116,9 +122,16 @@ impl Study {
                         if let Some(sink) = &mut sink {
                             sink.take(&row, &entry.model, &table)?;
                         }
-                        if contest.enter(&row, &entry.model, &table) == policies {
+                        entrants.push(Entrant::new(
+                            entry.policy,
+                            row.fails_outright(),
+                            &entry.model,
+                            &table,
+                        ));
+                        if entrants.len() == policies {
                             let (comparisons, verdict) =
-                                std::mem::take(&mut contest).judge(entry.point);
+                                judge(entry.point, Criteria::of(&entry.model), &entrants);
+                            entrants.clear();
                             results.comparisons.extend(comparisons);
                             results.verdicts.push(verdict);
                         }
@@ -143,7 +156,7 @@ impl Study {
         self.plan.document.compare.iter().map(entry).collect()
     }
 
-    fn run_batch(&self, runner: &Runner, batch: &[Entry]) -> Result<Vec<(Row, Table)>> {
+    fn run_batch(&self, runner: &Runner, batch: &[Entry]) -> Result<Vec<(Row, TrialValues)>> {
         let models: Vec<_> = batch
             .iter()
             .map(|entry| (&entry.model, entry.trials))
@@ -160,14 +173,17 @@ impl Study {
                 .collect();
             Error::new(format!("policy `{policy}`{place}: {overrun}"))
         })?;
-        let row = |(entry, table): (&Entry, Table)| {
-            let mut row = Row::new(entry.policy, entry.point, &entry.model, &table);
-            row.requirements = self
-                .requirements
-                .iter()
-                .map(|requirement| requirement.check(&entry.model, &table))
-                .collect();
-            (row, table)
+        let row = |(entry, table): (&Entry, TrialValues)| {
+            (
+                Row::new(
+                    entry.policy,
+                    entry.point,
+                    &entry.model,
+                    &table,
+                    &self.requirements,
+                ),
+                table,
+            )
         };
         Ok(batch.par_iter().zip(tables).map(row).collect())
     }
@@ -177,9 +193,9 @@ impl Study {
 fn survey(
     plan: &Plan,
     point: &Point,
-) -> Result<(Vec<String>, u64, IndexSet<crate::scenario::Warning>)> {
+) -> Result<(MetricNames, u64, IndexSet<crate::scenario::Warning>)> {
     let document = plan.at(point)?;
-    let mut names = Vec::new();
+    let mut names = MetricNames::new();
     let mut footprint = 0;
     let mut warnings = IndexSet::new();
     for policy in &document.compare {
@@ -189,7 +205,7 @@ fn survey(
                 model
                     .columns
                     .iter()
-                    .map(|column| model.column_name(*column)),
+                    .map(|column| (model.column_name(*column), column.metric)),
             );
         }
         footprint = footprint.max(model.footprint());

@@ -3,8 +3,9 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use super::runner::Runner;
+use super::statistics::Summary;
 use super::tune::DIGITS;
-use super::{Runner, Summary};
 use crate::error::{Error, Result};
 use crate::scenario::{Plan, Point, Scale, Span};
 use crate::trial::{Metric, Model};

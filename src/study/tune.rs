@@ -10,12 +10,17 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Measure, Row, Runner, Study, Table};
+use super::criteria::Criteria;
+use super::row::Row;
+use super::runner::Runner;
+use super::statistic::Statistic;
+use super::sweep::Study;
+use super::values::TrialValues;
 use crate::engine::{Random, Seed, mix};
 use crate::error::{Error, Result};
 use crate::scenario::{Plan, Point, Scale, Span, inspect};
 use crate::settings::Checked;
-use crate::trial::{Metric, Model};
+use crate::trial::{Metric, MetricUnit, Model};
 
 const ROUNDS: usize = 10;
 const FIRST_LOOK_TRIALS: u64 = 8;
@@ -30,7 +35,7 @@ pub(crate) struct Goal {
 }
 
 enum Target {
-    Metric(Measure),
+    Metric(Statistic),
     Key(String),
 }
 
@@ -42,7 +47,7 @@ impl Goal {
             .keys()
             .find(|key| key.split('+').any(|part| part == text));
         let target = key.map_or_else(
-            || Measure::parse(text, &study.columns).map(Target::Metric),
+            || Statistic::parse(text, &study.columns).map(Target::Metric),
             |key| Ok(Target::Key(key.clone())),
         )?;
         Ok(Self { target, maximize })
@@ -55,7 +60,7 @@ impl Goal {
         }
     }
 
-    fn value(&self, point: &Point, model: &Model, table: &Table) -> Option<f64> {
+    fn value(&self, point: &Point, model: &Model, table: &TrialValues) -> Option<f64> {
         match &self.target {
             Target::Metric(measure) => measure.value(model, table),
             Target::Key(key) => Scale::of(&point[key]).map(|(_, size)| size),
@@ -88,8 +93,10 @@ pub(crate) struct Tuned {
     pub policy: String,
     pub goal: String,
     pub maximize: bool,
-    pub load_metric: String,
-    pub time_metric: String,
+    #[serde(skip)]
+    pub goal_unit: MetricUnit,
+    pub load_metric: Metric,
+    pub time_metric: Metric,
     /// The winner's goal, and all its figures, on seeds that the search never saw.
     pub value: Option<f64>,
     pub confirmed: Row,
@@ -188,22 +195,6 @@ pub(crate) fn tune(
 
 fn by_rank(a: &Candidate, b: &Candidate) -> std::cmp::Ordering {
     a.rank.partial_cmp(&b.rank).expect("ranks are never NaN")
-}
-
-fn axes_of(model: &Model) -> [Metric; 2] {
-    let load = if model.server().limit.is_empty() {
-        Metric::Attempts
-    } else {
-        Metric::Rejected
-    };
-    [
-        load,
-        if model.workload().pattern.duration().is_some() {
-            Metric::LatencyP99
-        } else {
-            Metric::Completion
-        },
-    ]
 }
 
 impl Search<'_> {
@@ -305,7 +296,7 @@ impl Search<'_> {
             .collect()
     }
 
-    fn candidate(&self, position: &[f64], model: &Model, table: &Table) -> Candidate {
+    fn candidate(&self, position: &[f64], model: &Model, table: &TrialValues) -> Candidate {
         let point = self.point(position);
         let checks: Vec<_> = self
             .study
@@ -324,7 +315,9 @@ impl Search<'_> {
                 .and_then(|place| table.summary(model, place))
                 .map_or(f64::INFINITY, |summary| summary.mean)
         };
-        let [load, time_s] = axes_of(model).map(mean);
+        let criteria = Criteria::of(model);
+        let load = mean(criteria.load);
+        let time_s = mean(criteria.time);
         let goal = self.goal.value(&point, model, table);
         let score = goal.map_or(f64::INFINITY, |value| {
             if self.goal.maximize { -value } else { value }
@@ -355,13 +348,13 @@ impl Search<'_> {
         let table = self.runner.run(&[(&model, trials)], true).remove(0);
         let table = table
             .map_err(|(_, overrun)| Error::new(format!("policy `{}`: {overrun}", self.policy)))?;
-        let mut confirmed = Row::new(self.policy, &winner.point, &model, &table);
-        confirmed.requirements = self
-            .study
-            .requirements
-            .iter()
-            .map(|requirement| requirement.check(&model, &table))
-            .collect();
+        let confirmed = Row::new(
+            self.policy,
+            &winner.point,
+            &model,
+            &table,
+            &self.study.requirements,
+        );
         let value = self.goal.value(&winner.point, &model, &table);
         let warnings = inspect(&self.plan.at(&winner.point)?, self.policy, &model)
             .into_iter()
@@ -376,13 +369,17 @@ impl Search<'_> {
                 other != own && other.iter().zip(own).all(|(theirs, ours)| theirs <= ours)
             });
         }
-        let [load_metric, time_metric] = axes_of(&model).map(|metric| metric.to_string());
+        let criteria = Criteria::of(&model);
         Ok(Tuned {
             policy: self.policy.to_owned(),
             goal: self.goal.name(),
             maximize: self.goal.maximize,
-            load_metric,
-            time_metric,
+            goal_unit: match &self.goal.target {
+                Target::Metric(statistic) => statistic.metric.unit(),
+                Target::Key(_) => MetricUnit::Count,
+            },
+            load_metric: criteria.load,
+            time_metric: criteria.time,
             value,
             confirmed,
             fresh_seed: model.seed,

@@ -3,25 +3,34 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::criteria::Criteria;
 use super::statistics::{Difference, mean};
-use super::{Row, Table};
+use super::values::{TrialValues, ValueColumn};
 use crate::scenario::Point;
-use crate::trial::{Metric, Model};
+use crate::trial::{Better, Metric, Model};
 
 /// Past this many policies, each is compared only with the first and with the leaders.
 const ALL_PAIRS_UP_TO: usize = 16;
 
-/// `policy` minus `baseline`, trial by trial.
+/// One policy's values minus another's, trial by trial, at one point.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Comparison {
+#[non_exhaustive]
+pub struct Comparison {
+    /// The value of each varied key; empty without a sweep.
     pub point: Point,
+    /// The policy whose values come first.
     pub policy: String,
+    /// The policy whose values are taken from those.
     pub baseline: String,
-    pub metrics: IndexMap<String, Option<Difference>>,
+    /// `None` where no trial has the metric under both.
+    pub metrics: IndexMap<Metric, Option<Difference>>,
 }
 
+/// How the policies rank at one point.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Verdict {
+#[non_exhaustive]
+pub struct Verdict {
+    /// The value of each varied key; empty without a sweep.
     pub point: Point,
     /// The one policy that leads every finding, if there is one. It never loses more calls than another.
     pub best: Option<String>,
@@ -29,164 +38,154 @@ pub(crate) struct Verdict {
     pub findings: Vec<Finding>,
 }
 
+/// How the policies rank in one metric.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Finding {
-    pub metric: String,
-    /// The policy with the lowest mean, then any with no clear difference from it.
+#[non_exhaustive]
+pub struct Finding {
+    /// What they are ranked by.
+    pub metric: Metric,
+    /// The policy with the best mean, then any with no clear difference from it.
     pub leaders: Vec<String>,
     /// The best of the rest, and how far behind it is.
     pub next: Option<(String, Difference)>,
 }
 
-/// The rows of one point, with the trials of the metrics that they are judged on.
-#[derive(Default)]
-pub(super) struct Contest {
-    metrics: Vec<Metric>,
-    entrants: Vec<(String, Vec<Vec<f64>>)>,
-    /// If every row fails outright, none deserves to be called best.
-    has_a_survivor: bool,
+/// One row, with the trials of the metrics that it is compared in.
+pub(super) struct Entrant {
+    policy: String,
+    trials: IndexMap<Metric, ValueColumn>,
+    fails_outright: bool,
 }
 
-const LOST: usize = 0;
-
-impl Contest {
-    /// Returns how many rows it now has.
-    pub fn enter(&mut self, row: &Row, model: &Model, table: &Table) -> usize {
-        self.has_a_survivor |= !row.fails_outright();
-        let is_open_loop = model.workload().pattern.duration().is_some();
-        let times = [Metric::Completion, Metric::LatencyP99];
-        let loads = [Metric::Rejected, Metric::Attempts];
-        let time = usize::from(is_open_loop);
-        let load = usize::from(model.server().limit.is_empty());
-        // The first three decide the verdict.
-        self.metrics = vec![
-            Metric::Lost,
-            times[time],
-            loads[load],
-            times[1 - time],
-            loads[1 - load],
-        ];
-        let column = |metric: &Metric| {
-            table
-                .column(model.place(*metric).expect("every model has it"))
-                .collect()
+impl Entrant {
+    pub fn new(policy: &str, fails_outright: bool, model: &Model, values: &TrialValues) -> Self {
+        let column = |metric: Metric| {
+            let place = model.place(metric).expect("every model has it");
+            (metric, values.column(place).clone())
         };
-        self.entrants.push((
-            row.policy.clone(),
-            self.metrics.iter().map(column).collect(),
-        ));
-        self.entrants.len()
-    }
-
-    pub fn judge(self, point: &Point) -> (Vec<Comparison>, Verdict) {
-        let everyone: Vec<usize> = (0..self.entrants.len()).collect();
-        let lost: Vec<_> = everyone
-            .iter()
-            .map(|entrant| self.mean(*entrant, LOST))
+        let trials = Criteria::of(model)
+            .compared()
+            .into_iter()
+            .map(column)
             .collect();
-        let fewest = lost.iter().copied().fold(f64::INFINITY, f64::min);
-        let eligible: Vec<usize> = everyone
-            .iter()
-            .copied()
-            .filter(|entrant| lost[*entrant] == fewest)
-            .collect();
-        let mut findings = vec![self.finding(LOST, &everyone)];
-        if eligible.len() > 1 {
-            let exists = |metric: &usize| {
-                eligible
-                    .iter()
-                    .all(|entrant| self.mean(*entrant, *metric).is_finite())
-            };
-            findings.extend(
-                (1..3)
-                    .filter(exists)
-                    .map(|metric| self.finding(metric, &eligible)),
-            );
+        Self {
+            policy: policy.to_owned(),
+            trials,
+            fails_outright,
         }
-        let leads_all = |name: &&String| {
-            findings
-                .iter()
-                .all(|finding| finding.leaders.contains(name))
-        };
-        let best = match self
-            .entrants
+    }
+
+    /// Infinite if no trial has the metric.
+    fn mean(&self, metric: Metric) -> f64 {
+        mean(self.trials[&metric].iter()).unwrap_or(f64::INFINITY)
+    }
+
+    fn minus(&self, baseline: &Self, metric: Metric) -> Option<Difference> {
+        Difference::of(self.trials[&metric].iter(), baseline.trials[&metric].iter())
+    }
+}
+
+pub(super) fn judge(
+    point: &Point,
+    criteria: Criteria,
+    entrants: &[Entrant],
+) -> (Vec<Comparison>, Verdict) {
+    let findings = findings(criteria, entrants);
+    let leads_all = |entrant: &&Entrant| {
+        findings
             .iter()
-            .map(|(name, _)| name)
-            .filter(leads_all)
-            .collect::<Vec<_>>()[..]
-        {
-            [only] if self.entrants.len() > 1 && self.has_a_survivor => Some(only.clone()),
-            _ => None,
-        };
-        let is_anchor = |entrant: usize| {
-            entrant == 0
-                || findings
-                    .iter()
-                    .any(|finding| finding.leaders[0] == self.entrants[entrant].0)
-        };
-        let pairs = everyone.iter().flat_map(|&baseline| {
-            (baseline + 1..everyone.len()).map(move |policy| (policy, baseline))
-        });
-        let pairs = pairs
-            .filter(|&(a, b)| everyone.len() <= ALL_PAIRS_UP_TO || is_anchor(a) || is_anchor(b));
-        let comparisons = pairs
-            .map(|(policy, baseline)| self.comparison(point, policy, baseline))
-            .collect();
-        (
-            comparisons,
-            Verdict {
-                point: point.clone(),
-                best,
-                findings,
-            },
-        )
-    }
-
-    fn mean(&self, entrant: usize, metric: usize) -> f64 {
-        mean(&self.entrants[entrant].1[metric]).unwrap_or(f64::INFINITY)
-    }
-
-    fn difference(&self, policy: usize, baseline: usize, metric: usize) -> Option<Difference> {
-        Difference::of(
-            &self.entrants[policy].1[metric],
-            &self.entrants[baseline].1[metric],
-        )
-    }
-
-    fn comparison(&self, point: &Point, policy: usize, baseline: usize) -> Comparison {
-        let metrics =
-            self.metrics.iter().enumerate().map(|(place, metric)| {
-                (metric.to_string(), self.difference(policy, baseline, place))
-            });
-        Comparison {
+            .all(|finding| finding.leaders.contains(&entrant.policy))
+    };
+    // If every row fails outright, none deserves to be called best.
+    let is_a_contest = entrants.len() > 1 && entrants.iter().any(|entrant| !entrant.fails_outright);
+    let best = match entrants.iter().filter(leads_all).collect::<Vec<_>>()[..] {
+        [only] if is_a_contest => Some(only.policy.clone()),
+        _ => None,
+    };
+    let comparisons = comparisons(point, entrants, &findings);
+    (
+        comparisons,
+        Verdict {
             point: point.clone(),
-            policy: self.entrants[policy].0.clone(),
-            baseline: self.entrants[baseline].0.clone(),
-            metrics: metrics.collect(),
+            best,
+            findings,
+        },
+    )
+}
+
+fn findings(criteria: Criteria, entrants: &[Entrant]) -> Vec<Finding> {
+    let everyone: Vec<&Entrant> = entrants.iter().collect();
+    let losses = entrants.iter().map(|entrant| entrant.mean(Metric::Lost));
+    let fewest_lost = losses.fold(f64::INFINITY, f64::min);
+    let eligible: Vec<&Entrant> = entrants
+        .iter()
+        .filter(|entrant| entrant.mean(Metric::Lost) == fewest_lost)
+        .collect();
+    let mut findings = vec![finding(Metric::Lost, &everyone)];
+    for metric in [criteria.time, criteria.load] {
+        if eligible.len() > 1
+            && eligible
+                .iter()
+                .all(|entrant| entrant.mean(metric).is_finite())
+        {
+            findings.push(finding(metric, &eligible));
         }
     }
+    findings
+}
 
-    fn finding(&self, metric: usize, among: &[usize]) -> Finding {
-        let mut ranked: Vec<_> = among
+fn finding(metric: Metric, among: &[&Entrant]) -> Finding {
+    let worse = if metric.better() == Better::Higher {
+        -1.0
+    } else {
+        1.0
+    };
+    let mut ranked: Vec<_> = among
+        .iter()
+        .map(|entrant| (worse * entrant.mean(metric), *entrant))
+        .collect();
+    ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let (_, leader) = ranked[0];
+    let mut finding = Finding {
+        metric,
+        leaders: vec![leader.policy.clone()],
+        next: None,
+    };
+    for (_, entrant) in &ranked[1..] {
+        let clear_gap = entrant
+            .minus(leader, metric)
+            .filter(|gap| gap.clear && worse * gap.mean > 0.0);
+        match clear_gap {
+            None => finding.leaders.push(entrant.policy.clone()),
+            Some(gap) if finding.next.is_none() => {
+                finding.next = Some((entrant.policy.clone(), gap))
+            }
+            Some(_) => {}
+        }
+    }
+    finding
+}
+
+fn comparisons(point: &Point, entrants: &[Entrant], findings: &[Finding]) -> Vec<Comparison> {
+    let leads = |entrant: &Entrant| {
+        findings
             .iter()
-            .map(|entrant| (self.mean(*entrant, metric), *entrant))
-            .collect();
-        ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let name = |entrant: usize| self.entrants[entrant].0.clone();
-        let mut finding = Finding {
-            metric: self.metrics[metric].to_string(),
-            leaders: vec![name(ranked[0].1)],
-            next: None,
-        };
-        for (_, entrant) in &ranked[1..] {
-            match self
-                .difference(*entrant, ranked[0].1, metric)
-                .filter(|gap| gap.clear && gap.mean > 0.0)
+            .any(|finding| finding.leaders[0] == entrant.policy)
+    };
+    let mut comparisons = Vec::new();
+    for (index, baseline) in entrants.iter().enumerate() {
+        for entrant in &entrants[index + 1..] {
+            if entrants.len() <= ALL_PAIRS_UP_TO || index == 0 || leads(baseline) || leads(entrant)
             {
-                Some(gap) => drop(finding.next.get_or_insert((name(*entrant), gap))),
-                None => finding.leaders.push(name(*entrant)),
+                let difference = |metric: &Metric| (*metric, entrant.minus(baseline, *metric));
+                comparisons.push(Comparison {
+                    point: point.clone(),
+                    policy: entrant.policy.clone(),
+                    baseline: baseline.policy.clone(),
+                    metrics: entrant.trials.keys().map(difference).collect(),
+                });
             }
         }
-        finding
     }
+    comparisons
 }

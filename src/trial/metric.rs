@@ -1,79 +1,212 @@
-//! The numbers that a trial yields.
+//! The numbers that a trial yields. Each is declared here, once.
 
 use std::fmt;
 
-use crate::protocol::Status;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+/// What a metric's values measure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum MetricUnit {
+    /// Calls, attempts and the like, or so many of them per second.
+    Count,
+    /// One count over another, which may pass 1.
+    Ratio,
+    /// A time.
+    Seconds,
+    /// A part of a whole, from 0 to 1.
+    Share,
+    /// 0 or 1 in each trial, so that its mean is a probability.
+    Probability,
+}
+
+impl MetricUnit {
+    /// Whether its values run from 0 to 1, and are shown as percentages.
+    pub fn is_fraction(self) -> bool {
+        matches!(self, Self::Share | Self::Probability)
+    }
+}
+
+/// Which way a metric is better.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Better {
+    /// Less is better.
+    Lower,
+    /// More is better.
+    Higher,
+    /// It only describes what happened.
+    Neither,
+}
+
+struct Declaration {
+    name: &'static str,
+    heading: &'static str,
+    unit: MetricUnit,
+    better: Better,
+    meaning: &'static str,
+}
+
+const STATUS: Declaration = Declaration {
+    name: "status_",
+    heading: "answers",
+    unit: MetricUnit::Count,
+    better: Better::Neither,
+    meaning: "answers with this status, for each that the server can send",
+};
 
 macro_rules! metrics {
-    ($($variant:ident $name:literal $meaning:literal)+) => {
+    ($($variant:ident: $name:literal, $heading:literal, $unit:ident, $better:ident, $meaning:literal;)+) => {
+        /// One number that each trial yields. It is displayed by its name in results and requirements.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        pub(crate) enum Metric {
-            $($variant,)+
-            /// Answers with one status.
-            Status(Status),
+        #[non_exhaustive]
+        pub enum Metric {
+            $(#[doc = $meaning] $variant,)+
+            /// Answers with this HTTP status.
+            Status(u16),
         }
 
         impl Metric {
+            /// Every metric but the counts by status.
             pub const NAMED: &[Self] = &[$(Self::$variant),+];
 
-            pub fn meaning(self) -> &'static str {
+            fn declaration(self) -> Declaration {
                 match self {
-                    $(Self::$variant => $meaning,)+
-                    Self::Status(_) => "answers with this status, for each that the server can send",
-                }
-            }
-        }
-
-        impl fmt::Display for Metric {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                match self {
-                    $(Self::$variant => f.write_str($name),)+
-                    Self::Status(status) => write!(f, "status_{status}"),
+                    $(Self::$variant => Declaration {
+                        name: $name,
+                        heading: $heading,
+                        unit: MetricUnit::$unit,
+                        better: Better::$better,
+                        meaning: $meaning,
+                    },)+
+                    Self::Status(_) => STATUS,
                 }
             }
         }
     };
 }
 
+// Its name, its heading in a table, its unit, which way is better, and what it means.
 metrics! {
-    Calls "calls" "succeeded + gave_up + unfinished"
-    Succeeded "succeeded" "calls that succeeded"
-    GaveUp "gave_up" "calls that gave up"
-    Unfinished "unfinished" "calls still open, or a batch's calls not yet begun, at the horizon"
-    Lost "lost" "gave_up + unfinished"
-    SuccessRate "success_rate" "succeeded / calls"
-    Attempts "attempts" "requests sent, first tries included"
-    AttemptsPerCall "attempts_per_call" "attempts / calls"
-    Rejected "rejected" "attempts answered by a limit or a ban: the 429 count"
-    Errors "errors" "other failed answers"
-    Timeouts "timeouts" "attempts that a timeout or a deadline cut short"
-    Completion "completion_s" "when the last call ended, however it ended; the horizon if any is unfinished"
-    LatencyMean "latency_mean_s" "mean time from a call's start to its success, all waiting included"
-    LatencyP50 "latency_p50_s" "the median of that time; within 0.1% past 16,384 successes"
-    LatencyP99 "latency_p99_s" "its 99th percentile, likewise"
-    GiveUpTime "give_up_s" "mean time from a call's start to giving up"
-    PeakRate "peak_rate" "most attempts reaching the server in one whole second of the clock"
-    PeakRetryRate "peak_retry_rate" "most retries reaching it in one such second"
-    Collapsed "collapsed" "open loop with a fault or phase: 1 if health in the last tenth is under half of what it was"
-    Recovery "recovery_s" "in the other trials, time from the trigger's end until health is back at 90%"
-    Goodput "goodput" "open loop: successes per second within the duration"
-    PeakAmplification "peak_amplification" "open loop: most attempts sent per call started in one health window"
-    Amplification "amplification" "for a service: its attempts per call of the workload and background"
-    Cancelled "cancelled" "attempts called off because a hedge won or a caller left"
-    TooLarge "too_large" "attempts that cost more than a limit can ever hold; their calls give up at once"
-    Fairness "fairness" "Jain's index of the clients' success rates: 1 is even, 1/clients is one taking all"
-    WaitFairness "wait_fairness" "Jain's index of the clients' mean time per call"
-    Wasted "wasted_share" "share of worker time spent on attempts whose answer no one was waiting for"
-    QueueMax "queue_max" "most attempts queued at once"
-    QueueMean "queue_mean" "attempts queued, averaged over time"
-    Duplicates "duplicates" "writes that the server applied more than once"
-    Banned "banned" "1 if anyone was banned"
-    BannedTime "banned_s" "time for which some ban is in force, even past the last call"
+    Calls: "calls", "calls", Count, Neither,
+        "succeeded + gave_up + unfinished";
+    Succeeded: "succeeded", "succeeded", Count, Higher,
+        "calls that succeeded";
+    GaveUp: "gave_up", "gave up", Count, Lower,
+        "calls that gave up";
+    Unfinished: "unfinished", "unfinished", Count, Lower,
+        "calls still open, or a batch's calls not yet begun, at the horizon";
+    Lost: "lost", "lost", Count, Lower,
+        "gave_up + unfinished";
+    SuccessRate: "success_rate", "success", Share, Higher,
+        "succeeded / calls";
+    Attempts: "attempts", "attempts", Count, Lower,
+        "requests sent, first tries included";
+    AttemptsPerCall: "attempts_per_call", "attempts/call", Ratio, Lower,
+        "attempts / calls";
+    Rejected: "rejected", "429s", Count, Lower,
+        "attempts answered by a limit or a ban: the 429 count";
+    Errors: "errors", "errors", Count, Lower,
+        "other failed answers";
+    Timeouts: "timeouts", "timeouts", Count, Lower,
+        "attempts that a timeout or a deadline cut short";
+    Completion: "completion_s", "completion", Seconds, Lower,
+        "when the last call ended, however it ended; the horizon if any is unfinished";
+    LatencyMean: "latency_mean_s", "mean latency", Seconds, Lower,
+        "mean time from a call's start to its success, all waiting included";
+    LatencyP50: "latency_p50_s", "median latency", Seconds, Lower,
+        "the median of that time; within 0.1% past 16,384 successes";
+    LatencyP99: "latency_p99_s", "p99 latency", Seconds, Lower,
+        "its 99th percentile, likewise";
+    GiveUpTime: "give_up_s", "gave up after", Seconds, Neither,
+        "mean time from a call's start to giving up";
+    PeakRate: "peak_rate", "peak/s", Count, Lower,
+        "most attempts reaching the server in one whole second of the clock";
+    PeakRetryRate: "peak_retry_rate", "peak retries/s", Count, Lower,
+        "most retries reaching it in one such second";
+    Collapsed: "collapsed", "collapsed", Probability, Lower,
+        "open loop with a fault or phase: 1 if health in the last tenth is under half of what it was";
+    Recovery: "recovery_s", "recovery", Seconds, Lower,
+        "in the other trials, time from the trigger's end until health is back at 90%";
+    Goodput: "goodput", "goodput/s", Count, Higher,
+        "open loop: successes per second within the duration";
+    PeakAmplification: "peak_amplification", "peak amplif.", Ratio, Lower,
+        "open loop: most attempts sent per call started in one health window";
+    Amplification: "amplification", "amplification", Ratio, Lower,
+        "for a service: its attempts per call of the workload and background";
+    Cancelled: "cancelled", "cancelled", Count, Neither,
+        "attempts called off because a hedge won or a caller left";
+    TooLarge: "too_large", "too large", Count, Lower,
+        "attempts that cost more than a limit can ever hold; their calls give up at once";
+    Fairness: "fairness", "fairness", Ratio, Higher,
+        "Jain's index of the clients' success rates: 1 is even, 1/clients is one taking all";
+    WaitFairness: "wait_fairness", "wait fairness", Ratio, Higher,
+        "Jain's index of the clients' mean time per call";
+    Wasted: "wasted_share", "wasted", Share, Lower,
+        "share of worker time spent on attempts whose answer no one was waiting for";
+    QueueMax: "queue_max", "max queue", Count, Lower,
+        "most attempts queued at once";
+    QueueMean: "queue_mean", "mean queue", Count, Lower,
+        "attempts queued, averaged over time";
+    Duplicates: "duplicates", "duplicates", Count, Lower,
+        "writes that the server applied more than once";
+    Banned: "banned", "banned", Probability, Lower,
+        "1 if anyone was banned";
+    BannedTime: "banned_s", "banned for", Seconds, Lower,
+        "time for which some ban is in force, even past the last call";
 }
 
 impl Metric {
-    pub fn is_yes_or_no(self) -> bool {
-        matches!(self, Self::Collapsed | Self::Banned)
+    /// The metric of this name, such as `"lost"` or `"status_429"`.
+    pub fn named(name: &str) -> Option<Self> {
+        match name.strip_prefix(STATUS.name) {
+            Some(status) => status.parse().ok().map(Self::Status),
+            None => Self::NAMED
+                .iter()
+                .copied()
+                .find(|metric| metric.declaration().name == name),
+        }
+    }
+
+    /// A short heading for its column in a table.
+    pub fn heading(self) -> &'static str {
+        self.declaration().heading
+    }
+
+    /// What its values measure.
+    pub fn unit(self) -> MetricUnit {
+        self.declaration().unit
+    }
+
+    /// Which way is better.
+    pub fn better(self) -> Better {
+        self.declaration().better
+    }
+
+    /// What it counts, in a line.
+    pub fn meaning(self) -> &'static str {
+        self.declaration().meaning
+    }
+}
+
+impl fmt::Display for Metric {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Status(status) => write!(f, "{}{status}", STATUS.name),
+            named => f.write_str(named.declaration().name),
+        }
+    }
+}
+
+impl Serialize for Metric {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Metric {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(from)?;
+        Self::named(&name).ok_or_else(|| de::Error::custom(format_args!("unknown metric `{name}`")))
     }
 }
 

@@ -361,7 +361,7 @@ impl Model {
             .iter()
             .copied()
             .filter(applies)
-            .chain(statuses.map(Metric::Status))
+            .chain(statuses.map(|status| Metric::Status(status.0)))
             .collect()
     }
 }

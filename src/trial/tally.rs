@@ -293,7 +293,7 @@ impl Tally {
             Metric::Duplicates => count(self.duplicates),
             Metric::Banned => f64::from(self.server.was_banned),
             Metric::BannedTime => self.server.banned.as_secs(),
-            Metric::Status(status) => count(self.status(status)),
+            Metric::Status(code) => count(self.status(Status(code))),
         }
     }
 }

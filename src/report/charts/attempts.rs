@@ -4,8 +4,8 @@ use super::Chart;
 use super::canvas::{Area, Canvas, Key};
 use super::panel::{Axis, Panel};
 use super::subjects::{Subject, Subjects};
-use crate::report::figures::Measure;
 use crate::study::{Outcome, Timeline};
+use crate::trial::MetricUnit;
 
 /// Panels share a scale unless most of them would fill less of it than this.
 const FLATTEST: f64 = 0.07;
@@ -27,7 +27,7 @@ impl Heights {
             limit: subject
                 .model
                 .as_ref()
-                .unwrap_or(&subjects.context.model)
+                .unwrap_or(subjects.context.model())
                 .sustained_rate(),
         }
     }
@@ -78,7 +78,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let cut = cut.reduce(f64::max).map_or(String::new(), |tallest| {
         format!(
             " First bars of up to {}/s are cut off.",
-            Measure::Count.show(tallest)
+            MetricUnit::Count.show(tallest)
         )
     });
     let scales = if is_shared {
@@ -121,7 +121,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         } else {
             (area, x.bare())
         };
-        let y = Axis::new("attempts/s", Measure::Count, top_of(&heights[index]));
+        let y = Axis::new("attempts/s", MetricUnit::Count, top_of(&heights[index]));
         canvas.group(subject.policy, "", |canvas| {
             let panel = Panel::titled(
                 canvas,

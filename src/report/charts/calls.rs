@@ -4,8 +4,8 @@ use super::Chart;
 use super::canvas::{Canvas, RULE};
 use super::panel::{Axis, Panel};
 use super::subjects::Subjects;
-use crate::report::figures::Measure;
 use crate::study::Line;
+use crate::trial::MetricUnit;
 
 /// As a share of the time axis, the shortest line that can be told from a dot.
 const SHORTEST_LINE: f64 = 0.02;
@@ -47,7 +47,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     canvas.legend(subjects.outcomes());
     let most = lines().map(Vec::len).max()? as f64;
     let x = Axis::time(subjects.span);
-    let y = Axis::new("calls shown", Measure::Count, most + 1.0);
+    let y = Axis::new("calls shown", MetricUnit::Count, most + 1.0);
     let (across, height) = if recorded.len() == 1 {
         (1, 460.0)
     } else {

@@ -4,8 +4,9 @@ use super::Chart;
 use super::canvas::{Area, Canvas, INK, Key, Type};
 use super::panel::{Axis, Panel};
 use super::subjects::{Subject, Subjects};
-use crate::report::columns::heading;
-use crate::report::figures::{Measure, listed, short_key, spread};
+use crate::report::figures::{listed, short_key};
+use crate::report::tables::is_cut_off;
+use crate::trial::{Metric, MetricUnit};
 
 const ROW: f64 = 30.0;
 
@@ -13,21 +14,21 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let context = subjects.context;
     let rows = &subjects.all;
     rows.first()?;
-    let mut metrics = vec![context.load_metric(), context.time_metric()];
+    let mut metrics = vec![context.criteria.load, context.criteria.time];
     if context.judges_collapse() {
-        metrics = vec!["collapsed", context.load_metric()];
+        metrics = vec![Metric::Collapsed, context.criteria.load];
     }
-    metrics.extend(context.happens("lost").then_some("lost"));
+    metrics.extend(context.happens(Metric::Lost).then_some(Metric::Lost));
     let names: Vec<String> = metrics
         .iter()
         .map(|metric| match *metric {
-            "lost" => "calls lost".into(),
-            "collapsed" => "collapse".into(),
-            other => heading(other).into(),
+            Metric::Lost => "calls lost".into(),
+            Metric::Collapsed => "collapse".into(),
+            other => other.heading().into(),
         })
         .collect();
     let point = &rows[0].row.point;
-    let has_policies = point.is_empty() || context.plan.document.compare.len() > 1;
+    let has_policies = point.is_empty() || context.document().compare.len() > 1;
     let keys = point.keys().map(|key| short_key(key, point));
     let by: Vec<_> = has_policies
         .then(|| "policy".into())
@@ -57,7 +58,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
             Key::Dashes,
             format!(
                 "floor: every call through in {}",
-                Measure::Seconds.show(floor)
+                MetricUnit::Seconds.show(floor)
             ),
         )]);
     }
@@ -89,36 +90,28 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
             plot,
             rows,
             metric,
-            floor.filter(|_| metric == "completion_s"),
+            floor.filter(|_| metric == Metric::Completion),
         );
     }
     Some(canvas.finish(&context.footer()))
 }
 
-fn bars(canvas: &mut Canvas, plot: Area, rows: &[Subject], metric: &str, floor: Option<f64>) {
-    let measure = Measure::of(metric);
+fn bars(canvas: &mut Canvas, plot: Area, rows: &[Subject], metric: Metric, floor: Option<f64>) {
+    let unit = metric.unit();
     let label = |subject: &Subject, mean: f64| {
-        let is_cut_off = metric == "completion_s"
-            && subject
-                .row
-                .metric("unfinished")
-                .is_some_and(|unfinished| unfinished.max > 0.0);
-        format!(
-            "{}{}",
-            if is_cut_off { "≥ " } else { "" },
-            measure.show(mean)
-        )
+        let is_cut_off = is_cut_off(&subject.row.metrics, metric);
+        format!("{}{}", if is_cut_off { "≥ " } else { "" }, unit.show(mean))
     };
     let summaries = || {
         rows.iter()
             .enumerate()
-            .filter_map(|(index, subject)| Some((index, subject, subject.row.metric(metric)?)))
+            .filter_map(|(index, subject)| Some((index, subject, subject.row.get(metric)?)))
     };
     let widest = summaries()
         .map(|(_, subject, summary)| Type::SMALL.width(&label(subject, summary.mean)))
         .fold(0.0, f64::max);
     let reach = summaries()
-        .map(|(.., summary)| spread(metric, summary)[1].max(summary.mean))
+        .map(|(.., summary)| metric.unit().spread(summary)[1].max(summary.mean))
         .chain(floor)
         .chain([0.0]);
     let panel = Panel::horizontal(
@@ -132,12 +125,12 @@ fn bars(canvas: &mut Canvas, plot: Area, rows: &[Subject], metric: &str, floor: 
     let x = |value: f64| panel.at(value, 0.0).0;
     for (index, subject, summary) in summaries() {
         let middle = plot.top + ROW * (index as f64 + 0.5);
-        let [low, high] = spread(metric, summary).map(x);
+        let [low, high] = metric.unit().spread(summary).map(x);
         let tip = format!(
             "{}: {} {}",
             subject.label,
-            heading(metric),
-            measure.with_spread(metric, summary)
+            metric.heading(),
+            unit.with_spread(summary)
         );
         canvas.group(subject.policy, &tip, |canvas| {
             canvas.block(

@@ -4,15 +4,18 @@ use super::Chart;
 use super::canvas::{Canvas, INK, Key};
 use super::panel::{Axis, Panel};
 use super::subjects::Subjects;
-use crate::report::figures::Measure;
 use crate::scenario::Floor;
+use crate::trial::{Metric, MetricUnit};
 
 const IDEAL_STEPS: u32 = 300;
 
 pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let context = subjects.context;
     let recorded = subjects.recorded();
-    if !subjects.have_own_colours() || context.judges_collapse() || !context.happens("succeeded") {
+    if !subjects.have_own_colours()
+        || context.judges_collapse()
+        || !context.happens(Metric::Succeeded)
+    {
         return None;
     }
     let started = recorded
@@ -22,13 +25,13 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let calls = if context.is_open_loop() || context.is_live() {
         started
     } else {
-        context.model.workload().calls().max(started)
+        context.model().workload().calls().max(started)
     };
-    let ideal: Vec<_> = match Floor::of(&context.model).filter(|_| !context.is_live()) {
+    let ideal: Vec<_> = match Floor::of(context.model()).filter(|_| !context.is_live()) {
         Some(_) => {
             let done = (0..=IDEAL_STEPS)
                 .map(|step| (calls * f64::from(step) / f64::from(IDEAL_STEPS)).ceil());
-            let soonest = |done: f64| Floor::bounds(&context.model, done)[0].seconds;
+            let soonest = |done: f64| Floor::bounds(context.model(), done)[0].seconds;
             done.map(|done| (soonest(done), done))
                 .filter(|(time, _)| *time <= subjects.span)
                 .collect()
@@ -56,7 +59,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         &mut canvas,
         area,
         &Axis::time(subjects.span),
-        &Axis::new("calls succeeded", Measure::Count, calls * 1.03),
+        &Axis::new("calls succeeded", MetricUnit::Count, calls * 1.03),
     );
     recorded[0].0.shade_trouble(&mut canvas, &panel);
     for (subject, recording) in &recorded {
@@ -77,7 +80,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
             "{}, {}: {done} calls by {}",
             subject.label,
             recording.name,
-            Measure::Seconds.show(end)
+            MetricUnit::Seconds.show(end)
         );
         canvas.group(subject.policy, &tip, |canvas| {
             canvas.curve(panel.path(steps), subject.colour());

@@ -8,8 +8,7 @@ use super::canvas::{Area, Canvas, INK, Key, Type};
 use super::panel::{Axis, Panel};
 use super::subjects::Subjects;
 use super::sweep::metrics;
-use crate::report::columns::heading;
-use crate::report::figures::{Measure, place, short_key};
+use crate::report::figures::{place, short_key};
 use crate::study::Row;
 
 const MOST_POLICIES: usize = 12;
@@ -61,23 +60,23 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     }
     let y = Axis::of_names(&down, Vec::from_iter(values[0].clone()));
     let x = Axis::of_names(&across, Vec::from_iter(values[1].clone()));
-    let policies = &context.plan.document.compare;
+    let policies = &context.document().compare;
     let metrics = metrics(context);
     for (policy, name) in policies.iter().enumerate().take(MOST_POLICIES) {
         let height = (90.0 + 26.0 * values[0].len() as f64).min(340.0);
-        for (area, metric) in canvas
+        for (area, &metric) in canvas
             .take_grid(metrics.len(), 2, height)
             .into_iter()
             .zip(&metrics)
         {
             let means = || {
                 rows.iter()
-                    .filter_map(|row| row.metric(metric))
+                    .filter_map(|row| row.get(metric))
                     .map(|summary| summary.mean)
             };
             let least = means().fold(f64::INFINITY, f64::min);
             let most = means().fold(0.0, f64::max);
-            let measure = Measure::of(metric);
+            let unit = metric.unit();
             let is_logarithmic = most > 100.0 * least && most > 100.0;
             let scale = |value: f64| {
                 if is_logarithmic {
@@ -88,9 +87,9 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
             };
             let note = format!(
                 "{}: {} to {}{}",
-                heading(metric),
-                measure.show(least.min(most)),
-                measure.show(most),
+                metric.heading(),
+                unit.show(least.min(most)),
+                unit.show(most),
                 if is_logarithmic { ", log" } else { "" }
             );
             canvas.group(Some(policy), "", |canvas| {
@@ -101,7 +100,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
                         .zip(&values)
                         .map(|((_, value), known)| known.get_index_of(&value))
                         .collect();
-                    if let (Some(places), Some(summary)) = (places, row.metric(metric)) {
+                    if let (Some(places), Some(summary)) = (places, row.get(metric)) {
                         let depth = (scale(summary.mean) - scale(least))
                             / (scale(most) - scale(least)).max(f64::MIN_POSITIVE);
                         cell(
@@ -110,7 +109,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
                             row,
                             (places[1] as f64, places[0] as f64),
                             depth,
-                            &measure.show(summary.mean),
+                            &unit.show(summary.mean),
                         );
                     }
                 }

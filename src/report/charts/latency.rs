@@ -4,7 +4,7 @@ use super::Chart;
 use super::canvas::{Canvas, Key};
 use super::panel::{Axis, Panel};
 use super::subjects::Subjects;
-use crate::report::figures::Measure;
+use crate::trial::MetricUnit;
 
 pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let context = subjects.context;
@@ -16,7 +16,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     // In a herd every call starts at once, so this would repeat the chart of completed calls.
     curves.first().filter(|_| {
         subjects.have_own_colours()
-            && (context.is_open_loop() || context.model.workload().pattern.think().is_some())
+            && (context.is_open_loop() || context.model().workload().pattern.think().is_some())
     })?;
     let subtitle = "The share of all calls that succeed within a time, in one trial. A curve that stops short of 100% has lost the rest.";
     let mut canvas = Canvas::new("latency", "Distribution of latency", subtitle);
@@ -37,20 +37,20 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         .fold(f64::INFINITY, f64::min);
     let most = times().fold(0.0, f64::max);
     let x = if most > 30.0 * least {
-        Axis::new("latency", Measure::Seconds, most.min(100.0)).between(
+        Axis::new("latency", MetricUnit::Seconds, most.min(100.0)).between(
             least.max(most / 1e5) / 1.2,
             most * 1.2,
             true,
         )
     } else {
-        Axis::new("latency", Measure::Seconds, most * 1.05)
+        Axis::new("latency", MetricUnit::Seconds, most * 1.05)
     };
     let area = canvas.take(360.0);
     let panel = Panel::new(
         &mut canvas,
         area,
         &x,
-        &Axis::new("calls", Measure::Share, 1.0),
+        &Axis::new("calls", MetricUnit::Share, 1.0),
     );
     for (subject, recording) in curves {
         let curve = &recording.timeline.latency_curve;
@@ -58,8 +58,8 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         let tip = format!(
             "{}: {} succeed, within {}",
             subject.label,
-            Measure::Share.show(share),
-            Measure::Seconds.show(slowest)
+            MetricUnit::Share.show(share),
+            MetricUnit::Seconds.show(slowest)
         );
         canvas.group(subject.policy, &tip, |canvas| {
             canvas.curve(panel.path(curve.iter().copied()), subject.colour());

@@ -4,26 +4,26 @@ use super::Chart;
 use super::canvas::{Canvas, Key};
 use super::panel::{Axis, Panel};
 use super::subjects::{Subject, Subjects};
-use crate::report::figures::Measure;
+use crate::trial::{Metric, MetricUnit};
 
 pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let services: Vec<&String> = subjects.all.first()?.row.services.keys().collect();
     services.first()?;
     let curve = |subject: &Subject| -> Vec<(f64, [f64; 3])> {
-        let metrics = ["attempts_per_call".to_owned()].into_iter().chain(
-            services
-                .iter()
-                .map(|name| format!("services.{name}.amplification")),
-        );
-        (0..)
-            .zip(metrics)
-            .filter_map(|(place, metric)| {
-                subject
-                    .row
-                    .metric(&metric)
-                    .map(|s| (f64::from(place), [s.p5, s.mean, s.p95]))
-            })
-            .collect()
+        let at_services = services
+            .iter()
+            .map(|name| subject.row.services.get(*name)?.get(Metric::Amplification));
+        let mut points = Vec::new();
+        for (place, summary) in [subject.row.get(Metric::AttemptsPerCall)]
+            .into_iter()
+            .chain(at_services)
+            .enumerate()
+        {
+            if let Some(summary) = summary {
+                points.push((place as f64, [summary.p5, summary.mean, summary.p95]));
+            }
+        }
+        points
     };
     let curves: Vec<_> = subjects
         .all
@@ -54,7 +54,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         .chain(services.iter().map(|name| (*name).clone()))
         .collect();
     let y = Axis::of_metric(
-        "attempts_per_call",
+        Metric::AttemptsPerCall,
         curves
             .iter()
             .flat_map(|(_, curve)| curve.iter().flat_map(|(_, values)| [values[1], values[2]])),
@@ -68,7 +68,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
                 let tip = format!(
                     "{}: {} attempts per call",
                     subject.label,
-                    Measure::Ratio.show(*mean)
+                    MetricUnit::Ratio.show(*mean)
                 );
                 canvas.group(None, &tip, |canvas| {
                     canvas.dot(panel.at(*place, *mean), 4.0, colour(index, subject))

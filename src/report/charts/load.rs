@@ -6,8 +6,8 @@ use super::Chart;
 use super::canvas::{Area, Canvas, INK, Key, MUTED};
 use super::panel::{Axis, Panel};
 use super::subjects::Subjects;
-use crate::report::figures::Measure;
 use crate::study::Timeline;
+use crate::trial::{Metric, MetricUnit};
 
 const OFFERED: RGBColor = RGBColor(0x9a, 0xa3, 0xad);
 
@@ -26,7 +26,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let span = subjects.span;
     recorded
         .first()
-        .filter(|_| context.is_open_loop() || context.happens("queue_max"))?;
+        .filter(|_| context.is_open_loop() || context.happens(Metric::QueueMax))?;
     let timelines = || {
         recorded
             .iter()
@@ -69,10 +69,10 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let x = Axis::time(span);
     let rates = Axis::new(
         "per second",
-        Measure::Count,
+        MetricUnit::Count,
         highest.fold(0.0, f64::max) * 1.05,
     );
-    let depths = Axis::new("queued", Measure::Count, deepest * 1.05);
+    let depths = Axis::new("queued", MetricUnit::Count, deepest * 1.05);
     // A pair of fates keeps to one row.
     let mut cells = Vec::new();
     for (subject, _) in &recorded {
@@ -136,8 +136,8 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
             ];
             canvas.dashes(&panel.path(rate(&|index| timeline.started[index])), INK);
             for (name, curve, colour) in curves {
-                let peak =
-                    Measure::Count.show(curve.iter().fold(0.0, |peak, (_, rate)| rate.max(peak)));
+                let peak = MetricUnit::Count
+                    .show(curve.iter().fold(0.0, |peak, (_, rate)| rate.max(peak)));
                 canvas.group(None, &format!("{name}: at most {peak}/s"), |canvas| {
                     canvas.line(&panel.path(curve), colour, 2.0)
                 });

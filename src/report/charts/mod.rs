@@ -24,7 +24,7 @@ pub(super) use canvas::hex;
 pub(super) use search::{pareto, tipping};
 pub(super) use waits::waits;
 
-use super::digest::Context;
+use super::context::Context;
 use crate::error::{Error, Result};
 use subjects::Subjects;
 

@@ -5,8 +5,7 @@ use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 
 use super::canvas::{Area, Canvas, INK, MUTED, RULE, Spot, Type, colour};
-use crate::report::columns::heading;
-use crate::report::figures::Measure;
+use crate::trial::{Metric, MetricUnit};
 
 #[derive(Clone)]
 pub struct Axis {
@@ -22,10 +21,13 @@ pub struct Axis {
 
 impl Axis {
     /// From zero to `high`, in the unit that suits it.
-    pub fn new(label: &str, measure: Measure, high: f64) -> Self {
+    pub fn new(label: &str, unit: MetricUnit, high: f64) -> Self {
         let high = if high > 0.0 { high } else { 1.0 };
-        let (factor, unit) = if matches!(measure, Measure::Seconds | Measure::Share) {
-            measure.unit(high)
+        let (factor, unit) = if matches!(
+            unit,
+            MetricUnit::Seconds | MetricUnit::Share | MetricUnit::Probability
+        ) {
+            unit.scale(high)
         } else {
             (1.0, "")
         };
@@ -45,32 +47,28 @@ impl Axis {
     }
 
     pub fn time(seconds: f64) -> Self {
-        Self::new("time", Measure::Seconds, seconds)
+        Self::new("time", MetricUnit::Seconds, seconds)
     }
 
     /// For a metric's `values`, with a little room above. Logarithmic if a few would flatten the rest.
-    pub fn of_metric(metric: &str, values: impl Iterator<Item = f64> + Clone) -> Self {
+    pub fn of_metric(metric: Metric, values: impl Iterator<Item = f64> + Clone) -> Self {
         let label = match metric {
-            "collapsed" => "trials that collapse",
-            "banned" => "trials with a ban",
-            "lost" => "calls lost",
-            "completion_s" => "completion time",
-            other => heading(other),
+            Metric::Collapsed => "trials that collapse",
+            Metric::Banned => "trials with a ban",
+            Metric::Lost => "calls lost",
+            Metric::Completion => "completion time",
+            other => other.heading(),
         };
         let least = values.clone().fold(f64::INFINITY, f64::min);
         let most = values.fold(0.0, f64::max);
-        let measure = Measure::of(metric);
+        let unit = metric.unit();
         let axis = Self::new(
             label,
-            measure,
-            if measure == Measure::Share {
-                1.0
-            } else {
-                most * 1.06
-            },
+            unit,
+            if unit.is_fraction() { 1.0 } else { most * 1.06 },
         );
-        if least > 0.0 && most > 100.0 * least && measure != Measure::Share {
-            Self::new(label, measure, most.min(100.0)).between(least / 1.5, most * 1.5, true)
+        if least > 0.0 && most > 100.0 * least && !unit.is_fraction() {
+            Self::new(label, unit, most.min(100.0)).between(least / 1.5, most * 1.5, true)
         } else {
             axis
         }
@@ -106,7 +104,7 @@ impl Axis {
     /// Places 0, 1, 2 and so on, each with a name.
     pub fn of_names(label: &str, names: Vec<String>) -> Self {
         let axis =
-            Self::new(label, Measure::Count, 1.0).between(-0.5, names.len() as f64 - 0.5, false);
+            Self::new(label, MetricUnit::Count, 1.0).between(-0.5, names.len() as f64 - 0.5, false);
         Self {
             named: Some((0..).map(f64::from).zip(names).collect()),
             ..axis
@@ -154,7 +152,7 @@ impl Axis {
             RangedCoordf64::from(low..high).key_points(most.max(3))
         };
         let label = |tick: f64| {
-            let (factor, suffix) = Measure::Count.unit(if self.is_logarithmic || tick == 0.0 {
+            let (factor, suffix) = MetricUnit::Count.scale(if self.is_logarithmic || tick == 0.0 {
                 tick
             } else {
                 high

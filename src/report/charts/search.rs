@@ -6,17 +6,16 @@ use super::Chart;
 use super::canvas::{Canvas, INK, Key, colour};
 use super::panel::{Axis, Panel};
 use super::sweep::measured;
-use crate::report::columns::heading;
-use crate::report::figures::Measure;
 use crate::study::{Tipping, Tuned};
+use crate::trial::{Metric, MetricUnit};
 
 pub fn pareto(searches: &[Tuned], footer: &str) -> Chart {
-    let load = &searches[0].load_metric;
-    let time = &searches[0].time_metric;
+    let load = searches[0].load_metric;
+    let time = searches[0].time_metric;
     let subtitle = "Each dot is a candidate; pale ones miss a requirement. The line joins those that nothing beats on both counts without losing more calls. The winner is ringed.";
     let mut canvas = Canvas::new(
         "pareto",
-        &format!("Pareto front of {} against time", heading(load)),
+        &format!("Pareto front of {} against time", load.heading()),
         subtitle,
     );
     canvas.legend(
@@ -75,7 +74,7 @@ pub fn pareto(searches: &[Tuned], footer: &str) -> Chart {
                 &format!(
                     "{}; {} lost",
                     settings.join(", "),
-                    Measure::Count.show(candidate.lost)
+                    MetricUnit::Count.show(candidate.lost)
                 ),
                 |canvas| {
                     if rank == 0 {
@@ -122,7 +121,7 @@ pub fn tipping(searches: &[Tipping], footer: &str) -> Chart {
         &mut canvas,
         area,
         &x,
-        &Axis::of_metric("collapsed", [1.0].into_iter()),
+        &Axis::of_metric(Metric::Collapsed, [1.0].into_iter()),
     );
     panel.level(&mut canvas, risk);
     let mut sizes = sizes.into_iter();

@@ -5,10 +5,11 @@ use rayon::prelude::*;
 
 use super::canvas::{Canvas, Key, MUTED, colour};
 use super::panel::Panel;
-use crate::report::digest::Context;
-use crate::report::figures::{Measure, place};
-use crate::study::{Outcome, Row, Runner, Silent, Timeline};
+use crate::report::context::Context;
+use crate::report::figures::place;
+use crate::study::{Example, Fate, Outcome, Row, Runner, Silent, Timeline};
 use crate::trial::Model;
+use crate::trial::{Metric, MetricUnit};
 use crate::units::Nanos;
 
 /// A sweep with more rows than this is shown only as a sweep.
@@ -56,10 +57,10 @@ impl Subject {
     /// Such as ", 64 lost": a time is never shown without it.
     pub fn losses(&self) -> String {
         self.row
-            .metric("lost")
+            .get(Metric::Lost)
             .filter(|lost| lost.mean > 0.0)
             .map_or(String::new(), |lost| {
-                format!(", {} lost", Measure::Count.show(lost.mean))
+                format!(", {} lost", MetricUnit::Count.show(lost.mean))
             })
     }
 
@@ -102,14 +103,22 @@ impl<'a> Subjects<'a> {
             .filter(|observed| !observed.alone && shown > 0)
             .map(|observed| observed.row());
         let subject = |row: Row| {
-            let label = match (row.point.is_empty(), context.plan.document.compare.len()) {
+            let label = match (row.point.is_empty(), context.document().compare.len()) {
                 (true, _) => row.policy.clone(),
                 (false, 1) => place(&row),
                 _ => format!("{}, {}", row.policy, place(&row)),
             };
-            let model = context.model_of(&row);
+            let model = Some(&row)
+                .filter(|row| !row.examples.is_empty())
+                .and_then(|row| {
+                    let plan = context.setup.plan();
+                    plan.model(&plan.at(&row.point).ok()?, &row.point, &row.policy)
+                        .ok()
+                });
             Subject {
-                policy: context.colour_of(&row).filter(|_| !row.examples.is_empty()),
+                policy: context
+                    .policy_index(&row)
+                    .filter(|_| !row.examples.is_empty()),
                 label,
                 model,
                 row,
@@ -133,7 +142,7 @@ impl<'a> Subjects<'a> {
             _ if subject.row.examples.is_empty() => {
                 subject
                     .row
-                    .metric("completion_s")
+                    .get(Metric::Completion)
                     .map_or(0.0, |time| time.mean)
                     * 1.02
             }
@@ -239,14 +248,18 @@ fn record(context: &Context, subject: &Subject, span: f64) -> Vec<Recording> {
     let mut examples: Vec<_> = subject.row.examples.iter().collect();
     if subject
         .row
-        .metric("collapsed")
+        .get(Metric::Collapsed)
         .is_some_and(|collapsed| collapsed.mean < 0.5)
     {
         examples.reverse();
     }
-    let recording = |(fate, example): (&String, &crate::study::Example)| {
+    let recording = |(fate, example): (&Fate, &Example)| {
         Some(Recording {
-            name: format!("{fate} trial {}", example.trial),
+            name: format!(
+                "{} trial {}",
+                format!("{fate:?}").to_lowercase(),
+                example.trial
+            ),
             timeline: Timeline::record(model, example.trial, span, bin)?,
         })
     };

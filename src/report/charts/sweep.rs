@@ -7,11 +7,11 @@ use super::Chart;
 use super::canvas::{Canvas, Key, colour};
 use super::panel::{Axis, Panel};
 use super::subjects::Subjects;
-use crate::report::columns::heading;
-use crate::report::digest::Context;
-use crate::report::figures::{Measure, place, quantities, spread};
+use crate::report::context::Context;
+use crate::report::figures::{place, quantities};
 use crate::scenario::Scale;
 use crate::study::Row;
+use crate::trial::{Metric, MetricUnit};
 
 pub const SAFE: RGBAColor = RGBAColor(0x00, 0x9e, 0x73, 0.12);
 /// Past this many points, a curve has no dots and shows only some of its points.
@@ -19,15 +19,15 @@ const MOST_DOTS: usize = 60;
 const MOST_VERTICES: usize = 1_500;
 
 /// The metrics that a sweep is drawn in.
-pub fn metrics(context: &Context) -> Vec<&'static str> {
-    let mut metrics = vec![context.load_metric(), context.time_metric()];
+pub fn metrics(context: &Context) -> Vec<Metric> {
+    let mut metrics = vec![context.criteria.load, context.criteria.time];
     if context.judges_collapse() {
-        metrics = vec!["collapsed", "attempts_per_call"];
+        metrics = vec![Metric::Collapsed, Metric::AttemptsPerCall];
     }
     metrics.extend(
-        ["lost", "banned"]
+        [Metric::Lost, Metric::Banned]
             .into_iter()
-            .filter(|metric| context.happens(metric)),
+            .filter(|metric| context.happens(*metric)),
     );
     metrics
 }
@@ -41,14 +41,14 @@ pub fn measured(key: &str, values: &[&Value]) -> Option<(Axis, Vec<f64>)> {
             (low.min(*size), high.max(*size))
         });
     let axis = match scale {
-        Scale::Duration => Axis::new(key, Measure::Seconds, high),
-        Scale::Percent => Axis::new(&format!("{key} (%)"), Measure::Count, high),
+        Scale::Duration => Axis::new(key, MetricUnit::Seconds, high),
+        Scale::Percent => Axis::new(&format!("{key} (%)"), MetricUnit::Count, high),
         Scale::Rate(period) => Axis::new(
             &format!("{key} (per {period})").replace("per 1s", "per second"),
-            Measure::Count,
+            MetricUnit::Count,
             high,
         ),
-        Scale::Whole | Scale::Real => Axis::new(key, Measure::Count, high),
+        Scale::Whole | Scale::Real => Axis::new(key, MetricUnit::Count, high),
     };
     let mut ordered = sizes.clone();
     ordered.sort_by(f64::total_cmp);
@@ -100,9 +100,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         "Dots are means. Lines span"
     };
     let metrics = metrics(context);
-    let has_share = metrics
-        .iter()
-        .any(|metric| Measure::of(metric) == Measure::Share);
+    let has_share = metrics.iter().any(|metric| metric.unit().is_fraction());
     let wilson = if has_share {
         ", or for a probability its 95% interval"
     } else {
@@ -136,14 +134,14 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
             .results
             .rows
             .iter()
-            .filter_map(|row| row.metric(metric));
+            .filter_map(|row| row.get(metric));
         let panel = Panel::new(
             &mut canvas,
             area,
             &x,
             &Axis::of_metric(
                 metric,
-                summaries.flat_map(|summary| [summary.mean, spread(metric, summary)[1]]),
+                summaries.flat_map(|summary| [summary.mean, metric.unit().spread(summary)[1]]),
             ),
         );
         if has_requirements {
@@ -190,7 +188,7 @@ fn curve(
     panel: &Panel,
     points: &[(f64, &[Row])],
     policy: usize,
-    metric: &str,
+    metric: Metric,
     nudge: Option<f64>,
 ) {
     let shown = points.iter().step_by(points.len().div_ceil(MOST_VERTICES));
@@ -199,7 +197,7 @@ fn curve(
             Some((
                 x + nudge.unwrap_or(0.0),
                 rows.get(policy)?,
-                rows.get(policy)?.metric(metric)?,
+                rows.get(policy)?.get(metric)?,
             ))
         })
         .collect();
@@ -209,9 +207,9 @@ fn curve(
             (
                 *x,
                 [
-                    spread(metric, summary)[0],
+                    metric.unit().spread(summary)[0],
                     summary.mean,
-                    spread(metric, summary)[1],
+                    metric.unit().spread(summary)[1],
                 ],
             )
         })
@@ -228,8 +226,8 @@ fn curve(
             "{}, {}: {} {}",
             row.policy,
             place(row),
-            heading(metric),
-            Measure::of(metric).with_spread(metric, summary)
+            metric.heading(),
+            metric.unit().with_spread(summary)
         );
         canvas.group(None, &tip, |canvas| {
             if nudge.is_some() {

@@ -4,28 +4,21 @@ use super::Chart;
 use super::canvas::{Area, Canvas, Key, MUTED, Spot, Type};
 use super::panel::{Axis, Panel};
 use super::subjects::Subjects;
-use crate::report::columns::heading;
-use crate::report::figures::Measure;
+use crate::trial::MetricUnit;
 
 pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let context = subjects.context;
-    let load = context.load_metric();
-    let time = context.time_metric();
+    let load = context.criteria.load;
+    let time = context.criteria.time;
     let points: Vec<_> = subjects
         .all
         .iter()
-        .filter_map(|subject| {
-            Some((
-                subject,
-                subject.row.metric(time)?,
-                subject.row.metric(load)?,
-            ))
-        })
+        .filter_map(|subject| Some((subject, subject.row.get(time)?, subject.row.get(load)?)))
         .collect();
     points.first()?;
     let mut title = format!(
         "{} against {}",
-        heading(load),
+        load.heading(),
         if context.is_open_loop() {
             "p99 latency"
         } else {
@@ -75,9 +68,9 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         let tip = format!(
             "{}: {}, {} {}",
             subject.label,
-            Measure::Seconds.show(time_of.mean),
-            Measure::Count.show(load_of.mean),
-            heading(load)
+            MetricUnit::Seconds.show(time_of.mean),
+            MetricUnit::Count.show(load_of.mean),
+            load.heading()
         );
         canvas.group(subject.policy, &tip, |canvas| {
             arms.iter()

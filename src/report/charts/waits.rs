@@ -3,7 +3,7 @@
 use super::Chart;
 use super::canvas::{Canvas, Key, colour};
 use super::panel::{Axis, Panel};
-use crate::report::figures::Measure;
+use crate::trial::MetricUnit;
 
 /// Each policy's name, and the least, mean and greatest wait of its retries.
 pub fn waits(policies: &[(String, Vec<[f64; 3]>)]) -> Chart {
@@ -34,7 +34,7 @@ pub fn waits(policies: &[(String, Vec<[f64; 3]>)]) -> Chart {
         &mut canvas,
         area,
         &x,
-        &Axis::new("wait", Measure::Seconds, longest * 1.05),
+        &Axis::new("wait", MetricUnit::Seconds, longest * 1.05),
     );
     for (index, (_, waits)) in policies.iter().enumerate() {
         // Side by side, since many policies share one backoff.

@@ -1,0 +1,131 @@
+//! What a report says about a result: assumptions, tables and verdict.
+
+use super::context::Context;
+use super::figures::{place, short_key};
+use super::page::{Block, Fact, Page};
+use super::server::describe;
+use super::{findings, reality, requirements, tables};
+use crate::protocol::Status;
+use crate::scenario::Floor;
+use crate::study::Row;
+use crate::trial::{Metric, MetricUnit};
+use crate::units::counted;
+
+pub(crate) fn page(context: &Context) -> Page {
+    let document = context.document();
+    let title = match &document.description {
+        Some(question) => format!("{}: {question}", document.name),
+        None => document.name.clone(),
+    };
+    let mut page = Page {
+        footer: context.footer(),
+        ..Page::titled(title)
+    };
+    page.push(Block::Facts(assumptions(context)));
+    for grid in tables::grids(context) {
+        page.push(Block::Grid(grid));
+    }
+    page.push(Block::Verdict(findings::verdict(context)));
+    page.push(Block::Verdict(requirements::standing(context.results)));
+    page.push(Block::Facts(cautions(context)));
+    if let Some(observed) = context
+        .results
+        .observed
+        .as_ref()
+        .filter(|_| !context.is_live())
+    {
+        reality::add_comparison(&mut page, context, observed);
+    }
+    page
+}
+
+fn assumptions(context: &Context) -> Vec<Fact> {
+    let model = context.model();
+    let document = context.document();
+    let mut facts = Vec::new();
+    if !context.is_live() {
+        let trials = counted(document.trials.0, "trial");
+        let text = format!(
+            "{}; {trials} per row, seed {}",
+            model.workload().describe(),
+            document.seed.0
+        );
+        facts.push(Fact::new("Workload", text));
+    }
+    for group in &model.groups[1..] {
+        facts.push(Fact::new(
+            "Background",
+            format!("{}: {}", group.name, group.workload.describe()),
+        ));
+    }
+    facts.push(Fact::new("Server", describe(model.server())));
+    for node in &model.nodes[1..] {
+        facts.push(Fact::new(
+            "Service",
+            format!("{}: {}", node.name, describe(&node.settings)),
+        ));
+    }
+    if let Some(floor) = &context.setup.floor
+        && floor.seconds > 0.0
+        && !context.is_live()
+    {
+        facts.push(Fact::new("Floor", describe_floor(floor)));
+    }
+    if context.is_sweep() {
+        facts.push(Fact::new("Sweep", describe_sweep(context)));
+    }
+    facts
+}
+
+fn describe_floor(floor: &Floor) -> String {
+    let time = MetricUnit::Seconds.show(floor.seconds);
+    let cause = &floor.cause;
+    if floor.seconds.is_infinite() {
+        format!("none: {cause} cannot admit every call")
+    } else if floor.is_exact {
+        format!("{time}: no policy gets every call through {cause} sooner")
+    } else {
+        format!("about {time} to get every call through {cause}, at the mean cost and time")
+    }
+}
+
+fn describe_sweep(context: &Context) -> String {
+    let first = &context.results.rows[0];
+    let keys: Vec<_> = first
+        .point
+        .keys()
+        .map(|key| short_key(key, &first.point))
+        .collect();
+    let shard = context
+        .results
+        .shard
+        .map_or(String::new(), |shard| format!(" in shard {shard}"));
+    let points = counted(context.results.by_point().count() as u64, "point");
+    format!(
+        "{points}{shard} over {}; the above is at {}",
+        keys.join(" × "),
+        place(first)
+    )
+}
+
+fn cautions(context: &Context) -> Vec<Fact> {
+    let mut notes = Vec::new();
+    let mut note = |text: &str| notes.push(Fact::new("Note", text));
+    let has_other_rejections =
+        |row: &Row| row.mean(Metric::Rejected) > row.mean(Metric::Status(Status::TOO_MANY.0));
+    if context.results.rows.iter().any(has_other_rejections) {
+        note("the 429s include rejections with other statuses");
+    }
+    if context.happens(Metric::TooLarge) {
+        note(
+            "some calls cost more than a limit can ever hold. They gave up at once, and count as lost",
+        );
+    }
+    if context.happens(Metric::Unfinished) {
+        let horizon = context.model().horizon;
+        note(&format!(
+            "some calls were still open at the horizon of {horizon}. They count as lost"
+        ));
+    }
+    notes
+}

@@ -1,0 +1,46 @@
+//! The metrics by which designs are compared. Verdicts, tuning, tables and charts all ask here.
+
+use crate::trial::{Metric, Model};
+
+/// Calls lost always come first. These two decide among designs that lose equally few.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Criteria {
+    pub time: Metric,
+    pub load: Metric,
+}
+
+impl Criteria {
+    const TIMES: [Metric; 2] = [Metric::Completion, Metric::LatencyP99];
+    const LOADS: [Metric; 2] = [Metric::Rejected, Metric::Attempts];
+
+    /// An open loop ends when its schedule does, so it is judged by latency instead.
+    pub fn new(is_open_loop: bool, can_reject: bool) -> Self {
+        Self {
+            time: if is_open_loop {
+                Metric::LatencyP99
+            } else {
+                Metric::Completion
+            },
+            load: if can_reject {
+                Metric::Rejected
+            } else {
+                Metric::Attempts
+            },
+        }
+    }
+
+    pub fn of(model: &Model) -> Self {
+        Self::new(
+            model.workload().is_open_loop(),
+            !model.server().limit.is_empty(),
+        )
+    }
+
+    /// Every metric in which policies are compared pair by pair: those that decide, and then the others.
+    pub fn compared(self) -> Vec<Metric> {
+        let mut metrics = vec![Metric::Lost, self.time, self.load];
+        let others = Self::TIMES.into_iter().chain(Self::LOADS);
+        metrics.extend(others.filter(|metric| *metric != self.time && *metric != self.load));
+        metrics
+    }
+}

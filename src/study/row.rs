@@ -1,0 +1,237 @@
+//! One policy at one point of a sweep, over all its trials.
+
+use indexmap::IndexMap;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::requirement::{Check, Requirement};
+use super::statistics::Summary;
+use super::values::TrialValues;
+use crate::scenario::{Floor, Point};
+use crate::trial::{Metric, Model, Section};
+
+/// A metric that no trial has is null.
+pub(crate) type Metrics = IndexMap<Metric, Option<Summary>>;
+
+const BACKGROUND: &str = "background";
+const SERVICES: &str = "services";
+
+/// One policy at one sweep point, over all its trials.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Row {
+    pub(crate) policy: String,
+    pub(crate) point: Point,
+    pub(crate) metrics: Metrics,
+    pub(crate) services: IndexMap<String, Part>,
+    pub(crate) background: IndexMap<String, Part>,
+    pub(crate) floor_s: Option<f64>,
+    pub(crate) examples: IndexMap<Fate, Example>,
+    pub(crate) requirements: Vec<Check>,
+}
+
+/// The figures of one service or one background group.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Part {
+    pub metrics: Metrics,
+}
+
+/// How a trial that stands as an example went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Fate {
+    /// Like most, in a scenario where collapse is not judged.
+    Typical,
+    /// It collapsed.
+    Collapsed,
+    /// It did not.
+    Recovered,
+}
+
+/// A trial that is worth drawing.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Example {
+    pub trial: u64,
+    pub completion_s: f64,
+}
+
+impl Row {
+    pub(super) fn new(
+        policy: &str,
+        point: &Point,
+        model: &Model,
+        values: &TrialValues,
+        requirements: &[Requirement],
+    ) -> Self {
+        let places = (0..model.columns.len()).into_par_iter();
+        let summaries: Vec<_> = places.map(|place| values.summary(model, place)).collect();
+        let mut row = Self {
+            policy: policy.into(),
+            point: point.clone(),
+            floor_s: Floor::of(model)
+                .map(|floor| floor.seconds)
+                .filter(|seconds| seconds.is_finite()),
+            examples: examples(model, values),
+            requirements: requirements
+                .iter()
+                .map(|requirement| requirement.check(model, values))
+                .collect(),
+            ..Self::default()
+        };
+        for (column, summary) in model.columns.iter().zip(summaries) {
+            let metrics = row.section_mut(model, column.section);
+            metrics.insert(column.metric, summary);
+            if column.metric == Metric::PeakRetryRate {
+                // These two are in every result, so that a reader need not ask whether they apply.
+                metrics.extend([(Metric::Collapsed, None), (Metric::Recovery, None)]);
+            }
+        }
+        row
+    }
+
+    /// The policy's name.
+    pub fn policy(&self) -> &str {
+        &self.policy
+    }
+
+    /// Each varied key, and its value here as `--set` would take it.
+    pub fn point(&self) -> impl Iterator<Item = (&str, String)> {
+        self.point
+            .iter()
+            .map(|(key, value)| (key.as_str(), as_setting(value)))
+    }
+
+    /// One of the workload's metrics; `None` if no trial has it.
+    pub fn get(&self, metric: Metric) -> Option<&Summary> {
+        self.metrics.get(&metric)?.as_ref()
+    }
+
+    /// A metric such as `rejected`, `services.db.attempts` or `background.cron.lost`; `None` if no trial has it.
+    pub fn metric(&self, name: &str) -> Option<&Summary> {
+        let Some((part, metric)) = name.rsplit_once('.') else {
+            return self.get(Metric::named(name)?);
+        };
+        let part = match part.split_once('.')? {
+            (BACKGROUND, group) => self.background.get(group)?,
+            (SERVICES, service) => self.services.get(service)?,
+            _ => return None,
+        };
+        part.get(Metric::named(metric)?)
+    }
+
+    /// Every metric by its full name: the workload's, then the background groups' and the services'.
+    pub fn metrics(&self) -> impl Iterator<Item = (String, Option<&Summary>)> {
+        let background = self
+            .background
+            .iter()
+            .map(|(name, part)| (format!("{BACKGROUND}.{name}."), &part.metrics));
+        let services = self
+            .services
+            .iter()
+            .map(|(name, part)| (format!("{SERVICES}.{name}."), &part.metrics));
+        let sections = [(String::new(), &self.metrics)]
+            .into_iter()
+            .chain(background)
+            .chain(services);
+        sections.flat_map(|(prefix, metrics)| {
+            metrics
+                .iter()
+                .map(move |(metric, summary)| (format!("{prefix}{metric}"), summary.as_ref()))
+        })
+    }
+
+    /// The soonest that every call could succeed, in seconds, where that is finite.
+    pub fn floor_seconds(&self) -> Option<f64> {
+        self.floor_s
+    }
+
+    /// How it stands against each requirement.
+    pub fn checks(&self) -> &[Check] {
+        &self.requirements
+    }
+
+    /// Whether it meets every requirement.
+    pub fn meets_requirements(&self) -> bool {
+        self.requirements.iter().all(|check| check.met)
+    }
+
+    /// Zero if no trial has the metric.
+    pub(crate) fn mean(&self, metric: Metric) -> f64 {
+        self.get(metric).map_or(0.0, |summary| summary.mean)
+    }
+
+    /// Whether no call ever succeeds, or every trial collapses.
+    pub(crate) fn fails_outright(&self) -> bool {
+        self.get(Metric::Succeeded)
+            .is_some_and(|succeeded| succeeded.max == 0.0)
+            || self
+                .get(Metric::Collapsed)
+                .is_some_and(|collapsed| collapsed.min == 1.0)
+    }
+
+    fn section_mut(&mut self, model: &Model, section: Section) -> &mut Metrics {
+        let part = match section {
+            Section::MAIN => return &mut self.metrics,
+            Section::Group(group) => self.background.entry(model.groups[group].name.clone()),
+            Section::Service(node) => self.services.entry(model.nodes[node].name.clone()),
+        };
+        &mut part.or_default().metrics
+    }
+}
+
+impl Part {
+    pub fn get(&self, metric: Metric) -> Option<&Summary> {
+        self.metrics.get(&metric)?.as_ref()
+    }
+}
+
+fn as_setting(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        other => toml::Value::try_from(other)
+            .map_or_else(|_| other.to_string(), |value| value.to_string()),
+    }
+}
+
+/// One trial of each fate. Averaging them would erase the waves.
+fn examples(model: &Model, values: &TrialValues) -> IndexMap<Fate, Example> {
+    let mut examples = IndexMap::new();
+    if let Some(place) = model.place(Metric::Collapsed) {
+        for (fate, collapsed) in [(Fate::Collapsed, 1.0), (Fate::Recovered, 0.0)] {
+            let has_fate = |trial: &usize| values.column(place).get(*trial) == collapsed;
+            examples.extend(
+                nearest_the_medians(model, values, has_fate).map(|example| (fate, example)),
+            );
+        }
+    }
+    if examples.is_empty() {
+        examples.extend(
+            nearest_the_medians(model, values, |_| true).map(|example| (Fate::Typical, example)),
+        );
+    }
+    examples
+}
+
+/// Among the chosen trials, the one nearest the medians of completion time and attempts.
+fn nearest_the_medians(
+    model: &Model,
+    values: &TrialValues,
+    is_chosen: impl Fn(&usize) -> bool,
+) -> Option<Example> {
+    let column = |metric| values.column(model.place(metric).expect("every model has it"));
+    let completion = column(Metric::Completion);
+    let attempts = column(Metric::Attempts);
+    let trials = || (0..completion.len()).filter(&is_chosen);
+    let usual_completion = Summary::of(trials().map(|trial| completion.get(trial)), false)?;
+    let usual_attempts = Summary::of(trials().map(|trial| attempts.get(trial)), false)?;
+    let gap = |value: f64, usual: &Summary| (value - usual.p50).abs() / usual.sd.max(1e-9);
+    let distance = |trial: usize| {
+        gap(completion.get(trial), &usual_completion) + gap(attempts.get(trial), &usual_attempts)
+    };
+    let trial = trials().min_by(|a, b| distance(*a).total_cmp(&distance(*b)))?;
+    Some(Example {
+        trial: trial as u64,
+        completion_s: completion.get(trial),
+    })
+}
