@@ -7,9 +7,6 @@ use std::collections::VecDeque;
 
 use super::wheel::{Entry, Wheel};
 
-/// A lane that a burst has grown past this many events gives its memory back as it drains.
-const LARGE_LANE: usize = 1 << 17;
-
 /// The order of events within one instant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Turn {
@@ -138,9 +135,7 @@ impl<T: Copy> Queue<T> {
         let entries = &mut self.lanes[turn].entries;
         let entry = entries.pop_front();
         self.first_keys[turn] = entries.front().map_or(EMPTY, |next| next.key);
-        if entries.capacity() > LARGE_LANE && entries.len() < entries.capacity() / 4 {
-            entries.shrink_to(entries.capacity() / 2);
-        }
+
         entry
     }
 }

@@ -50,7 +50,7 @@ pub(crate) struct Slot(NonZeroU32);
 impl Slot {
     #[inline]
     fn at(index: usize) -> Self {
-        Self(NonZeroU32::MIN.saturating_add(index as u32))
+        Self(NonZeroU32::new(index as u32 + 1).expect("a slab has fewer than 2^32 slots"))
     }
 
     #[inline]
@@ -123,7 +123,7 @@ impl<T> Slab<T> {
     #[inline(always)]
     pub fn remove(&mut self, handle: Handle) {
         let entry = &mut self.entries[handle.index()];
-        assert!(
+        debug_assert!(
             entry.generation == handle.generation(),
             "the handle is live"
         );
@@ -179,19 +179,28 @@ impl<T> Slab<T> {
     }
 }
 
+/// Indexing is for a handle that is known to be live. Use [`Slab::get`] for one that may be stale.
 impl<T> Index<Handle> for Slab<T> {
     type Output = T;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, handle: Handle) -> &T {
-        self.get(handle).expect("the handle is live")
+        debug_assert!(self.contains(handle), "the handle is live");
+        self.entries[handle.index()]
+            .value
+            .as_ref()
+            .expect("the handle is live")
     }
 }
 
 impl<T> IndexMut<Handle> for Slab<T> {
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, handle: Handle) -> &mut T {
-        self.get_mut(handle).expect("the handle is live")
+        debug_assert!(self.contains(handle), "the handle is live");
+        self.entries[handle.index()]
+            .value
+            .as_mut()
+            .expect("the handle is live")
     }
 }
 

@@ -175,7 +175,7 @@ impl<T> From<T> for ByStatus<T> {
 }
 
 impl<T: Copy + Serialize + DeserializeOwned> ByStatus<T> {
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, status: Status) -> T {
         let special = self
             .special

@@ -73,7 +73,7 @@ impl<'a> Server<'a> {
         self.faults.advance(now);
     }
 
-    /// The whole life of an attempt, for a server whose [`Settings::is_instant`].
+    /// The whole life of an attempt, for a server that [`Settings::answers_on_arrival`].
     #[inline(always)]
     pub fn answer_at_once(&mut self, now: Nanos, request: &Request, wants_hints: bool) -> Response {
         let replica = self.route(request);
@@ -135,7 +135,7 @@ impl<'a> Server<'a> {
     }
 
     /// The job that a free worker takes next. Pass it to [`Self::start`].
-    #[inline]
+    #[inline(always)]
     pub fn next_in_line(&mut self, now: Nanos, replica: u16) -> Option<Handle> {
         let replica = &mut self.replicas[usize::from(replica)];
         if !replica.has_free_worker() {
@@ -325,7 +325,7 @@ impl<'a> Server<'a> {
         time
     }
 
-    #[inline]
+    #[inline(always)]
     fn overloaded(&mut self, now: Nanos, job: &mut Job, request: &Request) -> Response {
         // Every worker is busy, so the next one to come free pays for this answer.
         self.replicas[usize::from(job.replica)].owed += self.settings.rejection_cost;

@@ -128,11 +128,15 @@ impl Settings {
         !(self.service.is_zero() && self.slowdown.is_zero() && self.depends_on.is_empty())
     }
 
-    /// Whether every attempt is answered at the instant it is sent, by its limits and its luck alone.
+    /// Whether every attempt is answered at the instant it is sent.
     pub fn is_instant(&self) -> bool {
+        self.latency.is_zero() && self.answers_on_arrival()
+    }
+
+    /// Whether every attempt is answered as it arrives, by the limits and its luck alone.
+    pub fn answers_on_arrival(&self) -> bool {
         // Every key is named, so that a new one does not compile until it is placed here.
         let Self {
-            latency,
             service,
             slowdown,
             rejection_cost,
@@ -147,7 +151,9 @@ impl Settings {
             respect_deadline: _,
             fan_out: _,
             policy: _,
-            // An instant answer takes account of these.
+            // This is spent outside the server.
+            latency: _,
+            // An answer on arrival takes account of these.
             error_rate: _,
             error_status: _,
             replicas: _,
@@ -162,8 +168,7 @@ impl Settings {
             success_body: _,
             failure_body: _,
         } = self;
-        latency.is_zero()
-            && service.is_zero()
+        service.is_zero()
             && slowdown.is_zero()
             && rejection_cost.is_zero()
             && !conflict

@@ -71,7 +71,13 @@ impl<'a> Arrivals<'a> {
         let only_group = self.groups.iter().position(|group| group.due == self.due);
         let index = only_group.unwrap_or_else(|| self.draw_group());
         self.due -= 1;
-        Some(self.groups[index].take())
+        let group = &mut self.groups[index];
+        group.due -= 1;
+        let number = group
+            .follow_ups
+            .pop_front()
+            .unwrap_or_else(|| group.source.take());
+        Some(group.new_call(number))
     }
 
     /// A call of the workload that is not one of those it plans.
@@ -113,12 +119,7 @@ impl<'a> Arrivals<'a> {
 
 impl GroupArrivals<'_> {
     #[inline(always)]
-    fn take(&mut self) -> NewCall {
-        self.due -= 1;
-        let number = self
-            .follow_ups
-            .pop_front()
-            .unwrap_or_else(|| self.source.take());
+    fn new_call(&mut self, number: u32) -> NewCall {
         let context = if self.group.has_varying_costs() || self.group.workload.write {
             self.own_context(number)
         } else {

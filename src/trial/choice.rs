@@ -3,23 +3,34 @@
 //! The checks here name every field of what they look at. So a new field does not compile until someone
 //! has decided whether the short loop can honour it.
 
-use super::model::{Group, Layer, Model, Node};
+use super::model::{Group, Layer, Model, Node, Trial};
 use crate::policy::{DeadlineCheck, Policy};
+use crate::units::{Draw, Nanos};
 use crate::workload::Workload;
 
 /// Roughly the bytes for a call that waits in each loop, and for one client's budget or gate.
-const BYTES_PER_SHORT_CALL: u64 = 70;
+const BYTES_PER_SHORT_CALL: u64 = 100;
 const BYTES_PER_GENERAL_CALL: u64 = 250;
 const BYTES_PER_CLIENT: u64 = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Loop {
-    /// For calls that meet only at the server's counters, and attempts that are never in flight.
+    /// For calls that meet only at the server's counters, and attempts that nothing cuts short.
     Short,
     General,
 }
 
 impl Loop {
+    pub fn for_trial(trial: &Trial) -> Self {
+        let is_observed_in_flight =
+            trial.observer.is_some() && !trial.model.server().latency.is_zero();
+        if is_observed_in_flight {
+            Self::General
+        } else {
+            Self::for_model(trial.model)
+        }
+    }
+
     pub fn for_model(model: &Model) -> Self {
         let Model {
             groups,
@@ -43,7 +54,15 @@ impl Loop {
             name: _,
             dependency_layers: _,
         } = server;
-        if is_plain_group(group) && is_plain_layer(layer) && settings.is_instant() {
+        let hop = match settings.latency {
+            Draw::Constant(hop) => hop,
+            draw if draw.is_zero() => Nanos::ZERO,
+            Draw::Random(_) => return Self::General,
+        };
+        if is_plain_group(group)
+            && is_plain_layer(layer, hop + hop)
+            && settings.answers_on_arrival()
+        {
             Self::Short
         } else {
             Self::General
@@ -91,7 +110,7 @@ fn is_plain_group(group: &Group) -> bool {
     !workload.is_closed_loop() && !write && random_costs.is_empty() && logged_costs.is_empty()
 }
 
-fn is_plain_layer(layer: &Layer) -> bool {
+fn is_plain_layer(layer: &Layer, round_trip: Nanos) -> bool {
     let Layer {
         policy,
         factory,
@@ -109,16 +128,18 @@ fn is_plain_layer(layer: &Layer) -> bool {
         section_index: _,
         first_identity: _,
     } = layer;
-    factory.is_none() && valves.is_empty() && !wraps_next && is_plain_policy(policy)
+    factory.is_none() && valves.is_empty() && !wraps_next && is_plain_policy(policy, round_trip)
 }
 
-fn is_plain_policy(policy: &Policy) -> bool {
+fn is_plain_policy(policy: &Policy, round_trip: Nanos) -> bool {
     let Policy {
         backoff,
         hint,
         budget,
         overhead,
         deadline_check,
+        timeout,
+        hedge,
         // Both loops leave these to `Policy::decide`.
         attempts: _,
         deadline: _,
@@ -126,9 +147,7 @@ fn is_plain_policy(policy: &Policy) -> bool {
         never_retry: _,
         retry_with_hint: _,
         stop_on_permanent: _,
-        // These act only on attempts in flight, or on writes.
-        timeout: _,
-        hedge: _,
+        // These act only on writes.
         never_retry_writes: _,
         idempotency_key: _,
         // These have been compiled into the layer's valves, its factory or further layers.
@@ -143,10 +162,14 @@ fn is_plain_policy(policy: &Policy) -> bool {
         preset: _,
         description: _,
     } = policy;
+    let acts_in_flight = hedge.is_some()
+        || policy.hard_deadline().is_some()
+        || timeout.is_some_and(|timeout| timeout.0 < round_trip);
     // The short loop keeps nothing of a call but its start and its count of attempts.
-    backoff
-        .as_ref()
-        .is_none_or(|backoff| backoff.is_memoryless())
+    (round_trip.is_zero() || !acts_in_flight)
+        && backoff
+            .as_ref()
+            .is_none_or(|backoff| backoff.is_memoryless())
         && hint.as_ref().is_none_or(|hint| hint.is_memoryless())
         && budget.is_none()
         && overhead.is_none()

@@ -93,6 +93,12 @@ impl<'a> ClientSide<'a> {
         now + self.timeout
     }
 
+    /// Whether its attempts time out, or are hedged.
+    #[inline(always)]
+    pub fn has_timers(&self) -> bool {
+        self.timeout != Nanos::NEVER || self.policy.hedge.is_some()
+    }
+
     #[inline(always)]
     pub fn hedge_after(&self) -> Option<Nanos> {
         self.policy.hedge.as_ref().map(|hedge| hedge.after)

@@ -144,6 +144,7 @@ impl<'a> Dispatcher<'a> {
     /// Handles every event up to and at `limit`, and returns the time that the clock then shows.
     ///
     /// That is `limit`, or an earlier instant at which a batch worker starts a call.
+    #[inline(always)]
     pub fn run_until(&mut self, mut limit: Nanos) -> Result<Nanos, Overrun> {
         while self.overrun.is_none() {
             let end = self.next_server_timer.min(Nanos(limit.0 + 1));
@@ -355,7 +356,7 @@ impl<'a> Dispatcher<'a> {
         let clients = &mut self.clients[layer];
         let is_open = |call| self.calls.contains(call);
         let Some((call, passage)) = clients.next_from_line(self.now, line, is_open) else {
-            self.schedule_alarms(layer);
+            schedule_alarms(&mut self.clients[layer], layer, &mut self.agenda);
             return;
         };
         self.tasks.push(Task::DrainLine(layer, line));
@@ -385,7 +386,7 @@ impl<'a> Dispatcher<'a> {
                 {
                     self.overrun.get_or_insert(overrun);
                 }
-                self.schedule_alarms(layer);
+                schedule_alarms(&mut self.clients[layer], layer, &mut self.agenda);
             }
             Departure::GiveUp => self.end_call(call, Some(Response::REFUSED), Some(Stop::Refused)),
             Departure::Skip => {}
@@ -414,14 +415,19 @@ impl<'a> Dispatcher<'a> {
             arrives += server.draw_hop();
             starts_with_a_read = server.needs_a_read();
         }
-        if clients.timeout(now) != Nanos::NEVER || clients.hedge_after().is_some() {
-            self.tasks.push(Task::StartTimers(handle));
-        }
+        let has_timers = clients.has_timers();
+        let earlier_tasks = self.tasks.len();
         match (arrives > now, starts_with_a_read) {
             (true, false) => self.agenda.schedule(arrives, EventKind::Arrive, handle),
             (true, true) => self.agenda.schedule(arrives, EventKind::Read, handle),
-            (false, false) => self.on_arrival(handle),
+            (false, false) => self.arrive(handle),
             (false, true) => self.on_read(handle),
+        }
+        if has_timers && self.tasks.len() == earlier_tasks {
+            self.start_timers(handle);
+        } else if has_timers {
+            // Its arrival has left steps to do, and they come first.
+            self.tasks.insert(earlier_tasks, Task::StartTimers(handle));
         }
     }
 
@@ -444,9 +450,14 @@ impl<'a> Dispatcher<'a> {
     }
 
     fn on_arrival(&mut self, handle: Handle) {
-        let Some(attempt) = self.attempts.get_mut(handle) else {
-            return;
-        };
+        if self.attempts.contains(handle) {
+            self.arrive(handle);
+        }
+    }
+
+    #[inline(always)]
+    fn arrive(&mut self, handle: Handle) {
+        let attempt = &mut self.attempts[handle];
         let layer = self.clients[attempt.layer()].layer;
         if layer.wraps_next {
             self.tasks.push(Task::StartInnerCall(handle));
@@ -642,21 +653,22 @@ impl<'a> Dispatcher<'a> {
     }
 
     /// The client hears how an attempt that it waits for has ended, and acts on that.
+    #[inline(never)]
     fn settle(&mut self, handle: Handle, response: Response) {
         let now = self.now;
-        let attempt = &self.attempts[handle];
-        let owner = attempt.call.expect("the attempt is awaited");
-        let ordinal = attempt.ordinal;
-        let is_over = matches!(attempt.state, State::Over);
+        let owner = self.attempts[handle].call.expect("the attempt is awaited");
         let call = &mut self.calls[owner];
-        if call.newest_attempt == Some(handle.slot()) {
-            call.newest_attempt = attempt.earlier;
-        } else {
+        if call.newest_attempt != Some(handle.slot()) {
             unlink_earlier(call, handle, &mut self.attempts);
         }
+        let attempt = &mut self.attempts[handle];
+        if call.newest_attempt == Some(handle.slot()) {
+            call.newest_attempt = attempt.earlier;
+        }
+        let is_over = matches!(attempt.state, State::Over);
 
-        let (reaction, next) =
-            self.clients[call.layer()].on_response(now, call, ordinal, &response);
+        let clients = &mut self.clients[call.layer()];
+        let (reaction, next) = clients.on_response(now, call, attempt.ordinal, &response);
         if let Reaction::RetryAfter(wait) = reaction {
             if wait.is_zero()
                 && let Err(overrun) = self.guard.immediate_retry(now)
@@ -665,7 +677,15 @@ impl<'a> Dispatcher<'a> {
             }
             self.agenda.schedule(now + wait, EventKind::Retry, owner);
         }
-        self.stop_waiting(handle, Some(&response), next);
+        stop_waiting(
+            now,
+            attempt,
+            Some(&response),
+            next,
+            clients,
+            &mut self.ledger,
+        );
+        schedule_alarms(clients, call.layer(), &mut self.agenda);
 
         let stop = match reaction {
             Reaction::GiveUp(stop) => Some(stop),
@@ -742,25 +762,19 @@ impl<'a> Dispatcher<'a> {
     }
 
     fn abandon(&mut self, handle: Handle, timed_out: bool) {
-        self.stop_waiting(handle, timed_out.then_some(&Response::TIMEOUT), None);
-        self.release(handle, timed_out);
-    }
-
-    /// Does the client's bookkeeping for an attempt. With no `response`, it was called off.
-    #[inline(always)]
-    fn stop_waiting(&mut self, handle: Handle, response: Option<&Response>, next: Option<Next>) {
         let attempt = &mut self.attempts[handle];
-        attempt.call = None;
-        let index = attempt.layer();
-        let clients = &mut self.clients[index];
-        if !clients.layer.wraps_next {
-            self.ledger.tally(clients.layer).answered(response);
-        }
-        self.ledger.note(self.now, || {
-            attempt_note(clients.layer, attempt, response, next)
-        });
-        clients.on_attempt_over(self.now, attempt, response, next);
-        self.schedule_alarms(index);
+        let clients = &mut self.clients[attempt.layer()];
+        let response = timed_out.then_some(Response::TIMEOUT);
+        stop_waiting(
+            self.now,
+            attempt,
+            response.as_ref(),
+            None,
+            clients,
+            &mut self.ledger,
+        );
+        schedule_alarms(clients, attempt.layer(), &mut self.agenda);
+        self.release(handle, timed_out);
     }
 
     /// The client is done with an attempt. A server that has it goes on with it, unless it cancels.
@@ -850,14 +864,6 @@ impl<'a> Dispatcher<'a> {
         }
     }
 
-    #[inline(always)]
-    fn schedule_alarms(&mut self, layer: usize) {
-        while let Some((at, line)) = self.clients[layer].take_alarm() {
-            self.agenda
-                .schedule_numbered(at, EventKind::Alarm, layer, line.0);
-        }
-    }
-
     #[cold]
     fn fire_server_timers(&mut self) {
         self.now = self.next_server_timer;
@@ -920,6 +926,31 @@ impl<'a> Dispatcher<'a> {
                 self.retries_until_prefetch += 1;
             }
         }
+    }
+}
+
+/// Does the client's bookkeeping for an attempt. With no `response`, it was called off.
+#[inline(always)]
+fn stop_waiting(
+    now: Nanos,
+    attempt: &mut Attempt,
+    response: Option<&Response>,
+    next: Option<Next>,
+    clients: &mut ClientSide,
+    ledger: &mut Ledger,
+) {
+    attempt.call = None;
+    if !clients.layer.wraps_next {
+        ledger.tally(clients.layer).answered(response);
+    }
+    ledger.note(now, || attempt_note(clients.layer, attempt, response, next));
+    clients.on_attempt_over(now, attempt, response, next);
+}
+
+#[inline(always)]
+fn schedule_alarms(clients: &mut ClientSide, layer: usize, agenda: &mut Agenda) {
+    while let Some((at, line)) = clients.take_alarm() {
+        agenda.schedule_numbered(at, EventKind::Alarm, layer, line.0);
     }
 }
 

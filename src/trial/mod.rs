@@ -35,5 +35,7 @@ pub use metric::{Better, Metric, MetricUnit};
 pub(crate) use metric::{Column, Section};
 pub(crate) use model::{Group, Layer, Model, Node, Trial};
 pub(crate) use observer::{CallId, Ending, Note, Observer};
+#[cfg(test)]
+pub(crate) use short_loop::ShortRun;
 pub(crate) use tally::Tally;
 pub(crate) use workspace::Workspace;

@@ -1,8 +1,9 @@
-//! The short loop, for a model in which every attempt is answered at once and calls share nothing.
+//! The short loop, for a model whose server answers at once and whose calls share nothing.
 //!
-//! A waiting call is then just an entry in the wheel, with no record elsewhere to look up. It uses the
-//! same server, policy and ledger as the general loop, and a test holds the two to equal results.
+//! A call is then just an entry in the wheel or in a line, with no record elsewhere to look up. The loop
+//! uses the same server, policy and ledger as the general one, and a test holds the two to equal results.
 
+use std::collections::VecDeque;
 use std::mem;
 
 use super::guard::{Guard, Overrun};
@@ -12,7 +13,7 @@ use super::observer::{CallId, Ending, Note, Observer};
 use super::tally::Tally;
 use crate::engine::{Random, Wheel};
 use crate::policy::{Next, Policy, RetryState, Stop};
-use crate::protocol::{Class, EPOCH, Request};
+use crate::protocol::{Class, EPOCH, Request, Response};
 use crate::server::Server;
 use crate::units::{Identity, Nanos};
 use crate::workload::CallSource;
@@ -52,6 +53,21 @@ impl WaitingCall {
 pub(super) struct Buffers {
     wheel: Wheel<WaitingCall>,
     starts: Vec<Nanos>,
+    network: Network,
+}
+
+/// Attempts in flight, with the time at which each arrives. All hops take as long, so these are in order.
+#[derive(Default)]
+struct Network {
+    outbound: VecDeque<(Nanos, WaitingCall)>,
+    returning: VecDeque<(Nanos, WaitingCall, Response)>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum ShortRun {
+    Finished,
+    /// With latency, the horizon came before the last call's end. Only the general loop accounts for that.
+    CutOff,
 }
 
 struct ShortLoop<'a, 'b> {
@@ -75,7 +91,7 @@ pub(super) fn run(
     trial: Trial,
     buffers: &mut Buffers,
     values: &mut Vec<f64>,
-) -> Result<(), Overrun> {
+) -> Result<ShortRun, Overrun> {
     let model = trial.model;
     let seed = trial.seed();
     let group = &model.groups[0];
@@ -107,15 +123,20 @@ pub(super) fn run(
         tally,
         observer,
     };
-    state.run()?;
+    let hop = node.settings.latency.least();
+    if hop.is_zero() {
+        state.run_without_latency()?;
+    } else if let ShortRun::CutOff = state.run_with_latency(hop, &mut buffers.network)? {
+        return Ok(ShortRun::CutOff);
+    }
     let totals = state.server.totals(state.tally.completion(), model.horizon);
     buffers.starts = state.source.into_buffer();
     ledger.finish([(totals, Nanos::ZERO)], values);
-    Ok(())
+    Ok(ShortRun::Finished)
 }
 
 impl ShortLoop<'_, '_> {
-    fn run(&mut self) -> Result<(), Overrun> {
+    fn run_without_latency(&mut self) -> Result<(), Overrun> {
         let mut last_start = Nanos::NEVER;
         loop {
             let start = self.source.next_start();
@@ -125,7 +146,7 @@ impl ShortLoop<'_, '_> {
             } else {
                 self.wheel.pop_before(start.min(self.horizon).0 + 1)
             };
-            let (now, call) = match retry {
+            let (now, mut call) = match retry {
                 Some(retry) => (Nanos(retry.key), retry.event),
                 None if start <= self.horizon => {
                     last_start = start;
@@ -133,7 +154,51 @@ impl ShortLoop<'_, '_> {
                 }
                 None => return Ok(()),
             };
-            self.attempt(now, call)?;
+            self.send(now, &mut call, 0)?;
+            let response = self.arrive(now, call);
+            self.on_response(now, call, &response)?;
+        }
+    }
+
+    /// Within an instant, answers come first, then arrivals, then retries, then new calls.
+    fn run_with_latency(&mut self, hop: Nanos, network: &mut Network) -> Result<ShortRun, Overrun> {
+        let Network {
+            outbound,
+            returning,
+        } = network;
+        outbound.clear();
+        returning.clear();
+        let end = Nanos(self.horizon.0 + 1);
+        loop {
+            let next_answer = returning.front().map_or(end, |(time, ..)| *time);
+            let next_arrival = outbound.front().map_or(end, |(time, _)| *time);
+            let next_hop = next_answer.min(next_arrival).min(end);
+            let start = self.source.next_start();
+            let (now, mut call) =
+                if let Some(retry) = self.wheel.pop_before(next_hop.min(start + Nanos(1)).0) {
+                    (Nanos(retry.key), retry.event)
+                } else if start < next_hop {
+                    (start, self.start_call(start))
+                } else if next_hop == end {
+                    let is_cut_off = self.tally.has_unfinished();
+                    return Ok(if is_cut_off {
+                        ShortRun::CutOff
+                    } else {
+                        ShortRun::Finished
+                    });
+                } else if next_answer <= next_arrival
+                    && let Some((now, call, response)) = returning.pop_front()
+                {
+                    self.identify(call);
+                    self.on_response(now, call, &response)?;
+                    continue;
+                } else {
+                    let (now, call) = outbound.pop_front().expect("it holds the next hop");
+                    returning.push_back((now + hop, call, self.arrive(now, call)));
+                    continue;
+                };
+            self.send(now, &mut call, outbound.len() + returning.len())?;
+            outbound.push_back((now + hop, call));
         }
     }
 
@@ -148,18 +213,41 @@ impl ShortLoop<'_, '_> {
     }
 
     #[inline(always)]
-    fn attempt(&mut self, now: Nanos, mut call: WaitingCall) -> Result<(), Overrun> {
-        self.guard.attempt(now, self.open_calls)?;
+    fn send(
+        &mut self,
+        now: Nanos,
+        call: &mut WaitingCall,
+        in_flight: usize,
+    ) -> Result<(), Overrun> {
+        call.count_attempt();
         self.tally.sent(now);
-        self.tally.arrived(now, call.attempts() > 0);
+        self.guard.attempt(now, self.open_calls + in_flight as u64)
+    }
+
+    #[inline(always)]
+    fn arrive(&mut self, now: Nanos, call: WaitingCall) -> Response {
+        self.tally.arrived(now, call.attempts() > 1);
+        self.identify(call);
+        self.server
+            .answer_at_once(now, &self.request, self.wants_hints)
+    }
+
+    /// Makes the request this call's, if anything tells clients apart.
+    #[inline(always)]
+    fn identify(&mut self, call: WaitingCall) {
         if self.needs_owner {
             self.request.who = self.source.owner(call.number());
         }
-        let response = self
-            .server
-            .answer_at_once(now, &self.request, self.wants_hints);
-        self.tally.answered(Some(&response));
-        call.count_attempt();
+    }
+
+    #[inline(always)]
+    fn on_response(
+        &mut self,
+        now: Nanos,
+        call: WaitingCall,
+        response: &Response,
+    ) -> Result<(), Overrun> {
+        self.tally.answered(Some(response));
         let next = if response.succeeded() {
             None
         } else {
@@ -170,16 +258,17 @@ impl ShortLoop<'_, '_> {
             };
             Some(
                 self.policy
-                    .decide(now, call.start, &response, &mut retries, &mut self.random),
+                    .decide(now, call.start, response, &mut retries, &mut self.random),
             )
         };
+        // An observer is here only without latency, so the attempt was sent just now.
         if let Some(observer) = &mut self.observer {
             let note = Note::Attempt {
                 call: call.id(),
                 client: self.request.who.client,
                 ordinal: call.attempts(),
                 sent: now,
-                response: Some(&response),
+                response: Some(response),
                 next,
             };
             observer.note(now, note);

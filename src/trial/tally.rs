@@ -182,7 +182,7 @@ impl Tally {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn call_ended(&mut self, now: Nanos, started: Nanos, client: u32, ending: Ending) {
         let time = now - started;
         self.last_end = self.last_end.max(now);
@@ -234,8 +234,12 @@ impl Tally {
             .map_or(0, |(_, count)| *count)
     }
 
+    pub(super) fn has_unfinished(&self) -> bool {
+        self.succeeded + self.gave_up < self.calls
+    }
+
     pub(super) fn completion(&self) -> Nanos {
-        if self.succeeded + self.gave_up < self.calls {
+        if self.has_unfinished() {
             self.horizon
         } else {
             self.last_end

@@ -4,7 +4,7 @@ use super::choice::Loop;
 use super::dispatcher::{self, Dispatcher};
 use super::guard::Overrun;
 use super::model::Trial;
-use super::short_loop;
+use super::short_loop::{self, ShortRun};
 use crate::protocol::EPOCH;
 
 /// Memory that one thread reuses from trial to trial.
@@ -17,23 +17,28 @@ pub(crate) struct Workspace {
 impl Workspace {
     /// Runs `trial` and appends its value for each of the model's columns; NaN if it has none.
     pub fn run(&mut self, trial: Trial, values: &mut Vec<f64>) -> Result<(), Overrun> {
-        self.run_in(Loop::for_model(trial.model), trial, values)
-    }
-
-    /// The same, in a loop of the caller's choice. The general one suits every model.
-    pub fn run_in(
-        &mut self,
-        chosen: Loop,
-        trial: Trial,
-        values: &mut Vec<f64>,
-    ) -> Result<(), Overrun> {
-        match chosen {
-            Loop::Short => short_loop::run(trial, self.short.get_or_insert_default(), values),
+        match Loop::for_trial(&trial) {
             Loop::General => self.run_general(trial, values),
+            Loop::Short => {
+                let again = Trial {
+                    observer: None,
+                    ..trial
+                };
+                match self.run_short(trial, values)? {
+                    ShortRun::Finished => Ok(()),
+                    ShortRun::CutOff => self.run_general(again, values),
+                }
+            }
         }
     }
 
-    fn run_general(&mut self, trial: Trial, values: &mut Vec<f64>) -> Result<(), Overrun> {
+    /// Only for a trial that [`Loop::for_trial`] gives to the short loop.
+    pub fn run_short(&mut self, trial: Trial, values: &mut Vec<f64>) -> Result<ShortRun, Overrun> {
+        short_loop::run(trial, self.short.get_or_insert_default(), values)
+    }
+
+    /// It suits every trial.
+    pub fn run_general(&mut self, trial: Trial, values: &mut Vec<f64>) -> Result<(), Overrun> {
         let storage = self.general.take().unwrap_or_default();
         let mut dispatcher = Dispatcher::new(trial, EPOCH, storage);
         dispatcher.run()?;

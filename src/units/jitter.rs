@@ -51,7 +51,7 @@ impl Jitter {
     }
 
     /// Spreads a wait given in nanoseconds.
-    #[inline]
+    #[inline(always)]
     pub fn apply(&self, wait: f64, random: &mut Random) -> f64 {
         let scale = if self.low == self.high {
             self.low

@@ -44,10 +44,12 @@ impl Nanos {
         self.as_f64() / 1e9
     }
 
+    #[inline]
     pub fn is_zero(self) -> bool {
         self.0 == 0
     }
 
+    #[inline]
     pub fn times(self, count: u64) -> Self {
         Self(self.0.saturating_mul(count))
     }
@@ -157,6 +159,7 @@ impl Add for Nanos {
 }
 
 impl AddAssign for Nanos {
+    #[inline]
     fn add_assign(&mut self, other: Self) {
         *self = *self + other;
     }

@@ -93,7 +93,16 @@ impl<'a> CallSource<'a> {
     }
 
     /// In a closed loop: the call that the worker who ended call `ended` starts next, and how soon.
+    #[inline(always)]
     pub fn follow_up(&mut self, ended: u32) -> Option<(u32, Nanos)> {
+        if self.is_closed_loop {
+            self.next_in_batch(ended)
+        } else {
+            None
+        }
+    }
+
+    fn next_in_batch(&mut self, ended: u32) -> Option<(u32, Nanos)> {
         let think = self.workload.pattern.think()?;
         if self.next_of_seat.is_empty() {
             let first = self.workload.pattern.at_once(self.clients.into()) as u32;
@@ -111,7 +120,7 @@ impl<'a> CallSource<'a> {
         Some((number, think.sample(&mut self.times)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn owner(&mut self, call: u32) -> Identity {
         let client = match self.log {
             Some(log) if log.clients.is_some() => log.entries[call as usize].client,

@@ -2,7 +2,7 @@
 
 use crate::engine::{Random, Seed};
 use crate::scenario::{Plan, Point, Scenario};
-use crate::trial::{Loop, Metric, Model, Trial, Workspace};
+use crate::trial::{Loop, Metric, Model, ShortRun, Trial, Workspace};
 
 const WORKLOADS: [&str; 4] = [
     "calls = 30",
@@ -22,10 +22,8 @@ const PRESETS: [&str; 6] = [
 
 /// Every key that the short loop claims to honour, or to have no use for. Choices are split by `|`.
 const POLICY_KEYS: &str = "attempts = 2|attempts = 6
-    timeout = '10ms'
-    deadline = '2s'
-    deadline_check = 'after-failure'|deadline_check = 'before-wait'
-    hedge.after = 0
+    timeout = '1s'
+    deadline = '2s'\ndeadline_check = 'after-failure'|deadline = '2s'\ndeadline_check = 'before-wait'
     never_retry = 503
     stop_on_permanent = true
     never_retry_writes = true
@@ -65,12 +63,16 @@ fn scenario(random: &mut Random) -> String {
     let workload = one_of(&WORKLOADS, random);
     let clients = one_of(&CLIENTS, random);
     let preset = one_of(&PRESETS, random);
-    let policy = some_of(POLICY_KEYS, random);
+    let latency = one_of(&["0", "'20ms'", "'500ms'"], random);
+    let mut policy = some_of(POLICY_KEYS, random);
+    if latency == "0" && !policy.contains("deadline") {
+        policy += &some_of("hedge.after = 0\n    deadline = '2s'", random);
+    }
     let server = some_of(SERVER_KEYS, random);
     let uncalled = one_of(&["", "[service.db]\nworkers = 1\nservice = '1s'"], random);
     format!(
         "horizon = '{horizon}'\n[workload]\n{workload}\n{clients}\n[policy.p]\nuse = '{preset}'\n{policy}\
-         [server]\nlimit.r = {{ burst = 5, rate = '6/s' }}\n{server}{uncalled}"
+         [server]\nlatency = {latency}\nlimit.r = {{ burst = 5, rate = '6/s' }}\n{server}{uncalled}"
     )
 }
 
@@ -80,22 +82,23 @@ fn compile(text: &str) -> Model {
     plan.model(&plan.at(&point).unwrap(), &point, "p").unwrap()
 }
 
-fn values(model: &Model, chosen: Loop, trial: u64) -> Vec<f64> {
-    let mut values = Vec::new();
-    Workspace::default()
-        .run_in(chosen, Trial::new(model, trial), &mut values)
-        .unwrap();
-    values
-}
-
 #[test]
 fn both_loops_agree_on_every_metric() {
-    for case in 0..500 {
+    let mut compared = 0;
+    for case in 0..1_000 {
         let text = scenario(&mut Seed::new(1, case).stream(0));
         let model = compile(&text);
         assert_eq!(Loop::for_model(&model), Loop::Short, "{text}");
-        let short = values(&model, Loop::Short, case);
-        let general = values(&model, Loop::General, case);
+        let mut workspace = Workspace::default();
+        let mut short = Vec::new();
+        if workspace.run_short(Trial::new(&model, case), &mut short) == Ok(ShortRun::CutOff) {
+            continue;
+        }
+        let mut general = Vec::new();
+        workspace
+            .run_general(Trial::new(&model, case), &mut general)
+            .unwrap();
+        compared += 1;
         for (index, column) in model.columns.iter().enumerate() {
             let is_same = short[index] == general[index]
                 || (short[index].is_nan() && general[index].is_nan());
@@ -110,12 +113,16 @@ fn both_loops_agree_on_every_metric() {
             );
         }
     }
+    assert!(compared > 700, "only {compared} cases ran in both loops");
 }
 
 #[test]
 fn what_the_short_loop_cannot_honour_takes_the_general_one() {
     for key in [
-        "server.latency = '1ms'",
+        "server.latency.exponential = '1ms'",
+        "server.latency = '1s'\npolicy.p.timeout = '1.9s'",
+        "server.latency = '1s'\npolicy.p.deadline = '1h'",
+        "server.latency = '1s'\npolicy.p.hedge.after = '1s'",
         "server.service = '1ms'",
         "server.fault.f = { from = 0, to = '1s' }",
         "workload.write = true",
