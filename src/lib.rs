@@ -35,13 +35,31 @@
 //! assert_eq!(results.rows().last().unwrap().metric("rejected").unwrap().mean, 360.0);
 //! # Ok::<(), retrystorm::Error>(())
 //! ```
+//!
+//! Everything that the command line does is here, and returns data:
+//!
+//! | to | call | and read |
+//! |---|---|---|
+//! | run or sweep, with progress, cancellation or each trial's values | [`Scenario::study`], [`Runner`] | [`Results`], [`Trials`] |
+//! | rank policies | [`Results::verdicts`], [`Results::comparisons`] | [`Verdict`], [`Comparison`] |
+//! | see trials over time | [`Results::recordings`], [`Results::charts`] | [`Timeline`], [`Chart`] |
+//! | tune, or find a tipping point | [`Scenario::tuner`] | [`Searches`] |
+//! | work out waits with no trial | [`Scenario::explain`] | [`Explanation`] |
+//! | follow one trial | [`Scenario::trace`] | [`TraceEvent`] |
+//! | use a log in memory | [`Scenario::attach_log`], [`ObservedLog::from_bytes`] | |
+//! | list what is shipped | [`Preset`], [`Scenario::schema`] | |
+//!
+//! With `default-features = false` it builds for `wasm32-unknown-unknown`, where it has no files and no
+//! threads, and gives the same figures.
 
+#[cfg(not(target_family = "wasm"))]
 mod cli;
 mod engine;
 mod error;
 #[cfg(feature = "serve")]
 mod live;
 mod logs;
+mod output;
 mod policy;
 mod protocol;
 mod report;
@@ -53,12 +71,21 @@ mod trial;
 mod units;
 mod workload;
 
+#[cfg(not(target_family = "wasm"))]
 #[doc(hidden)]
 pub use cli::main as run_command_line;
 pub use engine::Random;
 pub use error::{Error, ErrorKind, Position};
+#[cfg(not(target_family = "wasm"))]
+pub use output::Folder;
+pub use output::Format;
 pub use policy::{Decision, Failure, RetryPolicy};
-pub use report::Format;
-pub use scenario::{Point, Scenario};
-pub use study::{Check, Comparison, Difference, Fate, Finding, Results, Row, Summary, Verdict};
+pub use report::{Chart, Page, Topic, TraceFormat, TraceWriter, TrialsWriter};
+pub use scenario::{Point, Preset, Scenario};
+pub use study::{
+    Canceller, Candidate, Check, Comparison, Difference, ExplainedPolicy, Explanation, Fate,
+    Finding, Goal, ObservedLog, Outcome, Patience, Pitfall, Probe, Progress, RecordedRow,
+    Recording, Recordings, Results, Row, Runner, Searches, Shard, Study, Summary, Timeline,
+    Tipping, TraceEvent, Traced, TracedTrial, Trials, Tuned, Tuner, Verdict, WaitRange,
+};
 pub use trial::{Better, Metric, MetricUnit};

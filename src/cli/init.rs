@@ -4,10 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::tell;
+use super::messages::tell;
+use crate::Preset;
 use crate::error::{Error, Result};
-use crate::scenario::presets;
-use crate::settings::unknown;
 
 /// Editors with TOML support follow this line to the schema.
 const SCHEMA_LINE: &str = "#:schema ./retrystorm.schema.json\n\
@@ -27,13 +26,11 @@ impl Init {
     pub fn execute(self) -> Result {
         let text = match &self.from {
             None => include_str!("starter.toml"),
-            Some(name) => presets::scenario(name).ok_or_else(|| {
-                Error::new(unknown(
-                    "scenario",
-                    name,
-                    presets::scenarios().map(|(name, _)| name),
-                ))
-            })?,
+            Some(name) => {
+                Preset::find(&Preset::scenarios(), "scenario", name)
+                    .map_err(Error::new)?
+                    .text
+            }
         };
         if self.file.exists() {
             return Err(Error::new(format!(

@@ -1,8 +1,8 @@
 use clap::{Args, ValueEnum};
 
-use super::output::Prose;
+use super::output::PageFormat;
 use crate::error::Result;
-use crate::report::catalogue::{self, Topic};
+use crate::{Page, Topic};
 
 #[derive(Args)]
 pub(super) struct List {
@@ -10,7 +10,7 @@ pub(super) struct List {
     topic: Option<Choice>,
     /// How to print it
     #[arg(long, value_enum, default_value = "table")]
-    format: Prose,
+    format: PageFormat,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -34,6 +34,6 @@ impl List {
             Some(Choice::Keys) => &[Topic::Keys],
         };
         self.format
-            .print(&catalogue::page(topics, self.topic.is_some()))
+            .print(&Page::listing(topics, self.topic.is_some()))
     }
 }

@@ -2,11 +2,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::Met;
-use super::output::Output;
+use super::output::{Met, Output};
 use super::report::load;
+use crate::Results;
 use crate::error::Result;
-use crate::study::merge;
 
 #[derive(Args)]
 pub(super) struct Merge {
@@ -19,11 +18,11 @@ pub(super) struct Merge {
 
 impl Merge {
     pub fn execute(self) -> Result<Met> {
-        let parts = self
-            .shards
-            .iter()
-            .map(|path| Ok((path.display().to_string(), load(path)?)))
-            .collect::<Result<_>>()?;
-        self.output.deliver(&merge(parts)?, self.output.open()?)
+        let mut shards = Vec::new();
+        for path in &self.shards {
+            shards.push((path.display().to_string(), load(path)?));
+        }
+        let whole = Results::merge(shards)?;
+        self.output.deliver(&whole, self.output.open()?)
     }
 }

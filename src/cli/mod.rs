@@ -4,6 +4,7 @@ mod explain;
 mod init;
 mod list;
 mod merge;
+mod messages;
 mod output;
 mod progress;
 mod report;
@@ -14,12 +15,14 @@ mod serve;
 mod trace;
 mod tune;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::error::{Error, Result};
+use crate::Scenario;
+use crate::error::Result;
+use messages::tell;
+use output::{Met, print_text};
 
 /// Simulates clients that retry against a rate-limited or overloaded server, and compares their policies.
 #[derive(Parser)]
@@ -69,9 +72,6 @@ enum Command {
     },
 }
 
-/// Whether every requirement was met.
-type Met = bool;
-
 /// The whole of the `retrystorm` binary. It is not part of the library's API.
 pub fn main() -> ExitCode {
     match execute(Arguments::parse().command) {
@@ -91,35 +91,19 @@ fn execute(command: Command) -> Result<Met> {
         Command::Tune(tune) => return tune.execute(),
         Command::Merge(merge) => return merge.execute(),
         Command::Report(report) => return report.execute(),
-        Command::Init(init) => init.execute(),
-        Command::List(list) => list.execute(),
-        Command::Explain(explain) => explain.execute(),
-        Command::Trace(trace) => trace.execute(),
+        Command::Init(init) => init.execute()?,
+        Command::List(list) => list.execute()?,
+        Command::Explain(explain) => explain.execute()?,
+        Command::Trace(trace) => trace.execute()?,
         #[cfg(feature = "serve")]
-        Command::Serve(serve) => serve.execute(),
-        Command::Schema => output::print(|out| {
-            crate::report::write_json(&crate::scenario::schema::published(), out)
-        }),
+        Command::Serve(serve) => serve.execute()?,
+        Command::Schema => print_text(format!("{:#}\n", Scenario::schema()))?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "retrystorm", &mut script);
-            output::print(|out| out.write_all(&script).map_err(Error::output))
+            print_text(script)?;
         }
     }
-    .map(|()| true)
-}
-
-/// Writes a line to stderr. Unlike `eprintln!`, it does not panic if that is closed.
-fn tell(text: &str) {
-    let harmless: String = text
-        .chars()
-        .map(|c| if c.is_control() && c != '\n' { ' ' } else { c })
-        .collect();
-    let _ = writeln!(std::io::stderr(), "{harmless}");
-}
-
-fn warn(warnings: &[String]) {
-    warnings
-        .iter()
-        .for_each(|warning| tell(&format!("warning: {warning}")));
+    // These commands have no requirements to fail.
+    Ok(true)
 }

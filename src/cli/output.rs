@@ -5,27 +5,29 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 
-use super::{Met, tell};
+use super::messages::tell;
 use crate::error::{Error, Result};
-use crate::report::{self, Folder, Format, Page};
-use crate::study::Results;
+use crate::{Folder, Format, Page, Results};
 
 /// The shell's code for a process that an interrupt ended.
 const INTERRUPTED: i32 = 130;
+
+/// Whether every requirement was met.
+pub(super) type Met = bool;
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub(super) struct Output {
     /// How to print the result
     #[arg(long, value_enum, default_value = "table")]
-    format: Printed,
+    format: ResultFormat,
     /// Also write the result, reports and charts into this folder
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Printed {
+enum ResultFormat {
     Table,
     Json,
     Csv,
@@ -34,19 +36,23 @@ enum Printed {
 
 /// The formats of a page that is not a result.
 #[derive(Clone, Copy, ValueEnum)]
-pub(super) enum Prose {
+pub(super) enum PageFormat {
     Table,
     Markdown,
 }
 
-impl Prose {
+impl PageFormat {
     pub fn print(self, page: &Page) -> Result {
         let text = match self {
             Self::Table => page.terminal(),
             Self::Markdown => page.markdown(&[]),
         };
-        print(|out| out.write_all(text.as_bytes()).map_err(Error::output))
+        print_text(text)
     }
+}
+
+pub(super) fn print_text(text: impl AsRef<[u8]>) -> Result {
+    print(|out| out.write_all(text.as_ref()).map_err(Error::output))
 }
 
 pub(super) fn print(write: impl FnOnce(&mut BufWriter<StdoutLock>) -> Result) -> Result {
@@ -70,8 +76,7 @@ pub(super) fn despite_closed_pipe(printed: Result) -> Result {
 pub(super) fn open(path: Option<&Path>) -> Result<Option<Folder>> {
     if path.is_some() {
         // `serve` has set a handler of its own, which then stays.
-        let _ =
-            ctrlc::set_handler(|| report::abandon_unfinished(|| std::process::exit(INTERRUPTED)));
+        let _ = ctrlc::set_handler(|| Folder::abandon_all(|| std::process::exit(INTERRUPTED)));
     }
     path.map(Folder::open).transpose()
 }
@@ -83,14 +88,14 @@ impl Output {
 
     pub fn deliver(&self, results: &Results, folder: Option<Folder>) -> Result<Met> {
         let format = match self.format {
-            Printed::Table => Format::Table,
-            Printed::Json => Format::Json,
-            Printed::Csv => Format::Csv,
-            Printed::Markdown => Format::Markdown,
+            ResultFormat::Table => Format::Table,
+            ResultFormat::Json => Format::Json,
+            ResultFormat::Csv => Format::Csv,
+            ResultFormat::Markdown => Format::Markdown,
         };
         despite_closed_pipe(print(|out| results.write(format, out)))?;
         if let (Some(mut folder), Some(path)) = (folder, &self.out) {
-            results.stage(&mut folder)?;
+            results.add_to(&mut folder)?;
             folder.commit()?;
             tell(&format!(
                 "wrote {}, with its charts and data",
@@ -98,11 +103,11 @@ impl Output {
             ));
         }
         // One shard cannot tell whether another holds a safe point.
-        let met = results.shard.is_some() || results.meets_requirements();
+        let met = results.shard().is_some() || results.meets_requirements();
         if !met {
-            report::failures(results)
-                .iter()
-                .for_each(|failure| tell(&format!("requirement failed: {failure}")));
+            for failure in results.failures() {
+                tell(&format!("requirement failed: {failure}"));
+            }
         }
         Ok(met)
     }

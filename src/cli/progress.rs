@@ -5,25 +5,23 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use crate::study::{Progress, Runner};
-
-impl Progress for ProgressBar {
-    fn expect(&self, trials: u64) {
-        self.inc_length(trials);
-    }
-
-    fn advance(&self, trials: u64) {
-        self.inc(trials);
-    }
-}
+use crate::Runner;
 
 pub(super) fn with_bar<T>(work: impl FnOnce(&Runner) -> T) -> T {
     let style = ProgressStyle::with_template(
         "{bar:40} {human_pos} of {human_len} trials, about {eta} left",
     );
-    let bar = &ProgressBar::with_draw_target(Some(0), ProgressDrawTarget::hidden())
-        .with_style(style.expect("a valid template"));
+    let bar = ProgressBar::with_draw_target(Some(0), ProgressDrawTarget::hidden());
+    bar.set_style(style.expect("a valid template"));
+    let updated = bar.clone();
+    let runner = Runner::new().with_progress(move |progress| {
+        if updated.length() != Some(progress.expected) {
+            updated.set_length(progress.expected);
+        }
+        updated.set_position(progress.done);
+    });
     let (done, is_done) = mpsc::channel::<()>();
+    let bar = &bar;
     let outcome = std::thread::scope(|scope| {
         scope.spawn(move || {
             if is_done.recv_timeout(Duration::from_secs(1)) == Err(RecvTimeoutError::Timeout) {
@@ -31,8 +29,9 @@ pub(super) fn with_bar<T>(work: impl FnOnce(&Runner) -> T) -> T {
                 bar.tick();
             }
         });
+        // Dropping this, when the work ends, wakes that thread.
         let _done = done;
-        work(&Runner::new(bar))
+        work(&runner)
     });
     bar.finish_and_clear();
     outcome

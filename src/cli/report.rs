@@ -2,10 +2,10 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::output::Output;
-use super::{Met, warn};
+use super::messages::warn;
+use super::output::{Met, Output};
+use crate::Results;
 use crate::error::Result;
-use crate::study::Results;
 
 #[derive(Args)]
 pub(super) struct Report {

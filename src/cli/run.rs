@@ -1,18 +1,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use serde_json::{Value, json};
 
-use super::output::Output;
+use super::messages::warn;
+use super::output::{Met, Output};
 use super::progress::with_bar;
 use super::selection::{Selection, StudyFlags, key_and_value};
-use super::{Met, warn};
 use crate::error::{Error, Result};
-use crate::logs::LogSource;
-use crate::report::TrialsFile;
-use crate::scenario::{Plan, with_advice_on_columns};
-use crate::settings::read;
-use crate::study::{Observed, Shard, Study, TrialSink};
+use crate::{Folder, ObservedLog, Results, Shard, Study, TrialsWriter};
 
 #[derive(Args)]
 pub(super) struct Run {
@@ -35,52 +30,37 @@ pub(super) struct Run {
 
 impl Run {
     pub fn execute(self) -> Result<Met> {
-        let mut scenario = self.selection.load()?;
-        self.study.apply(&mut scenario)?;
-        let study = Study::new(&scenario, self.shard)?;
-        let observed = self.observed(&study.plan)?;
+        let study = self.study()?;
         let mut folder = self.output.open()?;
-        warn(&study.warnings);
-        let mut trials = folder
-            .as_mut()
-            .map(|folder| TrialsFile::new(folder.create("trials.csv")?, &study))
-            .transpose()?;
-        let mut results = with_bar(|runner| {
-            study.run(
-                runner,
-                trials.as_mut().map(|file| file as &mut dyn TrialSink),
-            )
-        })?;
-        drop(trials);
-        results.observed = observed;
+        warn(study.warnings());
+        let results = match &mut folder {
+            Some(folder) => run_saving_trials(&study, folder)?,
+            None => with_bar(|runner| study.run(runner))?,
+        };
         self.output.deliver(&results, folder)
     }
 
-    fn observed(&self, plan: &Plan) -> Result<Option<Observed>> {
-        let Some(path) = &self.observed else {
-            return Ok(None);
-        };
-        let table: Value = self
-            .column
-            .iter()
-            .map(|(role, name)| (role.clone(), json!(name)))
-            .collect();
-        let columns = read(&table).map_err(|problem| {
-            Error::new(format!("--column {}", with_advice_on_columns(problem)))
-        })?;
-        let log = LogSource::File(path.clone())
-            .read(&columns, &[])
-            .map_err(Error::new)?;
-        if !log.has_statuses {
-            return Err(Error::new(format!(
-                "{} has no column of statuses; name it with --column status=NAME",
-                path.display()
-            )));
+    fn study(&self) -> Result<Study> {
+        let mut scenario = self.selection.load()?;
+        self.study.apply(&mut scenario)?;
+        let mut study = scenario.study()?;
+        if let Some(shard) = self.shard {
+            study = study.shard(shard)?;
         }
-        Ok(Some(Observed::new(
-            &path.file_name().unwrap_or_default().to_string_lossy(),
-            log,
-            plan,
-        )))
+        if let Some(path) = &self.observed {
+            let columns: Vec<_> = self
+                .column
+                .iter()
+                .map(|(role, name)| (role.as_str(), name.as_str()))
+                .collect();
+            study = study.observe(ObservedLog::load(path, &columns)?);
+        }
+        Ok(study)
     }
+}
+
+fn run_saving_trials(study: &Study, folder: &mut Folder) -> Result<Results> {
+    let mut writer =
+        TrialsWriter::new(folder.create("trials.csv")?, study).map_err(Error::output)?;
+    with_bar(|runner| study.run_with_trials(runner, |row, trials| writer.write(row, trials)))
 }

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use crate::Scenario;
 use crate::error::{Error, Result};
-use crate::scenario::Scenario;
 
 #[derive(Args)]
 #[command(next_help_heading = "Scenario")]
@@ -57,40 +57,37 @@ impl Selection {
         for (key, value) in &self.set {
             scenario.set(key, value)?;
         }
-        let short = [
+        let short_forms = [
             ("workload.clients", &self.clients),
             ("workload.calls", &self.calls),
             ("trials", &self.trials),
             ("seed", &self.seed),
         ];
-        for (key, value) in short
-            .into_iter()
-            .filter_map(|(key, value)| Some((key, value.as_ref()?)))
-        {
-            scenario.set(key, value)?;
+        for (key, value) in short_forms {
+            if let Some(value) = value {
+                scenario.set(key, value)?;
+            }
         }
-        for (key, value) in [("burst", &self.burst), ("rate", &self.rate)]
-            .into_iter()
-            .filter_map(|(key, value)| Some((key, value.as_ref()?)))
-        {
-            let problem = match &scenario.bucket_keys()[..] {
-                [bucket] => scenario
-                    .set(&format!("{bucket}.{key}"), value)
-                    .map(|_| None)?,
-                [] => Some("none".to_owned()),
-                several => Some(format!(
-                    "several; use --set with one of {}",
-                    several.join(", ")
-                )),
-            };
-            if let Some(problem) = problem {
-                return Err(Error::new(format!(
-                    "--{key} means the server's one bucket, but it has {problem}"
-                )));
+        for (key, value) in [("burst", &self.burst), ("rate", &self.rate)] {
+            if let Some(value) = value {
+                let bucket = only_bucket(&scenario, key)?;
+                scenario.set(&format!("{bucket}.{key}"), value)?;
             }
         }
         Ok(scenario)
     }
+}
+
+/// The key of the bucket that `--flag` means.
+fn only_bucket(scenario: &Scenario, flag: &str) -> Result<String> {
+    let found = match &scenario.bucket_keys()[..] {
+        [only] => return Ok(only.clone()),
+        [] => "none".to_owned(),
+        several => format!("several; use --set with one of {}", several.join(", ")),
+    };
+    Err(Error::new(format!(
+        "--{flag} means the server's one bucket, but it has {found}"
+    )))
 }
 
 /// The flags of the commands that run many trials.

@@ -7,14 +7,11 @@ use clap::Args;
 use hyper::header::HeaderName;
 use tokio::sync::Notify;
 
+use super::messages::{note_first_point, tell, warn};
 use super::output::Output;
 use super::selection::{Selection, key_and_value};
-use super::tell;
-use super::trace::first_point;
 use crate::error::{Error, Result};
-use crate::live::{self, CostSource, Counts, Options};
-use crate::scenario::Plan;
-use crate::study::{Observed, Results};
+use crate::live::{self, CostSource, Counts, Options, Servable};
 use crate::units::Nanos;
 
 #[derive(Args)]
@@ -89,24 +86,11 @@ fn cost(text: &str) -> std::result::Result<(String, CostSource), &'static str> {
 
 impl Serve {
     pub fn execute(self) -> Result {
-        let mut scenario = self.selection.load()?;
-        for (unit, _) in &self.cost {
-            scenario.define_unit(unit)?;
-        }
-        let plan = Plan::new(&scenario)?;
-        let point = first_point(&plan)?;
-        let plan = Plan::new(&plan.scenario_at(&point)?)?;
-        let model = live::model(&plan)?;
-        let limits = || {
-            plan.document
-                .servers()
-                .flat_map(|(_, server)| server.limit.values())
-        };
-        for (unit, _) in self
-            .cost
-            .iter()
-            .filter(|(unit, _)| limits().all(|limit| limit.unit != *unit))
-        {
+        let scenario = self.selection.load()?;
+        note_first_point(&scenario)?;
+        let units = self.cost.iter().map(|(unit, _)| unit.as_str());
+        let server = Servable::new(scenario, units.clone())?;
+        for unit in units.filter(|unit| !server.limits(unit)) {
             tell(&format!(
                 "warning: --cost {unit}: no limit counts this unit, so it is only logged"
             ));
@@ -132,22 +116,24 @@ impl Serve {
         ));
         let in_place = self.output.out.is_some() && io::stderr().is_terminal();
         let show = move |counts: &Counts| {
-            drop(write!(
-                io::stderr(),
-                "{}{counts}{}",
-                if in_place { "\r" } else { "# " },
-                if in_place { "" } else { "\n" }
-            ))
+            let line = if in_place {
+                format!("\r{counts}")
+            } else {
+                format!("# {counts}\n")
+            };
+            // The server goes on even if no one reads stderr.
+            let _ = io::stderr().write_all(line.as_bytes());
         };
-        let (log, notes) = live::serve(model, listener, options, &stop, show)?;
+        let served = server.serve(listener, options, &stop, show)?;
         tell("");
-        super::warn(&notes);
-        let Some(log) = log else {
-            tell("no attempt arrived, so there is no report");
-            return Ok(());
-        };
-        let results = Results::observed_alone(Observed::new("serve", log, &plan), &plan);
-        self.output.deliver(&results, self.output.open()?).map(drop)
+        warn(&served.warnings);
+        match served.results {
+            Some(results) => {
+                self.output.deliver(&results, self.output.open()?)?;
+            }
+            None => tell("no attempt arrived, so there is no report"),
+        }
+        Ok(())
     }
 
     fn log(&self) -> Result<Box<dyn Write>> {

@@ -1,11 +1,10 @@
 use clap::{Args, ValueEnum};
 
+use super::messages::{note_first_point, tell};
 use super::output::print;
 use super::selection::Selection;
-use super::tell;
 use crate::error::{Error, Result};
-use crate::report::trace::{self, Style};
-use crate::scenario::{Plan, Point};
+use crate::{Runner, TraceFormat, TraceWriter};
 
 #[derive(Args)]
 pub(super) struct Trace {
@@ -19,53 +18,41 @@ pub(super) struct Trace {
     call: Option<u32>,
     /// How to print it
     #[arg(long, value_enum, default_value = "text", help_heading = "Output")]
-    format: Lines,
+    format: LineFormat,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Lines {
+enum LineFormat {
     Text,
     Csv,
     Jsonl,
 }
 
-/// For commands that look at one point of what may be a sweep.
-pub(super) fn first_point(plan: &Plan) -> Result<Point> {
-    let mut points = plan.points()?;
-    if points.len() > 1 {
-        let settings: Vec<_> = points[0]
-            .iter()
-            .map(|(key, value)| format!("{key}={value}"))
-            .collect();
-        tell(&format!(
-            "note: this is the sweep's first point, {}; choose another with --set",
-            settings.join(" ")
-        ));
-    }
-    Ok(points.swap_remove(0))
-}
-
 impl Trace {
     pub fn execute(self) -> Result {
-        let plan = Plan::new(&self.selection.load()?)?;
-        let point = first_point(&plan)?;
-        let document = plan.at(&point)?;
-        let policy = &document.compare[0];
+        let scenario = self.selection.load()?;
+        note_first_point(&scenario)?;
         if self.selection.policy.len() > 1 {
             return Err(Error::new(
                 "a trace follows one policy; give one name to --policy",
             ));
-        } else if document.compare.len() > 1 {
+        }
+        if let [first, _, ..] = scenario.compared() {
             tell(&format!(
-                "note: this is the first policy, {policy}; choose another with --policy"
+                "note: this is the first policy, {first}; choose another with --policy"
             ));
         }
-        let style = match self.format {
-            Lines::Text => Style::Text,
-            Lines::Csv => Style::Csv,
-            Lines::Jsonl => Style::JsonLines,
+        let format = match self.format {
+            LineFormat::Text => TraceFormat::Text,
+            LineFormat::Csv => TraceFormat::Csv,
+            LineFormat::Jsonl => TraceFormat::JsonLines,
         };
-        let model = plan.model(&document, &point, policy)?;
-        print(|out| trace::write(&model, self.trial, self.call, style, out))
+        print(|out| {
+            let mut writer = TraceWriter::new(out, format);
+            let trial = scenario.trace(self.trial, self.call, &Runner::new(), |event| {
+                writer.write(event)
+            })?;
+            writer.finish(&trial).map_err(Error::output)
+        })
     }
 }

@@ -2,17 +2,13 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use super::Met;
-use super::output::{self, Prose, despite_closed_pipe, print};
+use super::output::{self, Met, PageFormat, despite_closed_pipe, print};
 use super::progress::with_bar;
 use super::selection::{Selection, StudyFlags};
-use crate::error::{Error, Result};
-use crate::report::tuning::Searches;
-use crate::report::write_json;
-use crate::scenario::{Plan, Point, Scenario, VARIANT};
+use crate::error::Result;
 use crate::settings::read;
-use crate::study::{Goal, Runner, Study, tipping_point, tune};
 use crate::units::Share;
+use crate::{Goal, Runner, Searches, Tuner};
 
 #[derive(Args)]
 #[command(
@@ -43,14 +39,14 @@ pub(super) struct Tune {
     candidates: Option<u32>,
     /// How to print the result
     #[arg(long, value_enum, default_value = "table", help_heading = "Output")]
-    format: Printed,
+    format: SearchFormat,
     /// Also write it, with a chart, into this folder
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     out: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Printed {
+enum SearchFormat {
     Table,
     Json,
     Markdown,
@@ -72,86 +68,30 @@ impl Tune {
             scenario.clear_sweep();
         }
         self.study.apply(&mut scenario)?;
-        let plan = Plan::new(&scenario)?;
-        match Vec::from_iter(plan.document.variant.keys().map(String::as_str))[..] {
-            [] => {}
-            [only] => {
-                scenario = plan.scenario_at(&Point::from([(VARIANT.to_owned(), only.into())]))?
-            }
-            ref several => {
-                return Err(Error::new(format!(
-                    "choose one of {} with --set variant=NAME",
-                    several.join(", ")
-                )));
-            }
-        }
-        let plan = Plan::new(&scenario)?;
-        if plan.document.vary.is_empty() {
-            return Err(Error::new(
-                "there is nothing to tune; give a range such as --vary 'policy.*.backoff.base=100ms..10s'",
-            ));
-        }
+        let tuner = scenario.tuner()?;
         let folder = output::open(self.out.as_deref())?;
-        let searches = with_bar(|runner| self.search(scenario, &plan, runner))?;
+        let searches = with_bar(|runner| self.search(&tuner, runner))?;
         despite_closed_pipe(match self.format {
-            Printed::Table => Prose::Table.print(&searches.page()),
-            Printed::Markdown => Prose::Markdown.print(&searches.page()),
-            Printed::Json => print(|out| write_json(&searches, out)),
+            SearchFormat::Table => PageFormat::Table.print(&searches.page()),
+            SearchFormat::Markdown => PageFormat::Markdown.print(&searches.page()),
+            SearchFormat::Json => print(|out| searches.write_json(out)),
         })?;
         if let Some(mut folder) = folder {
-            searches.stage(&mut folder)?;
+            searches.add_to(&mut folder)?;
             folder.commit()?;
         }
-        Ok(searches
-            .tuned
-            .iter()
-            .all(|tuned| tuned.confirmed.meets_requirements()))
+        Ok(searches.meets_requirements())
     }
 
-    fn search(&self, mut scenario: Scenario, plan: &Plan, runner: &Runner) -> Result<Searches> {
-        let mut searches = Searches::new(plan);
-        // Where every key belongs to a policy, the other policies have nothing to tune.
-        let named: Option<Vec<_>> = plan
-            .document
-            .vary
-            .keys()
-            .map(|key| plan.policies_of(key))
-            .collect();
-        let is_named = |policy: &&String| {
-            named
-                .as_ref()
-                .is_some_and(|named| named.iter().flatten().any(|name| name == *policy))
-        };
-        let compared = &plan.document.compare;
-        let policies = compared
-            .iter()
-            .filter(|policy| is_named(policy) || !compared.iter().any(|other| is_named(&other)));
+    fn search(&self, tuner: &Tuner, runner: &Runner) -> Result<Searches> {
         if self.tipping_point {
-            searches.tipping_points = policies
-                .map(|policy| tipping_point(plan, policy, self.risk.unwrap_or(0.5), runner))
-                .collect::<Result<_>>()?;
-            return Ok(searches);
+            return tuner.tipping_points(self.risk.unwrap_or(0.5), runner);
         }
-        scenario.clear_sweep();
-        let study = Study::new(&scenario, None)?;
-        let usual = if plan.document.workload.is_open_loop() {
-            "lost"
-        } else {
-            "completion_s.p95"
+        let goal = match (&self.minimize, &self.maximize) {
+            (_, Some(what)) => Goal::Maximize(what.clone()),
+            (Some(what), None) => Goal::Minimize(what.clone()),
+            (None, None) => Goal::Usual,
         };
-        let goal = self
-            .maximize
-            .as_deref()
-            .or(self.minimize.as_deref())
-            .unwrap_or(usual);
-        let goal = Goal::parse(goal, self.maximize.is_some(), &study, plan)
-            .map_err(|problem| Error::new(problem.message))?;
-        let candidates = self
-            .candidates
-            .map_or(120 * plan.document.vary.len(), |count| count as usize);
-        searches.tuned = policies
-            .map(|policy| tune(plan, &study, policy, &goal, candidates, runner))
-            .collect::<Result<_>>()?;
-        Ok(searches)
+        tuner.tune(&goal, self.candidates.map(|count| count as usize), runner)
     }
 }

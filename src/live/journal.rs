@@ -6,6 +6,7 @@ use std::io::{self, BufWriter, Write};
 use crate::error::{Error, Result};
 use crate::logs::{self, Log, LoggedAttempt, Numbering};
 use crate::protocol::{Response, Status};
+use crate::report::csv::as_text;
 use crate::study::Outcome;
 use crate::units::{Cost, Nanos, Unit};
 
@@ -55,7 +56,7 @@ impl Journal {
             .into_iter()
             .chain(units[1..].iter().map(String::as_str));
         header
-            .write_record(names.map(crate::report::as_text))
+            .write_record(names.map(as_text))
             .expect("a vector takes any bytes");
         let mut out = BufWriter::with_capacity(1 << 16, out);
         out.write_all(&header.into_inner().expect("a vector takes any bytes"))

@@ -4,23 +4,26 @@
 
 mod http;
 mod journal;
+mod options;
 mod reply;
 mod server;
 
-use std::io::Write;
 use std::net::TcpListener;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
-use hyper::header::HeaderName;
 use tokio::sync::Notify;
 
 pub(crate) use journal::{Counts, LOG_COLUMNS};
+pub(crate) use options::{CostSource, Options};
 
 use crate::error::{Error, Result};
 use crate::logs::Log;
-use crate::scenario::{Plan, Point};
-use crate::settings::{Under, ensure};
+use crate::scenario::{Document, Plan, Point, Scenario};
+use crate::server::Settings;
+use crate::settings::{Checked, Under, ensure};
+use crate::study::{ObservedLog, Results};
 use crate::trial::Model;
 use crate::units::Nanos;
 use server::LiveServer;
@@ -28,61 +31,98 @@ use server::LiveServer;
 /// How often the log is flushed and the counts are shown.
 const TICK: Duration = Duration::from_millis(250);
 
-#[derive(Clone, Debug)]
-pub(crate) enum CostSource {
-    Header(HeaderName),
-    /// The body's size, in units of this many bytes.
-    Body(u64),
+/// A scenario's server, at the first point of its sweep, ready for real clients.
+pub(crate) struct Servable {
+    plan: Arc<Plan>,
+    model: Model,
 }
 
-pub(crate) struct Options {
-    pub client_header: Option<HeaderName>,
-    pub key_header: Option<HeaderName>,
-    pub call_header: HeaderName,
-    pub costs: Vec<(String, CostSource)>,
-    pub duration: Option<Nanos>,
-    pub log: Box<dyn Write>,
+/// What a live server saw.
+pub(crate) struct Served {
+    /// `None` if no attempt arrived.
+    pub results: Option<Results>,
+    pub warnings: Vec<String>,
 }
 
-/// The model to serve. Settings that mean nothing against real clients are refused.
-pub(crate) fn model(plan: &Plan) -> Result<Model> {
-    let document = plan.at(&Point::new())?;
-    let mut checks = vec![ensure(
+impl Servable {
+    /// Requests will carry costs in these `units`. Settings that mean nothing against real clients are refused.
+    pub fn new<'u>(mut scenario: Scenario, units: impl Iterator<Item = &'u str>) -> Result<Self> {
+        for unit in units {
+            scenario.define_unit(unit)?;
+        }
+        let sweep = Plan::new(&scenario)?;
+        let plan = Plan::new(&sweep.scenario_at(&sweep.points()?[0])?)?;
+        let document = plan.at(&Point::new())?;
+        check(&document).map_err(|problem| plan.locate(problem))?;
+        let model = plan.outline(&document, &Point::new())?.open_ended();
+        Ok(Self {
+            plan: Arc::new(plan),
+            model,
+        })
+    }
+
+    /// Whether any limit counts this unit.
+    pub fn limits(&self, unit: &str) -> bool {
+        let mut limits = self
+            .plan
+            .document
+            .servers()
+            .flat_map(|(_, server)| server.limit.values());
+        limits.any(|limit| limit.unit == unit)
+    }
+
+    /// Serves until `stop`, or the end of `options.duration`.
+    pub fn serve(
+        self,
+        listener: TcpListener,
+        options: Options,
+        stop: &Notify,
+        show: impl Fn(&Counts),
+    ) -> Result<Served> {
+        let (log, warnings) = serve(self.model, listener, options, stop, show)?;
+        let observed = log.map(|log| ObservedLog {
+            name: "serve".into(),
+            log,
+        });
+        Ok(Served {
+            results: observed.map(|log| Results::observed_alone(log, self.plan)),
+            warnings,
+        })
+    }
+}
+
+fn check(document: &Document) -> Checked {
+    ensure(
         document.background.is_empty(),
         "background",
         "cannot be served live: only real clients make calls; remove it with --set background=false",
-    )];
+    )?;
     for (path, server) in document.servers() {
-        let has_policy = server.depends_on.is_empty() || server.policy.is_some();
-        let refusals = [
-            (
-                !server.conflict,
-                "conflict",
-                "cannot be served live: a real request is one round trip, not a read and a write",
-            ),
-            (
-                !server.respect_deadline,
-                "respect_deadline",
-                "cannot be served live: a real request does not carry its deadline",
-            ),
-            (
-                has_policy,
-                "depends_on",
-                "needs `policy` to be served live, since there is no row to take one from",
-            ),
-        ];
-        checks
-            .extend(refusals.map(|(holds, key, message)| ensure(holds, key, message).under(&path)));
+        check_server(server).under(&path)?;
     }
-    checks
-        .into_iter()
-        .try_for_each(|check| check)
-        .map_err(|problem| plan.locate(problem))?;
-    Ok(plan.outline(&document, &Point::new())?.open_ended())
+    Ok(())
 }
 
-/// Serves until `stop` or the end of `options.duration`. Returns what was seen, and any warnings about it.
-pub(crate) fn serve(
+fn check_server(server: &Settings) -> Checked {
+    ensure(
+        !server.conflict,
+        "conflict",
+        "cannot be served live: a real request is one round trip, not a read and a write",
+    )?;
+    ensure(
+        !server.respect_deadline,
+        "respect_deadline",
+        "cannot be served live: a real request does not carry its deadline",
+    )?;
+    ensure(
+        server.depends_on.is_empty() || server.policy.is_some(),
+        "depends_on",
+        "needs `policy` to be served live, since there is no row to take one from",
+    )
+}
+
+/// Returns what was seen, and any warnings about it.
+fn serve(
     model: Model,
     listener: TcpListener,
     options: Options,

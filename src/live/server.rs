@@ -11,8 +11,8 @@ use hyper::header::HeaderName;
 use tokio::sync::{Notify, oneshot};
 
 use super::journal::{Arrival, Counts, Journal};
+use super::options::{CostSource, Options};
 use super::reply::Replies;
-use super::{CostSource, Options};
 use crate::engine::Handle;
 use crate::error::{Error, Result};
 use crate::logs::{Log, Numbering};

@@ -15,7 +15,6 @@ mod stamp;
 pub(crate) use builder::witnessed;
 pub(crate) use columns::Columns;
 pub(crate) use log::Log;
-#[cfg(feature = "serve")]
 pub(crate) use log::LoggedAttempt;
 #[cfg(feature = "serve")]
 pub(crate) use numbering::Numbering;

@@ -26,20 +26,23 @@ pub(crate) enum LogSource {
 }
 
 impl LogSource {
+    /// What messages call it.
+    pub fn label(&self) -> String {
+        match self {
+            Self::File(path) => path.display().to_string(),
+            Self::Memory { name, .. } => name.clone(),
+        }
+    }
+
     /// Each of `units` is read from a column of its name, if there is one. An error names the log and the line.
     pub fn read(&self, columns: &Columns, units: &[String]) -> Result<Log, String> {
-        let (name, log) = match self {
-            Self::File(path) => {
-                let file = File::open(path).map_err(ReadError::from);
-                (
-                    path.display().to_string(),
-                    file.and_then(|file| read(Box::new(file), columns, units)),
-                )
-            }
-            Self::Memory { name, bytes } => {
-                (name.clone(), read(Box::new(&bytes[..]), columns, units))
-            }
+        let log = match self {
+            Self::File(path) => File::open(path)
+                .map_err(ReadError::from)
+                .and_then(|file| read(Box::new(file), columns, units)),
+            Self::Memory { bytes, .. } => read(Box::new(&bytes[..]), columns, units),
         };
+        let name = self.label();
         log.map_err(|ReadError { line, message }| match line {
             Some(line) => format!("{name}, line {line}: {message}"),
             None => format!("{name}: {message}"),

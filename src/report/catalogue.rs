@@ -5,20 +5,27 @@ use serde_json::Value;
 
 use super::page::{Block, Grid, Page};
 use crate::protocol::Status;
-use crate::scenario::{presets, schema};
+use crate::scenario::{Preset, schema};
 use crate::trial::Metric;
 
+/// Something that can be listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Topic {
+#[non_exhaustive]
+pub enum Topic {
+    /// The shipped scenarios.
     Scenarios,
+    /// The preset policies.
     Policies,
+    /// The preset providers.
     Providers,
+    /// What each metric means.
     Metrics,
+    /// Every key of a scenario file.
     Keys,
 }
 
 /// Each table of a scenario, as its heading in a file.
-const TABLES: [&str; 21] = [
+const TABLES: [&str; 22] = [
     "",
     "workload",
     "workload.phase.NAME",
@@ -40,62 +47,70 @@ const TABLES: [&str; 21] = [
     "policy.NAME.breaker",
     "policy.NAME.hedge",
     "policy.NAME.adaptive",
+    "recovery",
 ];
 
-/// With `in_full`, presets show their whole description rather than its first line.
-pub(crate) fn page(topics: &[Topic], in_full: bool) -> Page {
-    let mut page = Page::default();
-    for topic in topics {
-        let described = |(name, text): (&str, &str)| {
-            let table = presets::table(text);
-            let lines = table["description"]
-                .as_str()
-                .unwrap_or_default()
-                .trim()
-                .lines();
-            vec![
-                name.to_owned(),
-                lines
-                    .take(if in_full { usize::MAX } else { 1 })
-                    .collect::<Vec<_>>()
-                    .join(" "),
-            ]
-        };
-        let metric = |metric: Metric| vec![metric.to_string(), metric.meaning().to_owned()];
-        let (heading, lines): (_, Vec<_>) = match topic {
-            Topic::Scenarios => (
-                "Scenarios: retrystorm run NAME",
-                presets::scenarios().map(described).collect(),
-            ),
-            Topic::Policies => (
-                "Policies: --policy NAME, or use = \"NAME\"",
-                presets::policies().map(described).collect(),
-            ),
-            Topic::Providers => (
-                "Providers: use = \"NAME\" under [server]",
-                presets::providers().map(described).collect(),
-            ),
-            Topic::Metrics => (
-                "Metrics",
-                Metric::NAMED
-                    .iter()
-                    .copied()
-                    .chain([Metric::Status(Status::TOO_MANY.0)])
-                    .map(metric)
-                    .collect(),
-            ),
-            Topic::Keys => {
-                TABLES
-                    .iter()
-                    .chain(&["recovery"])
-                    .for_each(|table| add_table(&mut page, table));
-                continue;
+impl Page {
+    /// Lists these topics. With `in_full`, presets show their whole description rather than its first line.
+    pub fn listing(topics: &[Topic], in_full: bool) -> Self {
+        let mut page = Self::default();
+        for topic in topics {
+            match topic {
+                Topic::Scenarios => add_presets(
+                    &mut page,
+                    "Scenarios: retrystorm run NAME",
+                    Preset::scenarios(),
+                    in_full,
+                ),
+                Topic::Policies => add_presets(
+                    &mut page,
+                    "Policies: --policy NAME, or use = \"NAME\"",
+                    Preset::policies(),
+                    in_full,
+                ),
+                Topic::Providers => add_presets(
+                    &mut page,
+                    "Providers: use = \"NAME\" under [server]",
+                    Preset::providers(),
+                    in_full,
+                ),
+                Topic::Metrics => add_metrics(&mut page),
+                Topic::Keys => {
+                    for table in TABLES {
+                        add_table(&mut page, table);
+                    }
+                }
             }
-        };
-        page.push(Block::Heading(heading.into()));
-        page.push(Block::Grid(Grid::new(&["name", "what it is"], 2, lines)));
+        }
+        page
     }
-    page
+}
+
+fn add_list(page: &mut Page, heading: &str, lines: impl Iterator<Item = Vec<String>>) {
+    page.push(Block::Heading(heading.into()));
+    page.push(Block::Grid(Grid::new(&["name", "what it is"], 2, lines)));
+}
+
+fn add_presets(page: &mut Page, heading: &str, presets: Vec<Preset>, in_full: bool) {
+    let most_lines = if in_full { usize::MAX } else { 1 };
+    let line = |preset: Preset| {
+        let description = preset.description();
+        let lines: Vec<&str> = description.lines().take(most_lines).collect();
+        vec![preset.name.to_owned(), lines.join(" ")]
+    };
+    add_list(page, heading, presets.into_iter().map(line));
+}
+
+fn add_metrics(page: &mut Page) {
+    let metrics = Metric::NAMED
+        .iter()
+        .copied()
+        .chain([Metric::Status(Status::TOO_MANY.0)]);
+    add_list(
+        page,
+        "Metrics",
+        metrics.map(|metric| vec![metric.to_string(), metric.meaning().to_owned()]),
+    );
 }
 
 fn add_table(page: &mut Page, table: &str) {
@@ -127,7 +142,9 @@ fn add_table(page: &mut Page, table: &str) {
             }
             None => about,
         }));
-        kinds += usize::from(schema::kind_of(part).is_some());
+        if schema::kind_of(part).is_some() {
+            kinds += 1;
+        }
         let keys = part["properties"]
             .as_object()
             .into_iter()
@@ -168,7 +185,7 @@ fn form(schema: &'static Value) -> String {
         let is = |kind: &str| choice["type"] == kind || choice["type"][0] == kind;
         match choice["title"].as_str() {
             Some(title @ ("draw" | "jitter" | "answers")) => return title.into(),
-            Some(title) => drop(forms.insert(title.to_owned())),
+            Some(title) => forms.extend([title.to_owned()]),
             None if choice["enum"].is_array() => forms.extend(
                 choice["enum"]
                     .as_array()
@@ -180,11 +197,11 @@ fn form(schema: &'static Value) -> String {
             None if choice["const"].is_string() => {
                 forms.extend(choice["const"].as_str().map(String::from))
             }
-            None if is("object") => drop(forms.insert("table".into())),
-            None if is("boolean") => drop(forms.insert("true, false".into())),
-            None if is("array") => drop(forms.insert("list".into())),
-            None if forms.is_empty() && is("string") => drop(forms.insert("text".into())),
-            None if forms.is_empty() && is("integer") => drop(forms.insert("count".into())),
+            None if is("object") => forms.extend(["table".into()]),
+            None if is("boolean") => forms.extend(["true, false".into()]),
+            None if is("array") => forms.extend(["list".into()]),
+            None if forms.is_empty() && is("string") => forms.extend(["text".into()]),
+            None if forms.is_empty() && is("integer") => forms.extend(["count".into()]),
             None => {}
         }
     }

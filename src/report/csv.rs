@@ -4,11 +4,8 @@ use std::fmt::Write as _;
 use std::io::{self, Write};
 
 use csv::Writer;
-use indexmap::IndexSet;
 
-use crate::error::{Error, Result};
-use crate::study::{Results, Row, Study, Summary, TrialSink, TrialValues};
-use crate::trial::Model;
+use crate::study::{Results, Row, Study, Summary, Trials};
 
 /// A spreadsheet would run text that begins like a formula, so such text gets an apostrophe.
 pub(crate) fn as_text(text: &str) -> String {
@@ -63,7 +60,7 @@ fn figures(summary: &Summary) -> [Option<f64>; 9] {
     ]
 }
 
-pub(super) fn summary(results: &Results, out: &mut impl Write) -> io::Result<()> {
+pub(crate) fn summary(results: &Results, out: &mut impl Write) -> io::Result<()> {
     let mut writer = Writer::from_writer(out);
     let names = [
         "metric",
@@ -97,66 +94,51 @@ pub(super) fn summary(results: &Results, out: &mut impl Write) -> io::Result<()>
     writer.flush()
 }
 
-/// Writes a line per trial as the trials come in.
-pub(crate) struct TrialsFile<W: Write> {
+/// Writes `trials.csv`, a line for each trial, as [`Study::run_with_trials`] gives them.
+#[derive(Debug)]
+pub struct TrialsWriter<W: Write> {
     writer: Writer<W>,
-    columns: IndexSet<String>,
+    metrics: Vec<String>,
 }
 
-impl<W: Write> TrialsFile<W> {
-    pub fn new(out: W, study: &Study) -> Result<Self> {
+impl<W: Write> TrialsWriter<W> {
+    /// Writes the header.
+    pub fn new(out: W, study: &Study) -> io::Result<Self> {
         let mut writer = Writer::from_writer(out);
-        let names = ["trial"]
-            .into_iter()
-            .chain(study.columns.keys().map(String::as_str));
+        let names = ["trial"].into_iter().chain(study.metric_names());
         writer
-            .write_record(header(study.points[0].keys(), names))
-            .map_err(io_error)
-            .map_err(Error::output)?;
+            .write_record(header(study.points()[0].keys(), names))
+            .map_err(io_error)?;
         Ok(Self {
             writer,
-            columns: study.columns.keys().cloned().collect(),
+            metrics: study.metric_names().map(String::from).collect(),
         })
     }
 
-    fn write(&mut self, row: &Row, model: &Model, table: &TrialValues) -> csv::Result<()> {
-        let own: IndexSet<_> = model
-            .columns
-            .iter()
-            .map(|column| model.column_name(*column))
-            .collect();
-        let places: Vec<_> = self
-            .columns
-            .iter()
-            .map(|name| own.get_index_of(name))
-            .collect();
+    /// Writes one row's trials.
+    pub fn write(&mut self, row: &Row, trials: Trials) -> io::Result<()> {
         let labels = labels(row);
+        let mut columns: Vec<_> = self
+            .metrics
+            .iter()
+            .map(|metric| trials.values(metric))
+            .collect();
         let mut field = String::new();
-        for trial in 0..table.column(0).len() {
-            labels
-                .iter()
-                .chain([&trial.to_string()])
-                .try_for_each(|label| self.writer.write_field(label))?;
-            for value in places.iter().map(|place| {
-                place
-                    .map(|place| table.column(place).get(trial))
-                    .filter(|value| value.is_finite())
-            }) {
+        for trial in 0..trials.count() {
+            for label in labels.iter().chain([&trial.to_string()]) {
+                self.writer.write_field(label).map_err(io_error)?;
+            }
+            for column in &mut columns {
                 field.clear();
-                if let Some(value) = value {
+                if let Some(value) = column.as_mut().and_then(Iterator::next)
+                    && value.is_finite()
+                {
                     write!(field, "{value}").expect("a string takes any text");
                 }
-                self.writer.write_field(&field)?;
+                self.writer.write_field(&field).map_err(io_error)?;
             }
-            self.writer.write_record(None::<&[u8]>)?;
+            self.writer.write_record(None::<&[u8]>).map_err(io_error)?;
         }
-        Ok(self.writer.flush()?)
-    }
-}
-
-impl<W: Write + Send> TrialSink for TrialsFile<W> {
-    fn take(&mut self, row: &Row, model: &Model, table: &TrialValues) -> Result {
-        self.write(row, model, table)
-            .map_err(|error| Error::new(format!("cannot write trials.csv: {error}")))
+        self.writer.flush()
     }
 }

@@ -1,222 +1,154 @@
-//! What a policy does, worked out from its settings without a trial.
+//! An explanation of policies, in words and tables.
 
-use super::charts;
-use super::folder::Folder;
+use std::fmt;
+
+use super::charts::{self, Chart};
 use super::page::{Block, Fact, Grid, Page};
 use super::server::describe;
-use crate::error::Result;
-use crate::policy::{Attempts, Policy};
+use crate::policy::{Attempts, Pacer, Policy};
 use crate::scenario::Floor;
-use crate::study::{Patience, Waits};
-use crate::trial::MetricUnit;
-use crate::trial::{Layer, Model};
-use crate::units::Unit;
+use crate::study::{ExplainedPolicy, Explanation, Pitfall, WaitRange};
+use crate::trial::{Layer, MetricUnit, Model};
+use crate::units::Nanos;
 
 const RETRIES_SHOWN: usize = 10;
 
-type Facts = Vec<Fact>;
-
-/// Explains each named model's policy. `has_scenario` says whether their server and workload mean anything.
-pub(crate) fn page(title: &str, models: &[(String, Model)], has_scenario: bool) -> Page {
-    let mut page = Page::default();
-    if let (true, Some((_, model))) = (has_scenario, models.first()) {
-        page.title = title.to_owned();
-        page.push(Block::Facts(vec![
-            Fact::new("Workload", model.workload().describe()),
-            Fact::new("Server", describe(model.server())),
-            Fact::new("Binds first", binding(model)),
-        ]));
-    }
-    for (name, model) in models {
-        let stack: Vec<&Layer> = model.stack(model.groups[0].layer).collect();
-        for layer in &stack {
-            let heading = if layer.depth == 0 {
-                name.clone()
-            } else {
-                format!("{name}, inner layer {}", layer.depth)
-            };
-            page.push(Block::Heading(heading));
-            page.push(Block::Text(
-                layer
-                    .policy
-                    .description
-                    .clone()
-                    .unwrap_or_default()
-                    .trim()
-                    .to_owned(),
-            ));
-            page.push(Block::Facts(rules(layer, model)));
-            page.push(Block::Grid(waits(&layer.policy)));
+impl Explanation {
+    /// Each policy's rules, waits and pitfalls.
+    pub fn page(&self) -> Page {
+        let mut page = Page::default();
+        if let (Some(circumstances), Some(first)) = (&self.circumstances, self.policies.first()) {
+            page.title = circumstances.scenario.clone();
+            page.push(Block::Facts(vec![
+                Fact::new("Workload", first.model.workload().describe()),
+                Fact::new("Server", describe(first.model.server())),
+                Fact::new("Binds first", describe_bounds(&circumstances.bounds)),
+            ]));
         }
-        let patience = Patience::of(&stack.iter().map(|layer| &layer.policy).collect::<Vec<_>>());
-        let warnings = stack.iter().flat_map(|layer| about_backoff(&layer.policy));
-        let warnings = warnings.chain(
-            has_scenario
-                .then(|| against_server(model, &stack, patience))
-                .into_iter()
-                .flatten(),
-        );
-        page.push(Block::Facts(
-            totals(&stack, patience)
-                .into_iter()
-                .chain(warnings.map(|text| Fact::new("Warning", text)))
-                .collect(),
-        ));
+        for policy in &self.policies {
+            add_policy(&mut page, policy);
+        }
+        page
     }
-    page
+
+    /// The wait before each of the first retries.
+    pub fn chart(&self) -> Chart {
+        let curves: Vec<_> = self
+            .policies
+            .iter()
+            .map(|policy| (policy.name.as_str(), shown(&policy.waits[0])))
+            .collect();
+        charts::waits(&curves)
+    }
 }
 
-pub(crate) fn stage(models: &[(String, Model)], page: &Page, folder: &mut Folder) -> Result {
-    let curve = |(name, model): &(String, Model)| {
-        (
-            name.clone(),
-            Waits::of(&model.layers[0].policy)
-                .0
-                .into_iter()
-                .take(RETRIES_SHOWN)
-                .collect(),
-        )
-    };
-    let chart = [charts::waits(&models.iter().map(curve).collect::<Vec<_>>())];
-    folder.write("explain.md", page.markdown(&chart).as_bytes())?;
-    folder.write_charts(&chart)
+fn shown(waits: &[WaitRange]) -> &[WaitRange] {
+    &waits[..waits.len().min(RETRIES_SHOWN)]
 }
 
-fn binding(model: &Model) -> String {
-    let bounds: Vec<_> = Floor::bounds(model, model.workload().calls())
-        .into_iter()
-        .filter(|floor| floor.seconds > 0.0)
-        .collect();
+fn seconds(seconds: f64) -> String {
+    MetricUnit::Seconds.show(seconds)
+}
+
+fn describe_bounds(bounds: &[Floor]) -> String {
+    if bounds.is_empty() {
+        return "nothing holds these calls back".into();
+    }
     let need = |floor: &Floor| match floor.seconds {
         f64::INFINITY => format!("{} never admits them all", floor.cause),
-        seconds => format!(
-            "{} needs {}",
-            floor.cause,
-            MetricUnit::Seconds.show(seconds)
-        ),
+        needed => format!("{} needs {}", floor.cause, seconds(needed)),
     };
-    if bounds.is_empty() {
-        "nothing holds these calls back".into()
-    } else {
-        format!(
-            "for these calls, {}",
-            bounds.iter().map(need).collect::<Vec<_>>().join("; then ")
-        )
-    }
+    format!(
+        "for these calls, {}",
+        bounds.iter().map(need).collect::<Vec<_>>().join("; then ")
+    )
 }
 
-fn rules(layer: &Layer, model: &Model) -> Facts {
+fn add_policy(page: &mut Page, policy: &ExplainedPolicy) {
+    for (layer, waits) in policy.model.workload_stack().zip(&policy.waits) {
+        let mut heading = policy.name.clone();
+        if !layer.is_outermost() {
+            heading += &format!(", inner layer {}", layer.depth);
+        }
+        let description = layer.policy.description.as_deref().unwrap_or_default();
+        page.push(Block::Heading(heading));
+        page.push(Block::Text(description.trim().to_owned()));
+        page.push(Block::Facts(rules(layer, &policy.model)));
+        page.push(Block::Grid(wait_table(&layer.policy, waits)));
+    }
+    let mut facts = totals(policy);
+    facts.extend(
+        policy
+            .pitfalls
+            .iter()
+            .map(|pitfall| Fact::new("Warning", pitfall.to_string())),
+    );
+    page.push(Block::Facts(facts));
+}
+
+fn rules(layer: &Layer, model: &Model) -> Vec<Fact> {
     let policy = &layer.policy;
-    let clause = |label: &str, statuses: &crate::protocol::Statuses| {
-        (!statuses.is_empty()).then(|| format!("{label}{statuses}"))
-    };
-    let retried = [
-        clause("", &policy.retry_on),
-        clause("never ", &policy.never_retry),
-        clause("only with a hint: ", &policy.retry_with_hint),
-    ];
-    let hint = policy.hint.as_ref().map(|hint| {
-        let sources: Vec<_> = hint.sources().iter().map(|source| source.name()).collect();
-        format!("{}. H is from {}", hint.formula(), sources.join(", then "))
-    });
-    let pacer = |pacer: &crate::policy::Pacer| {
-        format!(
-            "{} {}, burst {}{}",
-            pacer.rate,
-            model.units[usize::from(pacer.unit.0)],
-            pacer.burst,
-            pacer.scope.suffix()
-        )
-    };
-    let pacers = layer
-        .pacers
-        .iter()
-        .map(pacer)
-        .reduce(|all, one| format!("{all}; {one}"));
-    let facts = [
-        ("Attempts", Some(count(policy.attempts))),
-        (
-            "Retries on",
-            Some(retried.into_iter().flatten().collect::<Vec<_>>().join("; ")),
-        ),
-        (
-            "Retry n waits",
-            Some(
-                policy
-                    .backoff
-                    .as_ref()
-                    .map_or("no time".into(), |backoff| backoff.formula()),
-            ),
-        ),
-        (
-            "After hint H",
-            Some(hint.unwrap_or("hints are ignored".into())),
-        ),
-        (
-            "Timeout",
-            policy.timeout.map(|timeout| timeout.0.to_string()),
-        ),
-        (
-            "Deadline",
-            policy.deadline.map(|deadline| deadline.0.to_string()),
-        ),
-        (
-            "Pace",
-            pacers.or((!policy.pace.is_empty()).then(|| "mirrors the server's limits".into())),
-        ),
-        (
-            "Concurrency",
-            policy
-                .concurrency
-                .map(|most| format!("{} in flight per client", most.0)),
-        ),
-        (
+    let mut facts = Vec::new();
+    let mut add = |label, text: String| facts.push(Fact::new(label, text));
+    add("Attempts", count(policy.attempts));
+    add("Retries on", retried_answers(policy));
+    add(
+        "Retry n waits",
+        policy
+            .backoff
+            .as_ref()
+            .map_or("no time".into(), |backoff| backoff.formula()),
+    );
+    add("After hint H", after_a_hint(policy));
+    if let Some(timeout) = policy.timeout {
+        add("Timeout", timeout.0.to_string());
+    }
+    if let Some(deadline) = policy.deadline {
+        add("Deadline", deadline.0.to_string());
+    }
+    if !policy.pace.is_empty() {
+        add("Pace", describe_pacers(&layer.pacers, model));
+    }
+    if let Some(most) = policy.concurrency {
+        add("Concurrency", format!("{} in flight per client", most.0));
+    }
+    if let Some(pause) = &policy.pause {
+        add(
             "Pause",
-            policy.pause.as_ref().map(|pause| {
-                format!(
-                    "one rejection holds back every call{}",
-                    pause.scope.suffix()
-                )
-            }),
-        ),
-        (
+            format!(
+                "one rejection holds back every call{}",
+                pause.scope.suffix()
+            ),
+        );
+    }
+    if let Some(overhead) = &policy.overhead {
+        add(
             "Overhead",
-            policy.overhead.as_ref().map(|overhead| {
-                format!("{} per attempt{}", overhead.time, overhead.scope.suffix())
-            }),
-        ),
-        (
+            format!("{} per attempt{}", overhead.time, overhead.scope.suffix()),
+        );
+    }
+    if let Some(budget) = &policy.budget {
+        add(
             "Budget",
-            policy
-                .budget
-                .as_ref()
-                .map(|budget| format!("{}{}", budget.rule.describe(), budget.scope.suffix())),
-        ),
-        (
-            "Breaker",
-            policy.breaker.as_ref().map(|breaker| breaker.describe()),
-        ),
-        (
+            format!("{}{}", budget.rule.describe(), budget.scope.suffix()),
+        );
+    }
+    if let Some(breaker) = &policy.breaker {
+        add("Breaker", breaker.describe());
+    }
+    if let Some(hedge) = &policy.hedge {
+        add(
             "Hedge",
-            policy.hedge.as_ref().map(|hedge| {
-                format!(
-                    "after {}, up to {} in flight",
-                    hedge.after, hedge.in_flight.0
-                )
-            }),
-        ),
-        (
-            "Adaptive",
-            policy
-                .adaptive
-                .as_ref()
-                .map(|adaptive| adaptive.method.describe()),
-        ),
-    ];
+            format!(
+                "after {}, up to {} in flight",
+                hedge.after, hedge.in_flight.0
+            ),
+        );
+    }
+    if let Some(adaptive) = &policy.adaptive {
+        add("Adaptive", adaptive.method.describe());
+    }
     facts
-        .into_iter()
-        .filter_map(|(label, text)| Some(Fact::new(label, text?)))
-        .collect()
 }
 
 fn count(attempts: Attempts) -> String {
@@ -227,47 +159,84 @@ fn count(attempts: Attempts) -> String {
     }
 }
 
-fn waits(policy: &Policy) -> Grid {
-    let seconds = |wait: f64| format!("{} s", (wait * 1e3).round() / 1e3);
-    let Waits(waits) = Waits::of(policy);
-    let line = |(n, waits): (usize, &[f64; 3])| {
-        [n.to_string()]
-            .into_iter()
-            .chain(waits.map(seconds))
-            .collect()
-    };
-    let sampled = policy
-        .backoff
-        .as_ref()
-        .is_some_and(|backoff| backoff.shape.is_random());
-    let caption = if sampled {
-        "From a sample of 10,000 calls.".into()
-    } else {
-        String::new()
-    };
-    Grid {
-        caption,
-        ..Grid::new(
-            &["retry", "least", "mean", "greatest"],
-            0,
-            (1..).zip(&waits).take(RETRIES_SHOWN).map(line),
-        )
-    }
+fn retried_answers(policy: &Policy) -> String {
+    let lists = [
+        ("", &policy.retry_on),
+        ("never ", &policy.never_retry),
+        ("only with a hint: ", &policy.retry_with_hint),
+    ];
+    let given = lists
+        .into_iter()
+        .filter(|(_, statuses)| !statuses.is_empty());
+    given
+        .map(|(label, statuses)| format!("{label}{statuses}"))
+        .collect::<Vec<_>>()
+        .join("; ")
 }
 
-fn totals(stack: &[&Layer], patience: Patience) -> Facts {
-    let [least, mean, greatest] = patience
-        .seconds
-        .map(|seconds| MetricUnit::Seconds.show(seconds));
-    let waiting = match least == greatest || patience.seconds[1].is_infinite() {
-        true => mean,
-        false => format!("{mean} on average, {least} to {greatest}"),
+fn after_a_hint(policy: &Policy) -> String {
+    let Some(hint) = &policy.hint else {
+        return "hints are ignored".into();
     };
-    let factors: Vec<_> = stack
-        .iter()
+    let sources: Vec<_> = hint.sources().iter().map(|source| source.name()).collect();
+    format!("{}. H is from {}", hint.formula(), sources.join(", then "))
+}
+
+fn describe_pacers(pacers: &[Pacer], model: &Model) -> String {
+    if pacers.is_empty() {
+        return "mirrors the server's limits".into();
+    }
+    let describe = |pacer: &Pacer| {
+        let unit = &model.units[usize::from(pacer.unit.0)];
+        format!(
+            "{} {unit}, burst {}{}",
+            pacer.rate,
+            pacer.burst,
+            pacer.scope.suffix()
+        )
+    };
+    pacers.iter().map(describe).collect::<Vec<_>>().join("; ")
+}
+
+fn wait_table(policy: &Policy, waits: &[WaitRange]) -> Grid {
+    let precise = |wait: f64| format!("{} s", (wait * 1e3).round() / 1e3);
+    let line = |(retry, wait): (usize, &WaitRange)| {
+        vec![
+            retry.to_string(),
+            precise(wait.least),
+            precise(wait.mean),
+            precise(wait.greatest),
+        ]
+    };
+    let mut grid = Grid::new(
+        &["retry", "least", "mean", "greatest"],
+        0,
+        (1..).zip(shown(waits)).map(line),
+    );
+    if policy
+        .backoff
+        .as_ref()
+        .is_some_and(|backoff| backoff.shape.is_random())
+    {
+        grid.caption = "From a sample of 10,000 calls.".into();
+    }
+    grid
+}
+
+fn totals(policy: &ExplainedPolicy) -> Vec<Fact> {
+    let patience = policy.patience;
+    let least = seconds(patience.seconds.least);
+    let greatest = seconds(patience.seconds.greatest);
+    let mut waiting = seconds(patience.seconds.mean);
+    if least != greatest && patience.seconds.mean.is_finite() {
+        waiting += &format!(" on average, {least} to {greatest}");
+    }
+    let factors: Vec<_> = policy
+        .model
+        .workload_stack()
         .map(|layer| count(layer.policy.attempts))
         .collect();
-    let product = if stack.len() > 1 {
+    let product = if factors.len() > 1 {
         format!("{} = ", factors.join(" × "))
     } else {
         String::new()
@@ -286,91 +255,52 @@ fn totals(stack: &[&Layer], patience: Patience) -> Facts {
     ]
 }
 
-fn about_backoff(policy: &Policy) -> Option<String> {
-    let backoff = policy.backoff.as_ref()?;
-    let cap = backoff.cap?;
-    let Waits(waits) = Waits::of(policy);
-    let at_cap = |[least, ..]: &[f64; 3]| *least >= cap.as_secs();
-    if let Some(index) = waits
-        .iter()
-        .position(at_cap)
-        .filter(|_| backoff.cap_after_jitter && backoff.jitter.is_random())
-    {
-        return Some(format!(
-            "jitter is lost at the cap: from retry {} every wait is exactly {cap}, so clients keep in step",
-            index + 1
-        ));
-    }
-    let mut uncapped = policy.clone();
-    uncapped.backoff.as_mut()?.cap = None;
-    let longest = waits.iter().fold(0.0, |longest, wait| wait[2].max(longest));
-    let is_idle = !waits.is_empty()
-        && (waits.len() as u64) + 1 == u64::from(policy.attempts.0)
-        && Waits::of(&uncapped).0 == waits;
-    (is_idle && longest < cap.as_secs()).then(|| {
-        format!(
-            "the cap of {cap} is never reached: the longest wait is {}",
-            MetricUnit::Seconds.show(longest)
-        )
-    })
-}
-
-fn against_server(model: &Model, stack: &[&Layer], patience: Patience) -> Vec<String> {
-    let workload = model.workload();
-    let server = model.server();
-    let mut warnings = Vec::new();
-    let pacers = || stack.iter().flat_map(|layer| &layer.pacers);
-    let together = workload.pattern.at_once(workload.client_count());
-    if let Some(floor) = Floor::bounds(model, together as f64)
-        .first()
-        .filter(|floor| floor.seconds > patience.seconds[1] && floor.seconds.is_finite())
-        && patience.attempts.is_finite()
-        && pacers().next().is_none()
-    {
-        let [own, needed] =
-            [patience.seconds[1], floor.seconds].map(|seconds| MetricUnit::Seconds.show(seconds));
-        warnings.push(format!("its patience of {own} is shorter than the refill: {} needs {needed} for the calls that start together", floor.cause));
-    }
-    for (name, limit) in &server.limit {
-        let counters = |scope: crate::units::Scope| {
-            scope.count(workload.client_count(), workload.keys.0) as f64
-        };
-        let Some(rate) = limit.rule.rate() else {
-            continue;
-        };
-        let allowed = rate.per_second() * server.replicas.0 as f64 * counters(limit.scope);
-        let narrower = pacers().filter(|pacer| pacer.unit == limit.unit_index);
-        let tightest = narrower
-            .map(|pacer| (pacer.rate.per_second() * counters(pacer.scope), pacer))
-            .min_by(|a, b| a.0.total_cmp(&b.0));
-        if let Some((total, pacer)) = tightest
-            .filter(|(total, pacer)| *total > allowed * 1.000_001 && pacer.scope < limit.scope)
-        {
-            let unit = if limit.unit_index == Unit::REQUESTS {
-                ""
-            } else {
-                &limit.unit
-            };
-            let [total, allowed] = [total, allowed].map(|rate| MetricUnit::Count.show(rate));
-            warnings.push(format!("{} pacers at {} add up to {total}{unit}/s, past the {allowed}/s that limit `{name}` allows them together", counters(pacer.scope), pacer.rate));
+impl fmt::Display for Pitfall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::JitterLostAtCap { from_retry, cap } => write!(
+                f,
+                "jitter is lost at the cap: from retry {from_retry} every wait is exactly {}, so clients keep in step",
+                Nanos::from(*cap)
+            ),
+            Self::CapNeverReached { cap, longest } => write!(
+                f,
+                "the cap of {} is never reached: the longest wait is {}",
+                Nanos::from(*cap),
+                seconds(*longest)
+            ),
+            Self::TooImpatient {
+                patience,
+                needed,
+                cause,
+            } => write!(
+                f,
+                "its patience of {} is shorter than the refill: {cause} needs {} for the calls that start together",
+                seconds(*patience),
+                seconds(*needed)
+            ),
+            Self::PacersAddUp {
+                pacers,
+                each,
+                total,
+                allowed,
+                limit,
+                unit,
+            } => write!(
+                f,
+                "{pacers} pacers at {each} add up to {}{}/s, past the {}/s that limit `{limit}` allows them together",
+                MetricUnit::Count.show(*total),
+                unit.as_deref().unwrap_or_default(),
+                MetricUnit::Count.show(*allowed)
+            ),
+            Self::BudgetNeverBinds {
+                paid,
+                calls,
+                wanted,
+            } => write!(
+                f,
+                "the budget never binds: it pays for {paid} retries, and its {calls} calls can make only {wanted}"
+            ),
         }
     }
-    for (depth, layer) in stack.iter().enumerate() {
-        let Some(budget) = &layer.policy.budget else {
-            continue;
-        };
-        let outer: f64 = stack[..depth]
-            .iter()
-            .map(|outer| f64::from(outer.policy.attempts.0))
-            .product();
-        let calls = (workload.calls()
-            / budget.scope.count(workload.client_count(), workload.keys.0) as f64)
-            .ceil();
-        let wanted = calls * outer * f64::from(layer.policy.attempts.0 - 1);
-        let paid = budget.rule.fresh_retries();
-        if wanted <= paid {
-            warnings.push(format!("the budget never binds: it pays for {paid} retries, and its {calls} calls can make only {wanted}"));
-        }
-    }
-    warnings
 }

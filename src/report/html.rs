@@ -10,7 +10,7 @@ use crate::study::Results;
 const CONTENT_POLICY: &str =
     "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 
-pub(super) fn render(page: &Page, charts: &[Chart], results: &Results) -> String {
+pub(crate) fn render(page: &Page, charts: &[Chart], results: &Results) -> String {
     let policies = results
         .by_point()
         .next()

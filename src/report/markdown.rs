@@ -49,7 +49,8 @@ fn literal(text: &str) -> String {
 }
 
 impl Page {
-    pub(crate) fn markdown(&self, charts: &[Chart]) -> String {
+    /// As Markdown, ending with a link to the SVG file of each of `charts`.
+    pub fn markdown(&self, charts: &[Chart]) -> String {
         let block = |block: &Block| match block {
             Block::Heading(text) => format!("## {}", escaped(text)),
             Block::Text(text) => escaped(text),

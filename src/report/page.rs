@@ -1,7 +1,8 @@
 //! A report's content, before it is set as terminal text, Markdown or HTML.
 
+/// Headings, sentences and tables, ready to be set as text.
 #[derive(Default)]
-pub(crate) struct Page {
+pub struct Page {
     pub(super) title: String,
     pub(super) blocks: Vec<Block>,
     pub(super) footer: String,

@@ -5,20 +5,22 @@ use crate::study::{Check, Results, Row};
 
 const MOST_LISTED: usize = 12;
 
-/// The first few failed checks, if the requirements as a whole are not met.
-pub(crate) fn failures(results: &Results) -> Vec<String> {
-    if results.meets_requirements() {
-        return Vec::new();
+impl Results {
+    /// A sentence for each of the first few failed checks, if the requirements as a whole are not met.
+    pub fn failures(&self) -> Vec<String> {
+        if self.meets_requirements() {
+            return Vec::new();
+        }
+        let checks = self
+            .rows
+            .iter()
+            .flat_map(|row| row.requirements.iter().map(move |check| (row, check)));
+        let failed = checks.filter(|(_, check)| !check.met);
+        failed
+            .take(MOST_LISTED)
+            .map(|(row, check)| failure(row, check))
+            .collect()
     }
-    let checks = results
-        .rows
-        .iter()
-        .flat_map(|row| row.requirements.iter().map(move |check| (row, check)));
-    let failed = checks.filter(|(_, check)| !check.met);
-    failed
-        .take(MOST_LISTED)
-        .map(|(row, check)| failure(row, check))
-        .collect()
 }
 
 pub(super) fn standing(results: &Results) -> Vec<String> {
@@ -33,7 +35,7 @@ pub(super) fn standing(results: &Results) -> Vec<String> {
     } else if results.meets_requirements() {
         vec![format!("Every policy meets {conditions}.")]
     } else {
-        failures(results)
+        results.failures()
     };
     let is_doubtful = |row: &&Row| row.requirements.iter().any(|check| check.too_few_trials);
     let doubtful: Vec<_> = results

@@ -9,7 +9,8 @@ use super::page::{Block, Fact, Grid, Page};
 const WIDTH: usize = 100;
 
 impl Page {
-    pub(crate) fn terminal(&self) -> String {
+    /// For a terminal 100 columns wide.
+    pub fn terminal(&self) -> String {
         let fill = |text: &str, options: Options| {
             textwrap::fill(
                 &plain(text),

@@ -1,103 +1,69 @@
 //! What `tune` found.
 
-use super::charts;
+use super::charts::{self, Chart};
 use super::figures::listed;
-use super::folder::Folder;
 use super::page::{Block, Fact, Grid, Page};
-use super::write_json;
-use crate::error::Result;
-use crate::scenario::{FORMAT, Plan};
-use crate::study::{Tipping, Tuned};
+use super::requirements::conditions;
+use crate::study::{Check, Searches, Tipping, Tuned};
 use crate::trial::{Metric, MetricUnit};
 
-/// One search for each compared policy. This is also `tune.json`.
-#[derive(serde::Serialize)]
-pub(crate) struct Searches {
-    format: u64,
-    version: &'static str,
-    scenario: serde_json::Value,
-    pub tuned: Vec<Tuned>,
-    pub tipping_points: Vec<Tipping>,
-    #[serde(skip)]
-    footer: String,
-}
-
 impl Searches {
-    pub fn new(plan: &Plan) -> Self {
-        let document = &plan.document;
-        let version = env!("CARGO_PKG_VERSION");
-        let footer = format!(
-            "{} · seed {} · {} trials · retrystorm {version}",
-            document.name, document.seed.0, document.trials.0
-        );
-        Self {
-            format: FORMAT,
-            version,
-            scenario: plan.tree.clone(),
-            tuned: Vec::new(),
-            tipping_points: Vec::new(),
-            footer,
-        }
-    }
-
+    /// The winners or the tipping points, in words and tables.
     pub fn page(&self) -> Page {
         let mut page = Page {
-            footer: self.footer.clone(),
+            footer: self.footer(),
             ..Page::default()
         };
-        self.tuned
-            .iter()
-            .for_each(|tuned| add_tuned(&mut page, tuned));
+        for tuned in &self.tuned {
+            add_tuned(&mut page, tuned);
+        }
         page.push(Block::Verdict(
             self.tipping_points.iter().map(tipping_sentence).collect(),
         ));
         page
     }
 
-    pub fn stage(&self, folder: &mut Folder) -> Result {
-        let chart = [if self.tuned.is_empty() {
-            charts::tipping(&self.tipping_points, &self.footer)
+    /// The Pareto front of the candidates, or the chance of collapse at each value tried.
+    pub fn chart(&self) -> Chart {
+        if self.tuned.is_empty() {
+            charts::tipping(&self.tipping_points, &self.footer())
         } else {
-            charts::pareto(&self.tuned, &self.footer)
-        }];
-        write_json(self, &mut folder.create("tune.json")?)?;
-        folder.write("tune.md", self.page().markdown(&chart).as_bytes())?;
-        folder.write_charts(&chart)
+            charts::pareto(&self.tuned, &self.footer())
+        }
+    }
+
+    fn footer(&self) -> String {
+        format!(
+            "{} · seed {} · {} trials · retrystorm {}",
+            self.name, self.seed, self.trials, self.version
+        )
     }
 }
 
 fn add_tuned(page: &mut Page, tuned: &Tuned) {
     let row = &tuned.confirmed;
     let aim = if tuned.maximize { "greatest" } else { "least" };
-    let conditions: Vec<_> = row
-        .requirements
+    let mut heading = format!("{}: {aim} {}", tuned.policy, tuned.goal);
+    if !row.requirements.is_empty() {
+        heading += &format!(" with {}", conditions(&row.requirements));
+    }
+    let winner = row
+        .point()
+        .map(|(key, value)| Fact::new("Winner", format!("{key} = {value}")));
+    let notes = tuned
+        .warnings
         .iter()
-        .map(|check| format!("`{}`", check.condition))
-        .collect();
-    let under = if conditions.is_empty() {
-        String::new()
-    } else {
-        format!(" with {}", listed(&conditions))
-    };
-    page.push(Block::Heading(format!(
-        "{}: {aim} {}{under}",
-        tuned.policy, tuned.goal
-    )));
-    page.push(Block::Facts(
-        row.point()
-            .map(|(key, value)| Fact::new("Winner", format!("{key} = {value}")))
-            .collect(),
-    ));
-    let inline = |(key, value): (&String, &serde_json::Value)| {
-        Some(format!("{key} = {}\n", toml::Value::try_from(value).ok()?))
-    };
-    let keys: String = tuned
-        .settings
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter_map(inline)
-        .collect();
+        .map(|warning| Fact::new("Note", warning));
+    page.push(Block::Heading(heading));
+    page.push(Block::Facts(winner.collect()));
+    page.push(Block::Code(policy_table(tuned)));
+    page.push(Block::Facts(notes.collect()));
+    page.push(Block::Grid(figures(tuned)));
+    page.push(Block::Verdict(Vec::from_iter(standing(tuned))));
+}
+
+/// The winner as TOML, to paste into a scenario.
+fn policy_table(tuned: &Tuned) -> String {
     let is_bare = tuned
         .policy
         .chars()
@@ -107,63 +73,81 @@ fn add_tuned(page: &mut Page, tuned: &Tuned) {
     } else {
         toml::Value::from(tuned.policy.as_str()).to_string()
     };
-    page.push(Block::Code(format!("[policy.{name}]\n{keys}")));
-    page.push(Block::Facts(
+    let mut table = format!("[policy.{name}]\n");
+    for (key, value) in tuned.settings.as_object().into_iter().flatten() {
+        if let Ok(value) = toml::Value::try_from(value) {
+            table += &format!("{key} = {value}\n");
+        }
+    }
+    table
+}
+
+fn figures(tuned: &Tuned) -> Grid {
+    let mut headers = vec![tuned.goal.as_str()];
+    let mut cells = vec![
         tuned
-            .warnings
-            .iter()
-            .map(|warning| Fact::new("Note", warning))
-            .collect(),
-    ));
-    let metrics = [
+            .value
+            .map_or("–".into(), |value| tuned.goal_unit.show(value)),
+    ];
+    for metric in [
         tuned.load_metric,
         Metric::AttemptsPerCall,
         Metric::Lost,
         tuned.time_metric,
-    ];
-    let figures = metrics.map(|metric| {
-        row.get(metric)
-            .map_or("–".into(), |summary| metric.unit().with_spread(summary))
-    });
-    let goal = tuned
-        .value
-        .map_or("–".into(), |value| tuned.goal_unit.show(value));
-    let headers: Vec<&str> = [tuned.goal.as_str()]
-        .into_iter()
-        .chain(metrics.map(Metric::heading))
-        .collect();
+    ] {
+        headers.push(metric.heading());
+        cells.push(
+            tuned
+                .confirmed
+                .get(metric)
+                .map_or("–".into(), |summary| metric.unit().with_spread(summary)),
+        );
+    }
     let caption = format!(
         "Measured on fresh seeds (--seed {}), after {} candidates ran in full.",
         tuned.fresh_seed,
         tuned.candidates.len()
     );
-    page.push(Block::Grid(Grid {
+    Grid {
         caption,
-        ..Grid::new(&headers, 0, [[goal].into_iter().chain(figures).collect()])
-    }));
-    let failed: Vec<_> = row
-        .requirements
+        ..Grid::new(&headers, 0, [cells])
+    }
+}
+
+/// How the winner stands against the requirements, if there are any.
+fn standing(tuned: &Tuned) -> Option<String> {
+    let checks = &tuned.confirmed.requirements;
+    if checks.is_empty() {
+        return None;
+    }
+    let failed: Vec<_> = checks
         .iter()
         .filter(|check| !check.met)
-        .map(|check| {
-            format!(
-                "`{}` (the value is {})",
-                check.condition,
-                check
-                    .value
-                    .map_or("missing".into(), |value| MetricUnit::Count.show(value))
-            )
-        })
+        .map(failure)
         .collect();
-    page.push(Block::Verdict(Vec::from_iter(match (failed.is_empty(), tuned.candidates[0].meets_requirements) {
-        (true, _) if conditions.is_empty() => None,
-        (true, _) if row.requirements.iter().any(|check| check.too_few_trials) => {
-            Some("It meets every requirement on fresh seeds, but the trials are too few to be sure; raise --trials.".into())
-        }
-        (true, _) => Some("It meets every requirement on fresh seeds.".into()),
-        (false, true) => Some(format!("It met the requirements in the search, but on fresh seeds it fails {}; raise --trials.", listed(&failed))),
-        (false, false) => Some(format!("Nothing that was tried meets the requirements. This came closest, and fails {}.", listed(&failed))),
-    })));
+    let failures = listed(&failed);
+    Some(
+        if failed.is_empty() && checks.iter().any(|check| check.too_few_trials) {
+            "It meets every requirement on fresh seeds, but the trials are too few to be sure; raise --trials.".into()
+        } else if failed.is_empty() {
+            "It meets every requirement on fresh seeds.".into()
+        } else if tuned.candidates[0].meets_requirements {
+            format!(
+                "It met the requirements in the search, but on fresh seeds it fails {failures}; raise --trials."
+            )
+        } else {
+            format!(
+                "Nothing that was tried meets the requirements. This came closest, and fails {failures}."
+            )
+        },
+    )
+}
+
+fn failure(check: &Check) -> String {
+    let value = check
+        .value
+        .map_or("missing".into(), |value| MetricUnit::Count.show(value));
+    format!("`{}` (the value is {value})", check.condition)
 }
 
 fn tipping_sentence(tipping: &Tipping) -> String {

@@ -12,8 +12,9 @@ use super::draft::Draft;
 use super::edit::{Edit, Override, VARIANT};
 use super::key_path::KeyPath;
 use super::origin::{Origin, parse_value};
-use super::text::read_text;
-use super::{presets, sweep};
+use super::presets::{self, Preset};
+use super::text::{Contents, read_file};
+use super::{schema, sweep};
 use crate::error::{Error, Result};
 use crate::policy::{Factory, RetryPolicy};
 use crate::settings::{Checked, Problem, unknown};
@@ -60,15 +61,16 @@ impl Scenario {
         if is_bare_name && !path.exists() {
             return Err(no_such_scenario(path, &label));
         }
-        let text = read_text(path)?;
+        let text = match read_file(path)? {
+            Contents::Text(text) => text,
+            json => return Self::of_saved_result(&label, json),
+        };
         if text.trim().is_empty() {
             return Err(Error::new(format!(
                 "{label} is empty; `retrystorm init` writes a scenario to start from"
             )));
         }
-        if text.trim_start().starts_with('{') {
-            return Self::of_saved_result(&label, &text);
-        }
+
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         let folder = path.parent().unwrap_or(Path::new(""));
         Self::parse(&label, &name, &text, folder.to_owned())
@@ -80,6 +82,11 @@ impl Scenario {
         let scenario = Self::parse("scenario", "scenario", text, PathBuf::new())?;
         scenario.document()?;
         Ok(scenario)
+    }
+
+    /// The JSON Schema of scenario files.
+    pub fn schema() -> Value {
+        schema::published()
     }
 
     /// The names of the policies that it compares.
@@ -251,13 +258,12 @@ impl Scenario {
         Self::from_tree(tree, origin, folder)
     }
 
-    fn of_saved_result(label: &str, text: &str) -> Result<Self> {
+    fn of_saved_result(label: &str, contents: Contents) -> Result<Self> {
         #[derive(Deserialize)]
         struct Saved {
             scenario: Value,
         }
-        let saved: Saved = serde_json::from_str(text)
-            .map_err(|error| Error::new(format!("{label} is not a saved result: {error}")))?;
+        let saved: Saved = contents.parse_json(label)?;
         Self::from_tree(saved.scenario, Origin::named(label), PathBuf::new())
     }
 
@@ -314,7 +320,7 @@ fn no_such_scenario(path: &Path, label: &str) -> Error {
     let message = unknown(
         "scenario",
         label,
-        presets::scenarios().map(|(name, _)| name),
+        Preset::scenarios().iter().map(|preset| preset.name),
     );
     Error::new(format!("no such file, and an {message}"))
 }

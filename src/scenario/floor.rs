@@ -5,6 +5,7 @@ use crate::server::limit::Charge;
 use crate::trial::{Model, Node, Section};
 use crate::units::Scope;
 
+#[derive(Debug)]
 pub(crate) struct Floor {
     /// Infinite if the calls cannot all succeed.
     pub seconds: f64,

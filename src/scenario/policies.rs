@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::edit::{Change, Override};
 use super::merge::merge;
-use super::presets;
+use super::presets::{self, Preset};
 use super::put::put;
 use crate::settings::{Checked, Problem, Under, read, unknown};
 
@@ -200,7 +200,7 @@ impl<'a> Policies<'a> {
         unknown(
             "policy",
             name,
-            written.chain(presets::policies().map(|(name, _)| name)),
+            written.chain(Preset::policies().iter().map(|preset| preset.name)),
         )
         .into()
     }

@@ -1,59 +1,89 @@
 //! The presets and shipped scenarios, compiled in from `scenarios/`.
 
-use include_dir::{Dir, include_dir};
+use include_dir::{Dir, File, include_dir};
 use serde_json::Value;
 
 use super::origin::Origin;
+use crate::settings::unknown;
 
 static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
 
-/// The name and text of each TOML file in `folder`, by name.
-fn files(folder: &'static Dir) -> impl Iterator<Item = (&'static str, &'static str)> {
-    let named = |file: &'static include_dir::File| {
-        Some((
-            file.path().file_name()?.to_str()?.strip_suffix(".toml")?,
-            file.contents_utf8()?,
-        ))
-    };
-    let mut files: Vec<_> = folder.files().filter_map(named).collect();
-    files.sort_unstable();
-    files.into_iter()
+/// A shipped scenario, or a preset policy or provider.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct Preset {
+    /// The name by which it is loaded, compared or used.
+    pub name: &'static str,
+    /// Its TOML file.
+    pub text: &'static str,
 }
 
-fn presets(folder: &str) -> impl Iterator<Item = (&'static str, &'static str)> + use<> {
-    files(SHIPPED.get_dir(folder).expect("the folder is compiled in"))
+impl Preset {
+    /// The shipped scenarios, by name.
+    pub fn scenarios() -> Vec<Self> {
+        Self::all_in(&SHIPPED)
+    }
+
+    /// The preset policies, by name.
+    pub fn policies() -> Vec<Self> {
+        Self::all_in(
+            SHIPPED
+                .get_dir("presets/policies")
+                .expect("the folder is compiled in"),
+        )
+    }
+
+    /// The preset providers, by name.
+    pub fn providers() -> Vec<Self> {
+        Self::all_in(
+            SHIPPED
+                .get_dir("presets/providers")
+                .expect("the folder is compiled in"),
+        )
+    }
+
+    /// What it stands for. The first line is a summary.
+    pub fn description(&self) -> String {
+        self.table()["description"]
+            .as_str()
+            .unwrap_or_default()
+            .trim()
+            .to_owned()
+    }
+
+    /// The one of these `presets` that has this name, or else a message that calls it a `what`.
+    pub(crate) fn find(presets: &[Self], what: &str, name: &str) -> Result<Self, String> {
+        let found = presets.iter().find(|preset| preset.name == name).copied();
+        found.ok_or_else(|| unknown(what, name, presets.iter().map(|preset| preset.name)))
+    }
+
+    pub(super) fn table(&self) -> Value {
+        let (table, _) = Origin::parse(self.name, self.text).expect("shipped files are valid TOML");
+        table
+    }
+
+    fn all_in(folder: &'static Dir) -> Vec<Self> {
+        let mut presets: Vec<_> = folder.files().filter_map(Self::of_file).collect();
+        presets.sort_unstable();
+        presets
+    }
+
+    fn of_file(file: &'static File) -> Option<Self> {
+        let name = file.path().file_name()?.to_str()?.strip_suffix(".toml")?;
+        Some(Self {
+            name,
+            text: file.contents_utf8()?,
+        })
+    }
 }
 
-pub(crate) fn scenarios() -> impl Iterator<Item = (&'static str, &'static str)> {
-    files(&SHIPPED)
-}
-
-pub(crate) fn policies() -> impl Iterator<Item = (&'static str, &'static str)> {
-    presets("presets/policies")
-}
-
-pub(crate) fn providers() -> impl Iterator<Item = (&'static str, &'static str)> {
-    presets("presets/providers")
-}
-
-pub(crate) fn scenario(name: &str) -> Option<&'static str> {
+pub(super) fn scenario(name: &str) -> Option<&'static str> {
     SHIPPED.get_file(format!("{name}.toml"))?.contents_utf8()
 }
 
-pub(crate) fn table(text: &str) -> Value {
-    Origin::parse("a preset", text)
-        .expect("shipped files are valid TOML")
-        .0
-}
-
 pub(super) fn policy(name: &str) -> Option<Value> {
-    policies()
-        .find(|(known, _)| *known == name)
-        .map(|(_, text)| table(text))
-}
-
-pub(super) fn provider(name: &str) -> Option<Value> {
-    providers()
-        .find(|(known, _)| *known == name)
-        .map(|(_, text)| table(text))
+    Preset::policies()
+        .iter()
+        .find(|preset| preset.name == name)
+        .map(Preset::table)
 }

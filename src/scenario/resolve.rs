@@ -7,10 +7,10 @@ use super::edit::{Edit, Override, VARIANT};
 use super::key_path::PolicyNames;
 use super::merge::merge;
 use super::policies::{Inheritance, Own, Policies, take_use};
-use super::presets;
+use super::presets::Preset;
 use super::put::put;
 use crate::server::Form;
-use crate::settings::{Checked, Problem, Under, ensure, read, unknown};
+use crate::settings::{Checked, Problem, Under, ensure, read};
 use crate::units::Nanos;
 
 /// What is compared in a scenario that names no policy.
@@ -222,9 +222,10 @@ fn expand_block(tree: &mut Value, block: &str, policies: &Policies, own: Own) ->
 fn expand_server(table: &mut Value, policies: &Policies, own: Own) -> Checked {
     let mut base = json!({});
     if let Some(name) = take_use(table)? {
-        let known = || presets::providers().map(|(name, _)| name);
-        base = presets::provider(&name)
-            .ok_or_else(|| Problem::at("use", unknown("provider", &name, known())))?;
+        let provider = Preset::find(&Preset::providers(), "provider", &name);
+        base = provider
+            .map_err(|message| Problem::at("use", message))?
+            .table();
         expand_server(&mut base, policies, own)?;
     }
     merge(&mut base, table, &mut vec!["server".into()]);

@@ -85,7 +85,7 @@ fn of_row(document: &Document, policy: &str, model: &Model) -> Vec<Problem> {
         let policy = &layer.policy;
         policy.timeout.is_none() && policy.hard_deadline().is_none() && policy.hedge.is_none()
     };
-    if drops && model.stack(model.groups[0].layer).all(waits_for_ever) {
+    if drops && model.workload_stack().all(waits_for_ever) {
         let message = "has no `timeout`, so a dropped attempt waits until the horizon";
         warnings.push(Problem::at(policy, message).under("policy"));
     }

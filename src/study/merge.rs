@@ -9,45 +9,47 @@ use super::shard::Shard;
 use crate::error::{Error, Result};
 use crate::scenario::Point;
 
-/// Joins the shards, each with its file's name, into the result of an unsharded run.
-pub(crate) fn merge(mut parts: Vec<(String, Results)>) -> Result<Results> {
-    check(&parts)?;
-    let (_, mut whole) = parts.pop().expect("at least one file is given");
-    for (_, part) in parts {
-        whole.rows.extend(part.rows);
-        whole.comparisons.extend(part.comparisons);
-        whole.verdicts.extend(part.verdicts);
-    }
-    let plan = whole.plan()?;
-    let key = |point: &Point| point.values().cloned().collect::<Value>().to_string();
-    let places: HashMap<String, usize> = plan.points()?.iter().map(key).zip(0..).collect();
-    let place = |point: &Point| places.get(&key(point)).copied();
-    whole.rows.sort_by_cached_key(|row| place(&row.point));
-    whole
-        .comparisons
-        .sort_by_cached_key(|comparison| place(&comparison.point));
-    whole
-        .verdicts
-        .sort_by_cached_key(|verdict| place(&verdict.point));
-    let expected = places.len() * plan.document.compare.len();
-    if whole.rows.len() != expected
-        || !whole
+impl Results {
+    /// Joins the shards of a sweep into the result of an unsharded run. Each comes with a name for errors.
+    pub fn merge(shards: impl IntoIterator<Item = (String, Self)>) -> Result<Self> {
+        let mut parts: Vec<_> = shards.into_iter().collect();
+        check(&parts)?;
+        let (_, mut whole) = parts.pop().expect("the check found a shard");
+        whole.shard = None;
+        for (_, part) in parts {
+            whole.rows.extend(part.rows);
+            whole.comparisons.extend(part.comparisons);
+            whole.verdicts.extend(part.verdicts);
+        }
+        let plan = whole.plan()?.clone();
+        let key = |point: &Point| point.values().cloned().collect::<Value>().to_string();
+        let places: HashMap<String, usize> = plan.points()?.iter().map(key).zip(0..).collect();
+        let place = |point: &Point| places.get(&key(point)).copied();
+        whole.rows.sort_by_cached_key(|row| place(&row.point));
+        whole
+            .comparisons
+            .sort_by_cached_key(|comparison| place(&comparison.point));
+        whole
+            .verdicts
+            .sort_by_cached_key(|verdict| place(&verdict.point));
+        let expected = places.len() * plan.document.compare.len();
+        let has_every_point = whole
             .by_point()
             .map(|rows| place(&rows[0].point))
-            .eq((0..places.len()).map(Some))
-    {
-        return Err(Error::new(format!(
-            "the shards do not hold the sweep's {expected} rows; has one been edited?"
-        )));
+            .eq((0..places.len()).map(Some));
+        if whole.rows.len() != expected || !has_every_point {
+            return Err(Error::new(format!(
+                "the shards do not hold the sweep's {expected} rows; has one been edited?"
+            )));
+        }
+        Ok(whole)
     }
-    Ok(Results {
-        shard: None,
-        ..whole
-    })
 }
 
 fn check(parts: &[(String, Results)]) -> Result {
-    let (first_name, first) = &parts[0];
+    let (first_name, first) = parts
+        .first()
+        .ok_or_else(|| Error::new("there is no shard to merge"))?;
     let mut seen: HashMap<usize, &String> = HashMap::new();
     let mut of = 0;
     for (name, part) in parts {

@@ -1,8 +1,12 @@
 //! Many trials: running them side by side, and what can be said from them.
 
 mod criteria;
+mod explain;
+mod goal;
 mod merge;
 mod observed;
+mod pitfalls;
+mod recording;
 mod requirement;
 mod results;
 mod row;
@@ -11,41 +15,39 @@ mod setup;
 mod shard;
 mod statistic;
 mod statistics;
+mod survey;
 mod sweep;
 mod timeline;
 mod tipping;
+mod trace;
 mod tune;
+mod tuner;
 mod values;
 mod verdict;
 mod waits;
 
 pub(crate) use criteria::Criteria;
-pub(crate) use merge::merge;
+pub use explain::{ExplainedPolicy, Explanation};
+pub use goal::Goal;
 pub(crate) use observed::Observed;
+pub use observed::ObservedLog;
+pub use pitfalls::Pitfall;
+pub use recording::{RecordedRow, Recording, Recordings};
 pub use requirement::Check;
 pub use results::Results;
-pub(crate) use row::{Example, Metrics, Part};
 pub use row::{Fate, Row};
-pub(crate) use runner::{Progress, Runner, Silent};
+pub(crate) use row::{Metrics, Part};
+pub use runner::{Canceller, Progress, Runner};
 pub(crate) use setup::Setup;
-pub(crate) use shard::Shard;
+pub use shard::Shard;
 pub use statistics::{Difference, Summary};
-pub(crate) use sweep::{Study, TrialSink};
-pub(crate) use timeline::{Line, Outcome, Timeline};
-pub(crate) use tipping::{Tipping, tipping_point};
-pub(crate) use tune::{Goal, Tuned, tune};
-pub(crate) use values::TrialValues;
+pub use sweep::Study;
+pub(crate) use timeline::CallTrack;
+pub use timeline::{Outcome, Timeline};
+pub use tipping::{Probe, Tipping};
+pub use trace::{TraceEvent, Traced, TracedTrial};
+pub use tune::{Candidate, Tuned};
+pub use tuner::{Searches, Tuner};
+pub use values::Trials;
 pub use verdict::{Comparison, Finding, Verdict};
-pub(crate) use waits::{Patience, Waits};
-
-use crate::error::Result;
-use crate::scenario::Scenario;
-
-impl Scenario {
-    /// Runs every trial of every row, on as many threads as rayon would use.
-    ///
-    /// The results are the same at any number of threads.
-    pub fn run(&self) -> Result<Results> {
-        Study::new(self, None)?.run(&Runner::new(&Silent), None)
-    }
-}
+pub use waits::{Patience, WaitRange};

@@ -1,16 +1,20 @@
 //! What really happened, from a log, in the terms of a trial.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::row::Row;
 use super::statistics::Summary;
 use super::timeline::Timeline;
-use crate::logs::Log;
+use crate::error::{Error, Result};
+use crate::logs::{Log, LogSource, LoggedAttempt};
 use crate::protocol::{Reason, Response, Status};
-use crate::scenario::Plan;
+use crate::scenario::{Plan, with_advice_on_columns};
+use crate::settings::read;
 use crate::trial::{CallId, Ending, Metric, Note, Observer, Tally};
 use crate::units::Nanos;
 
@@ -35,6 +39,62 @@ const WITH_CALL_IDS: [Metric; 9] = [
     Metric::PeakRetryRate,
 ];
 
+/// A log of real attempts, to set beside a prediction: CSV, JSON Lines or an access log.
+#[derive(Debug)]
+pub struct ObservedLog {
+    pub(crate) name: String,
+    pub(crate) log: Log,
+}
+
+impl ObservedLog {
+    /// Reads a file. Each of `columns` is a role, such as `call`, and the name of its column.
+    pub fn load(path: impl AsRef<Path>, columns: &[(&str, &str)]) -> Result<Self> {
+        let path = path.as_ref();
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        Self::read(&name, &LogSource::File(path.to_owned()), columns)
+    }
+
+    /// The same for a log in memory.
+    pub fn from_bytes(
+        name: &str,
+        bytes: impl Into<Arc<[u8]>>,
+        columns: &[(&str, &str)],
+    ) -> Result<Self> {
+        let source = LogSource::Memory {
+            name: name.to_owned(),
+            bytes: bytes.into(),
+        };
+        Self::read(name, &source, columns)
+    }
+
+    fn read(name: &str, source: &LogSource, columns: &[(&str, &str)]) -> Result<Self> {
+        let table: Value = columns.iter().copied().collect();
+        let columns = read(&table).map_err(|problem| {
+            Error::new(format!("--column {}", with_advice_on_columns(problem)))
+        })?;
+        let log = source.read(&columns, &[]).map_err(Error::new)?;
+        if !log.has_statuses {
+            return Err(Error::new(format!(
+                "{} has no column of statuses; name it with --column status=NAME",
+                source.label()
+            )));
+        }
+        Ok(Self {
+            name: name.to_owned(),
+            log,
+        })
+    }
+}
+
+/// What has been seen so far of one logged call.
+#[derive(Clone, Default)]
+struct LoggedCall {
+    started: Option<Nanos>,
+    attempts_seen: u32,
+    attempts: u32,
+    first_success: Option<Nanos>,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Observed {
     /// The log's name.
@@ -54,7 +114,7 @@ pub(crate) struct Observed {
 impl Observed {
     pub const NAME: &str = "observed";
 
-    pub fn new(source: &str, log: Log, plan: &Plan) -> Self {
+    pub fn new(ObservedLog { name, log }: ObservedLog, plan: &Plan) -> Self {
         let server = &plan.document.server;
         let limits = server
             .limit
@@ -64,7 +124,7 @@ impl Observed {
         let has_calls = log.has_calls;
         let resolution_s = log.resolution.as_secs();
         let mut observed = Self {
-            source: source.to_owned(),
+            source: name,
             alone: false,
             resolution_s,
             metrics: IndexMap::new(),
@@ -112,58 +172,71 @@ impl Observed {
     /// Tells `observer` of each attempt in order, and of each call when its last attempt ends.
     fn play(&self, observer: &mut impl Observer) {
         let Some(log) = &self.log else { return };
-        let mut calls = vec![(Nanos::NEVER, 0u32, 0u32, None); log.call_count() as usize];
-        log.entries
-            .iter()
-            .for_each(|entry| calls[entry.call as usize].2 += 1);
+        let mut calls = vec![LoggedCall::default(); log.call_count() as usize];
+        for entry in &log.entries {
+            calls[entry.call as usize].attempts += 1;
+        }
         for together in log.entries.chunk_by(|a, b| a.at == b.at) {
             for (place, entry) in (0..).zip(together) {
+                // Attempts that share a coarse stamp are spread evenly over it.
                 let sent = entry.at + Nanos(log.resolution.0 * place / together.len() as u64);
-                let (started, ordinal, attempts, success) = &mut calls[entry.call as usize];
-                (*started, *ordinal) = (sent.min(*started), *ordinal + 1);
-                let reason = if self.rejections.contains(&entry.status) {
-                    Reason::Limit
-                } else {
-                    Reason::Served
-                };
-                let response = Response::bare(entry.status, reason);
-                let now = sent + entry.elapsed;
-                let call = CallId {
-                    group: 0,
-                    layer: 0,
-                    number: entry.call,
-                };
-                let client = entry.client;
-                observer.note(
-                    now,
-                    Note::Attempt {
-                        call,
-                        client,
-                        ordinal: *ordinal,
-                        sent,
-                        response: Some(&response),
-                        next: None,
-                    },
-                );
-                *success = success.or(response.succeeded().then_some(now));
-                if ordinal == attempts {
-                    let ending = if success.is_some() {
-                        Ending::Succeeded
-                    } else {
-                        Ending::GaveUp
-                    };
-                    observer.note(
-                        success.unwrap_or(now),
-                        Note::Call {
-                            call,
-                            client,
-                            started: *started,
-                            ending,
-                            stop: None,
-                        },
-                    );
-                }
+                self.play_attempt(entry, sent, &mut calls[entry.call as usize], observer);
             }
+        }
+    }
+
+    fn play_attempt(
+        &self,
+        entry: &LoggedAttempt,
+        sent: Nanos,
+        seen: &mut LoggedCall,
+        observer: &mut impl Observer,
+    ) {
+        let started = *seen.started.get_or_insert(sent);
+        seen.attempts_seen += 1;
+        let reason = if self.rejections.contains(&entry.status) {
+            Reason::Limit
+        } else {
+            Reason::Served
+        };
+        let response = Response::bare(entry.status, reason);
+        let now = sent + entry.elapsed;
+        let call = CallId {
+            group: 0,
+            layer: 0,
+            number: entry.call,
+        };
+        let client = entry.client;
+        observer.note(
+            now,
+            Note::Attempt {
+                call,
+                client,
+                ordinal: seen.attempts_seen,
+                sent,
+                response: Some(&response),
+                next: None,
+            },
+        );
+        if response.succeeded() {
+            seen.first_success.get_or_insert(now);
+        }
+        if seen.attempts_seen == seen.attempts {
+            let ending = if seen.first_success.is_some() {
+                Ending::Succeeded
+            } else {
+                Ending::GaveUp
+            };
+            observer.note(
+                seen.first_success.unwrap_or(now),
+                Note::Call {
+                    call,
+                    client,
+                    started,
+                    ending,
+                    stop: None,
+                },
+            );
         }
     }
 }

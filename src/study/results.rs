@@ -1,22 +1,25 @@
 //! The one value that every report is made from. It is also `result.json`.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 
 use super::observed::Observed;
+#[cfg(feature = "serve")]
+use super::observed::ObservedLog;
 use super::row::Row;
 use super::setup::Setup;
 use super::shard::Shard;
 use super::verdict::{Comparison, Verdict};
 use crate::error::{Error, Result};
-use crate::scenario::{Attachments, FORMAT, Plan, Scenario, read_text};
+use crate::scenario::{Attachments, Contents, FORMAT, Plan, Scenario, read_file};
 
 /// What a scenario's trials showed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Results {
+    #[serde(deserialize_with = "known_format")]
     pub(crate) format: u64,
     pub(crate) version: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -29,12 +32,13 @@ pub struct Results {
     pub(crate) verdicts: Vec<Verdict>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) observed: Option<Observed>,
+    /// The scenario, checked. A result that was read back works it out when it is first needed.
     #[serde(skip)]
-    pub(crate) attachments: Attachments,
+    plan: OnceLock<Arc<Plan>>,
 }
 
 impl Results {
-    pub(crate) fn empty(plan: &Plan) -> Self {
+    pub(crate) fn empty(plan: Arc<Plan>) -> Self {
         Self {
             format: FORMAT,
             version: env!("CARGO_PKG_VERSION").into(),
@@ -45,13 +49,14 @@ impl Results {
             comparisons: Vec::new(),
             verdicts: Vec::new(),
             observed: None,
-            attachments: plan.attachments().clone(),
+            plan: OnceLock::from(plan),
         }
     }
 
     /// The report of a live server, which has no prediction beside it.
     #[cfg(feature = "serve")]
-    pub(crate) fn observed_alone(mut observed: Observed, plan: &Plan) -> Self {
+    pub(crate) fn observed_alone(log: ObservedLog, plan: Arc<Plan>) -> Self {
+        let mut observed = Observed::new(log, &plan);
         observed.alone = true;
         Self {
             rows: vec![observed.row()],
@@ -62,29 +67,43 @@ impl Results {
 
     /// Reads a saved `result.json`.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Version {
-            format: u64,
-        }
-        let (path, text) = (path.as_ref().display(), read_text(path.as_ref())?);
-        let invalid = |error| Error::new(format!("{path} is not a saved result: {error}"));
-        let Version { format } = serde_json::from_str(&text).map_err(invalid)?;
-        if format != FORMAT {
-            return Err(Error::new(format!(
-                "{path} has format {format}; this retrystorm reads format {FORMAT}"
-            )));
-        }
-        let results: Self = serde_json::from_str(&text).map_err(invalid)?;
-        if results.rows.is_empty() {
-            Err(Error::new(format!("{path} has no rows")))
-        } else {
-            Ok(results)
-        }
+        let label = path.as_ref().display().to_string();
+        let results: Self = read_file(path.as_ref())?.parse_json(&label)?;
+        results.checked(&label)
+    }
+
+    /// Reads the text of a `result.json`.
+    pub fn from_json(text: &str) -> Result<Self> {
+        let results: Self = Contents::Text(text.to_owned()).parse_json("the text")?;
+        results.checked("the text")
     }
 
     /// The rows, by sweep point and then in the order of `compare`.
     pub fn rows(&self) -> &[Row] {
         &self.rows
+    }
+
+    /// How the policies rank, at each point.
+    pub fn verdicts(&self) -> &[Verdict] {
+        &self.verdicts
+    }
+
+    /// The paired differences between the policies, at each point.
+    pub fn comparisons(&self) -> &[Comparison] {
+        &self.comparisons
+    }
+
+    /// The share of a sweep that it holds, if it is not the whole.
+    pub fn shard(&self) -> Option<Shard> {
+        self.shard
+    }
+
+    /// The scenario that gave it, which runs again to the same figures.
+    pub fn scenario(&self) -> Result<Scenario> {
+        match self.plan.get() {
+            Some(plan) => Scenario::recorded(&self.scenario, plan.attachments()),
+            None => Scenario::recorded(&self.scenario, &Attachments::default()),
+        }
     }
 
     /// Settings that could have no effect, or are likely to mislead.
@@ -103,10 +122,30 @@ impl Results {
     }
 
     pub(crate) fn setup(&self) -> Result<Setup> {
-        Setup::new(Arc::new(self.plan()?), &self.rows[0].point)
+        Setup::new(self.plan()?.clone(), &self.rows[0].point)
     }
 
-    pub(crate) fn plan(&self) -> Result<Plan> {
-        Plan::new(&Scenario::recorded(&self.scenario, &self.attachments)?)
+    pub(super) fn plan(&self) -> Result<&Arc<Plan>> {
+        if let Some(plan) = self.plan.get() {
+            return Ok(plan);
+        }
+        let plan = Plan::new(&self.scenario()?)?;
+        Ok(self.plan.get_or_init(|| Arc::new(plan)))
+    }
+
+    fn checked(self, label: &str) -> Result<Self> {
+        if self.rows.is_empty() {
+            return Err(Error::new(format!("{label} has no rows")));
+        }
+        Ok(self)
+    }
+}
+
+fn known_format<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<u64, D::Error> {
+    match u64::deserialize(from)? {
+        FORMAT => Ok(FORMAT),
+        other => Err(de::Error::custom(format_args!(
+            "it has format {other}, and this retrystorm reads format {FORMAT}"
+        ))),
     }
 }

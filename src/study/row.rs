@@ -156,6 +156,11 @@ impl Row {
         self.requirements.iter().all(|check| check.met)
     }
 
+    /// Whether it stands for a log, rather than for trials.
+    pub(crate) fn is_observed(&self) -> bool {
+        self.examples.is_empty()
+    }
+
     /// Zero if no trial has the metric.
     pub(crate) fn mean(&self, metric: Metric) -> f64 {
         self.get(metric).map_or(0.0, |summary| summary.mean)

@@ -1,120 +1,282 @@
-//! Running the trials of many models on a thread pool.
+//! Running the trials of many models side by side.
 
 use std::cell::RefCell;
-use std::sync::OnceLock;
+use std::fmt;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
 use super::values::TrialValues;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::trial::{Model, Overrun, Trial, Workspace};
 
 /// Large trials run side by side only as far as their footprints fit in this.
 const MEMORY_BUDGET: u64 = 2 << 30;
-/// Small trials are handed out in runs of about this many calls.
-const CALLS_PER_TASK: f64 = 5_000.0;
+/// Small trials are handed out in chunks of about this many calls, and at most this many trials.
+const CALLS_PER_CHUNK: f64 = 5_000.0;
+const MOST_TRIALS_PER_CHUNK: usize = 64;
+/// About this many values are gathered before they are packed into columns.
+const VALUES_PER_WAVE: usize = 1 << 21;
 
 thread_local! {
     /// It goes with its thread, when the pool of [`Runner::install`] ends.
     static WORKSPACE: RefCell<Workspace> = RefCell::default();
 }
 
-pub(crate) trait Progress: Sync {
-    /// So many more trials are to come.
-    fn expect(&self, _trials: u64) {}
-
-    fn advance(&self, _trials: u64) {}
+/// How far the work of a [`Runner`] has come, in trials.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The trials that have ended.
+    pub done: u64,
+    /// Those, and the ones that are known to be coming. A search adds to this as it goes.
+    pub expected: u64,
 }
 
-pub(crate) struct Silent;
+/// Stops the work of a [`Runner`], from any thread.
+#[derive(Clone, Debug, Default)]
+pub struct Canceller(Arc<AtomicBool>);
 
-impl Progress for Silent {}
-
-pub(crate) struct Runner<'a> {
-    threads: usize,
-    pub progress: &'a dyn Progress,
+impl Canceller {
+    /// The work ends soon after, even within a long trial, with an error of kind [`ErrorKind::Cancelled`].
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
 }
 
-impl<'a> Runner<'a> {
-    pub fn new(progress: &'a dyn Progress) -> Self {
+/// How trials are run: on how many threads, and who hears of progress. It changes no result.
+///
+/// In WebAssembly there are no threads, and trials run one after another.
+///
+/// ```
+/// use retrystorm::{ErrorKind, Runner, Scenario};
+///
+/// let runner = Runner::new().with_threads(1);
+/// let canceller = runner.canceller();
+/// let runner = runner.with_progress(move |progress| {
+///     if progress.done >= 100 {
+///         canceller.cancel();
+///     }
+/// });
+/// let stopped = Scenario::load("herd")?.study()?.run(&runner).unwrap_err();
+/// assert_eq!(stopped.kind(), ErrorKind::Cancelled);
+/// # Ok::<(), retrystorm::Error>(())
+/// ```
+#[derive(Default)]
+pub struct Runner {
+    threads: Option<usize>,
+    on_progress: Option<Box<dyn Fn(Progress) + Send + Sync>>,
+    canceller: Canceller,
+    done: AtomicU64,
+    expected: AtomicU64,
+}
+
+/// So many trials of a model.
+#[derive(Clone, Copy)]
+pub(super) struct TrialBatch<'a> {
+    pub model: &'a Model,
+    pub trials: u64,
+}
+
+/// Some trials of the batch with this index.
+struct Chunk {
+    batch: usize,
+    trials: Range<u64>,
+}
+
+impl Runner {
+    /// Uses as many threads as rayon would.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Uses at most so many threads, and at least one.
+    pub fn with_threads(self, threads: usize) -> Self {
         Self {
-            threads: rayon::current_num_threads(),
-            progress,
+            threads: Some(threads.max(1)),
+            ..self
         }
     }
 
+    /// Calls `on_progress` after every few trials, on the thread that ran them.
+    pub fn with_progress(self, on_progress: impl Fn(Progress) + Send + Sync + 'static) -> Self {
+        Self {
+            on_progress: Some(Box::new(on_progress)),
+            ..self
+        }
+    }
+
+    /// Stops this runner's work, now and from then on.
+    pub fn canceller(&self) -> Canceller {
+        self.canceller.clone()
+    }
+
+    /// So many more trials are to come.
+    pub(super) fn expect(&self, trials: u64) {
+        self.expected.fetch_add(trials, Ordering::Relaxed);
+        self.advance(0);
+    }
+
     /// Does `work` on a pool that is small enough for trials of `footprint` bytes.
-    pub fn install<T: Send>(
+    pub(super) fn install<T: Send>(
         &self,
         footprint: u64,
         work: impl FnOnce() -> Result<T> + Send,
     ) -> Result<T> {
+        if cfg!(target_family = "wasm") {
+            // Rayon can build no pool here, and runs parallel iterators on the calling thread.
+            return work();
+        }
+        let fitting = (MEMORY_BUDGET / footprint.max(1)).max(1) as usize;
         let threads = self
             .threads
-            .min((MEMORY_BUDGET / footprint.max(1)).max(1) as usize);
+            .unwrap_or_else(rayon::current_num_threads)
+            .min(fitting);
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
-        pool.map_err(|error| Error::new(format!("cannot start {threads} threads: {error}")))?
-            .install(work)
+        let pool = pool.map_err(|error| {
+            Error::io(
+                format_args!("start {threads} threads"),
+                &std::io::Error::other(error),
+            )
+        })?;
+        pool.install(work)
     }
 
-    /// Runs each model for its number of trials. With `stop_early`, one overrun ends them all, and is reported for all.
-    pub fn run(
-        &self,
-        models: &[(&Model, u64)],
-        stop_early: bool,
-    ) -> Vec<std::result::Result<TrialValues, (usize, Overrun)>> {
-        let failures: Vec<OnceLock<(usize, Overrun)>> =
-            models.iter().map(|_| OnceLock::new()).collect();
-        let tasks_of = |(index, (model, trials)): (usize, &(&Model, u64))| {
-            let calls: f64 = model
-                .groups
-                .iter()
-                .map(|group| group.workload.calls())
-                .sum();
-            let trials = *trials;
-            let length = (CALLS_PER_TASK / calls).clamp(1.0, 64.0) as u64;
-            (0..trials)
-                .step_by(length as usize)
-                .map(move |first| (index, first..trials.min(first + length)))
-        };
-        let tasks: Vec<_> = models.iter().enumerate().flat_map(tasks_of).collect();
-        let failure = |index: usize| &failures[if stop_early { 0 } else { index }];
-        let runs: Vec<Vec<f64>> = (tasks.par_iter().with_max_len(1))
-            .map(|(index, trials)| {
-                let model = models[*index].0;
-                let count = trials.end - trials.start;
-                let mut values = Vec::with_capacity(model.columns.len() * count as usize);
-
-                for trial in trials
-                    .clone()
-                    .take_while(|_| failure(*index).get().is_none())
-                {
-                    if let Err(overrun) = WORKSPACE.with_borrow_mut(|workspace| {
-                        workspace.run(Trial::new(model, trial), &mut values)
-                    }) {
-                        failure(*index).get_or_init(|| (*index, overrun));
-                    }
-                }
-
-                self.progress.advance(count);
-                values
-            })
-            .collect();
-        let mut tables: Vec<_> = models
-            .iter()
-            .map(|(model, _)| TrialValues::new(model))
-            .collect();
-        for ((index, _), run) in tasks.iter().zip(runs) {
-            tables[*index].extend(&run);
+    /// A trial of `model` that stops when this runner is cancelled.
+    pub(super) fn trial<'a>(&'a self, model: &'a Model, number: u64) -> Trial<'a> {
+        Trial {
+            cancelled: Some(&self.canceller.0),
+            ..Trial::new(model, number)
         }
-        tables
-            .into_iter()
-            .enumerate()
-            .map(|(index, table)| {
-                failure(index)
-                    .get()
-                    .map_or(Ok(table), |failed| Err(*failed))
-            })
-            .collect()
     }
+
+    /// Runs every batch. The first overrun ends them all, and comes back with the index of its batch.
+    pub(super) fn run_all(
+        &self,
+        batches: &[TrialBatch],
+    ) -> std::result::Result<Vec<TrialValues>, (usize, Overrun)> {
+        let failure = OnceLock::new();
+        let values = self.run(batches, |_| &failure);
+        failure.into_inner().map_or(Ok(values), Err)
+    }
+
+    pub(super) fn run_one(&self, batch: TrialBatch) -> std::result::Result<TrialValues, Overrun> {
+        self.run_each(&[batch]).remove(0)
+    }
+
+    /// Runs every batch. An overrun ends only its own.
+    pub(super) fn run_each(
+        &self,
+        batches: &[TrialBatch],
+    ) -> Vec<std::result::Result<TrialValues, Overrun>> {
+        let failures: Vec<_> = batches.iter().map(|_| OnceLock::new()).collect();
+        let all_values = self.run(batches, |batch| &failures[batch]);
+        let outcome =
+            |(values, failure): (TrialValues, &OnceLock<(usize, Overrun)>)| match failure.get() {
+                Some((_, overrun)) => Err(*overrun),
+                None => Ok(values),
+            };
+        all_values.into_iter().zip(&failures).map(outcome).collect()
+    }
+
+    /// `failure_of` gives the cell in which a batch's overrun is recorded, and which stops it.
+    fn run<'f>(
+        &self,
+        batches: &[TrialBatch],
+        failure_of: impl Fn(usize) -> &'f OnceLock<(usize, Overrun)> + Sync,
+    ) -> Vec<TrialValues> {
+        let chunks: Vec<Chunk> = batches
+            .iter()
+            .enumerate()
+            .flat_map(|(index, batch)| chunks_of(index, batch))
+            .collect();
+        let widest = batches
+            .iter()
+            .map(|batch| batch.model.columns.len())
+            .max()
+            .unwrap_or(1);
+        let chunks_per_wave = (VALUES_PER_WAVE / widest / MOST_TRIALS_PER_CHUNK)
+            .max(16 * rayon::current_num_threads());
+        let mut values: Vec<_> = batches
+            .iter()
+            .map(|batch| TrialValues::new(batch.model))
+            .collect();
+        for wave in chunks.chunks(chunks_per_wave) {
+            let run_chunk = |chunk: &Chunk| {
+                self.run_chunk(batches[chunk.batch].model, chunk, failure_of(chunk.batch))
+            };
+            let runs: Vec<Vec<f64>> = wave.par_iter().with_max_len(1).map(run_chunk).collect();
+            for (chunk, run) in wave.iter().zip(runs) {
+                values[chunk.batch].extend(&run);
+            }
+        }
+        values
+    }
+
+    fn run_chunk(
+        &self,
+        model: &Model,
+        chunk: &Chunk,
+        failure: &OnceLock<(usize, Overrun)>,
+    ) -> Vec<f64> {
+        let mut values = Vec::new();
+        for number in chunk.trials.clone() {
+            if failure.get().is_some() {
+                return values;
+            }
+            let trial = self.trial(model, number);
+            if let Err(overrun) =
+                WORKSPACE.with_borrow_mut(|workspace| workspace.run(trial, &mut values))
+            {
+                failure.get_or_init(|| (chunk.batch, overrun));
+            }
+        }
+        self.advance(chunk.trials.end - chunk.trials.start);
+        values
+    }
+
+    fn advance(&self, trials: u64) {
+        let done = self.done.fetch_add(trials, Ordering::Relaxed) + trials;
+        if let Some(on_progress) = &self.on_progress {
+            on_progress(Progress {
+                done,
+                expected: self.expected.load(Ordering::Relaxed),
+            });
+        }
+    }
+}
+
+impl fmt::Debug for Runner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Runner")
+            .field("threads", &self.threads)
+            .finish_non_exhaustive()
+    }
+}
+
+fn chunks_of(index: usize, batch: &TrialBatch) -> impl Iterator<Item = Chunk> + use<> {
+    let calls: f64 = batch
+        .model
+        .groups
+        .iter()
+        .map(|group| group.workload.calls())
+        .sum();
+    let length = ((CALLS_PER_CHUNK / calls) as usize).clamp(1, MOST_TRIALS_PER_CHUNK);
+    let end = batch.trials;
+    (0..end).step_by(length).map(move |first| Chunk {
+        batch: index,
+        trials: first..end.min(first + length as u64),
+    })
+}
+
+/// The error for a trial of `subject`, such as "policy `paced`", that did not reach its end.
+pub(super) fn stopped(subject: &str, overrun: Overrun) -> Error {
+    let kind = if overrun == Overrun::Cancelled {
+        ErrorKind::Cancelled
+    } else {
+        ErrorKind::Runaway
+    };
+    Error::of_kind(kind, format!("{subject}: {overrun}"))
 }

@@ -26,8 +26,4 @@ impl Setup {
     pub fn document(&self) -> &Document {
         &self.plan.document
     }
-
-    pub fn plan(&self) -> &Plan {
-        &self.plan
-    }
 }

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result};
 use crate::scenario::Point;
 
-/// Every `of`th point of a sweep, beginning with point `number`.
+/// Every `of`th point of a sweep, beginning with point `number`. It is read from text such as `"2/8"`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Shard {
+pub struct Shard {
     pub(super) number: usize,
     pub(super) of: usize,
 }

@@ -79,6 +79,15 @@ pub(crate) struct Statistic {
 }
 
 impl Statistic {
+    /// Of one of the workload's metrics.
+    pub fn new(metric: Metric, aggregate: Aggregate) -> Self {
+        Self {
+            column: metric.to_string(),
+            metric,
+            aggregate,
+        }
+    }
+
     pub fn parse(text: &str, names: &MetricNames) -> Checked<Self> {
         let text = text.trim();
         let (head, tail) = text.rsplit_once('.').unwrap_or((text, ""));

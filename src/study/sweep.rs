@@ -1,215 +1,238 @@
 //! Running every row of a scenario, a batch at a time so that memory does not grow with the sweep.
 
-use indexmap::{IndexMap, IndexSet};
+use std::io;
+use std::sync::Arc;
+
 use rayon::prelude::*;
 
 use super::criteria::Criteria;
+use super::observed::{Observed, ObservedLog};
 use super::requirement::Requirement;
 use super::results::Results;
 use super::row::Row;
-use super::runner::Runner;
+use super::runner::{Runner, TrialBatch, stopped};
 use super::shard::Shard;
 use super::statistic::MetricNames;
-use super::values::TrialValues;
+use super::survey::survey;
+use super::values::{TrialValues, Trials};
 use super::verdict::{Entrant, judge};
 use crate::error::{Error, Result};
-use crate::scenario::{Plan, Point, Scenario, inspect};
+use crate::scenario::{Plan, Point, Scenario};
 use crate::trial::Model;
 
-/// Points are compiled, and trials kept, in batches of at most this many.
+/// Points are compiled, and their trials' values kept, in batches of at most this many.
 const POINTS_PER_BATCH: usize = 128;
-const TRIALS_PER_BATCH: u64 = 200_000;
+const VALUES_PER_BATCH: u64 = 5_000_000;
 const MOST_WARNINGS: usize = 20;
 
-/// Receives each row's trials, in order, before they are dropped.
-pub(crate) trait TrialSink: Send {
-    fn take(&mut self, row: &Row, model: &Model, table: &TrialValues) -> Result;
-}
-
-/// A scenario whose every point has been checked.
-pub(crate) struct Study {
-    pub plan: Plan,
-    pub points: Vec<Point>,
-    /// Every metric that any point has.
-    pub columns: MetricNames,
-    pub warnings: Vec<String>,
+/// A scenario whose every point has been checked, ready to run.
+///
+/// ```
+/// use retrystorm::{Runner, Scenario};
+///
+/// let mut scenario = Scenario::load("herd")?;
+/// scenario.compare(["paced"])?.vary("workload.clients", "30,50")?.set("trials", "3")?;
+/// let mut seconds = Vec::new();
+/// scenario.study()?.run_with_trials(&Runner::new(), |_row, trials| {
+///     seconds.extend(trials.values("completion_s").unwrap());
+///     Ok(())
+/// })?;
+/// assert_eq!(seconds, [1.0, 1.0, 1.0, 3.0, 3.0, 3.0]);
+/// # Ok::<(), retrystorm::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Study {
+    plan: Arc<Plan>,
+    points: Vec<Point>,
+    pub(super) metrics: MetricNames,
+    warnings: Vec<String>,
     pub(super) requirements: Vec<Requirement>,
     shard: Option<Shard>,
+    observed: Option<Observed>,
     footprint: u64,
 }
 
 /// One row, ready to run.
-struct Entry<'a> {
+struct PlannedRow<'a> {
     point: &'a Point,
     policy: &'a str,
     model: Model,
     trials: u64,
 }
 
-impl Study {
-    pub fn new(scenario: &Scenario, shard: Option<Shard>) -> Result<Self> {
-        let plan = Plan::new(scenario)?;
+type OnRow<'a> = &'a mut (dyn FnMut(&Row, Trials) -> io::Result<()> + Send);
+
+impl Scenario {
+    /// Runs every trial of every row, on as many threads as rayon would use.
+    ///
+    /// The results are the same at any number of threads. [`Self::study`] gives more control.
+    pub fn run(&self) -> Result<Results> {
+        self.study()?.run(&Runner::new())
+    }
+
+    /// Checks every point of the sweep, and reads the logs that it replays.
+    pub fn study(&self) -> Result<Study> {
+        let plan = Plan::new(self)?;
         let points = plan.points()?;
-        let mut columns = MetricNames::new();
-        let mut footprint = 0;
-        let mut warnings: IndexMap<_, usize> = IndexMap::new();
-        for batch in points.chunks(POINTS_PER_BATCH) {
-            let survey = |point| survey(&plan, point);
-            let surveys: Vec<_> = if batch.len() == 1 {
-                batch.iter().map(survey).collect()
-            } else {
-                batch.par_iter().map(survey).collect()
-            };
-            for survey in surveys {
-                let (names, bytes, raised) = survey?;
-                columns.extend(names);
-                footprint = footprint.max(bytes);
-                raised
-                    .into_iter()
-                    .for_each(|warning| *warnings.entry(warning).or_default() += 1);
-            }
-        }
-        warnings.retain(|warning, times| !warning.has_no_effect || *times == points.len());
-        let warnings = plan
-            .edit_warnings()
-            .into_iter()
-            .chain(warnings.into_keys().map(|warning| warning.text))
-            .take(MOST_WARNINGS)
-            .collect();
-        let requirements = Requirement::all(&plan, &columns)?;
-        let points = match shard {
-            Some(shard) => shard.select(points)?,
-            None => points,
-        };
-        Ok(Self {
-            plan,
+        let survey = survey(&plan, &points)?;
+        let mut warnings = plan.edit_warnings();
+        warnings.extend(survey.warnings);
+        warnings.truncate(MOST_WARNINGS);
+        Ok(Study {
+            requirements: Requirement::all(&plan, &survey.metrics)?,
+            plan: Arc::new(plan),
             points,
-            columns,
+            metrics: survey.metrics,
             warnings,
-            requirements,
-            shard,
-            footprint,
+            shard: None,
+            observed: None,
+            footprint: survey.footprint,
         })
     }
 
-    pub fn run(&self, runner: &Runner, mut sink: Option<&mut dyn TrialSink>) -> Result<Results> {
-        let policies = self.plan.document.compare.len();
+    /// The points of its sweep, the last key changing fastest. Without a sweep, one that is empty.
+    pub fn points(&self) -> Result<Vec<Point>> {
+        Plan::new(self)?.points()
+    }
+}
+
+impl Study {
+    /// Leaves only one share of the sweep's points. [`Results::merge`] joins the shares.
+    pub fn shard(mut self, shard: Shard) -> Result<Self> {
+        self.points = shard.select(self.plan.points()?)?;
+        self.shard = Some(shard);
+        Ok(self)
+    }
+
+    /// Sets a log of real attempts beside the prediction.
+    pub fn observe(mut self, log: ObservedLog) -> Self {
+        self.observed = Some(Observed::new(log, &self.plan));
+        self
+    }
+
+    /// The points that it will run.
+    pub fn points(&self) -> &[Point] {
+        &self.points
+    }
+
+    /// The full name of every metric that any of its points has.
+    pub fn metric_names(&self) -> impl Iterator<Item = &str> {
+        self.metrics.keys().map(String::as_str)
+    }
+
+    /// Settings that could have no effect, or are likely to mislead.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Runs every trial of every row.
+    pub fn run(&self, runner: &Runner) -> Result<Results> {
+        self.run_with_trials(runner, |_, _| Ok(()))
+    }
+
+    /// The same, and shows each row's trials to `on_row`, in order, before they are dropped.
+    pub fn run_with_trials(
+        &self,
+        runner: &Runner,
+        mut on_row: impl FnMut(&Row, Trials) -> io::Result<()> + Send,
+    ) -> Result<Results> {
+        runner.expect(self.trial_count());
+        runner.install(self.footprint, || self.run_points(runner, &mut on_row))
+    }
+
+    fn trial_count(&self) -> u64 {
+        let document = &self.plan.document;
         let trials_at = |point: &Point| {
             point
                 .get("trials")
                 .and_then(|trials| trials.as_u64())
-                .unwrap_or(self.plan.document.trials.0)
+                .unwrap_or(document.trials.0)
         };
-        runner
-            .progress
-            .expect(self.points.iter().map(trials_at).sum::<u64>() * policies as u64);
-        let mut results = Results {
-            shard: self.shard,
-            warnings: self.warnings.clone(),
-            ..Results::empty(&self.plan)
-        };
-        runner.install(self.footprint, || {
-            let mut entrants = Vec::new();
-            for points in self.points.chunks(POINTS_PER_BATCH) {
-                let entries: Vec<Vec<Entry>> = points
-                    .par_iter()
-                    .map(|point| self.entries(point))
-                    .collect::<Result<_>>()?;
-                let entries: Vec<Entry> = entries.into_iter().flatten().collect();
-                let longest = entries.iter().map(|entry| entry.trials).max().unwrap_or(1);
-                for batch in entries.chunks((TRIALS_PER_BATCH / longest).max(1) as usize) {
-                    for (entry, (row, table)) in batch.iter().zip(self.run_batch(runner, batch)?) {
-                        if let Some(sink) = &mut sink {
-                            sink.take(&row, &entry.model, &table)?;
-                        }
-                        entrants.push(Entrant::new(
-                            entry.policy,
-                            row.fails_outright(),
-                            &entry.model,
-                            &table,
-                        ));
-                        if entrants.len() == policies {
-                            let (comparisons, verdict) =
-                                judge(entry.point, Criteria::of(&entry.model), &entrants);
-                            entrants.clear();
-                            results.comparisons.extend(comparisons);
-                            results.verdicts.push(verdict);
-                        }
-                        results.rows.push(row);
+        self.points.iter().map(trials_at).sum::<u64>() * document.compare.len() as u64
+    }
+
+    fn run_points(&self, runner: &Runner, on_row: OnRow) -> Result<Results> {
+        let mut results = Results::empty(self.plan.clone());
+        results.shard = self.shard;
+        results.warnings = self.warnings.clone();
+        results.observed = self.observed.clone();
+        let mut entrants = Vec::new();
+        for points in self.points.chunks(POINTS_PER_BATCH) {
+            let planned: Vec<Vec<PlannedRow>> = points
+                .par_iter()
+                .map(|point| self.plan_rows(point))
+                .collect::<Result<_>>()?;
+            let planned: Vec<PlannedRow> = planned.into_iter().flatten().collect();
+            let value_counts = planned
+                .iter()
+                .map(|row| row.trials * row.model.columns.len() as u64);
+            let rows_per_batch = (VALUES_PER_BATCH / value_counts.max().unwrap_or(1)).max(1);
+            for batch in planned.chunks(rows_per_batch as usize) {
+                for (planned, (row, values)) in batch.iter().zip(self.run_rows(runner, batch)?) {
+                    let model = &planned.model;
+                    on_row(&row, Trials::new(model, &values))
+                        .map_err(|error| Error::io("write the trials", &error))?;
+                    entrants.push(Entrant::new(
+                        planned.policy,
+                        row.fails_outright(),
+                        model,
+                        &values,
+                    ));
+                    results.rows.push(row);
+                    if entrants.len() == self.plan.document.compare.len() {
+                        let (comparisons, verdict) =
+                            judge(planned.point, Criteria::of(model), &entrants);
+                        results.comparisons.extend(comparisons);
+                        results.verdicts.push(verdict);
+                        entrants.clear();
                     }
                 }
             }
-            Ok(results)
-        })
+        }
+        Ok(results)
     }
 
-    fn entries<'a>(&'a self, point: &'a Point) -> Result<Vec<Entry<'a>>> {
+    fn plan_rows<'a>(&'a self, point: &'a Point) -> Result<Vec<PlannedRow<'a>>> {
         let document = self.plan.at(point)?;
-        let entry = |policy: &'a String| {
-            Ok(Entry {
+        let mut rows = Vec::new();
+        for policy in &self.plan.document.compare {
+            let model = self.plan.model(&document, point, policy)?;
+            rows.push(PlannedRow {
                 point,
                 policy,
-                model: self.plan.model(&document, point, policy)?,
+                model,
                 trials: document.trials.0,
-            })
-        };
-        self.plan.document.compare.iter().map(entry).collect()
+            });
+        }
+        Ok(rows)
     }
 
-    fn run_batch(&self, runner: &Runner, batch: &[Entry]) -> Result<Vec<(Row, TrialValues)>> {
-        let models: Vec<_> = batch
+    fn run_rows(&self, runner: &Runner, rows: &[PlannedRow]) -> Result<Vec<(Row, TrialValues)>> {
+        let batches: Vec<_> = rows
             .iter()
-            .map(|entry| (&entry.model, entry.trials))
+            .map(|row| TrialBatch {
+                model: &row.model,
+                trials: row.trials,
+            })
             .collect();
-        let tables = runner
-            .run(&models, true)
-            .into_iter()
-            .collect::<std::result::Result<Vec<_>, _>>();
-        let tables = tables.map_err(|(index, overrun)| {
-            let Entry { point, policy, .. } = &batch[index];
+        let values = runner.run_all(&batches).map_err(|(index, overrun)| {
+            let PlannedRow { point, policy, .. } = &rows[index];
             let place: String = point
                 .iter()
                 .map(|(key, value)| format!(" at {key} = {value}"))
                 .collect();
-            Error::new(format!("policy `{policy}`{place}: {overrun}"))
+            stopped(&format!("policy `{policy}`{place}"), overrun)
         })?;
-        let row = |(entry, table): (&Entry, TrialValues)| {
-            (
-                Row::new(
-                    entry.policy,
-                    entry.point,
-                    &entry.model,
-                    &table,
-                    &self.requirements,
-                ),
-                table,
-            )
-        };
-        Ok(batch.par_iter().zip(tables).map(row).collect())
-    }
-}
-
-/// Compiles each row of a point, for its metrics' names, its footprint and its warnings.
-fn survey(
-    plan: &Plan,
-    point: &Point,
-) -> Result<(MetricNames, u64, IndexSet<crate::scenario::Warning>)> {
-    let document = plan.at(point)?;
-    let mut names = MetricNames::new();
-    let mut footprint = 0;
-    let mut warnings = IndexSet::new();
-    for policy in &document.compare {
-        let model = plan.model(&document, point, policy)?;
-        if names.is_empty() {
-            names.extend(
-                model
-                    .columns
-                    .iter()
-                    .map(|column| (model.column_name(*column), column.metric)),
+        let summarise = |(planned, values): (&PlannedRow, TrialValues)| {
+            let row = Row::new(
+                planned.policy,
+                planned.point,
+                &planned.model,
+                &values,
+                &self.requirements,
             );
-        }
-        footprint = footprint.max(model.footprint());
-        warnings.extend(inspect(&document, policy, &model));
+            (row, values)
+        };
+        Ok(rows.par_iter().zip(values).map(summarise).collect())
     }
-    Ok((names, footprint, warnings))
 }

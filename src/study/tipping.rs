@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::runner::Runner;
+use super::runner::{Runner, TrialBatch, stopped};
 use super::statistics::Summary;
 use super::tune::DIGITS;
 use crate::error::{Error, Result};
@@ -12,9 +12,13 @@ use crate::trial::{Metric, Model};
 
 const MOST_HALVINGS: usize = 14;
 
+/// Where one policy stops recovering.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Tipping {
+#[non_exhaustive]
+pub struct Tipping {
+    /// The policy's name.
     pub policy: String,
+    /// The key that was searched.
     pub key: String,
     /// The chance of collapse that counts as tipped.
     pub risk: f64,
@@ -27,15 +31,19 @@ pub(crate) struct Tipping {
     pub probes: Vec<Probe>,
 }
 
+/// One value that the search for a tipping point tried.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Probe {
+#[non_exhaustive]
+pub struct Probe {
+    /// The value of the searched key.
     pub value: Value,
+    /// How often trials collapsed there.
     pub collapsed: Summary,
 }
 
 struct Bisection<'a> {
     plan: &'a Plan,
-    runner: &'a Runner<'a>,
+    runner: &'a Runner,
     policy: &'a str,
     key: &'a str,
     span: Span,
@@ -43,7 +51,7 @@ struct Bisection<'a> {
 }
 
 /// Searches the one varied key of `plan`, on the assumption that more of it makes collapse likelier.
-pub(crate) fn tipping_point(
+pub(super) fn tipping_point(
     plan: &Plan,
     policy: &str,
     risk: f64,
@@ -117,15 +125,14 @@ impl Bisection<'_> {
             )
         };
         let place = model.place(Metric::Collapsed).ok_or_else(unjudged)?;
-        self.runner.progress.expect(trials);
-        let table = self.runner.run(&[(&model, trials)], true).remove(0);
-        let table = table.map_err(|(_, overrun)| {
-            Error::new(format!(
-                "policy `{}` at {} = {value}: {overrun}",
-                self.policy, self.key
-            ))
-        })?;
-        let collapsed = table.summary(&model, place).ok_or_else(unjudged)?;
+        self.runner.expect(trials);
+        let values = self.runner.run_one(TrialBatch {
+            model: &model,
+            trials,
+        });
+        let subject = format!("policy `{}` at {} = {value}", self.policy, self.key);
+        let values = values.map_err(|overrun| stopped(&subject, overrun))?;
+        let collapsed = values.summary(&model, place).ok_or_else(unjudged)?;
         self.probes.push(Probe { value, collapsed });
         Ok(collapsed)
     }
@@ -142,11 +149,11 @@ impl Bisection<'_> {
         }
         for _ in 0..MOST_HALVINGS {
             let middle = f64::midpoint(low, high);
-            *if holds(&self.probe(middle)?) {
-                &mut low
+            if holds(&self.probe(middle)?) {
+                low = middle;
             } else {
-                &mut high
-            } = middle;
+                high = middle;
+            }
         }
         Ok([Some(self.value(low)), Some(self.value(high))])
     }

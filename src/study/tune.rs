@@ -4,6 +4,7 @@
 //! closely. A candidate gets all its trials only if a few have shown promise. All candidates share
 //! seeds, so the winner is partly a lucky one: it is measured again on fresh seeds.
 
+use std::cmp::Ordering;
 use std::collections::HashSet;
 
 use rayon::prelude::*;
@@ -11,16 +12,15 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::criteria::Criteria;
+use super::goal::Objective;
+use super::requirement::Requirement;
 use super::row::Row;
-use super::runner::Runner;
-use super::statistic::Statistic;
-use super::sweep::Study;
+use super::runner::{Runner, TrialBatch, stopped};
 use super::values::TrialValues;
 use crate::engine::{Random, Seed, mix};
 use crate::error::{Error, Result};
 use crate::scenario::{Plan, Point, Scale, Span, inspect};
-use crate::settings::Checked;
-use crate::trial::{Metric, MetricUnit, Model};
+use crate::trial::{Metric, MetricUnit, Model, Overrun};
 
 const ROUNDS: usize = 10;
 const FIRST_LOOK_TRIALS: u64 = 8;
@@ -28,78 +28,59 @@ const PARENTS: usize = 4;
 /// Values are rounded to this many digits, so that the winner is one that a person would type.
 pub(super) const DIGITS: usize = 3;
 
-/// What to make least or greatest.
-pub(crate) struct Goal {
-    target: Target,
-    pub maximize: bool,
-}
-
-enum Target {
-    Metric(Statistic),
-    Key(String),
-}
-
-impl Goal {
-    pub fn parse(text: &str, maximize: bool, study: &Study, plan: &Plan) -> Checked<Self> {
-        let key = plan
-            .document
-            .vary
-            .keys()
-            .find(|key| key.split('+').any(|part| part == text));
-        let target = key.map_or_else(
-            || Statistic::parse(text, &study.columns).map(Target::Metric),
-            |key| Ok(Target::Key(key.clone())),
-        )?;
-        Ok(Self { target, maximize })
-    }
-
-    pub fn name(&self) -> String {
-        match &self.target {
-            Target::Metric(measure) => measure.to_string(),
-            Target::Key(key) => key.clone(),
-        }
-    }
-
-    fn value(&self, point: &Point, model: &Model, table: &TrialValues) -> Option<f64> {
-        match &self.target {
-            Target::Metric(measure) => measure.value(model, table),
-            Target::Key(key) => Scale::of(&point[key]).map(|(_, size)| size),
-        }
-    }
-}
-
 /// One setting of the searched keys, and how it did in the search.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Candidate {
+pub struct Candidate {
+    /// The value of each searched key.
     pub point: Point,
+    /// The value of the goal; `None` if no trial has it.
     pub goal: Option<f64>,
+    /// Whether it met every requirement.
     pub meets_requirements: bool,
     /// Mean rejections, or attempts if the server has no limit.
     pub load: f64,
     /// Mean completion time, or p99 latency in an open loop.
     pub time_s: f64,
+    /// Mean calls lost.
     pub lost: f64,
     /// No other candidate has less load and less time without losing more calls.
     pub on_front: bool,
-    /// Lower is better: distance from the requirements, doubt about them, the goal, and then load.
     #[serde(skip)]
-    rank: [f64; 4],
+    rank: Rank,
+    /// Where it lies in the unit cube of the searched keys.
     #[serde(skip)]
     position: Vec<f64>,
 }
 
+/// Lower is better, field by field.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+struct Rank {
+    distance_from_requirements: f64,
+    is_doubtful: bool,
+    goal: f64,
+    load: f64,
+}
+
+/// The best settings that were found for one policy.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Tuned {
+pub struct Tuned {
+    /// The policy's name.
     pub policy: String,
+    /// The metric or key that was aimed at.
     pub goal: String,
+    /// Whether that was to be greatest, rather than least.
     pub maximize: bool,
     #[serde(skip)]
-    pub goal_unit: MetricUnit,
+    pub(crate) goal_unit: MetricUnit,
+    /// What a candidate's `load` is.
     pub load_metric: Metric,
+    /// What a candidate's `time_s` is.
     pub time_metric: Metric,
-    /// The winner's goal, and all its figures, on seeds that the search never saw.
+    /// The winner's goal, on seeds that the search never saw.
     pub value: Option<f64>,
+    /// The winner's point, and all its figures on those seeds.
     pub confirmed: Row,
+    /// The `seed` that gives those figures.
     pub fresh_seed: u64,
     /// The winning policy's table, without the keys that are at their default.
     pub settings: Value,
@@ -135,26 +116,34 @@ impl Dimension {
     }
 }
 
+/// What is the same in the search for each policy.
+pub(super) struct Brief<'a> {
+    pub plan: &'a Plan,
+    pub objective: Objective,
+    pub requirements: &'a [Requirement],
+    /// How many settings to try.
+    pub candidates: usize,
+    pub runner: &'a Runner,
+}
+
 struct Search<'a> {
-    plan: &'a Plan,
-    study: &'a Study,
-    runner: &'a Runner<'a>,
+    brief: &'a Brief<'a>,
     policy: &'a str,
-    goal: &'a Goal,
     dimensions: Vec<(String, Dimension)>,
     tried: HashSet<String>,
     first_error: Option<Error>,
 }
 
-/// Tunes `policy` over the varied keys of `plan`. `study` is the same scenario without its sweep.
-pub(crate) fn tune(
-    plan: &Plan,
-    study: &Study,
-    policy: &str,
-    goal: &Goal,
-    candidates: usize,
-    runner: &Runner,
-) -> Result<Tuned> {
+/// A position whose settings are valid.
+struct Compiled {
+    position: Vec<f64>,
+    model: Model,
+    trials: u64,
+}
+
+/// Tunes `policy` over the plan's varied keys.
+pub(super) fn tune(brief: &Brief, policy: &str) -> Result<Tuned> {
+    let plan = brief.plan;
     let mut dimensions = Vec::new();
     for (key, written) in &plan.document.vary {
         let dimension = match Span::read(written) {
@@ -164,54 +153,52 @@ pub(crate) fn tune(
         dimensions.push((key.clone(), dimension));
     }
     let mut search = Search {
-        plan,
-        study,
-        runner,
+        brief,
         policy,
-        goal,
         dimensions,
         tried: HashSet::new(),
         first_error: None,
     };
     let mut random = Seed::new(plan.document.seed.0, 0).part("tune").stream(0);
     // A bad key is refused here, before any trial runs.
-    let middle = search.point(&vec![0.5; search.dimensions.len()]);
-    let footprint = search.model(&middle)?.0.footprint();
-    runner.install(footprint, || {
+    let middle = search.compile(vec![0.5; search.dimensions.len()])?;
+    brief.runner.install(middle.model.footprint(), || {
         let mut best: Vec<Candidate> = Vec::new();
         for round in 0..ROUNDS {
             let count = if round == 0 {
-                candidates / 3
+                brief.candidates / 3
             } else {
-                candidates * 2 / 3 / (ROUNDS - 1)
+                brief.candidates * 2 / 3 / (ROUNDS - 1)
             };
             let positions = search.propose(round, count.max(2), &best, &mut random);
-            best.extend(search.evaluate(positions));
+            best.extend(search.evaluate(positions)?);
             best.sort_by(by_rank);
         }
         search.confirm(best)
     })
 }
 
-fn by_rank(a: &Candidate, b: &Candidate) -> std::cmp::Ordering {
+fn by_rank(a: &Candidate, b: &Candidate) -> Ordering {
     a.rank.partial_cmp(&b.rank).expect("ranks are never NaN")
 }
 
 impl Search<'_> {
     fn point(&self, position: &[f64]) -> Point {
-        self.dimensions
-            .iter()
-            .zip(position)
-            .map(|((key, dimension), t)| (key.clone(), dimension.at(*t)))
+        let settings = self.dimensions.iter().zip(position);
+        settings
+            .map(|((key, dimension), along)| (key.clone(), dimension.at(*along)))
             .collect()
     }
 
-    fn model(&self, point: &Point) -> Result<(Model, u64)> {
-        let document = self.plan.at(point)?;
-        Ok((
-            self.plan.model(&document, point, self.policy)?,
-            document.trials.0,
-        ))
+    fn compile(&self, position: Vec<f64>) -> Result<Compiled> {
+        let point = self.point(&position);
+        let document = self.brief.plan.at(&point)?;
+        let model = self.brief.plan.model(&document, &point, self.policy)?;
+        Ok(Compiled {
+            position,
+            model,
+            trials: document.trials.0,
+        })
     }
 
     /// Up to `count` positions in the unit cube whose points have not been tried.
@@ -223,23 +210,13 @@ impl Search<'_> {
         random: &mut Random,
     ) -> Vec<Vec<f64>> {
         let reach = 0.25 * libm::pow(0.6, round as f64 - 1.0);
+        let parents = &best[..best.len().min(PARENTS)];
         let mut positions = Vec::new();
         for draw in 0..count * 20 {
-            let parent = best
-                .get(draw % PARENTS.min(best.len()).max(1))
-                .filter(|_| round > 0);
-            let coordinate = |axis: usize| match parent {
-                // Choices have no neighbours, so now and then any value may follow.
-                Some(_)
-                    if matches!(self.dimensions[axis].1, Dimension::Choice(_))
-                        && random.chance(0.2) =>
-                {
-                    random.unit()
-                }
-                Some(parent) => (parent.position[axis] + reach * random.normal()).clamp(0.0, 1.0),
-                None => random.between(-0.05, 1.05).clamp(0.0, 1.0),
+            let position = match parents.get(draw % parents.len().max(1)) {
+                Some(parent) => self.draw_near(&parent.position, reach, random),
+                None => self.draw_anywhere(random),
             };
-            let position: Vec<f64> = (0..self.dimensions.len()).map(coordinate).collect();
             if positions.len() < count && self.tried.insert(format!("{:?}", self.point(&position)))
             {
                 positions.push(position);
@@ -248,9 +225,31 @@ impl Search<'_> {
         positions
     }
 
+    /// The draw reaches a little past each end, so that the ends themselves are tried.
+    fn draw_anywhere(&self, random: &mut Random) -> Vec<f64> {
+        self.dimensions
+            .iter()
+            .map(|_| random.between(-0.05, 1.05).clamp(0.0, 1.0))
+            .collect()
+    }
+
+    fn draw_near(&self, parent: &[f64], reach: f64, random: &mut Random) -> Vec<f64> {
+        let mut position = Vec::new();
+        for ((_, dimension), along) in self.dimensions.iter().zip(parent) {
+            // Choices have no neighbours, so now and then any value may follow.
+            let jumps = matches!(dimension, Dimension::Choice(_)) && random.chance(0.2);
+            position.push(if jumps {
+                random.unit()
+            } else {
+                (along + reach * random.normal()).clamp(0.0, 1.0)
+            });
+        }
+        position
+    }
+
     /// Gives each position a first look, and the better half all their trials.
-    fn evaluate(&mut self, positions: Vec<Vec<f64>>) -> Vec<Candidate> {
-        let mut promising = self.measure(positions, FIRST_LOOK_TRIALS);
+    fn evaluate(&mut self, positions: Vec<Vec<f64>>) -> Result<Vec<Candidate>> {
+        let mut promising = self.measure(positions, FIRST_LOOK_TRIALS)?;
         promising.sort_by(by_rank);
         promising.truncate(promising.len().div_ceil(2).max(PARENTS * 2));
         self.measure(
@@ -262,130 +261,151 @@ impl Search<'_> {
         )
     }
 
-    /// Settings that contradict each other, or that overrun, drop out.
-    fn measure(&mut self, positions: Vec<Vec<f64>>, most_trials: u64) -> Vec<Candidate> {
+    /// Settings that contradict each other, or that run away, drop out.
+    fn measure(&mut self, positions: Vec<Vec<f64>>, most_trials: u64) -> Result<Vec<Candidate>> {
         let compiled: Vec<_> = positions
-            .par_iter()
-            .map(|position| self.model(&self.point(position)))
+            .into_par_iter()
+            .map(|position| self.compile(position))
             .collect();
-        let mut valid = Vec::new();
-        for (position, compiled) in positions.into_iter().zip(compiled) {
-            match compiled {
-                Ok((model, trials)) => valid.push((position, model, trials.min(most_trials))),
-                Err(error) => drop(self.first_error.get_or_insert(error)),
-            }
-        }
-        let models: Vec<_> = valid
+        let valid: Vec<Compiled> = compiled
+            .into_iter()
+            .filter_map(|compiled| self.keep_valid(compiled))
+            .collect();
+        let batches: Vec<_> = valid
             .iter()
-            .map(|(_, model, trials)| (model, *trials))
-            .collect();
-        self.runner
-            .progress
-            .expect(models.iter().map(|(_, trials)| trials).sum());
-        let tables = self.runner.run(&models, false);
-        if let Some(Err((_, overrun))) = tables.iter().find(|table| table.is_err()) {
-            self.first_error
-                .get_or_insert(Error::new(format!("policy `{}`: {overrun}", self.policy)));
-        }
-        valid
-            .par_iter()
-            .zip(tables)
-            .filter_map(|((position, model, _), table)| {
-                Some(self.candidate(position, model, &table.ok()?))
+            .map(|compiled| TrialBatch {
+                model: &compiled.model,
+                trials: compiled.trials.min(most_trials),
             })
-            .collect()
+            .collect();
+        self.brief
+            .runner
+            .expect(batches.iter().map(|batch| batch.trials).sum());
+        let mut finished = Vec::new();
+        for (compiled, outcome) in valid.iter().zip(self.brief.runner.run_each(&batches)) {
+            if let Err(Overrun::Cancelled) = outcome {
+                return Err(self.stopped(Overrun::Cancelled));
+            }
+            let outcome = outcome.map_err(|overrun| self.stopped(overrun));
+            finished.extend(self.keep_valid(outcome).map(|values| (compiled, values)));
+        }
+        Ok(finished
+            .par_iter()
+            .map(|(compiled, values)| self.candidate(compiled, values))
+            .collect())
     }
 
-    fn candidate(&self, position: &[f64], model: &Model, table: &TrialValues) -> Candidate {
-        let point = self.point(position);
-        let checks: Vec<_> = self
-            .study
-            .requirements
-            .iter()
-            .map(|requirement| (requirement, requirement.check(model, table)))
-            .collect();
-        let shortfall: f64 = checks
-            .iter()
-            .map(|(requirement, check)| requirement.shortfall(check))
-            .sum();
-        let doubt = checks.iter().any(|(_, check)| check.too_few_trials);
+    /// Remembers the first error, to report if no candidate is left.
+    fn keep_valid<T>(&mut self, outcome: Result<T>) -> Option<T> {
+        match outcome {
+            Ok(valid) => Some(valid),
+            Err(error) => {
+                self.first_error.get_or_insert(error);
+                None
+            }
+        }
+    }
+
+    fn stopped(&self, overrun: Overrun) -> Error {
+        stopped(&format!("policy `{}`", self.policy), overrun)
+    }
+
+    fn candidate(&self, compiled: &Compiled, values: &TrialValues) -> Candidate {
+        let model = &compiled.model;
+        let point = self.point(&compiled.position);
+        let mut distance_from_requirements = 0.0;
+        let mut is_doubtful = false;
+        for requirement in self.brief.requirements {
+            let check = requirement.check(model, values);
+            distance_from_requirements += requirement.shortfall(&check);
+            is_doubtful |= check.too_few_trials;
+        }
         let mean = |metric| {
-            model
+            let summary = model
                 .place(metric)
-                .and_then(|place| table.summary(model, place))
-                .map_or(f64::INFINITY, |summary| summary.mean)
+                .and_then(|place| values.summary(model, place));
+            summary.map_or(f64::INFINITY, |summary| summary.mean)
         };
         let criteria = Criteria::of(model);
         let load = mean(criteria.load);
-        let time_s = mean(criteria.time);
-        let goal = self.goal.value(&point, model, table);
-        let score = goal.map_or(f64::INFINITY, |value| {
-            if self.goal.maximize { -value } else { value }
-        });
+        let goal = self.brief.objective.value(&point, model, values);
+        let sign = if self.brief.objective.maximize {
+            -1.0
+        } else {
+            1.0
+        };
         Candidate {
             point,
             goal,
-            meets_requirements: shortfall == 0.0,
+            meets_requirements: distance_from_requirements == 0.0,
             load,
-            time_s,
+            time_s: mean(criteria.time),
             lost: mean(Metric::Lost),
             on_front: false,
-            rank: [shortfall, doubt.into(), score, load],
-            position: position.to_vec(),
+            rank: Rank {
+                distance_from_requirements,
+                is_doubtful,
+                goal: goal.map_or(f64::INFINITY, |value| sign * value),
+                load,
+            },
+            position: compiled.position.clone(),
         }
     }
 
     fn confirm(self, mut candidates: Vec<Candidate>) -> Result<Tuned> {
+        mark_front(&mut candidates);
         let Some(winner) = candidates.first() else {
             return Err(self
                 .first_error
                 .unwrap_or(Error::new("no candidate could be run")));
         };
-        let (mut model, trials) = self.model(&winner.point)?;
+        let Brief {
+            plan,
+            objective,
+            requirements,
+            runner,
+            ..
+        } = self.brief;
+        let Compiled {
+            mut model, trials, ..
+        } = self.compile(winner.position.clone())?;
         // Kept to 32 bits, so that it is easy to pass to --seed.
         model.seed = mix(model.seed) >> 32;
-        self.runner.progress.expect(trials);
-        let table = self.runner.run(&[(&model, trials)], true).remove(0);
-        let table = table
-            .map_err(|(_, overrun)| Error::new(format!("policy `{}`: {overrun}", self.policy)))?;
-        let confirmed = Row::new(
-            self.policy,
-            &winner.point,
-            &model,
-            &table,
-            &self.study.requirements,
-        );
-        let value = self.goal.value(&winner.point, &model, &table);
-        let warnings = inspect(&self.plan.at(&winner.point)?, self.policy, &model)
-            .into_iter()
-            .map(|warning| warning.text)
-            .collect();
-        let figures: Vec<_> = candidates
-            .iter()
-            .map(|candidate| [candidate.load, candidate.time_s, candidate.lost])
-            .collect();
-        for (candidate, own) in candidates.iter_mut().zip(&figures) {
-            candidate.on_front = !figures.iter().any(|other| {
-                other != own && other.iter().zip(own).all(|(theirs, ours)| theirs <= ours)
-            });
-        }
+        runner.expect(trials);
+        let values = runner
+            .run_one(TrialBatch {
+                model: &model,
+                trials,
+            })
+            .map_err(|overrun| self.stopped(overrun))?;
+        let warnings = inspect(&plan.at(&winner.point)?, self.policy, &model);
         let criteria = Criteria::of(&model);
         Ok(Tuned {
             policy: self.policy.to_owned(),
-            goal: self.goal.name(),
-            maximize: self.goal.maximize,
-            goal_unit: match &self.goal.target {
-                Target::Metric(statistic) => statistic.metric.unit(),
-                Target::Key(_) => MetricUnit::Count,
-            },
+            goal: objective.name(),
+            maximize: objective.maximize,
+            goal_unit: objective.unit(),
             load_metric: criteria.load,
             time_metric: criteria.time,
-            value,
-            confirmed,
+            value: objective.value(&winner.point, &model, &values),
+            confirmed: Row::new(self.policy, &winner.point, &model, &values, requirements),
             fresh_seed: model.seed,
             settings: model.layers[0].policy.without_defaults(),
-            warnings,
+            warnings: warnings.into_iter().map(|warning| warning.text).collect(),
             candidates,
         })
+    }
+}
+
+fn mark_front(candidates: &mut [Candidate]) {
+    let figures: Vec<_> = candidates
+        .iter()
+        .map(|candidate| [candidate.load, candidate.time_s, candidate.lost])
+        .collect();
+    let beats = |other: &[f64; 3], own: &[f64; 3]| {
+        other != own && other.iter().zip(own).all(|(theirs, ours)| theirs <= ours)
+    };
+    for (candidate, own) in candidates.iter_mut().zip(&figures) {
+        candidate.on_front = !figures.iter().any(|other| beats(other, own));
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::statistics::Summary;
-use crate::trial::{Metric, MetricUnit, Model};
+use crate::trial::{Column, Metric, MetricUnit, Model};
 
 /// One metric's values, in the narrowest form that holds them exactly. NaN stands for no value.
 ///
@@ -102,6 +102,42 @@ impl TrialValues {
     pub fn summary(&self, model: &Model, place: usize) -> Option<Summary> {
         let is_probability = model.columns[place].metric.unit() == MetricUnit::Probability;
         Summary::of(self.columns[place].iter(), is_probability)
+    }
+}
+
+/// The values of one row's trials. Trials are numbered from 0, and paired with those of the other rows.
+#[derive(Clone, Copy, Debug)]
+pub struct Trials<'a> {
+    model: &'a Model,
+    values: &'a TrialValues,
+}
+
+impl<'a> Trials<'a> {
+    pub(super) fn new(model: &'a Model, values: &'a TrialValues) -> Self {
+        Self { model, values }
+    }
+
+    /// How many trials there are.
+    pub fn count(&self) -> usize {
+        self.values.column(0).len()
+    }
+
+    /// The full name of each metric that the row has.
+    pub fn metric_names(&self) -> impl Iterator<Item = String> + use<'a> {
+        let model = self.model;
+        model
+            .columns
+            .iter()
+            .map(|column| model.column_name(*column))
+    }
+
+    /// One metric's value in each trial, NaN where a trial has none; `None` if the row has no such metric.
+    pub fn values(&self, metric: &str) -> Option<impl Iterator<Item = f64> + use<'a>> {
+        let kind = Metric::named(metric.rsplit('.').next()?)?;
+        let is_it =
+            |column: &Column| column.metric == kind && self.model.column_name(*column) == metric;
+        let place = self.model.columns.iter().position(is_it)?;
+        Some(self.values.column(place).iter())
     }
 }
 

@@ -189,3 +189,14 @@ fn comparisons(point: &Point, entrants: &[Entrant], findings: &[Finding]) -> Vec
     }
     comparisons
 }
+
+/// How many comparisons a point of so many policies has at most.
+pub(super) fn most_comparisons(policies: usize) -> usize {
+    // The first policy, and the leader of each of the three findings.
+    const ANCHORS: usize = 4;
+    if policies <= ALL_PAIRS_UP_TO {
+        policies * (policies - 1) / 2
+    } else {
+        ANCHORS * policies
+    }
+}

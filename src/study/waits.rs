@@ -10,39 +10,109 @@ use crate::units::Nanos;
 const RETRIES_WORKED_OUT: u32 = 64;
 const SAMPLES: u32 = 10_000;
 
-/// The least, mean and greatest wait of each retry, in seconds.
-pub(crate) struct Waits(pub Vec<[f64; 3]>);
+/// A time that may be random, in seconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct WaitRange {
+    /// The least that it can be.
+    pub least: f64,
+    /// Its mean.
+    pub mean: f64,
+    /// The most that it can be.
+    pub greatest: f64,
+}
 
-impl Waits {
-    pub fn of(policy: &Policy) -> Self {
-        let retries = (policy.attempts.0 - 1).min(RETRIES_WORKED_OUT);
-        let least = policy
-            .hint
-            .as_ref()
-            .map_or(0.0, |hint| hint.min_without.as_f64());
-        let waits = policy
-            .backoff
-            .as_ref()
-            .map_or(vec![[0.0; 3]; retries as usize], |backoff| {
-                of_backoff(backoff, retries)
-            });
-        Self(
-            waits
-                .into_iter()
-                .map(|waits| waits.map(|wait| wait.max(least) / 1e9))
-                .collect(),
-        )
+impl WaitRange {
+    fn map(self, change: impl Fn(f64) -> f64) -> Self {
+        Self {
+            least: change(self.least),
+            mean: change(self.mean),
+            greatest: change(self.greatest),
+        }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self {
+            least: self.least + other.least,
+            mean: self.mean + other.mean,
+            greatest: self.greatest + other.greatest,
+        }
+    }
+
+    /// Even an unlimited `count` of no time is no time.
+    fn times(self, count: f64) -> Self {
+        self.map(|seconds| {
+            if seconds == 0.0 || count == 0.0 {
+                0.0
+            } else {
+                count * seconds
+            }
+        })
     }
 }
 
-/// Exact where the wait is uniform; otherwise from a fixed sample of calls.
-fn of_backoff(backoff: &Backoff, retries: u32) -> Vec<[f64; 3]> {
+/// The wait before each of the first 64 retries.
+pub(super) fn waits_of(policy: &Policy) -> Vec<WaitRange> {
+    let retries = (policy.attempts.0 - 1).min(RETRIES_WORKED_OUT) as usize;
+    let least = policy
+        .hint
+        .as_ref()
+        .map_or(0.0, |hint| hint.min_without.as_f64());
+    let nanoseconds = match &policy.backoff {
+        Some(backoff) => of_backoff(backoff, retries),
+        None => vec![WaitRange::default(); retries],
+    };
+    nanoseconds
+        .into_iter()
+        .map(|range| range.map(|wait| wait.max(least) / 1e9))
+        .collect()
+}
+
+/// In nanoseconds. Exact where the wait is uniform, and otherwise from a sample.
+fn of_backoff(backoff: &Backoff, retries: usize) -> Vec<WaitRange> {
+    let mut waits = sample(backoff, retries);
+    if backoff.shape.is_random() {
+        return waits;
+    }
     let random = &mut Seed::new(0, 0).stream(0);
-    let mut sampled = vec![[f64::INFINITY, 0.0, 0.0]; retries as usize];
+    for (n, range) in (1..).zip(&mut waits) {
+        if n == 1 && backoff.first.is_some() {
+            continue;
+        }
+        let plain = backoff.before_jitter(&mut Retry {
+            n,
+            status: Status::TOO_MANY,
+            now: Nanos::ZERO,
+            memory: &mut 0.0,
+            random,
+        });
+        let (low, high) = backoff.jitter.bounds(plain);
+        range.least = backoff.after_jitter(low);
+        range.greatest = backoff.after_jitter(high);
+        let is_uniform =
+            (range.least == low && range.greatest == high) || range.least == range.greatest;
+        if is_uniform {
+            range.mean = f64::midpoint(range.least, range.greatest);
+        }
+    }
+    waits
+}
+
+/// The same calls every time.
+fn sample(backoff: &Backoff, retries: usize) -> Vec<WaitRange> {
+    let random = &mut Seed::new(0, 0).stream(0);
+    let mut waits = vec![
+        WaitRange {
+            least: f64::INFINITY,
+            mean: 0.0,
+            greatest: 0.0
+        };
+        retries
+    ];
     for _ in 0..SAMPLES {
         let memory = &mut 0.0;
         let mut now = Nanos::ZERO;
-        for (n, [least, mean, greatest]) in (1..).zip(&mut sampled) {
+        for (n, range) in (1..).zip(&mut waits) {
             let wait = backoff.wait(&mut Retry {
                 n,
                 status: Status::TOO_MANY,
@@ -50,90 +120,58 @@ fn of_backoff(backoff: &Backoff, retries: u32) -> Vec<[f64; 3]> {
                 memory,
                 random,
             });
-            (*least, *mean, *greatest) = (
-                least.min(wait),
-                *mean + wait / f64::from(SAMPLES),
-                wait.max(*greatest),
-            );
+            range.least = range.least.min(wait);
+            range.mean += wait / f64::from(SAMPLES);
+            range.greatest = range.greatest.max(wait);
             now += Nanos::from_f64(wait);
         }
     }
-    if !backoff.shape.is_random() {
-        for (n, waits) in (1..)
-            .zip(&mut sampled)
-            .filter(|(n, _)| *n > 1 || backoff.first.is_none())
-        {
-            let plain = backoff.before_jitter(&mut Retry {
-                n,
-                status: Status::TOO_MANY,
-                now: Nanos::ZERO,
-                memory: &mut 0.0,
-                random,
-            });
-            let (low, high) = backoff.jitter.bounds(plain);
-            let [least, greatest] = [low, high].map(|wait| backoff.after_jitter(wait));
-            let is_symmetric = (least, greatest) == (low, high) || least == greatest;
-            *waits = [
-                least,
-                if is_symmetric {
-                    f64::midpoint(least, greatest)
-                } else {
-                    waits[1]
-                },
-                greatest,
-            ];
-        }
-    }
-    sampled
+    waits
 }
 
-/// How long a call keeps trying through a stack of policies. Either figure may be infinite.
-#[derive(Clone, Copy)]
-pub(crate) struct Patience {
-    /// The least, mean and greatest total wait, in seconds.
-    pub seconds: [f64; 3],
-    /// The most requests that one call can send.
+/// How long a call keeps trying if no answer has a hint. Either figure may be infinite.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Patience {
+    /// The total of its waits.
+    pub seconds: WaitRange,
+    /// The most requests that it can send.
     pub attempts: f64,
 }
 
 impl Patience {
-    /// `stack` runs from the outermost policy inwards.
-    pub fn of(stack: &[&Policy]) -> Self {
-        stack.iter().rev().fold(
-            Self {
-                seconds: [0.0; 3],
-                attempts: 1.0,
-            },
-            |inner, policy| {
-                let Waits(waits) = Waits::of(policy);
-                let attempts = if policy.attempts == Attempts::UNLIMITED {
-                    f64::INFINITY
-                } else {
-                    policy.attempts.0.into()
-                };
-                let times = |count: f64, seconds: f64| {
-                    if seconds == 0.0 || count == 0.0 {
-                        0.0
-                    } else {
-                        count * seconds
-                    }
-                };
-                let total = |which: usize| {
-                    let later = times(
-                        attempts - 1.0 - waits.len() as f64,
-                        waits.last().map_or(0.0, |last| last[which]),
-                    );
-                    let total = waits.iter().fold(later, |total, wait| total + wait[which])
-                        + times(attempts, inner.seconds[which]);
-                    policy
-                        .deadline
-                        .map_or(total, |deadline| total.min(deadline.0.as_secs()))
-                };
-                Self {
-                    seconds: [0, 1, 2].map(total),
-                    attempts: attempts * inner.attempts,
-                }
-            },
-        )
+    /// Of one request, with no policy around it.
+    pub(super) fn of_a_request() -> Self {
+        Self {
+            seconds: WaitRange::default(),
+            attempts: 1.0,
+        }
+    }
+
+    /// Of `policy`, with these `waits`, where each of its attempts has this much patience.
+    pub(super) fn wrapped_in(self, policy: &Policy, waits: &[WaitRange]) -> Self {
+        let attempts = if policy.attempts == Attempts::UNLIMITED {
+            f64::INFINITY
+        } else {
+            policy.attempts.0.into()
+        };
+        let later_retries = attempts - 1.0 - waits.len() as f64;
+        let later_waits = waits
+            .last()
+            .copied()
+            .unwrap_or_default()
+            .times(later_retries);
+        let own = waits
+            .iter()
+            .fold(later_waits, |total, wait| total.plus(*wait));
+        let deadline = policy
+            .deadline
+            .map_or(f64::INFINITY, |deadline| deadline.0.as_secs());
+        Self {
+            seconds: own
+                .plus(self.seconds.times(attempts))
+                .map(|total| total.min(deadline)),
+            attempts: attempts * self.attempts,
+        }
     }
 }

@@ -51,10 +51,15 @@ impl<'a> Trial<'a> {
         }
     }
 
-    pub fn observed_by(self, observer: impl Observer + 'a) -> Self {
-        Self {
+    pub fn observed_by<'o>(self, observer: impl Observer + 'o) -> Trial<'o>
+    where
+        'a: 'o,
+    {
+        Trial {
+            model: self.model,
+            number: self.number,
             observer: Some(Box::new(observer)),
-            ..self
+            cancelled: self.cancelled,
         }
     }
 
@@ -270,6 +275,11 @@ impl Model {
             .take_while(|layer| layer.wraps_next)
             .count();
         self.layers[first..=first + wrapping].iter()
+    }
+
+    /// The layer of the row's policy, and those that it wraps.
+    pub fn workload_stack(&self) -> impl Iterator<Item = &Layer> {
+        self.stack(self.groups[0].layer)
     }
 
     /// The name that a column has in CSV and in requirements.

@@ -1,7 +1,7 @@
 //! Attempts over time, stacked by outcome, a panel for each policy.
 
-use super::Chart;
 use super::canvas::{Area, Canvas, Key};
+use super::chart::Chart;
 use super::panel::{Axis, Panel};
 use super::subjects::{Subject, Subjects};
 use crate::study::{Outcome, Timeline};
@@ -19,16 +19,12 @@ struct Heights {
 }
 
 impl Heights {
-    fn of(subjects: &Subjects, subject: &Subject, timeline: &Timeline) -> Self {
+    fn of(subject: &Subject, timeline: &Timeline) -> Self {
         let rate = |counts: &[u64; 4]| counts.iter().sum::<u64>() as f64 / timeline.bin.as_secs();
         Self {
             first_bar: rate(&timeline.attempts[0]),
             later_bars: timeline.attempts[1..].iter().map(rate).fold(0.0, f64::max),
-            limit: subject
-                .model
-                .as_ref()
-                .unwrap_or(subjects.context.model())
-                .sustained_rate(),
+            limit: subject.recorded.sustained_rate,
         }
     }
 
@@ -61,7 +57,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let bin = recorded.first()?.1.timeline.bin;
     let heights: Vec<_> = recorded
         .iter()
-        .map(|(subject, recording)| Heights::of(subjects, subject, &recording.timeline))
+        .map(|(subject, recording)| Heights::of(subject, recording.timeline))
         .collect();
     let shared = top(&heights);
     let flat = heights

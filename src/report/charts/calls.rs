@@ -1,10 +1,10 @@
 //! Every attempt as a dot, on a line for each call.
 
-use super::Chart;
 use super::canvas::{Canvas, RULE};
+use super::chart::Chart;
 use super::panel::{Axis, Panel};
 use super::subjects::Subjects;
-use crate::study::Line;
+use crate::study::CallTrack;
 use crate::trial::MetricUnit;
 
 /// As a share of the time axis, the shortest line that can be told from a dot.
@@ -21,7 +21,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
             .iter()
             .map(|(_, recording)| &recording.timeline.lines)
     };
-    let is_long = |line: &Line| {
+    let is_long = |line: &CallTrack| {
         (line.dots[line.dots.len() - 1].0 - line.dots[0].0).as_secs()
             > subjects.span * SHORTEST_LINE
     };

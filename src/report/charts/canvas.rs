@@ -8,7 +8,7 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 use unicode_width::UnicodeWidthChar;
 
-use super::Chart;
+use super::chart::Chart;
 use crate::report::figures::plain;
 
 pub const WIDTH: f64 = 900.0;

@@ -1,7 +1,7 @@
 //! Each policy's load and time as bars, with the spread between trials.
 
-use super::Chart;
 use super::canvas::{Area, Canvas, INK, Key, Type};
+use super::chart::Chart;
 use super::panel::{Axis, Panel};
 use super::subjects::{Subject, Subjects};
 use crate::report::figures::{listed, short_key};

@@ -1,7 +1,7 @@
 //! Calls completed over time, against the best that the limits allow.
 
-use super::Chart;
 use super::canvas::{Canvas, INK, Key};
+use super::chart::Chart;
 use super::panel::{Axis, Panel};
 use super::subjects::Subjects;
 use crate::scenario::Floor;

@@ -3,8 +3,8 @@
 use indexmap::IndexSet;
 use plotters::prelude::*;
 
-use super::Chart;
 use super::canvas::{Area, Canvas, INK, Key, Type};
+use super::chart::Chart;
 use super::panel::{Axis, Panel};
 use super::subjects::Subjects;
 use super::sweep::metrics;

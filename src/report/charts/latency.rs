@@ -1,7 +1,7 @@
 //! The distribution of latency.
 
-use super::Chart;
 use super::canvas::{Canvas, Key};
+use super::chart::Chart;
 use super::panel::{Axis, Panel};
 use super::subjects::Subjects;
 use crate::trial::MetricUnit;

@@ -1,7 +1,7 @@
 //! How many attempts reach each service for every call.
 
-use super::Chart;
 use super::canvas::{Canvas, Key};
+use super::chart::Chart;
 use super::panel::{Axis, Panel};
 use super::subjects::{Subject, Subjects};
 use crate::trial::{Metric, MetricUnit};

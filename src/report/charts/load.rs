@@ -2,8 +2,8 @@
 
 use plotters::prelude::*;
 
-use super::Chart;
 use super::canvas::{Area, Canvas, INK, Key, MUTED};
+use super::chart::Chart;
 use super::panel::{Axis, Panel};
 use super::subjects::Subjects;
 use crate::study::Timeline;
@@ -31,7 +31,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         recorded
             .iter()
             .flat_map(|(subject, _)| &subject.recordings)
-            .map(|recording| &recording.timeline)
+            .map(|recording| recording.timeline)
     };
     let highest = timelines().flat_map(|timeline| {
         timeline
@@ -96,7 +96,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         .zip(cells)
         .filter_map(|(area, cell)| Some((area, cell?)))
     {
-        let timeline = &recording.timeline;
+        let timeline = recording.timeline;
         let rate = |count: &dyn Fn(usize) -> u64| {
             series(timeline, span, |index| {
                 count(index) as f64 / timeline.bin.as_secs()

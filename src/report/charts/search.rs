@@ -2,8 +2,8 @@
 
 use plotters::prelude::*;
 
-use super::Chart;
 use super::canvas::{Canvas, INK, Key, colour};
+use super::chart::Chart;
 use super::panel::{Axis, Panel};
 use super::sweep::measured;
 use crate::study::{Tipping, Tuned};

@@ -3,8 +3,8 @@
 use plotters::prelude::*;
 use serde_json::Value;
 
-use super::Chart;
 use super::canvas::{Canvas, Key, colour};
+use super::chart::Chart;
 use super::panel::{Axis, Panel};
 use super::subjects::Subjects;
 use crate::report::context::Context;

@@ -1,7 +1,7 @@
 //! Load against time, a labelled point for each policy.
 
-use super::Chart;
 use super::canvas::{Area, Canvas, Key, MUTED, Spot, Type};
+use super::chart::Chart;
 use super::panel::{Axis, Panel};
 use super::subjects::Subjects;
 use crate::trial::MetricUnit;

@@ -1,12 +1,13 @@
 //! The chart of `explain`: each retry's wait.
 
-use super::Chart;
 use super::canvas::{Canvas, Key, colour};
+use super::chart::Chart;
 use super::panel::{Axis, Panel};
+use crate::study::WaitRange;
 use crate::trial::MetricUnit;
 
 /// Each policy's name, and the least, mean and greatest wait of its retries.
-pub fn waits(policies: &[(String, Vec<[f64; 3]>)]) -> Chart {
+pub fn waits(policies: &[(&str, &[WaitRange])]) -> Chart {
     let mut canvas = Canvas::new(
         "waits",
         "The wait before each retry",
@@ -26,8 +27,8 @@ pub fn waits(policies: &[(String, Vec<[f64; 3]>)]) -> Chart {
         .max(1);
     let longest = policies
         .iter()
-        .flat_map(|(_, waits)| waits)
-        .fold(0.0, |longest, wait| wait[2].max(longest));
+        .flat_map(|(_, waits)| *waits)
+        .fold(0.0, |longest, wait| wait.greatest.max(longest));
     let x = Axis::of_names("retry", (1..=retries).map(|n| n.to_string()).collect());
     let area = canvas.take(360.0);
     let panel = Panel::new(
@@ -39,7 +40,15 @@ pub fn waits(policies: &[(String, Vec<[f64; 3]>)]) -> Chart {
     for (index, (_, waits)) in policies.iter().enumerate() {
         // Side by side, since many policies share one backoff.
         let nudge = ((index as f64 + 0.5) / policies.len() as f64 - 0.5) * 0.7;
-        for (retry, [least, mean, greatest]) in (0..).map(f64::from).zip(waits) {
+        for (
+            retry,
+            WaitRange {
+                least,
+                mean,
+                greatest,
+            },
+        ) in (0..).map(f64::from).zip(*waits)
+        {
             canvas.line(
                 &panel.path([(retry + nudge, *least), (retry + nudge, *greatest)]),
                 colour(Some(index)),

@@ -8,8 +8,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use rayon::prelude::*;
 use tempfile::TempDir;
 
-use super::charts::Chart;
 use crate::error::{Error, Result};
+use crate::report::Chart;
 
 /// Staging folders in use. Holding the lock also keeps an interrupt from landing between two moves.
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
@@ -18,23 +18,29 @@ fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
     UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Removes what has been staged, and then does `exit` before anything more can be.
-pub(crate) fn abandon_unfinished(exit: impl FnOnce()) {
-    let staged = unfinished();
-    staged
-        .iter()
-        .for_each(|folder| drop(fs::remove_dir_all(folder)));
-    exit();
-}
-
-pub(crate) struct Folder {
+/// Files that are written aside, and moved into a folder together. Dropping it leaves that folder as it was.
+#[derive(Debug)]
+pub struct Folder {
     target: PathBuf,
     staging: TempDir,
     names: Vec<String>,
 }
 
 impl Folder {
-    pub fn open(target: &Path) -> Result<Self> {
+    /// For a process that is about to end: removes what every `Folder` has written aside, and then does
+    /// `exit` before anything more can be.
+    pub fn abandon_all(exit: impl FnOnce()) {
+        let staged = unfinished();
+        for folder in staged.iter() {
+            // There is no one left to tell of a failure.
+            let _ = fs::remove_dir_all(folder);
+        }
+        exit();
+    }
+
+    /// Makes the folder if there is none, so that a bad path is refused before any work.
+    pub fn open(target: impl AsRef<Path>) -> Result<Self> {
+        let target = target.as_ref();
         let failed = Error::file("write to the folder", target);
         let mut staged = unfinished();
         fs::create_dir_all(target).map_err(&failed)?;
@@ -47,7 +53,7 @@ impl Folder {
         })
     }
 
-    /// The caller flushes it.
+    /// A new file, which the caller flushes.
     pub fn create(&mut self, name: &str) -> Result<BufWriter<File>> {
         let _staged = unfinished();
         self.names.push(name.to_owned());
@@ -56,6 +62,7 @@ impl Folder {
             .map_err(Error::file("write", &self.target.join(name)))
     }
 
+    /// A new file with these bytes.
     pub fn write(&mut self, name: &str, bytes: &[u8]) -> Result {
         let _staged = unfinished();
         self.names.push(name.to_owned());
@@ -72,6 +79,7 @@ impl Folder {
         Ok(())
     }
 
+    /// Moves the files in, replacing those of the same names.
     pub fn commit(self) -> Result {
         let _staged = unfinished();
         if let Some(blocked) = self

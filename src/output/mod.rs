@@ -1,0 +1,11 @@
+//! Whole outputs: a study's data, handed to the report, and then to a string or to files.
+
+#[cfg(not(target_family = "wasm"))]
+mod files;
+#[cfg(not(target_family = "wasm"))]
+mod folder;
+mod render;
+
+#[cfg(not(target_family = "wasm"))]
+pub use folder::Folder;
+pub use render::Format;

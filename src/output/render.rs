@@ -1,0 +1,77 @@
+//! Results as text and as charts.
+
+use std::io::Write;
+
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+use crate::report::{Chart, Context, Page, charts, csv, html, summary};
+use crate::study::{Recordings, Results, Runner, Searches};
+
+/// A way to write [`Results`] as text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// For a terminal 100 columns wide.
+    Table,
+    /// Everything, as in `result.json`.
+    Json,
+    /// A line for each row and metric, as in `summary.csv`.
+    Csv,
+    /// The tables and the verdict, to paste into a design doc.
+    Markdown,
+    /// One page with its charts, as in `report.html`.
+    Html,
+}
+
+impl Results {
+    /// The results as text.
+    pub fn render(&self, format: Format) -> Result<String> {
+        let mut bytes = Vec::new();
+        self.write(format, &mut bytes)?;
+        Ok(String::from_utf8(bytes).expect("reports are text"))
+    }
+
+    /// The same, written as it is made.
+    pub fn write(&self, format: Format, out: &mut impl Write) -> Result {
+        let text = match format {
+            Format::Json => return write_json(self, out),
+            Format::Csv => return csv::summary(self, out).map_err(Error::output),
+            Format::Table => self.page()?.terminal(),
+            Format::Markdown => self.page()?.markdown(&[]),
+            Format::Html => html::render(&self.page()?, &self.charts()?, self),
+        };
+        out.write_all(text.as_bytes()).map_err(Error::output)
+    }
+
+    /// The assumptions, the tables and the verdict.
+    pub fn page(&self) -> Result<Page> {
+        Ok(summary::page(&Context::new(self, &self.setup()?)))
+    }
+
+    /// Every chart that suits these results. It runs their example trials again.
+    pub fn charts(&self) -> Result<Vec<Chart>> {
+        self.charts_from(&self.recordings(&Runner::new())?)
+    }
+
+    /// The same from [`Self::recordings`], with no trial run.
+    pub fn charts_from(&self, recordings: &Recordings) -> Result<Vec<Chart>> {
+        Ok(charts::draw(
+            &Context::new(self, &self.setup()?),
+            recordings,
+        ))
+    }
+}
+
+impl Searches {
+    /// Writes the text of `tune.json`.
+    pub fn write_json(&self, out: &mut impl Write) -> Result {
+        write_json(self, out)
+    }
+}
+
+fn write_json(value: &impl Serialize, out: &mut impl Write) -> Result {
+    serde_json::to_writer_pretty(&mut *out, value).map_err(|error| Error::output(error.into()))?;
+    out.write_all(b"\n").map_err(Error::output)?;
+    out.flush().map_err(Error::output)
+}

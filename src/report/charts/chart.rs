@@ -1,0 +1,49 @@
+//! A chart, once it is drawn.
+
+use std::sync::Arc;
+
+use resvg::{tiny_skia, usvg};
+
+use crate::error::{Error, Result};
+
+/// One finished chart.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Chart {
+    /// Its file's name. It never holds a user's text.
+    pub name: &'static str,
+    /// What it shows.
+    pub title: String,
+    /// A whole SVG document.
+    pub svg: String,
+}
+
+impl Chart {
+    /// The bytes of a PNG at twice its size, with the font that is compiled in.
+    pub fn png(&self) -> Result<Vec<u8>> {
+        let failed = |cause: String| Error::new(format!("cannot draw {}.png: {cause}", self.name));
+        let mut database = usvg::fontdb::Database::new();
+        for font in [dejavu::sans::regular(), dejavu::sans::bold()] {
+            database.load_font_source(usvg::fontdb::Source::Binary(Arc::new(font)));
+        }
+        database.set_sans_serif_family("DejaVu Sans");
+        let fonts = usvg::FontdbResolver::new(|| database);
+        let resolvers = usvg::Resolvers {
+            font: &fonts,
+            ..usvg::Resolvers::default()
+        };
+        let tree = usvg::Tree::from_str(&self.svg, &usvg::Options::default(), &resolvers)
+            .map_err(|error| failed(error.to_string()))?;
+        let size = tree.size().to_int_size();
+        let mut pixels = tiny_skia::Pixmap::new(2 * size.width(), 2 * size.height())
+            .ok_or_else(|| failed("it is too large".into()))?;
+        resvg::render(
+            &tree,
+            tiny_skia::Transform::from_scale(2.0, 2.0),
+            &mut pixels.as_mut(),
+        );
+        pixels
+            .encode_png()
+            .map_err(|error| failed(error.to_string()))
+    }
+}

@@ -1,0 +1,105 @@
+//! What a policy does, worked out from its settings without a trial.
+
+use super::pitfalls::{Pitfall, against_server, of_backoff};
+use super::waits::{Patience, WaitRange, waits_of};
+use crate::error::Result;
+use crate::scenario::{Floor, Plan, Scenario};
+use crate::trial::Model;
+
+/// What each compared policy does, at the first point of the scenario's sweep.
+///
+/// ```
+/// let mut scenario = retrystorm::Scenario::load("herd")?;
+/// let explanation = scenario.compare(["no-jitter"])?.explain()?;
+/// let waits = &explanation.policies[0].waits[0];
+/// assert_eq!([waits[0].mean, waits[1].mean, waits[9].mean], [0.5, 1.0, 8.0]);
+/// # Ok::<(), retrystorm::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Explanation {
+    /// In the order of `compare`.
+    pub policies: Vec<ExplainedPolicy>,
+    /// `None` if the policies are explained apart from any workload and server.
+    pub(crate) circumstances: Option<Circumstances>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Circumstances {
+    pub scenario: String,
+    /// Whatever holds the calls back, the one that binds first first.
+    pub bounds: Vec<Floor>,
+}
+
+/// One policy, with those that it wraps.
+#[derive(Debug)]
+pub struct ExplainedPolicy {
+    /// The policy's name.
+    pub name: String,
+    /// For it and for each policy that it wraps: the wait before each of up to 64 retries, with no hint.
+    pub waits: Vec<Vec<WaitRange>>,
+    /// How long one call keeps trying, through all of them.
+    pub patience: Patience,
+    /// What is likely to go wrong.
+    pub pitfalls: Vec<Pitfall>,
+    pub(crate) model: Model,
+}
+
+impl Scenario {
+    /// Works out each compared policy's waits, patience and pitfalls against this workload and server.
+    pub fn explain(&self) -> Result<Explanation> {
+        let plan = Plan::new(self)?;
+        let mut policies = explain_each(&plan)?;
+        for policy in &mut policies {
+            policy
+                .pitfalls
+                .extend(against_server(&policy.model, policy.patience));
+        }
+        let model = &policies[0].model;
+        let mut bounds = Floor::bounds(model, model.workload().calls());
+        bounds.retain(|floor| floor.seconds > 0.0);
+        let circumstances = Circumstances {
+            scenario: plan.document.name.clone(),
+            bounds,
+        };
+        Ok(Explanation {
+            policies,
+            circumstances: Some(circumstances),
+        })
+    }
+
+    /// The same for the policies alone, saying nothing of the workload and server.
+    pub fn explain_policies(&self) -> Result<Explanation> {
+        Ok(Explanation {
+            policies: explain_each(&Plan::new(self)?)?,
+            circumstances: None,
+        })
+    }
+}
+
+fn explain_each(plan: &Plan) -> Result<Vec<ExplainedPolicy>> {
+    let point = plan.points()?.swap_remove(0);
+    let document = plan.at(&point)?;
+    let explain = |name: &String| Ok(explain_one(name, plan.model(&document, &point, name)?));
+    document.compare.iter().map(explain).collect()
+}
+
+fn explain_one(name: &str, model: Model) -> ExplainedPolicy {
+    let stack: Vec<_> = model.workload_stack().map(|layer| &layer.policy).collect();
+    let waits: Vec<_> = stack.iter().map(|policy| waits_of(policy)).collect();
+    let mut patience = Patience::of_a_request();
+    for (policy, waits) in stack.iter().zip(&waits).rev() {
+        patience = patience.wrapped_in(policy, waits);
+    }
+    let pitfalls = stack
+        .iter()
+        .zip(&waits)
+        .filter_map(|(policy, waits)| of_backoff(policy, waits))
+        .collect();
+    ExplainedPolicy {
+        name: name.to_owned(),
+        waits,
+        patience,
+        pitfalls,
+        model,
+    }
+}

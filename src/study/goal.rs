@@ -1,0 +1,80 @@
+//! What a search makes least or greatest.
+
+use super::statistic::{Aggregate, MetricNames, Statistic};
+use super::values::TrialValues;
+use crate::error::{Error, Result};
+use crate::scenario::{Plan, Point, Scale};
+use crate::trial::{Metric, MetricUnit, Model};
+
+/// What tuning aims for. The text is a metric such as `rejected.p95`, or a varied key.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Goal {
+    /// The least `completion_s.p95`, or in an open loop the least `lost`.
+    #[default]
+    Usual,
+    /// The least value of this.
+    Minimize(String),
+    /// The greatest value of this.
+    Maximize(String),
+}
+
+/// A goal, checked against a scenario.
+pub(super) struct Objective {
+    measured: Measured,
+    pub maximize: bool,
+}
+
+enum Measured {
+    Statistic(Statistic),
+    VariedKey(String),
+}
+
+impl Objective {
+    pub fn new(goal: &Goal, plan: &Plan, metrics: &MetricNames) -> Result<Self> {
+        let measured = match goal {
+            Goal::Usual if plan.document.workload.is_open_loop() => {
+                Measured::Statistic(Statistic::new(Metric::Lost, Aggregate::Mean))
+            }
+            Goal::Usual => Measured::Statistic(Statistic::new(Metric::Completion, Aggregate::P95)),
+            Goal::Minimize(text) | Goal::Maximize(text) => Measured::parse(text, plan, metrics)?,
+        };
+        Ok(Self {
+            measured,
+            maximize: matches!(goal, Goal::Maximize(_)),
+        })
+    }
+
+    pub fn name(&self) -> String {
+        match &self.measured {
+            Measured::Statistic(statistic) => statistic.to_string(),
+            Measured::VariedKey(key) => key.clone(),
+        }
+    }
+
+    pub fn unit(&self) -> MetricUnit {
+        match &self.measured {
+            Measured::Statistic(statistic) => statistic.metric.unit(),
+            Measured::VariedKey(_) => MetricUnit::Count,
+        }
+    }
+
+    pub fn value(&self, point: &Point, model: &Model, values: &TrialValues) -> Option<f64> {
+        match &self.measured {
+            Measured::Statistic(statistic) => statistic.value(model, values),
+            Measured::VariedKey(key) => Scale::of(&point[key]).map(|(_, size)| size),
+        }
+    }
+}
+
+impl Measured {
+    fn parse(text: &str, plan: &Plan, metrics: &MetricNames) -> Result<Self> {
+        let is_named = |key: &&String| key.split('+').any(|part| part == text);
+        if let Some(key) = plan.document.vary.keys().find(is_named) {
+            return Ok(Self::VariedKey(key.clone()));
+        }
+        let statistic =
+            Statistic::parse(text, metrics).map_err(|problem| Error::new(problem.message))?;
+        Ok(Self::Statistic(statistic))
+    }
+}

@@ -1,0 +1,167 @@
+//! Mistakes in a policy that show in its settings, with no trial.
+
+use std::time::Duration;
+
+use super::waits::{Patience, WaitRange, waits_of};
+use crate::policy::{Pacer, Policy};
+use crate::scenario::Floor;
+use crate::trial::Model;
+use crate::units::{Scope, Unit};
+
+/// Something about a policy that is likely to go wrong. It is displayed as a sentence.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Pitfall {
+    /// The cap comes after the jitter, so from some retry on all clients keep in step.
+    JitterLostAtCap {
+        /// The first retry whose wait is always the cap, counted from 1.
+        from_retry: usize,
+        /// The backoff's cap.
+        cap: Duration,
+    },
+    /// The attempts run out before any wait reaches the cap.
+    CapNeverReached {
+        /// The backoff's cap.
+        cap: Duration,
+        /// The longest wait, in seconds.
+        longest: f64,
+    },
+    /// A call gives up before the server can get through the calls that start together.
+    TooImpatient {
+        /// Its mean total wait, in seconds.
+        patience: f64,
+        /// The seconds that the server needs.
+        needed: f64,
+        /// What sets that time, such as a limit.
+        cause: String,
+    },
+    /// Clients each keep to a pace, but share a limit that their paces together exceed.
+    PacersAddUp {
+        /// How many pacers there are.
+        pacers: u64,
+        /// The rate of each, as it is written.
+        each: String,
+        /// Their sum, per second.
+        total: f64,
+        /// What the limit allows them together, per second.
+        allowed: f64,
+        /// The limit's name.
+        limit: String,
+        /// What the limit counts, if not requests.
+        unit: Option<String>,
+    },
+    /// The budget pays for more retries than its calls can make.
+    BudgetNeverBinds {
+        /// The retries that it pays for.
+        paid: f64,
+        /// The calls that share it.
+        calls: f64,
+        /// The most retries that they can make.
+        wanted: f64,
+    },
+}
+
+pub(super) fn of_backoff(policy: &Policy, waits: &[WaitRange]) -> Option<Pitfall> {
+    let backoff = policy.backoff.as_ref()?;
+    let cap = backoff.cap?;
+    if backoff.cap_after_jitter
+        && backoff.jitter.is_random()
+        && let Some(index) = waits.iter().position(|wait| wait.least >= cap.as_secs())
+    {
+        return Some(Pitfall::JitterLostAtCap {
+            from_retry: index + 1,
+            cap: cap.into(),
+        });
+    }
+    let mut uncapped = policy.clone();
+    uncapped.backoff.as_mut()?.cap = None;
+    let longest = waits.iter().map(|wait| wait.greatest).fold(0.0, f64::max);
+    let has_every_retry =
+        !waits.is_empty() && waits.len() as u64 + 1 == u64::from(policy.attempts.0);
+    let is_never_reached =
+        has_every_retry && longest < cap.as_secs() && waits_of(&uncapped) == waits;
+    is_never_reached.then(|| Pitfall::CapNeverReached {
+        cap: cap.into(),
+        longest,
+    })
+}
+
+pub(super) fn against_server(model: &Model, patience: Patience) -> Vec<Pitfall> {
+    let mut pitfalls = Vec::from_iter(impatience(model, patience));
+    pitfalls.extend(pacers_that_add_up(model));
+    pitfalls.extend(idle_budgets(model));
+    pitfalls
+}
+
+fn pacers(model: &Model) -> impl Iterator<Item = &Pacer> {
+    model.workload_stack().flat_map(|layer| &layer.pacers)
+}
+
+/// How many of something the workload has, if there is one for each of `scope`.
+fn count_in(model: &Model, scope: Scope) -> u64 {
+    scope.count(model.workload().client_count(), model.workload().keys.0)
+}
+
+fn impatience(model: &Model, patience: Patience) -> Option<Pitfall> {
+    let workload = model.workload();
+    let together = workload.pattern.at_once(workload.client_count());
+    let floor = Floor::bounds(model, together as f64).into_iter().next()?;
+    let gives_up_first = patience.attempts.is_finite()
+        && floor.seconds.is_finite()
+        && floor.seconds > patience.seconds.mean;
+    let is_paced = pacers(model).next().is_some();
+    (gives_up_first && !is_paced).then_some(Pitfall::TooImpatient {
+        patience: patience.seconds.mean,
+        needed: floor.seconds,
+        cause: floor.cause,
+    })
+}
+
+fn pacers_that_add_up(model: &Model) -> Vec<Pitfall> {
+    let server = model.server();
+    let total = |pacer: &Pacer| pacer.rate.per_second() * count_in(model, pacer.scope) as f64;
+    let mut pitfalls = Vec::new();
+    for (name, limit) in &server.limit {
+        let Some(rate) = limit.rule.rate() else {
+            continue;
+        };
+        let allowed =
+            rate.per_second() * server.replicas.0 as f64 * count_in(model, limit.scope) as f64;
+        let in_its_unit = pacers(model).filter(|pacer| pacer.unit == limit.unit_index);
+        let Some(tightest) = in_its_unit.min_by(|a, b| total(a).total_cmp(&total(b))) else {
+            continue;
+        };
+        if tightest.scope < limit.scope && total(tightest) > allowed * 1.000_001 {
+            pitfalls.push(Pitfall::PacersAddUp {
+                pacers: count_in(model, tightest.scope),
+                each: tightest.rate.to_string(),
+                total: total(tightest),
+                allowed,
+                limit: name.clone(),
+                unit: (limit.unit_index != Unit::REQUESTS).then(|| limit.unit.clone()),
+            });
+        }
+    }
+    pitfalls
+}
+
+fn idle_budgets(model: &Model) -> Vec<Pitfall> {
+    let mut pitfalls = Vec::new();
+    let mut outer_attempts = 1.0;
+    for policy in model.workload_stack().map(|layer| &layer.policy) {
+        if let Some(budget) = &policy.budget {
+            let calls = (model.workload().calls() / count_in(model, budget.scope) as f64).ceil();
+            let wanted = calls * outer_attempts * f64::from(policy.attempts.0 - 1);
+            let paid = budget.rule.fresh_retries();
+            if wanted <= paid {
+                pitfalls.push(Pitfall::BudgetNeverBinds {
+                    paid,
+                    calls,
+                    wanted,
+                });
+            }
+        }
+        outer_attempts *= f64::from(policy.attempts.0);
+    }
+    pitfalls
+}

@@ -1,0 +1,130 @@
+//! Checking every point of a sweep before any trial runs, and refusing a run that would be too large.
+
+use indexmap::{IndexMap, IndexSet};
+use rayon::prelude::*;
+
+use super::criteria::Criteria;
+use super::statistic::MetricNames;
+use super::verdict::most_comparisons;
+use crate::error::{Error, ErrorKind, Result};
+use crate::scenario::{LARGEST_RESULT, Plan, Point, Warning, inspect};
+
+const POINTS_PER_BATCH: usize = 128;
+const GIB: u64 = 1 << 30;
+/// The most memory for the values of one point's trials.
+const MOST_TRIAL_BYTES: u64 = 4 * GIB;
+/// At most this much of `result.json` goes to one metric's summary, and to one pair of policies.
+const BYTES_PER_SUMMARY: u64 = 420;
+const BYTES_PER_COMPARISON: u64 = 1_500;
+
+#[derive(Default)]
+pub(super) struct Survey {
+    /// Every metric that any point has.
+    pub metrics: MetricNames,
+    /// The most memory that one trial needs.
+    pub footprint: u64,
+    pub warnings: Vec<String>,
+}
+
+struct PointSurvey {
+    metrics: MetricNames,
+    footprint: u64,
+    warnings: IndexSet<Warning>,
+    result_bytes: u64,
+}
+
+/// Compiles every row.
+pub(super) fn survey(plan: &Plan, points: &[Point]) -> Result<Survey> {
+    let first = survey_point(plan, &points[0])?;
+    // The points are nearly always alike in size, and this spares compiling them all only to refuse.
+    check_result_size(first.result_bytes * points.len() as u64)?;
+    let mut survey = Survey::default();
+    let mut result_bytes = 0;
+    let mut points_warned: IndexMap<Warning, usize> = IndexMap::new();
+    let mut add = |point: PointSurvey| {
+        survey.metrics.extend(point.metrics);
+        survey.footprint = survey.footprint.max(point.footprint);
+        result_bytes += point.result_bytes;
+        for warning in point.warnings {
+            *points_warned.entry(warning).or_default() += 1;
+        }
+    };
+    add(first);
+    for batch in points[1..].chunks(POINTS_PER_BATCH) {
+        let surveys: Vec<_> = batch
+            .par_iter()
+            .map(|point| survey_point(plan, point))
+            .collect();
+        for point in surveys {
+            add(point?);
+        }
+    }
+    check_result_size(result_bytes)?;
+    points_warned.retain(|warning, count| !warning.has_no_effect || *count == points.len());
+    survey.warnings = points_warned
+        .into_keys()
+        .map(|warning| warning.text)
+        .collect();
+    Ok(survey)
+}
+
+fn survey_point(plan: &Plan, point: &Point) -> Result<PointSurvey> {
+    let document = plan.at(point)?;
+    let mut metrics = MetricNames::new();
+    let mut footprint = 0;
+    let mut warnings = IndexSet::new();
+    let mut compared_metrics = 0;
+    for policy in &document.compare {
+        let model = plan.model(&document, point, policy)?;
+        if metrics.is_empty() {
+            metrics.extend(
+                model
+                    .columns
+                    .iter()
+                    .map(|column| (model.column_name(*column), column.metric)),
+            );
+            compared_metrics = Criteria::of(&model).compared().len();
+        }
+        footprint = footprint.max(model.footprint());
+        warnings.extend(inspect(&document, policy, &model));
+    }
+    let policies = document.compare.len();
+    // One row's metrics are held at once, and those of the others in which they are compared.
+    check_trial_size(
+        document.trials.0,
+        metrics.len() + compared_metrics * (policies - 1),
+    )?;
+    let result_bytes = (policies * metrics.len()) as u64 * BYTES_PER_SUMMARY
+        + most_comparisons(policies) as u64 * BYTES_PER_COMPARISON;
+    Ok(PointSurvey {
+        metrics,
+        footprint,
+        warnings,
+        result_bytes,
+    })
+}
+
+fn check_trial_size(trials: u64, values_per_trial: usize) -> Result {
+    let bytes = trials * (values_per_trial * size_of::<f64>()) as u64;
+    if bytes <= MOST_TRIAL_BYTES {
+        return Ok(());
+    }
+    let message = format!(
+        "{trials} trials of {values_per_trial} values each could need {} GiB of memory, past the limit of {} GiB; lower `trials`",
+        bytes.div_ceil(GIB),
+        MOST_TRIAL_BYTES / GIB
+    );
+    Err(Error::of_kind(ErrorKind::TooLarge, message).at_key("trials"))
+}
+
+fn check_result_size(bytes: u64) -> Result {
+    if bytes <= LARGEST_RESULT {
+        return Ok(());
+    }
+    let message = format!(
+        "the result could take {} GiB, past the limit of {} GiB that can be read back; sweep fewer points, or compare fewer policies",
+        bytes.div_ceil(GIB),
+        LARGEST_RESULT / GIB
+    );
+    Err(Error::of_kind(ErrorKind::TooLarge, message).at_key("vary"))
+}

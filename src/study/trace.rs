@@ -1,0 +1,261 @@
+//! One trial, attempt by attempt.
+
+use std::io;
+
+use serde::Serialize;
+
+use super::runner::{Runner, stopped};
+use crate::error::{Error, Result};
+use crate::policy::{Next, Stop};
+use crate::protocol::{Response, Wire};
+use crate::scenario::{Plan, Scenario};
+use crate::trial::{CallId, Ending, Metric, Model, Note, Observer, Section, Workspace};
+use crate::units::Nanos;
+
+/// What has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Traced {
+    /// A request.
+    Attempt,
+    /// An attempt that was a whole call of an inner policy.
+    Wrapped,
+    /// A call.
+    Call,
+}
+
+/// The end of one attempt or call.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct TraceEvent {
+    /// When it ended.
+    pub time_s: f64,
+    /// What has ended.
+    pub event: Traced,
+    /// Whose it is: `workload`, `background.NAME`, or a server and the service that it calls.
+    pub caller: String,
+    /// How many policies wrap this one.
+    pub layer: u8,
+    /// The number of the group's call that it is, or serves.
+    pub call: u32,
+    /// The client that made it.
+    pub client: u32,
+    /// For an attempt: its number within its call, from 1.
+    pub attempt: Option<u32>,
+    /// When the attempt was sent, or the call began.
+    pub start_s: f64,
+    /// An attempt's status, or how a call ended.
+    pub answer: String,
+    /// Why the server answered so.
+    pub reason: &'static str,
+    /// The headers and body fields that speak of waiting.
+    pub hints: String,
+    /// How long the call now waits, if it retries.
+    pub wait_s: Option<f64>,
+    /// Where that wait comes from, or why the call gives up.
+    pub why: String,
+    #[serde(skip)]
+    pub(crate) is_workload: bool,
+}
+
+/// The figures of a traced trial.
+#[derive(Debug)]
+pub struct TracedTrial {
+    pub(crate) number: u64,
+    model: Model,
+    values: Vec<f64>,
+}
+
+impl TracedTrial {
+    /// One of the workload's metrics; `None` if this trial does not have it.
+    pub fn get(&self, metric: Metric) -> Option<f64> {
+        Some(self.values[self.model.place(metric)?]).filter(|value| !value.is_nan())
+    }
+}
+
+impl Scenario {
+    /// Runs one trial of the first compared policy, at the first point of the sweep, and shows each event to
+    /// `on_event`. With a `call`, only those of the workload's call of that number.
+    ///
+    /// ```
+    /// use retrystorm::{Metric, Runner, Scenario};
+    ///
+    /// let mut answers = Vec::new();
+    /// let trial = Scenario::load("herd")?.trace(0, Some(20), &Runner::new(), |event| {
+    ///     answers.push(event.answer.clone());
+    ///     Ok(())
+    /// })?;
+    /// assert_eq!(answers, ["429", "200", "succeeded"]);
+    /// assert_eq!(trial.get(Metric::Rejected), Some(295.0));
+    /// # Ok::<(), retrystorm::Error>(())
+    /// ```
+    pub fn trace(
+        &self,
+        trial: u64,
+        call: Option<u32>,
+        runner: &Runner,
+        mut on_event: impl FnMut(&TraceEvent) -> io::Result<()>,
+    ) -> Result<TracedTrial> {
+        let plan = Plan::new(self)?;
+        let point = plan.points()?.swap_remove(0);
+        let document = plan.at(&point)?;
+        let policy = &document.compare[0];
+        let model = plan.model(&document, &point, policy)?;
+        let mut tracer = Tracer {
+            model: &model,
+            wires: model
+                .nodes
+                .iter()
+                .map(|node| node.settings.wire())
+                .collect(),
+            only: call,
+            on_event: &mut on_event,
+            has_events: false,
+            failure: None,
+        };
+        let mut values = Vec::new();
+        let outcome = Workspace::default().run(
+            runner.trial(&model, trial).observed_by(&mut tracer),
+            &mut values,
+        );
+        if let Some(error) = tracer.failure {
+            return Err(Error::output(error));
+        }
+        outcome.map_err(|overrun| stopped(&format!("policy `{policy}`"), overrun))?;
+        let has_events = tracer.has_events;
+        let traced = TracedTrial {
+            number: trial,
+            model,
+            values,
+        };
+        if let Some(call) = call.filter(|_| !has_events) {
+            let calls = traced.get(Metric::Calls).unwrap_or_default();
+            return Err(Error::new(format!(
+                "call {call} never starts; this trial has {calls} calls, numbered from 0"
+            )));
+        }
+        Ok(traced)
+    }
+}
+
+struct Tracer<'a> {
+    model: &'a Model,
+    /// One for each node.
+    wires: Vec<Wire>,
+    only: Option<u32>,
+    on_event: &'a mut dyn FnMut(&TraceEvent) -> io::Result<()>,
+    has_events: bool,
+    failure: Option<io::Error>,
+}
+
+impl Tracer<'_> {
+    fn wants(&self, call: CallId) -> bool {
+        self.failure.is_none()
+            && self
+                .only
+                .is_none_or(|only| call.group == 0 && call.number == only)
+    }
+
+    /// The event of a call, with nothing yet said of how it ended.
+    fn event(&self, now: Nanos, call: CallId, client: u32, start: Nanos) -> TraceEvent {
+        let layer = &self.model.layers[usize::from(call.layer)];
+        TraceEvent {
+            time_s: now.as_secs(),
+            event: Traced::Call,
+            caller: layer.caller.clone(),
+            layer: layer.depth,
+            call: call.number,
+            client,
+            attempt: None,
+            start_s: start.as_secs(),
+            answer: String::new(),
+            reason: "",
+            hints: String::new(),
+            wait_s: None,
+            why: String::new(),
+            is_workload: layer.section == Section::MAIN,
+        }
+    }
+
+    fn describe_attempt(
+        &self,
+        event: &mut TraceEvent,
+        call: CallId,
+        response: Option<&Response>,
+        next: Option<Next>,
+    ) {
+        let layer = &self.model.layers[usize::from(call.layer)];
+        event.event = if layer.wraps_next {
+            Traced::Wrapped
+        } else {
+            Traced::Attempt
+        };
+        event.answer = "none".into();
+        if let Some(response) = response {
+            event.answer = response.status().to_string();
+            event.reason = response.reason().name();
+            event.hints = hints(&self.wires[layer.node], response);
+        }
+        match next {
+            Some(Next::Wait(wait, why)) => {
+                event.wait_s = Some(wait.as_secs());
+                event.why = why.describe();
+            }
+            Some(Next::GiveUp(stop)) => event.why = stop.describe().into(),
+            None => {}
+        }
+    }
+}
+
+impl Observer for Tracer<'_> {
+    fn note(&mut self, now: Nanos, note: Note) {
+        let event = match note {
+            Note::Attempt {
+                call,
+                client,
+                ordinal,
+                sent,
+                response,
+                next,
+            } if self.wants(call) => {
+                let mut event = self.event(now, call, client, sent);
+                event.attempt = Some(ordinal);
+                self.describe_attempt(&mut event, call, response, next);
+                event
+            }
+            Note::Call {
+                call,
+                client,
+                started,
+                ending,
+                stop,
+            } if self.wants(call) => {
+                let answer = match ending {
+                    Ending::Succeeded => "succeeded",
+                    Ending::GaveUp => "gave up",
+                    Ending::Unfinished => "unfinished",
+                };
+                TraceEvent {
+                    answer: answer.into(),
+                    why: stop.map_or("", Stop::describe).into(),
+                    ..self.event(now, call, client, started)
+                }
+            }
+            _ => return,
+        };
+        self.has_events = true;
+        self.failure = (self.on_event)(&event).err();
+    }
+}
+
+fn hints(wire: &Wire, response: &Response) -> String {
+    let headers = wire
+        .headers(response)
+        .into_iter()
+        .map(|(name, value)| format!("{name}: {value}"));
+    let body = wire
+        .body_fields(response)
+        .into_iter()
+        .map(|(name, value)| format!("body {name}: {value}"));
+    headers.chain(body).collect::<Vec<_>>().join("; ")
+}
