@@ -59,7 +59,7 @@ impl Slot {
     }
 }
 
-struct Entry<T> {
+struct Cell<T> {
     generation: u32,
     /// While this slot is free: the one that was freed before it.
     next_free: Option<Slot>,
@@ -67,7 +67,7 @@ struct Entry<T> {
 }
 
 pub(crate) struct Slab<T> {
-    entries: Vec<Entry<T>>,
+    entries: Vec<Cell<T>>,
     /// The slot that was freed last is used first, since it is still in the cache.
     first_free: Option<Slot>,
     len: usize,
@@ -111,7 +111,7 @@ impl<T> Slab<T> {
 
     #[inline(never)]
     fn grow(&mut self) -> usize {
-        self.entries.push(Entry {
+        self.entries.push(Cell {
             generation: 1,
             next_free: None,
             value: None,

@@ -65,9 +65,9 @@ impl fmt::Display for Status {
 
 /// One status, or a named class of them.
 #[derive(Clone, Debug, PartialEq)]
-struct Class(RangeInclusive<u16>);
+struct StatusRange(RangeInclusive<u16>);
 
-impl Class {
+impl StatusRange {
     const NAMED: [(&str, RangeInclusive<u16>); 4] = [
         ("4xx", 400..=499),
         ("5xx", 500..=599),
@@ -95,11 +95,11 @@ impl Class {
         named.map_or((*self.0.start()).into(), |(name, _)| (*name).into())
     }
 }
-setting!(Class, |_| {
-    "anyOf": [{ "type": "integer", "minimum": 400, "maximum": 599 }, { "enum": Class::NAMED.map(|(name, _)| name) }]
+setting!(StatusRange, |_| {
+    "anyOf": [{ "type": "integer", "minimum": 400, "maximum": 599 }, { "enum": StatusRange::NAMED.map(|(name, _)| name) }]
 });
 
-impl fmt::Display for Class {
+impl fmt::Display for StatusRange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.write().to_string().trim_matches('"'))
     }
@@ -108,14 +108,14 @@ impl fmt::Display for Class {
 /// A set of answers, such as `[429, "5xx", "timeout"]`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Statuses {
-    classes: Vec<Class>,
+    classes: Vec<StatusRange>,
     bits: [u64; Status::END.div_ceil(64)],
 }
 
 impl Statuses {
     pub fn of(ranges: impl IntoIterator<Item = RangeInclusive<u16>>) -> Self {
         let mut set = Self {
-            classes: ranges.into_iter().map(Class).collect(),
+            classes: ranges.into_iter().map(StatusRange).collect(),
             ..Self::default()
         };
         for code in set.classes.iter().flat_map(|class| class.0.clone()) {
@@ -134,15 +134,15 @@ impl Statuses {
     }
 
     fn read(value: &Value) -> Checked<Self> {
-        let classes: Several<Class> = read(value)?;
+        let classes: Several<StatusRange> = read(value)?;
         Ok(Self::of(classes.0.into_iter().map(|class| class.0)))
     }
 
-    fn write(&self) -> &[Class] {
+    fn write(&self) -> &[StatusRange] {
         &self.classes
     }
 }
-setting!(Statuses, |generator| { "title": "answers", "anyOf": [generator.subschema_for::<Several<Class>>()] });
+setting!(Statuses, |generator| { "title": "answers", "anyOf": [generator.subschema_for::<Several<StatusRange>>()] });
 
 impl fmt::Display for Statuses {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -150,7 +150,7 @@ impl fmt::Display for Statuses {
             &self
                 .classes
                 .iter()
-                .map(Class::to_string)
+                .map(StatusRange::to_string)
                 .collect::<Vec<_>>()
                 .join(", "),
         )
@@ -162,7 +162,7 @@ impl fmt::Display for Statuses {
 pub(crate) struct ByStatus<T> {
     pub default: T,
     /// Narrowest first, so that 503 wins over 5xx.
-    special: Vec<(Class, T)>,
+    special: Vec<(StatusRange, T)>,
 }
 
 impl<T> From<T> for ByStatus<T> {
@@ -201,7 +201,10 @@ impl<T: Copy + Serialize + DeserializeOwned> ByStatus<T> {
             .ok_or(Problem::from("needs a `default` for the other answers"))?;
         let mut special = Vec::new();
         for (name, value) in values {
-            special.push((Class::read(&name.as_str().into()).under(&[&name])?, value));
+            special.push((
+                StatusRange::read(&name.as_str().into()).under(&[&name])?,
+                value,
+            ));
         }
         special.sort_by_key(|(class, _)| class.0.len());
         Ok(Self { default, special })

@@ -108,7 +108,7 @@ impl Poisson {
 
 impl Pattern for Poisson {
     fn starts(&self, _: u64) -> Box<dyn Starts + '_> {
-        Box::new(Arrivals {
+        Box::new(ArrivalTimes {
             stretches: self.stretches(),
             current: 0,
             expected: 0.0,
@@ -169,7 +169,7 @@ impl Pattern for Poisson {
     }
 }
 
-struct Arrivals {
+struct ArrivalTimes {
     stretches: Vec<Stretch>,
     current: usize,
     /// The calls expected from the start of the current stretch to the last arrival.
@@ -177,7 +177,7 @@ struct Arrivals {
     last: Nanos,
 }
 
-impl Starts for Arrivals {
+impl Starts for ArrivalTimes {
     fn next_wave(&mut self, wave: &mut Vec<Nanos>, random: &mut Random) {
         while wave.len() < WAVE {
             self.expected += random.exponential();

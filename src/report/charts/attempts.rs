@@ -1,9 +1,10 @@
 //! Attempts over time, stacked by outcome, a panel for each policy.
 
-use super::canvas::{Area, Canvas, Key};
+use super::area::Area;
+use super::canvas::{Canvas, LegendKey};
 use super::chart::Chart;
 use super::panel::{Axis, Panel};
-use super::subjects::{Subject, Subjects};
+use super::series::{ChartData, Series};
 use crate::study::{Outcome, Timeline};
 use crate::trial::MetricUnit;
 
@@ -19,12 +20,12 @@ struct Heights {
 }
 
 impl Heights {
-    fn of(subject: &Subject, timeline: &Timeline) -> Self {
+    fn of(series: &Series, timeline: &Timeline) -> Self {
         let rate = |counts: &[u64; 4]| counts.iter().sum::<u64>() as f64 / timeline.bin.as_secs();
         Self {
             first_bar: rate(&timeline.attempts[0]),
             later_bars: timeline.attempts[1..].iter().map(rate).fold(0.0, f64::max),
-            limit: subject.recorded.sustained_rate,
+            limit: series.recorded.sustained_rate,
         }
     }
 
@@ -52,12 +53,12 @@ fn top(panels: &[Heights]) -> f64 {
     limits.fold(bars, f64::max) * 1.05
 }
 
-pub fn draw(subjects: &Subjects) -> Option<Chart> {
-    let recorded = subjects.recorded();
+pub fn draw(data: &ChartData) -> Option<Chart> {
+    let recorded = data.recorded();
     let bin = recorded.first()?.1.timeline.bin;
     let heights: Vec<_> = recorded
         .iter()
-        .map(|(subject, recording)| Heights::of(subject, recording.timeline))
+        .map(|(series, recording)| Heights::of(series, recording.timeline))
         .collect();
     let shared = top(&heights);
     let flat = heights
@@ -71,7 +72,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         .iter()
         .filter(|panel| panel.first_bar > top_of(panel))
         .map(|panel| panel.first_bar);
-    let cut = cut.reduce(f64::max).map_or(String::new(), |tallest| {
+    let cut_note = cut.reduce(f64::max).map_or(String::new(), |tallest| {
         format!(
             " First bars of up to {}/s are cut off.",
             MetricUnit::Count.show(tallest)
@@ -86,58 +87,44 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         "attempts",
         "Attempts over time",
         &format!(
-            "One trial each, since averaging erases the waves. Each bar covers {bin}.{scales}{cut}"
+            "One trial each, since averaging erases the waves. Each bar covers {bin}.{scales}{cut_note}"
         ),
     );
     let has_limit = heights.iter().any(|panel| limit_of(panel).is_some());
-    canvas.legend(
-        subjects
-            .outcomes()
-            .into_iter()
-            .chain(has_limit.then_some((Key::Dashes, "what the server sustains"))),
-    );
-    let x = Axis::time(subjects.span);
+    let mut legend = data.outcomes();
+    if has_limit {
+        legend.push((LegendKey::Dashes, "what the server sustains"));
+    }
+    canvas.legend(legend);
+    let x = Axis::time(data.span);
     let across = if recorded.len() > 6 { 2 } else { 1 };
     let height = if recorded.len() == 1 { 300.0 } else { 150.0 };
-    for (index, (area, (subject, recording))) in canvas
-        .take_grid(recorded.len(), across, height)
-        .into_iter()
-        .zip(&recorded)
-        .enumerate()
-    {
-        let is_last = index + across >= recorded.len();
-        let (area, x) = if is_last && index / across == (recorded.len() - 1) / across {
-            (
-                Area {
-                    bottom: area.bottom + 20.0,
-                    ..area
-                },
-                x.clone(),
-            )
+    let areas = canvas.take_grid(recorded.len(), across, height);
+    let last_row = (recorded.len() - 1) / across;
+    for (index, (series, recording)) in recorded.iter().enumerate() {
+        let mut area = areas[index];
+        let mut x = x.clone();
+        // Only the last row has a label under its time axis.
+        if index / across == last_row {
+            area.bottom += 20.0;
         } else {
-            (area, x.bare())
-        };
+            x = x.bare();
+        }
         let y = Axis::new("attempts/s", MetricUnit::Count, top_of(&heights[index]));
-        canvas.group(subject.policy, "", |canvas| {
+        canvas.group(series.policy, "", |canvas| {
             let panel = Panel::titled(
                 canvas,
                 area,
-                subject.policy,
-                [&subject.label, &recording.name],
+                series.policy,
+                [&series.label, &recording.name],
                 [&x, &y],
             );
-            subject.shade_trouble(canvas, &panel);
-            for (index, counts) in (0..)
-                .zip(&recording.timeline.attempts)
-                .filter(|(_, counts)| counts.iter().any(|count| *count > 0))
-            {
-                bar(
-                    canvas,
-                    &panel,
-                    subject,
-                    [index, index + 1].map(|edge| bin.times(edge).as_secs()),
-                    counts,
-                );
+            series.shade_disturbances(canvas, &panel);
+            for (number, counts) in (0..).zip(&recording.timeline.attempts) {
+                if counts.iter().any(|count| *count > 0) {
+                    let edges = [number, number + 1].map(|edge| bin.times(edge).as_secs());
+                    bar(canvas, &panel, series, edges, counts);
+                }
             }
             if let Some(limit) = limit_of(&heights[index]) {
                 panel.level(canvas, limit);
@@ -145,13 +132,13 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         });
     }
     canvas.take(20.0);
-    Some(canvas.finish(&subjects.context.footer()))
+    Some(canvas.finish(&data.context.footer()))
 }
 
 fn bar(
     canvas: &mut Canvas,
     panel: &Panel,
-    subject: &Subject,
+    series: &Series,
     [from, to]: [f64; 2],
     counts: &[u64; 4],
 ) {
@@ -180,7 +167,7 @@ fn bar(
                         right: (right - 0.5).max(left),
                         bottom,
                     },
-                    subject.colour_of(outcome),
+                    series.colour_of(outcome),
                 );
                 base += height;
             }

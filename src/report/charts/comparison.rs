@@ -1,19 +1,24 @@
 //! Each policy's load and time as bars, with the spread between trials.
 
-use super::canvas::{Area, Canvas, INK, Key, Type};
+use super::area::Area;
+use super::canvas::{Canvas, LegendKey};
 use super::chart::Chart;
+use super::colours::INK;
+use super::font::Font;
 use super::panel::{Axis, Panel};
-use super::subjects::{Subject, Subjects};
+use super::series::{ChartData, Series};
 use crate::report::figures::{listed, short_key};
 use crate::report::tables::is_cut_off;
 use crate::trial::{Metric, MetricUnit};
 
 const ROW: f64 = 30.0;
 
-pub fn draw(subjects: &Subjects) -> Option<Chart> {
-    let context = subjects.context;
-    let rows = &subjects.all;
-    rows.first()?;
+pub fn draw(data: &ChartData) -> Option<Chart> {
+    let context = data.context;
+    let rows = &data.all;
+    if rows.is_empty() {
+        return None;
+    }
     let mut metrics = vec![context.criteria.load, context.criteria.time];
     if context.judges_collapse() {
         metrics = vec![Metric::Collapsed, context.criteria.load];
@@ -51,11 +56,11 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         *floor > 0.0
             && rows
                 .iter()
-                .all(|subject| subject.row.floor_s.is_none_or(|own| own == *floor))
+                .all(|series| series.row.floor_s.is_none_or(|own| own == *floor))
     });
     if let Some(floor) = floor {
         canvas.legend([(
-            Key::Dashes,
+            LegendKey::Dashes,
             format!(
                 "floor: every call through in {}",
                 MetricUnit::Seconds.show(floor)
@@ -65,16 +70,16 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let area = canvas.take(ROW * rows.len() as f64 + 48.0);
     let gutter = rows
         .iter()
-        .map(|subject| Type::LABEL.width(&subject.label))
+        .map(|series| Font::LABEL.width(&series.label))
         .fold(0.0, f64::max)
         .min(270.0);
-    for (index, subject) in rows.iter().enumerate() {
-        let spot = (area.left + gutter, area.top + ROW * (index as f64 + 0.5));
-        canvas.group(subject.policy, &subject.label, |canvas| {
+    for (index, series) in rows.iter().enumerate() {
+        let coord = (area.left + gutter, area.top + ROW * (index as f64 + 0.5));
+        canvas.group(series.policy, &series.label, |canvas| {
             canvas.text(
-                &Type::LABEL.fit(&subject.label, gutter),
-                spot,
-                Type::LABEL.ending(),
+                &Font::LABEL.fit(&series.label, gutter),
+                coord,
+                Font::LABEL.right_aligned(),
             )
         });
     }
@@ -96,19 +101,19 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     Some(canvas.finish(&context.footer()))
 }
 
-fn bars(canvas: &mut Canvas, plot: Area, rows: &[Subject], metric: Metric, floor: Option<f64>) {
+fn bars(canvas: &mut Canvas, plot: Area, rows: &[Series], metric: Metric, floor: Option<f64>) {
     let unit = metric.unit();
-    let label = |subject: &Subject, mean: f64| {
-        let is_cut_off = is_cut_off(&subject.row.metrics, metric);
+    let label = |series: &Series, mean: f64| {
+        let is_cut_off = is_cut_off(&series.row.metrics, metric);
         format!("{}{}", if is_cut_off { "≥ " } else { "" }, unit.show(mean))
     };
     let summaries = || {
         rows.iter()
             .enumerate()
-            .filter_map(|(index, subject)| Some((index, subject, subject.row.get(metric)?)))
+            .filter_map(|(index, series)| Some((index, series, series.row.get(metric)?)))
     };
     let widest = summaries()
-        .map(|(_, subject, summary)| Type::SMALL.width(&label(subject, summary.mean)))
+        .map(|(_, series, summary)| Font::SMALL.width(&label(series, summary.mean)))
         .fold(0.0, f64::max);
     let reach = summaries()
         .map(|(.., summary)| metric.unit().spread(summary)[1].max(summary.mean))
@@ -123,16 +128,16 @@ fn bars(canvas: &mut Canvas, plot: Area, rows: &[Subject], metric: Metric, floor
         &Axis::of_metric(metric, reach),
     );
     let x = |value: f64| panel.at(value, 0.0).0;
-    for (index, subject, summary) in summaries() {
+    for (index, series, summary) in summaries() {
         let middle = plot.top + ROW * (index as f64 + 0.5);
         let [low, high] = metric.unit().spread(summary).map(x);
         let tip = format!(
             "{}: {} {}",
-            subject.label,
+            series.label,
             metric.heading(),
             unit.with_spread(summary)
         );
-        canvas.group(subject.policy, &tip, |canvas| {
+        canvas.group(series.policy, &tip, |canvas| {
             canvas.block(
                 Area {
                     left: plot.left,
@@ -140,7 +145,7 @@ fn bars(canvas: &mut Canvas, plot: Area, rows: &[Subject], metric: Metric, floor
                     right: x(summary.mean).max(plot.left + 1.0),
                     bottom: middle + 9.0,
                 },
-                subject.colour(),
+                series.colour(),
             );
             if high - low > 1.0 {
                 let ends = [
@@ -153,17 +158,17 @@ fn bars(canvas: &mut Canvas, plot: Area, rows: &[Subject], metric: Metric, floor
                 ];
                 canvas.line(&ends.map(|(x, offset)| (x, middle + offset)), INK, 1.25);
             }
-            let text = label(subject, summary.mean);
+            let text = label(series, summary.mean);
             let start = high.max(x(summary.mean)) + 6.0;
             let floor_in_the_way = floor.map(x).filter(|floor| {
-                (start - 3.0..start + Type::SMALL.width(&text) + 3.0).contains(floor)
+                (start - 3.0..start + Font::SMALL.width(&text) + 3.0).contains(floor)
             });
             canvas.text(
                 &text,
                 (floor_in_the_way.map_or(start, |floor| floor + 5.0), middle),
-                Type {
+                Font {
                     colour: INK,
-                    ..Type::SMALL
+                    ..Font::SMALL
                 },
             );
         });

@@ -1,20 +1,19 @@
 //! Calls completed over time, against the best that the limits allow.
 
-use super::canvas::{Canvas, INK, Key};
+use super::canvas::{Canvas, LegendKey};
 use super::chart::Chart;
+use super::colours::INK;
 use super::panel::{Axis, Panel};
-use super::subjects::Subjects;
+use super::series::ChartData;
 use crate::scenario::Floor;
 use crate::trial::{Metric, MetricUnit};
 
 const IDEAL_STEPS: u32 = 300;
 
-pub fn draw(subjects: &Subjects) -> Option<Chart> {
-    let context = subjects.context;
-    let recorded = subjects.recorded();
-    if !subjects.have_own_colours()
-        || context.judges_collapse()
-        || !context.happens(Metric::Succeeded)
+pub fn draw(data: &ChartData) -> Option<Chart> {
+    let context = data.context;
+    let recorded = data.recorded();
+    if !data.have_own_colours() || context.judges_collapse() || !context.happens(Metric::Succeeded)
     {
         return None;
     }
@@ -33,7 +32,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
                 .map(|step| (calls * f64::from(step) / f64::from(IDEAL_STEPS)).ceil());
             let soonest = |done: f64| Floor::bounds(context.model(), done)[0].seconds;
             done.map(|done| (soonest(done), done))
-                .filter(|(time, _)| *time <= subjects.span)
+                .filter(|(time, _)| *time <= data.span)
                 .collect()
         }
         None => Vec::new(),
@@ -43,26 +42,26 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         "Calls completed over time",
         "Successes so far, in one typical trial of each policy.",
     );
-    let keys = recorded.iter().map(|(subject, _)| {
+    let keys = recorded.iter().map(|(series, _)| {
         (
-            Key::Line(subject.colour()),
-            format!("{}{}", subject.label, subject.losses()),
+            LegendKey::Line(series.colour()),
+            format!("{}{}", series.label, series.losses()),
         )
     });
     let marks = (!ideal.is_empty())
-        .then_some((Key::Dashes, "ideal"))
+        .then_some((LegendKey::Dashes, "ideal"))
         .into_iter()
-        .chain(subjects.trouble());
+        .chain(data.disturbance_key());
     canvas.legend(keys.chain(marks.map(|(key, name)| (key, name.to_owned()))));
     let area = canvas.take(380.0);
     let panel = Panel::new(
         &mut canvas,
         area,
-        &Axis::time(subjects.span),
+        &Axis::time(data.span),
         &Axis::new("calls succeeded", MetricUnit::Count, calls * 1.03),
     );
-    recorded[0].0.shade_trouble(&mut canvas, &panel);
-    for (subject, recording) in &recorded {
+    recorded[0].0.shade_disturbances(&mut canvas, &panel);
+    for (series, recording) in &recorded {
         let timeline = &recording.timeline;
         let mut steps = vec![(0.0, 0.0)];
         for (index, done) in (0..).zip(&timeline.completed) {
@@ -78,13 +77,13 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         steps.push((end, done));
         let tip = format!(
             "{}, {}: {done} calls by {}",
-            subject.label,
+            series.label,
             recording.name,
             MetricUnit::Seconds.show(end)
         );
-        canvas.group(subject.policy, &tip, |canvas| {
-            canvas.curve(panel.path(steps), subject.colour());
-            canvas.dot(panel.at(end, done), 3.5, subject.colour());
+        canvas.group(series.policy, &tip, |canvas| {
+            canvas.curve(panel.path(steps), series.colour());
+            canvas.dot(panel.at(end, done), 3.5, series.colour());
         });
     }
     canvas.dashes(&panel.path(ideal), INK);

@@ -3,10 +3,13 @@
 use indexmap::IndexSet;
 use plotters::prelude::*;
 
-use super::canvas::{Area, Canvas, INK, Key, Type};
+use super::area::Area;
+use super::canvas::{Canvas, LegendKey};
 use super::chart::Chart;
+use super::colours::INK;
+use super::font::Font;
 use super::panel::{Axis, Panel};
-use super::subjects::Subjects;
+use super::series::ChartData;
 use super::sweep::metrics;
 use crate::report::figures::{place, short_key};
 use crate::study::Row;
@@ -26,16 +29,12 @@ fn shade(depth: f64) -> RGBColor {
     )
 }
 
-pub fn draw(subjects: &Subjects) -> Option<Chart> {
-    let context = subjects.context;
-    let rows = &subjects.context.results.rows;
-    let [down, across] = rows[0]
-        .point
-        .keys()
-        .map(|key| short_key(key, &rows[0].point))
-        .collect::<Vec<_>>()
-        .try_into()
-        .ok()?;
+pub fn draw(data: &ChartData) -> Option<Chart> {
+    let context = data.context;
+    let rows = &data.context.results.rows;
+    let point = &rows[0].point;
+    let keys: Vec<_> = point.keys().map(|key| short_key(key, point)).collect();
+    let [down, across] = keys.try_into().ok()?;
     let values = [0, 1].map(|axis| {
         let all: IndexSet<String> = rows
             .iter()
@@ -54,7 +53,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     );
     if !rows[0].requirements.is_empty() {
         canvas.legend([(
-            Key::Block(MARK.into()),
+            LegendKey::Block(MARK.into()),
             "a mark in the corner: meets the requirements",
         )]);
     }
@@ -64,11 +63,8 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let metrics = metrics(context);
     for (policy, name) in policies.iter().enumerate().take(MOST_POLICIES) {
         let height = (90.0 + 26.0 * values[0].len() as f64).min(340.0);
-        for (area, &metric) in canvas
-            .take_grid(metrics.len(), 2, height)
-            .into_iter()
-            .zip(&metrics)
-        {
+        let areas = canvas.take_grid(metrics.len(), 2, height);
+        for (area, &metric) in areas.into_iter().zip(&metrics) {
             let means = || {
                 rows.iter()
                     .filter_map(|row| row.get(metric))
@@ -130,10 +126,10 @@ fn cell(canvas: &mut Canvas, panel: &Panel, row: &Row, (x, y): (f64, f64), depth
     };
     canvas.group(None, &format!("{}: {text}", place(row)), |canvas| {
         canvas.block(area, shade(depth));
-        let style = Type {
+        let style = Font {
             size: 10.0,
             colour: if depth > 0.5 { WHITE } else { INK },
-            ..Type::SMALL.centred()
+            ..Font::SMALL.centred()
         };
         if area.height() >= 14.0 && style.width(text) + 4.0 <= area.width() {
             canvas.text(text, panel.at(x, y), style);

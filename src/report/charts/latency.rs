@@ -1,29 +1,29 @@
 //! The distribution of latency.
 
-use super::canvas::{Canvas, Key};
+use super::canvas::{Canvas, LegendKey};
 use super::chart::Chart;
 use super::panel::{Axis, Panel};
-use super::subjects::Subjects;
+use super::series::ChartData;
 use crate::trial::MetricUnit;
 
-pub fn draw(subjects: &Subjects) -> Option<Chart> {
-    let context = subjects.context;
-    let recorded = subjects.recorded();
+pub fn draw(data: &ChartData) -> Option<Chart> {
+    let context = data.context;
+    let recorded = data.recorded();
     let curves: Vec<_> = recorded
         .iter()
         .filter(|(_, recording)| !recording.timeline.latency_curve.is_empty())
         .collect();
     // In a herd every call starts at once, so this would repeat the chart of completed calls.
-    curves.first().filter(|_| {
-        subjects.have_own_colours()
-            && (context.is_open_loop() || context.model().workload().pattern.think().is_some())
-    })?;
+    let is_herd = !context.is_open_loop() && context.model().workload().pattern.think().is_none();
+    if is_herd || curves.is_empty() || !data.have_own_colours() {
+        return None;
+    }
     let subtitle = "The share of all calls that succeed within a time, in one trial. A curve that stops short of 100% has lost the rest.";
     let mut canvas = Canvas::new("latency", "Distribution of latency", subtitle);
-    canvas.legend(curves.iter().map(|(subject, recording)| {
+    canvas.legend(curves.iter().map(|(series, recording)| {
         (
-            Key::Line(subject.colour()),
-            format!("{} ({})", subject.label, recording.name),
+            LegendKey::Line(series.colour()),
+            format!("{} ({})", series.label, recording.name),
         )
     }));
     let times = || {
@@ -52,18 +52,18 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         &x,
         &Axis::new("calls", MetricUnit::Share, 1.0),
     );
-    for (subject, recording) in curves {
+    for (series, recording) in curves {
         let curve = &recording.timeline.latency_curve;
         let (slowest, share) = curve[curve.len() - 1];
         let tip = format!(
             "{}: {} succeed, within {}",
-            subject.label,
+            series.label,
             MetricUnit::Share.show(share),
             MetricUnit::Seconds.show(slowest)
         );
-        canvas.group(subject.policy, &tip, |canvas| {
-            canvas.curve(panel.path(curve.iter().copied()), subject.colour());
-            canvas.dot(panel.at(slowest, share), 3.5, subject.colour());
+        canvas.group(series.policy, &tip, |canvas| {
+            canvas.curve(panel.path(curve.iter().copied()), series.colour());
+            canvas.dot(panel.at(slowest, share), 3.5, series.colour());
         });
     }
     Some(canvas.finish(&context.footer()))

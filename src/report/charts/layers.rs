@@ -1,20 +1,22 @@
 //! How many attempts reach each service for every call.
 
-use super::canvas::{Canvas, Key};
+use super::canvas::{Canvas, LegendKey};
 use super::chart::Chart;
 use super::panel::{Axis, Panel};
-use super::subjects::{Subject, Subjects};
+use super::series::{ChartData, Series};
 use crate::trial::{Metric, MetricUnit};
 
-pub fn draw(subjects: &Subjects) -> Option<Chart> {
-    let services: Vec<&String> = subjects.all.first()?.row.services.keys().collect();
-    services.first()?;
-    let curve = |subject: &Subject| -> Vec<(f64, [f64; 3])> {
+pub fn draw(data: &ChartData) -> Option<Chart> {
+    let services: Vec<&String> = data.all.first()?.row.services.keys().collect();
+    if services.is_empty() {
+        return None;
+    }
+    let curve = |series: &Series| -> Vec<(f64, [f64; 3])> {
         let at_services = services
             .iter()
-            .map(|name| subject.row.services.get(*name)?.get(Metric::Amplification));
+            .map(|name| series.row.services.get(*name)?.get(Metric::Amplification));
         let mut points = Vec::new();
-        for (place, summary) in [subject.row.get(Metric::AttemptsPerCall)]
+        for (place, summary) in [series.row.get(Metric::AttemptsPerCall)]
             .into_iter()
             .chain(at_services)
             .enumerate()
@@ -25,10 +27,10 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         }
         points
     };
-    let curves: Vec<_> = subjects
+    let curves: Vec<_> = data
         .all
         .iter()
-        .map(|subject| (subject, curve(subject)))
+        .map(|series| (series, curve(series)))
         .collect();
     let mut canvas = Canvas::new(
         "layers",
@@ -36,17 +38,17 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         "Attempts that reach each service, per call of the workload. Bands span the 5th to 95th percentile of trials.",
     );
     // Rows of one policy share its colour, so in a sweep each row takes the next colour instead.
-    let colour = |index: usize, subject: &Subject| {
-        if subjects.have_own_colours() {
-            subject.colour()
+    let colour = |index: usize, series: &Series| {
+        if data.have_own_colours() {
+            series.colour()
         } else {
-            super::canvas::colour(Some(index))
+            super::colours::colour(Some(index))
         }
     };
-    canvas.legend(subjects.all.iter().enumerate().map(|(index, subject)| {
+    canvas.legend(data.all.iter().enumerate().map(|(index, series)| {
         (
-            Key::Line(colour(index, subject)),
-            format!("{}{}", subject.label, subject.losses()),
+            LegendKey::Line(colour(index, series)),
+            format!("{}{}", series.label, series.losses()),
         )
     }));
     let names = ["server".to_owned()]
@@ -61,20 +63,20 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     );
     let area = canvas.take(360.0);
     let panel = Panel::new(&mut canvas, area, &Axis::of_names("layer", names), &y);
-    for (index, (subject, curve)) in curves.iter().enumerate() {
-        canvas.group(subject.policy, &subject.label, |canvas| {
-            panel.band(canvas, curve, colour(index, subject));
+    for (index, (series, curve)) in curves.iter().enumerate() {
+        canvas.group(series.policy, &series.label, |canvas| {
+            panel.band(canvas, curve, colour(index, series));
             for (place, [_, mean, _]) in curve {
                 let tip = format!(
                     "{}: {} attempts per call",
-                    subject.label,
+                    series.label,
                     MetricUnit::Ratio.show(*mean)
                 );
                 canvas.group(None, &tip, |canvas| {
-                    canvas.dot(panel.at(*place, *mean), 4.0, colour(index, subject))
+                    canvas.dot(panel.at(*place, *mean), 4.0, colour(index, series))
                 });
             }
         });
     }
-    Some(canvas.finish(&subjects.context.footer()))
+    Some(canvas.finish(&data.context.footer()))
 }

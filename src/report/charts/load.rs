@@ -2,17 +2,19 @@
 
 use plotters::prelude::*;
 
-use super::canvas::{Area, Canvas, INK, Key, MUTED};
+use super::area::Area;
+use super::canvas::{Canvas, LegendKey};
 use super::chart::Chart;
+use super::colours::{INK, MUTED};
 use super::panel::{Axis, Panel};
-use super::subjects::Subjects;
+use super::series::ChartData;
 use crate::study::Timeline;
 use crate::trial::{Metric, MetricUnit};
 
 const OFFERED: RGBColor = RGBColor(0x9a, 0xa3, 0xad);
 
 /// A value for each whole bin, at its middle.
-fn series(timeline: &Timeline, span: f64, value: impl Fn(usize) -> f64) -> Vec<(f64, f64)> {
+fn per_bin(timeline: &Timeline, span: f64, value: impl Fn(usize) -> f64) -> Vec<(f64, f64)> {
     let bin = timeline.bin.as_secs();
     (0..timeline.started.len())
         .filter(|index| (index + 1) as f64 * bin <= span * 1.0001)
@@ -20,17 +22,18 @@ fn series(timeline: &Timeline, span: f64, value: impl Fn(usize) -> f64) -> Vec<(
         .collect()
 }
 
-pub fn draw(subjects: &Subjects) -> Option<Chart> {
-    let context = subjects.context;
-    let recorded = subjects.recorded();
-    let span = subjects.span;
-    recorded
-        .first()
-        .filter(|_| context.is_open_loop() || context.happens(Metric::QueueMax))?;
+pub fn draw(data: &ChartData) -> Option<Chart> {
+    let context = data.context;
+    let recorded = data.recorded();
+    let span = data.span;
+    let has_load = context.is_open_loop() || context.happens(Metric::QueueMax);
+    if recorded.is_empty() || !has_load {
+        return None;
+    }
     let timelines = || {
         recorded
             .iter()
-            .flat_map(|(subject, _)| &subject.recordings)
+            .flat_map(|(series, _)| &series.recordings)
             .map(|recording| recording.timeline)
     };
     let highest = timelines().flat_map(|timeline| {
@@ -48,24 +51,22 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         .copied()
         .unwrap_or(0) as f64;
     let subtitle = "Offered load is every attempt sent. Goodput is the calls that succeed.";
-    let mut canvas = Canvas::new(
-        "load",
-        if deepest > 0.0 {
-            "Load, goodput and queue over time"
-        } else {
-            "Load and goodput over time"
-        },
-        subtitle,
-    );
+    let has_queue = deepest > 0.0;
+    let title = if has_queue {
+        "Load, goodput and queue over time"
+    } else {
+        "Load and goodput over time"
+    };
+    let mut canvas = Canvas::new("load", title, subtitle);
     let keys = [
-        (Key::Line(OFFERED), "offered load"),
-        (Key::Dashes, "new calls"),
+        (LegendKey::Line(OFFERED), "offered load"),
+        (LegendKey::Dashes, "new calls"),
         (
-            Key::Line(recorded[0].0.colour()),
+            LegendKey::Line(recorded[0].0.colour()),
             "goodput (the policy's colour)",
         ),
     ];
-    canvas.legend(keys.into_iter().chain(subjects.trouble()));
+    canvas.legend(keys.into_iter().chain(data.disturbance_key()));
     let x = Axis::time(span);
     let rates = Axis::new(
         "per second",
@@ -75,53 +76,44 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     let depths = Axis::new("queued", MetricUnit::Count, deepest * 1.05);
     // A pair of fates keeps to one row.
     let mut cells = Vec::new();
-    for (subject, _) in &recorded {
-        if subject.recordings.len() == 2 && cells.len() % 2 == 1 {
+    for (series, _) in &recorded {
+        if series.recordings.len() == 2 && cells.len() % 2 == 1 {
             cells.push(None);
         }
         cells.extend(
-            subject
+            series
                 .recordings
                 .iter()
-                .map(|recording| Some((*subject, recording))),
+                .map(|recording| Some((*series, recording))),
         );
     }
-    let areas = canvas.take_grid(
-        cells.len(),
-        cells.len().min(2),
-        if deepest > 0.0 { 280.0 } else { 220.0 },
-    );
-    for (area, (subject, recording)) in areas
-        .into_iter()
-        .zip(cells)
-        .filter_map(|(area, cell)| Some((area, cell?)))
-    {
+    let height = if has_queue { 280.0 } else { 220.0 };
+    let areas = canvas.take_grid(cells.len(), cells.len().min(2), height);
+    for (area, cell) in areas.into_iter().zip(cells) {
+        let Some((series, recording)) = cell else {
+            continue;
+        };
         let timeline = recording.timeline;
         let rate = |count: &dyn Fn(usize) -> u64| {
-            series(timeline, span, |index| {
+            per_bin(timeline, span, |index| {
                 count(index) as f64 / timeline.bin.as_secs()
             })
         };
-        let (upper, upper_x) = if deepest > 0.0 {
-            (
-                Area {
-                    bottom: area.bottom - 110.0,
-                    ..area
-                },
-                x.bare(),
-            )
-        } else {
-            (area, x.clone())
-        };
-        canvas.group(subject.policy, "", |canvas| {
+        let mut upper = area;
+        let mut upper_x = x.clone();
+        if has_queue {
+            upper.bottom -= 110.0;
+            upper_x = x.bare();
+        }
+        canvas.group(series.policy, "", |canvas| {
             let panel = Panel::titled(
                 canvas,
                 upper,
-                subject.policy,
-                [&subject.label, &recording.name],
+                series.policy,
+                [&series.label, &recording.name],
                 [&upper_x, &rates],
             );
-            subject.shade_trouble(canvas, &panel);
+            series.shade_disturbances(canvas, &panel);
             let curves = [
                 (
                     "offered load",
@@ -131,7 +123,7 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
                 (
                     "goodput",
                     rate(&|index| timeline.succeeded[index]),
-                    subject.colour(),
+                    series.colour(),
                 ),
             ];
             canvas.dashes(&panel.path(rate(&|index| timeline.started[index])), INK);
@@ -142,34 +134,27 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
                     canvas.line(&panel.path(curve), colour, 2.0)
                 });
             }
-            if deepest > 0.0 {
-                let panel = Panel::new(
-                    canvas,
-                    Area {
-                        top: upper.bottom,
-                        ..area
-                    },
-                    &x,
-                    &depths,
-                );
-                subject.shade_trouble(canvas, &panel);
-                let depth = series(timeline, span, |index| timeline.queue[index] as f64);
-                let ends = [depth.last(), depth.first()]
-                    .into_iter()
-                    .flatten()
-                    .map(|(time, _)| (*time, 0.0));
-                let tip = format!(
-                    "at most {} queued",
-                    timeline.queue.iter().max().unwrap_or(&0)
-                );
-                canvas.group(None, &tip, |canvas| {
-                    canvas.shape(
-                        &panel.path(depth.iter().copied().chain(ends)),
-                        MUTED.mix(0.6),
-                    )
-                });
+            if has_queue {
+                let lower = Area {
+                    top: upper.bottom,
+                    ..area
+                };
+                let panel = Panel::new(canvas, lower, &x, &depths);
+                series.shade_disturbances(canvas, &panel);
+                queue_depth(canvas, &panel, timeline, span);
             }
         });
     }
     Some(canvas.finish(&context.footer()))
+}
+
+fn queue_depth(canvas: &mut Canvas, panel: &Panel, timeline: &Timeline, span: f64) {
+    let mut outline = per_bin(timeline, span, |index| timeline.queue[index] as f64);
+    if let (Some(&(first, _)), Some(&(last, _))) = (outline.first(), outline.last()) {
+        outline.extend([(last, 0.0), (first, 0.0)]);
+    }
+    let deepest = timeline.queue.iter().max().unwrap_or(&0);
+    canvas.group(None, &format!("at most {deepest} queued"), |canvas| {
+        canvas.shape(&panel.path(outline), MUTED.mix(0.6))
+    });
 }

@@ -4,7 +4,10 @@ use plotters::coord::ranged1d::Ranged;
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 
-use super::canvas::{Area, Canvas, INK, MUTED, RULE, Spot, Type, colour};
+use super::area::{Area, Coord};
+use super::canvas::Canvas;
+use super::colours::{INK, MUTED, RULE, colour};
+use super::font::Font;
 use crate::trial::{Metric, MetricUnit};
 
 #[derive(Clone)]
@@ -90,10 +93,9 @@ impl Axis {
     }
 
     /// Logarithmic as soon as the `values` span a factor of ten.
-    pub fn or_logarithmic(self, values: impl Iterator<Item = f64>) -> Self {
-        let (least, most) = values.fold((f64::INFINITY, 0.0), |(least, most), value| {
-            (least.min(value), value.max(most))
-        });
+    pub fn or_logarithmic(self, values: impl Iterator<Item = f64> + Clone) -> Self {
+        let least = values.clone().fold(f64::INFINITY, f64::min);
+        let most = values.fold(0.0, f64::max);
         if least > 0.0 && most > 10.0 * least && !self.is_logarithmic {
             self.between(least / 1.2, most * 1.2, true)
         } else {
@@ -152,11 +154,13 @@ impl Axis {
             RangedCoordf64::from(low..high).key_points(most.max(3))
         };
         let label = |tick: f64| {
-            let (factor, suffix) = MetricUnit::Count.scale(if self.is_logarithmic || tick == 0.0 {
+            let magnitude = if self.is_logarithmic || tick == 0.0 {
                 tick
             } else {
                 high
-            });
+            };
+            let (factor, suffix) = MetricUnit::Count.scale(magnitude);
+            // Adding zero turns -0 into 0.
             format!("{}{suffix}", (tick * factor * 1e6).round() / 1e6 + 0.0)
         };
         ticks
@@ -179,7 +183,7 @@ impl Panel {
             .named
             .iter()
             .flatten()
-            .map(|(_, name)| Type::SMALL.width(name))
+            .map(|(_, name)| Font::SMALL.width(name))
             .fold(0.0, f64::max);
         let gutter = names.clamp(34.0, (area.width() * 0.3).max(34.0));
         let below = if x.label.is_empty() { 24.0 } else { 44.0 };
@@ -200,21 +204,21 @@ impl Panel {
             if last - at >= 14.0 {
                 canvas.line(&[(plot.left, at), (plot.right, at)], RULE, 1.0);
                 canvas.text(
-                    &Type::SMALL.fit(&label, gutter + 4.0),
+                    &Font::SMALL.fit(&label, gutter + 4.0),
                     (plot.left - 6.0, at),
-                    Type::SMALL.ending(),
+                    Font::SMALL.right_aligned(),
                 );
                 last = at;
             }
         }
-        let upright = Type {
-            upright: true,
-            ..Type::SMALL.centred()
+        let rotated = Font {
+            is_rotated: true,
+            ..Font::SMALL.centred()
         };
         canvas.text(
-            &upright.fit(&y.label, plot.height() + 24.0),
+            &rotated.fit(&y.label, plot.height() + 24.0),
             (area.left + 5.0, f64::midpoint(plot.top, plot.bottom)),
-            upright,
+            rotated,
         );
         panel.draw_x(canvas);
         panel
@@ -249,10 +253,14 @@ impl Panel {
             },
             colour(policy),
         );
-        let note = Type::SMALL.fit(note, area.width() * 0.62);
-        let title = Type::STRONG.fit(title, area.width() - 34.0 - Type::SMALL.width(&note));
-        canvas.text(&title, (area.left + 16.0, middle), Type::STRONG);
-        canvas.text(&note, (area.right - 8.0, middle), Type::SMALL.ending());
+        let note = Font::SMALL.fit(note, area.width() * 0.62);
+        let title = Font::STRONG.fit(title, area.width() - 34.0 - Font::SMALL.width(&note));
+        canvas.text(&title, (area.left + 16.0, middle), Font::STRONG);
+        canvas.text(
+            &note,
+            (area.right - 8.0, middle),
+            Font::SMALL.right_aligned(),
+        );
         Self::new(
             canvas,
             Area {
@@ -266,7 +274,7 @@ impl Panel {
 
     fn draw_x(&self, canvas: &mut Canvas) {
         let plot = self.plot;
-        let style = Type::SMALL.centred();
+        let style = Font::SMALL.centred();
         canvas.line(
             &[(plot.left, plot.bottom), (plot.right, plot.bottom)],
             MUTED,
@@ -297,14 +305,14 @@ impl Panel {
     }
 
     /// Where a pair of values is drawn. Values past an axis stay at its end.
-    pub fn at(&self, x: f64, y: f64) -> Spot {
+    pub fn at(&self, x: f64, y: f64) -> Coord {
         (
             self.plot.left + self.x.share(x) * self.plot.width(),
             self.plot.bottom - self.y.share(y) * self.plot.height(),
         )
     }
 
-    pub fn path(&self, values: impl IntoIterator<Item = Spot>) -> Vec<Spot> {
+    pub fn path(&self, values: impl IntoIterator<Item = Coord>) -> Vec<Coord> {
         values.into_iter().map(|(x, y)| self.at(x, y)).collect()
     }
 
@@ -328,13 +336,9 @@ impl Panel {
     /// A line through `points`, each an x and its low, middle and high y, with a band around it.
     pub fn band(&self, canvas: &mut Canvas, points: &[(f64, [f64; 3])], colour: RGBColor) {
         let edge = |which: usize| self.path(points.iter().map(|(x, ys)| (*x, ys[which])));
-        canvas.shape(
-            &edge(0)
-                .into_iter()
-                .chain(edge(2).into_iter().rev())
-                .collect::<Vec<_>>(),
-            colour.mix(0.18),
-        );
+        let mut outline = edge(0);
+        outline.extend(edge(2).into_iter().rev());
+        canvas.shape(&outline, colour.mix(0.18));
         canvas.curve(edge(1), colour);
     }
 }

@@ -2,8 +2,9 @@
 
 use plotters::prelude::*;
 
-use super::canvas::{Canvas, INK, Key, colour};
+use super::canvas::{Canvas, LegendKey};
 use super::chart::Chart;
+use super::colours::{INK, colour};
 use super::panel::{Axis, Panel};
 use super::sweep::measured;
 use crate::study::{Tipping, Tuned};
@@ -22,7 +23,7 @@ pub fn pareto(searches: &[Tuned], footer: &str) -> Chart {
         searches
             .iter()
             .enumerate()
-            .map(|(index, tuned)| (Key::Line(colour(Some(index))), &tuned.policy)),
+            .map(|(index, tuned)| (LegendKey::Line(colour(Some(index))), &tuned.policy)),
     );
     let all = || {
         searches
@@ -68,30 +69,21 @@ pub fn pareto(searches: &[Tuned], footer: &str) -> Chart {
                 .iter()
                 .map(|(key, value)| format!("{key} = {value}"))
                 .collect();
-            let spot = panel.at(candidate.time_s, candidate.load);
-            canvas.group(
-                None,
-                &format!(
-                    "{}; {} lost",
-                    settings.join(", "),
-                    MetricUnit::Count.show(candidate.lost)
-                ),
-                |canvas| {
-                    if rank == 0 {
-                        canvas.dot(spot, 8.0, INK);
-                        canvas.dot(spot, 6.0, WHITE);
-                    }
-                    canvas.dot(
-                        spot,
-                        3.0,
-                        colour.mix(if candidate.meets_requirements {
-                            0.9
-                        } else {
-                            0.25
-                        }),
-                    );
-                },
-            );
+            let coord = panel.at(candidate.time_s, candidate.load);
+            let lost = MetricUnit::Count.show(candidate.lost);
+            let tip = format!("{}; {lost} lost", settings.join(", "));
+            let opacity = if candidate.meets_requirements {
+                0.9
+            } else {
+                0.25
+            };
+            canvas.group(None, &tip, |canvas| {
+                if rank == 0 {
+                    canvas.dot(coord, 8.0, INK);
+                    canvas.dot(coord, 6.0, WHITE);
+                }
+                canvas.dot(coord, 3.0, colour.mix(opacity));
+            });
         }
     }
     canvas.finish(footer)
@@ -105,11 +97,13 @@ pub fn tipping(searches: &[Tipping], footer: &str) -> Chart {
         &format!("Collapse against {key}"),
         "Each dot is a value that the search tried. Bands are 95% Wilson intervals.",
     );
-    let keys = searches
-        .iter()
-        .enumerate()
-        .map(|(index, tipping)| (Key::Line(colour(Some(index))), tipping.policy.as_str()));
-    canvas.legend(keys.chain([(Key::Dashes, "the risk that counts as tipped")]));
+    let keys = searches.iter().enumerate().map(|(index, tipping)| {
+        (
+            LegendKey::Line(colour(Some(index))),
+            tipping.policy.as_str(),
+        )
+    });
+    canvas.legend(keys.chain([(LegendKey::Dashes, "the risk that counts as tipped")]));
     let values: Vec<_> = searches
         .iter()
         .flat_map(|tipping| &tipping.probes)
@@ -126,20 +120,16 @@ pub fn tipping(searches: &[Tipping], footer: &str) -> Chart {
     panel.level(&mut canvas, risk);
     let mut sizes = sizes.into_iter();
     for (index, tipping) in searches.iter().enumerate() {
-        let chances = tipping.probes.iter().map(|probe| {
-            (
-                probe.collapsed.mean,
-                probe.collapsed.ci95.unwrap_or([0.0, 1.0]),
-            )
-        });
-        let band: Vec<_> = chances
-            .zip(&mut sizes)
-            .map(|((mean, [low, high]), size)| (size, [low, mean, high]))
-            .collect();
-        panel.band(&mut canvas, &band, colour(Some(index)));
-        band.iter().for_each(|(size, [_, mean, _])| {
-            canvas.dot(panel.at(*size, *mean), 3.0, colour(Some(index)))
-        });
+        let colour = colour(Some(index));
+        let mut band = Vec::new();
+        for (probe, size) in tipping.probes.iter().zip(&mut sizes) {
+            let [low, high] = probe.collapsed.ci95.unwrap_or([0.0, 1.0]);
+            band.push((size, [low, probe.collapsed.mean, high]));
+        }
+        panel.band(&mut canvas, &band, colour);
+        for (size, [_, mean, _]) in band {
+            canvas.dot(panel.at(size, mean), 3.0, colour);
+        }
     }
     canvas.finish(footer)
 }

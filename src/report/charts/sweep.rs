@@ -3,15 +3,17 @@
 use plotters::prelude::*;
 use serde_json::Value;
 
-use super::canvas::{Canvas, Key, colour};
+use super::canvas::{Canvas, LegendKey};
 use super::chart::Chart;
+use super::colours::colour;
 use super::panel::{Axis, Panel};
-use super::subjects::Subjects;
+use super::series::ChartData;
 use crate::report::context::Context;
 use crate::report::figures::{place, quantities};
-use crate::scenario::Scale;
+use crate::scenario::{Scale, VARIANT};
 use crate::study::Row;
 use crate::trial::{Metric, MetricUnit};
+use crate::units::Nanos;
 
 pub const SAFE: RGBAColor = RGBAColor(0x00, 0x9e, 0x73, 0.12);
 /// Past this many points, a curve has no dots and shows only some of its points.
@@ -35,25 +37,21 @@ pub fn metrics(context: &Context) -> Vec<Metric> {
 /// The axis of a varied key, and where on it each value is. `None` if the values are not quantities.
 pub fn measured(key: &str, values: &[&Value]) -> Option<(Axis, Vec<f64>)> {
     let (scale, sizes) = quantities(key, values.iter().copied())?;
-    let (low, high) = sizes
-        .iter()
-        .fold((f64::INFINITY, f64::MIN), |(low, high), size| {
-            (low.min(*size), high.max(*size))
-        });
+    let low = sizes.iter().copied().fold(f64::INFINITY, f64::min);
+    let high = sizes.iter().copied().fold(f64::MIN, f64::max);
     let axis = match scale {
         Scale::Duration => Axis::new(key, MetricUnit::Seconds, high),
         Scale::Percent => Axis::new(&format!("{key} (%)"), MetricUnit::Count, high),
-        Scale::Rate(period) => Axis::new(
-            &format!("{key} (per {period})").replace("per 1s", "per second"),
-            MetricUnit::Count,
-            high,
-        ),
+        Scale::Rate(period) if period == Nanos::SECOND => {
+            Axis::new(&format!("{key} (per second)"), MetricUnit::Count, high)
+        }
+        Scale::Rate(period) => Axis::new(&format!("{key} (per {period})"), MetricUnit::Count, high),
         Scale::Whole | Scale::Real => Axis::new(key, MetricUnit::Count, high),
     };
     let mut ordered = sizes.clone();
     ordered.sort_by(f64::total_cmp);
-    let is_logarithmic =
-        low > 0.0 && high >= 20.0 * low && ordered[(ordered.len() - 1) / 2] < 0.3 * high;
+    let median = ordered[(ordered.len() - 1) / 2];
+    let is_logarithmic = low > 0.0 && high >= 20.0 * low && median < 0.3 * high;
     let pad = (high - low) * 0.02;
     let axis = if is_logarithmic {
         axis.between(low / 1.1, high * 1.1, true)
@@ -63,34 +61,32 @@ pub fn measured(key: &str, values: &[&Value]) -> Option<(Axis, Vec<f64>)> {
     Some((axis, sizes))
 }
 
-pub fn draw(subjects: &Subjects) -> Option<Chart> {
-    let context = subjects.context;
+/// An axis with a place for each point, for a key whose values have no order.
+fn named(key: &str, points: &[&[Row]]) -> (Axis, Vec<f64>) {
+    let names = points
+        .iter()
+        .filter_map(|rows| rows[0].point().next())
+        .map(|(_, value)| value)
+        .collect();
+    let places = (0..points.len()).map(|place| place as f64).collect();
+    (Axis::of_names(key, names), places)
+}
+
+pub fn draw(data: &ChartData) -> Option<Chart> {
+    let context = data.context;
     let points: Vec<&[Row]> = context.results.by_point().collect();
-    let (key, _) = points[0][0]
-        .point
-        .first()
-        .filter(|_| points[0][0].point.len() == 1 && points.len() > 1)?;
-    let numeric = measured(
-        key,
-        &points
-            .iter()
-            .filter_map(|rows| rows[0].point.get(key))
-            .collect::<Vec<_>>(),
-    );
+    let first = &points[0][0].point;
+    if first.len() != 1 || points.len() < 2 {
+        return None;
+    }
+    let (key, _) = first.first()?;
+    let values: Vec<_> = points
+        .iter()
+        .filter_map(|rows| rows[0].point.get(key))
+        .collect();
+    let numeric = measured(key, &values);
     let is_numeric = numeric.is_some();
-    let names = || {
-        points
-            .iter()
-            .filter_map(|rows| rows[0].point().next())
-            .map(|(_, value)| value)
-            .collect()
-    };
-    let (x, places) = numeric.unwrap_or_else(|| {
-        (
-            Axis::of_names(key, names()),
-            (0..points.len()).map(|place| place as f64).collect(),
-        )
-    });
+    let (x, places) = numeric.unwrap_or_else(|| named(key, &points));
     let mut points: Vec<_> = places.into_iter().zip(points).collect();
     points.sort_by(|a, b| a.0.total_cmp(&b.0));
     let policies = points[0].1;
@@ -106,24 +102,26 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     } else {
         ""
     };
+    let title = if key == VARIANT {
+        "The variants compared".into()
+    } else {
+        format!("The effect of {key}")
+    };
     let mut canvas = Canvas::new(
         "sweep",
-        &if key == "variant" {
-            "The variants compared".into()
-        } else {
-            format!("The effect of {key}")
-        },
+        &title,
         &format!("{spans} the 5th to 95th percentile of trials{wilson}."),
     );
     let has_requirements = !policies[0].requirements.is_empty();
     let keys = policies
         .iter()
         .enumerate()
-        .map(|(index, row)| (Key::Line(colour(Some(index))), row.policy.as_str()));
-    canvas.legend(keys.chain(has_requirements.then_some((
-        Key::Block(SAFE),
+        .map(|(index, row)| (LegendKey::Line(colour(Some(index))), row.policy.as_str()));
+    let safe = (
+        LegendKey::Block(SAFE),
         "safe: every policy meets the requirements",
-    ))));
+    );
+    canvas.legend(keys.chain(has_requirements.then_some(safe)));
     let areas = if is_numeric {
         canvas.take_grid(metrics.len(), 2, 290.0)
     } else {
@@ -135,15 +133,10 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
             .rows
             .iter()
             .filter_map(|row| row.get(metric));
-        let panel = Panel::new(
-            &mut canvas,
-            area,
-            &x,
-            &Axis::of_metric(
-                metric,
-                summaries.flat_map(|summary| [summary.mean, metric.unit().spread(summary)[1]]),
-            ),
-        );
+        let heights =
+            summaries.flat_map(|summary| [summary.mean, metric.unit().spread(summary)[1]]);
+        let y = Axis::of_metric(metric, heights);
+        let panel = Panel::new(&mut canvas, area, &x, &y);
         if has_requirements {
             shade_safe(&mut canvas, &panel, &points);
         }
@@ -160,9 +153,11 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
 
 fn shade_safe(canvas: &mut Canvas, panel: &Panel, points: &[(f64, &[Row])]) {
     let is_safe = |index: &usize| points[*index].1.iter().all(Row::meets_requirements);
-    let between = |a: Option<usize>, b: usize, beyond: f64| {
-        a.and_then(|a| points.get(a))
-            .map_or(beyond, |(x, _)| points[b].0 + (x - points[b].0) * 0.15)
+    // The shade reaches a little towards a neighbouring point, and to the edge if there is none.
+    let towards = |from: usize, neighbour: Option<usize>| {
+        let (neighbour_x, _) = points.get(neighbour?)?;
+        let (x, _) = points[from];
+        Some(x + (neighbour_x - x) * 0.15)
     };
     let indices: Vec<usize> = (0..points.len()).collect();
     for run in indices
@@ -171,14 +166,9 @@ fn shade_safe(canvas: &mut Canvas, panel: &Panel, points: &[(f64, &[Row])]) {
     {
         let first = run[0];
         let last = run[run.len() - 1];
-        panel.shade(
-            canvas,
-            [
-                between(first.checked_sub(1), first, f64::MIN),
-                between(Some(last + 1), last, f64::MAX),
-            ],
-            SAFE,
-        );
+        let left = towards(first, first.checked_sub(1)).unwrap_or(f64::MIN);
+        let right = towards(last, Some(last + 1)).unwrap_or(f64::MAX);
+        panel.shade(canvas, [left, right], SAFE);
     }
 }
 
@@ -191,57 +181,41 @@ fn curve(
     metric: Metric,
     nudge: Option<f64>,
 ) {
-    let shown = points.iter().step_by(points.len().div_ceil(MOST_VERTICES));
-    let shown: Vec<_> = shown
-        .filter_map(|(x, rows)| {
-            Some((
-                x + nudge.unwrap_or(0.0),
-                rows.get(policy)?,
-                rows.get(policy)?.get(metric)?,
-            ))
-        })
-        .collect();
-    let band: Vec<_> = shown
-        .iter()
-        .map(|(x, _, summary)| {
-            (
-                *x,
-                [
-                    metric.unit().spread(summary)[0],
-                    summary.mean,
-                    metric.unit().spread(summary)[1],
-                ],
-            )
-        })
-        .collect();
-    if nudge.is_none() {
-        panel.band(canvas, &band, colour(Some(policy)));
-    }
-    for ((x, row, summary), (_, [low, mean, high])) in shown
-        .iter()
-        .zip(&band)
-        .filter(|_| points.len() <= MOST_DOTS || nudge.is_some())
-    {
-        let tip = format!(
+    let colour = colour(Some(policy));
+    let mut band = Vec::new();
+    let mut tips = Vec::new();
+    for (x, rows) in points.iter().step_by(points.len().div_ceil(MOST_VERTICES)) {
+        let Some(row) = rows.get(policy) else {
+            continue;
+        };
+        let Some(summary) = row.get(metric) else {
+            continue;
+        };
+        let [low, high] = metric.unit().spread(summary);
+        band.push((x + nudge.unwrap_or(0.0), [low, summary.mean, high]));
+        tips.push(format!(
             "{}, {}: {} {}",
             row.policy,
             place(row),
             metric.heading(),
             metric.unit().with_spread(summary)
-        );
+        ));
+    }
+    let is_joined = nudge.is_none();
+    if is_joined {
+        panel.band(canvas, &band, colour);
+        if points.len() > MOST_DOTS {
+            return;
+        }
+    }
+    for ((x, [low, mean, high]), tip) in band.into_iter().zip(tips) {
         canvas.group(None, &tip, |canvas| {
-            if nudge.is_some() {
-                canvas.line(
-                    &panel.path([(*x, *low), (*x, *high)]),
-                    colour(Some(policy)),
-                    2.0,
-                );
+            if is_joined {
+                canvas.dot(panel.at(x, mean), 3.0, colour);
+            } else {
+                canvas.line(&panel.path([(x, low), (x, high)]), colour, 2.0);
+                canvas.dot(panel.at(x, mean), 4.5, colour);
             }
-            canvas.dot(
-                panel.at(*x, *mean),
-                if nudge.is_some() { 4.5 } else { 3.0 },
-                colour(Some(policy)),
-            );
         });
     }
 }

@@ -1,30 +1,32 @@
 //! Load against time, a labelled point for each policy.
 
-use super::canvas::{Area, Canvas, Key, MUTED, Spot, Type};
+use super::area::{Area, Coord};
+use super::canvas::{Canvas, LegendKey};
 use super::chart::Chart;
+use super::colours::MUTED;
+use super::font::Font;
 use super::panel::{Axis, Panel};
-use super::subjects::Subjects;
+use super::series::ChartData;
 use crate::trial::MetricUnit;
 
-pub fn draw(subjects: &Subjects) -> Option<Chart> {
-    let context = subjects.context;
+pub fn draw(data: &ChartData) -> Option<Chart> {
+    let context = data.context;
     let load = context.criteria.load;
     let time = context.criteria.time;
-    let points: Vec<_> = subjects
+    let points: Vec<_> = data
         .all
         .iter()
-        .filter_map(|subject| Some((subject, subject.row.get(time)?, subject.row.get(load)?)))
+        .filter_map(|series| Some((series, series.row.get(time)?, series.row.get(load)?)))
         .collect();
-    points.first()?;
-    let mut title = format!(
-        "{} against {}",
-        load.heading(),
-        if context.is_open_loop() {
-            "p99 latency"
-        } else {
-            "completion time"
-        }
-    );
+    if points.is_empty() {
+        return None;
+    }
+    let time_name = if context.is_open_loop() {
+        "p99 latency"
+    } else {
+        "completion time"
+    };
+    let mut title = format!("{} against {time_name}", load.heading());
     title[..1].make_ascii_uppercase();
     let mut canvas = Canvas::new(
         "tradeoff",
@@ -35,9 +37,9 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         .0
         .row
         .floor_s
-        .filter(|floor| *floor > 0.0 && subjects.have_own_colours());
+        .filter(|floor| *floor > 0.0 && data.have_own_colours());
     if floor.is_some() {
-        canvas.legend([(Key::Dashes, "floor")]);
+        canvas.legend([(LegendKey::Dashes, "floor")]);
     }
     let x = Axis::of_metric(
         time,
@@ -58,8 +60,8 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
     if let Some((at, _)) = floor.map(|floor| panel.at(floor, 0.0)) {
         canvas.dashes(&[(at, panel.plot.top), (at, panel.plot.bottom)], MUTED);
     }
-    for (subject, time_of, load_of) in &points {
-        let spot = panel.at(time_of.mean, load_of.mean);
+    for (series, time_of, load_of) in &points {
+        let coord = panel.at(time_of.mean, load_of.mean);
         let arms = [
             [(time_of.p5, load_of.mean), (time_of.p95, load_of.mean)],
             [(time_of.mean, load_of.p5), (time_of.mean, load_of.p95)],
@@ -67,17 +69,18 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         .map(|arm| panel.path(arm));
         let tip = format!(
             "{}: {}, {} {}",
-            subject.label,
+            series.label,
             MetricUnit::Seconds.show(time_of.mean),
             MetricUnit::Count.show(load_of.mean),
             load.heading()
         );
-        canvas.group(subject.policy, &tip, |canvas| {
-            arms.iter()
-                .for_each(|arm| canvas.line(arm, subject.colour(), 1.5));
-            canvas.dot(spot, 5.5, subject.colour());
+        canvas.group(series.policy, &tip, |canvas| {
+            for arm in &arms {
+                canvas.line(arm, series.colour(), 1.5);
+            }
+            canvas.dot(coord, 5.5, series.colour());
         });
-        taken.push(around(spot, 7.0, 7.0));
+        taken.push(around(coord, 7.0, 7.0));
         taken.extend(arms.iter().map(|arm| Area {
             left: arm[0].0 - 1.0,
             top: arm[1].1 - 1.0,
@@ -86,37 +89,37 @@ pub fn draw(subjects: &Subjects) -> Option<Chart> {
         }));
     }
     let mut labels = Vec::new();
-    for (subject, time_of, load_of) in &points {
+    for (series, time_of, load_of) in &points {
         let text = format!(
             "{}{}",
-            Type::LABEL.fit(&subject.label, 250.0),
-            subject.losses()
+            Font::LABEL.fit(&series.label, 250.0),
+            series.losses()
         );
-        let spot = panel.at(time_of.mean, load_of.mean);
-        let label = free_place(spot, Type::LABEL.width(&text), panel.plot, &taken);
+        let coord = panel.at(time_of.mean, load_of.mean);
+        let label = free_place(coord, Font::LABEL.width(&text), panel.plot, &taken);
         let nearest = (
-            spot.0.clamp(label.left, label.right),
-            spot.1.clamp(label.top, label.bottom),
+            coord.0.clamp(label.left, label.right),
+            coord.1.clamp(label.top, label.bottom),
         );
-        if (nearest.0 - spot.0).abs() + (nearest.1 - spot.1).abs() > 16.0 {
-            canvas.group(subject.policy, "", |canvas| {
-                canvas.line(&[spot, nearest], subject.colour(), 0.75)
+        if (nearest.0 - coord.0).abs() + (nearest.1 - coord.1).abs() > 16.0 {
+            canvas.group(series.policy, "", |canvas| {
+                canvas.line(&[coord, nearest], series.colour(), 0.75)
             });
         }
         taken.push(label);
-        labels.push((subject.policy, text, label));
+        labels.push((series.policy, text, label));
     }
     // Labels go on last, each on white, so that no line strikes through one.
     for (policy, text, label) in labels {
         canvas.group(policy, "", |canvas| {
             canvas.block(label, plotters::style::WHITE);
-            canvas.text(&text, (label.left + 2.0, label.top + 8.0), Type::LABEL);
+            canvas.text(&text, (label.left + 2.0, label.top + 8.0), Font::LABEL);
         });
     }
     Some(canvas.finish(&context.footer()))
 }
 
-fn around((x, y): Spot, half_width: f64, half_height: f64) -> Area {
+fn around((x, y): Coord, half_width: f64, half_height: f64) -> Area {
     Area {
         left: x - half_width,
         top: y - half_height,
@@ -125,8 +128,8 @@ fn around((x, y): Spot, half_width: f64, half_height: f64) -> Area {
     }
 }
 
-/// The place nearest `spot` for a label of this width that is inside `plot` and covers nothing.
-fn free_place((x, y): Spot, width: f64, plot: Area, taken: &[Area]) -> Area {
+/// The place nearest `coord` for a label of this width that is inside `plot` and covers nothing.
+fn free_place((x, y): Coord, width: f64, plot: Area, taken: &[Area]) -> Area {
     let half = width / 2.0 + 2.0;
     let rises =
         (0..60).map(|step| f64::from((step + 1) / 2) * if step % 2 == 0 { 11.0 } else { -11.0 });

@@ -1,7 +1,8 @@
 //! The chart of `explain`: each retry's wait.
 
-use super::canvas::{Canvas, Key, colour};
+use super::canvas::{Canvas, LegendKey};
 use super::chart::Chart;
+use super::colours::colour;
 use super::panel::{Axis, Panel};
 use crate::study::WaitRange;
 use crate::trial::MetricUnit;
@@ -17,7 +18,7 @@ pub fn waits(policies: &[(&str, &[WaitRange])]) -> Chart {
         policies
             .iter()
             .enumerate()
-            .map(|(index, (name, _))| (Key::Line(colour(Some(index))), name)),
+            .map(|(index, (name, _))| (LegendKey::Line(colour(Some(index))), name)),
     );
     let retries = policies
         .iter()
@@ -40,21 +41,12 @@ pub fn waits(policies: &[(&str, &[WaitRange])]) -> Chart {
     for (index, (_, waits)) in policies.iter().enumerate() {
         // Side by side, since many policies share one backoff.
         let nudge = ((index as f64 + 0.5) / policies.len() as f64 - 0.5) * 0.7;
-        for (
-            retry,
-            WaitRange {
-                least,
-                mean,
-                greatest,
-            },
-        ) in (0..).map(f64::from).zip(*waits)
-        {
-            canvas.line(
-                &panel.path([(retry + nudge, *least), (retry + nudge, *greatest)]),
-                colour(Some(index)),
-                2.5,
-            );
-            canvas.dot(panel.at(retry + nudge, *mean), 4.0, colour(Some(index)));
+        let colour = colour(Some(index));
+        for (retry, wait) in waits.iter().enumerate() {
+            let x = retry as f64 + nudge;
+            let bar = panel.path([(x, wait.least), (x, wait.greatest)]);
+            canvas.line(&bar, colour, 2.5);
+            canvas.dot(panel.at(x, wait.mean), 4.0, colour);
         }
     }
     canvas.finish(concat!("retrystorm ", env!("CARGO_PKG_VERSION")))

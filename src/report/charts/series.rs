@@ -2,14 +2,15 @@
 
 use plotters::prelude::*;
 
-use super::canvas::{Canvas, Key, colour};
+use super::canvas::{Canvas, LegendKey};
+use super::colours::colour;
 use super::panel::Panel;
 use crate::report::context::Context;
 use crate::report::figures::place;
 use crate::study::{Fate, Outcome, RecordedRow, Recordings, Row, Timeline};
 use crate::trial::{Metric, MetricUnit};
 
-pub const TROUBLE: RGBAColor = RGBAColor(0xf0, 0xc4, 0x42, 0.25);
+pub const DISTURBANCE: RGBAColor = RGBAColor(0xf0, 0xc4, 0x42, 0.25);
 
 /// Failures are grey, so that colour always means a policy.
 fn grey(outcome: Outcome) -> RGBColor {
@@ -20,7 +21,8 @@ fn grey(outcome: Outcome) -> RGBColor {
     }
 }
 
-pub struct Subject<'a> {
+/// One row of the result, as charts show it.
+pub struct Series<'a> {
     pub row: &'a Row,
     pub label: String,
     /// Its policy's place in `compare`; `None` for what was observed.
@@ -36,14 +38,15 @@ pub struct NamedTimeline<'a> {
     pub timeline: &'a Timeline,
 }
 
-pub struct Subjects<'a> {
+/// What every chart of a result is drawn from.
+pub struct ChartData<'a> {
     pub context: &'a Context<'a>,
-    pub all: Vec<Subject<'a>>,
+    pub all: Vec<Series<'a>>,
     /// The seconds that every recording covers.
     pub span: f64,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> Series<'a> {
     fn new(context: &Context, recorded: &'a RecordedRow) -> Self {
         let row = &recorded.row;
         let label = if row.point.is_empty() {
@@ -88,9 +91,9 @@ impl<'a> Subject<'a> {
         }
     }
 
-    pub fn shade_trouble(&self, canvas: &mut Canvas, panel: &Panel) {
+    pub fn shade_disturbances(&self, canvas: &mut Canvas, panel: &Panel) {
         for time in &self.recorded.disturbances {
-            panel.shade(canvas, [time.start, time.end], TROUBLE);
+            panel.shade(canvas, [time.start, time.end], DISTURBANCE);
         }
     }
 }
@@ -104,12 +107,12 @@ fn name_of(example: Option<(Fate, u64)>) -> String {
     }
 }
 
-impl<'a> Subjects<'a> {
+impl<'a> ChartData<'a> {
     pub fn new(context: &'a Context, recordings: &'a Recordings) -> Self {
         let all = recordings
             .rows
             .iter()
-            .map(|row| Subject::new(context, row))
+            .map(|row| Series::new(context, row))
             .collect();
         Self {
             context,
@@ -118,21 +121,21 @@ impl<'a> Subjects<'a> {
         }
     }
 
-    /// Each subject that has a recording, with its first.
-    pub fn recorded(&self) -> Vec<(&Subject<'a>, &NamedTimeline<'a>)> {
+    /// Each series that has a recording, with its first.
+    pub fn recorded(&self) -> Vec<(&Series<'a>, &NamedTimeline<'a>)> {
         self.all
             .iter()
-            .filter_map(|subject| Some((subject, subject.recordings.first()?)))
+            .filter_map(|series| Some((series, series.recordings.first()?)))
             .collect()
     }
 
-    /// Whether colour alone tells the subjects apart.
+    /// Whether colour alone tells the series apart.
     pub fn have_own_colours(&self) -> bool {
         !self.context.is_sweep() || self.context.results.by_point().count() == 1
     }
 
     /// A legend of the outcomes that occur.
-    pub fn outcomes(&self) -> Vec<(Key, &'static str)> {
+    pub fn outcomes(&self) -> Vec<(LegendKey, &'static str)> {
         let recorded = self.recorded();
         let mut legend = Vec::new();
         for outcome in Outcome::ALL {
@@ -144,21 +147,21 @@ impl<'a> Subjects<'a> {
             }
             legend.push(match outcome {
                 Outcome::Succeeded => (
-                    Key::Block(recorded[0].0.colour().into()),
+                    LegendKey::Block(recorded[0].0.colour().into()),
                     "succeeded (the policy's colour)",
                 ),
-                other => (Key::Block(grey(other).into()), other.name()),
+                other => (LegendKey::Block(grey(other).into()), other.name()),
             });
         }
-        legend.extend(self.trouble());
+        legend.extend(self.disturbance_key());
         legend
     }
 
-    pub fn trouble(&self) -> Option<(Key, &'static str)> {
-        let has_trouble = self
+    pub fn disturbance_key(&self) -> Option<(LegendKey, &'static str)> {
+        let is_disturbed = self
             .all
             .iter()
-            .any(|subject| !subject.recorded.disturbances.is_empty());
-        has_trouble.then_some((Key::Block(TROUBLE), "fault or phase"))
+            .any(|series| !series.recorded.disturbances.is_empty());
+        is_disturbed.then_some((LegendKey::Block(DISTURBANCE), "fault or phase"))
     }
 }
