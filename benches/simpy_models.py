@@ -1,6 +1,6 @@
 """The benchmarked models, written plainly in SimPy. Prints the attempts made.
 
-Usage: simpy_models.py herd CALLS TRIALS | overload SECONDS TRIALS
+Usage: simpy_models.py herd|latency CALLS TRIALS | overload SECONDS TRIALS
 """
 
 import random
@@ -28,6 +28,42 @@ def herd(calls: int, seed: int) -> int:
             tokens, refilled = min(burst, tokens + (env.now - refilled) * rate), env.now
             if tokens >= 1:
                 tokens -= 1
+                latencies.append(env.now)
+                return
+            yield env.timeout(rng.uniform(0, bound))
+            bound = min(8.0, 2 * bound)
+
+    for _ in range(calls):
+        env.process(call())
+    env.run()
+    return attempts
+
+
+def latency(calls: int, seed: int) -> int:
+    """The same herd, with a round trip of 20 ms."""
+    env, rng = simpy.Environment(), random.Random(seed)
+    burst, rate = calls / 5, calls / 10
+    tokens, refilled, attempts = burst, 0.0, 0
+    latencies: list[float] = []
+
+    def is_admitted() -> bool:
+        nonlocal tokens, refilled
+        tokens = min(burst, tokens + (env.now - refilled) * rate)
+        refilled = env.now
+        if tokens < 1:
+            return False
+        tokens -= 1
+        return True
+
+    def call() -> Process:
+        nonlocal attempts
+        bound = 0.5
+        while True:
+            attempts += 1
+            yield env.timeout(0.01)
+            succeeded = is_admitted()
+            yield env.timeout(0.01)
+            if succeeded:
                 latencies.append(env.now)
                 return
             yield env.timeout(rng.uniform(0, bound))
@@ -78,5 +114,5 @@ def overload(seconds: int, seed: int) -> int:
 
 
 if __name__ == "__main__":
-    model = {"herd": herd, "overload": overload}[sys.argv[1]]
+    model = {"herd": herd, "latency": latency, "overload": overload}[sys.argv[1]]
     print(sum(model(int(sys.argv[2]), seed) for seed in range(int(sys.argv[3]))))

@@ -17,6 +17,13 @@ from statistics import median
 
 BENCHES = Path(__file__).resolve().parent
 ROUNDS = 5
+LATENCY = " --set server.latency=20ms"
+SMALL_HERD = """
+compare = ["full-jitter"]
+trials = 5
+workload = { kind = "herd", clients = 100 }
+server.limit = { kind = "token-bucket", burst = 20, rate = "10/s" }
+"""
 
 
 @dataclass
@@ -74,7 +81,8 @@ def counted(command: list[str], trials: int) -> Program:
 
     def run() -> Timing:
         timing = run_once([*command, str(trials)])
-        timing.attempts, timing.trials = int(timing.output), trials
+        timing.attempts = int(timing.output)
+        timing.trials = trials
         return timing
 
     return run
@@ -95,59 +103,119 @@ def typical_seconds(command: list[str]) -> float:
     return median(run_once(command).seconds for _ in range(ROUNDS))
 
 
-def herd(calls: int) -> str:
-    return f"herd --policy full-jitter --clients {calls} --burst {calls // 5} --rate {calls // 10}/s"
+def herd(calls: int, policy: str = "full-jitter") -> str:
+    return f"herd --policy {policy} --clients {calls} --burst {calls // 5} --rate {calls // 10}/s"
 
 
-def line(what: str, figure: str, target: str, detail: str) -> None:
-    print(f"| {what} | {figure} | {target} | {detail} |", flush=True)
+def line(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def compare(what: str, target: str, *programs: Program) -> None:
-    """Races retrystorm, SimPy and perhaps the plain loop."""
-    own, simpy, *plain = race(*programs)
-    for peer in [simpy, *plain]:
-        if abs(peer[0].attempts / peer[0].trials / (own[0].attempts / own[0].trials) - 1) > 0.03:
-            sys.exit(f"{what}: the programs disagree on the attempts per trial, so their models differ")
-    detail = f"{cost(own):.0f} ns per attempt; SimPy {cost(simpy):.0f}"
-    detail += "".join(f"; {ratio(own, loop):.1f}× the plain loop's time" for loop in plain)
-    line(what, f"{ratio(simpy, own):.0f}× SimPy", target, detail)
+def table(*headings: str) -> None:
+    print()
+    line(*headings)
+    print("|---|" + "--:|" * (len(headings) - 1))
+
+
+def check_same_model(what: str, own: Rounds, peer: Rounds) -> None:
+    own_attempts = own[0].attempts / own[0].trials
+    peer_attempts = peer[0].attempts / peer[0].trials
+    if abs(peer_attempts / own_attempts - 1) > 0.03:
+        sys.exit(f"{what}: the programs disagree on the attempts per trial, so their models differ")
+
+
+@dataclass
+class Model:
+    """One model, as each program is told to run it."""
+
+    name: str
+    arguments: str
+    peer_arguments: str
+    trials: int
+    simpy_trials: int | None
+
+
+MODELS = [
+    Model("herd, 100 calls", herd(100), "herd 100", 40_000, 1_500),
+    Model("herd, 100,000 calls", herd(100_000), "herd 100000", 40, 1),
+    Model("herd with latency, 100 calls", herd(100) + LATENCY, "latency 100", 20_000, 500),
+    Model("herd with latency, 100,000 calls", herd(100_000) + LATENCY, "latency 100000", 20, 1),
+    Model("herd with latency, 1,000,000 calls", herd(1_000_000) + LATENCY, "latency 1000000", 2, None),
+    Model("open-loop overload", "overload.toml", "overload 60", 40, 1),
+]
+
+
+def against_peers(binary: str, plain_loop: str) -> None:
+    simpy = [sys.executable, str(BENCHES / "simpy_models.py")]
+    table("model", "ns per attempt", "time over the plain loop's", "speed over SimPy's", "memory")
+    for model in MODELS:
+        peer_arguments = model.peer_arguments.split()
+        programs = [
+            ours(binary, model.arguments, model.trials),
+            counted([plain_loop, *peer_arguments], model.trials),
+        ]
+        if model.simpy_trials:
+            programs.append(counted([*simpy, *peer_arguments], model.simpy_trials))
+        own, *peers = race(*programs)
+        for peer in peers:
+            check_same_model(model.name, own, peer)
+        over_plain = f"{ratio(own, peers[0]):.1f}×"
+        over_simpy = f"{ratio(peers[1], own):.0f}×" if model.simpy_trials else ""
+        line(model.name, f"{cost(own):.0f}", over_plain, over_simpy, f"{own[0].mebibytes:.0f} MiB")
+
+
+def other_policies(binary: str) -> None:
+    table("policy, 100 calls with latency", "ns per attempt", "time over full jitter's")
+    policies = ["full-jitter", "paced", "botocore-standard", "openai"]
+    timings = race(*(ours(binary, herd(100, policy) + LATENCY, 10_000) for policy in policies))
+    for policy, rounds in zip(policies, timings, strict=True):
+        line(f"`{policy}`", f"{cost(rounds):.0f}", f"{ratio(rounds, timings[0]):.1f}×")
+
+
+def sweep_of(binary: str, variants: int, folder: str) -> Program:
+    path = Path(folder) / f"variants-{variants}.toml"
+    tables = (f"[variant.v{number}]\nseed = {number}\n" for number in range(variants))
+    path.write_text(SMALL_HERD + "".join(tables))
+    return lambda: run_once([binary, "run", str(path), "--format", "csv"])
+
+
+def scaling(binary: str) -> None:
+    table("scaling", "measured")
+    growth = ratio(*race(ours(binary, herd(1_000_000), 4), ours(binary, herd(100_000), 40)))
+    line("cost per attempt, 1,000,000 over 100,000 calls", f"{growth:.2f}×")
+    gain = ratio(*race(ours(binary, herd(100), 40_000), ours(binary, herd(100), 40_000, threads=2)))
+    line("speed of two threads over one, 100 calls", f"{gain:.2f}×")
+    vast = ours(binary, herd(10_000_000), 1)()
+    line("10,000,000 calls in one trial", f"{vast.seconds:.1f} s, {vast.mebibytes:.0f} MiB")
+    stable = "overload.toml --set workload.rate=800/s --set workload.duration="
+    short, long = race(*(ours(binary, stable + duration, 1) for duration in ["10m", "100m"]))
+    memory = f"{short[0].mebibytes:.0f} MiB, then {long[0].mebibytes:.0f} MiB"
+    line("a stable run, ten times as long", f"{10 * ratio(long, short):.1f}× the time; {memory}")
+    with tempfile.TemporaryDirectory() as folder:
+        many, few = race(sweep_of(binary, 2_000, folder), sweep_of(binary, 200, folder))
+    line("2,000 variants over 200", f"{ratio(many, few):.1f}× the time")
+
+
+def commands(binary: str) -> None:
+    table("command", "time")
+    line("`retrystorm run`", f"{typical_seconds([binary, 'run']) * 1e3:.0f} ms")
+    with tempfile.TemporaryDirectory() as folder:
+        seconds = typical_seconds([binary, "run", "--out", folder])
+    line("the same with `--out`: every chart and report", f"{seconds * 1e3:.0f} ms")
+    ranges = ["base=50ms..20s", "cap=1s..60s", "jitter.scale.0=0.0..1.0"]
+    tune = [binary, "tune", "--policy", "full-jitter", "--require", "rejected<=200"]
+    search = run_once(tune + [f"--vary=policy.*.backoff.{text}" for text in ranges])
+    line("tuning base, cap and jitter", f"{search.seconds:.1f} s")
 
 
 def main() -> None:
     programs = build()
-    binary, plain = programs["retrystorm"], programs["plain_loop"]
-    simpy = [sys.executable, str(BENCHES / "simpy_models.py")]
+    binary = programs["retrystorm"]
     os.chdir(BENCHES)
-    print("| benchmark | measured | target | detail |\n|---|--:|--:|---|")
-
-    small, large = ours(binary, herd(100), 40_000), ours(binary, herd(100_000), 40)
-    peers = counted([*simpy, "herd", "100"], 1_500), counted([plain, "100"], 40_000)
-    compare("herd, 100 calls", "≥ 40×", small, *peers)
-    peers = counted([*simpy, "herd", "100000"], 1), counted([plain, "100000"], 40)
-    compare("herd, 100,000 calls", "≥ 100×", large, *peers)
-    growth = ratio(*race(ours(binary, herd(1_000_000), 4), large))
-    line("cost per attempt, 1,000,000 over 100,000 calls", f"{growth:.2f}×", "≤ 1.5×", "")
-    gain = ratio(*race(small, ours(binary, herd(100), 40_000, threads=2)))
-    line("two threads over one", f"{gain:.2f}×", "≥ 1.7×", "100 calls")
-    vast = ours(binary, herd(10_000_000), 1)()
-    line("10,000,000 calls in one trial", f"{vast.mebibytes:.0f} MiB", "≤ 1,024 MiB", f"{vast.seconds:.1f} s")
-
-    storm = ours(binary, "overload.toml", 40)
-    compare("open-loop overload", "≥ 50×", storm, counted([*simpy, "overload", "60"], 1))
-    stable = "overload.toml --set workload.rate=800/s --set workload.duration="
-    short, long = race(*(ours(binary, stable + duration, 1) for duration in ["10m", "100m"]))
-    memory = f"{short[0].mebibytes:.0f} MiB, then {long[0].mebibytes:.0f} MiB"
-    line("a stable run, ten times as long", f"{10 * ratio(long, short):.1f}× the time", "10×", memory)
-
-    line("`retrystorm run`", f"{typical_seconds([binary, 'run']) * 1e3:.0f} ms", "< 50 ms", "")
-    with tempfile.TemporaryDirectory() as folder:
-        seconds = typical_seconds([binary, "run", "--out", folder])
-    line("the same with `--out`", f"{seconds * 1e3:.0f} ms", "< 1 s", "every chart and report")
-    ranges = ["base=50ms..20s", "cap=1s..60s", "jitter.scale.0=0.0..1.0"]
-    tune = [binary, "tune", "--policy", "full-jitter", "--require", "rejected<=200"]
-    search = run_once(tune + [f"--vary=policy.*.backoff.{text}" for text in ranges])
-    line("tuning base, cap and jitter", f"{search.seconds:.1f} s", "< 10 s", "")
+    against_peers(binary, programs["plain_loop"])
+    other_policies(binary)
+    scaling(binary)
+    commands(binary)
 
 
 if __name__ == "__main__":
