@@ -50,7 +50,7 @@ pub struct Position {
     pub line: usize,
     /// The character in that line, counted from 1.
     pub column: usize,
-    /// The bytes that are to blame.
+    /// The bytes that are to blame, counted after any byte-order mark.
     pub bytes: Range<usize>,
 }
 
@@ -124,6 +124,7 @@ impl Error {
     }
 
     /// Whether the reader of the output has simply stopped reading.
+    #[cfg(not(target_family = "wasm"))]
     pub(crate) fn is_closed_pipe(&self) -> bool {
         self.kind == ErrorKind::Io(io::ErrorKind::BrokenPipe)
     }

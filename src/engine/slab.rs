@@ -59,7 +59,7 @@ impl Slot {
     }
 }
 
-struct Cell<T> {
+struct SlabEntry<T> {
     generation: u32,
     /// While this slot is free: the one that was freed before it.
     next_free: Option<Slot>,
@@ -67,7 +67,7 @@ struct Cell<T> {
 }
 
 pub(crate) struct Slab<T> {
-    entries: Vec<Cell<T>>,
+    entries: Vec<SlabEntry<T>>,
     /// The slot that was freed last is used first, since it is still in the cache.
     first_free: Option<Slot>,
     len: usize,
@@ -111,7 +111,7 @@ impl<T> Slab<T> {
 
     #[inline(never)]
     fn grow(&mut self) -> usize {
-        self.entries.push(Cell {
+        self.entries.push(SlabEntry {
             generation: 1,
             next_free: None,
             value: None,

@@ -61,7 +61,8 @@ impl Journal {
         let mut out = BufWriter::with_capacity(1 << 16, out);
         out.write_all(&header.into_inner().expect("a vector takes any bytes"))
             .map_err(Error::output)?;
-        let (counts, calls) = Default::default();
+        let counts = Counts::default();
+        let calls = Numbering::default();
         Ok(Self {
             out,
             failure: None,
@@ -136,7 +137,10 @@ impl Journal {
     }
 
     pub fn flush(&mut self) -> Result<Counts> {
-        let outcome = self.failure.take().map_or_else(|| self.out.flush(), Err);
+        let outcome = match self.failure.take() {
+            Some(error) => Err(error),
+            None => self.out.flush(),
+        };
         outcome
             .map(|()| self.counts)
             .map_err(|error| Error::new(format!("cannot write the log: {error}")))

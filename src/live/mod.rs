@@ -129,7 +129,7 @@ fn serve(
     stop: &Notify,
     show: impl Fn(&Counts),
 ) -> Result<(Option<Log>, Vec<String>)> {
-    let failed = |error| Error::new(format!("cannot start the server: {error}"));
+    let failed = |error| Error::io("start the server", &error);
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()

@@ -14,7 +14,7 @@ use super::journal::{Arrival, Counts, Journal};
 use super::options::{CostSource, Options};
 use super::reply::Replies;
 use crate::engine::Handle;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::logs::{Log, Numbering};
 use crate::protocol::Response;
 use crate::trial::{Dispatcher, Model, Note, Observer, Trial};
@@ -150,7 +150,7 @@ impl LiveServer {
                 .borrow_mut()
                 .run_until(self.started.elapsed().into())
             {
-                return Error::new(overrun.to_string());
+                return Error::of_kind(ErrorKind::Runaway, overrun.to_string());
             }
             let quiet = self.trial.borrow().quiet_until().min(Nanos::LONGEST);
             let _ = tokio::time::timeout_at(

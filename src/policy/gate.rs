@@ -25,7 +25,7 @@ pub(crate) enum Passage {
     Refused,
 }
 
-/// A line's index within its level, above two bits for the level.
+/// The level in the low 2 bits, and the line's index within that level in the other 30.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct LineId(pub u32);
 

@@ -82,8 +82,8 @@ impl<'a> Context<'a> {
         } else {
             format!(
                 "seed {} · {}",
-                document.seed.0,
-                counted(document.trials.0, "trial")
+                self.setup.seed,
+                counted(self.setup.trials, "trial")
             )
         };
         format!(

@@ -41,14 +41,13 @@ pub(crate) fn page(context: &Context) -> Page {
 
 fn assumptions(context: &Context) -> Vec<Fact> {
     let model = context.model();
-    let document = context.document();
     let mut facts = Vec::new();
     if !context.is_live() {
-        let trials = counted(document.trials.0, "trial");
+        let trials = counted(context.setup.trials, "trial");
         let text = format!(
             "{}; {trials} per row, seed {}",
             model.workload().describe(),
-            document.seed.0
+            context.setup.seed
         );
         facts.push(Fact::new("Workload", text));
     }

@@ -267,9 +267,15 @@ impl Scenario {
         Self::from_tree(saved.scenario, Origin::named(label), PathBuf::new())
     }
 
-    fn from_tree(written: Value, origin: Origin, folder: PathBuf) -> Result<Self> {
+    fn from_tree(written: Value, mut origin: Origin, folder: PathBuf) -> Result<Self> {
         let draft =
             Draft::new(written.clone()).map_err(|problem| origin.locate(problem, &written))?;
+        for (index, edit) in draft.overrides().enumerate() {
+            let source = format!("`set` has {}", written["set"][index]);
+            for path in &edit.given {
+                origin.note_override(path, &source);
+            }
+        }
         Ok(Self {
             draft,
             origin,

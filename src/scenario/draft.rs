@@ -13,7 +13,7 @@ pub(super) struct Draft {
     /// Without its `set`, which gives the first edits.
     pub written: Value,
     pub edits: Vec<Edit>,
-    /// What the two come to.
+    /// `written` with `edits` applied.
     pub resolved: Resolved,
 }
 

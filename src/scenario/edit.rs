@@ -70,7 +70,8 @@ impl Override {
         policies: &PolicyNames,
     ) -> Checked<Vec<Self>> {
         let mut overrides = Vec::new();
-        // A variant may name another, whose keys then stand in that place. This is what is left to read of each.
+        // A variant may include another with `variant = NAME`, whose keys then stand in that place.
+        // `unread` is a stack of the entries still to read.
         let mut included = vec![name];
         let mut unread = Vec::from_iter(variants.get(name).map(Map::iter));
         while let Some(entries) = unread.last_mut() {

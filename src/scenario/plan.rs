@@ -16,7 +16,7 @@ use super::mistakes::with_advice;
 use super::record::record;
 use super::sweep::{MOST_POINTS, VariedKey};
 use crate::error::{Error, ErrorKind, Result};
-use crate::settings::{Checked, Problem, Under};
+use crate::settings::{Checked, Problem, Under, write};
 use crate::trial::Model;
 
 const MOST_ROWS: usize = 500_000;
@@ -221,7 +221,7 @@ impl Plan {
 
     fn compile(&self, document: &Document, point: &Point, policy: Value) -> Result<Model> {
         let model = compile::model(document, policy, &self.scenario.attachments.policies);
-        model.map_err(|problem| self.locate_at(problem, point))
+        model.map_err(|problem| self.locate_at(with_advice(problem, &write(document)), point))
     }
 
     /// Points at the varied key or the variant that is to blame, if one is.

@@ -21,12 +21,12 @@ pub(super) enum Own {
     Defined,
 }
 
-/// One of the scenario's policies has been copied into another place, which so follows its overrides.
+/// Records that a table was copied from the policy `parent`, whose overrides must reach it too.
 #[derive(Clone, Debug)]
 pub(super) struct Inheritance {
     pub parent: String,
     /// The policies that it was copied into, outermost first.
-    pub heirs: Vec<String>,
+    pub children: Vec<String>,
 }
 
 pub(super) struct Policies<'a> {
@@ -79,10 +79,10 @@ impl<'a> Policies<'a> {
         self.inheritances.take()
     }
 
-    /// The finished table of a defined policy. `heirs` are the policies whose `use` led here.
-    pub fn table(&self, name: &str, heirs: &[String]) -> Checked<Value> {
-        let chain = [heirs, &[name.to_owned()]].concat();
-        let changes = self.changes_to(name, heirs);
+    /// The finished table of a defined policy. `children` are the policies whose `use` led here.
+    pub fn table(&self, name: &str, children: &[String]) -> Checked<Value> {
+        let chain = [children, &[name.to_owned()]].concat();
+        let changes = self.changes_to(name, children);
         // What a later `use` replaces is never worked out, since it may now go in a cycle.
         let restart = changes.iter().rposition(|change| change.restarts_policy());
         let mut table = match (restart, self.written.get(name)) {
@@ -136,12 +136,13 @@ impl<'a> Policies<'a> {
         Ok(())
     }
 
-    /// An override that names both a policy and its heir, as `policy.*` may, is made once: in the heir.
-    fn changes_to(&self, name: &str, heirs: &[String]) -> Vec<&'a Change> {
+    /// An override may name both a policy and one that starts from it, as `policy.*` does.
+    /// It is then made once, in the latter.
+    fn changes_to(&self, name: &str, children: &[String]) -> Vec<&'a Change> {
         let mut changes = Vec::new();
         for edit in self.overrides {
             let applies = |change: &&Change| {
-                change.path.policy() == Some(name) && !edit.repeats_in(change, heirs)
+                change.path.policy() == Some(name) && !edit.repeats_in(change, children)
             };
             changes.extend(edit.changes.iter().filter(applies));
         }
@@ -182,7 +183,7 @@ impl<'a> Policies<'a> {
         }
         let inheritance = Inheritance {
             parent: name.to_owned(),
-            heirs: chain.to_vec(),
+            children: chain.to_vec(),
         };
         self.inheritances.borrow_mut().push(inheritance);
         // The problem's path is within the parent, which is not where this `use` stands.

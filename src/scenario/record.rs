@@ -50,7 +50,10 @@ pub(super) fn record(document: &mut Document, draft: &Draft) -> Value {
     {
         if let WorkloadKind::Replay(replay) = &group.pattern {
             let path = KeyPath::of(["background", name, "file"]);
-            settings.push(setting([&path], &replay.file.as_str().into()));
+            let pinned = setting([&path], &replay.file.as_str().into());
+            // A result that is run again has this already, and must record the same scenario.
+            settings.retain(|earlier| *earlier != pinned);
+            settings.push(pinned);
         }
     }
     if !settings.is_empty() {
@@ -87,7 +90,8 @@ fn tied_blocks(document: &Document, draft: &Draft) -> IndexSet<&'static str> {
     for edit in varied.chain(variants) {
         for (block, copy) in &draft.resolved.inheritances {
             let is_followed = |change: &Change| {
-                change.path.policy() == Some(&copy.parent) && !edit.repeats_in(change, &copy.heirs)
+                change.path.policy() == Some(&copy.parent)
+                    && !edit.repeats_in(change, &copy.children)
             };
             if edit.changes.iter().any(is_followed) {
                 tied.extend(["policy", *block]);

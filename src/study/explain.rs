@@ -26,7 +26,7 @@ pub struct Explanation {
 #[derive(Debug)]
 pub(crate) struct Circumstances {
     pub scenario: String,
-    /// Whatever holds the calls back, the one that binds first first.
+    /// Everything that holds the calls back, tightest first.
     pub bounds: Vec<Floor>,
 }
 

@@ -39,6 +39,10 @@ impl fmt::Display for Shard {
 
 impl Shard {
     pub(super) fn select(self, points: Vec<Point>) -> Result<Vec<Point>> {
+        // One that was deserialised has not been checked.
+        if !(1..=self.of).contains(&self.number) {
+            return Err(Error::new(format!("there is no shard {self}")));
+        }
         if self.of > points.len() {
             return Err(Error::new(format!(
                 "--shard {self}: there are more shards than the {} sweep points",

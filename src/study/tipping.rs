@@ -130,8 +130,8 @@ impl Bisection<'_> {
             model: &model,
             trials,
         });
-        let subject = format!("policy `{}` at {} = {value}", self.policy, self.key);
-        let values = values.map_err(|overrun| stopped(&subject, overrun))?;
+        let row_name = format!("policy `{}` at {} = {value}", self.policy, self.key);
+        let values = values.map_err(|overrun| stopped(&row_name, overrun))?;
         let collapsed = values.summary(&model, place).ok_or_else(unjudged)?;
         self.probes.push(Probe { value, collapsed });
         Ok(collapsed)

@@ -117,7 +117,7 @@ impl Dimension {
 }
 
 /// What is the same in the search for each policy.
-pub(super) struct Brief<'a> {
+pub(super) struct SearchSettings<'a> {
     pub plan: &'a Plan,
     pub objective: Objective,
     pub requirements: &'a [Requirement],
@@ -127,7 +127,7 @@ pub(super) struct Brief<'a> {
 }
 
 struct Search<'a> {
-    brief: &'a Brief<'a>,
+    search_settings: &'a SearchSettings<'a>,
     policy: &'a str,
     dimensions: Vec<(String, Dimension)>,
     tried: HashSet<String>,
@@ -142,8 +142,8 @@ struct Compiled {
 }
 
 /// Tunes `policy` over the plan's varied keys.
-pub(super) fn tune(brief: &Brief, policy: &str) -> Result<Tuned> {
-    let plan = brief.plan;
+pub(super) fn tune(search_settings: &SearchSettings, policy: &str) -> Result<Tuned> {
+    let plan = search_settings.plan;
     let mut dimensions = Vec::new();
     for (key, written) in &plan.document.vary {
         let dimension = match Span::read(written) {
@@ -153,7 +153,7 @@ pub(super) fn tune(brief: &Brief, policy: &str) -> Result<Tuned> {
         dimensions.push((key.clone(), dimension));
     }
     let mut search = Search {
-        brief,
+        search_settings,
         policy,
         dimensions,
         tried: HashSet::new(),
@@ -162,20 +162,22 @@ pub(super) fn tune(brief: &Brief, policy: &str) -> Result<Tuned> {
     let mut random = Seed::new(plan.document.seed.0, 0).part("tune").stream(0);
     // A bad key is refused here, before any trial runs.
     let middle = search.compile(vec![0.5; search.dimensions.len()])?;
-    brief.runner.install(middle.model.footprint(), || {
-        let mut best: Vec<Candidate> = Vec::new();
-        for round in 0..ROUNDS {
-            let count = if round == 0 {
-                brief.candidates / 3
-            } else {
-                brief.candidates * 2 / 3 / (ROUNDS - 1)
-            };
-            let positions = search.propose(round, count.max(2), &best, &mut random);
-            best.extend(search.evaluate(positions)?);
-            best.sort_by(by_rank);
-        }
-        search.confirm(best)
-    })
+    search_settings
+        .runner
+        .install(middle.model.footprint(), || {
+            let mut best: Vec<Candidate> = Vec::new();
+            for round in 0..ROUNDS {
+                let count = if round == 0 {
+                    search_settings.candidates / 3
+                } else {
+                    search_settings.candidates * 2 / 3 / (ROUNDS - 1)
+                };
+                let positions = search.propose(round, count.max(2), &best, &mut random);
+                best.extend(search.evaluate(positions)?);
+                best.sort_by(by_rank);
+            }
+            search.confirm(best)
+        })
 }
 
 fn by_rank(a: &Candidate, b: &Candidate) -> Ordering {
@@ -192,8 +194,11 @@ impl Search<'_> {
 
     fn compile(&self, position: Vec<f64>) -> Result<Compiled> {
         let point = self.point(&position);
-        let document = self.brief.plan.at(&point)?;
-        let model = self.brief.plan.model(&document, &point, self.policy)?;
+        let document = self.search_settings.plan.at(&point)?;
+        let model = self
+            .search_settings
+            .plan
+            .model(&document, &point, self.policy)?;
         Ok(Compiled {
             position,
             model,
@@ -217,8 +222,11 @@ impl Search<'_> {
                 Some(parent) => self.draw_near(&parent.position, reach, random),
                 None => self.draw_anywhere(random),
             };
-            if positions.len() < count && self.tried.insert(format!("{:?}", self.point(&position)))
-            {
+            if positions.len() >= count {
+                continue;
+            }
+            let is_new = self.tried.insert(format!("{:?}", self.point(&position)));
+            if is_new {
                 positions.push(position);
             }
         }
@@ -278,11 +286,14 @@ impl Search<'_> {
                 trials: compiled.trials.min(most_trials),
             })
             .collect();
-        self.brief
+        self.search_settings
             .runner
             .expect(batches.iter().map(|batch| batch.trials).sum());
         let mut finished = Vec::new();
-        for (compiled, outcome) in valid.iter().zip(self.brief.runner.run_each(&batches)) {
+        for (compiled, outcome) in valid
+            .iter()
+            .zip(self.search_settings.runner.run_each(&batches))
+        {
             if let Err(Overrun::Cancelled) = outcome {
                 return Err(self.stopped(Overrun::Cancelled));
             }
@@ -315,7 +326,7 @@ impl Search<'_> {
         let point = self.point(&compiled.position);
         let mut distance_from_requirements = 0.0;
         let mut is_doubtful = false;
-        for requirement in self.brief.requirements {
+        for requirement in self.search_settings.requirements {
             let check = requirement.check(model, values);
             distance_from_requirements += requirement.shortfall(&check);
             is_doubtful |= check.too_few_trials;
@@ -328,8 +339,8 @@ impl Search<'_> {
         };
         let criteria = Criteria::of(model);
         let load = mean(criteria.load);
-        let goal = self.brief.objective.value(&point, model, values);
-        let sign = if self.brief.objective.maximize {
+        let goal = self.search_settings.objective.value(&point, model, values);
+        let sign = if self.search_settings.objective.maximize {
             -1.0
         } else {
             1.0
@@ -359,13 +370,13 @@ impl Search<'_> {
                 .first_error
                 .unwrap_or(Error::new("no candidate could be run")));
         };
-        let Brief {
+        let SearchSettings {
             plan,
             objective,
             requirements,
             runner,
             ..
-        } = self.brief;
+        } = self.search_settings;
         let Compiled {
             mut model, trials, ..
         } = self.compile(winner.position.clone())?;

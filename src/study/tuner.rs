@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::goal::{Goal, Objective};
 use super::runner::Runner;
 use super::tipping::{Tipping, tipping_point};
-use super::tune::{Brief, Tuned, tune};
+use super::tune::{SearchSettings, Tuned, tune};
 use crate::error::{Error, Result};
 use crate::scenario::{FORMAT, Plan, Point, Scenario, VARIANT};
 
@@ -86,7 +86,7 @@ impl Tuner {
         runner: &Runner,
     ) -> Result<Searches> {
         let without_sweep = self.scenario.clone().clear_sweep().study()?;
-        let brief = Brief {
+        let search_settings = SearchSettings {
             plan: &self.plan,
             objective: Objective::new(goal, &self.plan, &without_sweep.metrics)?,
             requirements: &without_sweep.requirements,
@@ -95,7 +95,7 @@ impl Tuner {
         };
         let mut searches = Searches::new(&self.plan);
         for policy in self.policies() {
-            searches.tuned.push(tune(&brief, policy)?);
+            searches.tuned.push(tune(&search_settings, policy)?);
         }
         Ok(searches)
     }

@@ -83,13 +83,13 @@ impl Event {
     /// The call or attempt that it is about.
     #[inline(always)]
     pub fn handle(self) -> Handle {
-        Handle::from_bits(self.subject())
+        Handle::from_bits(self.payload())
     }
 
     /// The layer or group that it is about.
     #[inline]
     pub fn index(self) -> usize {
-        (self.subject() >> 32) as usize
+        (self.payload() >> 32) as usize
     }
 
     /// The line or call within that layer or group.
@@ -99,7 +99,7 @@ impl Event {
     }
 
     #[inline(always)]
-    fn subject(self) -> u64 {
+    fn payload(self) -> u64 {
         self.0 & ((1 << Handle::BITS) - 1)
     }
 }
@@ -128,8 +128,8 @@ impl Agenda {
 
     /// Schedules an event about a call or an attempt. It is ignored if that has ended by then.
     #[inline(always)]
-    pub fn schedule(&mut self, at: Nanos, kind: EventKind, subject: Handle) {
-        self.push(at, kind, subject.to_bits());
+    pub fn schedule(&mut self, at: Nanos, kind: EventKind, payload: Handle) {
+        self.push(at, kind, payload.to_bits());
     }
 
     /// Schedules an event about the layer or group with this `index`.
@@ -167,9 +167,9 @@ impl Agenda {
     }
 
     #[inline(always)]
-    fn push(&mut self, at: Nanos, kind: EventKind, subject: u64) {
+    fn push(&mut self, at: Nanos, kind: EventKind, payload: u64) {
         if at <= self.horizon {
-            let event = Event((kind as u64) << Handle::BITS | subject);
+            let event = Event((kind as u64) << Handle::BITS | payload);
             self.queue.push(at.0, kind.turn(), event);
         }
     }

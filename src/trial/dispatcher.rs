@@ -472,7 +472,7 @@ impl<'a> Dispatcher<'a> {
         let wants_hints = layer.wants_hints || self.ledger.is_observed();
         let node = attempt.target();
         let step = self.servers[node].on_arrival(self.now, handle, attempt, wants_hints);
-        self.follow(node, handle, step);
+        self.on_server_step(node, handle, step);
     }
 
     fn on_resume(&mut self, handle: Handle) {
@@ -481,12 +481,12 @@ impl<'a> Dispatcher<'a> {
         };
         let node = attempt.target();
         let step = self.servers[node].on_resume(self.now, handle, attempt);
-        self.follow(node, handle, step);
+        self.on_server_step(node, handle, step);
     }
 
     /// Carries out what a server has decided about an attempt that holds no worker yet.
     #[inline(always)]
-    fn follow(&mut self, node: usize, handle: Handle, step: Step) {
+    fn on_server_step(&mut self, node: usize, handle: Handle, step: Step) {
         match step {
             Step::Answer(response) => self.reply(node, handle, response),
             Step::HoldUntil(time) => self.agenda.schedule(time, EventKind::Resume, handle),

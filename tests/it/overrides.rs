@@ -243,3 +243,50 @@ fn a_variant_may_include_another_but_not_itself() {
     );
     Sandbox::with("variant.one.variant = 'one'").refuses("run s.toml", &["cycle"]);
 }
+
+#[test]
+fn a_mistake_under_set_is_blamed_on_that_entry() {
+    let text = "set = ['server.latency=20']\nserver.latency = '20ms'";
+    let error = retrystorm::Scenario::from_toml(text).unwrap_err();
+    assert!(
+        error
+            .to_string()
+            .ends_with("`set` has \"server.latency=20\""),
+        "{error}"
+    );
+}
+
+#[test]
+fn a_result_that_runs_again_records_the_same_scenario() {
+    let sandbox = Sandbox::with(
+        "trials = 1\npolicy.a.attempts = 5
+        background.r = { kind = 'replay', file = 'log.csv', policy.use = 'a' }",
+    );
+    sandbox.write("log.csv", "time\n0\n1\n");
+    let first = sandbox.json("run s.toml --vary policy.a.attempts=2,3");
+    sandbox.write("first.json", first.to_string());
+    assert_eq!(
+        sandbox.json("run first.json")["scenario"],
+        first["scenario"]
+    );
+}
+
+#[test]
+fn a_report_states_the_trials_that_a_sweep_ran() {
+    let report = Sandbox::new().ok("run herd --vary trials=2,3");
+    assert!(report.contains("2 trials per row"), "{report}");
+    assert!(!report.contains("200 trials"), "{report}");
+}
+
+#[test]
+fn a_key_that_a_swept_kind_lacks_is_blamed_on_that_kind() {
+    let text = "policy.a.backoff.base = '1s'
+        background.b.policy = { use = 'a', backoff.factor = 3 }
+        vary.policy.a.backoff.kind = ['constant']";
+    let error = retrystorm::Scenario::from_toml(text).unwrap().run();
+    let message = error.unwrap_err().to_string();
+    assert!(
+        message.contains("`kind` is \"constant\" here (at"),
+        "{message}"
+    );
+}
