@@ -1,5 +1,7 @@
 //! The product from outside, through its library and its binary. A file for each behaviour.
 
+mod api;
+mod architecture;
 mod bad_input;
 mod chains;
 mod charts;
