@@ -21,8 +21,8 @@ LATENCY = " --set server.latency=20ms"
 SMALL_HERD = """
 compare = ["full-jitter"]
 trials = 5
-workload = { kind = "herd", clients = 100 }
-server.limit = { kind = "token-bucket", burst = 20, rate = "10/s" }
+workload.clients = 100
+server.limit.requests = { burst = 20, rate = "10/s" }
 """
 
 
