@@ -112,14 +112,7 @@ pub fn draw(data: &ChartData) -> Option<Chart> {
         }
         let y = Axis::new("attempts/s", MetricUnit::Count, top_of(&heights[index]));
         canvas.group(series.policy, "", |canvas| {
-            let panel = Panel::titled(
-                canvas,
-                area,
-                series.policy,
-                [&series.label, &recording.name],
-                [&x, &y],
-            );
-            series.shade_disturbances(canvas, &panel);
+            let panel = series.panel(canvas, recording, area, [&x, &y]);
             for (number, counts) in (0..).zip(&recording.timeline.attempts) {
                 if counts.iter().any(|count| *count > 0) {
                     let edges = [number, number + 1].map(|edge| bin.times(edge).as_secs());

@@ -3,7 +3,7 @@
 use super::canvas::Canvas;
 use super::chart::Chart;
 use super::colours::RULE;
-use super::panel::{Axis, Panel};
+use super::panel::Axis;
 use super::series::ChartData;
 use crate::study::CallTrack;
 use crate::trial::MetricUnit;
@@ -63,14 +63,7 @@ pub fn draw(data: &ChartData) -> Option<Chart> {
             .collect();
         lines.sort_by_key(|dots| dots[dots.len() - 1].0);
         canvas.group(series.policy, "", |canvas| {
-            let panel = Panel::titled(
-                canvas,
-                area,
-                series.policy,
-                [&series.label, &recording.name],
-                [&x, &y],
-            );
-            series.shade_disturbances(canvas, &panel);
+            let panel = series.panel(canvas, recording, area, [&x, &y]);
             let coords = |place: u32, dots: &[(crate::units::Nanos, _)]| {
                 panel.path(dots.iter().map(|(sent, _)| (sent.as_secs(), place.into())))
             };

@@ -106,14 +106,7 @@ pub fn draw(data: &ChartData) -> Option<Chart> {
             upper_x = x.bare();
         }
         canvas.group(series.policy, "", |canvas| {
-            let panel = Panel::titled(
-                canvas,
-                upper,
-                series.policy,
-                [&series.label, &recording.name],
-                [&upper_x, &rates],
-            );
-            series.shade_disturbances(canvas, &panel);
+            let panel = series.panel(canvas, recording, upper, [&upper_x, &rates]);
             let curves = [
                 (
                     "offered load",

@@ -2,9 +2,10 @@
 
 use plotters::prelude::*;
 
+use super::area::Area;
 use super::canvas::{Canvas, LegendKey};
 use super::colours::colour;
-use super::panel::Panel;
+use super::panel::{Axis, Panel};
 use crate::report::context::Context;
 use crate::report::figures::place;
 use crate::study::{Fate, Outcome, RecordedRow, Recordings, Row, Timeline};
@@ -89,6 +90,20 @@ impl<'a> Series<'a> {
         } else {
             String::new()
         }
+    }
+
+    /// A titled panel for one of its recordings, with its faults and phases shaded.
+    pub fn panel(
+        &self,
+        canvas: &mut Canvas,
+        recording: &NamedTimeline,
+        area: Area,
+        axes: [&Axis; 2],
+    ) -> Panel {
+        let heading = [self.label.as_str(), &recording.name];
+        let panel = Panel::titled(canvas, area, self.policy, heading, axes);
+        self.shade_disturbances(canvas, &panel);
+        panel
     }
 
     pub fn shade_disturbances(&self, canvas: &mut Canvas, panel: &Panel) {
