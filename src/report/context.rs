@@ -34,7 +34,7 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn is_sweep(&self) -> bool {
-        !self.results.rows[0].point.is_empty()
+        self.results.is_sweep()
     }
 
     pub(super) fn is_open_loop(&self) -> bool {
@@ -62,7 +62,7 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn judges_collapse(&self) -> bool {
-        self.any_row(Metric::Collapsed, |_| true)
+        self.results.judges_collapse()
     }
 
     /// The place of the row's policy in `compare`, which gives it its colour.

@@ -61,10 +61,7 @@ impl Results {
     /// Runs each row's example trials again, and records them over time.
     pub fn recordings(&self, runner: &Runner) -> Result<Recordings> {
         let reruns = self.reruns()?;
-        let judges_collapse = self
-            .rows
-            .iter()
-            .any(|row| row.get(Metric::Collapsed).is_some());
+        let judges_collapse = self.judges_collapse();
         let longest = reruns
             .iter()
             .map(|rerun| rerun.seconds(judges_collapse))
@@ -98,8 +95,7 @@ impl Results {
     }
 
     fn reruns(&self) -> Result<Vec<Rerun>> {
-        let is_sweep = !self.rows[0].point.is_empty();
-        if is_sweep && self.rows.len() > MOST_IN_A_SWEEP {
+        if self.is_sweep() && self.rows.len() > MOST_IN_A_SWEEP {
             return Ok(Vec::new());
         }
         let mut reruns = Vec::new();

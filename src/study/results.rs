@@ -15,6 +15,7 @@ use super::shard::Shard;
 use super::verdict::{Comparison, Verdict};
 use crate::error::{Error, Result};
 use crate::scenario::{Attachments, Contents, FORMAT, Plan, Scenario, read_file};
+use crate::trial::Metric;
 
 /// What a scenario's trials showed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -115,6 +116,16 @@ impl Results {
     pub fn meets_requirements(&self) -> bool {
         self.by_point()
             .any(|rows| rows.iter().all(Row::meets_requirements))
+    }
+
+    pub(crate) fn is_sweep(&self) -> bool {
+        !self.rows[0].point.is_empty()
+    }
+
+    pub(crate) fn judges_collapse(&self) -> bool {
+        self.rows
+            .iter()
+            .any(|row| row.get(Metric::Collapsed).is_some())
     }
 
     pub(crate) fn by_point(&self) -> impl Iterator<Item = &[Row]> {
