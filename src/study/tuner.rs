@@ -53,19 +53,23 @@ pub struct Searches {
 impl Scenario {
     /// Takes its varied keys as ranges to search. It may have one variant, but not several.
     pub fn tuner(&self) -> Result<Tuner> {
-        let plan = Plan::new(self)?;
+        let mut scenario = self.clone();
+        let mut plan = Plan::new(self)?;
         let variants: Vec<&str> = plan.document.variant.keys().map(String::as_str).collect();
-        let scenario = match variants[..] {
-            [] => self.clone(),
-            [only] => plan.scenario_at(&Point::from([(VARIANT.to_owned(), only.into())]))?,
+        match variants[..] {
+            [] => {}
+            [only] => {
+                let point = Point::from([(VARIANT.to_owned(), only.into())]);
+                scenario = plan.scenario_at(&point)?;
+                plan = Plan::new(&scenario)?;
+            }
             _ => {
                 return Err(Error::new(format!(
                     "choose one of {} with --set variant=NAME",
                     variants.join(", ")
                 )));
             }
-        };
-        let plan = Plan::new(&scenario)?;
+        }
         if plan.document.vary.is_empty() {
             return Err(Error::new(
                 "there is nothing to tune; give a range such as --vary 'policy.*.backoff.base=100ms..10s'",
