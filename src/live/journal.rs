@@ -108,7 +108,9 @@ impl Journal {
         elapsed: Nanos,
         response: &Response,
     ) -> io::Result<()> {
-        let [time, elapsed] = [self.epoch + arrival.arrived, elapsed].map(|time| time.0 / 1_000);
+        // Both are in microseconds.
+        let time = (self.epoch + arrival.arrived).0 / 1_000;
+        let elapsed = elapsed.0 / 1_000;
         write!(
             self.out,
             "{}.{:06},{},",
@@ -116,9 +118,9 @@ impl Journal {
             time % 1_000_000,
             arrival.client
         )?;
-        arrival
-            .call
-            .map_or(Ok(()), |call| write!(self.out, "{call}"))?;
+        if let Some(call) = arrival.call {
+            write!(self.out, "{call}")?;
+        }
         let reason = if response.status() == Status::TIMEOUT {
             "hung_up"
         } else {
@@ -131,8 +133,9 @@ impl Journal {
             elapsed / 1_000_000,
             elapsed % 1_000_000
         )?;
-        (1..self.units)
-            .try_for_each(|unit| write!(self.out, ",{}", arrival.cost.of(Unit(unit))))?;
+        for unit in 1..self.units {
+            write!(self.out, ",{}", arrival.cost.of(Unit(unit)))?;
+        }
         self.out.write_all(b"\n")
     }
 
