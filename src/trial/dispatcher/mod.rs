@@ -1,0 +1,256 @@
+//! The general trial loop. It passes events to the client's and the server's side, and carries out the
+//! actions that they return. It alone creates and frees calls and attempts.
+//!
+//! A hop of no length happens within the event that caused it, so one event can set off any number of
+//! steps. Nothing here recurses, though. The stages are [`sending`], [`serving`], [`answering`], [`ending`]
+//! and [`timers`]. Each calls only those after it, and a step that would lead back goes on a stack of
+//! [`Task`]s. The stack is emptied, last in and first out, before the next event. So a method that has
+//! more to do *after* such a step pushes that rest first.
+
+mod answering;
+mod ending;
+mod records;
+mod sending;
+mod serving;
+mod task;
+mod timers;
+
+use records::{attempt_note, ended, next_timer};
+use task::Task;
+
+use super::agenda::{Agenda, Event, EventKind};
+use super::arrivals::Arrivals;
+use super::attempt::Attempt;
+use super::call::{Call, NewCall};
+use super::client::ClientSide;
+use super::guard::{Guard, Overrun};
+use super::ledger::Ledger;
+use super::model::{Model, Trial};
+use super::observer::Ending;
+use super::server::ServerSide;
+use crate::engine::{Handle, Queue, Slab};
+use crate::policy::{LineId, Stop};
+use crate::protocol::Response;
+use crate::units::Nanos;
+#[cfg(feature = "serve")]
+use crate::units::{Cost, Identity};
+
+/// Memory that is kept from one trial to the next.
+#[derive(Default)]
+pub(crate) struct Storage {
+    queue: Queue<Event>,
+    calls: Slab<Call>,
+    attempts: Slab<Attempt>,
+}
+
+pub(crate) struct Dispatcher<'a> {
+    model: &'a Model,
+    now: Nanos,
+    arrivals: Arrivals<'a>,
+    agenda: Agenda,
+    tasks: Vec<Task>,
+    calls: Slab<Call>,
+    attempts: Slab<Attempt>,
+    /// One for each layer.
+    clients: Vec<ClientSide<'a>>,
+    /// One for each node.
+    servers: Vec<ServerSide<'a>>,
+    next_server_timer: Nanos,
+    ledger: Ledger<'a>,
+    guard: Guard<'a>,
+    overrun: Option<Overrun>,
+
+    retries_until_prefetch: usize,
+    /// When work last ended. Stale timers can run the clock on past it.
+    last_activity: Nanos,
+}
+
+impl<'a> Dispatcher<'a> {
+    /// `epoch` is the wall-clock time at time zero.
+    pub fn new(trial: Trial<'a>, epoch: Nanos, storage: Storage) -> Self {
+        let model = trial.model;
+        let seed = trial.seed();
+        let servers: Vec<_> = model
+            .nodes
+            .iter()
+            .map(|node| ServerSide::new(node, seed, epoch))
+            .collect();
+        Self {
+            model,
+            now: Nanos::ZERO,
+            arrivals: Arrivals::new(model, seed),
+            agenda: Agenda::new(storage.queue, model.horizon),
+            tasks: Vec::new(),
+            calls: storage.calls,
+            attempts: storage.attempts,
+            clients: model
+                .layers
+                .iter()
+                .map(|layer| ClientSide::new(layer, seed))
+                .collect(),
+            next_server_timer: next_timer(&servers),
+            servers,
+            guard: Guard::new(&trial),
+            ledger: Ledger::new(model, trial.observer),
+            overrun: None,
+
+            retries_until_prefetch: 0,
+            last_activity: Nanos::ZERO,
+        }
+    }
+
+    /// Runs the groups' calls until nothing is left to happen, or the horizon.
+    pub(super) fn run(&mut self) -> Result<(), Overrun> {
+        loop {
+            let now = self.run_until(self.arrivals.next_start().min(self.model.horizon))?;
+            if !self.arrivals.gather(now) {
+                return Ok(());
+            }
+            while let Some(call) = self.arrivals.take() {
+                self.start_call(call);
+            }
+        }
+    }
+
+    /// Handles every event up to and at `limit`, and returns the time that the clock then shows.
+    ///
+    /// That is `limit`, or an earlier instant at which a batch worker starts a call.
+    #[inline(always)]
+    pub fn run_until(&mut self, mut limit: Nanos) -> Result<Nanos, Overrun> {
+        while self.overrun.is_none() {
+            let end = self.next_server_timer.min(Nanos(limit.0 + 1));
+            match self.agenda.pop_before(end) {
+                Some((now, event)) if event.kind() == EventKind::FollowUp => {
+                    self.arrivals.on_follow_up(event.index(), event.number());
+                    limit = now;
+                }
+                Some((now, event)) => {
+                    self.now = now;
+                    self.handle_event(event);
+                    self.complete_tasks();
+                }
+                None if self.next_server_timer <= limit => self.fire_server_timers(),
+                None => break,
+            }
+        }
+        self.now = limit;
+        self.overrun.map_or(Ok(limit), Err)
+    }
+
+    /// Starts a call of a group, now.
+    #[inline(always)]
+    fn start_call(&mut self, new: NewCall) -> Handle {
+        if self.agenda.is_due_a_purge() {
+            self.purge_agenda();
+        }
+        let call = self.open_call(new);
+        self.begin(call);
+        self.complete_tasks();
+        call
+    }
+
+    /// Starts a call that comes from outside the model, now. It counts as one of the workload's.
+    #[cfg(feature = "serve")]
+    pub fn start_outside_call(&mut self, number: u32, who: Identity, cost: Cost) -> Handle {
+        self.start_call(self.arrivals.outside_call(number, who, cost))
+    }
+
+    /// The caller of a call from [`Self::start_outside_call`] has gone away.
+    #[cfg(feature = "serve")]
+    pub fn hang_up(&mut self, call: Handle) {
+        self.end_call(call, Some(Response::TIMEOUT), Some(Stop::Cancelled));
+        self.complete_tasks();
+    }
+
+    /// Nothing happens before this.
+    #[cfg(feature = "serve")]
+    pub fn quiet_until(&self) -> Nanos {
+        self.agenda.quiet_until().min(self.next_server_timer)
+    }
+
+    /// Counts what the horizon cut off, and appends the trial's values.
+    pub(super) fn finish(mut self, values: &mut Vec<f64>) -> Storage {
+        let horizon = self.model.horizon;
+        for attempt in self.attempts.values() {
+            if attempt.is_awaited() {
+                let layer = self.clients[attempt.layer()].layer;
+                self.ledger
+                    .note(horizon, || attempt_note(layer, attempt, None, None));
+            }
+            if attempt.is_at_server() {
+                self.last_activity = horizon;
+            }
+        }
+        for call in self.calls.values() {
+            let layer = self.clients[call.layer()].layer;
+            if layer.is_outermost() {
+                self.last_activity = horizon;
+                self.ledger
+                    .call_ended(horizon, layer, ended(call, Ending::Unfinished, None));
+            }
+        }
+        let totals = self
+            .servers
+            .iter()
+            .map(|server| server.totals(self.last_activity, horizon));
+        self.ledger.finish(totals, values);
+        self.calls.clear();
+        self.attempts.clear();
+        Storage {
+            queue: self.agenda.into_queue(),
+            calls: self.calls,
+            attempts: self.attempts,
+        }
+    }
+
+    #[inline(always)]
+    fn handle_event(&mut self, event: Event) {
+        match event.kind() {
+            EventKind::Served => self.on_served(event.handle()),
+            EventKind::Answer => self.on_answer(event.handle()),
+            EventKind::Read => self.on_read(event.handle()),
+            EventKind::Arrive => self.on_arrival(event.handle()),
+            EventKind::Resume => self.on_resume(event.handle()),
+            EventKind::Shed => self.on_shed_timer(event.handle()),
+            EventKind::Timeout => self.on_timeout(event.index()),
+            EventKind::Deadline => self.end_call(
+                event.handle(),
+                Some(Response::TIMEOUT),
+                Some(Stop::Deadline),
+            ),
+            EventKind::Retry => {
+                self.prefetch_calls();
+                self.on_ready(event.handle());
+            }
+            EventKind::Hedge => self.on_hedge_timer(event.handle()),
+            EventKind::Alarm => self.on_alarm(event.index(), LineId(event.number())),
+            EventKind::FollowUp => unreachable!("the loop hands these to the arrivals"),
+        }
+    }
+
+    #[inline(always)]
+    fn complete_tasks(&mut self) {
+        while let Some(task) = self.tasks.pop() {
+            self.perform(task);
+        }
+    }
+
+    fn perform(&mut self, task: Task) {
+        match task {
+            Task::StartDeadline(call) => self.start_deadline(call),
+            Task::StartTimers(attempt) => self.start_timers(attempt),
+            Task::DrainLine(layer, line) => self.drain_line(layer, line),
+            Task::RearmTimeouts(layer) => self.rearm_timeouts(layer),
+            Task::StartInnerCall(attempt) => self.start_inner_call(attempt),
+            Task::CallDependency(attempt, index) => self.call_dependency(attempt, index),
+            Task::FinishService(attempt, succeeded) => self.finish_service(attempt, succeeded),
+            Task::Release(attempt) => self.release(attempt, false),
+            Task::CancelJob(attempt) => self.cancel_job(attempt),
+            Task::Discard(attempt) => self.attempts.remove(attempt),
+            Task::Abandon { attempt, timed_out } => self.abandon(attempt, timed_out),
+            Task::EndCall(call, response, stop) => self.end_call(call, response, stop),
+            Task::RecordEnd(call) => self.record_end(call),
+            Task::ReportToParent(parent, response) => self.on_child_ended(parent, response),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Small steps on calls and attempts that several stages share.
+
+use crate::engine::{Handle, Slab};
+use crate::policy::{Next, Stop};
+use crate::protocol::Response;
+use crate::trial::agenda::{Agenda, EventKind};
+use crate::trial::attempt::Attempt;
+use crate::trial::call::Call;
+use crate::trial::client::ClientSide;
+use crate::trial::ledger::{EndedCall, Ledger};
+use crate::trial::model::Layer;
+use crate::trial::observer::{Ending, Note};
+use crate::trial::server::ServerSide;
+use crate::units::Nanos;
+
+/// Does the client's bookkeeping for an attempt. With no `response`, it was called off.
+#[inline(always)]
+pub(super) fn stop_waiting(
+    now: Nanos,
+    attempt: &mut Attempt,
+    response: Option<&Response>,
+    next: Option<Next>,
+    clients: &mut ClientSide,
+    ledger: &mut Ledger,
+) {
+    attempt.call = None;
+    if !clients.layer.wraps_next {
+        ledger.tally(clients.layer).answered(response);
+    }
+    ledger.note(now, || attempt_note(clients.layer, attempt, response, next));
+    clients.on_attempt_over(now, attempt, response, next);
+}
+
+#[inline(always)]
+pub(super) fn schedule_alarms(clients: &mut ClientSide, layer: usize, agenda: &mut Agenda) {
+    while let Some((at, line)) = clients.take_alarm() {
+        agenda.schedule_numbered(at, EventKind::Alarm, layer, line.0);
+    }
+}
+
+pub(super) fn next_timer(servers: &[ServerSide]) -> Nanos {
+    servers
+        .iter()
+        .map(ServerSide::next_timer)
+        .fold(Nanos::NEVER, Nanos::min)
+}
+
+#[inline(always)]
+pub(super) fn is_awaited(attempts: &Slab<Attempt>, handle: Handle) -> bool {
+    attempts.get(handle).is_some_and(Attempt::is_awaited)
+}
+
+/// The attempts that `call` waits for, newest first.
+pub(super) fn attempts_of(call: &Call, attempts: &Slab<Attempt>) -> impl Iterator<Item = Handle> {
+    let newest = call.newest_attempt.map(|slot| attempts.handle_at(slot));
+    std::iter::successors(newest, |handle| {
+        attempts[*handle]
+            .earlier
+            .map(|slot| attempts.handle_at(slot))
+    })
+}
+
+#[inline(always)]
+pub(super) fn ended(call: &Call, ending: Ending, stop: Option<Stop>) -> EndedCall {
+    EndedCall {
+        id: call.id(),
+        client: call.who.client,
+        started: call.start,
+        ending,
+        stop,
+    }
+}
+
+pub(super) fn attempt_note<'r>(
+    layer: &Layer,
+    attempt: &Attempt,
+    response: Option<&'r Response>,
+    next: Option<Next>,
+) -> Note<'r> {
+    Note::Attempt {
+        call: attempt.call_id(),
+        client: layer.known_to_clients(attempt.envelope.who).client,
+        ordinal: attempt.ordinal,
+        sent: attempt.sent,
+        response,
+        next,
+    }
+}

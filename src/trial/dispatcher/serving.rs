@@ -1,0 +1,166 @@
+//! Attempts reach their servers, and are worked on.
+
+use super::Dispatcher;
+use super::task::Task;
+use crate::engine::Handle;
+use crate::protocol::Response;
+use crate::server::Step;
+use crate::trial::agenda::EventKind;
+use crate::trial::attempt::State;
+use crate::trial::server::{AfterDependency, AfterService};
+
+impl Dispatcher<'_> {
+    pub(super) fn on_read(&mut self, handle: Handle) {
+        let Some(attempt) = self.attempts.get_mut(handle) else {
+            return;
+        };
+        let round_trip = self.servers[attempt.target()].on_read(attempt);
+        if !attempt.is_awaited() {
+            // A client that has given up never sends the write.
+            self.attempts.remove(handle);
+        } else if round_trip.is_zero() {
+            self.on_arrival(handle);
+        } else {
+            self.agenda
+                .schedule(self.now + round_trip, EventKind::Arrive, handle);
+        }
+    }
+
+    pub(super) fn on_arrival(&mut self, handle: Handle) {
+        if self.attempts.contains(handle) {
+            self.arrive(handle);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn arrive(&mut self, handle: Handle) {
+        let attempt = &mut self.attempts[handle];
+        let layer = self.clients[attempt.layer()].layer;
+        if layer.wraps_next {
+            self.tasks.push(Task::StartInnerCall(handle));
+            return;
+        }
+        if !attempt.is_awaited() {
+            self.tasks.push(Task::Release(handle));
+        }
+        self.ledger
+            .tally(layer)
+            .arrived(self.now, attempt.is_retry());
+        let wants_hints = layer.wants_hints || self.ledger.is_observed();
+        let node = attempt.target();
+        let step = self.servers[node].on_arrival(self.now, handle, attempt, wants_hints);
+        self.on_server_step(node, handle, step);
+    }
+
+    pub(super) fn on_resume(&mut self, handle: Handle) {
+        let Some(attempt) = self.attempts.get_mut(handle) else {
+            return;
+        };
+        let node = attempt.target();
+        let step = self.servers[node].on_resume(self.now, handle, attempt);
+        self.on_server_step(node, handle, step);
+    }
+
+    /// Carries out what a server has decided about an attempt that holds no worker yet.
+    #[inline(always)]
+    fn on_server_step(&mut self, node: usize, handle: Handle, step: Step) {
+        match step {
+            Step::Answer(response) => self.reply(node, handle, response),
+            Step::HoldUntil(time) => self.agenda.schedule(time, EventKind::Resume, handle),
+            Step::ServeUntil(time) if time == self.now => self.on_served(handle),
+            Step::ServeUntil(time) => self.agenda.schedule(time, EventKind::Served, handle),
+            Step::QueueUntil(time) => {
+                self.agenda.schedule(time, EventKind::Shed, handle);
+                self.note_queue(node);
+            }
+            Step::Drop if self.attempts[handle].is_awaited() => {
+                self.attempts[handle].state = State::Over
+            }
+            Step::Drop => self.attempts.remove(handle),
+        }
+    }
+
+    pub(super) fn on_shed_timer(&mut self, handle: Handle) {
+        let Some(attempt) = self.attempts.get_mut(handle) else {
+            return;
+        };
+        let node = attempt.target();
+        if let Some(response) = self.servers[node].on_shed_timer(self.now, attempt) {
+            self.note_queue(node);
+            self.reply(node, handle, response);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn on_served(&mut self, handle: Handle) {
+        let Some(attempt) = self.attempts.get_mut(handle) else {
+            return;
+        };
+        match self.servers[attempt.target()].on_served(attempt) {
+            AfterService::Finish => self.finish_service(handle, true),
+            AfterService::CallDependencies => self.tasks.push(Task::CallDependency(handle, 0)),
+        }
+    }
+
+    pub(super) fn on_child_ended(&mut self, parent: Handle, response: Response) {
+        let attempt = &self.attempts[parent];
+        if let State::Wrapping(_) = attempt.state {
+            self.deliver(parent, response);
+            return;
+        }
+        let node = attempt.target();
+        match self.servers[node].on_dependency_ended(parent, response.succeeded()) {
+            AfterDependency::Finish { succeeded } => {
+                self.tasks.push(Task::FinishService(parent, succeeded));
+                self.cancel_dependency_calls(node, parent);
+            }
+            AfterDependency::CallNext(index) => {
+                self.drop_stale_tasks();
+                self.tasks.push(Task::CallDependency(parent, index));
+            }
+            AfterDependency::WaitForOthers => {}
+        }
+    }
+
+    pub(super) fn finish_service(&mut self, handle: Handle, dependencies_succeeded: bool) {
+        let attempt = &mut self.attempts[handle];
+        let node = attempt.target();
+        let response = self.servers[node].finish(self.now, attempt, dependencies_succeeded);
+        let context = &attempt.envelope.context;
+        if let Some(write) = &context.write
+            && response.succeeded()
+            && write.apply()
+        {
+            self.ledger.count_duplicate(context.class.0.into());
+        }
+        let replica = attempt.job().0.replica();
+        self.start_queued(node, replica);
+        self.reply(node, handle, response);
+    }
+
+    pub(super) fn cancel_job(&mut self, handle: Handle) {
+        let attempt = &mut self.attempts[handle];
+        let node = attempt.target();
+        self.servers[node].cancel(self.now, attempt);
+        let replica = attempt.job().0.replica();
+        self.discard_unheard(handle);
+        self.note_queue(node);
+        self.start_queued(node, replica);
+    }
+
+    /// Gives a replica's free workers their next jobs. Each ends in an event of its own.
+    #[inline(always)]
+    fn start_queued(&mut self, node: usize, replica: u16) {
+        while let Some(next) = self.servers[node].next_in_line(self.now, replica) {
+            self.note_queue(node);
+            match self.servers[node].start(self.now, &mut self.attempts[next]) {
+                Step::ServeUntil(time) => self.agenda.schedule(time, EventKind::Served, next),
+                Step::Answer(response) => {
+                    let delay = self.servers[node].draw_hop();
+                    self.post(next, response, delay);
+                }
+                other => unreachable!("a worker serves or answers, but got {other:?}"),
+            }
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! Steps that wait on a stack, so that nothing recurses.
+
+use crate::engine::Handle;
+use crate::policy::{LineId, Stop};
+use crate::protocol::Response;
+use crate::trial::ledger::EndedCall;
+
+/// A step that is put off until those that were pushed after it are done.
+pub(super) enum Task {
+    /// A call has tried to send its first attempt. If it is still open, its deadline now runs.
+    StartDeadline(Handle),
+    /// An attempt has gone as far as it can. If it is still awaited, its timeout and hedge now run.
+    StartTimers(Handle),
+    /// Let the next call out of one line of a layer's gate.
+    DrainLine(usize, LineId),
+    /// Schedule the event for a layer's next timeout.
+    RearmTimeouts(usize),
+    /// Carry out an attempt as a call of the policy that it wraps.
+    StartInnerCall(Handle),
+    /// An attempt calls its server's dependency with this index.
+    CallDependency(Handle, u8),
+    /// An attempt is done with its dependencies, which succeeded or not.
+    FinishService(Handle, bool),
+    /// An attempt has reached its server after its client stopped waiting.
+    Release(Handle),
+    /// A server stops work on an attempt, now that its calls to dependencies are cancelled.
+    CancelJob(Handle),
+    /// Free an attempt, now that its inner call is cancelled.
+    Discard(Handle),
+    /// A call has ended while it waited for this attempt, which then counts as timed out or as cancelled.
+    Abandon { attempt: Handle, timed_out: bool },
+    /// End a call if it is still open, with its last answer and the reason if it gives up.
+    EndCall(Handle, Option<Response>, Option<Stop>),
+    /// Record a call's end, now that its attempts are abandoned.
+    RecordEnd(EndedCall),
+    /// Tell an attempt how the call that it was waiting for has ended.
+    ReportToParent(Handle, Response),
+}

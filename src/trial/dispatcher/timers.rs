@@ -1,0 +1,124 @@
+//! Deadlines, timeouts and hedges are set, and the agenda is kept lean.
+
+use super::Dispatcher;
+use super::records::{is_awaited, next_timer};
+use super::task::Task;
+use crate::engine::Handle;
+use crate::trial::agenda::EventKind;
+use crate::trial::observer::Note;
+use crate::units::Nanos;
+
+/// With more open calls than this, they no longer fit the processor's nearest caches.
+const CACHED_CALLS: usize = 4_096;
+
+/// How many waiting calls are fetched from memory together.
+const PREFETCHED_CALLS: usize = 32;
+
+impl Dispatcher<'_> {
+    pub(super) fn start_deadline(&mut self, handle: Handle) {
+        let Some(call) = self.calls.get(handle) else {
+            return;
+        };
+        let deadline = self.clients[call.layer()].deadline(call);
+        self.agenda
+            .schedule(deadline.max(self.now), EventKind::Deadline, handle);
+    }
+
+    #[inline(always)]
+    pub(super) fn start_timers(&mut self, handle: Handle) {
+        let Some(attempt) = self
+            .attempts
+            .get(handle)
+            .filter(|attempt| attempt.is_awaited())
+        else {
+            return;
+        };
+        let layer = attempt.layer();
+        let clients = &mut self.clients[layer];
+        let timeout = clients.timeout(self.now);
+        if timeout != Nanos::NEVER
+            && let Some(due) = clients
+                .timeouts
+                .add(timeout, handle, |other| is_awaited(&self.attempts, other))
+        {
+            self.agenda
+                .schedule_numbered(due, EventKind::Timeout, layer, 0);
+        }
+        if let Some(delay) = clients.hedge_after() {
+            self.agenda
+                .schedule(self.now + delay, EventKind::Hedge, handle);
+        }
+    }
+
+    pub(super) fn rearm_timeouts(&mut self, layer: usize) {
+        if let Some(due) = self.clients[layer]
+            .timeouts
+            .rearm(|attempt| is_awaited(&self.attempts, attempt))
+        {
+            self.agenda
+                .schedule_numbered(due, EventKind::Timeout, layer, 0);
+        }
+    }
+
+    #[cold]
+    pub(super) fn fire_server_timers(&mut self) {
+        self.now = self.next_server_timer;
+        for server in &mut self.servers {
+            if server.next_timer() == self.now {
+                server.on_timer(self.now);
+            }
+        }
+        self.next_server_timer = next_timer(&self.servers);
+    }
+
+    #[inline(always)]
+    pub(super) fn note_queue(&mut self, node: usize) {
+        self.ledger.note(self.now, || Note::Queue {
+            node,
+            depth: self.servers[node].queue_depth(),
+        });
+    }
+
+    /// A long sequence of instant dependencies would otherwise leave tasks for every call that it made.
+    pub(super) fn drop_stale_tasks(&mut self) {
+        let is_stale = |task: &mut Task| match *task {
+            Task::StartDeadline(call) => !self.calls.contains(call),
+            Task::StartTimers(attempt) => !self.attempts.contains(attempt),
+            _ => false,
+        };
+        while self.tasks.pop_if(is_stale).is_some() {}
+    }
+
+    #[cold]
+    pub(super) fn purge_agenda(&mut self) {
+        self.agenda.purge(|event| match event.kind() {
+            EventKind::Deadline | EventKind::Retry => self.calls.contains(event.handle()),
+            EventKind::Timeout | EventKind::Alarm | EventKind::FollowUp => true,
+            EventKind::Served
+            | EventKind::Answer
+            | EventKind::Read
+            | EventKind::Arrive
+            | EventKind::Resume
+            | EventKind::Shed
+            | EventKind::Hedge => self.attempts.contains(event.handle()),
+        });
+    }
+
+    /// Reads the next few calls that will retry, so that their cache misses overlap and do not add up.
+    #[inline(always)]
+    pub(super) fn prefetch_calls(&mut self) {
+        if self.calls.len() <= CACHED_CALLS {
+            return;
+        }
+        if self.retries_until_prefetch > 0 {
+            self.retries_until_prefetch -= 1;
+            return;
+        }
+        for event in self.agenda.upcoming().take(PREFETCHED_CALLS) {
+            if event.kind() == EventKind::Retry {
+                self.calls.touch(event.handle());
+                self.retries_until_prefetch += 1;
+            }
+        }
+    }
+}
