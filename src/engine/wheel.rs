@@ -92,14 +92,23 @@ impl<T: Copy> Wheel<T> {
 
     /// The next event, if its key is below `end`.
     #[inline(always)]
-    pub fn pop_before(&mut self, end: u64) -> Option<Entry<T>> {
+    pub fn peek_before(&mut self, end: u64) -> Option<Entry<T>> {
         if self.next == self.open.len() {
             if self.slots_start >= end {
                 return None;
             }
             self.open_next(end);
         }
-        let entry = *self.open.get(self.next).filter(|entry| entry.key < end)?;
+        self.open
+            .get(self.next)
+            .filter(|entry| entry.key < end)
+            .copied()
+    }
+
+    /// Takes the event that [`Self::peek_before`] would give.
+    #[inline(always)]
+    pub fn pop_before(&mut self, end: u64) -> Option<Entry<T>> {
+        let entry = self.peek_before(end)?;
         self.next += 1;
         self.last_popped = entry.key;
         Some(entry)

@@ -133,6 +133,44 @@ impl Settings {
         self.latency.is_zero() && self.answers_on_arrival()
     }
 
+    /// Whether it needs nothing of its callers but their attempts, and calls no one itself.
+    pub fn works_alone(&self) -> bool {
+        // Every key is named, so that a new one does not compile until it is placed here.
+        let Self {
+            conflict,
+            cancel,
+            depends_on,
+            // These concern only its dependencies.
+            fan_out: _,
+            policy: _,
+            // Whoever sends an attempt spends this.
+            latency: _,
+            // A running `Server` honours these by itself.
+            service: _,
+            slowdown: _,
+            rejection_cost: _,
+            limit: _,
+            fault: _,
+            workers: _,
+            queue: _,
+            respect_deadline: _,
+            error_rate: _,
+            error_status: _,
+            replicas: _,
+            balance: _,
+            retry_after: _,
+            advertise: _,
+            ban: _,
+            default_cost: _,
+            // These play no part in a trial.
+            preset: _,
+            description: _,
+            success_body: _,
+            failure_body: _,
+        } = self;
+        !conflict && !cancel && depends_on.is_empty()
+    }
+
     /// Whether every attempt is answered as it arrives, by the limits and its luck alone.
     pub fn answers_on_arrival(&self) -> bool {
         // Every key is named, so that a new one does not compile until it is placed here.

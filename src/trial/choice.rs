@@ -5,6 +5,7 @@
 
 use super::model::{Group, Layer, Model, Node, Trial};
 use crate::policy::{DeadlineCheck, Policy};
+use crate::server;
 use crate::units::{Draw, Nanos};
 use crate::workload::Workload;
 
@@ -15,19 +16,30 @@ const BYTES_PER_CLIENT: u64 = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Loop {
-    /// For calls that meet only at the server's counters, and attempts that nothing cuts short.
-    Short,
+    /// For one group of calls that meet only at one server.
+    Short(Driver),
     General,
+}
+
+/// How the short loop moves attempts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Driver {
+    /// Each is answered at the instant it is sent.
+    Instant,
+    /// Each is answered on arrival, every hop takes this long, and none times out.
+    ConstantHops(Nanos),
+    /// They may queue, meet faults, overtake each other and time out.
+    Events,
 }
 
 impl Loop {
     pub fn for_trial(trial: &Trial) -> Self {
-        let is_observed_in_flight =
-            trial.observer.is_some() && !trial.model.server().latency.is_zero();
-        if is_observed_in_flight {
-            Self::General
-        } else {
-            Self::for_model(trial.model)
+        match Self::for_model(trial.model) {
+            // Only the general loop tells an observer of attempts in flight.
+            Self::Short(driver) if driver != Driver::Instant && trial.observer.is_some() => {
+                Self::General
+            }
+            choice => choice,
         }
     }
 
@@ -54,19 +66,10 @@ impl Loop {
             name: _,
             dependency_layers: _,
         } = server;
-        let hop = match settings.latency {
-            Draw::Constant(hop) => hop,
-            draw if draw.is_zero() => Nanos::ZERO,
-            Draw::Random(_) => return Self::General,
-        };
-        if is_plain_group(group)
-            && is_plain_layer(layer, hop + hop)
-            && settings.answers_on_arrival()
-        {
-            Self::Short
-        } else {
-            Self::General
+        if !is_plain_group(group) || !is_plain_layer(layer) {
+            return Self::General;
         }
+        driver_for(&layer.policy, settings).map_or(Self::General, Self::Short)
     }
 }
 
@@ -74,8 +77,10 @@ impl Model {
     /// Roughly the bytes that one trial needs, unless it turns into a storm.
     pub fn footprint(&self) -> u64 {
         let per_call = match Loop::for_model(self) {
-            Loop::Short => BYTES_PER_SHORT_CALL,
-            Loop::General => BYTES_PER_GENERAL_CALL * self.layers.len() as u64,
+            Loop::Short(Driver::Instant | Driver::ConstantHops(_)) => BYTES_PER_SHORT_CALL,
+            Loop::Short(Driver::Events) | Loop::General => {
+                BYTES_PER_GENERAL_CALL * self.layers.len() as u64
+            }
         };
         let keeps_state =
             |layer: &&Layer| !layer.valves.is_empty() || layer.policy.budget.is_some();
@@ -110,7 +115,23 @@ fn is_plain_group(group: &Group) -> bool {
     !workload.is_closed_loop() && !write && random_costs.is_empty() && logged_costs.is_empty()
 }
 
-fn is_plain_layer(layer: &Layer, round_trip: Nanos) -> bool {
+fn driver_for(policy: &Policy, server: &server::Settings) -> Option<Driver> {
+    if server.is_instant() {
+        return Some(Driver::Instant);
+    }
+    if policy.hedge.is_some() || policy.hard_deadline().is_some() {
+        return None;
+    }
+    if let Draw::Constant(hop) = server.latency
+        && server.answers_on_arrival()
+        && policy.timeout.is_none_or(|timeout| timeout.0 >= hop + hop)
+    {
+        return Some(Driver::ConstantHops(hop));
+    }
+    server.works_alone().then_some(Driver::Events)
+}
+
+fn is_plain_layer(layer: &Layer) -> bool {
     let Layer {
         policy,
         factory,
@@ -128,18 +149,19 @@ fn is_plain_layer(layer: &Layer, round_trip: Nanos) -> bool {
         section_index: _,
         first_identity: _,
     } = layer;
-    factory.is_none() && valves.is_empty() && !wraps_next && is_plain_policy(policy, round_trip)
+    factory.is_none() && valves.is_empty() && !wraps_next && is_plain_policy(policy)
 }
 
-fn is_plain_policy(policy: &Policy, round_trip: Nanos) -> bool {
+fn is_plain_policy(policy: &Policy) -> bool {
     let Policy {
         backoff,
         hint,
         budget,
         overhead,
         deadline_check,
-        timeout,
-        hedge,
+        // These choose the driver.
+        timeout: _,
+        hedge: _,
         // Both loops leave these to `Policy::decide`.
         attempts: _,
         deadline: _,
@@ -162,14 +184,11 @@ fn is_plain_policy(policy: &Policy, round_trip: Nanos) -> bool {
         preset: _,
         description: _,
     } = policy;
-    let acts_in_flight = hedge.is_some()
-        || policy.hard_deadline().is_some()
-        || timeout.is_some_and(|timeout| timeout.0 < round_trip);
+
     // The short loop keeps nothing of a call but its start and its count of attempts.
-    (round_trip.is_zero() || !acts_in_flight)
-        && backoff
-            .as_ref()
-            .is_none_or(|backoff| backoff.is_memoryless())
+    backoff
+        .as_ref()
+        .is_none_or(|backoff| backoff.is_memoryless())
         && hint.as_ref().is_none_or(|hint| hint.is_memoryless())
         && budget.is_none()
         && overhead.is_none()

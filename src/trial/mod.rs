@@ -25,7 +25,7 @@ mod timeouts;
 mod workspace;
 
 #[cfg(test)]
-pub(crate) use choice::Loop;
+pub(crate) use choice::{Driver, Loop};
 #[cfg(feature = "serve")]
 pub(crate) use dispatcher::Dispatcher;
 pub(crate) use guard::Overrun;

@@ -177,6 +177,11 @@ impl Node {
     pub(super) fn seed(&self, trial: Seed) -> Seed {
         trial.part("s").part(&self.name)
     }
+
+    /// The stream that its hops draw from.
+    pub(super) fn network(&self, trial: Seed) -> Random {
+        self.seed(trial).part("network").stream(0)
+    }
 }
 
 impl Model {

@@ -54,7 +54,7 @@ impl<'a> ServerSide<'a> {
             node,
             settings: &node.settings,
             server: Server::new(&node.settings, node.seed(seed), epoch),
-            network: node.seed(seed).part("network").stream(0),
+            network: node.network(seed),
             dependents: Keyed::default(),
             wasted: Nanos::ZERO,
         }

@@ -1,8 +1,9 @@
 //! Running a trial in memory that is kept for the next.
 
-use super::choice::Loop;
+use super::choice::{Driver, Loop};
 use super::dispatcher::{self, Dispatcher};
 use super::guard::Overrun;
+use super::metric::Metric;
 use super::model::Trial;
 use super::short_loop::{self, ShortRun};
 use crate::protocol::EPOCH;
@@ -12,29 +13,39 @@ use crate::protocol::EPOCH;
 pub(crate) struct Workspace {
     short: Option<short_loop::Buffers>,
     general: Option<dispatcher::Storage>,
+    /// The last trial was too long for the short loop. The next is likely to be, and is not run twice.
+    was_cut_off: bool,
 }
 
 impl Workspace {
     /// Runs `trial` and appends its value for each of the model's columns; NaN if it has none.
     pub fn run(&mut self, trial: Trial, values: &mut Vec<f64>) -> Result<(), Overrun> {
-        match Loop::for_trial(&trial) {
-            Loop::General => self.run_general(trial, values),
-            Loop::Short => {
-                let again = Trial {
-                    observer: None,
-                    ..trial
-                };
-                match self.run_short(trial, values)? {
-                    ShortRun::Finished => Ok(()),
-                    ShortRun::CutOff => self.run_general(again, values),
-                }
-            }
+        let Loop::Short(driver) = Loop::for_trial(&trial) else {
+            return self.run_general(trial, values);
+        };
+        let again = Trial {
+            observer: None,
+            ..trial
+        };
+        let skips_short = self.was_cut_off && driver != Driver::Instant;
+        if !skips_short && self.run_short(trial, driver, values)? == ShortRun::Finished {
+            return Ok(());
         }
+        let unfinished = again.model.place(Metric::Unfinished);
+        let unfinished = values.len() + unfinished.expect("every model has it");
+        self.run_general(again, values)?;
+        self.was_cut_off = values[unfinished] > 0.0;
+        Ok(())
     }
 
     /// Only for a trial that [`Loop::for_trial`] gives to the short loop.
-    pub fn run_short(&mut self, trial: Trial, values: &mut Vec<f64>) -> Result<ShortRun, Overrun> {
-        short_loop::run(trial, self.short.get_or_insert_default(), values)
+    pub fn run_short(
+        &mut self,
+        trial: Trial,
+        driver: Driver,
+        values: &mut Vec<f64>,
+    ) -> Result<ShortRun, Overrun> {
+        short_loop::run(trial, driver, self.short.get_or_insert_default(), values)
     }
 
     /// It suits every trial.

@@ -2,7 +2,7 @@
 
 use crate::engine::{Random, Seed};
 use crate::scenario::{Plan, Point, Scenario};
-use crate::trial::{Loop, Metric, Model, ShortRun, Trial, Workspace};
+use crate::trial::{Driver, Loop, Metric, Model, ShortRun, Trial, Workspace};
 
 const WORKLOADS: [&str; 4] = [
     "calls = 30",
@@ -42,6 +42,18 @@ const SERVER_KEYS: &str = "error_rate = 0.3
     limit.q = { kind = 'quota', limit = 19, permanent = true }|limit.q = { kind = 'concurrency', limit = 1 }
     limit.w = { kind = 'sliding-log', limit = 2, window = '1s', scope = 'client' }";
 
+/// What makes attempts take time, so that the short loop needs events.
+const SLOW_SERVER_KEYS: &str = "service = '100ms'|service.exponential = '300ms'|service = '1s'
+    slowdown = '50ms'
+    rejection_cost = '40ms'
+    queue.order = 'lifo'
+    queue.max_wait = '500ms'|queue.max_wait = '2s'
+    limit.drip = { kind = 'leaky-bucket', burst = 4, rate = '5/s' }
+    fault.down = { from = '1s', to = '2s', share = 0.5 }
+    fault.lost = { kind = 'drop', from = 0, to = '3s', share = 0.3 }
+    fault.stall = { kind = 'pause', from = '500ms', to = '2s' }
+    fault.slow = { kind = 'slow', factor = 3, from = '1s', to = '3s' }";
+
 fn one_of<'t>(choices: &[&'t str], random: &mut Random) -> &'t str {
     choices[random.below(choices.len() as u64) as usize]
 }
@@ -63,12 +75,21 @@ fn scenario(random: &mut Random) -> String {
     let workload = one_of(&WORKLOADS, random);
     let clients = one_of(&CLIENTS, random);
     let preset = one_of(&PRESETS, random);
-    let latency = one_of(&["0", "'20ms'", "'500ms'"], random);
+    let mut latency = one_of(&["0", "'20ms'", "'500ms'"], random);
     let mut policy = some_of(POLICY_KEYS, random);
-    if latency == "0" && !policy.contains("deadline") {
+    let mut server = some_of(SERVER_KEYS, random);
+    if random.chance(0.6) {
+        latency = one_of(
+            &["0", "'250ms'", "'700ms'", "{ exponential = '300ms' }"],
+            random,
+        );
+        server = server.replace("cancel = true\n", "") + &some_of(SLOW_SERVER_KEYS, random);
+        if !server.contains("workers") {
+            server += one_of(&["", "workers = 1\n", "workers = 3\n"], random);
+        }
+    } else if latency == "0" && !policy.contains("deadline") {
         policy += &some_of("hedge.after = 0\n    deadline = '2s'", random);
     }
-    let server = some_of(SERVER_KEYS, random);
     let uncalled = one_of(&["", "[service.db]\nworkers = 1\nservice = '1s'"], random);
     format!(
         "horizon = '{horizon}'\n[workload]\n{workload}\n{clients}\n[policy.p]\nuse = '{preset}'\n{policy}\
@@ -84,21 +105,28 @@ fn compile(text: &str) -> Model {
 
 #[test]
 fn both_loops_agree_on_every_metric() {
-    let mut compared = 0;
-    for case in 0..1_000 {
+    let mut compared = [0; 3];
+    for case in 0..3_000 {
         let text = scenario(&mut Seed::new(1, case).stream(0));
         let model = compile(&text);
-        assert_eq!(Loop::for_model(&model), Loop::Short, "{text}");
+        let Loop::Short(driver) = Loop::for_model(&model) else {
+            panic!("{text}")
+        };
         let mut workspace = Workspace::default();
         let mut short = Vec::new();
-        if workspace.run_short(Trial::new(&model, case), &mut short) == Ok(ShortRun::CutOff) {
+        if workspace.run_short(Trial::new(&model, case), driver, &mut short) == Ok(ShortRun::CutOff)
+        {
             continue;
         }
         let mut general = Vec::new();
         workspace
             .run_general(Trial::new(&model, case), &mut general)
             .unwrap();
-        compared += 1;
+        match driver {
+            Driver::Instant => compared[0] += 1,
+            Driver::ConstantHops(_) => compared[1] += 1,
+            Driver::Events => compared[2] += 1,
+        }
         for (index, column) in model.columns.iter().enumerate() {
             let is_same = short[index] == general[index]
                 || (short[index].is_nan() && general[index].is_nan());
@@ -113,18 +141,19 @@ fn both_loops_agree_on_every_metric() {
             );
         }
     }
-    assert!(compared > 700, "only {compared} cases ran in both loops");
+    assert!(
+        compared.iter().all(|cases| *cases > 300),
+        "only {compared:?} cases ran in both loops"
+    );
 }
 
 #[test]
 fn what_the_short_loop_cannot_honour_takes_the_general_one() {
     for key in [
-        "server.latency.exponential = '1ms'",
-        "server.latency = '1s'\npolicy.p.timeout = '1.9s'",
         "server.latency = '1s'\npolicy.p.deadline = '1h'",
         "server.latency = '1s'\npolicy.p.hedge.after = '1s'",
-        "server.service = '1ms'",
-        "server.fault.f = { from = 0, to = '1s' }",
+        "server.service = '1ms'\nserver.cancel = true",
+        "server.conflict = true",
         "workload.write = true",
         "workload.kind = 'batch'",
         "workload.cost.t.uniform = [1, 2]",
