@@ -78,7 +78,7 @@ pub use engine::Random;
 pub use error::{Error, ErrorKind, Position};
 #[cfg(not(target_family = "wasm"))]
 pub use output::Folder;
-pub use output::Format;
+pub use output::{Format, Report};
 pub use policy::{Decision, Failure, RetryPolicy};
 pub use report::{Chart, Page, Topic, TraceFormat, TraceWriter, TrialsWriter};
 pub use scenario::{Point, Preset, Scenario};

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 
 use super::messages::tell;
+use crate::Runner;
 use crate::error::{Error, Result};
 use crate::{Folder, Format, Page, Results};
 
@@ -95,7 +96,7 @@ impl Output {
         };
         despite_closed_pipe(print(|out| results.write(format, out)))?;
         if let (Some(mut folder), Some(path)) = (folder, &self.out) {
-            results.add_to(&mut folder)?;
+            results.report(&Runner::new())?.add_to(&mut folder)?;
             folder.commit()?;
             tell(&format!(
                 "wrote {}, with its charts and data",

@@ -108,6 +108,7 @@ pub(super) struct StudyFlags {
 impl StudyFlags {
     pub fn apply(&self, scenario: &mut Scenario) -> Result {
         if let Some(threads) = self.threads {
+            // The global pool also bounds the threads that check a sweep and draw its charts.
             let pool = rayon::ThreadPoolBuilder::new()
                 .num_threads(threads.into())
                 .build_global();

@@ -4,8 +4,9 @@ use std::path::Path;
 
 use super::folder::Folder;
 use super::render::Format;
+use super::report::Report;
 use crate::error::Result;
-use crate::report::html;
+use crate::study::Runner;
 use crate::study::{Explanation, Results, Searches};
 
 impl Results {
@@ -14,19 +15,21 @@ impl Results {
     /// Files that are already there stay as they are if this fails.
     pub fn save(&self, folder: impl AsRef<Path>) -> Result {
         let mut folder = Folder::open(folder)?;
-        self.add_to(&mut folder)?;
+        self.report(&Runner::new())?.add_to(&mut folder)?;
         folder.commit()
     }
+}
 
-    /// Adds those files to others.
+impl Report<'_> {
+    /// Adds the files of [`Results::save`] to others.
     pub fn add_to(&self, folder: &mut Folder) -> Result {
-        let page = self.page()?;
-        let charts = self.charts()?;
-        self.write(Format::Json, &mut folder.create("result.json")?)?;
-        self.write(Format::Csv, &mut folder.create("summary.csv")?)?;
-        folder.write("report.md", page.markdown(&charts).as_bytes())?;
-        folder.write("report.html", html::render(&page, &charts, self).as_bytes())?;
-        folder.write_charts(&charts)
+        self.results
+            .write(Format::Json, &mut folder.create("result.json")?)?;
+        self.results
+            .write(Format::Csv, &mut folder.create("summary.csv")?)?;
+        folder.write("report.md", self.page.markdown(&self.charts).as_bytes())?;
+        folder.write("report.html", self.html().as_bytes())?;
+        folder.write_charts(&self.charts)
     }
 }
 

@@ -5,7 +5,9 @@ mod files;
 #[cfg(not(target_family = "wasm"))]
 mod folder;
 mod render;
+mod report;
 
 #[cfg(not(target_family = "wasm"))]
 pub use folder::Folder;
 pub use render::Format;
+pub use report::Report;

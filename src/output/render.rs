@@ -5,8 +5,8 @@ use std::io::Write;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::report::{Chart, Context, Page, charts, csv, html, summary};
-use crate::study::{Recordings, Results, Runner, Searches};
+use crate::report::{Chart, Context, Page, csv, summary};
+use crate::study::{Results, Runner, Searches};
 
 /// A way to write [`Results`] as text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,27 +39,19 @@ impl Results {
             Format::Csv => return csv::summary(self, out).map_err(Error::output),
             Format::Table => self.page()?.terminal(),
             Format::Markdown => self.page()?.markdown(&[]),
-            Format::Html => html::render(&self.page()?, &self.charts()?, self),
+            Format::Html => self.report(&Runner::new())?.html(),
         };
         out.write_all(text.as_bytes()).map_err(Error::output)
     }
 
     /// The assumptions, the tables and the verdict.
     pub fn page(&self) -> Result<Page> {
-        Ok(summary::page(&Context::new(self, &self.setup()?)))
+        Ok(summary::page(&Context::new(self, self.setup()?)))
     }
 
     /// Every chart that suits these results. It runs their example trials again.
     pub fn charts(&self) -> Result<Vec<Chart>> {
-        self.charts_from(&self.recordings(&Runner::new())?)
-    }
-
-    /// The same from [`Self::recordings`], with no trial run.
-    pub fn charts_from(&self, recordings: &Recordings) -> Result<Vec<Chart>> {
-        Ok(charts::draw(
-            &Context::new(self, &self.setup()?),
-            recordings,
-        ))
+        Ok(self.report(&Runner::new())?.charts)
     }
 }
 

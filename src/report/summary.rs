@@ -4,7 +4,7 @@ use super::context::Context;
 use super::figures::{place, short_key};
 use super::page::{Block, Fact, Page};
 use super::server::describe;
-use super::{findings, reality, requirements, tables};
+use super::{findings, observed, requirements, tables};
 use crate::protocol::Status;
 use crate::scenario::Floor;
 use crate::study::Row;
@@ -28,13 +28,13 @@ pub(crate) fn page(context: &Context) -> Page {
     page.push(Block::Verdict(findings::verdict(context)));
     page.push(Block::Verdict(requirements::standing(context.results)));
     page.push(Block::Facts(cautions(context)));
-    if let Some(observed) = context
+    if let Some(log) = context
         .results
         .observed
         .as_ref()
         .filter(|_| !context.is_live())
     {
-        reality::add_comparison(&mut page, context, observed);
+        observed::add_comparison(&mut page, context, log);
     }
     page
 }

@@ -1,5 +1,6 @@
 //! The metrics by which designs are compared. Verdicts, tuning, tables and charts all ask here.
 
+use super::statistic::{Aggregate, Statistic};
 use crate::trial::{Metric, Model};
 
 /// Calls lost always come first. These two decide among designs that lose equally few.
@@ -34,6 +35,15 @@ impl Criteria {
             model.workload().is_open_loop(),
             !model.server().limit.is_empty(),
         )
+    }
+
+    /// What tuning makes least unless told otherwise.
+    pub(super) fn usual_goal(is_open_loop: bool) -> Statistic {
+        if is_open_loop {
+            Statistic::new(Metric::Lost, Aggregate::Mean)
+        } else {
+            Statistic::new(Metric::Completion, Aggregate::P95)
+        }
     }
 
     /// Every metric in which policies are compared pair by pair: those that decide, and then the others.

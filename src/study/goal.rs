@@ -1,10 +1,11 @@
 //! What a search makes least or greatest.
 
-use super::statistic::{Aggregate, MetricNames, Statistic};
+use super::criteria::Criteria;
+use super::statistic::{MetricNames, Statistic};
 use super::values::TrialValues;
 use crate::error::{Error, Result};
 use crate::scenario::{Plan, Point, Scale};
-use crate::trial::{Metric, MetricUnit, Model};
+use crate::trial::{MetricUnit, Model};
 
 /// What tuning aims for. The text is a metric such as `rejected.p95`, or a varied key.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -33,10 +34,9 @@ enum Measured {
 impl Objective {
     pub fn new(goal: &Goal, plan: &Plan, metrics: &MetricNames) -> Result<Self> {
         let measured = match goal {
-            Goal::Usual if plan.document.workload.is_open_loop() => {
-                Measured::Statistic(Statistic::new(Metric::Lost, Aggregate::Mean))
+            Goal::Usual => {
+                Measured::Statistic(Criteria::usual_goal(plan.document.workload.is_open_loop()))
             }
-            Goal::Usual => Measured::Statistic(Statistic::new(Metric::Completion, Aggregate::P95)),
             Goal::Minimize(text) | Goal::Maximize(text) => Measured::parse(text, plan, metrics)?,
         };
         Ok(Self {

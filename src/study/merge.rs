@@ -16,6 +16,8 @@ impl Results {
         check(&parts)?;
         let (_, mut whole) = parts.pop().expect("the check found a shard");
         whole.shard = None;
+        // It was that of the shard's own first point.
+        whole.setup.take();
         for (_, part) in parts {
             whole.rows.extend(part.rows);
             whole.comparisons.extend(part.comparisons);

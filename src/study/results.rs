@@ -36,6 +36,9 @@ pub struct Results {
     /// The scenario, checked. A result that was read back works it out when it is first needed.
     #[serde(skip)]
     plan: OnceLock<Arc<Plan>>,
+    /// A run leaves this filled in. A result that was read back or merged works it out once.
+    #[serde(skip)]
+    pub(super) setup: OnceLock<Arc<Setup>>,
 }
 
 impl Results {
@@ -51,6 +54,7 @@ impl Results {
             verdicts: Vec::new(),
             observed: None,
             plan: OnceLock::from(plan),
+            setup: OnceLock::new(),
         }
     }
 
@@ -132,8 +136,12 @@ impl Results {
         self.rows.chunk_by(|a, b| a.point == b.point)
     }
 
-    pub(crate) fn setup(&self) -> Result<Setup> {
-        Setup::new(self.plan()?.clone(), &self.rows[0].point)
+    pub(crate) fn setup(&self) -> Result<&Setup> {
+        if let Some(setup) = self.setup.get() {
+            return Ok(setup);
+        }
+        let setup = Setup::new(self.plan()?.clone(), &self.rows[0].point)?;
+        Ok(self.setup.get_or_init(|| Arc::new(setup)))
     }
 
     pub(super) fn plan(&self) -> Result<&Arc<Plan>> {

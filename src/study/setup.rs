@@ -6,6 +6,7 @@ use crate::error::Result;
 use crate::scenario::{Document, Floor, Plan, Point};
 use crate::trial::Model;
 
+#[derive(Debug)]
 pub(crate) struct Setup {
     plan: Arc<Plan>,
     /// The workload and servers at the first row's point. Its policy is a stand-in.

@@ -49,10 +49,11 @@ impl Shard {
                 points.len()
             )));
         }
-        Ok(points
-            .into_iter()
-            .skip(self.number - 1)
-            .step_by(self.of)
-            .collect())
+        Ok(self.share_of(points.into_iter()).collect())
+    }
+
+    /// Its own of `items`, which has one for each point of the whole sweep.
+    pub(super) fn share_of<T>(self, items: impl Iterator<Item = T>) -> impl Iterator<Item = T> {
+        items.skip(self.number - 1).step_by(self.of)
     }
 }

@@ -24,6 +24,8 @@ pub(super) struct Survey {
     /// The most memory that one trial needs.
     pub footprint: u64,
     pub warnings: Vec<String>,
+    /// The trials of all the rows at each point.
+    pub trials_by_point: Vec<u64>,
 }
 
 struct PointSurvey {
@@ -31,6 +33,7 @@ struct PointSurvey {
     footprint: u64,
     warnings: IndexSet<Warning>,
     result_bytes: u64,
+    trials: u64,
 }
 
 /// Compiles every row.
@@ -45,6 +48,7 @@ pub(super) fn survey(plan: &Plan, points: &[Point]) -> Result<Survey> {
         survey.metrics.extend(point.metrics);
         survey.footprint = survey.footprint.max(point.footprint);
         result_bytes += point.result_bytes;
+        survey.trials_by_point.push(point.trials);
         for warning in point.warnings {
             *points_warned.entry(warning).or_default() += 1;
         }
@@ -101,6 +105,7 @@ fn survey_point(plan: &Plan, point: &Point) -> Result<PointSurvey> {
         footprint,
         warnings,
         result_bytes,
+        trials: document.trials.0 * policies as u64,
     })
 }
 

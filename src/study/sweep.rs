@@ -15,7 +15,7 @@ use super::shard::Shard;
 use super::statistic::MetricNames;
 use super::survey::survey;
 use super::values::{TrialValues, Trials};
-use super::verdict::{Entrant, judge};
+use super::verdict::{ComparedRow, judge};
 use crate::error::{Error, Result};
 use crate::scenario::{Plan, Point, Scenario};
 use crate::trial::Model;
@@ -44,6 +44,8 @@ const MOST_WARNINGS: usize = 20;
 pub struct Study {
     plan: Arc<Plan>,
     points: Vec<Point>,
+    /// The trials of all the rows at each point of the whole sweep.
+    trials_by_point: Vec<u64>,
     pub(super) metrics: MetricNames,
     warnings: Vec<String>,
     pub(super) requirements: Vec<Requirement>,
@@ -82,6 +84,7 @@ impl Scenario {
             requirements: Requirement::all(&plan, &survey.metrics)?,
             plan: Arc::new(plan),
             points,
+            trials_by_point: survey.trials_by_point,
             metrics: survey.metrics,
             warnings,
             shard: None,
@@ -141,14 +144,11 @@ impl Study {
     }
 
     fn trial_count(&self) -> u64 {
-        let document = &self.plan.document;
-        let trials_at = |point: &Point| {
-            point
-                .get("trials")
-                .and_then(|trials| trials.as_u64())
-                .unwrap_or(document.trials.0)
-        };
-        self.points.iter().map(trials_at).sum::<u64>() * document.compare.len() as u64
+        let trials = self.trials_by_point.iter().copied();
+        match self.shard {
+            Some(shard) => shard.share_of(trials).sum(),
+            None => trials.sum(),
+        }
     }
 
     fn run_points(&self, runner: &Runner, on_row: OnRow) -> Result<Results> {
@@ -156,40 +156,43 @@ impl Study {
         results.shard = self.shard;
         results.warnings = self.warnings.clone();
         results.observed = self.observed.clone();
-        let mut entrants = Vec::new();
+        let mut at_this_point = Vec::new();
         for points in self.points.chunks(POINTS_PER_BATCH) {
-            let planned: Vec<Vec<PlannedRow>> = points
-                .par_iter()
-                .map(|point| self.plan_rows(point))
-                .collect::<Result<_>>()?;
-            let planned: Vec<PlannedRow> = planned.into_iter().flatten().collect();
-            let value_counts = planned
-                .iter()
-                .map(|row| row.trials * row.model.columns.len() as u64);
-            let rows_per_batch = (VALUES_PER_BATCH / value_counts.max().unwrap_or(1)).max(1);
-            for batch in planned.chunks(rows_per_batch as usize) {
+            let plans = self.plan_points(points)?;
+            for batch in plans.chunks(rows_per_batch(&plans)) {
                 for (planned, (row, values)) in batch.iter().zip(self.run_rows(runner, batch)?) {
-                    let model = &planned.model;
-                    on_row(&row, Trials::new(model, &values))
+                    on_row(&row, Trials::new(&planned.model, &values))
                         .map_err(|error| Error::io("write the trials", &error))?;
-                    entrants.push(Entrant::new(
-                        planned.policy,
-                        row.fails_outright(),
-                        model,
-                        &values,
-                    ));
+                    at_this_point.push(ComparedRow::new(&row, &planned.model, &values));
                     results.rows.push(row);
-                    if entrants.len() == self.plan.document.compare.len() {
-                        let (comparisons, verdict) =
-                            judge(planned.point, Criteria::of(model), &entrants);
-                        results.comparisons.extend(comparisons);
-                        results.verdicts.push(verdict);
-                        entrants.clear();
-                    }
+                    self.judge_if_whole(planned, &mut at_this_point, &mut results);
                 }
             }
         }
+        results.setup()?;
         Ok(results)
+    }
+
+    /// Once `last` completes the `rows` of its point, adds their verdict and drops their trials.
+    fn judge_if_whole(
+        &self,
+        last: &PlannedRow,
+        rows: &mut Vec<ComparedRow>,
+        results: &mut Results,
+    ) {
+        if rows.len() < self.plan.document.compare.len() {
+            return;
+        }
+        let (comparisons, verdict) = judge(last.point, Criteria::of(&last.model), rows);
+        results.comparisons.extend(comparisons);
+        results.verdicts.push(verdict);
+        rows.clear();
+    }
+
+    fn plan_points<'a>(&'a self, points: &'a [Point]) -> Result<Vec<PlannedRow<'a>>> {
+        let by_point = points.par_iter().map(|point| self.plan_rows(point));
+        let by_point: Vec<Vec<PlannedRow>> = by_point.collect::<Result<_>>()?;
+        Ok(by_point.into_iter().flatten().collect())
     }
 
     fn plan_rows<'a>(&'a self, point: &'a Point) -> Result<Vec<PlannedRow<'a>>> {
@@ -235,4 +238,12 @@ impl Study {
         };
         Ok(rows.par_iter().zip(values).map(summarise).collect())
     }
+}
+
+/// How many of `rows` can run together without their values taking too much memory.
+fn rows_per_batch(rows: &[PlannedRow]) -> usize {
+    let values = rows
+        .iter()
+        .map(|row| row.trials * row.model.columns.len() as u64);
+    (VALUES_PER_BATCH / values.max().unwrap_or(1)).max(1) as usize
 }

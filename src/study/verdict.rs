@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::criteria::Criteria;
+use super::row::Row;
 use super::statistics::{Difference, mean};
 use super::values::{TrialValues, ValueColumn};
 use crate::scenario::Point;
@@ -51,14 +52,14 @@ pub struct Finding {
 }
 
 /// One row, with the trials of the metrics that it is compared in.
-pub(super) struct Entrant {
+pub(super) struct ComparedRow {
     policy: String,
     trials: IndexMap<Metric, ValueColumn>,
     fails_outright: bool,
 }
 
-impl Entrant {
-    pub fn new(policy: &str, fails_outright: bool, model: &Model, values: &TrialValues) -> Self {
+impl ComparedRow {
+    pub fn new(row: &Row, model: &Model, values: &TrialValues) -> Self {
         let column = |metric: Metric| {
             let place = model.place(metric).expect("every model has it");
             (metric, values.column(place).clone())
@@ -69,9 +70,9 @@ impl Entrant {
             .map(column)
             .collect();
         Self {
-            policy: policy.to_owned(),
+            policy: row.policy.clone(),
             trials,
-            fails_outright,
+            fails_outright: row.fails_outright(),
         }
     }
 
@@ -88,21 +89,21 @@ impl Entrant {
 pub(super) fn judge(
     point: &Point,
     criteria: Criteria,
-    entrants: &[Entrant],
+    rows: &[ComparedRow],
 ) -> (Vec<Comparison>, Verdict) {
-    let findings = findings(criteria, entrants);
-    let leads_all = |entrant: &&Entrant| {
+    let findings = findings(criteria, rows);
+    let leads_all = |row: &&ComparedRow| {
         findings
             .iter()
-            .all(|finding| finding.leaders.contains(&entrant.policy))
+            .all(|finding| finding.leaders.contains(&row.policy))
     };
     // If every row fails outright, none deserves to be called best.
-    let is_a_contest = entrants.len() > 1 && entrants.iter().any(|entrant| !entrant.fails_outright);
-    let best = match entrants.iter().filter(leads_all).collect::<Vec<_>>()[..] {
+    let is_a_contest = rows.len() > 1 && rows.iter().any(|row| !row.fails_outright);
+    let best = match rows.iter().filter(leads_all).collect::<Vec<_>>()[..] {
         [only] if is_a_contest => Some(only.policy.clone()),
         _ => None,
     };
-    let comparisons = comparisons(point, entrants, &findings);
+    let comparisons = comparisons(point, rows, &findings);
     (
         comparisons,
         Verdict {
@@ -113,28 +114,24 @@ pub(super) fn judge(
     )
 }
 
-fn findings(criteria: Criteria, entrants: &[Entrant]) -> Vec<Finding> {
-    let everyone: Vec<&Entrant> = entrants.iter().collect();
-    let losses = entrants.iter().map(|entrant| entrant.mean(Metric::Lost));
+fn findings(criteria: Criteria, rows: &[ComparedRow]) -> Vec<Finding> {
+    let everyone: Vec<&ComparedRow> = rows.iter().collect();
+    let losses = rows.iter().map(|row| row.mean(Metric::Lost));
     let fewest_lost = losses.fold(f64::INFINITY, f64::min);
-    let eligible: Vec<&Entrant> = entrants
+    let eligible: Vec<&ComparedRow> = rows
         .iter()
-        .filter(|entrant| entrant.mean(Metric::Lost) == fewest_lost)
+        .filter(|row| row.mean(Metric::Lost) == fewest_lost)
         .collect();
     let mut findings = vec![finding(Metric::Lost, &everyone)];
     for metric in [criteria.time, criteria.load] {
-        if eligible.len() > 1
-            && eligible
-                .iter()
-                .all(|entrant| entrant.mean(metric).is_finite())
-        {
+        if eligible.len() > 1 && eligible.iter().all(|row| row.mean(metric).is_finite()) {
             findings.push(finding(metric, &eligible));
         }
     }
     findings
 }
 
-fn finding(metric: Metric, among: &[&Entrant]) -> Finding {
+fn finding(metric: Metric, among: &[&ComparedRow]) -> Finding {
     let worse = if metric.better() == Better::Higher {
         -1.0
     } else {
@@ -142,7 +139,7 @@ fn finding(metric: Metric, among: &[&Entrant]) -> Finding {
     };
     let mut ranked: Vec<_> = among
         .iter()
-        .map(|entrant| (worse * entrant.mean(metric), *entrant))
+        .map(|row| (worse * row.mean(metric), *row))
         .collect();
     ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
     let (_, leader) = ranked[0];
@@ -151,38 +148,35 @@ fn finding(metric: Metric, among: &[&Entrant]) -> Finding {
         leaders: vec![leader.policy.clone()],
         next: None,
     };
-    for (_, entrant) in &ranked[1..] {
-        let clear_gap = entrant
+    for (_, row) in &ranked[1..] {
+        let clear_gap = row
             .minus(leader, metric)
             .filter(|gap| gap.clear && worse * gap.mean > 0.0);
         match clear_gap {
-            None => finding.leaders.push(entrant.policy.clone()),
-            Some(gap) if finding.next.is_none() => {
-                finding.next = Some((entrant.policy.clone(), gap))
-            }
+            None => finding.leaders.push(row.policy.clone()),
+            Some(gap) if finding.next.is_none() => finding.next = Some((row.policy.clone(), gap)),
             Some(_) => {}
         }
     }
     finding
 }
 
-fn comparisons(point: &Point, entrants: &[Entrant], findings: &[Finding]) -> Vec<Comparison> {
-    let leads = |entrant: &Entrant| {
+fn comparisons(point: &Point, rows: &[ComparedRow], findings: &[Finding]) -> Vec<Comparison> {
+    let leads = |row: &ComparedRow| {
         findings
             .iter()
-            .any(|finding| finding.leaders[0] == entrant.policy)
+            .any(|finding| finding.leaders[0] == row.policy)
     };
     let mut comparisons = Vec::new();
-    for (index, baseline) in entrants.iter().enumerate() {
-        for entrant in &entrants[index + 1..] {
-            if entrants.len() <= ALL_PAIRS_UP_TO || index == 0 || leads(baseline) || leads(entrant)
-            {
-                let difference = |metric: &Metric| (*metric, entrant.minus(baseline, *metric));
+    for (index, baseline) in rows.iter().enumerate() {
+        for row in &rows[index + 1..] {
+            if rows.len() <= ALL_PAIRS_UP_TO || index == 0 || leads(baseline) || leads(row) {
+                let difference = |metric: &Metric| (*metric, row.minus(baseline, *metric));
                 comparisons.push(Comparison {
                     point: point.clone(),
-                    policy: entrant.policy.clone(),
+                    policy: row.policy.clone(),
                     baseline: baseline.policy.clone(),
-                    metrics: entrant.trials.keys().map(difference).collect(),
+                    metrics: row.trials.keys().map(difference).collect(),
                 });
             }
         }

@@ -45,7 +45,8 @@ fn progress_counts_every_trial() {
     let heard = reports.clone();
     let runner = one_thread().with_progress(move |progress| heard.lock().unwrap().push(progress));
     let mut scenario = every_second();
-    scenario.vary("trials", "100,200").unwrap();
+    scenario.set("variant.few", "{ trials = 100 }").unwrap();
+    scenario.set("variant.many", "{ trials = 200 }").unwrap();
     scenario.study().unwrap().run(&runner).unwrap();
 
     let reports = reports.lock().unwrap();
@@ -94,8 +95,11 @@ fn a_recording_holds_the_waves_that_charts_show() {
     let waves: Vec<u64> = rejected.filter(|count| *count > 0).collect();
     assert_eq!(waves, [80, 70, 60, 50, 40, 30, 20, 10]);
 
-    let charts = results.charts_from(&recordings).unwrap();
-    let attempts = charts.iter().find(|chart| chart.name == "attempts");
+    let report = results.report(&one_thread()).unwrap();
+    let attempts = report
+        .charts()
+        .iter()
+        .find(|chart| chart.name == "attempts");
     assert!(attempts.unwrap().svg.contains("20 succeeded, 80 rejected"));
 }
 
