@@ -100,14 +100,6 @@ impl<T: Copy> Queue<T> {
         Some((entry.key >> TURN_BITS, entry.event))
     }
 
-    /// The time of the next event, or `end` if that comes first.
-    #[inline(always)]
-    pub fn next_before(&mut self, end: u64) -> u64 {
-        let bound = self.first_lane_key().min(end << TURN_BITS);
-        let entry = self.wheel.peek_before(bound);
-        entry.map_or(bound, |entry| entry.key) >> TURN_BITS
-    }
-
     /// Some of the events that are soon due, so that their data can be fetched from memory together.
     pub fn upcoming(&self) -> impl Iterator<Item = T> {
         self.wheel.upcoming()
@@ -189,8 +181,6 @@ mod tests {
                 assert!(queue.quiet_until() <= list.first().map(|next| next.0));
                 let limit = now + random.below(reach);
                 for _ in 0..random.below(60) {
-                    let next = list.first().map_or(u64::MAX, |next| next.0);
-                    assert_eq!(queue.next_before(limit + 1), next.min(limit + 1));
                     let is_due = list.first().is_some_and(|next| next.0 <= limit);
                     let expected = is_due
                         .then(|| list.remove(0))

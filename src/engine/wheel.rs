@@ -92,26 +92,25 @@ impl<T: Copy> Wheel<T> {
 
     /// The next event, if its key is below `end`.
     #[inline(always)]
-    pub fn peek_before(&mut self, end: u64) -> Option<Entry<T>> {
+    pub fn pop_before(&mut self, end: u64) -> Option<Entry<T>> {
         if self.next == self.open.len() {
             if self.slots_start >= end {
                 return None;
             }
             self.open_next(end);
         }
-        self.open
-            .get(self.next)
-            .filter(|entry| entry.key < end)
-            .copied()
-    }
-
-    /// Takes the event that [`Self::peek_before`] would give.
-    #[inline(always)]
-    pub fn pop_before(&mut self, end: u64) -> Option<Entry<T>> {
-        let entry = self.peek_before(end)?;
+        let entry = *self.open.get(self.next).filter(|entry| entry.key < end)?;
         self.next += 1;
         self.last_popped = entry.key;
         Some(entry)
+    }
+
+    /// No event has a lower key than this. A [`Self::pop_before`] just past it either pops or raises it.
+    #[inline(always)]
+    pub fn lower_bound(&self) -> u64 {
+        self.open
+            .get(self.next)
+            .map_or(self.slots_start, |entry| entry.key)
     }
 
     /// The rest of the open run.

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use super::hints::{Allowance, Hints};
 use super::status::Status;
 
-/// Why an attempt ended as it did. A response's body names it. [`Head::reason`] relies on this order.
+/// Why an attempt ended as it did. A response's body names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Reason {
     Served = 1,
@@ -25,6 +25,29 @@ pub(crate) enum Reason {
 }
 
 impl Reason {
+    /// Each reason at its own number. The length is a power of two, so that a lookup needs no check.
+    const BY_NUMBER: [Self; 16] = {
+        let all = [
+            Self::Served,
+            Self::Limit,
+            Self::Permanent,
+            Self::TooLarge,
+            Self::Ban,
+            Self::Overload,
+            Self::Fault,
+            Self::Conflict,
+            Self::Dependency,
+            Self::Expired,
+        ];
+        let mut table = [Self::Local; 16];
+        let mut index = 0;
+        while index < all.len() {
+            table[all[index] as usize] = all[index];
+            index += 1;
+        }
+        table
+    };
+
     #[inline]
     pub fn is_rejection(self) -> bool {
         matches!(
@@ -79,19 +102,8 @@ impl Head {
 
     #[inline]
     pub fn reason(self) -> Reason {
-        match (self.0.get() >> 16) as u8 {
-            1 => Reason::Served,
-            2 => Reason::Limit,
-            3 => Reason::Permanent,
-            4 => Reason::TooLarge,
-            5 => Reason::Ban,
-            6 => Reason::Overload,
-            7 => Reason::Fault,
-            8 => Reason::Conflict,
-            9 => Reason::Dependency,
-            10 => Reason::Expired,
-            _ => Reason::Local,
-        }
+        // A table, since a `match` here becomes a jump that the processor cannot predict.
+        Reason::BY_NUMBER[(self.0.get() >> 16) as usize % Reason::BY_NUMBER.len()]
     }
 
     /// The index of the limit that refused the attempt.

@@ -144,12 +144,6 @@ impl Agenda {
         Some((Nanos(time), event))
     }
 
-    /// The time of the next event, or `end` if that comes first.
-    #[inline(always)]
-    pub fn next_before(&mut self, end: Nanos) -> Nanos {
-        Nanos(self.queue.next_before(end.0))
-    }
-
     pub fn upcoming(&self) -> impl Iterator<Item = Event> {
         self.queue.upcoming()
     }

@@ -117,13 +117,16 @@ impl EventDriver<'_, '_, '_> {
         loop {
             let timer = self.calls.server.next_timer();
             let end = timer.min(Nanos(limit.0 + 1));
-            let next_event = self.agenda.next_before(end);
-            if let Some(retry) = self.calls.wheel.pop_before(next_event.0) {
-                self.now = Nanos(retry.key);
-                self.send(retry.event)?;
-            } else if let Some((now, event)) = self.agenda.pop_before(end) {
+            let no_retry_before = Nanos(self.calls.wheel.lower_bound());
+            let events_end = end.min(no_retry_before + Nanos(1));
+            if let Some((now, event)) = self.agenda.pop_before(events_end) {
                 self.now = now;
                 self.handle_event(event)?;
+            } else if no_retry_before < end {
+                if let Some(retry) = self.calls.wheel.pop_before(events_end.0) {
+                    self.now = Nanos(retry.key);
+                    self.send(retry.event)?;
+                }
             } else if timer <= limit {
                 self.calls.server.on_timer(timer);
             } else {
