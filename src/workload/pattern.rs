@@ -8,6 +8,16 @@ use std::ops::Range;
 /// How many calls or clients can be there from the start.
 pub(super) type Crowd = Whole<1, 20_000_000>;
 
+/// One phase, as far as recovery is concerned.
+pub(crate) struct PhaseSpan<'a> {
+    pub name: &'a str,
+    pub time: Range<Nanos>,
+    /// Its highest rate, per second.
+    pub peak: f64,
+    /// As the scenario gives it.
+    pub trigger: Option<bool>,
+}
+
 pub(crate) trait Pattern {
     fn starts(&self, clients: u64) -> Box<dyn Starts + '_>;
 
@@ -36,8 +46,13 @@ pub(crate) trait Pattern {
         None
     }
 
+    /// Whether each call draws its client by itself, rather than being dealt to the next in turn.
+    fn draws_clients(&self) -> bool {
+        false
+    }
+
     /// When the load differs from its usual rate.
-    fn phases(&self) -> Vec<Range<Nanos>> {
+    fn phases(&self) -> Vec<PhaseSpan<'_>> {
         Vec::new()
     }
 

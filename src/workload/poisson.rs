@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::pattern::{Pattern, Starts};
+use super::pattern::{Pattern, PhaseSpan, Starts};
 use crate::engine::Random;
 use crate::settings::{Checked, Several, Under, ensure};
 use crate::units::{Nanos, Period, Rate};
@@ -15,7 +15,7 @@ const WAVE: usize = 256;
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Poisson {
-    /// The total over all clients.
+    /// The total over all clients. Each call draws its client, so that each client's calls are Poisson too.
     rate: Rate,
     /// How long calls keep arriving.
     duration: Period,
@@ -33,6 +33,8 @@ struct Phase {
     to: Nanos,
     /// Replaces the usual rate. `[start, end]` is a ramp.
     rate: Several<Rate>,
+    /// `false` if it only shapes traffic, and is not what the run must recover from. True if left out.
+    trigger: Option<bool>,
 }
 
 impl Phase {
@@ -149,11 +151,22 @@ impl Pattern for Poisson {
         Some(self.duration.0)
     }
 
-    fn phases(&self) -> Vec<Range<Nanos>> {
-        self.phase
-            .values()
-            .map(|phase| phase.from..phase.to)
-            .collect()
+    fn draws_clients(&self) -> bool {
+        true
+    }
+
+    fn phases(&self) -> Vec<PhaseSpan<'_>> {
+        let spans = self.phase.iter().map(|(name, phase)| PhaseSpan {
+            name,
+            time: phase.from..phase.to,
+            peak: phase
+                .rate
+                .iter()
+                .map(|rate| rate.per_second())
+                .fold(0.0, f64::max),
+            trigger: phase.trigger,
+        });
+        spans.collect()
     }
 
     fn check(&self) -> Checked {

@@ -20,7 +20,7 @@ kinds!(WorkloadKind: Pattern {
     "replay" => Replay(replay::Replay),
 });
 
-/// Calls are dealt evenly over clients, in an order shuffled per trial.
+/// Calls are dealt evenly over clients, in an order shuffled per trial. A Poisson call draws its client.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Workload {
     #[serde(flatten)]

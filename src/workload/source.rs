@@ -16,6 +16,8 @@ pub(crate) struct CallSource<'a> {
     planned: u32,
     clients: u32,
     is_closed_loop: bool,
+    /// If each call draws its client: the number that fixes those draws.
+    client_salt: Option<u64>,
     seats: Seats,
     /// In a closed loop, the number of each seat's next call.
     next_of_seat: Vec<u32>,
@@ -46,6 +48,10 @@ impl<'a> CallSource<'a> {
             planned: 0,
             clients: clients as u32,
             is_closed_loop: workload.is_closed_loop(),
+            client_salt: workload
+                .pattern
+                .draws_clients()
+                .then(|| seed.part("clients").salt()),
             seats: Seats::new(
                 clients,
                 workload.calls(),
@@ -136,6 +142,11 @@ impl<'a> CallSource<'a> {
 
     #[inline]
     fn deal(&mut self, call: u32) -> u32 {
+        if let Some(salt) = self.client_salt {
+            // A hash rather than a stream, since a call's owner is asked for more than once.
+            let draw = mix(salt ^ mix(call.into()));
+            return ((u128::from(draw) * u128::from(self.clients)) >> 64) as u32;
+        }
         if call < self.clients {
             return self.seats.client_in(call);
         }

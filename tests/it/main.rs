@@ -2,6 +2,7 @@
 
 mod api;
 mod architecture;
+mod arrivals;
 mod bad_input;
 mod chains;
 mod charts;
