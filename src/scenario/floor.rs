@@ -31,7 +31,7 @@ impl Floor {
         let workload = model.workload();
         let server = model.server();
         let mut waits = Vec::new();
-        for (node, visits) in model.nodes.iter().zip(visits(model)) {
+        for (node, visits) in model.nodes.iter().zip(model.visits()) {
             waits.extend(of_node(model, node, calls * visits));
         }
         if let Some(think) = workload.pattern.think() {
@@ -57,27 +57,6 @@ impl Floor {
 
 fn service_seconds(server: &Settings) -> f64 {
     (server.service.mean() + server.slowdown.as_f64()) / 1e9
-}
-
-/// How many attempts each node must serve for one call to succeed.
-fn visits(model: &Model) -> Vec<f64> {
-    let mut total = vec![0.0; model.nodes.len()];
-    let mut reached = total.clone();
-    reached[0] = 1.0;
-    // There is no cycle, so no path is longer than the number of nodes.
-    for _ in &model.nodes {
-        let mut reached_next = vec![0.0; total.len()];
-        for (index, count) in reached.into_iter().enumerate() {
-            total[index] += count;
-            for hop in &model.nodes[index].dependency_layers {
-                if let Section::Service(service) = model.layers[*hop].section {
-                    reached_next[service] += count;
-                }
-            }
-        }
-        reached = reached_next;
-    }
-    total
 }
 
 /// The least wait before the last of `attempts` gets past each of a node's limits, and its workers.

@@ -6,7 +6,7 @@ use crate::policy::{DeadlineCheck, Hint, HintSource, PaceRate};
 use crate::server::{self, Effect, Form};
 use crate::settings::{Cause, Problem};
 use crate::trial::{Group, Layer, Model};
-use crate::units::{Scope, Unit};
+use crate::units::{Nanos, Scope, Unit};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Warning {
@@ -44,6 +44,7 @@ pub(crate) fn inspect(document: &Document, policy: &str, model: &Model) -> Vec<W
     }
     for ((path, _), group) in document.groups().zip(&model.groups) {
         warn(&path, of_group(model, group));
+        warn(&path, masking_phases(model, group));
         let mut policy_path = if group.is_workload() {
             vec!["policy", policy]
         } else {
@@ -66,12 +67,43 @@ fn is_called(service: &str, document: &Document) -> bool {
 }
 
 fn late_faults(server: &server::Settings, model: &Model) -> Vec<Problem> {
-    let late = server
-        .fault
-        .iter()
-        .filter(|(_, fault)| fault.from > model.horizon);
-    late.map(|(name, _)| Problem::no_effect(name, "it begins after the `horizon`").under("fault"))
-        .collect()
+    let duration = model.workload().pattern.duration().unwrap_or(Nanos::NEVER);
+    let mut warnings = Vec::new();
+    for (name, fault) in &server.fault {
+        if fault.from > model.horizon {
+            warnings.push(Problem::no_effect(name, "it begins after the `horizon`").under("fault"));
+        } else if fault.from >= duration {
+            let message = "begins after the workload's `duration`, so it is no trigger, and only late attempts meet it";
+            warnings.push(Problem::at(name, message).under("fault"));
+        }
+    }
+    warnings
+}
+
+/// Phases that end after a fault or a higher phase, and so hide how long recovery from that takes.
+fn masking_phases(model: &Model, group: &Group) -> Vec<Problem> {
+    if !model.workload().is_open_loop() {
+        return Vec::new();
+    }
+    let phases = group.workload.pattern.phases();
+    let disturbances = model.disturbances();
+    let mut warnings = Vec::new();
+    for phase in phases.iter().filter(|phase| phase.trigger.is_none()) {
+        let faults = disturbances.iter().filter(|other| other.is_fault);
+        let faults = faults.map(|fault| (fault.name.as_str(), fault.time.end));
+        let higher = phases
+            .iter()
+            .filter(|other| other.peak > phase.peak && other.trigger != Some(false));
+        let higher = higher.map(|other| (other.name, other.time.end));
+        if let Some((hidden, _)) = faults.chain(higher).find(|(_, end)| *end < phase.time.end) {
+            let message = format!(
+                "ends after `{hidden}`, so recovery is timed from its end; give it `trigger = false` if it \
+                 only shapes traffic, or else `trigger = true`"
+            );
+            warnings.push(Problem::at(phase.name, message).under("phase"));
+        }
+    }
+    warnings
 }
 
 fn of_row(document: &Document, policy: &str, model: &Model) -> Vec<Problem> {

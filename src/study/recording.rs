@@ -170,7 +170,7 @@ impl Rerun {
     fn disturbances(&self) -> Vec<Range<f64>> {
         let times = self.model.iter().flat_map(Model::disturbances);
         times
-            .map(|time| time.start.as_secs()..time.end.as_secs())
+            .map(|band| band.time.start.as_secs()..band.time.end.as_secs())
             .collect()
     }
 }

@@ -11,7 +11,7 @@ use crate::workload::Workload;
 /// A window should hold about this many calls, or chance alone moves its health past a threshold.
 const CALLS_PER_WINDOW: f64 = 100.0;
 
-/// Health is successes in a window over calls started in it. Both thresholds are shares of the health before the first fault or phase.
+/// Health is successes in a window over calls started in it. Both thresholds are shares of the health before the first fault or phase, or of full health if that was already under `collapsed_below`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Recovery {
@@ -21,6 +21,13 @@ pub(crate) struct Recovery {
     pub recovered_at: Share,
     /// The length of a window. If left out: the whole seconds that hold 100 calls, at most a tenth of `duration`, rounded up to whole ticks of a timer.
     pub window: Option<Period>,
+}
+
+impl Recovery {
+    /// Whether this health would be a collapse from full health.
+    pub fn is_down(&self, health: f64) -> bool {
+        health == 0.0 || health < self.collapsed_below.0
+    }
 }
 
 impl Default for Recovery {
@@ -171,9 +178,16 @@ impl Health {
         self.advance(self.duration);
     }
 
-    /// Health before the trigger, or full health if no call came before it.
+    /// `None` if no call came before the trigger.
+    pub fn before(&self) -> Option<f64> {
+        self.before.per_start(Count::Successes)
+    }
+
+    /// Health before the trigger. A service that was down even then is held to full health, or it could
+    /// never fall short.
     fn usual(&self) -> f64 {
-        self.before.per_start(Count::Successes).unwrap_or(1.0)
+        let was_up = |health: &f64| !self.rule.is_down(*health);
+        self.before().filter(was_up).unwrap_or(1.0)
     }
 
     pub fn collapsed(&self) -> Option<bool> {

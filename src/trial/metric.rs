@@ -153,6 +153,8 @@ metrics! {
         "1 if anyone was banned";
     BannedTime: "banned_s", "banned for", Seconds, Lower,
         "time for which some ban is in force, even past the last call";
+    HealthBefore: "health_before", "health before", Share, Higher,
+        "open loop with a fault or phase: successes per call started before it";
 }
 
 impl Metric {

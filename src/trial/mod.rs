@@ -22,6 +22,7 @@ mod server;
 mod short_loop;
 mod tally;
 mod timeouts;
+mod trigger;
 mod workspace;
 
 #[cfg(test)]

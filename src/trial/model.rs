@@ -307,28 +307,32 @@ impl Model {
         })
     }
 
-    /// Every fault and phase.
-    pub fn disturbances(&self) -> Vec<Range<Nanos>> {
-        let faults = self.nodes.iter().flat_map(|node| {
-            node.settings
-                .fault
-                .values()
-                .map(|fault| fault.from..fault.to)
-        });
-        faults
-            .chain(
-                self.groups
-                    .iter()
-                    .flat_map(|group| group.workload.pattern.phases()),
-            )
-            .collect()
+    /// How many attempts each node must serve for one call to succeed.
+    pub fn visits(&self) -> Vec<f64> {
+        self.attempts_by_node(|_| 1.0)
     }
 
-    /// From the start of the first fault or phase to the end of the last.
-    pub fn trigger(&self) -> Option<Range<Nanos>> {
-        self.disturbances()
-            .into_iter()
-            .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+    /// The attempts that reach each node for one at the server, if a call through the stack of layers that
+    /// begins at an index makes so many `attempts`.
+    pub fn attempts_by_node(&self, attempts: impl Fn(usize) -> f64) -> Vec<f64> {
+        let mut total = vec![0.0; self.nodes.len()];
+        let mut reached = total.clone();
+        reached[0] = 1.0;
+        // There is no cycle, so no path is longer than the number of nodes.
+        for _ in &self.nodes {
+            let mut reached_next = vec![0.0; total.len()];
+            for (index, count) in reached.into_iter().enumerate() {
+                if count == 0.0 {
+                    continue;
+                }
+                total[index] += count;
+                for hop in &self.nodes[index].dependency_layers {
+                    reached_next[self.layers[*hop].node] += count * attempts(*hop);
+                }
+            }
+            reached = reached_next;
+        }
+        total
     }
 
     /// Calls that can start together, over all groups.
@@ -354,8 +358,12 @@ impl Model {
         let owns_server = section == Section::MAIN || workload.is_none();
         let open_loop = workload.is_some_and(Workload::is_open_loop);
 
+        let is_judged = open_loop
+            && workload
+                .and_then(|workload| self.trigger_for(workload))
+                .is_some();
         let applies = |metric: &Metric| match metric {
-            Metric::Collapsed | Metric::Recovery => open_loop && self.trigger().is_some(),
+            Metric::Collapsed | Metric::Recovery | Metric::HealthBefore => is_judged,
             Metric::Goodput | Metric::PeakAmplification => open_loop,
 
             Metric::TooLarge => {

@@ -122,7 +122,7 @@ impl Tally {
                     &model.recovery,
                     duration,
                     workload,
-                    model.trigger(),
+                    model.trigger_for(workload),
                 ))
             };
             tally.latencies = Latencies::with_room_for(workload.calls());
@@ -282,6 +282,7 @@ impl Tally {
                 .and_then(Health::collapsed)
                 .map_or(f64::NAN, f64::from),
             Metric::Recovery => seconds(health.and_then(Health::recovery)),
+            Metric::HealthBefore => health.and_then(Health::before).unwrap_or(f64::NAN),
             Metric::Goodput => health.map_or(f64::NAN, Health::goodput),
             Metric::PeakAmplification => health
                 .and_then(Health::peak_amplification)

@@ -18,6 +18,7 @@ mod overload;
 mod overrides;
 mod properties;
 mod published;
+mod recovery;
 mod servers;
 mod studies;
 mod support;
