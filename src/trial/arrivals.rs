@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use super::call::{CallContext, NewCall, Write};
+use super::call::{CallContext, NewCall};
 use super::model::{Group, Model};
+use super::write::Write;
 use crate::engine::{Random, Seed};
 use crate::protocol::Class;
 use crate::units::Nanos;

@@ -1,44 +1,13 @@
 //! A call, from its start to its end.
 
-use std::cell::Cell;
 use std::rc::Rc;
 
 use super::observer::CallId;
+use super::write::Write;
 use crate::engine::{Handle, Slot};
 use crate::policy::RetryState;
 use crate::protocol::{Class, Status};
 use crate::units::{Cost, Identity, Nanos};
-
-/// What the server has done with one write. It outlives the call, as late attempts do.
-#[derive(Clone, Default)]
-pub(super) struct Write {
-    times_applied: Rc<Cell<u32>>,
-    /// If it has an idempotency key: whether the server has seen that key succeed.
-    key: Option<Rc<Cell<bool>>>,
-}
-
-impl Write {
-    pub fn has_key(&self) -> bool {
-        self.key.is_some()
-    }
-
-    /// A key from a wrapping policy stays.
-    pub fn ensure_key(&mut self) {
-        self.key.get_or_insert_default();
-    }
-
-    /// The server has served it. Returns whether that has just made it a duplicate.
-    pub fn apply(&self) -> bool {
-        if let Some(was_seen) = &self.key {
-            if was_seen.get() {
-                return false;
-            }
-            was_seen.set(true);
-        }
-        self.times_applied.update(|times| times + 1);
-        self.times_applied.get() == 2
-    }
-}
 
 /// What stays the same through a call. Its attempts share it, and so do all the plain calls of a group.
 #[derive(Clone)]

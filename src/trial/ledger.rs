@@ -4,6 +4,7 @@ use super::metric::Section;
 use super::model::{Layer, Model};
 use super::observer::{CallId, Ending, Note, Observer};
 use super::tally::Tally;
+use super::write::Duplicate;
 use crate::policy::Stop;
 use crate::server::Totals;
 use crate::units::Nanos;
@@ -82,8 +83,12 @@ impl<'a> Ledger<'a> {
         });
     }
 
-    pub fn count_duplicate(&mut self, group: usize) {
-        self.tallies[group].duplicates += 1;
+    /// A group counts its calls, however many of their parts are duplicated. A service counts its own parts.
+    pub fn count_duplicate(&mut self, group: usize, node: usize, duplicate: Duplicate) {
+        self.tallies[group].duplicates += u64::from(duplicate.is_first_of_call);
+        if node > 0 {
+            self.tallies[self.model.section_index(Section::Service(node))].duplicates += 1;
+        }
     }
 
     /// Ends the trial, in either loop, and appends its value for each of the model's columns.

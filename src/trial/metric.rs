@@ -148,7 +148,7 @@ metrics! {
     QueueMean: "queue_mean", "mean queue", Count, Lower,
         "attempts queued, averaged over time";
     Duplicates: "duplicates", "duplicates", Count, Lower,
-        "writes that the server applied more than once";
+        "writes that the server, or a service behind it, applied more than once";
     Banned: "banned", "banned", Probability, Lower,
         "1 if anyone was banned";
     BannedTime: "banned_s", "banned for", Seconds, Lower,

@@ -24,6 +24,7 @@ mod tally;
 mod timeouts;
 mod trigger;
 mod workspace;
+mod write;
 
 #[cfg(test)]
 pub(crate) use choice::{Driver, Loop};

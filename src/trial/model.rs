@@ -375,7 +375,10 @@ impl Model {
             Metric::Amplification => workload.is_none(),
             Metric::Wasted => owns_server && server.takes_time(),
             Metric::QueueMax | Metric::QueueMean => owns_server && server.workers.is_some(),
-            Metric::Duplicates => workload.is_some_and(|workload| workload.write),
+            Metric::Duplicates => match workload {
+                Some(workload) => workload.write,
+                None => self.groups.iter().any(|group| group.workload.write),
+            },
             Metric::Banned | Metric::BannedTime => owns_server && server.ban.is_some(),
             _ => true,
         };

@@ -149,9 +149,12 @@ impl<'a> ServerSide<'a> {
         dependency: u8,
     ) -> NewCall {
         let number = attempt.envelope.number;
+        let write = attempt.envelope.context.write.as_ref();
+        let write = write.map(|write| write.for_dependency(dependency.into()));
         let (job, request) = attempt.job();
         let mut context = CallContext::new(request.class, *request.cost);
         context.parent = Some(parent);
+        context.write = write;
         if self.settings.respect_deadline {
             context.deadline = request.expires;
         }

@@ -123,3 +123,51 @@ fn nothing_reaches_a_service_that_nothing_calls() {
     let metrics = ["attempts", "services.db.attempts", "services.db.calls"];
     assert_eq!(means(scenario, &[], metrics), [395.0, 0.0, 0.0]);
 }
+
+const WRITES_THROUGH_A_GATEWAY: &str = "
+    trials = 10
+    workload = { kind = 'poisson', rate = '50/s', duration = '20s', write = true }
+    server = { depends_on = 'checkout', policy = { attempts = 3, timeout = '100ms' } }
+    service.checkout.service.exponential = '100ms'
+    policy.app.attempts = 1";
+
+#[test]
+fn a_gateway_that_retries_a_write_duplicates_it() {
+    let results = run(WRITES_THROUGH_A_GATEWAY, &[]);
+    // A first attempt outlasts its timeout with chance 1/e, and is then served as well as its retry.
+    let expected = 1000.0 / std::f64::consts::E;
+    for metric in ["duplicates", "services.checkout.duplicates"] {
+        assert_agrees(
+            &results.rows()[0],
+            metric,
+            Reference::exact(expected, expected.sqrt()),
+        );
+    }
+}
+
+#[test]
+fn a_key_or_a_rule_against_retrying_protects_a_write_along_a_chain() {
+    for setting in [
+        "server.policy.never_retry_writes=true",
+        "server.policy.idempotency_key=true",
+        "policy.app.idempotency_key=true",
+    ] {
+        assert_eq!(
+            means(WRITES_THROUGH_A_GATEWAY, &[setting], ["duplicates"]),
+            [0.0],
+            "{setting}"
+        );
+    }
+}
+
+#[test]
+fn calling_one_service_twice_is_no_duplicate() {
+    let settings = [
+        "server.depends_on=['checkout', 'checkout']",
+        "service.checkout.service=1ms",
+    ];
+    assert_eq!(
+        means(WRITES_THROUGH_A_GATEWAY, &settings, ["duplicates"]),
+        [0.0]
+    );
+}

@@ -129,9 +129,10 @@ impl Dispatcher<'_> {
         let context = &attempt.envelope.context;
         if let Some(write) = &context.write
             && response.succeeded()
-            && write.apply()
+            && let Some(duplicate) = write.apply()
         {
-            self.ledger.count_duplicate(context.class.0.into());
+            self.ledger
+                .count_duplicate(context.class.0.into(), node, duplicate);
         }
         let replica = attempt.job().0.replica();
         self.start_queued(node, replica);
