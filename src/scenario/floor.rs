@@ -2,7 +2,7 @@
 
 use crate::server::Settings;
 use crate::server::limit::Charge;
-use crate::trial::{Model, Node, Section};
+use crate::trial::{Model, Node};
 use crate::units::Scope;
 
 #[derive(Debug)]

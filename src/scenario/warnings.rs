@@ -200,6 +200,13 @@ fn of_layer(model: &Model, group: &Group, layer: &Layer) -> Vec<Problem> {
         });
     }
     let mut warn = |key: &str, why: &str| warnings.push(Problem::no_effect(key, why));
+    let has_estimate = policy.pace.iter().any(|pace| pace.estimate.is_some());
+    if has_estimate && layer.pacers.iter().all(|pacer| pacer.estimate.is_none()) {
+        warn(
+            "pace.estimate",
+            "the pacer counts only requests; give it a `unit`",
+        );
+    }
     if mirrors && layer.pacers.is_empty() {
         warn("pace", "the server has no rate limit to mirror");
     }

@@ -139,6 +139,8 @@ fn is_plain_layer(layer: &Layer) -> bool {
         wraps_next,
         // Each pacer is also a valve.
         pacers: _,
+        // Only valves use these.
+        estimates: _,
         // The short loop honours these.
         caller: _,
         wants_hints: _,

@@ -116,7 +116,7 @@ impl<'a> ClientSide<'a> {
         let waiter = Waiter {
             call: handle,
             who: call.who,
-            cost: call.context.cost,
+            cost: self.layer.expected_cost(&call.context.cost),
             is_retry,
         };
         match gate.enter(now, waiter, &mut self.random) {
@@ -289,11 +289,13 @@ impl<'a> ClientSide<'a> {
             (_, Some(hint), Some(response)) => hint.wait_in(now, response).unwrap_or_default(),
             _ => Nanos::ZERO,
         };
+        let cost = &attempt.envelope.context.cost;
         let feedback = Feedback {
             response,
             failed: response.is_some_and(|response| self.policy.counts_as_failure(response)),
             sent: attempt.sent,
-            cost: &attempt.envelope.context.cost,
+            cost: &self.layer.expected_cost(cost),
+            true_cost: response.is_some_and(Response::succeeded).then_some(cost),
             wait,
         };
         gate.on_response(

@@ -1,6 +1,5 @@
 //! Everything that a trial needs, checked and with every name looked up.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -111,12 +110,24 @@ pub(crate) struct Layer {
     pub first_identity: Identity,
     /// Whether any policy of its stack reads hints.
     pub wants_hints: bool,
+    /// The units whose cost no client knows before the answer, each with its mean.
+    pub estimates: Vec<(Unit, u64)>,
 }
 
 impl Layer {
     #[inline]
     pub fn is_outermost(&self) -> bool {
         self.depth == 0
+    }
+
+    /// What a client can know of `cost` before it has an answer.
+    #[inline]
+    pub(super) fn expected_cost(&self, cost: &Cost) -> Cost {
+        let mut expected = *cost;
+        for (unit, mean) in &self.estimates {
+            expected.set(*unit, *mean);
+        }
+        expected
     }
 
     /// A client's identity among those of all layers.

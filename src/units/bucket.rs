@@ -71,6 +71,11 @@ impl Bucket {
         self.gone = self.earned(now).saturating_sub(left);
     }
 
+    /// Whatever passes the capacity is lost.
+    pub fn give_back(&mut self, tokens: u64) {
+        self.gone = self.gone.saturating_sub(self.price(tokens));
+    }
+
     /// Takes `tokens`, but stops at empty.
     pub fn drain(&mut self, now: Nanos, tokens: u64) {
         let credits = self.credits(now);

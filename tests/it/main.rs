@@ -10,6 +10,7 @@ mod clients;
 mod compatibility;
 mod costs;
 mod docs;
+mod estimates;
 mod files;
 mod hints;
 mod libraries;

@@ -35,7 +35,10 @@ pub(crate) struct Feedback<'a> {
     /// Whether the answer is one that the policy retries.
     pub failed: bool,
     pub sent: Nanos,
+    /// What the client expected it to cost, when it was sent.
     pub cost: &'a Cost,
+    /// What a success has shown it to cost.
+    pub true_cost: Option<&'a Cost>,
     /// How long its call now waits, or was asked to.
     pub wait: Nanos,
 }

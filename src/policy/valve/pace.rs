@@ -2,9 +2,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::interface::{Valve, ValveMaker};
+use super::interface::{Feedback, Valve, ValveMaker};
 use crate::settings::{Checked, ensure, read, setting, write};
-use crate::units::{Bucket, Cost, Nanos, Rate, Scope, Share, Size, Unit};
+use crate::units::{Amount, Bucket, Cost, Nanos, Rate, Scope, Share, Size, Unit};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -18,6 +18,8 @@ pub(crate) struct Pace {
     /// Who shares one bucket.
     #[serde(default)]
     pub scope: Scope,
+    /// What it charges on sending, to settle to the true cost when an attempt succeeds. For a unit that a limit charges `after`, the mean cost if left out. Without `unit`, it is for such units if there are any.
+    pub estimate: Option<Amount>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,6 +67,8 @@ pub(crate) struct Pacer {
     pub initial: u64,
     pub unit: Unit,
     pub scope: Scope,
+    /// What it charges on sending, in place of the cost that the client expects.
+    pub estimate: Option<u64>,
 }
 
 impl ValveMaker for Pacer {
@@ -72,6 +76,7 @@ impl ValveMaker for Pacer {
         Box::new(Pacing {
             bucket: Bucket::new(self.burst, self.rate, self.initial),
             unit: self.unit,
+            estimate: self.estimate,
         })
     }
 }
@@ -79,17 +84,38 @@ impl ValveMaker for Pacer {
 struct Pacing {
     bucket: Bucket,
     unit: Unit,
+    estimate: Option<u64>,
+}
+
+impl Pacing {
+    fn charge(&self, expected: &Cost) -> u64 {
+        self.estimate.unwrap_or(expected.of(self.unit))
+    }
 }
 
 impl Valve for Pacing {
     fn ready_at(&mut self, now: Nanos, cost: &Cost) -> Nanos {
-        match cost.of(self.unit) {
+        match self.charge(cost) {
             0 => now,
             tokens => now + self.bucket.wait(now, tokens),
         }
     }
 
     fn on_send(&mut self, now: Nanos, cost: &Cost) {
-        self.bucket.take(now, cost.of(self.unit));
+        self.bucket.take(now, self.charge(cost));
+    }
+
+    /// Only a success tells the true cost, so any other attempt keeps its charge.
+    fn on_response(&mut self, now: Nanos, feedback: &Feedback) {
+        let Some(true_cost) = feedback.true_cost else {
+            return;
+        };
+        let charged = self.charge(feedback.cost);
+        let owed = true_cost.of(self.unit);
+        if owed > charged {
+            self.bucket.take(now, owed - charged);
+        } else {
+            self.bucket.give_back(charged - owed);
+        }
     }
 }

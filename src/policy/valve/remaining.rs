@@ -92,6 +92,9 @@ impl Valve for RemainingCounts {
         self.asked = Some(feedback.sent);
         if !response.allowances().is_empty() {
             self.known.clear();
+        } else if response.succeeded() {
+            // Some servers give counts only with rejections. One that has reset since then is stale.
+            self.known.retain(|known| known.reset > feedback.sent);
         }
         // The answer may predate what is still in flight, so that is taken off as well.
         for allowance in response.allowances() {

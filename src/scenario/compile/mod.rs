@@ -59,6 +59,7 @@ pub(super) fn model(
     for (node, (path, server)) in document.servers().enumerate() {
         builder.add_dependencies(node, &path, server)?;
     }
+    builder.add_estimates();
     let mut model = builder.model;
     if model.at_once() > MOST_AT_ONCE {
         return Err(Problem::at(

@@ -115,11 +115,13 @@ impl ModelBuilder<'_> {
             factory,
             pacers,
             first_identity: first,
+            estimates: Vec::new(),
         })
     }
 
     fn pacers(&self, policy: &Policy, caller: &Caller) -> Checked<Vec<Pacer>> {
         let server = &self.model.nodes[caller.node].settings;
+        let unknown_units = self.units_charged_after();
         let mut pacers = Vec::new();
         for pace in policy.pace.iter() {
             let unit = pace
@@ -128,6 +130,14 @@ impl ModelBuilder<'_> {
                 .map(|name| self.unit(name))
                 .transpose()?;
             let burst = pace.burst.map(|burst| burst.0);
+            let estimate = |counted: Unit| {
+                let is_meant =
+                    unit.is_some() || unknown_units.is_empty() || unknown_units.contains(&counted);
+                let estimate = pace
+                    .estimate
+                    .filter(|_| is_meant && counted != Unit::REQUESTS);
+                estimate.map(|amount| amount.0)
+            };
             let share = match pace.rate {
                 PaceRate::Mirror(share) => share,
                 PaceRate::Fixed(rate) => {
@@ -137,6 +147,7 @@ impl ModelBuilder<'_> {
                         initial: burst.unwrap_or(1),
                         unit: unit.unwrap_or(Unit::REQUESTS),
                         scope: pace.scope,
+                        estimate: unit.and_then(estimate),
                     });
                     continue;
                 }
@@ -172,6 +183,7 @@ impl ModelBuilder<'_> {
                     initial,
                     unit: limit.unit_index,
                     scope,
+                    estimate: estimate(limit.unit_index),
                 });
             }
         }
