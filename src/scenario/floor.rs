@@ -1,7 +1,7 @@
 //! The soonest that any policy could get every call through.
 
-use crate::server::Settings;
-use crate::server::limit::Charge;
+use crate::server::limit::{Demand, Limit};
+use crate::server::{Effect, Settings};
 use crate::trial::{Model, Node};
 use crate::units::Scope;
 
@@ -32,7 +32,9 @@ impl Floor {
         let server = model.server();
         let mut waits = Vec::new();
         for (node, visits) in model.nodes.iter().zip(model.visits()) {
-            waits.extend(of_node(model, node, calls * visits));
+            if visits > 0.0 {
+                waits.extend(of_node(model, node, calls, visits));
+            }
         }
         if let Some(think) = workload.pattern.think() {
             let rounds =
@@ -49,7 +51,14 @@ impl Floor {
             });
         }
         let last_trip = 2.0 * server.latency.least().as_secs() + server.service.least().as_secs();
-        waits.iter_mut().for_each(|wait| wait.seconds += last_trip);
+        let can_hurry = model
+            .nodes
+            .iter()
+            .any(|node| has_speeding_fault(&node.settings));
+        for wait in &mut waits {
+            wait.seconds += last_trip;
+            wait.is_exact &= !can_hurry;
+        }
         waits.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
         waits
     }
@@ -59,49 +68,69 @@ fn service_seconds(server: &Settings) -> f64 {
     (server.service.mean() + server.slowdown.as_f64()) / 1e9
 }
 
-/// The least wait before the last of `attempts` gets past each of a node's limits, and its workers.
-fn of_node(model: &Model, node: &Node, attempts: f64) -> Vec<Floor> {
-    let group = &model.groups[0];
+/// Whether a `slow` fault has a factor under 1.
+fn has_speeding_fault(server: &Settings) -> bool {
+    let mut effects = server.fault.values().map(|fault| &fault.effect);
+    effects.any(|effect| matches!(effect, Effect::Slow(slow) if slow.factor.0 < 1.0))
+}
+
+/// The least wait before the last of `calls` gets past each of a node's limits, and its workers.
+fn of_node(model: &Model, node: &Node, calls: f64, visits: f64) -> Vec<Floor> {
     let server = &node.settings;
-    let replicas = server.replicas.0 as f64;
-    let service = service_seconds(server);
     let of = if node.name.is_empty() {
         String::new()
     } else {
         format!(" of `{}`", node.name)
     };
-    // Attempts in service together all pass a limit that charges afterwards, so it bounds nothing.
-    let limits = server
-        .limit
-        .iter()
-        .filter(|(_, limit)| limit.charge == Charge::Before || !server.takes_time());
-    // A service's clients are its callers, whose number does not matter to a shared limit alone.
-    let limits = limits
-        .filter(|(_, limit)| node.name.is_empty() || limit.scope == Scope::Shared)
-        .map(|(name, limit)| {
-            let counters = limit
-                .scope
-                .count(group.workload.client_count(), group.workload.keys.0);
-            let total = limit.must_admit(
-                (attempts / counters as f64).ceil(),
-                group.mean_cost(limit.unit_index),
-            ) / replicas;
-            let varies = group
-                .random_costs
-                .iter()
-                .any(|(unit, _)| *unit == limit.unit_index);
-            let is_exact =
-                !varies && (server.service.is_constant() || !limit.rule.counts_in_progress());
-            Floor {
-                seconds: limit.rule.least_seconds(total, service),
+    let mut floors = Vec::new();
+    for (name, limit) in &server.limit {
+        // A service's clients are its callers, whose number does not matter to a shared limit alone.
+        if node.name.is_empty() || limit.scope == Scope::Shared {
+            let mut random_costs = model.groups[0].random_costs.iter();
+            let varies = random_costs.any(|(unit, _)| *unit == limit.unit_index);
+            floors.push(Floor {
+                seconds: limit
+                    .rule
+                    .least_seconds(&demand(model, node, limit, calls, visits)),
                 cause: format!("limit `{name}`{of}"),
-                is_exact,
-            }
+                is_exact: !varies
+                    && (server.service.is_constant() || !limit.rule.counts_in_progress()),
+            });
+        }
+    }
+    if let Some(workers) = server.workers {
+        let rounds = calls * visits / (workers.0 as f64 * server.replicas.0 as f64);
+        floors.push(Floor {
+            seconds: (rounds - 1.0).max(0.0) * service_seconds(server),
+            cause: format!("the workers{of}"),
+            is_exact: server.service.is_constant(),
         });
-    let workers = server.workers.map(|workers| Floor {
-        seconds: (attempts / (workers.0 as f64 * replicas) - 1.0).max(0.0) * service,
-        cause: format!("the workers{of}"),
-        is_exact: server.service.is_constant(),
-    });
-    limits.chain(workers).collect()
+    }
+    floors
+}
+
+/// What `calls`, which each visit `node` so often, ask of one counter of its `limit`.
+fn demand(model: &Model, node: &Node, limit: &Limit, calls: f64, visits: f64) -> Demand {
+    let workload = model.workload();
+    let server = &node.settings;
+    let counters = limit.scope.count(workload.client_count(), workload.keys.0);
+    let together = if server.answers_on_arrival() {
+        1.0
+    } else {
+        workload.pattern.at_once(workload.client_count()) as f64 * visits
+    };
+    let mut first_arrival = model.server().latency.least();
+    if !node.name.is_empty() {
+        first_arrival += model.server().service.least();
+    }
+    Demand {
+        total: limit.must_admit(
+            (calls * visits / counters as f64).ceil(),
+            model.groups[0].mean_cost(limit.unit_index),
+            server.replicas.0 as f64,
+            together,
+        ),
+        stay: service_seconds(server),
+        first_arrival,
+    }
 }

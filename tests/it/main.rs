@@ -12,6 +12,7 @@ mod costs;
 mod docs;
 mod estimates;
 mod files;
+mod floors;
 mod hints;
 mod libraries;
 mod logs;

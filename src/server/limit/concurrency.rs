@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::rule::{Counter, LimitRule};
+use super::rule::{Counter, Demand, LimitRule};
 use crate::units::{Nanos, Size};
 
 /// Bounds the attempts in progress. It cannot work out a wait.
@@ -25,8 +25,8 @@ impl LimitRule for Concurrency {
         format!("at most {} in progress", self.limit.0)
     }
 
-    fn least_seconds(&self, total: f64, stay: f64) -> f64 {
-        (total / self.limit.0 as f64 - 1.0).max(0.0) * stay
+    fn least_seconds(&self, demand: &Demand) -> f64 {
+        (demand.total / self.limit.0 as f64 - 1.0).max(0.0) * demand.stay
     }
 
     fn counts_in_progress(&self) -> bool {

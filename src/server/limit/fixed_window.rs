@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::rule::{Counter, LimitRule, earlier_windows};
+use super::rule::{Counter, Demand, LimitRule, earlier_windows, wait_on_grid};
 use crate::units::{Nanos, Period, Size};
 
 /// Admits `limit` in each window, then nothing until the next.
@@ -52,9 +52,14 @@ impl LimitRule for FixedWindow {
         format!("fixed window of {} per {}", self.limit.0, self.window.0)
     }
 
-    fn least_seconds(&self, total: f64, _: f64) -> f64 {
-        let may_end_at_once = f64::from(self.start == Start::Random);
-        (earlier_windows(total, self.limit.0) - may_end_at_once).max(0.0) * self.window.0.as_secs()
+    fn least_seconds(&self, demand: &Demand) -> f64 {
+        let windows = earlier_windows(demand.total, self.limit.0);
+        match self.start {
+            Start::Zero => wait_on_grid(demand, self.limit.0, self.window.0),
+            Start::First => windows * self.window.0.as_secs(),
+            // The first window may end at once.
+            Start::Random => (windows - 1.0).max(0.0) * self.window.0.as_secs(),
+        }
     }
 
     fn is_random(&self) -> bool {

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::rule::{Counter, LimitRule, check_rate, refill_time};
+use super::rule::{Counter, Demand, LimitRule, check_rate, refill_time};
 use crate::settings::Checked;
 use crate::units::{Bucket, Nanos, Rate, Size};
 
@@ -32,8 +32,8 @@ impl LimitRule for LeakyBucket {
         format!("leaky bucket of burst {} at {}", self.burst.0, self.rate)
     }
 
-    fn least_seconds(&self, total: f64, _: f64) -> f64 {
-        (total - 1.0).max(0.0) / self.rate.per_second()
+    fn least_seconds(&self, demand: &Demand) -> f64 {
+        (demand.total - 1.0).max(0.0) / self.rate.per_second()
     }
 
     fn window(&self) -> Option<Nanos> {

@@ -14,8 +14,8 @@ mod token_bucket;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use rule::Counter;
 use rule::LimitRule;
+pub(crate) use rule::{Counter, Demand};
 
 use crate::protocol::Status;
 use crate::settings::{Checked, ensure, kinds};
@@ -88,13 +88,22 @@ impl Limit {
                 .any(|unit| name.to_lowercase().ends_with(unit))
     }
 
-    /// How much must have been available by the time the last of `calls` is admitted.
-    pub fn must_admit(&self, calls: f64, cost: f64) -> f64 {
+    /// How much one of so many `replicas` must have had available by the time it admits the last of
+    /// `calls`, when up to `together` of them are in progress at once.
+    pub fn must_admit(&self, calls: f64, cost: f64, replicas: f64, together: f64) -> f64 {
+        let own_calls = calls / replicas;
         match self.charge {
-            Charge::Before if self.rule.holds_attempts() => (calls - 1.0) * cost + 1.0,
-            Charge::Before => calls * cost,
-
-            Charge::After => (calls - 1.0) * cost + cost.min(1.0),
+            Charge::Before if self.rule.holds_attempts() => (own_calls - 1.0) * cost + 1.0,
+            Charge::Before => calls * cost / replicas,
+            Charge::After if cost == 0.0 => 0.0,
+            // A window forgives its debt, so each admits as many calls as the first.
+            Charge::After if self.rule.bucket().is_none() && self.rule.refills() => {
+                let size = self.rule.size() as f64;
+                let per_window = (size / cost).ceil() - 1.0 + together;
+                (own_calls / per_window).ceil() * size
+            }
+            // Those in progress have not been charged yet.
+            Charge::After => (own_calls - together).max(0.0) * cost + cost.min(1.0),
         }
     }
 

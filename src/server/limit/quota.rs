@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::rule::{Counter, LimitRule};
+use super::rule::{Counter, Demand, LimitRule};
 use crate::units::{Nanos, Whole};
 
 /// Never refills, so it has no wait.
@@ -28,8 +28,8 @@ impl LimitRule for Quota {
         format!("quota of {}", self.limit.0)
     }
 
-    fn least_seconds(&self, total: f64, _: f64) -> f64 {
-        if total > self.limit.0 as f64 {
+    fn least_seconds(&self, demand: &Demand) -> f64 {
+        if demand.total > self.limit.0 as f64 {
             f64::INFINITY
         } else {
             0.0

@@ -3,6 +3,16 @@
 use crate::settings::{Checked, ensure};
 use crate::units::{Bucket, Nanos, Rate};
 
+/// What one counter must admit, for working out a floor.
+pub(crate) struct Demand {
+    /// In the limit's unit.
+    pub total: f64,
+    /// The seconds for which each attempt is in progress.
+    pub stay: f64,
+    /// No attempt arrives before this.
+    pub first_arrival: Nanos,
+}
+
 /// A kind of limit, as configured.
 pub(crate) trait LimitRule {
     /// A fresh counter. `chance` is a random number fixed for this counter and trial.
@@ -13,8 +23,8 @@ pub(crate) trait LimitRule {
 
     fn describe(&self) -> String;
 
-    /// No counter admits `total` units in fewer seconds than this, if each stays `stay` seconds.
-    fn least_seconds(&self, total: f64, stay: f64) -> f64;
+    /// No counter admits `demand` in fewer seconds than this, from its first arrival.
+    fn least_seconds(&self, demand: &Demand) -> f64;
 
     /// The time in which it earns back its whole size.
     fn window(&self) -> Option<Nanos> {
@@ -96,6 +106,12 @@ pub(crate) trait Counter {
 /// How many windows must pass before the one that admits the last of `total` units.
 pub(super) fn earlier_windows(total: f64, limit: u64) -> f64 {
     ((total / limit as f64).ceil() - 1.0).max(0.0)
+}
+
+/// The same in seconds, for windows that follow each other from time zero.
+pub(super) fn wait_on_grid(demand: &Demand, limit: u64, window: Nanos) -> f64 {
+    let first_window_gone = demand.first_arrival - demand.first_arrival.floor_to(window);
+    (earlier_windows(demand.total, limit) * window.as_secs() - first_window_gone.as_secs()).max(0.0)
 }
 
 pub(super) fn refill_time(burst: u64, rate: Rate) -> Option<Nanos> {

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::rule::{Counter, LimitRule, earlier_windows};
+use super::rule::{Counter, Demand, LimitRule, wait_on_grid};
 use crate::units::{Nanos, Period, Rate, Size};
 
 /// Admits while previous × (1 − elapsed/window) + current + cost ≤ `limit`.
@@ -33,8 +33,8 @@ impl LimitRule for SlidingCounter {
         format!("sliding counter of {} per {}", self.limit.0, self.window.0)
     }
 
-    fn least_seconds(&self, total: f64, _: f64) -> f64 {
-        earlier_windows(total, self.limit.0) * self.window.0.as_secs()
+    fn least_seconds(&self, demand: &Demand) -> f64 {
+        wait_on_grid(demand, self.limit.0, self.window.0)
     }
 
     /// At the full rate the estimate sits at the limit, which leaves no room for the attempt itself.

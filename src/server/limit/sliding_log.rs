@@ -3,7 +3,7 @@ use std::collections::VecDeque;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::rule::{Counter, LimitRule, earlier_windows};
+use super::rule::{Counter, Demand, LimitRule, earlier_windows};
 use crate::units::{Nanos, Period, Size};
 
 /// Keeps an exact count over the last `window`.
@@ -35,8 +35,8 @@ impl LimitRule for SlidingLog {
         format!("sliding log of {} per {}", self.limit.0, self.window.0)
     }
 
-    fn least_seconds(&self, total: f64, _: f64) -> f64 {
-        earlier_windows(total, self.limit.0) * self.window.0.as_secs()
+    fn least_seconds(&self, demand: &Demand) -> f64 {
+        earlier_windows(demand.total, self.limit.0) * self.window.0.as_secs()
     }
 
     fn window(&self) -> Option<Nanos> {

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::rule::{Counter, LimitRule, check_rate, refill_time};
+use super::rule::{Counter, Demand, LimitRule, check_rate, refill_time};
 use crate::settings::{Checked, ensure};
 use crate::units::{Bucket, Nanos, Period, Rate, Size, Whole};
 
@@ -51,8 +51,14 @@ impl LimitRule for TokenBucket {
         )
     }
 
-    fn least_seconds(&self, total: f64, _: f64) -> f64 {
-        (total - self.initial() as f64).max(0.0) / self.rate.per_second()
+    fn least_seconds(&self, demand: &Demand) -> f64 {
+        let rate = self.rate.per_second();
+        let arrival = demand.first_arrival;
+        let last_refill = self
+            .refill_every
+            .map_or(arrival, |step| arrival.floor_to(step.0));
+        let held = (self.initial() as f64 + rate * last_refill.as_secs()).min(self.burst.0 as f64);
+        ((demand.total - held) / rate - (arrival - last_refill).as_secs()).max(0.0)
     }
 
     fn window(&self) -> Option<Nanos> {
