@@ -25,7 +25,7 @@ pub enum Topic {
 }
 
 /// Each table of a scenario, as its heading in a file.
-const TABLES: [&str; 22] = [
+const TABLES: [&str; 23] = [
     "",
     "workload",
     "workload.phase.NAME",
@@ -48,6 +48,7 @@ const TABLES: [&str; 22] = [
     "policy.NAME.hedge",
     "policy.NAME.adaptive",
     "recovery",
+    "period.NAME",
 ];
 
 impl Page {

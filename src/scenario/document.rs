@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::policy::Policy;
 use crate::server;
 use crate::settings::{Checked, Several, Under, ensure, read};
-use crate::trial::Recovery;
+use crate::trial::{MeasuredPeriod, Recovery};
 use crate::units::{Period, Whole};
 use crate::workload::Workload;
 
@@ -16,6 +16,7 @@ use crate::workload::Workload;
 pub(crate) const FORMAT: u64 = 1;
 pub(super) const MOST_POLICIES: usize = 200;
 const MOST_GROUPS: usize = 100;
+const MOST_PERIODS: usize = 100;
 const MOST_SERVICES: usize = 32;
 /// Rows of one point are compared trial by trial, so their figures are in memory together.
 const MOST_TRIALS_PER_POINT: u64 = 50_000_000;
@@ -57,6 +58,9 @@ pub(crate) struct Document {
     pub policy: IndexMap<String, Policy>,
     /// What counts as collapsed, and as recovered.
     pub recovery: Recovery,
+    /// Stretches of time that are also measured by themselves.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub period: IndexMap<String, MeasuredPeriod>,
     /// Overrides, each `"KEY=VALUE"` as `--set` takes it, made in order once the rest of the file is read.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub set: Vec<String>,
@@ -85,6 +89,7 @@ impl Default for Document {
             service: IndexMap::new(),
             policy: IndexMap::new(),
             recovery: Recovery::default(),
+            period: IndexMap::new(),
             set: Vec::new(),
             vary: IndexMap::new(),
             variant: IndexMap::new(),
@@ -163,6 +168,14 @@ impl Document {
             "policy",
             "a policy needs a name other than `*`",
         )?;
+        ensure(
+            self.period.len() <= MOST_PERIODS,
+            "period",
+            "is past the limit of 100 periods",
+        )?;
+        for (name, period) in &self.period {
+            period.check().under(&["period", name])?;
+        }
         self.servers()
             .try_for_each(|(path, server)| server.check().under(&path))?;
         self.policy

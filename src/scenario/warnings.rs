@@ -131,6 +131,12 @@ fn of_row(document: &Document, policy: &str, model: &Model) -> Vec<Problem> {
         );
         warnings.push(Problem::at("horizon", message));
     }
+    for (name, period) in &model.periods {
+        if !model.workload().is_closed_loop() && period.from > model.workload().pattern.last_start()
+        {
+            warnings.push(Problem::at(name, "no call starts in it").under("period"));
+        }
+    }
     if model.trigger().is_none() && document.recovery != Default::default() {
         warnings.push(Problem::no_effect("recovery", "there is no fault or phase"));
     }

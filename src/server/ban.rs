@@ -81,7 +81,7 @@ impl<'a> Bans<'a> {
             Extend::Never => false,
             Extend::OnAttempt => true,
             Extend::OnRejection => {
-                let is_admitted = limiter.admit(now, request, replica).is_ok();
+                let is_admitted = limiter.admit_uncounted(now, request, replica).is_ok();
                 if is_admitted {
                     limiter.settle(now, request, replica, false);
                 }

@@ -16,6 +16,8 @@ pub(super) struct LimitCounters<'a> {
     counters: Keyed<Box<dyn Counter>>,
     /// Stands in for `counters` in the commonest case: the server's only counter is one token bucket.
     sole_bucket: Option<Bucket>,
+    /// The attempts that it has answered with a rejection.
+    rejected: u64,
 }
 
 impl LimitCounters<'_> {
@@ -63,6 +65,7 @@ impl<'a> Limiter<'a> {
             replicas: replicas as usize,
             salt: mix(salt ^ index as u64),
             counters: Keyed::default(),
+            rejected: 0,
             sole_bucket: limit
                 .rule
                 .as_plain_bucket()
@@ -86,20 +89,49 @@ impl<'a> Limiter<'a> {
                 LimitCounters {
                     sole_bucket: Some(bucket),
                     limit,
+                    rejected,
                     ..
                 },
             ] => {
                 if !bucket.holds(now, 1) {
+                    *rejected += 1;
                     return Err(Head::new(limit.status, Reason::Limit));
                 }
                 bucket.take(now, 1);
                 Ok(Nanos::ZERO)
             }
-            _ => self.admit_by_all(now, request, replica),
+            _ => self.admit_and_count(now, request, replica),
         }
     }
 
-    fn admit_by_all(&mut self, now: Nanos, request: &Request, replica: u16) -> Result<Nanos, Head> {
+    /// What each limit has rejected, in order. An attempt counts for the one limit that answered it.
+    pub fn rejections(&self) -> Vec<u64> {
+        self.limits
+            .iter()
+            .map(|counters| counters.rejected)
+            .collect()
+    }
+
+    fn admit_and_count(
+        &mut self,
+        now: Nanos,
+        request: &Request,
+        replica: u16,
+    ) -> Result<Nanos, Head> {
+        let outcome = self.admit_uncounted(now, request, replica);
+        if let Some(index) = outcome.err().and_then(Head::limit) {
+            self.limits[index].rejected += 1;
+        }
+        outcome
+    }
+
+    /// Like [`Self::admit`], for an attempt that something else answers.
+    pub fn admit_uncounted(
+        &mut self,
+        now: Nanos,
+        request: &Request,
+        replica: u16,
+    ) -> Result<Nanos, Head> {
         let mut rejection: Option<Head> = None;
         for (index, counters) in self.limits.iter_mut().enumerate() {
             let needed = counters.needed(request);

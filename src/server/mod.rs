@@ -15,6 +15,7 @@ mod pipeline;
 mod queue;
 mod replica;
 mod settings;
+mod utilization;
 mod warnings;
 
 pub(crate) use fault::Effect;

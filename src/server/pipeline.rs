@@ -9,13 +9,16 @@ use super::limiter::Limiter;
 use super::queue::Depth;
 use super::replica::Replica;
 use super::settings::Settings;
+use super::utilization::Utilization;
 use crate::engine::{Handle, Random, Seed};
 use crate::protocol::{Head, Hints, Reason, Request, Response, Status};
 use crate::units::Nanos;
 
 /// What a server counts about itself.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Debug, Default)]
 pub(crate) struct Totals {
+    pub rejected_by_limit: Vec<u64>,
+    pub utilization: f64,
     pub worked: Nanos,
     pub was_banned: bool,
     pub banned: Nanos,
@@ -33,6 +36,7 @@ pub(crate) struct Server<'a> {
     limiter: Limiter<'a>,
     hinter: Hinter<'a>,
     depth: Depth,
+    utilization: Utilization,
     worked: Nanos,
     /// On a `conflict` server, the number of writes so far.
     version: u32,
@@ -41,8 +45,14 @@ pub(crate) struct Server<'a> {
 }
 
 impl<'a> Server<'a> {
-    /// `epoch` is the wall-clock time at time zero, for hints that name a date.
-    pub fn new(settings: &'a Settings, seed: Seed, epoch: Nanos) -> Self {
+    /// `epoch` is the wall-clock time at time zero, for hints that name a date. Utilisation is measured up
+    /// to `measured_until`, or else until the last work ends.
+    pub fn new(
+        settings: &'a Settings,
+        seed: Seed,
+        epoch: Nanos,
+        measured_until: Option<Nanos>,
+    ) -> Self {
         let workers = settings.workers.map(|workers| workers.0);
         Self {
             settings,
@@ -55,6 +65,12 @@ impl<'a> Server<'a> {
             limiter: Limiter::new(&settings.limit, settings.replicas.0, seed.salt()),
             hinter: Hinter::new(settings, epoch, seed.stream(0)),
             depth: Depth::default(),
+            utilization: Utilization::new(
+                workers.map_or(f64::INFINITY, |workers| {
+                    workers as f64 * settings.replicas.0 as f64
+                }),
+                workers.and(measured_until).unwrap_or(Nanos::NEVER),
+            ),
             worked: Nanos::ZERO,
             version: 0,
             service_times: seed.stream(1),
@@ -65,12 +81,14 @@ impl<'a> Server<'a> {
     /// When the server next changes by itself; [`Nanos::NEVER`] if it does not.
     ///
     /// Call [`Self::on_timer`] then, before anything else at that instant.
+    #[inline]
     pub fn next_timer(&self) -> Nanos {
-        self.faults.next_change()
+        self.faults.next_change().min(self.utilization.until)
     }
 
     pub fn on_timer(&mut self, now: Nanos) {
         self.faults.advance(now);
+        self.utilization.on_timer(now, self.busy());
     }
 
     /// The whole life of an attempt, for a server that [`Settings::answers_on_arrival`].
@@ -157,6 +175,7 @@ impl<'a> Server<'a> {
         job.stage = Stage::Serving { since: now };
         let replica = &mut self.replicas[usize::from(job.replica)];
         replica.busy += 1;
+        self.utilization.on_worker_taken(now);
         let busy = replica.busy;
         let owed = std::mem::take(&mut replica.owed);
         let time = match job.rejection {
@@ -215,6 +234,7 @@ impl<'a> Server<'a> {
             }
             Stage::Serving { since } => {
                 replica.busy -= 1;
+                self.utilization.on_worker_freed(now);
                 worked = now - since;
                 self.worked += worked;
             }
@@ -240,12 +260,18 @@ impl<'a> Server<'a> {
                 .map_or(Nanos::ZERO, |bans| bans.time_in_force(limit))
         };
         Totals {
+            rejected_by_limit: self.limiter.rejections(),
+            utilization: self.utilization.share(end, self.busy()),
             worked: self.worked,
             banned: banned_until(horizon),
             was_banned: !banned_until(Nanos::NEVER).is_zero(),
             deepest_queue: self.depth.deepest,
             mean_queue: self.depth.area(end) / end.as_f64().max(1.0),
         }
+    }
+
+    fn busy(&self) -> u64 {
+        self.replicas.iter().map(|replica| replica.busy).sum()
     }
 
     #[inline(always)]

@@ -14,9 +14,6 @@ use crate::trial::{Metric, Model, Section};
 /// A metric that no trial has is null.
 pub(crate) type Metrics = IndexMap<Metric, Option<Summary>>;
 
-const BACKGROUND: &str = "background";
-const SERVICES: &str = "services";
-
 /// One policy at one sweep point, over all its trials.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Row {
@@ -25,15 +22,22 @@ pub struct Row {
     pub(crate) metrics: Metrics,
     pub(crate) services: IndexMap<String, Part>,
     pub(crate) background: IndexMap<String, Part>,
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub(crate) periods: IndexMap<String, Part>,
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub(crate) limits: IndexMap<String, Part>,
     pub(crate) floor_s: Option<f64>,
     pub(crate) examples: IndexMap<Fate, Example>,
     pub(crate) requirements: Vec<Check>,
 }
 
-/// The figures of one service or one background group.
+/// The figures of one service, background group, period or limit.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Part {
     pub metrics: Metrics,
+    /// Only a service has any.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub limits: IndexMap<String, Part>,
 }
 
 /// How a trial that stands as an example went.
@@ -82,7 +86,9 @@ impl Row {
         for (column, summary) in model.columns.iter().zip(summaries) {
             let metrics = row.section_mut(model, column.section);
             metrics.insert(column.metric, summary);
-            if column.metric == Metric::PeakRetryRate {
+            if column.metric == Metric::PeakRetryRate
+                && !matches!(column.section, Section::Period(_))
+            {
                 // These two are in every result, so that a reader need not ask whether they apply.
                 metrics.extend([(Metric::Collapsed, None), (Metric::Recovery, None)]);
             }
@@ -107,38 +113,51 @@ impl Row {
         self.metrics.get(&metric)?.as_ref()
     }
 
-    /// A metric such as `rejected`, `services.db.attempts` or `background.cron.lost`; `None` if no trial has it.
+    /// A metric such as `rejected`, `services.db.attempts` or `periods.peak.lost`; `None` if no trial has it.
     pub fn metric(&self, name: &str) -> Option<&Summary> {
-        let Some((part, metric)) = name.rsplit_once('.') else {
-            return self.get(Metric::named(name)?);
-        };
-        let part = match part.split_once('.')? {
-            (BACKGROUND, group) => self.background.get(group)?,
-            (SERVICES, service) => self.services.get(service)?,
-            _ => return None,
-        };
-        part.get(Metric::named(metric)?)
+        let (prefix, metric) = name.split_at(name.rfind('.').map_or(0, |dot| dot + 1));
+        self.section(prefix)?.get(&Metric::named(metric)?)?.as_ref()
     }
 
-    /// Every metric by its full name: the workload's, then the background groups' and the services'.
+    /// Every metric by its full name: the workload's, then those of background groups, services, periods and
+    /// limits.
     pub fn metrics(&self) -> impl Iterator<Item = (String, Option<&Summary>)> {
-        let background = self
-            .background
-            .iter()
-            .map(|(name, part)| (format!("{BACKGROUND}.{name}."), &part.metrics));
-        let services = self
-            .services
-            .iter()
-            .map(|(name, part)| (format!("{SERVICES}.{name}."), &part.metrics));
-        let sections = [(String::new(), &self.metrics)]
-            .into_iter()
-            .chain(background)
-            .chain(services);
-        sections.flat_map(|(prefix, metrics)| {
+        self.sections().into_iter().flat_map(|(prefix, metrics)| {
             metrics
                 .iter()
                 .map(move |(metric, summary)| (format!("{prefix}{metric}"), summary.as_ref()))
         })
+    }
+
+    /// The metrics whose full names begin with `prefix`, such as `services.db.`.
+    pub(crate) fn section(&self, prefix: &str) -> Option<&Metrics> {
+        if prefix.is_empty() {
+            return Some(&self.metrics);
+        }
+        let mut sections = self.sections().into_iter();
+        sections
+            .find(|(own, _)| own == prefix)
+            .map(|(_, metrics)| metrics)
+    }
+
+    /// Each set of metrics, with the prefix of their full names.
+    pub(crate) fn sections(&self) -> Vec<(String, &Metrics)> {
+        let mut sections = vec![(String::new(), &self.metrics)];
+        let kinds = [
+            ("background", &self.background),
+            ("services", &self.services),
+            ("periods", &self.periods),
+            ("limits", &self.limits),
+        ];
+        for (kind, parts) in kinds {
+            for (name, part) in parts {
+                sections.push((format!("{kind}.{name}."), &part.metrics));
+                for (limit, own) in &part.limits {
+                    sections.push((format!("{kind}.{name}.limits.{limit}."), &own.metrics));
+                }
+            }
+        }
+        sections
     }
 
     /// The soonest that every call could succeed, in seconds, where that is finite.
@@ -180,6 +199,17 @@ impl Row {
             Section::MAIN => return &mut self.metrics,
             Section::Group(group) => self.background.entry(model.groups[group].name.clone()),
             Section::Service(node) => self.services.entry(model.nodes[node].name.clone()),
+            Section::Period(period) => self.periods.entry(model.periods.keys()[period].clone()),
+            Section::Limit { node: 0, limit } => {
+                self.limits.entry(model.limit_name(0, limit).into())
+            }
+            Section::Limit { node, limit } => {
+                let service = self
+                    .services
+                    .entry(model.nodes[node].name.clone())
+                    .or_default();
+                service.limits.entry(model.limit_name(node, limit).into())
+            }
         };
         &mut part.or_default().metrics
     }

@@ -23,6 +23,8 @@ pub(super) struct CallContext {
     pub caller_expires: Nanos,
     /// A wrapping policy is already retrying.
     pub is_retry: bool,
+    /// When the group's call began. It is kept only where calls are counted by period.
+    pub began: Nanos,
 }
 
 impl CallContext {
@@ -35,6 +37,7 @@ impl CallContext {
             deadline: Nanos::NEVER,
             caller_expires: Nanos::NEVER,
             is_retry: false,
+            began: Nanos::ZERO,
         }
     }
 }

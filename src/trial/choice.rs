@@ -48,6 +48,8 @@ impl Loop {
             groups,
             nodes,
             layers,
+            // The layer says whether there are any.
+            periods: _,
             // Both loops honour these, through the guard and the ledger.
             seed: _,
             horizon: _,
@@ -137,7 +139,7 @@ fn is_plain_layer(layer: &Layer) -> bool {
         factory,
         valves,
         wraps_next,
-        // Each pacer is also a valve.
+        has_periods, // Each pacer is also a valve.
         pacers: _,
         // Only valves use these.
         estimates: _,
@@ -151,7 +153,7 @@ fn is_plain_layer(layer: &Layer) -> bool {
         section_index: _,
         first_identity: _,
     } = layer;
-    factory.is_none() && valves.is_empty() && !wraps_next && is_plain_policy(policy)
+    factory.is_none() && valves.is_empty() && !wraps_next && !has_periods && is_plain_policy(policy)
 }
 
 fn is_plain_policy(policy: &Policy) -> bool {

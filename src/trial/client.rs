@@ -70,6 +70,9 @@ impl<'a> ClientSide<'a> {
 
     #[inline(always)]
     pub fn on_start(&mut self, now: Nanos, call: &mut Call) {
+        if self.layer.has_periods && self.layer.is_outermost() {
+            Rc::make_mut(&mut call.context).began = now;
+        }
         if let Some(account) = self.account(call.who) {
             account.call_started(now);
         }
@@ -212,6 +215,7 @@ impl<'a> ClientSide<'a> {
             parent: Some(parent),
             caller_expires: envelope.expires,
             is_retry: attempt.is_retry(),
+            began: envelope.context.began,
             ..CallContext::new(envelope.context.class, envelope.context.cost)
         };
         NewCall {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::cohorts::Cohorts;
 use crate::units::{Nanos, Period, Share};
 use crate::workload::Workload;
 
@@ -80,6 +81,7 @@ impl Window {
 }
 
 pub(super) struct Health {
+    pub cohorts: Cohorts,
     rule: Recovery,
     duration: Nanos,
     length: Nanos,
@@ -109,13 +111,13 @@ impl Health {
         let enough =
             Nanos::from_f64(duration.as_f64() * CALLS_PER_WINDOW / calls).ceil_to(Nanos::SECOND);
         let trigger = trigger.unwrap_or(Nanos::NEVER..Nanos::NEVER);
+        let usual_length = enough.max(Nanos::SECOND).min(tenth).ceil_to(tick);
+        let length = rule.window.map_or(usual_length, |window| window.0);
         Self {
+            cohorts: Cohorts::new(length, duration),
             rule: rule.clone(),
             duration,
-            length: rule.window.map_or(
-                enough.max(Nanos::SECOND).min(tenth).ceil_to(tick),
-                |window| window.0,
-            ),
+            length,
             last_tenth_from,
             before: HealthCounts::default(),
             last_tenth: HealthCounts::default(),
@@ -148,6 +150,14 @@ impl Health {
         self.before.0[place] += u64::from(now < self.trigger.start);
         self.since_trigger.counts.0[place] += u64::from(now >= self.trigger.end);
         self.last_tenth.0[place] += u64::from(now >= self.last_tenth_from);
+    }
+
+    #[inline]
+    pub fn on_call_ended(&mut self, now: Nanos, started: Nanos, succeeded: bool) {
+        self.cohorts.on_end(started, succeeded);
+        if succeeded {
+            self.count(now, Count::Successes);
+        }
     }
 
     /// Closes the windows that end by `now`. One that `duration` cuts short is never judged.

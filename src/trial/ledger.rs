@@ -21,7 +21,7 @@ pub(super) struct EndedCall {
 
 pub(super) struct Ledger<'a> {
     model: &'a Model,
-    /// In the order of [`Model::sections`].
+    /// In the order of [`Model::tallied_sections`].
     tallies: Vec<Tally>,
     observer: Option<Box<dyn Observer + 'a>>,
 }
@@ -29,7 +29,7 @@ pub(super) struct Ledger<'a> {
 impl<'a> Ledger<'a> {
     pub fn new(model: &'a Model, observer: Option<Box<dyn Observer + 'a>>) -> Self {
         let tallies = model
-            .sections()
+            .tallied_sections()
             .map(|section| Tally::new(model, section))
             .collect();
         Self {
@@ -44,10 +44,23 @@ impl<'a> Ledger<'a> {
         self.observer.is_some()
     }
 
-    /// Where the calls of `layer` are counted.
+    /// Counts something of `layer` in its section, and in the periods that hold `time`.
     #[inline(always)]
-    pub fn tally(&mut self, layer: &Layer) -> &mut Tally {
-        &mut self.tallies[layer.section_index]
+    pub fn count(&mut self, layer: &Layer, time: Nanos, count: impl Fn(&mut Tally)) {
+        count(&mut self.tallies[layer.section_index]);
+        if layer.has_periods {
+            self.count_in_periods(time, &count);
+        }
+    }
+
+    #[cold]
+    fn count_in_periods(&mut self, time: Nanos, count: &dyn Fn(&mut Tally)) {
+        let first = self.model.section_index(Section::Period(0));
+        for (period, tally) in self.model.periods.values().zip(&mut self.tallies[first..]) {
+            if period.contains(time) {
+                count(tally);
+            }
+        }
     }
 
     /// The workload's tally and the observer, for a loop that has no other section to count.
@@ -73,7 +86,12 @@ impl<'a> Ledger<'a> {
             ending,
             stop,
         } = call;
-        self.tally(layer).call_ended(now, started, client, ending);
+        self.count(
+            layer,
+            started,
+            #[inline(always)]
+            |tally| tally.call_ended(now, started, client, ending),
+        );
         self.note(now, || Note::Call {
             call: id,
             client,
@@ -119,7 +137,11 @@ impl<'a> Ledger<'a> {
             tally.close(calls_of_all_groups);
         }
         for column in &model.columns {
-            values.push(self.tallies[model.section_index(column.section)].value(column.metric));
+            let tally = &mut self.tallies[model.section_index(column.section)];
+            values.push(match column.section {
+                Section::Limit { limit, .. } => tally.rejected_by(limit),
+                _ => tally.value(column.metric),
+            });
         }
     }
 }

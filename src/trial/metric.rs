@@ -155,9 +155,38 @@ metrics! {
         "time for which some ban is in force, even past the last call";
     HealthBefore: "health_before", "health before", Share, Higher,
         "open loop with a fault or phase: successes per call started before it";
+    LatencyP999: "latency_p999_s", "p99.9 latency", Seconds, Lower,
+        "the 99.9th percentile of the time to success";
+    WorstSuccessRate: "worst_success_rate", "worst success", Share, Higher,
+        "open loop: the success rate of the calls that start in the worst health window";
+    Utilization: "utilization", "utilisation", Share, Neither,
+        "share of worker time in use: within an open loop's duration, or else until the last work ends";
 }
 
 impl Metric {
+    /// Whether it counts something, so that it is zero in a scenario where that cannot happen.
+    pub(crate) fn is_zero_if_absent(self) -> bool {
+        matches!(
+            self,
+            Self::Status(_)
+                | Self::Rejected
+                | Self::TooLarge
+                | Self::Duplicates
+                | Self::Banned
+                | Self::BannedTime
+                | Self::QueueMax
+                | Self::QueueMean
+        )
+    }
+
+    /// Whether it is a time of the calls that succeed, and so says nothing of the others.
+    pub(crate) fn counts_only_successes(self) -> bool {
+        matches!(
+            self,
+            Self::LatencyMean | Self::LatencyP50 | Self::LatencyP99 | Self::LatencyP999
+        )
+    }
+
     /// The metric of this name, such as `"lost"` or `"status_429"`.
     pub fn named(name: &str) -> Option<Self> {
         match name.strip_prefix(STATUS.name) {
@@ -218,6 +247,13 @@ pub(crate) enum Section {
     Group(usize),
     /// All calls to the node with this index.
     Service(usize),
+    /// The workload's calls that start in the period with this index.
+    Period(usize),
+    /// What one limit of a node has counted.
+    Limit {
+        node: usize,
+        limit: usize,
+    },
 }
 
 impl Section {

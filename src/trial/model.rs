@@ -3,13 +3,15 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use indexmap::IndexMap;
+
 use super::health::Recovery;
-use super::metric::{Column, Metric, Section};
+use super::metric::{Column, Section};
 use super::observer::Observer;
+use super::period::MeasuredPeriod;
 use crate::engine::{Random, Seed};
 use crate::policy::{Factory, Pacer, Policy, ValveMaker};
-use crate::protocol::Status;
-use crate::server;
+use crate::server::{self, Server};
 use crate::units::{Amount, Cost, Draw, Identity, Nanos, Scope, Unit};
 use crate::workload::{CallSource, Workload};
 
@@ -19,6 +21,7 @@ pub(crate) struct Model {
     pub seed: u64,
     pub horizon: Nanos,
     pub recovery: Recovery,
+    pub periods: IndexMap<String, MeasuredPeriod>,
     pub max_in_flight: u64,
     pub max_trial_attempts: u64,
     pub units: Vec<String>,
@@ -103,9 +106,11 @@ pub(crate) struct Layer {
     pub wraps_next: bool,
     /// The node that its stack sends requests to.
     pub node: usize,
-    /// Where its calls are counted, and that section's place in [`Model::sections`].
+    /// Where its calls are counted, and that section's place in [`Model::tallied_sections`].
     pub section: Section,
     pub section_index: usize,
+    /// Whether its calls are counted by period too.
+    pub has_periods: bool,
     /// Added to a client's identity, so that the server tells groups apart.
     pub first_identity: Identity,
     /// Whether any policy of its stack reads hints.
@@ -189,6 +194,12 @@ impl Node {
         trial.part("s").part(&self.name)
     }
 
+    /// Its server, as a trial begins. `epoch` is the wall-clock time then.
+    pub(super) fn start(&self, model: &Model, trial: Seed, epoch: Nanos) -> Server<'_> {
+        let duration = model.workload().pattern.duration();
+        Server::new(&self.settings, self.seed(trial), epoch, duration)
+    }
+
     /// The stream that its hops draw from.
     pub(super) fn network(&self, trial: Seed) -> Random {
         self.seed(trial).part("network").stream(0)
@@ -196,36 +207,6 @@ impl Node {
 }
 
 impl Model {
-    /// Works out the fields that follow from the others.
-    pub fn complete(mut self) -> Self {
-        let mut columns = Vec::new();
-        for section in self.sections() {
-            columns.extend(
-                self.metrics(section)
-                    .into_iter()
-                    .map(|metric| Column { section, metric }),
-            );
-        }
-        self.columns = columns;
-        for index in 0..self.layers.len() {
-            self.layers[index].section_index = self.section_index(self.layers[index].section);
-        }
-        self
-    }
-
-    /// The groups, and then the services.
-    pub(super) fn sections(&self) -> impl Iterator<Item = Section> {
-        let groups = (0..self.groups.len()).map(Section::Group);
-        groups.chain((1..self.nodes.len()).map(Section::Service))
-    }
-
-    pub(super) fn section_index(&self, section: Section) -> usize {
-        match section {
-            Section::Group(group) => group,
-            Section::Service(node) => self.groups.len() + node - 1,
-        }
-    }
-
     /// The calls of `group` in one trial. `buffer` is memory to reuse.
     pub(super) fn call_source<'a>(
         &self,
@@ -298,26 +279,6 @@ impl Model {
         self.stack(self.groups[0].layer)
     }
 
-    /// The name that a column has in CSV and in requirements.
-    pub fn column_name(&self, Column { section, metric }: Column) -> String {
-        match section {
-            Section::MAIN => metric.to_string(),
-            Section::Group(group) => format!("background.{}.{metric}", self.groups[group].name),
-            Section::Service(node) => format!("services.{}.{metric}", self.nodes[node].name),
-        }
-    }
-
-    /// Where the workload's `metric` is among a trial's values.
-    pub fn place(&self, metric: Metric) -> Option<usize> {
-        self.columns.iter().position(|column| {
-            *column
-                == Column {
-                    section: Section::MAIN,
-                    metric,
-                }
-        })
-    }
-
     /// How many attempts each node must serve for one call to succeed.
     pub fn visits(&self) -> Vec<f64> {
         self.attempts_by_node(|_| 1.0)
@@ -357,48 +318,5 @@ impl Model {
                     .at_once(group.workload.client_count())
             })
             .sum()
-    }
-
-    /// The metrics that mean something here. They do not depend on the row's policy.
-    fn metrics(&self, section: Section) -> Vec<Metric> {
-        let (workload, node) = match section {
-            Section::Group(group) => (Some(&self.groups[group].workload), 0),
-            Section::Service(node) => (None, node),
-        };
-        let server = &self.nodes[node].settings;
-        let owns_server = section == Section::MAIN || workload.is_none();
-        let open_loop = workload.is_some_and(Workload::is_open_loop);
-
-        let is_judged = open_loop
-            && workload
-                .and_then(|workload| self.trigger_for(workload))
-                .is_some();
-        let applies = |metric: &Metric| match metric {
-            Metric::Collapsed | Metric::Recovery | Metric::HealthBefore => is_judged,
-            Metric::Goodput | Metric::PeakAmplification => open_loop,
-
-            Metric::TooLarge => {
-                !server.limit.is_empty() && self.groups.iter().any(Group::has_varying_costs)
-            }
-            Metric::Fairness | Metric::WaitFairness => {
-                workload.is_some_and(|workload| workload.client_count() > 1)
-            }
-            Metric::Amplification => workload.is_none(),
-            Metric::Wasted => owns_server && server.takes_time(),
-            Metric::QueueMax | Metric::QueueMean => owns_server && server.workers.is_some(),
-            Metric::Duplicates => match workload {
-                Some(workload) => workload.write,
-                None => self.groups.iter().any(|group| group.workload.write),
-            },
-            Metric::Banned | Metric::BannedTime => owns_server && server.ban.is_some(),
-            _ => true,
-        };
-        let statuses = [Status::OK].into_iter().chain(server.failure_statuses());
-        Metric::NAMED
-            .iter()
-            .copied()
-            .filter(applies)
-            .chain(statuses.map(|status| Metric::Status(status.0)))
-            .collect()
     }
 }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::attempt::{Attempt, State};
 use super::call::{CallContext, NewCall};
-use super::model::Node;
+use super::model::{Model, Node};
 use crate::engine::{Handle, Random, Seed};
 use crate::protocol::Response;
 use crate::server::{FanOut, Job, Server, Settings, Step, Totals};
@@ -49,11 +49,11 @@ pub(super) struct ServerSide<'a> {
 
 impl<'a> ServerSide<'a> {
     /// `epoch` is the wall-clock time at time zero.
-    pub fn new(node: &'a Node, seed: Seed, epoch: Nanos) -> Self {
+    pub fn new(model: &Model, node: &'a Node, seed: Seed, epoch: Nanos) -> Self {
         Self {
             node,
             settings: &node.settings,
-            server: Server::new(&node.settings, node.seed(seed), epoch),
+            server: node.start(model, seed, epoch),
             network: node.network(seed),
             dependents: Keyed::default(),
             wasted: Nanos::ZERO,

@@ -140,22 +140,20 @@ impl Tally {
     }
 
     #[inline]
-    fn count_health(&mut self, now: Nanos, count: Count) {
-        if let Some(health) = &mut self.health {
-            health.count(now, count);
-        }
-    }
-
-    #[inline]
     pub fn call_started(&mut self, now: Nanos) {
         self.calls += 1;
-        self.count_health(now, Count::Starts);
+        if let Some(health) = &mut self.health {
+            health.count(now, Count::Starts);
+            health.cohorts.on_start(now);
+        }
     }
 
     #[inline]
     pub fn sent(&mut self, now: Nanos) {
         self.attempts += 1;
-        self.count_health(now, Count::Attempts);
+        if let Some(health) = &mut self.health {
+            health.count(now, Count::Attempts);
+        }
     }
 
     #[inline]
@@ -191,13 +189,15 @@ impl Tally {
                 self.succeeded += 1;
                 self.success_time += u128::from(time.0);
                 self.latencies.record(time);
-                self.count_health(now, Count::Successes);
             }
             Ending::GaveUp => {
                 self.gave_up += 1;
                 self.give_up_time += u128::from(time.0);
             }
             Ending::Unfinished => {}
+        }
+        if let Some(health) = &mut self.health {
+            health.on_call_ended(now, started, ending == Ending::Succeeded);
         }
         let succeeded = u32::from(ending == Ending::Succeeded);
         // Through `i64`, which converts in one instruction.
@@ -246,6 +246,14 @@ impl Tally {
         }
     }
 
+    /// The rejections of its server's limit with this index.
+    pub(super) fn rejected_by(&self, limit: usize) -> f64 {
+        self.server
+            .rejected_by_limit
+            .get(limit)
+            .map_or(0.0, |count| *count as f64)
+    }
+
     /// NaN where the metric does not exist in this trial.
     pub fn value(&mut self, metric: Metric) -> f64 {
         let count = |count: u64| count as f64;
@@ -275,6 +283,11 @@ impl Tally {
             Metric::LatencyMean => self.success_time as f64 / count(self.succeeded) / 1e9,
             Metric::LatencyP50 => seconds(self.latencies.quantile(0.5)),
             Metric::LatencyP99 => seconds(self.latencies.quantile(0.99)),
+            Metric::LatencyP999 => seconds(self.latencies.quantile(0.999)),
+            Metric::WorstSuccessRate => {
+                health.map_or(f64::NAN, |health| health.cohorts.worst_success_rate())
+            }
+            Metric::Utilization => self.server.utilization,
             Metric::GiveUpTime => self.give_up_time as f64 / count(self.gave_up) / 1e9,
             Metric::PeakRate => count(self.peaks.most_attempts()),
             Metric::PeakRetryRate => count(self.peaks.most_retries()),

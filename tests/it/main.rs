@@ -22,5 +22,6 @@ mod properties;
 mod published;
 mod recovery;
 mod servers;
+mod slos;
 mod studies;
 mod support;

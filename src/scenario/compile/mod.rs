@@ -31,6 +31,7 @@ pub(super) fn model(
         seed: document.seed.0,
         horizon: document.horizon.0,
         recovery: document.recovery.clone(),
+        periods: document.period.clone(),
         units,
         ..Model::default()
     };

@@ -6,7 +6,7 @@ use super::builder::{Caller, ModelBuilder};
 use crate::policy::{Attempts, PaceRate, Pacer, Policy};
 use crate::server::{Effect, Settings};
 use crate::settings::{Checked, Problem, Under, read, unknown};
-use crate::trial::Layer;
+use crate::trial::{Layer, Section};
 use crate::units::{Identity, Scope, Unit};
 
 const MOST_WRAPS: usize = 8;
@@ -109,6 +109,7 @@ impl ModelBuilder<'_> {
             wraps_next: policy.wraps.is_some(),
             node: caller.node,
             section_index: 0,
+            has_periods: caller.section == Section::MAIN && !self.model.periods.is_empty(),
             section: caller.section,
             wants_hints: false,
             policy,

@@ -155,6 +155,7 @@ fn what_the_short_loop_cannot_honour_takes_the_general_one() {
         "server.service = '1ms'\nserver.cancel = true",
         "server.conflict = true",
         "workload.write = true",
+        "period.p = { from = 0, to = '1s' }",
         "workload.kind = 'batch'",
         "workload.cost.t.uniform = [1, 2]",
         "policy.p.budget.tokens = 5",

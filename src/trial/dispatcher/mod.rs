@@ -73,7 +73,7 @@ impl<'a> Dispatcher<'a> {
         let servers: Vec<_> = model
             .nodes
             .iter()
-            .map(|node| ServerSide::new(node, seed, epoch))
+            .map(|node| ServerSide::new(model, node, seed, epoch))
             .collect();
         Self {
             model,

@@ -25,7 +25,8 @@ pub(super) fn stop_waiting(
 ) {
     attempt.call = None;
     if !clients.layer.wraps_next {
-        ledger.tally(clients.layer).answered(response);
+        let began = attempt.envelope.context.began;
+        ledger.count(clients.layer, began, |tally| tally.answered(response));
     }
     ledger.note(now, || attempt_note(clients.layer, attempt, response, next));
     clients.on_attempt_over(now, attempt, response, next);

@@ -51,7 +51,9 @@ impl Dispatcher<'_> {
         let call = &mut self.calls[handle];
         let clients = &mut self.clients[call.layer()];
         if clients.layer.is_outermost() {
-            self.ledger.tally(clients.layer).call_started(self.now);
+            self.ledger.count(clients.layer, self.now, |tally| {
+                tally.call_started(self.now)
+            });
         }
         clients.on_start(self.now, call);
         if clients.deadline(call) != Nanos::NEVER {
@@ -136,7 +138,8 @@ impl Dispatcher<'_> {
         let mut arrives = clients.departure_time(now, call.who);
         let mut starts_with_a_read = false;
         if !clients.layer.wraps_next {
-            self.ledger.tally(clients.layer).sent(now);
+            self.ledger
+                .count(clients.layer, call.context.began, |tally| tally.sent(now));
             let server = &mut self.servers[usize::from(call.target)];
             arrives += server.draw_hop();
             starts_with_a_read = server.needs_a_read();

@@ -43,9 +43,9 @@ impl Dispatcher<'_> {
         if !attempt.is_awaited() {
             self.tasks.push(Task::Release(handle));
         }
+        let is_retry = attempt.is_retry();
         self.ledger
-            .tally(layer)
-            .arrived(self.now, attempt.is_retry());
+            .count(layer, self.now, |tally| tally.arrived(self.now, is_retry));
         let wants_hints = layer.wants_hints || self.ledger.is_observed();
         let node = attempt.target();
         let step = self.servers[node].on_arrival(self.now, handle, attempt, wants_hints);

@@ -20,7 +20,6 @@ use super::ledger::Ledger;
 use super::model::Trial;
 use crate::engine::Wheel;
 use crate::protocol::{Class, EPOCH, Request};
-use crate::server::Server;
 use crate::units::{Identity, Nanos};
 
 /// Memory that is kept from one trial to the next.
@@ -60,7 +59,7 @@ pub(super) fn run(
         horizon: model.horizon,
         wheel: &mut buffers.wheel,
         source: model.call_source(group, seed, mem::take(&mut buffers.starts)),
-        server: Server::new(&node.settings, node.seed(seed), EPOCH),
+        server: node.start(model, seed, EPOCH),
         request: Request {
             who: Identity::default(),
             class: Class::default(),

@@ -1,0 +1,148 @@
+//! Which figures a model's trials yield, and what they are called.
+
+use super::metric::{Column, Metric, Section};
+use super::model::{Group, Model};
+use crate::protocol::Status;
+use crate::workload::Workload;
+
+/// Besides the counts by status.
+const OF_A_PERIOD: [Metric; 20] = [
+    Metric::Calls,
+    Metric::Succeeded,
+    Metric::GaveUp,
+    Metric::Unfinished,
+    Metric::Lost,
+    Metric::SuccessRate,
+    Metric::Attempts,
+    Metric::AttemptsPerCall,
+    Metric::Rejected,
+    Metric::Errors,
+    Metric::Timeouts,
+    Metric::Completion,
+    Metric::LatencyMean,
+    Metric::LatencyP50,
+    Metric::LatencyP99,
+    Metric::LatencyP999,
+    Metric::GiveUpTime,
+    Metric::PeakRate,
+    Metric::PeakRetryRate,
+    Metric::Cancelled,
+];
+
+impl Model {
+    /// Works out the fields that follow from the others.
+    pub fn complete(mut self) -> Self {
+        let mut columns = Vec::new();
+        for section in self.tallied_sections().chain(self.limit_sections()) {
+            let metrics = self.metrics(section).into_iter();
+            columns.extend(metrics.map(|metric| Column { section, metric }));
+        }
+        self.columns = columns;
+        for index in 0..self.layers.len() {
+            self.layers[index].section_index = self.section_index(self.layers[index].section);
+        }
+        self
+    }
+
+    /// The name that a column has in CSV and in requirements.
+    pub fn column_name(&self, Column { section, metric }: Column) -> String {
+        format!("{}{metric}", self.prefix(section))
+    }
+
+    /// Where the workload's `metric` is among a trial's values.
+    pub fn place(&self, metric: Metric) -> Option<usize> {
+        let wanted = Column {
+            section: Section::MAIN,
+            metric,
+        };
+        self.columns.iter().position(|column| *column == wanted)
+    }
+
+    /// The name of a node's limit.
+    pub fn limit_name(&self, node: usize, limit: usize) -> &str {
+        let limits = &self.nodes[node].settings.limit;
+        limits.get_index(limit).map_or("", |(name, _)| name)
+    }
+
+    /// The groups, then the services, then the periods.
+    pub(super) fn tallied_sections(&self) -> impl Iterator<Item = Section> {
+        let groups = (0..self.groups.len()).map(Section::Group);
+        let services = (1..self.nodes.len()).map(Section::Service);
+        let periods = (0..self.periods.len()).map(Section::Period);
+        groups.chain(services).chain(periods)
+    }
+
+    /// Its place among the tallied sections. A limit's figures are with those of its node.
+    pub(super) fn section_index(&self, section: Section) -> usize {
+        match section {
+            Section::Group(group) => group,
+            Section::Service(node) => self.groups.len() + node - 1,
+            Section::Period(period) => self.groups.len() + self.nodes.len() - 1 + period,
+            Section::Limit { node, .. } => self.section_index(Section::of_node(node)),
+        }
+    }
+
+    fn limit_sections(&self) -> impl Iterator<Item = Section> {
+        self.nodes.iter().enumerate().flat_map(|(node, owner)| {
+            (0..owner.settings.limit.len()).map(move |limit| Section::Limit { node, limit })
+        })
+    }
+
+    fn prefix(&self, section: Section) -> String {
+        match section {
+            Section::MAIN => String::new(),
+            Section::Group(group) => format!("background.{}.", self.groups[group].name),
+            Section::Service(node) => format!("services.{}.", self.nodes[node].name),
+            Section::Period(period) => format!("periods.{}.", self.periods.keys()[period]),
+            Section::Limit { node, limit } => {
+                let owner = self.prefix(Section::of_node(node));
+                format!("{owner}limits.{}.", self.limit_name(node, limit))
+            }
+        }
+    }
+
+    /// The metrics that mean something here. They do not depend on the row's policy.
+    fn metrics(&self, section: Section) -> Vec<Metric> {
+        let (mut metrics, node) = match section {
+            Section::Limit { .. } => return vec![Metric::Rejected],
+            Section::Period(_) => (OF_A_PERIOD.to_vec(), 0),
+            Section::Group(group) => (self.named_metrics(Some(&self.groups[group]), 0), 0),
+            Section::Service(node) => (self.named_metrics(None, node), node),
+        };
+        let failures = self.nodes[node].settings.failure_statuses();
+        let statuses = [Status::OK].into_iter().chain(failures);
+        metrics.extend(statuses.map(|status| Metric::Status(status.0)));
+        metrics
+    }
+
+    /// For a `group` that calls `node`, or with none, for all the calls to that service.
+    fn named_metrics(&self, group: Option<&Group>, node: usize) -> Vec<Metric> {
+        let workload = group.map(|group| &group.workload);
+        let server = &self.nodes[node].settings;
+        let owns_server = group.is_none_or(Group::is_workload);
+        let open_loop = workload.is_some_and(Workload::is_open_loop);
+        let has_trigger = workload.is_some_and(|workload| self.trigger_for(workload).is_some());
+        let applies = |metric: &Metric| match metric {
+            Metric::Collapsed | Metric::Recovery | Metric::HealthBefore => open_loop && has_trigger,
+            Metric::Goodput | Metric::PeakAmplification | Metric::WorstSuccessRate => open_loop,
+            Metric::TooLarge => {
+                !server.limit.is_empty() && self.groups.iter().any(Group::has_varying_costs)
+            }
+            Metric::Fairness | Metric::WaitFairness => {
+                workload.is_some_and(|workload| workload.client_count() > 1)
+            }
+            Metric::Amplification => workload.is_none(),
+            Metric::Wasted => owns_server && server.takes_time(),
+            Metric::QueueMax | Metric::QueueMean | Metric::Utilization => {
+                owns_server && server.workers.is_some()
+            }
+            Metric::Duplicates => match workload {
+                Some(workload) => workload.write,
+                None => self.groups.iter().any(|group| group.workload.write),
+            },
+            Metric::Banned | Metric::BannedTime => owns_server && server.ban.is_some(),
+            _ => true,
+        };
+        Metric::NAMED.iter().copied().filter(applies).collect()
+    }
+}
