@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::messages::warn;
 use super::output::{Met, Output};
 use super::report::load;
 use crate::Results;
@@ -23,6 +24,7 @@ impl Merge {
             shards.push((path.display().to_string(), load(path)?));
         }
         let whole = Results::merge(shards)?;
+        warn(whole.warnings());
         self.output.deliver(&whole, self.output.open()?)
     }
 }

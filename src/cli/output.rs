@@ -88,6 +88,15 @@ impl Output {
     }
 
     pub fn deliver(&self, results: &Results, folder: Option<Folder>) -> Result<Met> {
+        let runaway = results.runaway();
+        let has_figures = results.rows().iter().any(|row| row.runaway().is_none());
+        // `merge` needs even a shard without figures.
+        if let Some(error) = runaway
+            .clone()
+            .filter(|_| !has_figures && results.shard().is_none())
+        {
+            return Err(error);
+        }
         let format = match self.format {
             ResultFormat::Table => Format::Table,
             ResultFormat::Json => Format::Json,
@@ -110,6 +119,6 @@ impl Output {
                 tell(&format!("requirement failed: {failure}"));
             }
         }
-        Ok(met)
+        runaway.map_or(Ok(met), Err)
     }
 }

@@ -37,6 +37,7 @@ impl Run {
             Some(folder) => run_saving_trials(&study, folder)?,
             None => with_bar(|runner| study.run(runner))?,
         };
+        warn(&results.warnings()[study.warnings().len()..]);
         self.output.deliver(&results, folder)
     }
 

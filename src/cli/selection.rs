@@ -100,6 +100,9 @@ pub(super) struct StudyFlags {
     /// A condition that every policy must meet, such as 'lost == 0' or 'completion_s.p95 < 10s'
     #[arg(long, value_name = "CONDITION")]
     require: Vec<String>,
+    /// In a sweep, whether one point that meets them is enough [default: any]
+    #[arg(long, value_name = "POINTS", value_parser = ["any", "every"])]
+    require_at: Option<String>,
     /// Threads to run trials on; results are the same at any number [default: one per core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
@@ -122,6 +125,9 @@ impl StudyFlags {
         }
         for condition in &self.require {
             scenario.require(condition);
+        }
+        if let Some(points) = &self.require_at {
+            scenario.set("require_at", points)?;
         }
         Ok(())
     }

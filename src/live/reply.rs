@@ -10,6 +10,7 @@ use hyper::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderName, HeaderValue};
 use serde_json::{Map, Value, json};
 
 use crate::protocol::{Head, Reason, Response, Wire};
+use crate::report::describe_limit;
 use crate::server::Settings;
 use crate::units::Cost;
 
@@ -88,7 +89,7 @@ impl Replies {
             .unwrap_or(response.reason().name());
         let message = limit.map_or(
             response.reason().name().replace('_', " "),
-            |(name, limit)| format!("over limit {name}: {}", limit.describe()),
+            |(name, limit)| format!("over limit {name}: {}", describe_limit(name, limit)),
         );
         let template = if response.succeeded() {
             &self.server.success_body

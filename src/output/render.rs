@@ -5,6 +5,7 @@ use std::io::Write;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
+use crate::report::json::Escaping;
 use crate::report::{Chart, Context, Page, csv, summary};
 use crate::study::{Results, Runner, Searches};
 
@@ -63,7 +64,8 @@ impl Searches {
 }
 
 fn write_json(value: &impl Serialize, out: &mut impl Write) -> Result {
-    serde_json::to_writer_pretty(&mut *out, value).map_err(|error| Error::output(error.into()))?;
+    serde_json::to_writer_pretty(Escaping(&mut *out), value)
+        .map_err(|error| Error::output(error.into()))?;
     out.write_all(b"\n").map_err(Error::output)?;
     out.flush().map_err(Error::output)
 }

@@ -8,12 +8,21 @@ use csv::Writer;
 use crate::study::{Results, Row, Study, Summary, Trials};
 
 /// A spreadsheet would run text that begins like a formula, so such text gets an apostrophe.
+/// A terminal would act on control characters, so those are written as JSON and TOML would.
 pub(crate) fn as_text(text: &str) -> String {
     let is_formula = text
         .trim_start_matches(' ')
         .starts_with(['=', '+', '-', '@', '\t', '\r'])
         && text.parse::<f64>().is_err();
-    format!("{}{text}", if is_formula { "'" } else { "" })
+    let mut safe = String::from(if is_formula { "'" } else { "" });
+    for character in text.chars() {
+        if character.is_control() && !matches!(character, '\n' | '\t') {
+            safe += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            safe.push(character);
+        }
+    }
+    safe
 }
 
 /// Keeps the kind of an I/O error, so that a closed pipe is known for one.
@@ -85,7 +94,7 @@ pub(crate) fn summary(results: &Results, out: &mut impl Write) -> io::Result<()>
             let figures = summary.map(figures).unwrap_or_default();
             let texts =
                 figures.map(|figure| figure.map_or(String::new(), |figure| figure.to_string()));
-            let start = [metric, count.to_string()];
+            let start = [as_text(&metric), count.to_string()];
             writer
                 .write_record(labels.iter().chain(&start).chain(&texts))
                 .map_err(io_error)?;

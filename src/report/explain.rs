@@ -1,15 +1,13 @@
 //! An explanation of policies, in words and tables.
 
-use std::fmt;
-
 use super::charts::{self, Chart};
+use super::figures::with_separators;
 use super::page::{Block, Fact, Grid, Page};
 use super::server::describe;
 use crate::policy::{Attempts, Pacer, Policy};
 use crate::scenario::Floor;
-use crate::study::{ExplainedPolicy, Explanation, Pitfall, WaitRange};
+use crate::study::{ExplainedPolicy, Explanation, WaitRange};
 use crate::trial::{Layer, MetricUnit, Model};
-use crate::units::Nanos;
 
 const RETRIES_SHOWN: usize = 10;
 
@@ -188,12 +186,8 @@ fn describe_pacers(pacers: &[Pacer], model: &Model) -> String {
     }
     let describe = |pacer: &Pacer| {
         let unit = &model.units[usize::from(pacer.unit.0)];
-        format!(
-            "{} {unit}, burst {}{}",
-            pacer.rate,
-            pacer.burst,
-            pacer.scope.suffix()
-        )
+        let bucket = with_separators(&format!("{}, burst {}", pacer.rate, pacer.burst));
+        format!("{unit} at {bucket}{}", pacer.scope.suffix())
     };
     pacers.iter().map(describe).collect::<Vec<_>>().join("; ")
 }
@@ -241,66 +235,23 @@ fn totals(policy: &ExplainedPolicy) -> Vec<Fact> {
     } else {
         String::new()
     };
-    let attempts = if patience.attempts.is_finite() {
-        patience.attempts.to_string()
-    } else {
-        "unlimited".into()
-    };
+    let mut worst = format!(
+        "{product}{} for one call",
+        attempts_in_words(patience.attempts)
+    );
+    for (service, attempts) in &policy.attempts_at_services {
+        worst += &format!("; {} at {service}", attempts_in_words(*attempts));
+    }
     vec![
         Fact::new("Patience", format!("{waiting}, if no answer has a hint")),
-        Fact::new(
-            "Worst case",
-            format!("{product}{attempts} attempts for one call"),
-        ),
+        Fact::new("Worst case", worst),
     ]
 }
 
-impl fmt::Display for Pitfall {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::JitterLostAtCap { from_retry, cap } => write!(
-                f,
-                "jitter is lost at the cap: from retry {from_retry} every wait is exactly {}, so clients keep in step",
-                Nanos::from(*cap)
-            ),
-            Self::CapNeverReached { cap, longest } => write!(
-                f,
-                "the cap of {} is never reached: the longest wait is {}",
-                Nanos::from(*cap),
-                seconds(*longest)
-            ),
-            Self::TooImpatient {
-                patience,
-                needed,
-                cause,
-            } => write!(
-                f,
-                "its patience of {} is shorter than the refill: {cause} needs {} for the calls that start together",
-                seconds(*patience),
-                seconds(*needed)
-            ),
-            Self::PacersAddUp {
-                pacers,
-                each,
-                total,
-                allowed,
-                limit,
-                unit,
-            } => write!(
-                f,
-                "{pacers} pacers at {each} add up to {}{}/s, past the {}/s that limit `{limit}` allows them together",
-                MetricUnit::Count.show(*total),
-                unit.as_deref().unwrap_or_default(),
-                MetricUnit::Count.show(*allowed)
-            ),
-            Self::BudgetNeverBinds {
-                paid,
-                calls,
-                wanted,
-            } => write!(
-                f,
-                "the budget never binds: it pays for {paid} retries, and its {calls} calls can make only {wanted}"
-            ),
-        }
+fn attempts_in_words(attempts: f64) -> String {
+    match attempts {
+        1.0 => "1 attempt".into(),
+        f64::INFINITY => "unlimited attempts".into(),
+        _ => format!("{attempts} attempts"),
     }
 }

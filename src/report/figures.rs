@@ -1,5 +1,8 @@
 //! Numbers and names as people read them.
 
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 use crate::scenario::{Point, Scale, VARIANT};
@@ -7,66 +10,6 @@ use crate::study::{Row, Summary};
 use crate::trial::MetricUnit;
 
 impl MetricUnit {
-    /// The factor and the suffix that suit values of about this size.
-    pub(super) fn scale(self, size: f64) -> (f64, &'static str) {
-        match (self, size.abs()) {
-            (Self::Share | Self::Probability, _) => (100.0, "%"),
-            (Self::Seconds, 7_200.0..) => (1.0 / 3_600.0, " h"),
-            (Self::Seconds, 1_000.0..) => (1.0 / 60.0, " min"),
-            (Self::Seconds, 1e-9..0.9995) => (1e3, " ms"),
-            (Self::Seconds, _) => (1.0, " s"),
-            (_, 999_500.0..) => (1e-6, "M"),
-            (_, 10_000.0..) => (1e-3, "k"),
-            _ => (1.0, ""),
-        }
-    }
-
-    /// About three significant digits. A value that is not quite 0 or 100% is never shown as if it were.
-    fn digits(self, value: f64) -> String {
-        let size = value.abs();
-        if self.is_fraction() && (99.95..100.0).contains(&size) {
-            return ">99.9".into();
-        }
-        if size > 0.0 && size < 1e-4 {
-            return format!("{value:.0e}");
-        }
-        let is_whole_count = value.fract() == 0.0 && (self == Self::Count || self.is_fraction());
-        let decimals = if size >= 99.95 || size == 0.0 || is_whole_count {
-            0
-        } else if size < 0.095 {
-            (1.0 - size.log10().floor()) as usize
-        } else if size < 0.995 || (self == Self::Ratio && size < 9.995) {
-            2
-        } else {
-            1
-        };
-        format!("{value:.decimals$}")
-    }
-
-    pub(super) fn show(self, value: f64) -> String {
-        if value.is_infinite() {
-            return "unlimited".into();
-        }
-        let (factor, suffix) = self.scale(value);
-        format!("{}{suffix}", self.digits(value * factor))
-    }
-
-    /// `low` to `high`, in the unit of `middle`, which is not repeated.
-    pub(super) fn range(self, middle: f64, [low, high]: [f64; 2]) -> String {
-        let (factor, suffix) = self.scale(middle);
-        let suffix = if matches!(self, Self::Count | Self::Ratio) {
-            suffix
-        } else {
-            ""
-        };
-        let dash = if low < 0.0 { " to " } else { "–" };
-        format!(
-            "{}{dash}{}{suffix}",
-            self.digits(low * factor),
-            self.digits(high * factor)
-        )
-    }
-
     /// The 5th to 95th percentile of trials; for a probability, its 95% interval.
     pub(super) fn spread(self, summary: &Summary) -> [f64; 2] {
         match summary.ci95 {
@@ -88,6 +31,22 @@ impl MetricUnit {
             )
         }
     }
+}
+
+/// `text` with commas in each whole number of five digits or more.
+pub(super) fn with_separators(text: &str) -> String {
+    static NUMBER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[0-9]+(\.[0-9]+)?").expect("a valid pattern"));
+    let separated = NUMBER.replace_all(text, |number: &Captures| {
+        let mut digits = number[0].to_owned();
+        if digits.len() >= 5 && number.get(1).is_none() {
+            for place in (1..digits.len() - 2).rev().step_by(3) {
+                digits.insert(place, ',');
+            }
+        }
+        digits
+    });
+    separated.into_owned()
 }
 
 /// User text on one line, with nothing that a terminal or an XML parser would act on.
@@ -133,12 +92,20 @@ pub(super) fn quantities<'v>(
     Scale::common(values).filter(|_| key != "seed" && !key.ends_with("status"))
 }
 
-/// Whether the last varied key is a quantity in these rows.
-pub(super) fn is_ordered(rows: &[&Row]) -> bool {
-    let Some((key, _)) = rows[0].point.last() else {
-        return false;
-    };
-    quantities(key, rows.iter().filter_map(|row| row.point.values().last())).is_some()
+/// The size of the last varied key in each of these rows, if it is a quantity.
+pub(super) fn sizes_of_last_key(rows: &[&Row]) -> Option<Vec<f64>> {
+    let (key, _) = rows[0].point.last()?;
+    let values = rows.iter().filter_map(|row| row.point.values().last());
+    quantities(key, values).map(|(_, sizes)| sizes)
+}
+
+/// Such as `paced`, or in a sweep `paced at clients = 50`.
+pub(super) fn name_of(row: &Row) -> String {
+    if row.point.is_empty() {
+        row.policy.clone()
+    } else {
+        format!("{} at {}", row.policy, place(row))
+    }
 }
 
 /// Such as `clients = 50, burst = 20`.
@@ -160,26 +127,5 @@ pub(super) fn listed(names: &[String]) -> String {
         [only] => only.clone(),
         _ if names.len() > 6 => format!("{} and {} more", names[..5].join(", "), names.len() - 5),
         [most @ .., last] => format!("{} and {last}", most.join(", ")),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::MetricUnit::*;
-
-    #[test]
-    fn rounding_never_hides_a_loss() {
-        assert_eq!(
-            [0.0, 0.005, 0.25, 64.0, 312.6, 31_270.0, 3.1e6].map(|n| Count.show(n)),
-            ["0", "0.0050", "0.25", "64", "313", "31.3k", "3.1M"]
-        );
-        assert_eq!(
-            [1.0, 0.9999, 0.675].map(|share| Share.show(share)),
-            ["100%", ">99.9%", "67.5%"]
-        );
-        assert_eq!(
-            [0.0, 0.446, 8.0, 477.2, 86_400.0].map(|time| Seconds.show(time)),
-            ["0 s", "446 ms", "8.0 s", "477 s", "24.0 h"]
-        );
     }
 }

@@ -1,61 +1,86 @@
 //! The verdict, in plain words.
 
-use super::context::Context;
-use super::figures::{is_ordered, listed, place};
-use crate::study::{Finding, Results, Row, Verdict};
+use indexmap::IndexMap;
+
+use super::context::{Context, JudgedPoint};
+use super::figures::{listed, name_of, place, sizes_of_last_key};
+use super::harm;
+use crate::study::{Finding, Row, Verdict};
 use crate::trial::{Metric, MetricUnit};
 
 const MOST_STRETCHES: usize = 12;
+/// With more incidents than this, the designs within each are not ranked either.
+const MOST_INCIDENTS: usize = 4;
 const AMONG: &str = ", among those that lose the fewest";
 
-/// The rows of one point, and how they rank.
-struct JudgedPoint<'a> {
-    rows: &'a [Row],
-    verdict: &'a Verdict,
-}
-
 pub(super) fn verdict(context: &Context) -> Vec<String> {
-    let results = context.results;
-    let pairs = results.by_point().zip(&results.verdicts);
-    let points: Vec<_> = pairs
-        .map(|(rows, verdict)| JudgedPoint { rows, verdict })
-        .collect();
-    match &points[..] {
-        [] => Vec::new(),
+    let points = context.points();
+    let mut lines = match &points[..] {
+        [] => return Vec::new(),
         [only] => at_one_point(only.rows, only.verdict),
         [first, ..] if first.rows.len() == 1 => across_points(context),
-        _ => along_the_sweep(results, &points),
-    }
+        _ => along_the_sweep(&points),
+    };
+    lines.extend(runaways(&context.results.rows));
+    lines.extend(harm::to_background(&context.results.rows));
+    lines
+}
+
+fn runaways(rows: &[Row]) -> Option<String> {
+    let how = rows.iter().find_map(Row::runaway)?;
+    let names: Vec<_> = rows
+        .iter()
+        .filter(|row| row.runaway.is_some())
+        .map(name_of)
+        .collect();
+    Some(format!(
+        "No figures for {}, which ran away: {how}.",
+        listed(&names)
+    ))
 }
 
 fn at_one_point(rows: &[Row], verdict: &Verdict) -> Vec<String> {
-    if let [only] = rows {
-        return vec![outcome(only)];
-    }
-    if rows[0].get(Metric::Lost).is_some_and(|lost| lost.n == 1) {
-        return vec![
-            "One trial cannot tell a difference from chance, so there is no verdict.".into(),
-        ];
-    }
-    let any_lost = rows.iter().any(|row| row.mean(Metric::Lost) > 0.0);
-    let is_even = verdict
-        .findings
-        .iter()
-        .all(|finding| finding.next.is_none());
-    let mut headline = match &verdict.best {
-        _ if rows.iter().all(Row::fails_outright) => {
-            "Every policy loses every call, or collapses in every trial.".into()
+    let finished: Vec<&Row> = rows.iter().filter(|row| row.runaway.is_none()).collect();
+    match finished[..] {
+        [] => return Vec::new(),
+        [only] => return vec![outcome(only)],
+        [first, ..] if first.get(Metric::Lost).is_some_and(|lost| lost.n == 1) => {
+            return vec![
+                "One trial cannot tell a difference from chance, so there is no verdict.".into(),
+            ];
         }
-        Some(best) => format!("{best} is best."),
-        None if is_even => "There is no clear difference between the policies.".into(),
-        None => "No policy is clearly best.".into(),
-    };
-    if !any_lost {
-        headline += " No policy loses a call.";
+        _ => {}
     }
-    let losses_differ = rows
-        .iter()
-        .any(|row| row.mean(Metric::Lost) != rows[0].mean(Metric::Lost));
+    let passing: Vec<&Row> = rows.iter().filter(|row| row.meets_requirements()).collect();
+    if let [only] = passing[..] {
+        return vec![format!(
+            "{} is best, since it alone meets the requirements.",
+            only.policy
+        )];
+    }
+    let judged = if passing.is_empty() {
+        &finished
+    } else {
+        &passing
+    };
+    let any_lost = judged.iter().any(|row| row.mean(Metric::Lost) > 0.0);
+    let mut headline = headline(judged, verdict);
+    if passing.is_empty() {
+        headline.insert_str(0, "No policy meets the requirements. Apart from that: ");
+    } else if passing.len() < finished.len() {
+        headline.insert_str(0, "Of those that meet the requirements: ");
+    }
+    if !any_lost {
+        headline += if judged.len() == rows.len() {
+            " No policy loses a call."
+        } else {
+            " None of these loses a call."
+        };
+    }
+    let losses_differ = verdict
+        .findings
+        .first()
+        .is_some_and(|lost| lost.next.is_some());
     let among = if losses_differ { AMONG } else { "" };
     let mut lines = vec![headline];
     for finding in &verdict.findings {
@@ -64,6 +89,23 @@ fn at_one_point(rows: &[Row], verdict: &Verdict) -> Vec<String> {
         }
     }
     lines
+}
+
+fn headline(rows: &[&Row], verdict: &Verdict) -> String {
+    let is_even = verdict
+        .findings
+        .iter()
+        .all(|finding| finding.next.is_none());
+    match &verdict.best {
+        _ if rows.iter().all(|row| row.fails_outright()) => {
+            "Every policy loses every call, or collapses in every trial.".into()
+        }
+        Some(best) => format!("{best} is best."),
+        None if is_even => {
+            "There is no clear difference between the policies in calls lost, time or load.".into()
+        }
+        None => "No policy is clearly best.".into(),
+    }
 }
 
 fn outcome(row: &Row) -> String {
@@ -81,15 +123,22 @@ fn outcome(row: &Row) -> String {
 
 fn sentence(finding: &Finding, rows: &[Row], among: &str) -> String {
     let unit = finding.metric.unit();
-    let leader = rows
-        .iter()
-        .find(|row| Some(&row.policy) == finding.leaders.first());
-    let summary = leader.and_then(|row| row.get(finding.metric));
-    let value = summary.map_or(String::new(), |summary| unit.show(summary.mean));
+    let mean_of = |policy: Option<&String>| {
+        let row = rows.iter().find(|row| Some(&row.policy) == policy);
+        unit.show(row.map_or(0.0, |row| row.mean(finding.metric)))
+    };
+    let least = mean_of(finding.leaders.first());
+    let most = mean_of(finding.leaders.last());
     let mut text = format!("{}: ", label(finding.metric, among));
     text += &match &finding.leaders[..] {
-        [only] => format!("{only} ({value})"),
-        several => format!("no clear difference between {} ({value})", listed(several)),
+        [only] => format!("{only} ({least})"),
+        several if least == most => {
+            format!("no clear difference between {} ({least})", listed(several))
+        }
+        several => format!(
+            "no clear difference between {} ({least} to {most})",
+            listed(several)
+        ),
     };
     if let Some((name, gap)) = &finding.next {
         text += &format!(". Next is {name}, with {} more", unit.show(gap.mean));
@@ -113,7 +162,57 @@ fn label(metric: Metric, among: &str) -> String {
 
 /// With one policy, it is the points that compete. Their trials are gone, so only means can be ranked.
 fn across_points(context: &Context) -> Vec<String> {
-    let rows: Vec<&Row> = context.results.rows.iter().collect();
+    let mut by_incident: IndexMap<usize, Vec<&Row>> = IndexMap::new();
+    for (row, incident) in context.results.rows.iter().zip(&context.setup.incidents) {
+        by_incident.entry(*incident).or_default().push(row);
+    }
+    if by_incident.len() == 1 {
+        return ranking(context, &by_incident[0]);
+    }
+    let mut lines = vec![
+        "Points that differ in faults, phases or background traffic are incidents, and are not ranked against each other.".to_owned(),
+    ];
+    if by_incident.values().all(|rows| rows.len() == 1) {
+        lines.extend(worst_incident(&context.results.rows));
+    } else if by_incident.len() <= MOST_INCIDENTS {
+        for rows in by_incident.values().filter(|rows| rows.len() > 1) {
+            lines.extend(ranking(context, rows).into_iter().skip(1));
+        }
+    }
+    lines
+}
+
+fn worst_incident(rows: &[Row]) -> Option<String> {
+    let worst = rows
+        .iter()
+        .max_by(|a, b| a.mean(Metric::Lost).total_cmp(&b.mean(Metric::Lost)))?;
+    (worst.mean(Metric::Lost) > 0.0).then(|| {
+        format!(
+            "The most calls are lost at {}: {}",
+            place(worst),
+            outcome(worst)
+        )
+    })
+}
+
+/// A line on the method, and then the points that lead in each metric.
+fn ranking(context: &Context, rows: &[&Row]) -> Vec<String> {
+    let mut rows = rows.to_vec();
+    rows.retain(|row| row.meets_requirements());
+    let which = if context.setup.requirements.is_empty() {
+        ""
+    } else {
+        " that meet the requirements"
+    };
+    if rows.is_empty() {
+        return vec![format!("There are no points{which} to rank.")];
+    }
+    if let [only] = rows[..] {
+        return vec![
+            "With one policy, it is the points that compete.".into(),
+            format!("Only {} is left to choose: {}", place(only), outcome(only)),
+        ];
+    }
     let (_, eligible) = lowest(&rows, Metric::Lost);
     let losses_differ = eligible.len() < rows.len();
     let among = if losses_differ { AMONG } else { "" };
@@ -124,7 +223,9 @@ fn across_points(context: &Context) -> Vec<String> {
     if eligible.len() > 1 {
         metrics.extend([context.criteria.time, context.criteria.load]);
     }
-    let mut lines = vec!["With one policy, the points are ranked by their means alone.".to_owned()];
+    let mut lines = vec![format!(
+        "With one policy, the points{which} are ranked by their means alone."
+    )];
     for metric in metrics {
         let (least, leaders) = lowest(&eligible, metric);
         if least.is_finite() {
@@ -142,10 +243,7 @@ fn across_points(context: &Context) -> Vec<String> {
 
 /// The lowest mean, which is infinite if no row has the metric, and the rows that have it.
 fn lowest<'r>(rows: &[&'r Row], metric: Metric) -> (f64, Vec<&'r Row>) {
-    let mean = |row: &Row| {
-        row.get(metric)
-            .map_or(f64::INFINITY, |summary| summary.mean)
-    };
+    let mean = |row: &Row| row.mean_or_worst(metric);
     let least = rows
         .iter()
         .map(|row| mean(row))
@@ -160,7 +258,7 @@ fn lowest<'r>(rows: &[&'r Row], metric: Metric) -> (f64, Vec<&'r Row>) {
 }
 
 /// Who is best over each stretch of points, or else how often each policy is.
-fn along_the_sweep(results: &Results, points: &[JudgedPoint]) -> Vec<String> {
+fn along_the_sweep(points: &[JudgedPoint]) -> Vec<String> {
     let stretches: Vec<_> = points
         .chunk_by(|a, b| a.verdict.best == b.verdict.best)
         .collect();
@@ -170,8 +268,8 @@ fn along_the_sweep(results: &Results, points: &[JudgedPoint]) -> Vec<String> {
             None => "No policy is clearly best at any point.".into(),
         }];
     }
-    let is_one_range =
-        results.rows[0].point.len() == 1 && is_ordered(&results.rows.iter().collect::<Vec<_>>());
+    let firsts: Vec<&Row> = points.iter().map(|point| &point.rows[0]).collect();
+    let is_one_range = firsts[0].point.len() == 1 && sizes_of_last_key(&firsts).is_some();
     if is_one_range && stretches.len() <= MOST_STRETCHES {
         return stretches.into_iter().map(best_of_stretch).collect();
     }

@@ -93,6 +93,7 @@ fn block(block: &Block) -> Markup {
             Block::Code(text) => pre { (text) },
             Block::Verdict(lines) => div .verdict { @for line in lines { p { (prose(line)) } } },
             Block::Facts(facts) => dl { @for fact in facts { dt { (fact.label) } dd { (prose(&fact.text)) } } },
+            Block::Notes(notes) => dl { @for note in notes { dt { "Note" } dd { (prose(note)) } } },
             Block::Grid(grid) => (table(grid)),
         }
     }

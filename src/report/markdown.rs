@@ -54,21 +54,14 @@ impl Page {
         let block = |block: &Block| match block {
             Block::Heading(text) => format!("## {}", escaped(text)),
             Block::Text(text) => escaped(text),
-            Block::Code(text) => text
-                .lines()
-                .map(|line| format!("    {}", plain(line)))
-                .collect::<Vec<_>>()
-                .join("\n"),
+            Block::Code(text) => fenced(text),
+            Block::Notes(notes) => list(&Fact::each("Note", notes)),
             Block::Verdict(lines) => lines
                 .iter()
                 .map(|line| escaped(line))
                 .collect::<Vec<_>>()
                 .join("\n\n"),
-            Block::Facts(facts) => facts
-                .iter()
-                .map(|Fact { label, text }| format!("- **{}:** {}", escaped(label), escaped(text)))
-                .collect::<Vec<_>>()
-                .join("\n"),
+            Block::Facts(facts) => list(facts),
             Block::Grid(grid) if grid.caption.is_empty() => table(grid),
             Block::Grid(grid) => format!("{}\n\n{}", table(grid), escaped(&grid.caption)),
         };
@@ -79,6 +72,7 @@ impl Page {
         let parts = title
             .into_iter()
             .chain(self.blocks.iter().map(block))
+            .chain([list(&Fact::each("Warning", &self.warnings))])
             .chain(images)
             .chain([escaped(&self.footer)]);
         parts
@@ -87,6 +81,19 @@ impl Page {
             .join("\n\n")
             + "\n"
     }
+}
+
+fn list(facts: &[Fact]) -> String {
+    let item = |Fact { label, text }: &Fact| format!("- **{}:** {}", escaped(label), escaped(text));
+    facts.iter().map(item).collect::<Vec<_>>().join("\n")
+}
+
+/// The fence is longer than any run of backticks within, so that nothing there can close it.
+fn fenced(toml: &str) -> String {
+    let longest_run = toml.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
+    let lines: Vec<_> = toml.lines().map(plain).collect();
+    format!("{fence}toml\n{}\n{fence}", lines.join("\n"))
 }
 
 fn table(grid: &Grid) -> String {

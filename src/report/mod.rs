@@ -7,7 +7,9 @@ pub(crate) mod csv;
 mod explain;
 mod figures;
 mod findings;
+mod harm;
 pub(crate) mod html;
+pub(crate) mod json;
 mod markdown;
 mod observed;
 mod page;
@@ -24,4 +26,6 @@ pub use charts::Chart;
 pub(crate) use context::Context;
 pub use csv::TrialsWriter;
 pub use page::Page;
+#[cfg(feature = "serve")]
+pub(crate) use server::describe_limit;
 pub use trace::{TraceFormat, TraceWriter};

@@ -53,7 +53,13 @@ impl Standing {
 pub(super) fn add_comparison(page: &mut Page, context: &Context, observed: &Observed) {
     let mut lines = Vec::new();
     let mut verdict = Vec::new();
-    for row in context.results.rows.iter().take(MOST_ROWS) {
+    for row in context
+        .results
+        .rows
+        .iter()
+        .take(MOST_ROWS)
+        .filter(|row| row.runaway.is_none())
+    {
         let name = if context.is_sweep() {
             format!("{}, {}", row.policy, place(row))
         } else {
@@ -88,6 +94,11 @@ pub(super) fn add_comparison(page: &mut Page, context: &Context, observed: &Obse
                 listed(&outside)
             )
         });
+    }
+    if context.results.rows.len() > MOST_ROWS {
+        verdict.push(format!(
+            "Only the first {MOST_ROWS} rows are set beside the log."
+        ));
     }
     let headers = [
         "policy",

@@ -6,6 +6,8 @@ pub struct Page {
     pub(super) title: String,
     pub(super) blocks: Vec<Block>,
     pub(super) footer: String,
+    /// A terminal has had these on its standard error, so only documents show them.
+    pub(super) warnings: Vec<String>,
 }
 
 pub(super) enum Block {
@@ -15,6 +17,8 @@ pub(super) enum Block {
     Facts(Vec<Fact>),
     /// What the reader should take away.
     Verdict(Vec<String>),
+    /// What the figures leave out, or could be mistaken for.
+    Notes(Vec<String>),
     Grid(Grid),
     /// TOML, to copy as it is.
     Code(String),
@@ -31,6 +35,10 @@ impl Fact {
             label,
             text: text.into(),
         }
+    }
+
+    pub fn each(label: &'static str, texts: &[String]) -> Vec<Self> {
+        texts.iter().map(|text| Self::new(label, text)).collect()
     }
 }
 
@@ -117,7 +125,7 @@ impl Page {
     pub(super) fn push(&mut self, block: Block) {
         let is_empty = match &block {
             Block::Facts(facts) => facts.is_empty(),
-            Block::Verdict(lines) => lines.is_empty(),
+            Block::Verdict(lines) | Block::Notes(lines) => lines.is_empty(),
             Block::Grid(grid) => grid.lines.is_empty() || grid.headers.is_empty(),
             Block::Heading(text) | Block::Text(text) | Block::Code(text) => text.is_empty(),
         };

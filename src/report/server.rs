@@ -1,15 +1,20 @@
 //! A server's settings in one line.
 
+use super::figures::with_separators;
 use crate::server::Settings;
+use crate::server::limit::{Charge, Limit};
+use crate::units::Unit;
+use crate::units::counted;
 
 pub(super) fn describe(server: &Settings) -> String {
     let mut parts = Vec::new();
     for (name, limit) in &server.limit {
         let is_only = server.limit.len() == 1;
-        parts.push(if is_only {
-            limit.describe()
+        let names_its_unit = limit.unit == *name && limit.unit != Unit::DEFAULT_NAME;
+        parts.push(if !is_only || names_its_unit {
+            format!("{name}: {}", describe_limit(name, limit))
         } else {
-            format!("{name}: {}", limit.describe())
+            describe_limit(name, limit)
         });
     }
     if server.replicas.0 > 1 {
@@ -20,8 +25,10 @@ pub(super) fn describe(server: &Settings) -> String {
     }
     if let Some(ban) = &server.ban {
         parts.push(format!(
-            "{} rejections in {} ban for {}",
-            ban.rejections.0, ban.window.0, ban.duration.0
+            "a ban of {} after {} in {}",
+            ban.duration.0,
+            counted(ban.rejections.0, "rejection"),
+            ban.window.0
         ));
     }
     if let Some(workers) = server.workers {
@@ -29,7 +36,7 @@ pub(super) fn describe(server: &Settings) -> String {
             .queue
             .size
             .map_or(String::new(), |size| format!(" and a queue of {}", size.0));
-        parts.push(format!("{} workers{queue}", workers.0));
+        parts.push(counted(workers.0, "worker") + &queue);
     }
     if !server.service.is_zero() {
         parts.push(format!("service {}", server.service));
@@ -62,4 +69,18 @@ pub(super) fn describe(server: &Settings) -> String {
     } else {
         parts.join("; ")
     }
+}
+
+pub(crate) fn describe_limit(name: &str, limit: &Limit) -> String {
+    let mut text = with_separators(&limit.rule.describe()) + limit.scope.suffix();
+    if limit.unit != Unit::DEFAULT_NAME && limit.unit != name {
+        text += &format!(", counting {}", limit.unit);
+    }
+    if limit.charge == Charge::After {
+        text += ", charged afterwards";
+    }
+    if limit.count_rejected {
+        text += ", counting rejections";
+    }
+    text
 }

@@ -19,6 +19,7 @@ pub(crate) fn page(context: &Context) -> Page {
     };
     let mut page = Page {
         footer: context.footer(),
+        warnings: context.results.warnings.clone(),
         ..Page::titled(title)
     };
     page.push(Block::Facts(assumptions(context)));
@@ -26,8 +27,8 @@ pub(crate) fn page(context: &Context) -> Page {
         page.push(Block::Grid(grid));
     }
     page.push(Block::Verdict(findings::verdict(context)));
-    page.push(Block::Verdict(requirements::standing(context.results)));
-    page.push(Block::Facts(cautions(context)));
+    page.push(Block::Verdict(requirements::standing(context)));
+    page.push(Block::Notes(cautions(context)));
     if let Some(log) = context
         .results
         .observed
@@ -107,9 +108,17 @@ fn describe_sweep(context: &Context) -> String {
     )
 }
 
-fn cautions(context: &Context) -> Vec<Fact> {
+fn cautions(context: &Context) -> Vec<String> {
     let mut notes = Vec::new();
-    let mut note = |text: &str| notes.push(Fact::new("Note", text));
+    let mut note = |text: &str| notes.push(text.to_owned());
+    let rows: Vec<&Row> = context.results.rows.iter().collect();
+    if context.happens(Metric::Succeeded)
+        && let Some(losses) = requirements::notable_losses("", &rows)
+    {
+        note(&format!(
+            "latency counts only the calls that succeed, and {losses}"
+        ));
+    }
     let has_other_rejections =
         |row: &Row| row.mean(Metric::Rejected) > row.mean(Metric::Status(Status::TOO_MANY.0));
     if context.results.rows.iter().any(has_other_rejections) {

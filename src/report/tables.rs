@@ -23,23 +23,90 @@ const LEAST_TELLING_SPREADS: [Metric; 5] = [
     Metric::Lost,
 ];
 
-/// The main table, one for further figures, and one each for background groups and services.
-pub(super) fn grids(context: &Context) -> [Grid; 4] {
-    let criteria = context.criteria;
-    let of_background = [
-        criteria.load,
+/// The main table, one for further figures, and one each for limits, periods, background groups and services.
+pub(super) fn grids(context: &Context) -> [Grid; 6] {
+    let load = context.criteria.load;
+    let of_period = [
+        Metric::Calls,
+        load,
+        Metric::SuccessRate,
+        Metric::LatencyP99,
+        Metric::PeakRate,
+    ];
+    let mut of_background = vec![
+        load,
         Metric::AttemptsPerCall,
         Metric::Lost,
-        criteria.time,
+        Metric::LatencyP99,
     ];
+    let groups = &context.model().groups[1..];
+    if groups.iter().any(|group| !group.workload.is_open_loop()) {
+        of_background.push(Metric::Completion);
+    }
     [
         main_grid(context),
         workload_grid(context, &further_metrics(context), &[]),
+        limits_grid(context),
+        parts_grid(context, "period", &of_period, |row| &row.periods),
         parts_grid(context, "background", &of_background, |row| &row.background),
         parts_grid(context, "service", &service_metrics(context), |row| {
             &row.services
         }),
     ]
+}
+
+/// A column for each limit that rejects anything, unless the 429s already say it all.
+fn limits_grid(context: &Context) -> Grid {
+    let rows = &context.results.rows;
+    let mut columns = IndexMap::new();
+    for row in rows {
+        let of_services = row
+            .services
+            .iter()
+            .map(|(name, service)| (format!("services.{name}."), &service.limits));
+        for (owner, limits) in [(String::new(), &row.limits)]
+            .into_iter()
+            .chain(of_services)
+        {
+            for (name, limit) in limits {
+                if limit
+                    .get(Metric::Rejected)
+                    .is_some_and(|rejected| rejected.max > 0.0)
+                {
+                    columns.insert(
+                        format!("{owner}limits.{name}."),
+                        format!("by {owner}{name}"),
+                    );
+                }
+            }
+        }
+    }
+    let tells_nothing_new = |row: &Row| {
+        let mut limits = row.limits.values();
+        limits.len() <= 1
+            && row
+                .services
+                .values()
+                .all(|service| service.limits.is_empty())
+            && limits.all(|limit| limit.get(Metric::Rejected) == row.get(Metric::Rejected))
+    };
+    let mut grid = empty_grid(context, None, &[]);
+    if columns.is_empty() || rows.iter().all(tells_nothing_new) {
+        return grid;
+    }
+    grid.headers.extend(columns.values().cloned());
+    grid.caption = "Attempts that each limit rejected, as the server counts them.".into();
+    for row in rows.iter().take(MOST_LINES) {
+        let mut line = labelled_line(context, row);
+        let rejected = |prefix: &String| {
+            row.section(prefix).map_or("–".into(), |metrics| {
+                cell(metrics, Metric::Rejected, false)
+            })
+        };
+        line.cells.extend(columns.keys().map(rejected));
+        grid.lines.push(line);
+    }
+    grid
 }
 
 fn main_metrics(context: &Context) -> Vec<Metric> {
@@ -94,7 +161,7 @@ fn further_metrics(context: &Context) -> Vec<Metric> {
     if context.model().trigger().is_some() && !is_storm {
         metrics.push(Metric::PeakRetryRate);
     }
-    metrics.extend([Metric::Wasted, Metric::QueueMax]);
+    metrics.extend([Metric::Wasted, Metric::QueueMax, Metric::Utilization]);
     if is_storm {
         metrics.push(Metric::LatencyP99);
     }
@@ -129,9 +196,15 @@ fn service_metrics(context: &Context) -> Vec<Metric> {
         Metric::Lost,
     ];
     metrics.extend(
-        [Metric::Timeouts, Metric::QueueMax, Metric::Wasted]
-            .into_iter()
-            .filter(happens),
+        [
+            Metric::Timeouts,
+            Metric::Duplicates,
+            Metric::QueueMax,
+            Metric::Wasted,
+            Metric::Utilization,
+        ]
+        .into_iter()
+        .filter(happens),
     );
     metrics
 }
@@ -140,16 +213,16 @@ fn main_grid(context: &Context) -> Grid {
     let rows = &context.results.rows;
     let metrics = main_metrics(context);
     let mut with_spread = metrics.clone();
-    let mut grid = workload_grid(context, &metrics, &with_spread);
+    let mut grid = with_outcomes(context, &metrics, &with_spread);
     for metric in LEAST_TELLING_SPREADS {
         if grid.width() > WIDEST && metric != context.criteria.time {
             with_spread.retain(|other| *other != metric);
-            grid = workload_grid(context, &metrics, &with_spread);
+            grid = with_outcomes(context, &metrics, &with_spread);
         }
     }
     grid.caption = "Means, with the 5th to 95th percentile of trials in brackets.".into();
     if grid.width() > WIDEST {
-        grid = workload_grid(context, &metrics, &[]);
+        grid = with_outcomes(context, &metrics, &[]);
         grid.caption = "Means; summary.csv has the spread between trials.".into();
     } else if context.judges_collapse() {
         grid.caption += " For collapse they hold the 95% Wilson interval. Recovery is over the trials that recovered.";
@@ -165,6 +238,35 @@ fn main_grid(context: &Context) -> Grid {
         grid.caption += &format!(
             " These are the first {MOST_LINES} of {count} rows; CSV and JSON have them all."
         );
+    }
+    grid
+}
+
+/// The same as [`workload_grid`], and it says which rows pass and which ran away.
+fn with_outcomes(context: &Context, metrics: &[Metric], with_spread: &[Metric]) -> Grid {
+    let mut grid = workload_grid(context, metrics, with_spread);
+    let rows = &context.results.rows;
+    let has_requirements = !rows[0].requirements.is_empty();
+    if has_requirements {
+        grid.headers.push("pass".into());
+    }
+    for (line, row) in grid.lines.iter_mut().zip(rows) {
+        if row.runaway.is_some() {
+            line.cells[grid.labels] = Cell {
+                detail: row.runaway.clone(),
+                .."ran away".into()
+            };
+        }
+        if has_requirements {
+            line.cells.push(
+                if row.meets_requirements() {
+                    "yes"
+                } else {
+                    "no"
+                }
+                .into(),
+            );
+        }
     }
     grid
 }
@@ -200,7 +302,14 @@ fn parts_grid(
         .rows
         .iter()
         .flat_map(|row| parts(row).iter().map(move |part| (row, part)));
-    for (row, (name, part)) in all.take(MOST_LINES) {
+    let all: Vec<_> = all.collect();
+    if all.len() > MOST_LINES {
+        grid.caption = format!(
+            "These are the first {MOST_LINES} of {} lines; CSV and JSON have them all.",
+            all.len()
+        );
+    }
+    for (row, (name, part)) in all.into_iter().take(MOST_LINES) {
         let mut line = labelled_line(context, row);
         line.cells.push(name.into());
         line.cells.extend(

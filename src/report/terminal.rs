@@ -1,78 +1,124 @@
 //! A page as plain text, 100 columns wide.
 
-use comfy_table::{CellAlignment, ContentArrangement, Table};
+use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, Width};
 use textwrap::Options;
+use unicode_width::UnicodeWidthStr;
 
 use super::figures::plain;
 use super::page::{Block, Fact, Grid, Page};
 
 const WIDTH: usize = 100;
+/// Between the columns of a table.
+const GAP: usize = 2;
 
 impl Page {
     /// For a terminal 100 columns wide.
     pub fn terminal(&self) -> String {
-        let fill = |text: &str, options: Options| {
-            textwrap::fill(
-                &plain(text),
-                options.word_splitter(textwrap::WordSplitter::NoHyphenation),
-            )
-        };
-        let paragraph = |text: &str| fill(text, Options::new(WIDTH));
-        let block = |block: &Block| match block {
-            Block::Heading(text) => paragraph(&format!("── {text} ──")),
-            Block::Text(text) => paragraph(text),
-            Block::Code(text) => text.lines().map(plain).collect::<Vec<_>>().join("\n"),
-            Block::Verdict(lines) => lines
-                .iter()
-                .map(|line| fill(line, Options::new(WIDTH).subsequent_indent("  ")))
-                .collect::<Vec<_>>()
-                .join("\n"),
-            Block::Facts(facts) => {
-                let width = facts
-                    .iter()
-                    .map(|fact| fact.label.chars().count())
-                    .max()
-                    .unwrap_or(0)
-                    .min(24)
-                    + 2;
-                let indent = " ".repeat(width);
-                let fact = |Fact { label, text }: &Fact| {
-                    fill(
-                        &format!("{:width$}{text}", format!("{label}  ")),
-                        Options::new(WIDTH).subsequent_indent(&indent),
-                    )
-                };
-                facts.iter().map(fact).collect::<Vec<_>>().join("\n")
-            }
-            Block::Grid(grid) if grid.caption.is_empty() => table(grid),
-            Block::Grid(grid) => format!("{}\n{}", table(grid), paragraph(&grid.caption)),
-        };
-        let parts = [paragraph(&self.title)]
-            .into_iter()
-            .chain(self.blocks.iter().map(block));
-        parts
-            .filter(|part| !part.is_empty())
-            .collect::<Vec<_>>()
-            .join("\n\n")
-            + "\n"
+        let mut parts = vec![fill(&self.title, "")];
+        parts.extend(self.blocks.iter().map(block));
+        parts.retain(|part| !part.is_empty());
+        parts.join("\n\n") + "\n"
     }
 }
 
-fn table(grid: &Grid) -> String {
+fn block(block: &Block) -> String {
+    match block {
+        Block::Heading(text) => fill(&format!("── {text} ──"), ""),
+        Block::Text(text) => fill(text, ""),
+        Block::Code(text) => lines(text.lines().map(plain)),
+        Block::Verdict(sentences) => lines(sentences.iter().map(|sentence| fill(sentence, "  "))),
+        Block::Facts(facts) => labelled(facts),
+        Block::Notes(notes) => labelled(&Fact::each("Note", notes)),
+        Block::Grid(grid) if grid.caption.is_empty() => tables(grid),
+        Block::Grid(grid) => format!("{}\n{}", tables(grid), fill(&grid.caption, "")),
+    }
+}
+
+fn lines(lines: impl Iterator<Item = String>) -> String {
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+/// Lines break only at spaces, so that a name can be copied and searched for.
+fn fill(text: &str, indent: &str) -> String {
+    let options = Options::new(WIDTH)
+        .subsequent_indent(indent)
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(&plain(text), options)
+}
+
+fn labelled(facts: &[Fact]) -> String {
+    let longest_label = facts.iter().map(|fact| fact.label.width()).max();
+    let width = longest_label.unwrap_or(0).min(24) + GAP;
+    let indent = " ".repeat(width);
+    lines(facts.iter().map(|Fact { label, text }| {
+        fill(&format!("{:width$}{text}", format!("{label}  ")), &indent)
+    }))
+}
+
+/// One table, or several that repeat the labels if the figures do not all fit beside them.
+fn tables(grid: &Grid) -> String {
+    let labels: Vec<usize> = (0..grid.labels).collect();
+    let width_of = |columns: &[usize]| {
+        columns
+            .iter()
+            .map(|column| least_width(grid, *column) + GAP)
+            .sum::<usize>()
+    };
+    let mut tables = Vec::new();
+    let mut columns = labels.clone();
+    for column in grid.labels..grid.headers.len() {
+        let is_full = width_of(&columns) + least_width(grid, column) > WIDTH;
+        if is_full && columns.len() > labels.len() {
+            tables.push(table(grid, &columns));
+            columns.clone_from(&labels);
+        }
+        columns.push(column);
+    }
+    tables.push(table(grid, &columns));
+    tables.join("\n\n")
+}
+
+/// A figure or a policy's name stays whole. Other text may break between words.
+fn least_width(grid: &Grid, column: usize) -> usize {
+    let longest_word = |text: &str| {
+        plain(text)
+            .split(' ')
+            .map(UnicodeWidthStr::width)
+            .max()
+            .unwrap_or(0)
+    };
+    let cells = grid.lines.iter().map(|line| {
+        let text = &line.cells[column].text;
+        if column >= grid.labels || (column == 0 && line.policy.is_some()) {
+            plain(text).width()
+        } else {
+            longest_word(text)
+        }
+    });
+    cells.fold(longest_word(&grid.headers[column]), usize::max)
+}
+
+fn table(grid: &Grid, columns: &[usize]) -> String {
     let mut table = Table::new();
     table
         .load_style(comfy_table::presets::NOTHING)
         .set_content_arrangement(ContentArrangement::Dynamic)
         .set_width(WIDTH as u16);
-    table.set_header(grid.headers.iter().map(|header| plain(header)));
-    table.add_rows(
-        grid.lines
-            .iter()
-            .map(|line| line.cells.iter().map(|cell| plain(&cell.text))),
-    );
-    for (index, column) in table.column_iter_mut().enumerate() {
-        column.set_padding((if index == 0 { 0 } else { 2 }, 0));
-        if index >= grid.labels {
+    table.set_header(columns.iter().map(|column| plain(&grid.headers[*column])));
+    for line in &grid.lines {
+        table.add_row(
+            columns
+                .iter()
+                .map(|column| plain(&line.cells[*column].text)),
+        );
+    }
+    for (column, index) in table.column_iter_mut().zip(columns) {
+        let gap = if *index == 0 { 0 } else { GAP };
+        let least = u16::try_from(least_width(grid, *index) + gap).unwrap_or(u16::MAX);
+        column.set_padding((gap as u16, 0));
+        column.set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(least)));
+        if *index >= grid.labels {
             column.set_cell_alignment(CellAlignment::Right);
         }
     }

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use super::csv::{as_text, io_error};
 use super::figures::plain;
+use super::json::Escaping;
 use crate::study::{TraceEvent, Traced, TracedTrial};
 use crate::trial::Metric;
 
@@ -52,7 +53,10 @@ impl<W: Write> TraceWriter<W> {
         match self.format {
             TraceFormat::Text => writeln!(self.out, "{}", plain(&text(event))),
             TraceFormat::Csv => self.out.write_all(&csv_record(event, is_first)?),
-            TraceFormat::JsonLines => writeln!(self.out, "{}", serde_json::to_string(event)?),
+            TraceFormat::JsonLines => {
+                serde_json::to_writer(Escaping(&mut self.out), event)?;
+                writeln!(self.out)
+            }
         }
     }
 

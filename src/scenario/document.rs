@@ -42,9 +42,11 @@ pub(crate) struct Document {
     pub compare: Vec<String>,
     /// Conditions such as `"lost == 0"` or `"completion_s.p95 < 10s"` that every compared policy must meet.
     pub require: Several<String>,
-    /// A trial stops with an error when more calls and attempts than this are open. If left out: 2,000,000 more than the opening calls need.
+    /// In a sweep: whether one point that meets the requirements is enough, or every point must.
+    pub require_at: RequireAt,
+    /// A trial has run away when more calls and attempts than this are open. If left out: 2,000,000 more than the opening calls need.
     pub max_in_flight: Option<Whole<1, 1_000_000_000>>,
-    /// A trial stops with an error after this many attempts. If left out: 100,000,000, plus 50 for each call.
+    /// A trial has run away after this many attempts. If left out: 100,000,000, plus 50 for each call.
     pub max_trial_attempts: Option<Whole<1, 1_000_000_000_000>>,
     /// The calls whose policies are compared.
     pub workload: Workload,
@@ -70,6 +72,14 @@ pub(crate) struct Document {
     pub variant: IndexMap<String, serde_json::Map<String, Value>>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+pub(crate) enum RequireAt {
+    Any,
+    Every,
+}
+
 impl Default for Document {
     fn default() -> Self {
         Self {
@@ -81,6 +91,7 @@ impl Default for Document {
             horizon: Period::secs(86_400),
             compare: Vec::new(),
             require: Several::default(),
+            require_at: RequireAt::Any,
             max_in_flight: None,
             max_trial_attempts: None,
             workload: Workload::default(),

@@ -13,6 +13,8 @@ pub(crate) struct Floor {
     pub cause: String,
     /// If not, random costs or times count at their mean, and a lucky trial can beat it.
     pub is_exact: bool,
+    /// Whether calls that come too soon are turned away, rather than kept waiting.
+    pub needs_retries: bool,
 }
 
 impl Floor {
@@ -47,6 +49,7 @@ impl Floor {
             waits.push(Self {
                 seconds: rounds * round,
                 cause: "the batch's workers".into(),
+                needs_retries: false,
                 is_exact,
             });
         }
@@ -88,10 +91,12 @@ fn of_node(model: &Model, node: &Node, calls: f64, visits: f64) -> Vec<Floor> {
         if node.name.is_empty() || limit.scope == Scope::Shared {
             let mut random_costs = model.groups[0].random_costs.iter();
             let varies = random_costs.any(|(unit, _)| *unit == limit.unit_index);
+            let seconds = limit
+                .rule
+                .least_seconds(&demand(model, node, limit, calls, visits));
             floors.push(Floor {
-                seconds: limit
-                    .rule
-                    .least_seconds(&demand(model, node, limit, calls, visits)),
+                seconds,
+                needs_retries: seconds > 0.0,
                 cause: format!("limit `{name}`{of}"),
                 is_exact: !varies
                     && (server.service.is_constant() || !limit.rule.counts_in_progress()),
@@ -104,6 +109,7 @@ fn of_node(model: &Model, node: &Node, calls: f64, visits: f64) -> Vec<Floor> {
             seconds: (rounds - 1.0).max(0.0) * service_seconds(server),
             cause: format!("the workers{of}"),
             is_exact: server.service.is_constant(),
+            needs_retries: server.queue.size.is_some() || server.queue.max_wait.is_some(),
         });
     }
     floors

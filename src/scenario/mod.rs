@@ -12,6 +12,7 @@ mod draft;
 mod edit;
 mod edit_warnings;
 mod floor;
+mod incident;
 mod key_path;
 mod log_cache;
 mod merge;
@@ -30,7 +31,7 @@ mod warnings;
 
 pub(crate) use attachments::Attachments;
 pub use definition::Scenario;
-pub(crate) use document::{Document, FORMAT};
+pub(crate) use document::{Document, FORMAT, RequireAt};
 pub(crate) use edit::VARIANT;
 pub(crate) use floor::Floor;
 pub(crate) use mistakes::with_advice_on_columns;

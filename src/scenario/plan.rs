@@ -10,6 +10,7 @@ use super::document::Document;
 use super::draft::Draft;
 use super::edit::{Edit, Override, VARIANT};
 use super::edit_warnings::edit_warnings;
+use super::incident::incident_of;
 use super::key_path::KeyPath;
 use super::log_cache::LogCache;
 use super::mistakes::with_advice;
@@ -67,8 +68,12 @@ impl Plan {
     /// The values of one key of `vary`, which are `written` as a list or a range.
     pub fn varied_key(&self, key: &str, written: &Value) -> Result<VariedKey> {
         let read = || {
-            let is_not_simulated =
-                |path: &KeyPath| matches!(path.first(), "require" | "name" | "description");
+            let is_not_simulated = |path: &KeyPath| {
+                matches!(
+                    path.first(),
+                    "require" | "require_at" | "name" | "description"
+                )
+            };
             if self.paths(key)?.iter().any(is_not_simulated) {
                 return Err("only what is simulated can be varied".into());
             }
@@ -103,6 +108,11 @@ impl Plan {
             .iter()
             .map(|path| path.policy().map(String::from))
             .collect()
+    }
+
+    /// What `point` does to faults, phases and background traffic. Equal texts mean the same incident.
+    pub fn incident_at(&self, point: &Point) -> String {
+        incident_of(&self.overrides_at(point).unwrap_or_default())
     }
 
     /// The scenario at `point`, with its logs read.

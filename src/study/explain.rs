@@ -1,7 +1,7 @@
 //! What a policy does, worked out from its settings without a trial.
 
-use super::pitfalls::{Pitfall, against_server, of_backoff};
-use super::waits::{Patience, WaitRange, waits_of};
+use super::pitfalls::{Pitfall, against_server, of_policy};
+use super::waits::{Patience, SAMPLES, WaitRange, most_attempts, waits_of};
 use crate::error::Result;
 use crate::scenario::{Floor, Plan, Scenario};
 use crate::trial::Model;
@@ -39,6 +39,8 @@ pub struct ExplainedPolicy {
     pub waits: Vec<Vec<WaitRange>>,
     /// How long one call keeps trying, through all of them.
     pub patience: Patience,
+    /// For each service that it reaches: the most attempts that one call can cause there. It may be infinite.
+    pub attempts_at_services: Vec<(String, f64)>,
     /// What is likely to go wrong.
     pub pitfalls: Vec<Pitfall>,
     pub(crate) model: Model,
@@ -52,7 +54,7 @@ impl Scenario {
         for policy in &mut policies {
             policy
                 .pitfalls
-                .extend(against_server(&policy.model, policy.patience));
+                .extend(against_server(&policy.model, SAMPLES));
         }
         let model = &policies[0].model;
         let mut bounds = Floor::bounds(model, model.workload().calls());
@@ -84,22 +86,31 @@ fn explain_each(plan: &Plan) -> Result<Vec<ExplainedPolicy>> {
 }
 
 fn explain_one(name: &str, model: Model) -> ExplainedPolicy {
-    let stack: Vec<_> = model.workload_stack().map(|layer| &layer.policy).collect();
-    let waits: Vec<_> = stack.iter().map(|policy| waits_of(policy)).collect();
-    let mut patience = Patience::of_a_request();
-    for (policy, waits) in stack.iter().zip(&waits).rev() {
-        patience = patience.wrapped_in(policy, waits);
-    }
-    let pitfalls = stack
+    let patience = Patience::of(&model, SAMPLES);
+    let through_stack = |first: usize| {
+        model
+            .stack(first)
+            .map(|layer| most_attempts(&layer.policy))
+            .product()
+    };
+    let by_node = model
+        .nodes
         .iter()
-        .zip(&waits)
-        .filter_map(|(policy, waits)| of_backoff(policy, waits))
+        .zip(model.attempts_by_node(through_stack));
+    let attempts_at_services = by_node
+        .skip(1)
+        .filter(|(_, attempts)| *attempts > 0.0)
+        .map(|(service, attempts)| (service.name.clone(), attempts * patience.attempts))
         .collect();
     ExplainedPolicy {
         name: name.to_owned(),
-        waits,
+        waits: model
+            .workload_stack()
+            .map(|layer| waits_of(&layer.policy, SAMPLES))
+            .collect(),
         patience,
-        pitfalls,
+        attempts_at_services,
+        pitfalls: of_policy(&model, SAMPLES),
         model,
     }
 }

@@ -74,7 +74,7 @@ impl Measured {
             return Ok(Self::VariedKey(key.clone()));
         }
         let statistic =
-            Statistic::parse(text, metrics).map_err(|problem| Error::new(problem.message))?;
+            Statistic::parse(text, Some(metrics)).map_err(|problem| Error::new(problem.message))?;
         Ok(Self::Statistic(statistic))
     }
 }

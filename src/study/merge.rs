@@ -16,6 +16,10 @@ impl Results {
         check(&parts)?;
         let (_, mut whole) = parts.pop().expect("the check found a shard");
         whole.shard = None;
+        let of_its_rows = whole.warnings_from_rows();
+        whole
+            .warnings
+            .retain(|warning| !of_its_rows.contains(warning));
         // It was that of the shard's own first point.
         whole.setup.take();
         for (_, part) in parts {
@@ -44,6 +48,7 @@ impl Results {
                 "the shards do not hold the sweep's {expected} rows; has one been edited?"
             )));
         }
+        whole.warnings.extend(whole.warnings_from_rows());
         Ok(whole)
     }
 }

@@ -1,12 +1,13 @@
 //! Mistakes in a policy that show in its settings, with no trial.
 
+use std::fmt;
 use std::time::Duration;
 
-use super::waits::{Patience, WaitRange, waits_of};
-use crate::policy::{Pacer, Policy};
+use super::waits::{Patience, waits_of};
+use crate::policy::{Attempts, Pacer, Policy};
 use crate::scenario::Floor;
-use crate::trial::Model;
-use crate::units::{Scope, Unit};
+use crate::trial::{MetricUnit, Model};
+use crate::units::{Nanos, Scope, Unit, counted};
 
 /// Something about a policy that is likely to go wrong. It is displayed as a sentence.
 #[derive(Clone, Debug, PartialEq)]
@@ -61,9 +62,80 @@ pub enum Pitfall {
     },
 }
 
-pub(super) fn of_backoff(policy: &Policy, waits: &[WaitRange]) -> Option<Pitfall> {
+impl fmt::Display for Pitfall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let seconds = |seconds: f64| MetricUnit::Seconds.show(seconds);
+        match self {
+            Self::JitterLostAtCap { from_retry, cap } => write!(
+                f,
+                "jitter is lost at the cap: from retry {from_retry} every wait is exactly {}, so clients keep in step",
+                Nanos::from(*cap)
+            ),
+            Self::CapNeverReached { cap, longest } => write!(
+                f,
+                "the cap of {} is never reached: the longest wait is {}",
+                Nanos::from(*cap),
+                seconds(*longest)
+            ),
+            Self::TooImpatient {
+                patience,
+                needed,
+                cause,
+            } => write!(
+                f,
+                "its patience of {} is shorter than the refill: {cause} needs {} for the calls that start together",
+                seconds(*patience),
+                seconds(*needed)
+            ),
+            Self::PacersAddUp {
+                pacers,
+                each,
+                total,
+                allowed,
+                limit,
+                unit,
+            } => write!(
+                f,
+                "{} at {each} add up to {} {}/s, past the {}/s that limit `{limit}` allows them together",
+                counted(*pacers, "pacer"),
+                MetricUnit::Count.show(*total),
+                unit.as_deref().unwrap_or(Unit::DEFAULT_NAME),
+                MetricUnit::Count.show(*allowed)
+            ),
+            Self::BudgetNeverBinds { paid, .. } if paid.is_infinite() => {
+                f.write_str("the budget never binds: a retry costs nothing")
+            }
+            Self::BudgetNeverBinds {
+                paid,
+                calls,
+                wanted,
+            } => write!(
+                f,
+                "the budget never binds: it pays for {paid} {}, and its {} can make only {wanted}",
+                if *paid == 1.0 { "retry" } else { "retries" },
+                counted(*calls as u64, "call")
+            ),
+        }
+    }
+}
+
+/// What is likely to go wrong with the row's policy. Random waits are worked out from so many `samples`.
+pub(super) fn of_policy(model: &Model, samples: u32) -> Vec<Pitfall> {
+    let mut pitfalls = Vec::new();
+    for layer in model.workload_stack() {
+        pitfalls.extend(of_backoff(&layer.policy, samples));
+    }
+    pitfalls
+}
+
+fn of_backoff(policy: &Policy, samples: u32) -> Option<Pitfall> {
     let backoff = policy.backoff.as_ref()?;
     let cap = backoff.cap?;
+    // Sampling takes time, and an unlimited policy always reaches its cap in the end.
+    if policy.attempts == Attempts::UNLIMITED && !backoff.cap_after_jitter {
+        return None;
+    }
+    let waits = waits_of(policy, samples);
     if backoff.cap_after_jitter
         && backoff.jitter.is_random()
         && let Some(index) = waits.iter().position(|wait| wait.least >= cap.as_secs())
@@ -79,15 +151,15 @@ pub(super) fn of_backoff(policy: &Policy, waits: &[WaitRange]) -> Option<Pitfall
     let has_every_retry =
         !waits.is_empty() && waits.len() as u64 + 1 == u64::from(policy.attempts.0);
     let is_never_reached =
-        has_every_retry && longest < cap.as_secs() && waits_of(&uncapped) == waits;
+        has_every_retry && longest < cap.as_secs() && waits_of(&uncapped, samples) == waits;
     is_never_reached.then(|| Pitfall::CapNeverReached {
         cap: cap.into(),
         longest,
     })
 }
 
-pub(super) fn against_server(model: &Model, patience: Patience) -> Vec<Pitfall> {
-    let mut pitfalls = Vec::from_iter(impatience(model, patience));
+pub(super) fn against_server(model: &Model, samples: u32) -> Vec<Pitfall> {
+    let mut pitfalls = Vec::from_iter(impatience(model, samples));
     pitfalls.extend(pacers_that_add_up(model));
     pitfalls.extend(idle_budgets(model));
     pitfalls
@@ -102,15 +174,22 @@ fn count_in(model: &Model, scope: Scope) -> u64 {
     scope.count(model.workload().client_count(), model.workload().keys.0)
 }
 
-fn impatience(model: &Model, patience: Patience) -> Option<Pitfall> {
+fn impatience(model: &Model, samples: u32) -> Option<Pitfall> {
+    let never_gives_up = model
+        .workload_stack()
+        .any(|layer| layer.policy.attempts == Attempts::UNLIMITED);
+    if never_gives_up || pacers(model).next().is_some() {
+        return None;
+    }
     let workload = model.workload();
     let together = workload.pattern.at_once(workload.client_count());
     let floor = Floor::bounds(model, together as f64).into_iter().next()?;
-    let gives_up_first = patience.attempts.is_finite()
-        && floor.seconds.is_finite()
-        && floor.seconds > patience.seconds.mean;
-    let is_paced = pacers(model).next().is_some();
-    (gives_up_first && !is_paced).then_some(Pitfall::TooImpatient {
+    if !floor.needs_retries {
+        return None;
+    }
+    let patience = Patience::of(model, samples);
+    let gives_up_first = floor.seconds.is_finite() && floor.seconds > patience.seconds.mean;
+    gives_up_first.then_some(Pitfall::TooImpatient {
         patience: patience.seconds.mean,
         needed: floor.seconds,
         cause: floor.cause,
@@ -153,7 +232,8 @@ fn idle_budgets(model: &Model) -> Vec<Pitfall> {
             let calls = (model.workload().calls() / count_in(model, budget.scope) as f64).ceil();
             let wanted = calls * outer_attempts * f64::from(policy.attempts.0 - 1);
             let paid = budget.rule.fresh_retries();
-            if wanted <= paid {
+            // A budget under a policy that never retries has a warning of its own.
+            if wanted <= paid && wanted > 0.0 {
                 pitfalls.push(Pitfall::BudgetNeverBinds {
                     paid,
                     calls,

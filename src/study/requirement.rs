@@ -12,7 +12,7 @@ use crate::trial::{Metric, MetricUnit, Model};
 use crate::units::{Nanos, Share, Size};
 
 /// With fewer trials than this, no interval can be trusted.
-const FEW_TRIALS: u64 = 10;
+pub(crate) const FEW_TRIALS: u64 = 10;
 
 /// How one row stands against one requirement.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,31 +28,41 @@ pub struct Check {
     pub too_few_trials: bool,
 }
 
-type Relation = fn(&f64, &f64) -> bool;
+/// How a figure must stand to its bound.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Relation {
+    Under,
+    AtMost,
+    Equal,
+    Unequal,
+    AtLeast,
+    Over,
+}
 
 /// Longest first, so that `<=` is not read as `<`.
 const RELATIONS: [(&str, Relation); 9] = [
-    ("<=", f64::le),
-    (">=", f64::ge),
-    ("==", f64::eq),
-    ("!=", f64::ne),
-    ("≤", f64::le),
-    ("≥", f64::ge),
-    ("<", f64::lt),
-    (">", f64::gt),
-    ("=", f64::eq),
+    ("<=", Relation::AtMost),
+    (">=", Relation::AtLeast),
+    ("==", Relation::Equal),
+    ("!=", Relation::Unequal),
+    ("≤", Relation::AtMost),
+    ("≥", Relation::AtLeast),
+    ("<", Relation::Under),
+    (">", Relation::Over),
+    ("=", Relation::Equal),
 ];
 
 #[derive(Clone, Debug)]
-pub(super) struct Requirement {
-    text: String,
-    statistic: Statistic,
-    relation: Relation,
-    bound: f64,
+pub(crate) struct Requirement {
+    pub text: String,
+    pub statistic: Statistic,
+    pub relation: Relation,
+    pub bound: f64,
 }
 
 impl Requirement {
-    pub fn all(plan: &Plan, names: &MetricNames) -> Result<Vec<Self>> {
+    /// Without `names`, the metrics are taken to exist, as those of a finished run do.
+    pub(super) fn all(plan: &Plan, names: Option<&MetricNames>) -> Result<Vec<Self>> {
         let mut requirements = Vec::new();
         for (index, text) in plan.document.require.iter().enumerate() {
             let parsed = Self::parse(text, names).under(&["require", &index.to_string()]);
@@ -61,7 +71,7 @@ impl Requirement {
         Ok(requirements)
     }
 
-    fn parse(text: &str, names: &MetricNames) -> Checked<Self> {
+    fn parse(text: &str, names: Option<&MetricNames>) -> Checked<Self> {
         let split = |(sign, relation): (&str, Relation)| {
             let (left, right) = text.split_once(sign)?;
             Some((left, relation, right.trim()))
@@ -90,15 +100,25 @@ impl Requirement {
         })
     }
 
-    pub fn check(&self, model: &Model, values: &TrialValues) -> Check {
-        let failed = Check {
+    /// The check of a row that has no value for it.
+    pub(super) fn unmet(&self) -> Check {
+        Check {
             condition: self.text.clone(),
             value: None,
             met: false,
             too_few_trials: false,
-        };
+        }
+    }
+
+    pub(super) fn check(&self, model: &Model, values: &TrialValues) -> Check {
+        let failed = self.unmet();
         let Some(place) = self.statistic.place(model) else {
-            return failed;
+            let value = self.statistic.value_if_absent();
+            return Check {
+                value,
+                met: value.is_some_and(|value| self.holds(value)),
+                ..failed
+            };
         };
         let Some(summary) = values.summary(model, place) else {
             return failed;
@@ -120,7 +140,7 @@ impl Requirement {
     }
 
     /// How far a failed check is from its bound, in a measure that suits bounds of any size.
-    pub fn shortfall(&self, check: &Check) -> f64 {
+    pub(super) fn shortfall(&self, check: &Check) -> f64 {
         match check.value {
             _ if check.met => 0.0,
             Some(value) => {
@@ -132,7 +152,14 @@ impl Requirement {
     }
 
     fn holds(&self, value: f64) -> bool {
-        (self.relation)(&value, &self.bound)
+        match self.relation {
+            Relation::Under => value < self.bound,
+            Relation::AtMost => value <= self.bound,
+            Relation::Equal => value == self.bound,
+            Relation::Unequal => value != self.bound,
+            Relation::AtLeast => value >= self.bound,
+            Relation::Over => value > self.bound,
+        }
     }
 
     /// Whether the statistic's 95% interval has the bound inside it.

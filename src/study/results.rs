@@ -9,13 +9,14 @@ use serde_json::Value;
 use super::observed::Observed;
 #[cfg(feature = "serve")]
 use super::observed::ObservedLog;
-use super::row::Row;
+use super::row::{Row, full_name};
 use super::setup::Setup;
 use super::shard::Shard;
 use super::verdict::{Comparison, Verdict};
-use crate::error::{Error, Result};
-use crate::scenario::{Attachments, Contents, FORMAT, Plan, Scenario, read_file};
-use crate::trial::Metric;
+use crate::error::{Error, ErrorKind, Result};
+use crate::scenario::{Attachments, Contents, FORMAT, Plan, RequireAt, Scenario, read_file};
+use crate::trial::{Metric, Recovery};
+use crate::units::counted;
 
 /// What a scenario's trials showed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -116,10 +117,56 @@ impl Results {
         &self.warnings
     }
 
-    /// Whether every policy meets every requirement; in a sweep, at one point at least.
+    /// Whether every policy meets every requirement: in a sweep at one point or at all, as `require_at` says.
     pub fn meets_requirements(&self) -> bool {
-        self.by_point()
-            .any(|rows| rows.iter().all(Row::meets_requirements))
+        let passes = |rows: &[Row]| rows.iter().all(Row::meets_requirements);
+        match self.require_at() {
+            RequireAt::Any => self.by_point().any(passes),
+            RequireAt::Every => self.by_point().all(passes),
+        }
+    }
+
+    /// If a trial of any row ran away: an error of kind [`ErrorKind::Runaway`] that names the first such row.
+    pub fn runaway(&self) -> Option<Error> {
+        let mut rows = self
+            .rows
+            .iter()
+            .filter_map(|row| Some((row, row.runaway()?)));
+        let (row, how) = rows.next()?;
+        let mut message = format!("{}: {how}", full_name(&row.policy, &row.point));
+        match rows.count() {
+            0 => {}
+            others => {
+                message += &format!(" ({} ran away too)", counted(others as u64, "other row"))
+            }
+        }
+        Some(Error::of_kind(ErrorKind::Runaway, message))
+    }
+
+    pub(crate) fn require_at(&self) -> RequireAt {
+        RequireAt::deserialize(&self.scenario["require_at"]).unwrap_or(RequireAt::Any)
+    }
+
+    /// The warnings that only the figures can give.
+    pub(super) fn warnings_from_rows(&self) -> Vec<String> {
+        let rule = Recovery::deserialize(&self.scenario["recovery"]).unwrap_or_default();
+        let mut unhealthy = self.rows.iter().filter_map(|row| {
+            let health = row.get(Metric::HealthBefore)?.min;
+            rule.is_down(health).then_some((row, health))
+        });
+        let Some((row, health)) = unhealthy.next() else {
+            return Vec::new();
+        };
+        let others = match unhealthy.count() {
+            0 => String::new(),
+            others => format!(", as in {}", counted(others as u64, "other row")),
+        };
+        vec![format!(
+            "{}: it was unhealthy before the fault or phase, with as few as {:.0}% of calls succeeding{others}; \
+             collapse and recovery are judged against full health",
+            full_name(&row.policy, &row.point),
+            health * 100.0
+        )]
     }
 
     pub(crate) fn is_sweep(&self) -> bool {
@@ -140,7 +187,7 @@ impl Results {
         if let Some(setup) = self.setup.get() {
             return Ok(setup);
         }
-        let setup = Setup::new(self.plan()?.clone(), &self.rows[0].point)?;
+        let setup = Setup::new(self.plan()?.clone(), &self.rows)?;
         Ok(self.setup.get_or_init(|| Arc::new(setup)))
     }
 

@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::requirement::{Check, Requirement};
+use super::statistic::split_name;
 use super::statistics::Summary;
 use super::values::TrialValues;
 use crate::scenario::{Floor, Point};
-use crate::trial::{Metric, Model, Section};
+use crate::trial::{Metric, Model, Overrun, Section};
 
 /// A metric that no trial has is null.
 pub(crate) type Metrics = IndexMap<Metric, Option<Summary>>;
@@ -29,6 +30,8 @@ pub struct Row {
     pub(crate) floor_s: Option<f64>,
     pub(crate) examples: IndexMap<Fate, Example>,
     pub(crate) requirements: Vec<Check>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) runaway: Option<String>,
 }
 
 /// The figures of one service, background group, period or limit.
@@ -96,6 +99,27 @@ impl Row {
         row
     }
 
+    /// A row with no figures, since one of its trials could not be finished.
+    pub(super) fn of_runaway(
+        policy: &str,
+        point: &Point,
+        overrun: Overrun,
+        requirements: &[Requirement],
+    ) -> Self {
+        Self {
+            policy: policy.into(),
+            point: point.clone(),
+            requirements: requirements.iter().map(Requirement::unmet).collect(),
+            runaway: Some(overrun.to_string()),
+            ..Self::default()
+        }
+    }
+
+    /// If one of its trials ran away: how. The row then has no figures, and meets no requirement.
+    pub fn runaway(&self) -> Option<&str> {
+        self.runaway.as_deref()
+    }
+
     /// The policy's name.
     pub fn policy(&self) -> &str {
         &self.policy
@@ -115,7 +139,7 @@ impl Row {
 
     /// A metric such as `rejected`, `services.db.attempts` or `periods.peak.lost`; `None` if no trial has it.
     pub fn metric(&self, name: &str) -> Option<&Summary> {
-        let (prefix, metric) = name.split_at(name.rfind('.').map_or(0, |dot| dot + 1));
+        let (prefix, metric) = split_name(name);
         self.section(prefix)?.get(&Metric::named(metric)?)?.as_ref()
     }
 
@@ -172,17 +196,23 @@ impl Row {
 
     /// Whether it meets every requirement.
     pub fn meets_requirements(&self) -> bool {
-        self.requirements.iter().all(|check| check.met)
+        self.runaway.is_none() && self.requirements.iter().all(|check| check.met)
     }
 
     /// Whether it stands for a log, rather than for trials.
     pub(crate) fn is_observed(&self) -> bool {
-        self.examples.is_empty()
+        self.examples.is_empty() && self.runaway.is_none()
     }
 
     /// Zero if no trial has the metric.
     pub(crate) fn mean(&self, metric: Metric) -> f64 {
         self.get(metric).map_or(0.0, |summary| summary.mean)
+    }
+
+    /// Infinite if no trial has the metric, so that such a row comes last.
+    pub(crate) fn mean_or_worst(&self, metric: Metric) -> f64 {
+        self.get(metric)
+            .map_or(f64::INFINITY, |summary| summary.mean)
     }
 
     /// Whether no call ever succeeds, or every trial collapses.
@@ -219,6 +249,15 @@ impl Part {
     pub fn get(&self, metric: Metric) -> Option<&Summary> {
         self.metrics.get(&metric)?.as_ref()
     }
+}
+
+/// Such as "policy `paced` at workload.clients = 50", for errors and warnings.
+pub(super) fn full_name(policy: &str, point: &Point) -> String {
+    let mut name = format!("policy `{policy}`");
+    for (key, value) in point {
+        name += &format!(" at {key} = {value}");
+    }
+    name
 }
 
 fn as_setting(value: &Value) -> String {

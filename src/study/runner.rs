@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::fmt;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
 
@@ -86,6 +86,31 @@ struct Chunk {
     trials: Range<u64>,
 }
 
+/// The overrun of a batch's lowest-numbered trial that has one, so that it is the same on any threads.
+#[derive(Default)]
+struct FirstOverrun(Mutex<Option<(u64, Overrun)>>);
+
+impl FirstOverrun {
+    const UNPOISONED: &str = "nothing panics while this is locked";
+
+    fn is_before(&self, trial: u64) -> bool {
+        let first = self.0.lock().expect(Self::UNPOISONED);
+        first.is_some_and(|(failed, _)| failed < trial)
+    }
+
+    fn record(&self, trial: u64, overrun: Overrun) {
+        let mut first = self.0.lock().expect(Self::UNPOISONED);
+        if first.is_none_or(|(failed, _)| trial < failed) {
+            *first = Some((trial, overrun));
+        }
+    }
+
+    fn into_inner(self) -> Option<Overrun> {
+        let first = self.0.into_inner().expect(Self::UNPOISONED);
+        first.map(|(_, overrun)| overrun)
+    }
+}
+
 impl Runner {
     /// Uses as many threads as rayon would.
     pub fn new() -> Self {
@@ -152,16 +177,6 @@ impl Runner {
         }
     }
 
-    /// Runs every batch. The first overrun ends them all, and comes back with the index of its batch.
-    pub(super) fn run_all(
-        &self,
-        batches: &[TrialBatch],
-    ) -> std::result::Result<Vec<TrialValues>, (usize, Overrun)> {
-        let failure = OnceLock::new();
-        let values = self.run(batches, |_| &failure);
-        failure.into_inner().map_or(Ok(values), Err)
-    }
-
     pub(super) fn run_one(&self, batch: TrialBatch) -> std::result::Result<TrialValues, Overrun> {
         self.run_each(&[batch]).remove(0)
     }
@@ -171,22 +186,16 @@ impl Runner {
         &self,
         batches: &[TrialBatch],
     ) -> Vec<std::result::Result<TrialValues, Overrun>> {
-        let failures: Vec<_> = batches.iter().map(|_| OnceLock::new()).collect();
-        let all_values = self.run(batches, |batch| &failures[batch]);
-        let outcome =
-            |(values, failure): (TrialValues, &OnceLock<(usize, Overrun)>)| match failure.get() {
-                Some((_, overrun)) => Err(*overrun),
-                None => Ok(values),
-            };
-        all_values.into_iter().zip(&failures).map(outcome).collect()
+        let failures: Vec<_> = batches.iter().map(|_| FirstOverrun::default()).collect();
+        let all_values = self.run(batches, &failures);
+        let outcome = |(values, failure): (TrialValues, FirstOverrun)| {
+            failure.into_inner().map_or(Ok(values), Err)
+        };
+        all_values.into_iter().zip(failures).map(outcome).collect()
     }
 
-    /// `failure_of` gives the cell in which a batch's overrun is recorded, and which stops it.
-    fn run<'f>(
-        &self,
-        batches: &[TrialBatch],
-        failure_of: impl Fn(usize) -> &'f OnceLock<(usize, Overrun)> + Sync,
-    ) -> Vec<TrialValues> {
+    /// There is one of `failures` for each batch.
+    fn run(&self, batches: &[TrialBatch], failures: &[FirstOverrun]) -> Vec<TrialValues> {
         let chunks: Vec<Chunk> = batches
             .iter()
             .enumerate()
@@ -205,7 +214,7 @@ impl Runner {
             .collect();
         for wave in chunks.chunks(chunks_per_wave) {
             let run_chunk = |chunk: &Chunk| {
-                self.run_chunk(batches[chunk.batch].model, chunk, failure_of(chunk.batch))
+                self.run_chunk(batches[chunk.batch].model, chunk, &failures[chunk.batch])
             };
             let runs: Vec<Vec<f64>> = wave.par_iter().with_max_len(1).map(run_chunk).collect();
             for (chunk, run) in wave.iter().zip(runs) {
@@ -215,22 +224,17 @@ impl Runner {
         values
     }
 
-    fn run_chunk(
-        &self,
-        model: &Model,
-        chunk: &Chunk,
-        failure: &OnceLock<(usize, Overrun)>,
-    ) -> Vec<f64> {
+    fn run_chunk(&self, model: &Model, chunk: &Chunk, failure: &FirstOverrun) -> Vec<f64> {
         let mut values = Vec::new();
         for number in chunk.trials.clone() {
-            if failure.get().is_some() {
-                return values;
+            if failure.is_before(number) {
+                break;
             }
             let trial = self.trial(model, number);
             if let Err(overrun) =
                 WORKSPACE.with_borrow_mut(|workspace| workspace.run(trial, &mut values))
             {
-                failure.get_or_init(|| (chunk.batch, overrun));
+                failure.record(number, overrun);
             }
         }
         self.advance(chunk.trials.end - chunk.trials.start);

@@ -2,8 +2,12 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexSet;
+
+use super::requirement::Requirement;
+use super::row::Row;
 use crate::error::Result;
-use crate::scenario::{Document, Floor, Plan, Point};
+use crate::scenario::{Document, Floor, Plan};
 use crate::trial::Model;
 
 #[derive(Debug)]
@@ -15,16 +19,31 @@ pub(crate) struct Setup {
     /// These two are also those of the first row's point.
     pub trials: u64,
     pub seed: u64,
+    pub requirements: Vec<Requirement>,
+    /// Where one policy is swept: for each row, a number that it shares with those that meet the same
+    /// faults, phases and background traffic.
+    pub incidents: Vec<usize>,
 }
 
 impl Setup {
-    pub(super) fn new(plan: Arc<Plan>, point: &Point) -> Result<Self> {
+    pub(super) fn new(plan: Arc<Plan>, rows: &[Row]) -> Result<Self> {
+        let point = &rows[0].point;
         let document = plan.at(point)?;
         let model = plan.outline(&document, point)?;
+        let mut known = IndexSet::new();
+        let mut incidents = Vec::new();
+        if document.compare.len() == 1 {
+            incidents.extend(
+                rows.iter()
+                    .map(|row| known.insert_full(plan.incident_at(&row.point)).0),
+            );
+        }
         Ok(Self {
             floor: Floor::of(&model),
             trials: document.trials.0,
             seed: document.seed.0,
+            requirements: Requirement::all(&plan, None)?,
+            incidents,
             model,
             plan,
         })

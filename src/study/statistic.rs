@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 
 use super::statistics::Summary;
 use super::values::TrialValues;
+use crate::protocol::Status;
 use crate::settings::{Checked, unknown};
 use crate::trial::{Column, Metric, Model};
 
@@ -35,7 +36,7 @@ impl Aggregate {
         Self::Max,
     ];
 
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Mean => "mean",
             Self::Sd => "sd",
@@ -88,27 +89,47 @@ impl Statistic {
         }
     }
 
-    pub fn parse(text: &str, names: &MetricNames) -> Checked<Self> {
+    /// Without `names`, any metric is taken to exist.
+    pub fn parse(text: &str, names: Option<&MetricNames>) -> Checked<Self> {
         let text = text.trim();
         let (head, tail) = text.rsplit_once('.').unwrap_or((text, ""));
+        let is_metric = |name: &str| names.is_some_and(|names| names.contains_key(name));
         let (column, aggregate) = match Aggregate::ALL
             .into_iter()
             .find(|known| known.name() == tail)
         {
             Some(aggregate) => (head, aggregate),
-            None if names.contains_key(head) && !tail.is_empty() => {
+            None if is_metric(head) && !tail.is_empty() => {
                 return Err(unknown("statistic", tail, Aggregate::ALL.map(Aggregate::name)).into());
             }
             None => (text, Aggregate::Mean),
         };
-        match names.get(column) {
+        let (prefix, name) = split_name(column);
+        // Wherever successes are counted, so is any other status: as zero, if it cannot occur.
+        let is_a_status = |metric: &Metric| {
+            matches!(metric, Metric::Status(100..600))
+                && is_metric(&format!("{prefix}{}", Metric::Status(Status::OK.0)))
+        };
+        let metric = Metric::named(name)
+            .filter(|metric| names.is_none() || is_metric(column) || is_a_status(metric));
+        match metric {
             Some(metric) => Ok(Self {
-                column: column.to_owned(),
-                metric: *metric,
+                column: format!("{prefix}{metric}"),
+                metric,
                 aggregate,
             }),
-            None => Err(no_such_metric(column, names).into()),
+            None => Err(no_such_metric(column, names.unwrap_or(&MetricNames::new())).into()),
         }
+    }
+
+    /// The part of its metric's full name that says whose it is, such as `services.db.`.
+    pub fn prefix(&self) -> &str {
+        split_name(&self.column).0
+    }
+
+    /// Its value in a model that does not have its metric.
+    pub fn value_if_absent(&self) -> Option<f64> {
+        self.metric.is_zero_if_absent().then_some(0.0)
     }
 
     /// Where its metric is among the model's columns.
@@ -120,9 +141,17 @@ impl Statistic {
     }
 
     pub fn value(&self, model: &Model, values: &TrialValues) -> Option<f64> {
-        let summary = values.summary(model, self.place(model)?)?;
+        let Some(place) = self.place(model) else {
+            return self.value_if_absent();
+        };
+        let summary = values.summary(model, place)?;
         Some(self.aggregate.of(&summary))
     }
+}
+
+/// A metric's full name as its prefix, with the dot, and its own name.
+pub(super) fn split_name(full_name: &str) -> (&str, &str) {
+    full_name.split_at(full_name.rfind('.').map_or(0, |dot| dot + 1))
 }
 
 fn no_such_metric(name: &str, names: &MetricNames) -> String {

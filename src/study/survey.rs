@@ -1,15 +1,23 @@
 //! Checking every point of a sweep before any trial runs, and refusing a run that would be too large.
 
+use std::mem::{Discriminant, discriminant};
+
 use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 
 use super::criteria::Criteria;
+use super::pitfalls::{Pitfall, against_server, of_policy};
+use super::row::full_name;
 use super::statistic::MetricNames;
 use super::verdict::most_comparisons;
+use super::waits::SAMPLES;
 use crate::error::{Error, ErrorKind, Result};
 use crate::scenario::{LARGEST_RESULT, Plan, Point, Warning, inspect};
 
 const POINTS_PER_BATCH: usize = 128;
+/// Past this many points, random waits are sampled less, or checking could take longer than running.
+const FEW_POINTS: usize = 20;
+const SAMPLES_IN_A_LARGE_SWEEP: u32 = 100;
 const GIB: u64 = 1 << 30;
 /// The most memory for the values of one point's trials.
 const MOST_TRIAL_BYTES: u64 = 4 * GIB;
@@ -32,19 +40,49 @@ struct PointSurvey {
     metrics: MetricNames,
     footprint: u64,
     warnings: IndexSet<Warning>,
+    /// Each with its policy's name.
+    pitfalls: Vec<(String, Pitfall)>,
     result_bytes: u64,
     trials: u64,
 }
 
+/// A warning for each kind of pitfall of each policy, from the first point that has it.
+#[derive(Default)]
+struct PitfallWarnings(IndexMap<(String, Discriminant<Pitfall>, usize), String>);
+
+impl PitfallWarnings {
+    fn add(&mut self, point: &Point, pitfalls: Vec<(String, Pitfall)>) {
+        for (index, (policy, pitfall)) in pitfalls.iter().enumerate() {
+            let kind = discriminant(pitfall);
+            // A policy may have several of a kind, such as one for each limit.
+            let is_alike = |(other, its_pitfall): &&(String, Pitfall)| {
+                other == policy && discriminant(its_pitfall) == kind
+            };
+            let earlier = pitfalls[..index].iter().filter(is_alike).count();
+            let warning = || format!("{}: {pitfall}", full_name(policy, point));
+            self.0
+                .entry((policy.clone(), kind, earlier))
+                .or_insert_with(warning);
+        }
+    }
+}
+
 /// Compiles every row.
 pub(super) fn survey(plan: &Plan, points: &[Point]) -> Result<Survey> {
-    let first = survey_point(plan, &points[0])?;
+    let samples = if points.len() > FEW_POINTS {
+        SAMPLES_IN_A_LARGE_SWEEP
+    } else {
+        SAMPLES
+    };
+    let first = survey_point(plan, &points[0], samples)?;
     // The points are nearly always alike in size, and this spares compiling them all only to refuse.
     check_result_size(first.result_bytes * points.len() as u64)?;
     let mut survey = Survey::default();
     let mut result_bytes = 0;
     let mut points_warned: IndexMap<Warning, usize> = IndexMap::new();
+    let mut pitfalls = PitfallWarnings::default();
     let mut add = |point: PointSurvey| {
+        pitfalls.add(&points[survey.trials_by_point.len()], point.pitfalls);
         survey.metrics.extend(point.metrics);
         survey.footprint = survey.footprint.max(point.footprint);
         result_bytes += point.result_bytes;
@@ -57,7 +95,7 @@ pub(super) fn survey(plan: &Plan, points: &[Point]) -> Result<Survey> {
     for batch in points[1..].chunks(POINTS_PER_BATCH) {
         let surveys: Vec<_> = batch
             .par_iter()
-            .map(|point| survey_point(plan, point))
+            .map(|point| survey_point(plan, point, samples))
             .collect();
         for point in surveys {
             add(point?);
@@ -68,15 +106,17 @@ pub(super) fn survey(plan: &Plan, points: &[Point]) -> Result<Survey> {
     survey.warnings = points_warned
         .into_keys()
         .map(|warning| warning.text)
+        .chain(pitfalls.0.into_values())
         .collect();
     Ok(survey)
 }
 
-fn survey_point(plan: &Plan, point: &Point) -> Result<PointSurvey> {
+fn survey_point(plan: &Plan, point: &Point, samples: u32) -> Result<PointSurvey> {
     let document = plan.at(point)?;
     let mut metrics = MetricNames::new();
     let mut footprint = 0;
     let mut warnings = IndexSet::new();
+    let mut pitfalls = Vec::new();
     let mut compared_metrics = 0;
     for policy in &document.compare {
         let model = plan.model(&document, point, policy)?;
@@ -91,6 +131,8 @@ fn survey_point(plan: &Plan, point: &Point) -> Result<PointSurvey> {
         }
         footprint = footprint.max(model.footprint());
         warnings.extend(inspect(&document, policy, &model));
+        let own = [of_policy(&model, samples), against_server(&model, samples)].concat();
+        pitfalls.extend(own.into_iter().map(|pitfall| (policy.clone(), pitfall)));
     }
     let policies = document.compare.len();
     // One row's metrics are held at once, and those of the others in which they are compared.
@@ -104,6 +146,7 @@ fn survey_point(plan: &Plan, point: &Point) -> Result<PointSurvey> {
         metrics,
         footprint,
         warnings,
+        pitfalls,
         result_bytes,
         trials: document.trials.0 * policies as u64,
     })

@@ -18,7 +18,7 @@ use super::values::{TrialValues, Trials};
 use super::verdict::{ComparedRow, judge};
 use crate::error::{Error, Result};
 use crate::scenario::{Plan, Point, Scenario};
-use crate::trial::Model;
+use crate::trial::{Model, Overrun};
 
 /// Points are compiled, and their trials' values kept, in batches of at most this many.
 const POINTS_PER_BATCH: usize = 128;
@@ -67,9 +67,10 @@ type OnRow<'a> = &'a mut (dyn FnMut(&Row, Trials) -> io::Result<()> + Send);
 impl Scenario {
     /// Runs every trial of every row, on as many threads as rayon would use.
     ///
-    /// The results are the same at any number of threads. [`Self::study`] gives more control.
+    /// A trial that runs away is an error. The results are the same at any number of threads. [`Self::study`] gives more control.
     pub fn run(&self) -> Result<Results> {
-        self.study()?.run(&Runner::new())
+        let results = self.study()?.run(&Runner::new())?;
+        results.runaway().map_or(Ok(results), Err)
     }
 
     /// Checks every point of the sweep, and reads the logs that it replays.
@@ -79,9 +80,13 @@ impl Scenario {
         let survey = survey(&plan, &points)?;
         let mut warnings = plan.edit_warnings();
         warnings.extend(survey.warnings);
-        warnings.truncate(MOST_WARNINGS);
+        if warnings.len() > MOST_WARNINGS {
+            let left_out = warnings.len() - MOST_WARNINGS;
+            warnings.truncate(MOST_WARNINGS);
+            warnings.push(format!("{left_out} more warnings are left out"));
+        }
         Ok(Study {
-            requirements: Requirement::all(&plan, &survey.metrics)?,
+            requirements: Requirement::all(&plan, Some(&survey.metrics))?,
             plan: Arc::new(plan),
             points,
             trials_by_point: survey.trials_by_point,
@@ -129,6 +134,8 @@ impl Study {
     }
 
     /// Runs every trial of every row.
+    ///
+    /// A trial that runs away ends only its own row: see [`Results::runaway`].
     pub fn run(&self, runner: &Runner) -> Result<Results> {
         self.run_with_trials(runner, |_, _| Ok(()))
     }
@@ -169,6 +176,7 @@ impl Study {
                 }
             }
         }
+        results.warnings.extend(results.warnings_from_rows());
         results.setup()?;
         Ok(results)
     }
@@ -218,25 +226,29 @@ impl Study {
                 trials: row.trials,
             })
             .collect();
-        let values = runner.run_all(&batches).map_err(|(index, overrun)| {
-            let PlannedRow { point, policy, .. } = &rows[index];
-            let place: String = point
-                .iter()
-                .map(|(key, value)| format!(" at {key} = {value}"))
-                .collect();
-            stopped(&format!("policy `{policy}`{place}"), overrun)
-        })?;
-        let summarise = |(planned, values): (&PlannedRow, TrialValues)| {
-            let row = Row::new(
-                planned.policy,
-                planned.point,
-                &planned.model,
-                &values,
-                &self.requirements,
-            );
-            (row, values)
+        let outcomes = runner.run_each(&batches);
+        let summarise = |(planned, outcome): (&PlannedRow, _)| {
+            let PlannedRow {
+                policy,
+                point,
+                model,
+                ..
+            } = planned;
+            match outcome {
+                Ok(values) => Ok((
+                    Row::new(policy, point, model, &values, &self.requirements),
+                    values,
+                )),
+                Err(Overrun::Cancelled) => {
+                    Err(stopped(&format!("policy `{policy}`"), Overrun::Cancelled))
+                }
+                Err(overrun) => {
+                    let row = Row::of_runaway(policy, point, overrun, &self.requirements);
+                    Ok((row, TrialValues::new(model)))
+                }
+            }
         };
-        Ok(rows.par_iter().zip(values).map(summarise).collect())
+        rows.par_iter().zip(outcomes).map(summarise).collect()
     }
 }
 

@@ -8,7 +8,7 @@ use super::row::Row;
 use super::statistics::{Difference, mean};
 use super::values::{TrialValues, ValueColumn};
 use crate::scenario::Point;
-use crate::trial::{Better, Metric, Model};
+use crate::trial::{Metric, Model};
 
 /// Past this many policies, each is compared only with the first and with the leaders.
 const ALL_PAIRS_UP_TO: usize = 16;
@@ -33,9 +33,10 @@ pub struct Comparison {
 pub struct Verdict {
     /// The value of each varied key; empty without a sweep.
     pub point: Point,
-    /// The one policy that leads every finding, if there is one. It never loses more calls than another.
+    /// The one policy that leads every finding, if there is one. No other clearly loses fewer calls.
     pub best: Option<String>,
-    /// Calls lost, among all policies; then time and load, among those that lose the fewest.
+    /// Calls lost; then time and load, among the leaders of that. Rows that ran away are left out, and so are
+    /// those that fail a requirement if another meets them all.
     pub findings: Vec<Finding>,
 }
 
@@ -45,7 +46,7 @@ pub struct Verdict {
 pub struct Finding {
     /// What they are ranked by.
     pub metric: Metric,
-    /// The policy with the best mean, then any with no clear difference from it.
+    /// The policy with the best mean, then any that no other clearly beats.
     pub leaders: Vec<String>,
     /// The best of the rest, and how far behind it is.
     pub next: Option<(String, Difference)>,
@@ -56,6 +57,8 @@ pub(super) struct ComparedRow {
     policy: String,
     trials: IndexMap<Metric, ValueColumn>,
     fails_outright: bool,
+    meets_requirements: bool,
+    ran_away: bool,
 }
 
 impl ComparedRow {
@@ -73,6 +76,8 @@ impl ComparedRow {
             policy: row.policy.clone(),
             trials,
             fails_outright: row.fails_outright(),
+            meets_requirements: row.meets_requirements(),
+            ran_away: row.runaway.is_some(),
         }
     }
 
@@ -84,6 +89,13 @@ impl ComparedRow {
     fn minus(&self, baseline: &Self, metric: Metric) -> Option<Difference> {
         Difference::of(self.trials[&metric].iter(), baseline.trials[&metric].iter())
     }
+
+    fn always_loses_more_than(&self, other: &Self) -> bool {
+        let mut pairs = self.trials[&Metric::Lost]
+            .iter()
+            .zip(other.trials[&Metric::Lost].iter());
+        pairs.all(|(own, theirs)| own > theirs)
+    }
 }
 
 pub(super) fn judge(
@@ -91,68 +103,70 @@ pub(super) fn judge(
     criteria: Criteria,
     rows: &[ComparedRow],
 ) -> (Vec<Comparison>, Verdict) {
-    let findings = findings(criteria, rows);
-    let leads_all = |row: &&ComparedRow| {
+    let finished: Vec<&ComparedRow> = rows.iter().filter(|row| !row.ran_away).collect();
+    let mut contenders = finished.clone();
+    if contenders.iter().any(|row| row.meets_requirements) {
+        contenders.retain(|row| row.meets_requirements);
+    }
+    let findings = findings(criteria, &contenders);
+    // If every row fails outright, none deserves to be called best.
+    let is_a_contest = rows.len() > 1 && contenders.iter().any(|row| !row.fails_outright);
+    let comparisons = comparisons(point, &finished, &findings);
+    let verdict = Verdict {
+        point: point.clone(),
+        best: best(&contenders, &findings).filter(|_| is_a_contest),
+        findings,
+    };
+    (comparisons, verdict)
+}
+
+fn best(rows: &[&ComparedRow], findings: &[Finding]) -> Option<String> {
+    let leads_all = |row: &&&ComparedRow| {
         findings
             .iter()
             .all(|finding| finding.leaders.contains(&row.policy))
     };
-    // If every row fails outright, none deserves to be called best.
-    let is_a_contest = rows.len() > 1 && rows.iter().any(|row| !row.fails_outright);
-    let best = match rows.iter().filter(leads_all).collect::<Vec<_>>()[..] {
-        [only] if is_a_contest => Some(only.policy.clone()),
-        _ => None,
+    let [only] = rows.iter().filter(leads_all).collect::<Vec<_>>()[..] else {
+        return None;
     };
-    let comparisons = comparisons(point, rows, &findings);
-    (
-        comparisons,
-        Verdict {
-            point: point.clone(),
-            best,
-            findings,
-        },
-    )
+    // With very few trials, even this is no clear difference. But it is no way to win.
+    let wins_by_giving_up = rows.iter().any(|other| only.always_loses_more_than(other));
+    (!wins_by_giving_up).then(|| only.policy.clone())
 }
 
-fn findings(criteria: Criteria, rows: &[ComparedRow]) -> Vec<Finding> {
-    let everyone: Vec<&ComparedRow> = rows.iter().collect();
-    let losses = rows.iter().map(|row| row.mean(Metric::Lost));
-    let fewest_lost = losses.fold(f64::INFINITY, f64::min);
-    let eligible: Vec<&ComparedRow> = rows
-        .iter()
-        .filter(|row| row.mean(Metric::Lost) == fewest_lost)
-        .collect();
-    let mut findings = vec![finding(Metric::Lost, &everyone)];
+fn findings(criteria: Criteria, rows: &[&ComparedRow]) -> Vec<Finding> {
+    if rows.is_empty() {
+        return Vec::new();
+    }
+    let lost = finding(Metric::Lost, rows);
+    let mut eligible = rows.to_vec();
+    eligible.retain(|row| lost.leaders.contains(&row.policy));
+    let mut findings = vec![lost];
     for metric in [criteria.time, criteria.load] {
-        if eligible.len() > 1 && eligible.iter().all(|row| row.mean(metric).is_finite()) {
-            findings.push(finding(metric, &eligible));
+        let mut measured = eligible.clone();
+        measured.retain(|row| row.mean(metric).is_finite());
+        if measured.len() > 1 {
+            findings.push(finding(metric, &measured));
         }
     }
     findings
 }
 
+/// Less is better in every metric that is judged.
 fn finding(metric: Metric, among: &[&ComparedRow]) -> Finding {
-    let worse = if metric.better() == Better::Higher {
-        -1.0
-    } else {
-        1.0
-    };
-    let mut ranked: Vec<_> = among
-        .iter()
-        .map(|row| (worse * row.mean(metric), *row))
-        .collect();
+    let mut ranked: Vec<_> = among.iter().map(|row| (row.mean(metric), *row)).collect();
     ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let (_, leader) = ranked[0];
     let mut finding = Finding {
         metric,
-        leaders: vec![leader.policy.clone()],
+        leaders: Vec::new(),
         next: None,
     };
-    for (_, row) in &ranked[1..] {
-        let clear_gap = row
-            .minus(leader, metric)
-            .filter(|gap| gap.clear && worse * gap.mean > 0.0);
-        match clear_gap {
+    for (rank, (_, row)) in ranked.iter().enumerate() {
+        // A steady gap to any row ahead counts, even if the very first is too noisy to tell it from.
+        let mut gaps = ranked[..rank]
+            .iter()
+            .filter_map(|(_, ahead)| row.minus(ahead, metric));
+        match gaps.find(|gap| gap.clear && gap.mean > 0.0) {
             None => finding.leaders.push(row.policy.clone()),
             Some(gap) if finding.next.is_none() => finding.next = Some((row.policy.clone(), gap)),
             Some(_) => {}
@@ -161,7 +175,7 @@ fn finding(metric: Metric, among: &[&ComparedRow]) -> Finding {
     finding
 }
 
-fn comparisons(point: &Point, rows: &[ComparedRow], findings: &[Finding]) -> Vec<Comparison> {
+fn comparisons(point: &Point, rows: &[&ComparedRow], findings: &[Finding]) -> Vec<Comparison> {
     let leads = |row: &ComparedRow| {
         findings
             .iter()

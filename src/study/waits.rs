@@ -4,11 +4,13 @@ use crate::engine::Seed;
 use crate::policy::backoff::{Backoff, Retry};
 use crate::policy::{Attempts, Policy};
 use crate::protocol::Status;
+use crate::trial::Model;
 use crate::units::Nanos;
 
 /// Later retries are taken to wait as the last of these does.
 const RETRIES_WORKED_OUT: u32 = 64;
-const SAMPLES: u32 = 10_000;
+/// The calls from which random waits are worked out.
+pub(super) const SAMPLES: u32 = 10_000;
 
 /// A time that may be random, in seconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -51,15 +53,24 @@ impl WaitRange {
     }
 }
 
+/// It may be infinite.
+pub(super) fn most_attempts(policy: &Policy) -> f64 {
+    if policy.attempts == Attempts::UNLIMITED {
+        f64::INFINITY
+    } else {
+        policy.attempts.0.into()
+    }
+}
+
 /// The wait before each of the first 64 retries.
-pub(super) fn waits_of(policy: &Policy) -> Vec<WaitRange> {
+pub(super) fn waits_of(policy: &Policy, samples: u32) -> Vec<WaitRange> {
     let retries = (policy.attempts.0 - 1).min(RETRIES_WORKED_OUT) as usize;
     let least = policy
         .hint
         .as_ref()
         .map_or(0.0, |hint| hint.min_without.as_f64());
     let nanoseconds = match &policy.backoff {
-        Some(backoff) => of_backoff(backoff, retries),
+        Some(backoff) => of_backoff(backoff, retries, samples),
         None => vec![WaitRange::default(); retries],
     };
     nanoseconds
@@ -69,8 +80,8 @@ pub(super) fn waits_of(policy: &Policy) -> Vec<WaitRange> {
 }
 
 /// In nanoseconds. Exact where the wait is uniform, and otherwise from a sample.
-fn of_backoff(backoff: &Backoff, retries: usize) -> Vec<WaitRange> {
-    let mut waits = sample(backoff, retries);
+fn of_backoff(backoff: &Backoff, retries: usize, samples: u32) -> Vec<WaitRange> {
+    let mut waits = sample(backoff, retries, samples);
     if backoff.shape.is_random() {
         return waits;
     }
@@ -99,7 +110,7 @@ fn of_backoff(backoff: &Backoff, retries: usize) -> Vec<WaitRange> {
 }
 
 /// The same calls every time.
-fn sample(backoff: &Backoff, retries: usize) -> Vec<WaitRange> {
+fn sample(backoff: &Backoff, retries: usize, samples: u32) -> Vec<WaitRange> {
     let random = &mut Seed::new(0, 0).stream(0);
     let mut waits = vec![
         WaitRange {
@@ -109,7 +120,7 @@ fn sample(backoff: &Backoff, retries: usize) -> Vec<WaitRange> {
         };
         retries
     ];
-    for _ in 0..SAMPLES {
+    for _ in 0..samples {
         let memory = &mut 0.0;
         let mut now = Nanos::ZERO;
         for (n, range) in (1..).zip(&mut waits) {
@@ -121,7 +132,7 @@ fn sample(backoff: &Backoff, retries: usize) -> Vec<WaitRange> {
                 random,
             });
             range.least = range.least.min(wait);
-            range.mean += wait / f64::from(SAMPLES);
+            range.mean += wait / f64::from(samples);
             range.greatest = range.greatest.max(wait);
             now += Nanos::from_f64(wait);
         }
@@ -140,21 +151,22 @@ pub struct Patience {
 }
 
 impl Patience {
-    /// Of one request, with no policy around it.
-    pub(super) fn of_a_request() -> Self {
-        Self {
+    /// Of the row's policy, through all that it wraps.
+    pub(super) fn of(model: &Model, samples: u32) -> Self {
+        let mut patience = Self {
             seconds: WaitRange::default(),
             attempts: 1.0,
+        };
+        let stack: Vec<_> = model.workload_stack().collect();
+        for layer in stack.into_iter().rev() {
+            patience = patience.wrapped_in(&layer.policy, &waits_of(&layer.policy, samples));
         }
+        patience
     }
 
     /// Of `policy`, with these `waits`, where each of its attempts has this much patience.
-    pub(super) fn wrapped_in(self, policy: &Policy, waits: &[WaitRange]) -> Self {
-        let attempts = if policy.attempts == Attempts::UNLIMITED {
-            f64::INFINITY
-        } else {
-            policy.attempts.0.into()
-        };
+    fn wrapped_in(self, policy: &Policy, waits: &[WaitRange]) -> Self {
+        let attempts = most_attempts(policy);
         let later_retries = attempts - 1.0 - waits.len() as f64;
         let later_waits = waits
             .last()

@@ -4,28 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-/// What a metric's values measure.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum MetricUnit {
-    /// Calls, attempts and the like, or so many of them per second.
-    Count,
-    /// One count over another, which may pass 1.
-    Ratio,
-    /// A time.
-    Seconds,
-    /// A part of a whole, from 0 to 1.
-    Share,
-    /// 0 or 1 in each trial, so that its mean is a probability.
-    Probability,
-}
-
-impl MetricUnit {
-    /// Whether its values run from 0 to 1, and are shown as percentages.
-    pub fn is_fraction(self) -> bool {
-        matches!(self, Self::Share | Self::Probability)
-    }
-}
+use super::metric_unit::MetricUnit;
 
 /// Which way a metric is better.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -201,6 +180,18 @@ impl Metric {
     /// A short heading for its column in a table.
     pub fn heading(self) -> &'static str {
         self.declaration().heading
+    }
+
+    /// Its name on an axis or in a sentence.
+    pub(crate) fn label(self) -> &'static str {
+        match self {
+            Self::Collapsed => "trials that collapse",
+            Self::Banned => "trials with a ban",
+            Self::Lost => "calls lost",
+            Self::Completion => "completion time",
+            Self::SuccessRate => "success rate",
+            other => other.heading(),
+        }
     }
 
     /// What its values measure.

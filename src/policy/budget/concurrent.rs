@@ -31,7 +31,12 @@ impl BudgetRule for Concurrent {
         } else {
             String::new()
         };
-        format!("{} retries at a time{share}", self.retries.0)
+        let noun = if self.retries.0 == 1 {
+            "retry"
+        } else {
+            "retries"
+        };
+        format!("{} {noun} at a time{share}", self.retries.0)
     }
 
     fn fresh_retries(&self) -> f64 {

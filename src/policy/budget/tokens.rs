@@ -49,7 +49,8 @@ impl BudgetRule for Tokens {
     }
 
     fn describe(&self) -> String {
-        format!("{} tokens", self.tokens.0)
+        let plural = if self.tokens.0 == 1.0 { "" } else { "s" };
+        format!("{} token{plural}", self.tokens.0)
     }
 
     fn fresh_retries(&self) -> f64 {

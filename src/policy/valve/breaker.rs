@@ -3,6 +3,7 @@ use serde::{Deserialize, Serialize};
 
 use super::interface::{Feedback, Valve, ValveMaker};
 use crate::engine::Random;
+use crate::units::counted;
 use crate::units::{Cost, Nanos, Period, Rolling, Scope, Share, Whole};
 
 /// A failure is an answer that the policy retries. A call that the breaker refuses gives up.
@@ -47,8 +48,10 @@ impl Breaker {
             format!("opens for {}", self.open_for.0)
         };
         format!(
-            "{action} when {} of at least {} attempts in {} fail",
-            self.failure_ratio, self.min_attempts.0, self.window.0
+            "{action} when {} of at least {} in {} fail",
+            self.failure_ratio,
+            counted(self.min_attempts.0, "attempt"),
+            self.window.0
         )
     }
 }

@@ -107,24 +107,6 @@ impl Limit {
         }
     }
 
-    pub fn describe(&self) -> String {
-        let unit = if self.unit == Unit::DEFAULT_NAME {
-            String::new()
-        } else {
-            format!(" in {}", self.unit)
-        };
-        let counting = if self.count_rejected {
-            ", counting rejections"
-        } else {
-            ""
-        };
-        format!(
-            "{}{unit}{}{counting}",
-            self.rule.describe(),
-            self.scope.suffix()
-        )
-    }
-
     pub(super) fn check(&self) -> Checked {
         self.rule.check()?;
         let after = self.charge == Charge::After;

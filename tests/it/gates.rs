@@ -1,0 +1,149 @@
+//! Requirements as gates for CI, and rows that run away.
+
+use retrystorm::{ErrorKind, Runner, Scenario};
+use serde_json::Value;
+
+use crate::support::Sandbox;
+
+const ZONE_DOWN: &str = "
+    trials = 10
+    require = ['success_rate >= 99%']
+    workload = { kind = 'poisson', rate = '20/s', duration = '10s' }
+    policy.p.attempts = 1
+    [variant.calm]
+    [variant.zone-down]
+    server.fault.f = { from = '1s', to = '8s' }";
+
+const RUNS_AWAY: &str = "
+    trials = 3
+    max_trial_attempts = 1000
+    compare = ['no-jitter', 'paced']
+    server.limit.r = { burst = 20, rate = '10/s' }
+    vary.'workload.clients' = [30, 500]
+    policy.paced = { pace = { rate = '100%', scope = 'shared' } }";
+
+/// Standard output, on one line.
+fn said(sandbox: &Sandbox, line: &str) -> String {
+    sandbox
+        .call(line)
+        .out
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+#[test]
+fn one_passing_point_is_enough_unless_every_point_is_required() {
+    let sandbox = Sandbox::with(ZONE_DOWN);
+    sandbox.ok("run s.toml");
+    let out = said(&sandbox, "run s.toml");
+    assert!(
+        out.contains("fail at zone-down") && out.contains("require_at"),
+        "{out}"
+    );
+    for flag in ["--require-at every", "--set require_at=every"] {
+        let ran = sandbox.call(&format!("run s.toml {flag} --out out"));
+        assert_eq!(ran.code, 1);
+        assert!(ran.err.contains("p at zone-down fails"), "{}", ran.err);
+        assert_eq!(sandbox.call("report out").code, 1);
+    }
+    sandbox.ok("run s.toml --require-at every --set variant=calm");
+    sandbox.refuses("run s.toml --set require_at=all", &["require_at", "every"]);
+}
+
+#[test]
+fn what_cannot_occur_counts_as_zero() {
+    let sandbox = Sandbox::with(ZONE_DOWN);
+    sandbox.ok("run s.toml --require 'status_503 == 0'");
+    sandbox.ok("run herd --trials 2 --require 'status_503 == 0' --require 'status_500.max < 1'");
+    assert_eq!(
+        sandbox
+            .call("run herd --trials 2 --require 'status_503 > 0'")
+            .code,
+        1
+    );
+    sandbox.refuses("run herd --require 'status_5030 == 0'", &["status_5030"]);
+    sandbox.refuses(
+        "run herd --require 'services.db.status_503 == 0'",
+        &["services.db"],
+    );
+}
+
+#[test]
+fn a_bound_on_latency_says_that_it_leaves_out_lost_calls() {
+    let sandbox = Sandbox::with(ZONE_DOWN);
+    let says_so = |variant: &str| {
+        let line = format!("run s.toml --set variant={variant} --require 'latency_p99_s < 1s'");
+        said(&sandbox, &line).contains("`latency_p99_s < 1s` counts only the calls that succeed")
+    };
+    assert!(says_so("zone-down"));
+    assert!(!says_so("calm"));
+}
+
+#[test]
+fn a_list_out_of_order_gives_a_true_safe_range() {
+    let safe = |bound: &str| {
+        let flags = "--policy paced --trials 10 --vary workload.clients=40,120,20,200";
+        said(
+            &Sandbox::new(),
+            &format!("run herd {flags} --require '{bound}'"),
+        )
+    };
+    assert!(safe("completion_s <= 10s").contains("clients = 20 to 120."));
+    assert!(safe("calls != 40").contains("clients = 20; clients = 120 to 200."));
+}
+
+#[test]
+fn the_trials_that_a_p95_needs_are_named_only_for_a_p95() {
+    let note = |flags: &str| {
+        said(
+            &Sandbox::new(),
+            &format!("run herd --policy full-jitter {flags}"),
+        )
+    };
+    assert!(
+        note("--trials 20 --require 'rejected.p95 < 1000'").contains("a p95 needs at least 75")
+    );
+    let of_a_mean = note("--trials 5 --require 'rejected < 1000'");
+    assert!(of_a_mean.contains("too few") && !of_a_mean.contains("p95 needs"));
+}
+
+#[test]
+fn a_runaway_ends_only_its_own_row() {
+    let sandbox = Sandbox::with(RUNS_AWAY);
+    let ran = sandbox.call("run s.toml --out out");
+    assert_eq!(ran.code, 2);
+    assert!(
+        ran.err
+            .contains("policy `no-jitter` at workload.clients = 500"),
+        "{}",
+        ran.err
+    );
+    assert!(
+        ran.out.contains("ran away") && ran.out.contains("48.0 s"),
+        "{}",
+        ran.out
+    );
+    let saved: Value = serde_json::from_str(&sandbox.read("out/result.json")).unwrap();
+    assert!(
+        saved["rows"][2]["runaway"]
+            .as_str()
+            .unwrap()
+            .contains("1000 attempts")
+    );
+    assert_eq!(saved["verdicts"][1]["best"], "paced");
+    assert_eq!(sandbox.call("report out").out, ran.out);
+}
+
+#[test]
+fn a_study_gives_the_partial_result_and_run_an_error() {
+    let scenario = Scenario::from_toml(RUNS_AWAY).unwrap();
+    assert_eq!(scenario.run().unwrap_err().kind(), ErrorKind::Runaway);
+    let results = scenario.study().unwrap().run(&Runner::new()).unwrap();
+    let ran_away: Vec<bool> = results
+        .rows()
+        .iter()
+        .map(|row| row.runaway().is_some())
+        .collect();
+    assert_eq!(ran_away, [false, false, true, false]);
+}
