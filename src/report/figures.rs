@@ -6,7 +6,7 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use crate::scenario::{Point, Scale, VARIANT};
-use crate::study::{Row, Summary};
+use crate::study::{Row, Summary, Tuned, as_setting};
 use crate::trial::MetricUnit;
 
 impl MetricUnit {
@@ -110,14 +110,27 @@ pub(super) fn name_of(row: &Row) -> String {
 
 /// Such as `clients = 50, burst = 20`.
 pub(super) fn place(row: &Row) -> String {
-    let setting = |(key, value): (&str, String)| {
+    settings_of(&row.point)
+}
+
+pub(super) fn settings_of(point: &Point) -> String {
+    let setting = |(key, value): (&String, &Value)| {
         if key == VARIANT {
-            value
+            as_setting(value)
         } else {
-            format!("{} = {value}", short_key(key, &row.point))
+            format!("{} = {}", short_key(key, point), as_setting(value))
         }
     };
-    row.point().map(setting).collect::<Vec<_>>().join(", ")
+    point.iter().map(setting).collect::<Vec<_>>().join(", ")
+}
+
+/// The goal of a search, where it has this `value` at `point`.
+pub(super) fn goal_in_words(tuned: &Tuned, point: &Point, value: Option<f64>) -> String {
+    let text = match tuned.objective.statistic() {
+        Some(statistic) => value.map(|value| statistic.metric.unit().show(value)),
+        None => point.get(&tuned.goal).map(as_setting),
+    };
+    text.unwrap_or("–".into())
 }
 
 /// `a`, `a and b`, or `a, b and c`; a long list is cut short.

@@ -1,10 +1,12 @@
 //! What `tune` found.
 
+use serde_json::Value;
+
 use super::charts::{self, Chart};
-use super::figures::listed;
+use super::figures::{goal_in_words, listed, place};
 use super::page::{Block, Fact, Grid, Page};
-use super::requirements::conditions;
-use crate::study::{Check, Searches, Tipping, Tuned};
+use super::requirements::{conditions, only_successes};
+use crate::study::{Row, Searches, Tipping, Tuned};
 use crate::trial::{Metric, MetricUnit};
 
 impl Searches {
@@ -56,25 +58,43 @@ fn add_tuned(page: &mut Page, tuned: &Tuned) {
         .map(|warning| Fact::new("Note", warning));
     page.push(Block::Heading(heading));
     page.push(Block::Facts(winner.collect()));
-    page.push(Block::Code(policy_table(tuned)));
+    let tables: Vec<_> = tuned
+        .tables
+        .iter()
+        .map(|(name, settings)| policy_table(name, settings))
+        .collect();
+    page.push(Block::Code(tables.join("\n")));
     page.push(Block::Facts(notes.collect()));
     page.push(Block::Grid(figures(tuned)));
-    page.push(Block::Verdict(Vec::from_iter(standing(tuned))));
+    let mut lines = Vec::from_iter(runner_up(tuned));
+    lines.extend(standing(tuned));
+    let of_goal = tuned
+        .objective
+        .statistic()
+        .map(|statistic| (&tuned.goal, statistic));
+    let required = tuned
+        .requirements
+        .iter()
+        .map(|requirement| (&requirement.text, &requirement.statistic));
+    for (subject, statistic) in of_goal.into_iter().chain(required) {
+        lines.extend(only_successes(subject, statistic, &[row]));
+    }
+    page.push(Block::Verdict(lines));
 }
 
 /// The winner as TOML, to paste into a scenario.
-fn policy_table(tuned: &Tuned) -> String {
-    let is_bare = tuned
-        .policy
+fn policy_table(name: &str, settings: &Value) -> String {
+    let is_bare = name
         .chars()
         .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
     let name = if is_bare {
-        tuned.policy.clone()
+        name.to_owned()
     } else {
-        toml::Value::from(tuned.policy.as_str()).to_string()
+        // JSON's escapes are TOML's too, and keep the name on one line.
+        Value::from(name).to_string()
     };
     let mut table = format!("[policy.{name}]\n");
-    for (key, value) in tuned.settings.as_object().into_iter().flatten() {
+    for (key, value) in settings.as_object().into_iter().flatten() {
         if let Ok(value) = toml::Value::try_from(value) {
             table += &format!("{key} = {value}\n");
         }
@@ -84,11 +104,7 @@ fn policy_table(tuned: &Tuned) -> String {
 
 fn figures(tuned: &Tuned) -> Grid {
     let mut headers = vec![tuned.goal.as_str()];
-    let mut cells = vec![
-        tuned
-            .value
-            .map_or("–".into(), |value| tuned.goal_unit.show(value)),
-    ];
+    let mut cells = vec![goal_in_words(tuned, &tuned.confirmed.point, tuned.value)];
     for metric in [
         tuned.load_metric,
         Metric::AttemptsPerCall,
@@ -120,20 +136,15 @@ fn standing(tuned: &Tuned) -> Option<String> {
     if checks.is_empty() {
         return None;
     }
-    let failed: Vec<_> = checks
-        .iter()
-        .filter(|check| !check.met)
-        .map(failure)
-        .collect();
-    let failures = listed(&failed);
+    let failures = failures(tuned, &tuned.confirmed);
     Some(
-        if failed.is_empty() && checks.iter().any(|check| check.too_few_trials) {
+        if failures.is_empty() && checks.iter().any(|check| check.too_few_trials) {
             "It meets every requirement on fresh seeds, but the trials are too few to be sure; raise --trials.".into()
-        } else if failed.is_empty() {
+        } else if failures.is_empty() {
             "It meets every requirement on fresh seeds.".into()
         } else if tuned.candidates[0].meets_requirements {
             format!(
-                "It met the requirements in the search, but on fresh seeds it fails {failures}; raise --trials."
+                "It met the requirements in the search, but on fresh seeds it fails {failures}, and no runner-up passes; raise --trials."
             )
         } else {
             format!(
@@ -143,22 +154,39 @@ fn standing(tuned: &Tuned) -> Option<String> {
     )
 }
 
-fn failure(check: &Check) -> String {
-    let value = check
-        .value
-        .map_or("missing".into(), |value| MetricUnit::Count.show(value));
-    format!("`{}` (the value is {value})", check.condition)
+fn runner_up(tuned: &Tuned) -> Option<String> {
+    let first = tuned.passed_over.first()?;
+    Some(format!(
+        "This is a runner-up. The best in the search, {}, fails {} on fresh seeds.",
+        place(first),
+        failures(tuned, first)
+    ))
+}
+
+/// Each requirement that `row` fails, with its value.
+fn failures(tuned: &Tuned, row: &Row) -> String {
+    let mut failures = Vec::new();
+    for (requirement, check) in tuned.requirements.iter().zip(&row.requirements) {
+        if !check.met {
+            let unit = requirement.statistic.metric.unit();
+            let value = check
+                .value
+                .map_or("missing".into(), |value| unit.show(value));
+            failures.push(format!("`{}` (the value is {value})", check.condition));
+        }
+    }
+    listed(&failures)
 }
 
 fn tipping_sentence(tipping: &Tipping) -> String {
     let Tipping { policy, key, .. } = tipping;
-    let show = |value: &serde_json::Value| {
+    let show = |value: &Value| {
         value
             .as_str()
             .map_or_else(|| value.to_string(), String::from)
     };
     let risk = MetricUnit::Share.show(tipping.risk);
-    let is_top = |value: &serde_json::Value| {
+    let is_top = |value: &Value| {
         tipping
             .probes
             .last()

@@ -11,7 +11,7 @@ use super::draft::Draft;
 use super::edit::{Edit, Override, VARIANT};
 use super::edit_warnings::edit_warnings;
 use super::incident::incident_of;
-use super::key_path::KeyPath;
+use super::key_path::{KeyPath, PolicyNames};
 use super::log_cache::LogCache;
 use super::mistakes::with_advice;
 use super::record::record;
@@ -107,6 +107,36 @@ impl Plan {
         paths
             .iter()
             .map(|path| path.policy().map(String::from))
+            .collect()
+    }
+
+    /// The policies whose tables `key` changes in the row of `policy`.
+    pub fn policies_changed_by(&self, key: &str, policy: &str) -> Vec<String> {
+        let paths = self.paths_in_row(key, policy);
+        paths
+            .iter()
+            .filter_map(KeyPath::policy)
+            .map(String::from)
+            .collect()
+    }
+
+    /// What `key` is in the row of `policy` when it is not varied, if it is set at all.
+    pub fn value_of(&self, key: &str, policy: &str) -> Option<&Value> {
+        self.paths_in_row(key, policy)
+            .first()?
+            .find(&self.base.resolved.tree)
+    }
+
+    /// Where `key` leads, leaving out the other compared policies that `policy.*` reaches.
+    fn paths_in_row(&self, key: &str, policy: &str) -> Vec<KeyPath> {
+        let only_this = PolicyNames {
+            defined: Vec::new(),
+            compared: vec![policy.to_owned()],
+        };
+        let paths = self.paths(key).unwrap_or_default();
+        paths
+            .iter()
+            .flat_map(|path| path.expanded(&only_this))
             .collect()
     }
 

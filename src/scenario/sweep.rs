@@ -191,11 +191,27 @@ impl Span {
 
     /// The size a share `t` of the way along: by ratio if the range is wide, otherwise evenly.
     pub fn along(&self, t: f64) -> f64 {
-        if self.step == Spacing::Logarithmic || (self.low > 0.0 && self.high >= 10.0 * self.low) {
+        if self.is_by_ratio() {
             self.low * libm::pow(self.high / self.low, t)
         } else {
             self.low + (self.high - self.low) * t
         }
+    }
+
+    /// The reverse of [`Self::along`], held within the range.
+    pub fn share_of(&self, size: f64) -> f64 {
+        let size = size.clamp(self.low, self.high);
+        if self.high == self.low {
+            0.0
+        } else if self.is_by_ratio() {
+            libm::log(size / self.low) / libm::log(self.high / self.low)
+        } else {
+            (size - self.low) / (self.high - self.low)
+        }
+    }
+
+    pub fn is_by_ratio(&self) -> bool {
+        self.step == Spacing::Logarithmic || (self.low > 0.0 && self.high >= 10.0 * self.low)
     }
 
     fn values(&self) -> Checked<Vec<Value>> {

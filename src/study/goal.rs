@@ -5,7 +5,7 @@ use super::statistic::{MetricNames, Statistic};
 use super::values::TrialValues;
 use crate::error::{Error, Result};
 use crate::scenario::{Plan, Point, Scale};
-use crate::trial::{MetricUnit, Model};
+use crate::trial::Model;
 
 /// What tuning aims for. The text is a metric such as `rejected.p95`, or a varied key.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -21,18 +21,20 @@ pub enum Goal {
 }
 
 /// A goal, checked against a scenario.
-pub(super) struct Objective {
+#[derive(Clone, Debug)]
+pub(crate) struct Objective {
     measured: Measured,
     pub maximize: bool,
 }
 
+#[derive(Clone, Debug)]
 enum Measured {
     Statistic(Statistic),
     VariedKey(String),
 }
 
 impl Objective {
-    pub fn new(goal: &Goal, plan: &Plan, metrics: &MetricNames) -> Result<Self> {
+    pub(super) fn new(goal: &Goal, plan: &Plan, metrics: &MetricNames) -> Result<Self> {
         let measured = match goal {
             Goal::Usual => {
                 Measured::Statistic(Criteria::usual_goal(plan.document.workload.is_open_loop()))
@@ -52,14 +54,15 @@ impl Objective {
         }
     }
 
-    pub fn unit(&self) -> MetricUnit {
+    /// `None` if the goal is a varied key.
+    pub fn statistic(&self) -> Option<&Statistic> {
         match &self.measured {
-            Measured::Statistic(statistic) => statistic.metric.unit(),
-            Measured::VariedKey(_) => MetricUnit::Count,
+            Measured::Statistic(statistic) => Some(statistic),
+            Measured::VariedKey(_) => None,
         }
     }
 
-    pub fn value(&self, point: &Point, model: &Model, values: &TrialValues) -> Option<f64> {
+    pub(super) fn value(&self, point: &Point, model: &Model, values: &TrialValues) -> Option<f64> {
         match &self.measured {
             Measured::Statistic(statistic) => statistic.value(model, values),
             Measured::VariedKey(key) => Scale::of(&point[key]).map(|(_, size)| size),

@@ -1,6 +1,7 @@
 //! Many trials: running them side by side, and what can be said from them.
 
 mod criteria;
+mod dimension;
 mod explain;
 mod goal;
 mod merge;
@@ -21,6 +22,7 @@ mod timeline;
 mod tipping;
 mod trace;
 mod tune;
+mod tuned;
 mod tuner;
 mod values;
 mod verdict;
@@ -37,7 +39,7 @@ pub use requirement::Check;
 pub(crate) use requirement::{FEW_TRIALS, Relation, Requirement};
 pub use results::Results;
 pub use row::{Fate, Row};
-pub(crate) use row::{Metrics, Part};
+pub(crate) use row::{Metrics, Part, as_setting};
 pub use runner::{Canceller, Progress, Runner};
 pub(crate) use setup::Setup;
 pub use shard::Shard;
@@ -48,7 +50,7 @@ pub(crate) use timeline::CallTrack;
 pub use timeline::{Outcome, Timeline};
 pub use tipping::{Probe, Tipping};
 pub use trace::{TraceEvent, Traced, TracedTrial};
-pub use tune::{Candidate, Tuned};
+pub use tuned::{Candidate, Tuned};
 pub use tuner::{Searches, Tuner};
 pub use values::Trials;
 pub use verdict::{Comparison, Finding, Verdict};

@@ -260,7 +260,8 @@ pub(super) fn full_name(policy: &str, point: &Point) -> String {
     name
 }
 
-fn as_setting(value: &Value) -> String {
+/// As `--set` would take it.
+pub(crate) fn as_setting(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         other => toml::Value::try_from(other)

@@ -3,9 +3,9 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use super::dimension::DIGITS;
 use super::runner::{Runner, TrialBatch, stopped};
 use super::statistics::Summary;
-use super::tune::DIGITS;
 use crate::error::{Error, Result};
 use crate::scenario::{Plan, Point, Scale, Span};
 use crate::trial::{Metric, Model};

@@ -1,120 +1,38 @@
 //! Searching ranges for the best settings that meet the requirements.
 //!
-//! The first round covers the whole space. Each later one samples around the best so far, ever more
-//! closely. A candidate gets all its trials only if a few have shown promise. All candidates share
-//! seeds, so the winner is partly a lucky one: it is measured again on fresh seeds.
+//! It begins with sweeps of one key at a time, so that it does no worse than those. With several keys, a
+//! round then covers the whole space. Each later round samples around the best so far, ever more closely.
+//! All candidates share seeds, so the winner is partly a lucky one: it is measured again on fresh seeds.
 
 use std::cmp::Ordering;
 use std::collections::HashSet;
 
+use indexmap::IndexMap;
 use rayon::prelude::*;
-use serde::Serialize;
 use serde_json::Value;
 
 use super::criteria::Criteria;
+use super::dimension::Dimension;
 use super::goal::Objective;
 use super::requirement::Requirement;
 use super::row::Row;
 use super::runner::{Runner, TrialBatch, stopped};
+use super::tuned::{Candidate, Rank, Tuned};
 use super::values::TrialValues;
 use crate::engine::{Random, Seed, mix};
 use crate::error::{Error, Result};
-use crate::scenario::{Plan, Point, Scale, Span, inspect};
-use crate::trial::{Metric, MetricUnit, Model, Overrun};
+use crate::scenario::Document;
+use crate::scenario::{Plan, Point, inspect};
+use crate::trial::{Metric, Model, Overrun};
+use crate::units::counted;
 
 const ROUNDS: usize = 10;
 const FIRST_LOOK_TRIALS: u64 = 8;
 const PARENTS: usize = 4;
-/// Values are rounded to this many digits, so that the winner is one that a person would type.
-pub(super) const DIGITS: usize = 3;
-
-/// One setting of the searched keys, and how it did in the search.
-#[derive(Clone, Debug, Serialize)]
-pub struct Candidate {
-    /// The value of each searched key.
-    pub point: Point,
-    /// The value of the goal; `None` if no trial has it.
-    pub goal: Option<f64>,
-    /// Whether it met every requirement.
-    pub meets_requirements: bool,
-    /// Mean rejections, or attempts if the server has no limit.
-    pub load: f64,
-    /// Mean completion time, or p99 latency in an open loop.
-    pub time_s: f64,
-    /// Mean calls lost.
-    pub lost: f64,
-    /// No other candidate has less load and less time without losing more calls.
-    pub on_front: bool,
-    #[serde(skip)]
-    rank: Rank,
-    /// Where it lies in the unit cube of the searched keys.
-    #[serde(skip)]
-    position: Vec<f64>,
-}
-
-/// Lower is better, field by field.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-struct Rank {
-    distance_from_requirements: f64,
-    is_doubtful: bool,
-    goal: f64,
-    load: f64,
-}
-
-/// The best settings that were found for one policy.
-#[derive(Clone, Debug, Serialize)]
-pub struct Tuned {
-    /// The policy's name.
-    pub policy: String,
-    /// The metric or key that was aimed at.
-    pub goal: String,
-    /// Whether that was to be greatest, rather than least.
-    pub maximize: bool,
-    #[serde(skip)]
-    pub(crate) goal_unit: MetricUnit,
-    /// What a candidate's `load` is.
-    pub load_metric: Metric,
-    /// What a candidate's `time_s` is.
-    pub time_metric: Metric,
-    /// The winner's goal, on seeds that the search never saw.
-    pub value: Option<f64>,
-    /// The winner's point, and all its figures on those seeds.
-    pub confirmed: Row,
-    /// The `seed` that gives those figures.
-    pub fresh_seed: u64,
-    /// The winning policy's table, without the keys that are at their default.
-    pub settings: Value,
-    /// About the winner's settings.
-    pub warnings: Vec<String>,
-    /// Best first.
-    pub candidates: Vec<Candidate>,
-}
-
-/// The values that one key may take.
-enum Dimension {
-    Range(Span),
-    Choice(Vec<Value>),
-}
-
-impl Dimension {
-    fn at(&self, t: f64) -> Value {
-        match self {
-            Self::Range(span) => {
-                let value = span.scale.value(span.along(t), DIGITS);
-                // Rounding must not step outside the range.
-                match Scale::of(&value).map(|(_, size)| size) {
-                    Some(size) if size < span.low || size > span.high => {
-                        span.scale.value(size.clamp(span.low, span.high), 12)
-                    }
-                    _ => value,
-                }
-            }
-            Self::Choice(values) => {
-                values[((t * values.len() as f64) as usize).min(values.len() - 1)].clone()
-            }
-        }
-    }
-}
+/// With several keys, each is first swept over at most this many values.
+const VALUES_PER_LINE: usize = 24;
+/// The ranks that are measured on fresh seeds, until one passes. Neighbours tend to fail together.
+const RANKS_TO_CONFIRM: [usize; 8] = [0, 1, 2, 4, 8, 16, 32, 64];
 
 /// What is the same in the search for each policy.
 pub(super) struct SearchSettings<'a> {
@@ -129,9 +47,10 @@ pub(super) struct SearchSettings<'a> {
 struct Search<'a> {
     search_settings: &'a SearchSettings<'a>,
     policy: &'a str,
-    dimensions: Vec<(String, Dimension)>,
+    dimensions: Vec<Dimension>,
     tried: HashSet<String>,
     first_error: Option<Error>,
+    skipped: u64,
 }
 
 /// A position whose settings are valid.
@@ -141,43 +60,48 @@ struct Compiled {
     trials: u64,
 }
 
+/// A candidate's figures on fresh seeds.
+struct Confirmed {
+    row: Row,
+    value: Option<f64>,
+    model: Model,
+}
+
 /// Tunes `policy` over the plan's varied keys.
 pub(super) fn tune(search_settings: &SearchSettings, policy: &str) -> Result<Tuned> {
     let plan = search_settings.plan;
-    let mut dimensions = Vec::new();
-    for (key, written) in &plan.document.vary {
-        let dimension = match Span::read(written) {
-            Ok(Some(span)) if !span.has_step() => Dimension::Range(span),
-            _ => Dimension::Choice(plan.varied_key(key, written)?.values),
-        };
-        dimensions.push((key.clone(), dimension));
-    }
+    let dimensions = plan
+        .document
+        .vary
+        .iter()
+        .map(|(key, written)| Dimension::new(plan, key, written));
     let mut search = Search {
         search_settings,
         policy,
-        dimensions,
+        dimensions: dimensions.collect::<Result<_>>()?,
         tried: HashSet::new(),
         first_error: None,
+        skipped: 0,
     };
     let mut random = Seed::new(plan.document.seed.0, 0).part("tune").stream(0);
-    // A bad key is refused here, before any trial runs.
-    let middle = search.compile(vec![0.5; search.dimensions.len()])?;
-    search_settings
-        .runner
-        .install(middle.model.footprint(), || {
-            let mut best: Vec<Candidate> = Vec::new();
-            for round in 0..ROUNDS {
-                let count = if round == 0 {
-                    search_settings.candidates / 3
-                } else {
-                    search_settings.candidates * 2 / 3 / (ROUNDS - 1)
-                };
-                let positions = search.propose(round, count.max(2), &best, &mut random);
-                best.extend(search.evaluate(positions)?);
-                best.sort_by(by_rank);
-            }
-            search.confirm(best)
-        })
+    let sweeps = search.sweeps();
+    let footprint = search.footprint(&sweeps);
+    let candidates = search_settings.candidates;
+    search_settings.runner.install(footprint, || {
+        let mut best = search.measure(sweeps, u64::MAX)?;
+        if search.dimensions.len() > 1 || best.is_empty() {
+            let anywhere = search.propose(0, candidates / 3, &[], &mut random);
+            best.extend(search.evaluate(anywhere)?);
+        }
+        let count = (candidates * 2 / 3 / (ROUNDS - 1)).max(2);
+        for round in 1..ROUNDS {
+            best.sort_by(by_rank);
+            let nearby = search.propose(round, count, &best, &mut random);
+            best.extend(search.evaluate(nearby)?);
+        }
+        best.sort_by(by_rank);
+        search.conclude(best)
+    })
 }
 
 fn by_rank(a: &Candidate, b: &Candidate) -> Ordering {
@@ -188,8 +112,52 @@ impl Search<'_> {
     fn point(&self, position: &[f64]) -> Point {
         let settings = self.dimensions.iter().zip(position);
         settings
-            .map(|((key, dimension), along)| (key.clone(), dimension.at(*along)))
+            .map(|(dimension, along)| (dimension.key.clone(), dimension.at(*along)))
             .collect()
+    }
+
+    fn is_new(&mut self, position: &[f64]) -> bool {
+        self.tried.insert(format!("{:?}", self.point(position)))
+    }
+
+    /// Each key in turn over its range, with the others as the scenario has them.
+    fn sweeps(&mut self) -> Vec<Vec<f64>> {
+        let SearchSettings {
+            plan, candidates, ..
+        } = self.search_settings;
+        let as_written = |dimension: &Dimension| {
+            let value = plan.value_of(&dimension.key, self.policy);
+            value
+                .and_then(|value| dimension.position_of(value))
+                .unwrap_or(0.5)
+        };
+        let start: Vec<f64> = self.dimensions.iter().map(as_written).collect();
+        let mut positions = vec![start.clone()];
+        for (index, dimension) in self.dimensions.iter().enumerate() {
+            let line = if self.dimensions.len() == 1 {
+                [dimension.sweep(*candidates), dimension.grid(*candidates)].concat()
+            } else {
+                dimension.sweep(VALUES_PER_LINE.min(*candidates))
+            };
+            for along in line {
+                let mut position = start.clone();
+                position[index] = along;
+                positions.push(position);
+            }
+        }
+        positions.retain(|position| self.is_new(position));
+        positions
+    }
+
+    /// The most memory that a trial needs at any of these positions.
+    fn footprint(&self, positions: &[Vec<f64>]) -> u64 {
+        let valid = positions
+            .iter()
+            .filter_map(|position| self.compile(position.clone()).ok());
+        valid
+            .map(|compiled| compiled.model.footprint())
+            .max()
+            .unwrap_or(0)
     }
 
     fn compile(&self, position: Vec<f64>) -> Result<Compiled> {
@@ -225,8 +193,7 @@ impl Search<'_> {
             if positions.len() >= count {
                 continue;
             }
-            let is_new = self.tried.insert(format!("{:?}", self.point(&position)));
-            if is_new {
+            if self.is_new(&position) {
                 positions.push(position);
             }
         }
@@ -243,9 +210,9 @@ impl Search<'_> {
 
     fn draw_near(&self, parent: &[f64], reach: f64, random: &mut Random) -> Vec<f64> {
         let mut position = Vec::new();
-        for ((_, dimension), along) in self.dimensions.iter().zip(parent) {
+        for (dimension, along) in self.dimensions.iter().zip(parent) {
             // Choices have no neighbours, so now and then any value may follow.
-            let jumps = matches!(dimension, Dimension::Choice(_)) && random.chance(0.2);
+            let jumps = dimension.is_choice() && random.chance(0.2);
             position.push(if jumps {
                 random.unit()
             } else {
@@ -311,6 +278,7 @@ impl Search<'_> {
         match outcome {
             Ok(valid) => Some(valid),
             Err(error) => {
+                self.skipped += 1;
                 self.first_error.get_or_insert(error);
                 None
             }
@@ -325,11 +293,10 @@ impl Search<'_> {
         let model = &compiled.model;
         let point = self.point(&compiled.position);
         let mut distance_from_requirements = 0.0;
-        let mut is_doubtful = false;
+
         for requirement in self.search_settings.requirements {
             let check = requirement.check(model, values);
             distance_from_requirements += requirement.shortfall(&check);
-            is_doubtful |= check.too_few_trials;
         }
         let mean = |metric| {
             let summary = model
@@ -355,7 +322,6 @@ impl Search<'_> {
             on_front: false,
             rank: Rank {
                 distance_from_requirements,
-                is_doubtful,
                 goal: goal.map_or(f64::INFINITY, |value| sign * value),
                 load,
             },
@@ -363,15 +329,35 @@ impl Search<'_> {
         }
     }
 
-    fn confirm(self, mut candidates: Vec<Candidate>) -> Result<Tuned> {
+    /// Measures the best candidates on fresh seeds, until one meets the requirements there too.
+    fn conclude(self, mut candidates: Vec<Candidate>) -> Result<Tuned> {
         mark_front(&mut candidates);
-        let Some(winner) = candidates.first() else {
+        if candidates.is_empty() {
             return Err(self
                 .first_error
                 .unwrap_or(Error::new("no candidate could be run")));
-        };
+        }
+        let mut winner = self.confirm(&candidates[0])?;
+        let mut passed_over = vec![winner.row.clone()];
+        let runners_up = RANKS_TO_CONFIRM[1..]
+            .iter()
+            .filter_map(|rank| candidates.get(*rank));
+        for runner_up in runners_up.filter(|candidate| candidate.meets_requirements) {
+            if winner.row.meets_requirements() {
+                break;
+            }
+            let confirmed = self.confirm(runner_up)?;
+            passed_over.push(confirmed.row.clone());
+            if confirmed.row.meets_requirements() {
+                winner = confirmed;
+            }
+        }
+        passed_over.retain(|row| winner.row.meets_requirements() && !row.meets_requirements());
+        self.report(winner, passed_over, candidates)
+    }
+
+    fn confirm(&self, candidate: &Candidate) -> Result<Confirmed> {
         let SearchSettings {
-            plan,
             objective,
             requirements,
             runner,
@@ -379,32 +365,81 @@ impl Search<'_> {
         } = self.search_settings;
         let Compiled {
             mut model, trials, ..
-        } = self.compile(winner.position.clone())?;
+        } = self.compile(candidate.position.clone())?;
         // Kept to 32 bits, so that it is easy to pass to --seed.
         model.seed = mix(model.seed) >> 32;
         runner.expect(trials);
-        let values = runner
-            .run_one(TrialBatch {
-                model: &model,
-                trials,
-            })
-            .map_err(|overrun| self.stopped(overrun))?;
-        let warnings = inspect(&plan.at(&winner.point)?, self.policy, &model);
-        let criteria = Criteria::of(&model);
+        let outcome = runner.run_one(TrialBatch {
+            model: &model,
+            trials,
+        });
+        let values = outcome.map_err(|overrun| self.stopped(overrun))?;
+        Ok(Confirmed {
+            row: Row::new(self.policy, &candidate.point, &model, &values, requirements),
+            value: objective.value(&candidate.point, &model, &values),
+            model,
+        })
+    }
+
+    fn report(
+        &self,
+        winner: Confirmed,
+        passed_over: Vec<Row>,
+        candidates: Vec<Candidate>,
+    ) -> Result<Tuned> {
+        let SearchSettings {
+            plan,
+            objective,
+            requirements,
+            ..
+        } = self.search_settings;
+        let document = plan.at(&winner.row.point)?;
+        let warnings = inspect(&document, self.policy, &winner.model);
+        let mut warnings: Vec<String> = warnings.into_iter().map(|warning| warning.text).collect();
+        if let Some(error) = &self.first_error {
+            let text = error.to_string();
+            let cause = text.lines().next().unwrap_or_default();
+            warnings.push(format!(
+                "skipped {} that could not be run, such as: {cause}",
+                counted(self.skipped, "candidate")
+            ));
+        }
+        let tables = self.changed_tables(&document);
+        let criteria = Criteria::of(&winner.model);
         Ok(Tuned {
             policy: self.policy.to_owned(),
             goal: objective.name(),
             maximize: objective.maximize,
-            goal_unit: objective.unit(),
+            objective: objective.clone(),
+            requirements: requirements.to_vec(),
             load_metric: criteria.load,
             time_metric: criteria.time,
-            value: objective.value(&winner.point, &model, &values),
-            confirmed: Row::new(self.policy, &winner.point, &model, &values, requirements),
-            fresh_seed: model.seed,
-            settings: model.layers[0].policy.without_defaults(),
-            warnings: warnings.into_iter().map(|warning| warning.text).collect(),
+            value: winner.value,
+            confirmed: winner.row,
+            fresh_seed: winner.model.seed,
+            settings: tables[0].clone(),
+            tables,
+            passed_over,
+            skipped: self.skipped,
+            warnings,
             candidates,
         })
+    }
+
+    /// The policies that the searched keys change, the compared one first; or else that one alone.
+    fn changed_tables(&self, document: &Document) -> IndexMap<String, Value> {
+        let plan = self.search_settings.plan;
+        let keys = self.dimensions.iter().map(|dimension| &dimension.key);
+        let mut names: Vec<String> = keys
+            .flat_map(|key| plan.policies_changed_by(key, self.policy))
+            .collect();
+        names.retain(|name| document.policy.contains_key(name));
+        names.sort_by_key(|name| name != self.policy);
+        if names.is_empty() {
+            names.push(self.policy.to_owned());
+        }
+        let table = |name: String| (name.clone(), document.policy[&name].without_defaults());
+        names.into_iter().map(table).collect()
     }
 }
 

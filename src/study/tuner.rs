@@ -6,7 +6,8 @@ use serde_json::Value;
 use super::goal::{Goal, Objective};
 use super::runner::Runner;
 use super::tipping::{Tipping, tipping_point};
-use super::tune::{SearchSettings, Tuned, tune};
+use super::tune::{SearchSettings, tune};
+use super::tuned::Tuned;
 use crate::error::{Error, Result};
 use crate::scenario::{FORMAT, Plan, Point, Scenario, VARIANT};
 

@@ -26,5 +26,6 @@ mod servers;
 mod slos;
 mod studies;
 mod support;
+mod tuning;
 mod verdicts;
 mod wording;
