@@ -36,6 +36,16 @@ pub(crate) struct Log {
 }
 
 impl Log {
+    /// Takes the place of a log that is gone. It has no entries, which no real log does.
+    pub fn stand_in(units: Vec<String>, clients: u32) -> Self {
+        Self {
+            units,
+            clients: Some(clients),
+            has_calls: true,
+            ..Self::default()
+        }
+    }
+
     pub fn call_count(&self) -> u32 {
         self.entries
             .iter()

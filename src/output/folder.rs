@@ -1,7 +1,7 @@
 //! The `--out` folder. Files are written aside and moved in together, so none is ever half-written.
 
 use std::fs::{self, File};
-use std::io::BufWriter;
+use std::io::{self, BufReader, BufWriter, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -24,6 +24,8 @@ pub struct Folder {
     target: PathBuf,
     staging: TempDir,
     names: Vec<String>,
+    /// The file that records a run, and all the others that may have come with it.
+    stale: Vec<(&'static str, Vec<String>)>,
 }
 
 impl Folder {
@@ -50,6 +52,7 @@ impl Folder {
             target: target.to_owned(),
             staging,
             names: Vec::new(),
+            stale: Vec::new(),
         })
     }
 
@@ -70,6 +73,11 @@ impl Folder {
             .map_err(Error::file("write", &self.target.join(name)))
     }
 
+    /// When this folder's `record` replaces a different one, the `companions` of that one go too.
+    pub(super) fn supersede(&mut self, record: &'static str, companions: Vec<String>) {
+        self.stale.push((record, companions));
+    }
+
     pub(super) fn write_charts(&mut self, charts: &[Chart]) -> Result {
         let images: Vec<_> = charts.par_iter().map(Chart::png).collect::<Result<_>>()?;
         for (chart, png) in charts.iter().zip(images) {
@@ -79,8 +87,12 @@ impl Folder {
         Ok(())
     }
 
-    /// Moves the files in, replacing those of the same names.
+    /// Moves the files in. They replace those of the same names, and whatever else an earlier run of the
+    /// same command wrote.
     pub fn commit(self) -> Result {
+        // Other processes wait their turn. Not every system can lock a folder, and there they do not.
+        let turn = File::open(&self.target);
+        let _ = turn.as_ref().map(File::lock);
         let _staged = unfinished();
         if let Some(blocked) = self
             .names
@@ -93,11 +105,37 @@ impl Folder {
                 blocked.display()
             )));
         }
+        self.remove_stale()?;
         self.names.iter().try_for_each(|name| {
             let path = self.target.join(name);
             fs::rename(self.staging.path().join(name), &path).map_err(Error::file("write", &path))
         })
     }
+
+    fn remove_stale(&self) -> Result {
+        for (record, companions) in &self.stale {
+            let earlier = self.target.join(record);
+            if !earlier.is_file() || have_same_bytes(&earlier, &self.staging.path().join(record)) {
+                continue;
+            }
+            for name in companions.iter().filter(|name| !self.names.contains(name)) {
+                let path = self.target.join(name);
+                if path.is_file() {
+                    fs::remove_file(&path).map_err(Error::file("remove", &path))?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A result can be too large to hold, so the two are compared as they are read.
+fn have_same_bytes(one: &Path, other: &Path) -> bool {
+    let (Ok(one), Ok(other)) = (File::open(one), File::open(other)) else {
+        return false;
+    };
+    let bytes = |file| BufReader::new(file).bytes().map_while(io::Result::ok);
+    bytes(one).eq(bytes(other))
 }
 
 impl Drop for Folder {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::attachments::Attachments;
 use super::document::Document;
-use crate::logs::{Columns, LogSource};
+use crate::logs::{Columns, Log, LogSource};
 use crate::settings::{Checked, Under};
 use crate::units::Unit;
 use crate::workload::{LoggedCalls, Workload, WorkloadKind};
@@ -24,6 +24,8 @@ pub(super) struct LogCache {
     folder: PathBuf,
     attachments: Attachments,
     read: Mutex<Vec<(LogRequest, Arc<LoggedCalls>)>>,
+    /// Whether a log that cannot be read gives way to an empty one, rather than an error.
+    pub may_lack_logs: bool,
 }
 
 impl LogCache {
@@ -32,6 +34,7 @@ impl LogCache {
             folder,
             attachments,
             read: Mutex::default(),
+            may_lack_logs: false,
         }
     }
 
@@ -85,9 +88,16 @@ impl LogCache {
             replay.calls = Some(calls.clone());
             return Ok(());
         }
-        let log = self
+        let log = match self
             .source(&request.file)
-            .read(&request.columns, &request.units)?;
+            .read(&request.columns, &request.units)
+        {
+            Ok(log) => log,
+            Err(_) if self.may_lack_logs => {
+                Log::stand_in(request.units.clone(), workload.keys.0 as u32)
+            }
+            Err(message) => return Err(message.into()),
+        };
         let calls = Arc::new(LoggedCalls::from_attempts(log));
         replay.calls = Some(calls.clone());
         read.push((request, calls));

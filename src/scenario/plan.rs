@@ -56,6 +56,13 @@ impl Plan {
         })
     }
 
+    /// For a finished run. Its logs may be gone, and its models are then good only for describing it.
+    pub fn of_result(scenario: &Scenario) -> Result<Self> {
+        let mut plan = Self::new(scenario)?;
+        plan.logs.may_lack_logs = true;
+        Ok(plan)
+    }
+
     /// Warnings about how its presets, overrides and sweep combine.
     pub fn edit_warnings(&self) -> Vec<String> {
         edit_warnings(&self.scenario.draft)

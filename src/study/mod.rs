@@ -4,6 +4,7 @@ mod criteria;
 mod dimension;
 mod explain;
 mod goal;
+mod integrity;
 mod merge;
 mod observed;
 mod pitfalls;

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 
+use super::integrity::{SavedParts, flaw};
 use super::observed::Observed;
 #[cfg(feature = "serve")]
 use super::observed::ObservedLog;
@@ -195,15 +196,24 @@ impl Results {
         if let Some(plan) = self.plan.get() {
             return Ok(plan);
         }
-        let plan = Plan::new(&self.scenario()?)?;
+        let plan = Plan::of_result(&self.scenario()?)?;
         Ok(self.plan.get_or_init(|| Arc::new(plan)))
     }
 
     fn checked(self, label: &str) -> Result<Self> {
-        if self.rows.is_empty() {
-            return Err(Error::new(format!("{label} has no rows")));
+        match flaw(&self.parts(), self.plan()?)? {
+            None => Ok(self),
+            Some(flaw) => Err(Error::new(format!("{label} {flaw}; has it been edited?"))),
         }
-        Ok(self)
+    }
+
+    fn parts(&self) -> SavedParts<'_> {
+        SavedParts {
+            rows: &self.rows,
+            verdicts: &self.verdicts,
+            observed: self.observed.as_ref(),
+            shard: self.shard,
+        }
     }
 }
 

@@ -92,7 +92,18 @@ impl Workload {
         }
     }
 
+    /// The path of the log that it replays, if that could not be read.
+    pub fn missing_log(&self) -> Option<&str> {
+        match &self.pattern {
+            WorkloadKind::Replay(replay) if self.calls() == 0.0 => Some(&replay.file),
+            _ => None,
+        }
+    }
+
     pub fn describe(&self) -> String {
+        if self.missing_log().is_some() {
+            return "the calls of a log".into();
+        }
         let clients = counted(self.client_count(), "client");
         let keys = if self.keys.0 > 1 {
             format!(" on {} keys", self.keys.0)

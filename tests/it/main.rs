@@ -22,6 +22,7 @@ mod overrides;
 mod properties;
 mod published;
 mod recovery;
+mod saved;
 mod servers;
 mod slos;
 mod studies;
