@@ -174,6 +174,13 @@ impl<T> Slab<T> {
         Handle::from_bits(u64::from(generation) << 32 | slot.index() as u64)
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (Handle, &T)> {
+        let entries = self.entries.iter().enumerate();
+        entries.filter_map(|(index, entry)| {
+            Some((self.handle_at(Slot::at(index)), entry.value.as_ref()?))
+        })
+    }
+
     pub fn values(&self) -> impl Iterator<Item = &T> {
         self.entries.iter().filter_map(|entry| entry.value.as_ref())
     }

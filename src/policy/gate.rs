@@ -17,11 +17,13 @@ pub(crate) struct Waiter {
     pub who: Identity,
     pub cost: Cost,
     pub is_retry: bool,
+    /// When it was ready to be sent.
+    pub since: Nanos,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Passage {
-    Sent,
+    Sent { in_line: Nanos },
     Refused,
 }
 
@@ -239,6 +241,8 @@ impl<'a> Gate<'a> {
                 .iter_mut()
                 .for_each(|valve| valve.on_send(now, &waiter.cost));
         }
-        Passage::Sent
+        Passage::Sent {
+            in_line: now - waiter.since,
+        }
     }
 }

@@ -78,6 +78,9 @@ fn csv_record(event: &TraceEvent, with_header: bool) -> io::Result<Vec<u8>> {
         .from_writer(Vec::new());
     let mut event = event.clone();
     event.caller = as_text(&event.caller);
+    event.cost = as_text(&event.cost);
+    event.hints = as_text(&event.hints);
+    event.limit = event.limit.as_deref().map(as_text);
     writer.serialize(event).map_err(io_error)?;
     writer.into_inner().map_err(csv::IntoInnerError::into_error)
 }
@@ -107,7 +110,10 @@ fn text(event: &TraceEvent) -> String {
     if event.event == Traced::Wrapped {
         line += "outer ";
     }
-    line += &format!("attempt {attempt}: {answer}");
+    line += &format!("attempt {attempt}{}: {answer}", circumstances(event));
+    if let Some(limit) = &event.limit {
+        line += &format!(" from limit `{limit}`");
+    }
     if !hints.is_empty() {
         line += &format!(" [{hints}]");
     }
@@ -117,4 +123,25 @@ fn text(event: &TraceEvent) -> String {
         line += &format!(" → stop: {why}");
     }
     line
+}
+
+/// Such as " (key 2, tokens=1200, 0.300 s in line)", with only what there is to tell.
+fn circumstances(event: &TraceEvent) -> String {
+    let mut parts = Vec::new();
+    if let Some(key) = event.key.filter(|_| event.has_several_keys) {
+        parts.push(format!("key {key}"));
+    }
+    if !event.cost.is_empty() {
+        parts.push(event.cost.clone());
+    }
+    for (seconds, place) in [(event.in_line_s, "in line"), (event.queued_s, "queued")] {
+        if let Some(seconds) = seconds.filter(|seconds| *seconds > 0.0) {
+            parts.push(format!("{seconds:.3} s {place}"));
+        }
+    }
+    if parts.is_empty() {
+        String::new()
+    } else {
+        format!(" ({})", parts.join(", "))
+    }
 }

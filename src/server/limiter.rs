@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use super::limit::{Charge, Counter, Limit};
 use crate::engine::mix;
 use crate::protocol::{Head, Reason, Request};
-use crate::units::{Bucket, Keyed, Nanos, Scope, Unit};
+use crate::units::{Bucket, Identity, Keyed, Nanos, Scope, Unit};
 
 /// One limit's counters: one for each replica and each client or key in its scope.
 pub(super) struct LimitCounters<'a> {
@@ -22,11 +22,11 @@ pub(super) struct LimitCounters<'a> {
 
 impl LimitCounters<'_> {
     #[inline]
-    fn counter(&mut self, request: &Request, replica: u16) -> &mut dyn Counter {
+    fn counter(&mut self, who: Identity, replica: u16) -> &mut dyn Counter {
         if let Some(bucket) = &mut self.sole_bucket {
             return bucket;
         }
-        let index = self.limit.scope.index(request.who) * self.replicas + usize::from(replica);
+        let index = self.limit.scope.index(who) * self.replicas + usize::from(replica);
         &mut **self.counters.get(index, || {
             self.limit.rule.counter(mix(self.salt ^ index as u64))
         })
@@ -112,6 +112,16 @@ impl<'a> Limiter<'a> {
             .collect()
     }
 
+    /// What the limit with this `index` has left for `who`, at the replica that has least.
+    pub fn least_left(&mut self, now: Nanos, index: usize, who: Identity) -> u64 {
+        let counters = &mut self.limits[index];
+        let replicas = 0..counters.replicas as u16;
+        replicas
+            .map(|replica| counters.counter(who, replica).remaining(now))
+            .min()
+            .unwrap_or(0)
+    }
+
     fn admit_and_count(
         &mut self,
         now: Nanos,
@@ -135,7 +145,7 @@ impl<'a> Limiter<'a> {
         let mut rejection: Option<Head> = None;
         for (index, counters) in self.limits.iter_mut().enumerate() {
             let needed = counters.needed(request);
-            if needed == 0 || counters.counter(request, replica).admits(now, needed) {
+            if needed == 0 || counters.counter(request.who, replica).admits(now, needed) {
                 continue;
             }
             let reason = match counters.limit {
@@ -173,7 +183,7 @@ impl<'a> Limiter<'a> {
         {
             let cost = counters.needed(request);
             if cost > 0 {
-                hold = hold.max(counters.counter(request, replica).charge(now, cost));
+                hold = hold.max(counters.counter(request.who, replica).charge(now, cost));
             }
         }
         hold
@@ -187,7 +197,7 @@ impl<'a> Limiter<'a> {
         {
             let cost = counters.needed(request);
             counters
-                .counter(request, replica)
+                .counter(request.who, replica)
                 .charge_rejected(now, cost);
         }
     }
@@ -204,7 +214,7 @@ impl<'a> Limiter<'a> {
         for counters in &mut self.limits {
             let cost = request.cost.of(counters.limit.unit_index);
             let charge = counters.limit.charge;
-            let counter = counters.counter(request, replica);
+            let counter = counters.counter(request.who, replica);
             if charge == Charge::After && served {
                 counter.charge(now, cost);
             }
@@ -250,7 +260,7 @@ impl<'a> LimitsView<'_, 'a> {
 
     pub fn remaining(&mut self, index: usize) -> u64 {
         self.limits[index]
-            .counter(self.request, self.replica)
+            .counter(self.request.who, self.replica)
             .remaining(self.now)
     }
 
@@ -258,7 +268,7 @@ impl<'a> LimitsView<'_, 'a> {
     pub fn wait_for(&mut self, index: usize, amount: u64) -> Option<Nanos> {
         let counters = &mut self.limits[index];
         let size = counters.size;
-        let counter = counters.counter(self.request, self.replica);
+        let counter = counters.counter(self.request.who, self.replica);
         if amount == 0 || counter.admits(self.now, amount) {
             return Some(Nanos::ZERO);
         }

@@ -6,6 +6,7 @@
 mod balancer;
 mod ban;
 mod fault;
+mod gauges;
 mod hinter;
 mod hinting;
 mod job;
@@ -19,6 +20,7 @@ mod utilization;
 mod warnings;
 
 pub(crate) use fault::Effect;
+pub(crate) use gauges::Gauges;
 pub(crate) use hinting::Form;
 pub(crate) use job::{Job, Step};
 pub(crate) use pipeline::{Server, Totals};

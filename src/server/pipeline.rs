@@ -3,6 +3,7 @@
 use super::balancer::Balancer;
 use super::ban::Bans;
 use super::fault::{ActiveFaults, Effect};
+use super::gauges::Gauges;
 use super::hinter::Hinter;
 use super::job::{Job, Stage, Step};
 use super::limiter::Limiter;
@@ -12,7 +13,7 @@ use super::settings::Settings;
 use super::utilization::Utilization;
 use crate::engine::{Handle, Random, Seed};
 use crate::protocol::{Head, Hints, Reason, Request, Response, Status};
-use crate::units::Nanos;
+use crate::units::{Identity, Nanos};
 
 /// What a server counts about itself.
 #[derive(Debug, Default)]
@@ -414,5 +415,15 @@ impl<'a> Server<'a> {
             ban_left,
             &mut self.limiter.view(now, request, replica),
         )
+    }
+}
+
+impl Gauges for Server<'_> {
+    fn time_per_worker(&self, now: Nanos) -> f64 {
+        self.utilization.time_per_worker(now, self.busy())
+    }
+
+    fn left(&mut self, now: Nanos, limit: usize, who: Identity) -> u64 {
+        self.limiter.least_left(now, limit, who)
     }
 }

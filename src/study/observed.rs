@@ -16,7 +16,7 @@ use crate::protocol::{Reason, Response, Status};
 use crate::scenario::{Plan, with_advice_on_columns};
 use crate::settings::read;
 use crate::trial::{CallId, Ending, Metric, Note, Observer, Tally};
-use crate::units::Nanos;
+use crate::units::{Identity, Nanos};
 
 const WITHOUT_CALL_IDS: [Metric; 7] = [
     Metric::Succeeded,
@@ -216,6 +216,16 @@ impl Observed {
                 sent,
                 response: Some(&response),
                 next: None,
+                detail: None,
+            },
+        );
+        observer.note(
+            sent,
+            Note::Arrival {
+                node: 0,
+                group: 0,
+                who: Identity::default(),
+                server: None,
             },
         );
         if response.succeeded() {
@@ -263,7 +273,7 @@ impl Observer for Tally {
                 self.call_started(started);
                 self.call_ended(now, started, client, ending);
             }
-            Note::Queue { .. } => {}
+            Note::Arrival { .. } | Note::Sample { .. } | Note::Queue { .. } => {}
         }
     }
 }

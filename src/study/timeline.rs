@@ -241,7 +241,7 @@ impl Observer for Timeline {
                     self.latencies.record(now - started);
                 }
             }
-            Note::Queue { node, depth } => {
+            Note::Queue { node, depth, .. } => {
                 let end = (now.0 / self.bin.0) as usize + 1;
                 self.carry_depth(end);
                 self.depths[node] = depth;

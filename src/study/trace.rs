@@ -5,12 +5,15 @@ use std::io;
 use serde::Serialize;
 
 use super::runner::{Runner, stopped};
+use crate::engine::Handle;
 use crate::error::{Error, Result};
 use crate::policy::{Next, Stop};
 use crate::protocol::{Response, Wire};
 use crate::scenario::{Plan, Scenario};
-use crate::trial::{CallId, Ending, Metric, Model, Note, Observer, Section, Workspace};
-use crate::units::Nanos;
+use crate::trial::{
+    AttemptDetail, CallId, Ending, Metric, Model, Note, Observer, Section, Workspace,
+};
+use crate::units::{Keyed, Nanos, Unit};
 
 /// What has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -54,6 +57,18 @@ pub struct TraceEvent {
     pub wait_s: Option<f64>,
     /// Where that wait comes from, or why the call gives up.
     pub why: String,
+    /// The limit that rejected the attempt.
+    pub limit: Option<String>,
+    /// The key that an attempt used, numbered within its group.
+    pub key: Option<u32>,
+    /// An attempt's cost in each unit but `requests`, such as `tokens=1200`.
+    pub cost: String,
+    /// How long an attempt waited before it was sent, for its policy's pacers, semaphore and the like.
+    pub in_line_s: Option<f64>,
+    /// How long an attempt was in the server's queue, while its client waited.
+    pub queued_s: Option<f64>,
+    #[serde(skip)]
+    pub(crate) has_several_keys: bool,
     #[serde(skip)]
     pub(crate) is_workload: bool,
 }
@@ -110,6 +125,7 @@ impl Scenario {
                 .collect(),
             only: call,
             on_event: &mut on_event,
+            stays: Keyed::default(),
             has_events: false,
             failure: None,
         };
@@ -138,12 +154,22 @@ impl Scenario {
     }
 }
 
+/// An attempt's time in a server's queue.
+#[derive(Clone, Copy)]
+struct QueueStay {
+    attempt: Handle,
+    joined: Nanos,
+    left: Option<Nanos>,
+}
+
 struct Tracer<'a> {
     model: &'a Model,
     /// One for each node.
     wires: Vec<Wire>,
     only: Option<u32>,
     on_event: &'a mut dyn FnMut(&TraceEvent) -> io::Result<()>,
+    /// By the index of an attempt's handle.
+    stays: Keyed<Option<QueueStay>>,
     has_events: bool,
     failure: Option<io::Error>,
 }
@@ -173,6 +199,12 @@ impl Tracer<'_> {
             hints: String::new(),
             wait_s: None,
             why: String::new(),
+            limit: None,
+            key: None,
+            cost: String::new(),
+            in_line_s: None,
+            queued_s: None,
+            has_several_keys: matches!(layer.section, Section::Group(group) if self.model.groups[group].workload.keys.0 > 1),
             is_workload: layer.section == Section::MAIN,
         }
     }
@@ -195,6 +227,10 @@ impl Tracer<'_> {
             event.answer = response.status().to_string();
             event.reason = response.reason().name();
             event.hints = hints(&self.wires[layer.node], response);
+            event.limit = response
+                .head
+                .limit()
+                .map(|limit| self.model.limit_name(layer.node, limit).to_owned());
         }
         match next {
             Some(Next::Wait(wait, why)) => {
@@ -203,6 +239,38 @@ impl Tracer<'_> {
             }
             Some(Next::GiveUp(stop)) => event.why = stop.describe().into(),
             None => {}
+        }
+    }
+
+    fn add_detail(&mut self, now: Nanos, event: &mut TraceEvent, detail: &AttemptDetail) {
+        let units = (0..).map(Unit).zip(&self.model.units).skip(1);
+        let costs: Vec<_> = units
+            .map(|(unit, name)| format!("{name}={}", detail.cost.of(unit)))
+            .collect();
+        let stay = detail
+            .handle
+            .and_then(|attempt| self.stay_of(attempt).copied());
+        let queued = stay.map_or(Nanos::ZERO, |stay| stay.left.unwrap_or(now) - stay.joined);
+        event.key = Some(detail.key);
+        event.cost = costs.join("; ");
+        event.in_line_s = Some(detail.in_line.as_secs());
+        event.queued_s = Some(queued.as_secs());
+    }
+
+    fn stay_of(&mut self, attempt: Handle) -> Option<&mut QueueStay> {
+        let stay = self.stays.get(attempt.index(), || None).as_mut();
+        stay.filter(|stay| stay.attempt == attempt)
+    }
+
+    fn on_queue(&mut self, now: Nanos, attempt: Handle, has_joined: bool) {
+        if has_joined {
+            *self.stays.get(attempt.index(), || None) = Some(QueueStay {
+                attempt,
+                joined: now,
+                left: None,
+            });
+        } else if let Some(stay) = self.stay_of(attempt) {
+            stay.left.get_or_insert(now);
         }
     }
 }
@@ -217,10 +285,12 @@ impl Observer for Tracer<'_> {
                 sent,
                 response,
                 next,
+                detail: Some(detail),
             } if self.wants(call) => {
                 let mut event = self.event(now, call, client, sent);
                 event.attempt = Some(ordinal);
                 self.describe_attempt(&mut event, call, response, next);
+                self.add_detail(now, &mut event, &detail);
                 event
             }
             Note::Call {
@@ -240,6 +310,14 @@ impl Observer for Tracer<'_> {
                     why: stop.map_or("", Stop::describe).into(),
                     ..self.event(now, call, client, started)
                 }
+            }
+            Note::Queue {
+                attempt,
+                has_joined,
+                ..
+            } => {
+                self.on_queue(now, attempt, has_joined);
+                return;
             }
             _ => return,
         };

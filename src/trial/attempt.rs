@@ -32,6 +32,8 @@ pub(super) struct Attempt {
     /// Counted from 1 within its call.
     pub ordinal: u32,
     pub sent: Nanos,
+    /// How long it waited at its policy's gate.
+    pub in_line: Nanos,
     pub envelope: Envelope,
 }
 

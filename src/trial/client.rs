@@ -16,7 +16,9 @@ use crate::units::{Identity, Keyed, Nanos};
 /// What becomes of a call that is ready to send.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Departure {
-    Send,
+    Send {
+        in_line: Nanos,
+    },
     /// It has joined a line of its gate.
     WaitInLine,
     /// Its breaker or throttle has refused it, and it has no attempt in flight to hope for.
@@ -112,7 +114,9 @@ impl<'a> ClientSide<'a> {
     pub fn on_ready(&mut self, now: Nanos, handle: Handle, call: &mut Call) -> Departure {
         let Some(gate) = &mut self.gate else {
             call.is_waiting_to_send = false;
-            return Departure::Send;
+            return Departure::Send {
+                in_line: Nanos::ZERO,
+            };
         };
         call.is_waiting_to_send = true;
         let is_retry = call.retries.attempts > 0;
@@ -121,6 +125,7 @@ impl<'a> ClientSide<'a> {
             who: call.who,
             cost: self.layer.expected_cost(&call.context.cost),
             is_retry,
+            since: now,
         };
         match gate.enter(now, waiter, &mut self.random) {
             Some(passage) => self.on_passage(call, passage),
@@ -132,7 +137,7 @@ impl<'a> ClientSide<'a> {
     pub fn on_passage(&mut self, call: &mut Call, passage: Passage) -> Departure {
         call.is_waiting_to_send = false;
         match passage {
-            Passage::Sent => Departure::Send,
+            Passage::Sent { in_line } => Departure::Send { in_line },
             Passage::Refused if call.newest_attempt.is_none() => Departure::GiveUp,
             Passage::Refused => {
                 self.release_retry(call);
@@ -171,7 +176,13 @@ impl<'a> ClientSide<'a> {
 
     /// Makes the next attempt of `call`, whose handle is `owner`. The caller links the call to it.
     #[inline(always)]
-    pub fn new_attempt(&self, now: Nanos, owner: Handle, call: &mut Call) -> Attempt {
+    pub fn new_attempt(
+        &self,
+        now: Nanos,
+        owner: Handle,
+        call: &mut Call,
+        in_line: Nanos,
+    ) -> Attempt {
         call.retries.attempts += 1;
         let expires = self
             .timeout(now)
@@ -183,6 +194,7 @@ impl<'a> ClientSide<'a> {
             earlier: call.newest_attempt,
             ordinal: call.retries.attempts,
             sent: now,
+            in_line,
             envelope: Envelope {
                 context: call.context.clone(),
                 number: call.number,

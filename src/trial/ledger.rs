@@ -68,6 +68,12 @@ impl<'a> Ledger<'a> {
         (&mut self.tallies[0], self.observer.as_deref_mut())
     }
 
+    pub fn next_sample(&self) -> Nanos {
+        self.observer
+            .as_ref()
+            .map_or(Nanos::NEVER, |observer| observer.next_sample())
+    }
+
     /// The note is made only if there is an observer.
     #[inline(always)]
     pub fn note<'n>(&mut self, now: Nanos, note: impl FnOnce() -> Note<'n>) {

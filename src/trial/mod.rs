@@ -41,7 +41,7 @@ pub use metric::{Better, Metric};
 pub(crate) use metric::{Column, Section};
 pub use metric_unit::MetricUnit;
 pub(crate) use model::{Group, Layer, Model, Node, Trial};
-pub(crate) use observer::{CallId, Ending, Note, Observer};
+pub(crate) use observer::{AttemptDetail, CallId, Ending, Note, Observer};
 pub(crate) use period::MeasuredPeriod;
 #[cfg(test)]
 pub(crate) use short_loop::ShortRun;

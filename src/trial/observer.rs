@@ -1,8 +1,10 @@
 //! Watching a trial in detail, for charts, traces and the live server.
 
+use crate::engine::Handle;
 use crate::policy::{Next, Stop};
 use crate::protocol::Response;
-use crate::units::Nanos;
+use crate::server::Gauges;
+use crate::units::{Cost, Identity, Nanos};
 
 /// A call at one layer, and the group's call that it serves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +21,15 @@ pub(crate) enum Ending {
     Unfinished,
 }
 
+pub(crate) struct AttemptDetail<'a> {
+    /// As in [`Note::Queue`]; `None` in the short loop.
+    pub handle: Option<Handle>,
+    pub key: u32,
+    pub cost: &'a Cost,
+    /// How long it waited for its policy's pacers, semaphore and the like.
+    pub in_line: Nanos,
+}
+
 pub(crate) enum Note<'a> {
     /// An attempt is over, as far as its client can tell.
     Attempt {
@@ -31,6 +42,21 @@ pub(crate) enum Note<'a> {
         response: Option<&'a Response>,
         /// What its call does next, after a failure.
         next: Option<Next>,
+        /// `None` for an attempt from a log.
+        detail: Option<AttemptDetail<'a>>,
+    },
+    /// An attempt has reached a node, whose limits have just judged it.
+    Arrival {
+        node: usize,
+        group: u16,
+        who: Identity,
+        /// `None` for an attempt from a log.
+        server: Option<&'a mut dyn Gauges>,
+    },
+    /// The time of [`Observer::next_sample`] has come. There is one of these for each node that runs.
+    Sample {
+        node: usize,
+        server: &'a mut dyn Gauges,
     },
     /// A call is over. Only the outermost layer of a stack reports.
     Call {
@@ -40,18 +66,30 @@ pub(crate) enum Note<'a> {
         ending: Ending,
         stop: Option<Stop>,
     },
+    /// An attempt has joined a node's queue, or is not in it any more.
     Queue {
         node: usize,
         depth: u64,
+        attempt: Handle,
+        has_joined: bool,
     },
 }
 
 pub(crate) trait Observer {
     fn note(&mut self, now: Nanos, note: Note);
+
+    /// When it next wants to read the servers' gauges, before anything else at that instant.
+    fn next_sample(&self) -> Nanos {
+        Nanos::NEVER
+    }
 }
 
 impl<T: Observer> Observer for &mut T {
     fn note(&mut self, now: Nanos, note: Note) {
         T::note(self, now, note);
+    }
+
+    fn next_sample(&self) -> Nanos {
+        T::next_sample(self)
     }
 }

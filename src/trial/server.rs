@@ -7,7 +7,7 @@ use super::call::{CallContext, NewCall};
 use super::model::{Model, Node};
 use crate::engine::{Handle, Random, Seed};
 use crate::protocol::Response;
-use crate::server::{FanOut, Job, Server, Settings, Step, Totals};
+use crate::server::{FanOut, Gauges, Job, Server, Settings, Step, Totals};
 use crate::units::{Identity, Keyed, Nanos};
 
 /// What an attempt does when its own service time is over.
@@ -81,6 +81,10 @@ impl<'a> ServerSide<'a> {
     #[inline(always)]
     pub fn queue_depth(&self) -> u64 {
         self.server.queue_depth()
+    }
+
+    pub fn gauges(&mut self) -> &mut dyn Gauges {
+        &mut self.server
     }
 
     pub fn next_timer(&self) -> Nanos {

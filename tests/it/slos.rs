@@ -1,5 +1,7 @@
 //! The metrics that an SLO needs.
 
+use serde_json::{Value, json};
+
 use crate::support::{Reference, Sandbox, assert_agrees, mean, means, run};
 
 /// Ten calls on each second. Those of 10 s to 12 s meet an outage, and all but the last run out of attempts.
@@ -115,4 +117,26 @@ fn the_far_percentile_is_by_nearest_rank() {
     let text =
         "workload.calls = 2000\nserver = { workers = 1, service = '1s' }\npolicy.p.attempts = 1";
     assert_eq!(means(text, &[], ["latency_p999_s"]), [1998.0]);
+}
+
+#[test]
+fn a_trace_names_the_limit_the_key_the_cost_and_the_time_in_line() {
+    let text = "
+        workload = { calls = 4, clients = 2, keys = 2, cost.tokens = 40 }
+        server = { workers = 1, service = '10s', limit.roomy = { burst = 9, rate = '1/s' }, limit.tpm = { unit = 'tokens', burst = 130, rate = '1/h' } }
+        policy.p = { attempts = 1, pace = { rate = '1/s', scope = 'shared' } }";
+    let sandbox = Sandbox::with(text);
+    let mut attempts = sandbox.trace("");
+    attempts.retain(|event| event["event"] == "attempt");
+    attempts.sort_by_key(|event| event["call"].as_u64());
+    let column = |name: &str| Value::from_iter(attempts.iter().map(|event| event[name].clone()));
+    assert_eq!(column("in_line_s"), json!([0.0, 1.0, 2.0, 3.0]));
+    assert_eq!(column("queued_s"), json!([0.0, 9.0, 18.0, 0.0]));
+    assert_eq!(column("limit"), json!([null, null, null, "tpm"]));
+    assert_eq!(column("key"), column("client"));
+    assert!(
+        sandbox
+            .ok("trace s.toml --call 3")
+            .contains("tokens=40, 3.000 s in line): 429 from limit `tpm`")
+    );
 }

@@ -103,6 +103,7 @@ impl Dispatcher<'_> {
         }
         stop_waiting(
             now,
+            handle,
             attempt,
             Some(&response),
             next,

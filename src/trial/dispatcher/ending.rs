@@ -77,6 +77,7 @@ impl Dispatcher<'_> {
         let response = timed_out.then_some(Response::TIMEOUT);
         stop_waiting(
             self.now,
+            handle,
             attempt,
             response.as_ref(),
             None,

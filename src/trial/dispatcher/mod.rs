@@ -75,6 +75,8 @@ impl<'a> Dispatcher<'a> {
             .iter()
             .map(|node| ServerSide::new(model, node, seed, epoch))
             .collect();
+        let guard = Guard::new(&trial);
+        let ledger = Ledger::new(model, trial.observer);
         Self {
             model,
             now: Nanos::ZERO,
@@ -88,10 +90,10 @@ impl<'a> Dispatcher<'a> {
                 .iter()
                 .map(|layer| ClientSide::new(layer, seed))
                 .collect(),
-            next_server_timer: next_timer(&servers),
+            next_server_timer: next_timer(&servers, &ledger),
             servers,
-            guard: Guard::new(&trial),
-            ledger: Ledger::new(model, trial.observer),
+            guard,
+            ledger,
             overrun: None,
 
             retries_until_prefetch: 0,
@@ -171,11 +173,11 @@ impl<'a> Dispatcher<'a> {
     /// Counts what the horizon cut off, and appends the trial's values.
     pub(super) fn finish(mut self, values: &mut Vec<f64>) -> Storage {
         let horizon = self.model.horizon;
-        for attempt in self.attempts.values() {
+        for (handle, attempt) in self.attempts.iter() {
             if attempt.is_awaited() {
                 let layer = self.clients[attempt.layer()].layer;
                 self.ledger
-                    .note(horizon, || attempt_note(layer, attempt, None, None));
+                    .note(horizon, || attempt_note(layer, handle, attempt, None, None));
             }
             if attempt.is_at_server() {
                 self.last_activity = horizon;

@@ -9,7 +9,7 @@ use crate::trial::call::Call;
 use crate::trial::client::ClientSide;
 use crate::trial::ledger::{EndedCall, Ledger};
 use crate::trial::model::Layer;
-use crate::trial::observer::{Ending, Note};
+use crate::trial::observer::{AttemptDetail, Ending, Note};
 use crate::trial::server::ServerSide;
 use crate::units::Nanos;
 
@@ -17,6 +17,7 @@ use crate::units::Nanos;
 #[inline(always)]
 pub(super) fn stop_waiting(
     now: Nanos,
+    handle: Handle,
     attempt: &mut Attempt,
     response: Option<&Response>,
     next: Option<Next>,
@@ -28,7 +29,9 @@ pub(super) fn stop_waiting(
         let began = attempt.envelope.context.began;
         ledger.count(clients.layer, began, |tally| tally.answered(response));
     }
-    ledger.note(now, || attempt_note(clients.layer, attempt, response, next));
+    ledger.note(now, || {
+        attempt_note(clients.layer, handle, attempt, response, next)
+    });
     clients.on_attempt_over(now, attempt, response, next);
 }
 
@@ -39,11 +42,12 @@ pub(super) fn schedule_alarms(clients: &mut ClientSide, layer: usize, agenda: &m
     }
 }
 
-pub(super) fn next_timer(servers: &[ServerSide]) -> Nanos {
+/// When a server next changes by itself, or the observer next reads the servers.
+pub(super) fn next_timer(servers: &[ServerSide], ledger: &Ledger) -> Nanos {
     servers
         .iter()
         .map(ServerSide::next_timer)
-        .fold(Nanos::NEVER, Nanos::min)
+        .fold(ledger.next_sample(), Nanos::min)
 }
 
 #[inline(always)]
@@ -74,16 +78,24 @@ pub(super) fn ended(call: &Call, ending: Ending, stop: Option<Stop>) -> EndedCal
 
 pub(super) fn attempt_note<'r>(
     layer: &Layer,
-    attempt: &Attempt,
+    handle: Handle,
+    attempt: &'r Attempt,
     response: Option<&'r Response>,
     next: Option<Next>,
 ) -> Note<'r> {
+    let who = layer.known_to_clients(attempt.envelope.who);
     Note::Attempt {
         call: attempt.call_id(),
-        client: layer.known_to_clients(attempt.envelope.who).client,
+        client: who.client,
         ordinal: attempt.ordinal,
         sent: attempt.sent,
         response,
         next,
+        detail: Some(AttemptDetail {
+            handle: Some(handle),
+            key: who.key,
+            cost: &attempt.envelope.context.cost,
+            in_line: attempt.in_line,
+        }),
     }
 }

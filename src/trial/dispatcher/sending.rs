@@ -106,7 +106,7 @@ impl Dispatcher<'_> {
     #[inline(always)]
     fn depart(&mut self, call: Handle, layer: usize, departure: Departure) {
         match departure {
-            Departure::Send => self.send(call),
+            Departure::Send { in_line } => self.send(call, in_line),
             Departure::WaitInLine => {
                 if let Err(overrun) = self
                     .guard
@@ -121,7 +121,7 @@ impl Dispatcher<'_> {
         }
     }
 
-    fn send(&mut self, owner: Handle) {
+    fn send(&mut self, owner: Handle, in_line: Nanos) {
         let open = self.calls.len() + self.attempts.len();
         if let Err(overrun) = self.guard.attempt(self.now, open as u64) {
             self.overrun.get_or_insert(overrun);
@@ -132,7 +132,7 @@ impl Dispatcher<'_> {
         let clients = &mut self.clients[call.layer()];
         let handle = self
             .attempts
-            .insert(|| clients.new_attempt(now, owner, call));
+            .insert(|| clients.new_attempt(now, owner, call, in_line));
         call.newest_attempt = Some(handle.slot());
 
         let mut arrives = clients.departure_time(now, call.who);

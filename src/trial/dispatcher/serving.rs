@@ -7,6 +7,7 @@ use crate::protocol::Response;
 use crate::server::Step;
 use crate::trial::agenda::EventKind;
 use crate::trial::attempt::State;
+use crate::trial::observer::Note;
 use crate::trial::server::{AfterDependency, AfterService};
 
 impl Dispatcher<'_> {
@@ -49,6 +50,12 @@ impl Dispatcher<'_> {
         let wants_hints = layer.wants_hints || self.ledger.is_observed();
         let node = attempt.target();
         let step = self.servers[node].on_arrival(self.now, handle, attempt, wants_hints);
+        self.ledger.note(self.now, || Note::Arrival {
+            node,
+            group: attempt.call_id().group,
+            who: attempt.envelope.who,
+            server: Some(self.servers[node].gauges()),
+        });
         self.on_server_step(node, handle, step);
     }
 
@@ -71,7 +78,7 @@ impl Dispatcher<'_> {
             Step::ServeUntil(time) => self.agenda.schedule(time, EventKind::Served, handle),
             Step::QueueUntil(time) => {
                 self.agenda.schedule(time, EventKind::Shed, handle);
-                self.note_queue(node);
+                self.note_queue(node, handle, true);
             }
             Step::Drop if self.attempts[handle].is_awaited() => {
                 self.attempts[handle].state = State::Over
@@ -86,7 +93,7 @@ impl Dispatcher<'_> {
         };
         let node = attempt.target();
         if let Some(response) = self.servers[node].on_shed_timer(self.now, attempt) {
-            self.note_queue(node);
+            self.note_queue(node, handle, false);
             self.reply(node, handle, response);
         }
     }
@@ -145,7 +152,7 @@ impl Dispatcher<'_> {
         self.servers[node].cancel(self.now, attempt);
         let replica = attempt.job().0.replica();
         self.discard_unheard(handle);
-        self.note_queue(node);
+        self.note_queue(node, handle, false);
         self.start_queued(node, replica);
     }
 
@@ -153,7 +160,7 @@ impl Dispatcher<'_> {
     #[inline(always)]
     fn start_queued(&mut self, node: usize, replica: u16) {
         while let Some(next) = self.servers[node].next_in_line(self.now, replica) {
-            self.note_queue(node);
+            self.note_queue(node, next, false);
             match self.servers[node].start(self.now, &mut self.attempts[next]) {
                 Step::ServeUntil(time) => self.agenda.schedule(time, EventKind::Served, next),
                 Step::Answer(response) => {

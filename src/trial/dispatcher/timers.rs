@@ -63,19 +63,28 @@ impl Dispatcher<'_> {
     #[cold]
     pub(super) fn fire_server_timers(&mut self) {
         self.now = self.next_server_timer;
-        for server in &mut self.servers {
+        let is_sample = self.ledger.next_sample() == self.now;
+        for (node, server) in self.servers.iter_mut().enumerate() {
             if server.next_timer() == self.now {
                 server.on_timer(self.now);
             }
+            if is_sample {
+                self.ledger.note(self.now, || Note::Sample {
+                    node,
+                    server: server.gauges(),
+                });
+            }
         }
-        self.next_server_timer = next_timer(&self.servers);
+        self.next_server_timer = next_timer(&self.servers, &self.ledger);
     }
 
     #[inline(always)]
-    pub(super) fn note_queue(&mut self, node: usize) {
+    pub(super) fn note_queue(&mut self, node: usize, attempt: Handle, has_joined: bool) {
         self.ledger.note(self.now, || Note::Queue {
             node,
             depth: self.servers[node].queue_depth(),
+            attempt,
+            has_joined,
         });
     }
 

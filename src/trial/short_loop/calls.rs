@@ -5,7 +5,7 @@ use crate::policy::{Next, Policy, RetryState, Stop};
 use crate::protocol::{Request, Response};
 use crate::server::Server;
 use crate::trial::guard::{Guard, Overrun};
-use crate::trial::observer::{CallId, Ending, Note, Observer};
+use crate::trial::observer::{AttemptDetail, CallId, Ending, Note, Observer};
 use crate::trial::tally::Tally;
 use crate::units::Nanos;
 use crate::workload::CallSource;
@@ -126,6 +126,12 @@ impl ShortLoop<'_, '_> {
                 sent: now,
                 response: Some(response),
                 next,
+                detail: Some(AttemptDetail {
+                    handle: None,
+                    key: self.request.who.key,
+                    cost: self.request.cost,
+                    in_line: Nanos::ZERO,
+                }),
             };
             observer.note(now, note);
         }

@@ -1,7 +1,9 @@
 //! The driver for attempts that are answered at the instant they are sent.
 
-use super::calls::ShortLoop;
+use super::calls::{ShortLoop, WaitingCall};
+use crate::protocol::Response;
 use crate::trial::guard::Overrun;
+use crate::trial::observer::Note;
 use crate::units::Nanos;
 
 impl ShortLoop<'_, '_> {
@@ -21,11 +23,49 @@ impl ShortLoop<'_, '_> {
                     last_start = start;
                     (start, self.start_call(start))
                 }
-                None => return Ok(()),
+                None => break,
             };
             self.send(now, &mut call, 0)?;
-            let response = self.answer_at_once(now, call);
+            let response = if self.observer.is_some() {
+                self.answer_observed(now, call)
+            } else {
+                self.answer_at_once(now, call)
+            };
             self.on_response(now, call, &response)?;
+        }
+        self.sample_until(self.horizon);
+        Ok(())
+    }
+
+    #[cold]
+    fn answer_observed(&mut self, now: Nanos, call: WaitingCall) -> Response {
+        self.sample_until(now);
+        let response = self.answer_at_once(now, call);
+        if let Some(observer) = &mut self.observer {
+            observer.note(
+                now,
+                Note::Arrival {
+                    node: 0,
+                    group: 0,
+                    who: self.request.who,
+                    server: Some(&mut self.server),
+                },
+            );
+        }
+        response
+    }
+
+    fn sample_until(&mut self, now: Nanos) {
+        while let Some(observer) = &mut self.observer
+            && observer.next_sample() <= now
+        {
+            observer.note(
+                observer.next_sample(),
+                Note::Sample {
+                    node: 0,
+                    server: &mut self.server,
+                },
+            );
         }
     }
 }
