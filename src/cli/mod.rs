@@ -1,5 +1,6 @@
 //! Arguments, progress and exit codes. Results go to stdout, and everything else to stderr.
 
+mod charts;
 mod explain;
 mod init;
 mod list;

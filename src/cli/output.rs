@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 
+use super::charts::ChartFlags;
 use super::messages::tell;
+use super::messages::warn;
 use crate::Runner;
 use crate::error::{Error, Result};
 use crate::{Folder, Format, Page, Results};
@@ -25,6 +27,8 @@ pub(super) struct Output {
     /// Also write the result, reports and charts into this folder
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub charts: ChartFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -84,6 +88,7 @@ pub(super) fn open(path: Option<&Path>) -> Result<Option<Folder>> {
 
 impl Output {
     pub fn open(&self) -> Result<Option<Folder>> {
+        self.charts.options().check()?;
         open(self.out.as_deref())
     }
 
@@ -105,7 +110,9 @@ impl Output {
         };
         despite_closed_pipe(print(|out| results.write(format, out)))?;
         if let (Some(mut folder), Some(path)) = (folder, &self.out) {
-            results.report(&Runner::new())?.add_to(&mut folder)?;
+            let report = results.report(&self.charts.options(), &Runner::new())?;
+            warn(&report.warnings());
+            report.add_to(&mut folder)?;
             folder.commit()?;
             tell(&format!(
                 "wrote {}, with its charts and data",

@@ -31,6 +31,7 @@ pub(super) struct Run {
 impl Run {
     pub fn execute(self) -> Result<Met> {
         let study = self.study()?;
+        study.check_choice(&self.output.charts.options().rows)?;
         let mut folder = self.output.open()?;
         warn(study.warnings());
         let results = match &mut folder {

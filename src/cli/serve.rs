@@ -86,6 +86,7 @@ fn cost(text: &str) -> std::result::Result<(String, CostSource), &'static str> {
 
 impl Serve {
     pub fn execute(self) -> Result {
+        self.output.charts.options().check()?;
         let scenario = self.selection.load()?;
         note_first_point(&scenario)?;
         let units = self.cost.iter().map(|(unit, _)| unit.as_str());

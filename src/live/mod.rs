@@ -82,6 +82,7 @@ impl Servable {
         let (log, warnings) = serve(self.model, listener, options, stop, show)?;
         let observed = log.map(|log| ObservedLog {
             name: "serve".into(),
+            columns: Default::default(),
             log,
         });
         Ok(Served {

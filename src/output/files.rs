@@ -6,16 +6,18 @@ use super::folder::Folder;
 use super::render::Format;
 use super::report::Report;
 use crate::error::Result;
+use crate::report::ChartOptions;
 use crate::study::Runner;
 use crate::study::{Explanation, Results, Searches};
 
 impl Results {
-    /// Writes `result.json`, `summary.csv`, `report.md`, `report.html` and each chart into `folder`.
+    /// Writes `result.json`, `summary.csv`, `timeline.csv`, `report.md`, `report.html` and each chart into `folder`.
     ///
     /// Files that are already there stay as they are if this fails.
     pub fn save(&self, folder: impl AsRef<Path>) -> Result {
         let mut folder = Folder::open(folder)?;
-        self.report(&Runner::new())?.add_to(&mut folder)?;
+        self.report(&ChartOptions::default(), &Runner::new())?
+            .add_to(&mut folder)?;
         folder.commit()
     }
 }
@@ -27,6 +29,15 @@ impl Report<'_> {
             .write(Format::Json, &mut folder.create("result.json")?)?;
         self.results
             .write(Format::Csv, &mut folder.create("summary.csv")?)?;
+        self.write_timeline(&mut folder.create("timeline.csv")?)?;
+        folder.supersede(
+            "result.json",
+            [
+                chart_files(ChartOptions::names()),
+                vec!["trials.csv".into()],
+            ]
+            .concat(),
+        );
         folder.write("report.md", self.page.markdown(&self.charts).as_bytes())?;
         folder.write("report.html", self.html().as_bytes())?;
         folder.write_charts(&self.charts)
@@ -38,6 +49,7 @@ impl Searches {
     pub fn add_to(&self, folder: &mut Folder) -> Result {
         let charts = [self.chart()];
         self.write_json(&mut folder.create("tune.json")?)?;
+        folder.supersede("tune.json", chart_files(["pareto", "tipping-point"]));
         folder.write("tune.md", self.page().markdown(&charts).as_bytes())?;
         folder.write_charts(&charts)
     }
@@ -50,4 +62,11 @@ impl Explanation {
         folder.write("explain.md", self.page().markdown(&charts).as_bytes())?;
         folder.write_charts(&charts)
     }
+}
+
+fn chart_files<'n>(names: impl IntoIterator<Item = &'n str>) -> Vec<String> {
+    names
+        .into_iter()
+        .flat_map(|name| [format!("{name}.svg"), format!("{name}.png")])
+        .collect()
 }

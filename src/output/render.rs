@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::report::json::Escaping;
-use crate::report::{Chart, Context, Page, csv, summary};
+use crate::report::{Chart, ChartOptions, Context, Page, csv, summary};
 use crate::study::{Results, Runner, Searches};
 
 /// A way to write [`Results`] as text.
@@ -40,7 +40,9 @@ impl Results {
             Format::Csv => return csv::summary(self, out).map_err(Error::output),
             Format::Table => self.page()?.terminal(),
             Format::Markdown => self.page()?.markdown(&[]),
-            Format::Html => self.report(&Runner::new())?.html(),
+            Format::Html => self
+                .report(&ChartOptions::default(), &Runner::new())?
+                .html(),
         };
         out.write_all(text.as_bytes()).map_err(Error::output)
     }
@@ -52,7 +54,9 @@ impl Results {
 
     /// Every chart that suits these results. It runs their example trials again.
     pub fn charts(&self) -> Result<Vec<Chart>> {
-        Ok(self.report(&Runner::new())?.charts)
+        Ok(self
+            .report(&ChartOptions::default(), &Runner::new())?
+            .charts)
     }
 }
 

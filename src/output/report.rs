@@ -1,25 +1,34 @@
 //! A result's page and charts, made once and then written in any form.
 
-use crate::error::Result;
-use crate::report::{Chart, Context, Page, charts, html, summary};
-use crate::study::{Results, Runner};
+use std::io::Write;
+
+use crate::error::{Error, Result};
+use crate::report::{Chart, ChartOptions, Context, Page, charts, html, summary, timeline};
+use crate::study::{Recordings, Results, Runner};
 
 /// A result with its charts drawn.
 pub struct Report<'a> {
     pub(super) results: &'a Results,
     pub(super) page: Page,
     pub(super) charts: Vec<Chart>,
+    context: Context<'a>,
+    recordings: Recordings,
+    options: ChartOptions,
 }
 
 impl Results {
-    /// Runs the example trials again on `runner`, and draws every chart that suits these results.
-    pub fn report(&self, runner: &Runner) -> Result<Report<'_>> {
-        let recordings = self.recordings(runner)?;
+    /// Runs the example trials again on `runner`, and draws the chosen charts that suit these results.
+    pub fn report(&self, options: &ChartOptions, runner: &Runner) -> Result<Report<'_>> {
+        options.check()?;
+        let recordings = self.recordings(&options.rows, runner)?;
         let context = Context::new(self, self.setup()?);
         Ok(Report {
             results: self,
-            page: summary::page(&context),
-            charts: charts::draw(&context, &recordings),
+            page: summary::page_with_charts(&context, &recordings),
+            charts: charts::draw(&context, &recordings, options),
+            context,
+            recordings,
+            options: options.clone(),
         })
     }
 }
@@ -30,8 +39,28 @@ impl Report<'_> {
         &self.charts
     }
 
+    /// What the charts show over time.
+    pub fn recordings(&self) -> &Recordings {
+        &self.recordings
+    }
+
+    /// What could not be drawn as it was asked for.
+    pub fn warnings(&self) -> Vec<String> {
+        let logs = self.recordings.missing_logs.iter();
+        let mut warnings: Vec<_> = logs
+            .map(|path| format!("cannot read {path}, so there are no charts over time"))
+            .collect();
+        warnings.extend(self.options.shortfalls(&self.charts));
+        warnings
+    }
+
     /// The text of `report.html`.
     pub fn html(&self) -> String {
-        html::render(&self.page, &self.charts, self.results)
+        html::render(&self.page, &self.context, &self.recordings, &self.options)
+    }
+
+    /// Writes the text of `timeline.csv`.
+    pub fn write_timeline(&self, out: &mut impl Write) -> Result {
+        timeline::write(&self.recordings, out).map_err(Error::output)
     }
 }

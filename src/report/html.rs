@@ -2,71 +2,122 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::charts::{Chart, hex};
-use super::figures::plain;
+use super::charts::{ChartOptions, PageChart, Theme, colour, darkening_rules, draw_for_page};
+use super::context::Context;
+use super::figures::{listed, plain};
 use super::page::{Block, Grid, Page};
-use crate::study::Results;
+use super::reproduce::Recipe;
+use crate::study::Recordings;
 
 const CONTENT_POLICY: &str =
     "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
+/// Tables with more lines than this go to the very end.
+const SHORT_TABLE: usize = 15;
+const SCRIPT: &str = concat!(
+    "\"use strict\";\n",
+    include_str!("page_assets/axes.js"),
+    include_str!("page_assets/redraw.js"),
+    include_str!("page_assets/readout.js"),
+    include_str!("page_assets/report.js"),
+);
 
-pub(crate) fn render(page: &Page, charts: &[Chart], results: &Results) -> String {
-    let policies = results
-        .by_point()
-        .next()
-        .unwrap_or_default()
-        .iter()
-        .map(|row| &row.policy);
-    let scenario =
-        toml::to_string(&results.scenario).unwrap_or_else(|_| format!("{:#}", results.scenario));
-    let shard = results
-        .shard
-        .map_or(String::new(), |shard| format!(" --shard {shard}"));
-    let verb = if results
-        .observed
-        .as_ref()
-        .is_some_and(|observed| observed.alone)
-    {
-        "serve"
-    } else {
-        "run"
+/// The verdict comes first, then the warnings, the assumptions and the charts.
+pub(crate) fn render(
+    page: &Page,
+    context: &Context,
+    recordings: &Recordings,
+    options: &ChartOptions,
+) -> String {
+    let blocks_that = |is_wanted: fn(&Block) -> bool| {
+        page.blocks
+            .iter()
+            .filter(move |block| is_wanted(block))
+            .map(block)
     };
-    let page = html! {
+    let tables = html! { @for part in blocks_that(|block| matches!(block, Block::Grid(_) | Block::Heading(_))) { (part) } };
+    let has_long_table = page
+        .blocks
+        .iter()
+        .any(|block| matches!(block, Block::Grid(grid) if grid.lines.len() > SHORT_TABLE));
+    let is_dark = options.theme == Theme::Dark;
+    let markup = html! {
         (DOCTYPE)
-        html lang="en" {
+        html lang="en" .dark[is_dark] {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content=(CONTENT_POLICY);
                 link rel="icon" href="data:,";
                 title { (plain(&page.title)) }
-                style { (PreEscaped(include_str!("report.css"))) }
+                style {
+                    (PreEscaped(include_str!("page_assets/report.css")))
+                    "@media screen and (prefers-color-scheme: dark) {" (PreEscaped(darkening_rules())) "}"
+                }
             }
-            body {
+            body { main {
                 h1 { (plain(&page.title)) }
-                fieldset #policies hidden {
-                    legend { "Show" }
-                    @for (index, name) in policies.enumerate() {
-                        label { input type="checkbox" checked value=(index); (swatch(index)) (plain(name)) }
-                    }
-                }
-                @for part in &page.blocks { (block(part)) }
-                @for chart in charts {
-                    figure data-name=(chart.name) {
-                        // Charts escape their own text.
-                        div .scroll { (PreEscaped(&chart.svg)) }
-                    }
-                }
-                h2 { "Reproduce" }
-                p { "Save the scenario below as " code { "scenario.toml" } " and run this with retrystorm " (results.version) ":" }
-                pre #command { "retrystorm " (verb) " scenario.toml" (shard) " --out out" }
-                details open { summary { "The scenario, with every default written out" } pre #scenario { (scenario) } }
+                @for part in blocks_that(|block| matches!(block, Block::Verdict(_))) { (part) }
+                (labelled("Warning", &page.warnings))
+                @for part in blocks_that(|block| matches!(block, Block::Notes(_))) { (part) }
+                @for part in blocks_that(|block| matches!(block, Block::Facts(_) | Block::Text(_) | Block::Code(_))) { (part) }
+                (switches(context))
+                @for chart in draw_for_page(context, recordings, options) { (figure(&chart)) }
+                @if !has_long_table { h2 { "Figures" } (tables) }
+                (reproduce(context))
+                @if has_long_table { h2 { "Figures" } (tables) }
                 footer { (plain(&page.footer)) }
-                script { (PreEscaped(include_str!("report.js"))) }
             }
+            script { (PreEscaped(SCRIPT)) } }
         }
     };
-    page.into_string() + "\n"
+    markup.into_string() + "\n"
+}
+
+fn switches(context: &Context) -> Markup {
+    let rows = context.results.by_point().next().unwrap_or_default();
+    html! {
+        fieldset #policies hidden {
+            legend { "Show" }
+            @for (index, row) in rows.iter().enumerate() {
+                label { input type="checkbox" autocomplete="off" checked value=(index); (swatch(index)) (plain(&row.policy)) }
+            }
+        }
+    }
+}
+
+/// Charts escape their own text.
+fn figure(chart: &PageChart) -> Markup {
+    html! {
+        figure data-name=(chart.wide.name) {
+            div .scroll { (PreEscaped(&chart.wide.svg)) }
+            template { (PreEscaped(&chart.narrow.svg)) }
+        }
+    }
+}
+
+fn reproduce(context: &Context) -> Markup {
+    let recipe = Recipe::of(context.results);
+    let logs: Vec<_> = recipe.logs.iter().map(|name| format!("`{name}`")).collect();
+    html! {
+        h2 { "Reproduce" }
+        p { "Save the scenario below as " code { "scenario.toml" } " and run this with retrystorm " (context.results.version) ":" }
+        pre #command { (plain(&recipe.command)) }
+        @if !logs.is_empty() {
+            p #logs { (prose(&format!("It needs a log that is not in this page: put {} in the same folder.", listed(&logs)))) }
+        }
+        @if recipe.has_rust_policy {
+            p { "One of its policies is written in Rust, and runs only from the program that defines it." }
+        }
+        details open { summary { "The scenario, with every default written out" } pre #scenario tabindex="0" { (recipe.scenario) } }
+    }
+}
+
+fn labelled(label: &str, texts: &[String]) -> Markup {
+    html! {
+        @if !texts.is_empty() {
+            dl .(label.to_lowercase() + "s") { @for text in texts { dt { (label) } dd { (prose(text)) } } }
+        }
+    }
 }
 
 /// Text between backticks is set as code.
@@ -82,18 +133,19 @@ fn prose(text: &str) -> Markup {
 }
 
 fn swatch(policy: usize) -> Markup {
-    html! { span .swatch style={ "background:" (hex(policy)) } {} }
+    let [light, dark] = [Theme::Light, Theme::Dark].map(|theme| theme.hex(colour(Some(policy))));
+    html! { span .swatch style={ "background:light-dark(" (light) "," (dark) ")" } {} }
 }
 
 fn block(block: &Block) -> Markup {
     html! {
         @match block {
-            Block::Heading(text) => h2 { (plain(text)) },
+            Block::Heading(text) => h3 { (plain(text)) },
             Block::Text(text) => p { (prose(text)) },
             Block::Code(text) => pre { (text) },
             Block::Verdict(lines) => div .verdict { @for line in lines { p { (prose(line)) } } },
             Block::Facts(facts) => dl { @for fact in facts { dt { (fact.label) } dd { (prose(&fact.text)) } } },
-            Block::Notes(notes) => dl { @for note in notes { dt { "Note" } dd { (prose(note)) } } },
+            Block::Notes(notes) => (labelled("Note", notes)),
             Block::Grid(grid) => (table(grid)),
         }
     }
@@ -101,7 +153,7 @@ fn block(block: &Block) -> Markup {
 
 fn table(grid: &Grid) -> Markup {
     html! {
-        div .scroll {
+        div .scroll tabindex="0" {
             table {
                 thead { tr { @for (index, header) in grid.headers.iter().enumerate() {
                     th scope="col" .number[index >= grid.labels] { (plain(header)) }

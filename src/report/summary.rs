@@ -3,10 +3,12 @@
 use super::context::Context;
 use super::figures::{place, short_key};
 use super::page::{Block, Fact, Page};
+use super::reproduce::file_name;
 use super::server::describe;
 use super::{findings, observed, requirements, tables};
 use crate::protocol::Status;
 use crate::scenario::Floor;
+use crate::study::Recordings;
 use crate::study::Row;
 use crate::trial::{Metric, MetricUnit};
 use crate::units::counted;
@@ -37,6 +39,30 @@ pub(crate) fn page(context: &Context) -> Page {
     {
         observed::add_comparison(&mut page, context, log);
     }
+    page
+}
+
+/// The same, with notes on what its charts lack.
+pub(crate) fn page_with_charts(context: &Context, recordings: &Recordings) -> Page {
+    let mut notes = Vec::new();
+    for path in &recordings.missing_logs {
+        notes.push(format!(
+            "the log `{}` is no longer where it was, so there are no charts over time",
+            file_name(path)
+        ));
+    }
+    let mut all = recordings.rows.iter().flat_map(|row| &row.recordings);
+    if all.any(|recording| !recording.is_as_saved) {
+        notes.push("some trials no longer run as they were saved, since a log has changed or a figure has been corrected; \
+            the charts over time show them as they run now".into());
+    }
+    if context.results.rows[0].point.len() > 2 {
+        notes.push(
+            "no chart shows more than two varied keys; `summary.csv` has the whole sweep".into(),
+        );
+    }
+    let mut page = page(context);
+    page.push(Block::Notes(notes));
     page
 }
 

@@ -1,5 +1,6 @@
 //! The metrics by which designs are compared. Verdicts, tuning, tables and charts all ask here.
 
+use super::row::Row;
 use super::statistic::{Aggregate, Statistic};
 use crate::trial::{Metric, Model};
 
@@ -35,6 +36,11 @@ impl Criteria {
             model.workload().is_open_loop(),
             !model.server().limit.is_empty(),
         )
+    }
+
+    /// The row's calls lost, time and load. Less is better, and the earlier ones count for more.
+    pub fn means_of(self, row: &Row) -> [f64; 3] {
+        [Metric::Lost, self.time, self.load].map(|metric| row.mean_or_worst(metric))
     }
 
     /// What tuning makes least unless told otherwise.

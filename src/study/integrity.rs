@@ -4,6 +4,7 @@ use super::observed::Observed;
 use super::row::Row;
 use super::shard::Shard;
 use super::statistics::Summary;
+use super::timeline::Timeline;
 use super::verdict::Verdict;
 use crate::error::Result;
 use crate::scenario::Plan;
@@ -28,7 +29,10 @@ pub(super) fn flaw(saved: &SavedParts, plan: &Plan) -> Result<Option<String>> {
             "has figures in row {number} that no run gives"
         )));
     }
-    let is_sound = |observed: &Observed| observed.metrics.values().all(|value| is_figure(*value));
+    let is_sound = |observed: &Observed| {
+        observed.metrics.values().all(|value| is_figure(*value))
+            && observed.timeline.as_ref().is_none_or(Timeline::is_sound)
+    };
     if !saved.observed.is_none_or(is_sound) {
         return Ok(Some("has observed figures that no log gives".into()));
     }

@@ -4,9 +4,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer, ser};
 use serde_json::Value;
 
+use super::recorder::Recorder;
 use super::row::Row;
 use super::statistics::Summary;
 use super::timeline::Timeline;
@@ -43,6 +44,7 @@ const WITH_CALL_IDS: [Metric; 9] = [
 #[derive(Debug)]
 pub struct ObservedLog {
     pub(crate) name: String,
+    pub(crate) columns: IndexMap<String, String>,
     pub(crate) log: Log,
 }
 
@@ -68,6 +70,10 @@ impl ObservedLog {
     }
 
     fn read(name: &str, source: &LogSource, columns: &[(&str, &str)]) -> Result<Self> {
+        let given = columns
+            .iter()
+            .map(|(role, name)| ((*role).into(), (*name).into()))
+            .collect();
         let table: Value = columns.iter().copied().collect();
         let columns = read(&table).map_err(|problem| {
             Error::new(format!("--column {}", with_advice_on_columns(problem)))
@@ -81,6 +87,7 @@ impl ObservedLog {
         }
         Ok(Self {
             name: name.to_owned(),
+            columns: given,
             log,
         })
     }
@@ -104,6 +111,16 @@ pub(crate) struct Observed {
     /// How far a time may be off because of the log's stamps.
     pub resolution_s: f64,
     pub metrics: IndexMap<Metric, f64>,
+    /// Each role that the user gave a column, and that column's name.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub columns: IndexMap<String, String>,
+    /// The first release saved none.
+    #[serde(
+        default,
+        skip_serializing_if = "Option::is_none",
+        serialize_with = "on_one_line"
+    )]
+    pub timeline: Option<Timeline>,
     #[serde(skip)]
     log: Option<Arc<Log>>,
     /// The statuses that the scenario's limits answer with.
@@ -114,7 +131,7 @@ pub(crate) struct Observed {
 impl Observed {
     pub const NAME: &str = "observed";
 
-    pub fn new(ObservedLog { name, log }: ObservedLog, plan: &Plan) -> Self {
+    pub fn new(ObservedLog { name, columns, log }: ObservedLog, plan: &Plan) -> Self {
         let server = &plan.document.server;
         let limits = server
             .limit
@@ -128,6 +145,8 @@ impl Observed {
             alone: false,
             resolution_s,
             metrics: IndexMap::new(),
+            columns,
+            timeline: None,
             log: Some(Arc::new(log)),
             rejections: limits.chain([Status::TOO_MANY]).collect(),
         };
@@ -161,12 +180,13 @@ impl Observed {
         }
     }
 
-    /// `None` in a result that was read back, which does not hold the log.
-    pub fn timeline(&self, span: Nanos, bin: Nanos) -> Option<Timeline> {
-        let calls = self.log.as_ref()?.call_count();
-        let mut timeline = Timeline::new(span, bin, calls.into());
-        self.play(&mut timeline);
-        Some(timeline.closed())
+    /// Makes its timeline, and lets go of the log.
+    pub fn record(&mut self, span: Nanos) {
+        let Some(log) = &self.log else { return };
+        let mut recorder = Recorder::new(span, log.call_count().into());
+        self.play(&mut recorder);
+        self.timeline = Some(recorder.finish());
+        self.log = None;
     }
 
     /// Tells `observer` of each attempt in order, and of each call when its last attempt ends.
@@ -223,7 +243,6 @@ impl Observed {
             sent,
             Note::Arrival {
                 node: 0,
-                group: 0,
                 who: Identity::default(),
                 server: None,
             },
@@ -249,6 +268,16 @@ impl Observed {
             );
         }
     }
+}
+
+/// Thousands of numbers would otherwise each take a line of `result.json`.
+fn on_one_line<S: Serializer>(
+    value: &impl Serialize,
+    to: S,
+) -> std::result::Result<S::Ok, S::Error> {
+    serde_json::value::to_raw_value(value)
+        .map_err(ser::Error::custom)?
+        .serialize(to)
 }
 
 impl Observer for Tally {

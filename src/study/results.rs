@@ -65,11 +65,13 @@ impl Results {
     pub(crate) fn observed_alone(log: ObservedLog, plan: Arc<Plan>) -> Self {
         let mut observed = Observed::new(log, &plan);
         observed.alone = true;
-        Self {
+        let mut results = Self {
             rows: vec![observed.row()],
             observed: Some(observed),
             ..Self::empty(plan)
-        }
+        };
+        results.record_observed();
+        results
     }
 
     /// Reads a saved `result.json`.
@@ -180,7 +182,7 @@ impl Results {
             .any(|row| row.get(Metric::Collapsed).is_some())
     }
 
-    pub(crate) fn by_point(&self) -> impl Iterator<Item = &[Row]> {
+    pub(crate) fn by_point(&self) -> impl Iterator<Item = &[Row]> + Clone {
         self.rows.chunk_by(|a, b| a.point == b.point)
     }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::requirement::{Check, Requirement};
-use super::statistic::split_name;
+use super::statistic::{Statistic, split_name};
 use super::statistics::Summary;
 use super::values::TrialValues;
 use crate::scenario::{Floor, Point};
@@ -207,6 +207,15 @@ impl Row {
     /// Zero if no trial has the metric.
     pub(crate) fn mean(&self, metric: Metric) -> f64 {
         self.get(metric).map_or(0.0, |summary| summary.mean)
+    }
+
+    pub(crate) fn statistic(&self, statistic: &Statistic) -> Option<f64> {
+        match self.metric(&statistic.column) {
+            Some(summary) => Some(statistic.aggregate.of(summary)),
+            None => statistic
+                .value_if_absent()
+                .filter(|_| self.runaway.is_none()),
+        }
     }
 
     /// Infinite if no trial has the metric, so that such a row comes last.

@@ -71,7 +71,7 @@ impl Aggregate {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Statistic {
     /// The metric's full name.
     pub column: String,

@@ -10,6 +10,7 @@ use super::observed::{Observed, ObservedLog};
 use super::requirement::Requirement;
 use super::results::Results;
 use super::row::Row;
+use super::row_choice::RowChoice;
 use super::runner::{Runner, TrialBatch, stopped};
 use super::shard::Shard;
 use super::statistic::MetricNames;
@@ -128,6 +129,11 @@ impl Study {
         self.metrics.keys().map(String::as_str)
     }
 
+    /// Refuses a choice of rows to chart that its results could not meet.
+    pub fn check_choice(&self, choice: &RowChoice) -> Result {
+        choice.check(&self.plan.document.compare, self.points.iter())
+    }
+
     /// Settings that could have no effect, or are likely to mislead.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
@@ -177,6 +183,7 @@ impl Study {
             }
         }
         results.warnings.extend(results.warnings_from_rows());
+        results.record_observed();
         results.setup()?;
         Ok(results)
     }

@@ -1,18 +1,21 @@
 //! One trial over time, in memory that does not grow with its size.
+//!
+//! Fixed bins would draw a wave wherever a retry cycle beats against them. So a rate is the mean over the
+//! *window* that ends at each time, as in a dashboard, and is given at ten *steps* to a window. Counts are
+//! kept in *grains*, five to a step, so that the steps cannot beat either.
+
+use serde::{Deserialize, Serialize};
 
 use crate::protocol::{Response, Status};
-use crate::trial::{Ending, Latencies, Note, Observer, Overrun, Section, Trial, Workspace};
 use crate::units::Nanos;
 
-/// The completion curve has this many steps.
-const FINE_BINS: u64 = 600;
-const MOST_LINES: f64 = 100.0;
-/// Past this many dots, a line keeps one for every few fine bins, which still looks unbroken.
-const EXACT_DOTS: usize = 60;
-const FINE_BINS_PER_DOT: u64 = 4;
+pub(super) const STEPS_PER_WINDOW: usize = 10;
+pub(super) const GRAINS_PER_STEP: usize = 5;
+pub(super) const GRAINS_PER_WINDOW: usize = STEPS_PER_WINDOW * GRAINS_PER_STEP;
 
 /// How an attempt ended, as its client saw it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Outcome {
     /// It was served.
     Succeeded,
@@ -53,68 +56,178 @@ impl Outcome {
     }
 }
 
+/// How often something happened, in each grain of time.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Counts(pub(super) Vec<u32>);
+
+impl Counts {
+    /// How often it happened in each step.
+    pub fn by_step(&self) -> impl Iterator<Item = u64> {
+        self.0
+            .chunks(GRAINS_PER_STEP)
+            .map(|grains| grains.iter().copied().map(u64::from).sum())
+    }
+
+    /// How often it happened in all.
+    pub fn total(&self) -> u64 {
+        self.by_step().sum()
+    }
+
+    /// For each step: how often it happened in the window that ends then, averaged over the step.
+    fn in_windows(&self) -> Vec<f64> {
+        let mut in_window = 0;
+        let mut by_grain = Vec::new();
+        for (grain, count) in self.0.iter().enumerate() {
+            in_window += u64::from(*count);
+            if let Some(gone) = grain.checked_sub(GRAINS_PER_WINDOW) {
+                in_window -= u64::from(self.0[gone]);
+            }
+            by_grain.push(in_window);
+        }
+        let steps = by_grain.chunks(GRAINS_PER_STEP);
+        steps
+            .map(|grains| grains.iter().sum::<u64>() as f64 / GRAINS_PER_STEP as f64)
+            .collect()
+    }
+}
+
+/// What became of the workload's calls that started in one window.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct WindowOutcome {
+    /// The share that succeeded in the end; `None` if none started.
+    pub success_rate: Option<f64>,
+    /// The median latency of those, in seconds.
+    pub latency_p50_s: Option<f64>,
+    /// Its 99th percentile.
+    pub latency_p99_s: Option<f64>,
+}
+
+/// The server, or one service, over time.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct NodeTimeline {
+    /// Empty for the server.
+    pub name: String,
+    /// The attempts that reached it, from every group.
+    pub arrivals: Counts,
+    /// For each step: the share of worker time in use in the window that ends then. Empty without `workers`.
+    pub utilization: Vec<f64>,
+    /// Its limits, in order.
+    pub limits: Vec<LimitTimeline>,
+}
+
+/// What one limit had left over time.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct LimitTimeline {
+    /// The limit's name.
+    pub name: String,
+    /// What it counts.
+    pub unit: String,
+    /// The most that it can have left.
+    pub size: u64,
+    /// The least and the most in each step, for whoever called last, at the replica that had least.
+    pub left: Vec<[u64; 2]>,
+}
+
 /// One sampled call.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct CallTrack {
-    /// When each attempt was sent. The last is always there.
-    pub dots: Vec<(Nanos, Outcome)>,
+    /// When each attempt was sent, in seconds. The last is always there.
+    pub dots: Vec<(f64, Outcome)>,
     pub is_thinned: bool,
 }
 
-/// The workload's side of one trial over time, in bins of one length.
+/// One trial, or one log, over time.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Timeline {
-    pub(crate) bin: Nanos,
-    /// The workload's attempts by when they were sent, and by [`Outcome`].
-    pub(crate) attempts: Vec<[u64; 4]>,
-    pub(crate) started: Vec<u64>,
-    pub(crate) succeeded: Vec<u64>,
-    /// The deepest that any queue was in each bin.
-    pub(crate) queue: Vec<u64>,
-    pub(crate) fine_bin: Nanos,
-    /// Successes by the end of each fine bin; the first is time zero alone.
-    pub(crate) completed: Vec<u64>,
+    pub(super) span_s: f64,
+    pub(super) window_s: f64,
+    /// By [`Outcome`].
+    pub(super) attempts: [Counts; 4],
+    pub(super) background: Counts,
+    pub(super) started: Counts,
+    pub(super) succeeded: Counts,
+    pub(super) peaks: Vec<u32>,
+    pub(super) queue: Vec<u64>,
+    pub(super) outcomes: Vec<WindowOutcome>,
+    /// A log tells nothing of these, and only a log's timeline is saved.
+    #[serde(skip)]
+    pub(super) nodes: Vec<NodeTimeline>,
     /// When the last call ended, in whatever way.
-    pub(crate) last_end: Nanos,
+    pub(crate) last_end_s: f64,
     pub(crate) lines: Vec<CallTrack>,
     /// Every so many calls have a line.
     pub(crate) stride: u32,
-    /// Pairs of a time in seconds and the share of all calls that succeed within it.
-    pub(crate) latency_curve: Vec<(f64, f64)>,
-    latencies: Latencies,
-    calls_ended: u64,
-    calls_succeeded: u64,
-    /// For each layer: whether it sends the workload's requests.
-    on_the_wire: Vec<bool>,
-    depths: Vec<u64>,
-    depths_known_to: usize,
+    pub(super) latency_curve: Vec<(f64, f64)>,
 }
 
 impl Timeline {
-    /// The length of a bin, in seconds. The first begins at zero.
-    pub fn bin_seconds(&self) -> f64 {
-        self.bin.as_secs()
+    /// The seconds that it covers, from zero.
+    pub fn span_seconds(&self) -> f64 {
+        self.span_s
     }
 
-    /// The attempts that were sent in each bin, and had this outcome.
-    pub fn attempts(&self, outcome: Outcome) -> impl Iterator<Item = u64> {
-        self.attempts
-            .iter()
-            .map(move |counts| counts[outcome as usize])
+    /// The seconds over which a rate is averaged.
+    pub fn window_seconds(&self) -> f64 {
+        self.window_s
     }
 
-    /// The calls that started in each bin.
-    pub fn calls_started(&self) -> &[u64] {
+    /// The length of a step, in seconds. The first begins at zero, and the last ends with a whole window.
+    pub fn step_seconds(&self) -> f64 {
+        self.window_s / STEPS_PER_WINDOW as f64
+    }
+
+    /// The workload's attempts that had this outcome, by when they were sent.
+    pub fn attempts(&self, outcome: Outcome) -> &Counts {
+        &self.attempts[outcome as usize]
+    }
+
+    /// The attempts of all background groups, by when they were sent.
+    pub fn background_attempts(&self) -> &Counts {
+        &self.background
+    }
+
+    /// The workload's calls, by when they started.
+    pub fn calls_started(&self) -> &Counts {
         &self.started
     }
 
-    /// The calls that succeeded in each bin.
-    pub fn calls_succeeded(&self) -> &[u64] {
+    /// The workload's calls, by when they succeeded.
+    pub fn calls_succeeded(&self) -> &Counts {
         &self.succeeded
     }
 
-    /// The deepest that any server's queue was in each bin.
+    /// For each step: `counts` per second, over the window that ends then.
+    pub fn rates(&self, counts: &Counts) -> Vec<f64> {
+        counts
+            .in_windows()
+            .into_iter()
+            .map(|count| count / self.window_s)
+            .collect()
+    }
+
+    /// For each step: the most attempts, from every group, that reached the server in a whole second that
+    /// begins in it.
+    pub fn peaks(&self) -> &[u32] {
+        &self.peaks
+    }
+
+    /// For each step: the deepest that any server's queue was.
     pub fn queue_depths(&self) -> &[u64] {
         &self.queue
+    }
+
+    /// For each window in turn from zero: what became of the calls that started in it.
+    pub fn outcomes(&self) -> &[WindowOutcome] {
+        &self.outcomes
+    }
+
+    /// The server, and then each service. There are none for a log.
+    pub fn nodes(&self) -> &[NodeTimeline] {
+        &self.nodes
     }
 
     /// Pairs of a time in seconds and the share of all calls that succeed within it.
@@ -122,132 +235,56 @@ impl Timeline {
         &self.latency_curve
     }
 
-    pub(super) fn new(span: Nanos, bin: Nanos, calls: f64) -> Self {
-        let bins = (span.0 / bin.0 + 1) as usize;
-        Self {
-            bin,
-            attempts: vec![[0; 4]; bins],
-            started: vec![0; bins],
-            succeeded: vec![0; bins],
-            queue: vec![0; bins],
-            fine_bin: Nanos(span.0.div_ceil(FINE_BINS).max(1)),
-            completed: vec![0; FINE_BINS as usize + 1],
-            last_end: Nanos::ZERO,
-            lines: Vec::new(),
-            stride: (calls / MOST_LINES).ceil().max(1.0) as u32,
-            latency_curve: Vec::new(),
-            latencies: Latencies::default(),
-            calls_ended: 0,
-            calls_succeeded: 0,
-            on_the_wire: vec![true],
-            depths: Vec::new(),
-            depths_known_to: 0,
-        }
+    /// For each step: the greatest of `values` in the window that ends then.
+    pub(crate) fn greatest_in_windows(values: impl Iterator<Item = f64>) -> Vec<f64> {
+        let values: Vec<f64> = values.collect();
+        let window = |last: usize| &values[last.saturating_sub(STEPS_PER_WINDOW - 1)..=last];
+        (0..values.len())
+            .map(|last| window(last).iter().copied().fold(0.0, f64::max))
+            .collect()
     }
 
-    /// Runs a trial again, and watches it up to `span`.
-    pub(super) fn record(trial: Trial, span: Nanos, bin: Nanos) -> Result<Self, Overrun> {
-        let model = trial.model;
-        let mut timeline = Self::new(span, bin, model.workload().calls());
-        timeline.on_the_wire = model
-            .layers
+    /// The index of the window that holds this step.
+    pub(crate) fn window_of(step: usize) -> usize {
+        step / STEPS_PER_WINDOW
+    }
+
+    /// Whether one that was read back has the shape of one that was recorded.
+    pub(super) fn is_sound(&self) -> bool {
+        let is_time = |seconds: f64| (0.0..=2.0 * Nanos::LONGEST.as_secs()).contains(&seconds);
+        let steps = self.outcomes.len() * STEPS_PER_WINDOW;
+        let mut counts =
+            self.attempts
+                .iter()
+                .chain([&self.background, &self.started, &self.succeeded]);
+        let dots = self
+            .lines
             .iter()
-            .map(|layer| layer.section == Section::MAIN && !layer.wraps_next)
-            .collect();
-        timeline.depths = vec![0; model.nodes.len()];
-        Workspace::default().run(trial.observed_by(&mut timeline), &mut Vec::new())?;
-        Ok(timeline.closed())
-    }
-
-    pub(super) fn closed(mut self) -> Self {
-        self.carry_depth(self.queue.len());
-        for index in 1..self.completed.len() {
-            self.completed[index] += self.completed[index - 1];
-        }
-        let succeeded = self.calls_succeeded as f64 / self.calls_ended as f64;
-        let ranks = (0..=200).map(|step| f64::from(step) / 200.0);
-        self.latency_curve = ranks
-            .filter_map(|rank| Some((self.latencies.quantile(rank)?.as_secs(), rank * succeeded)))
-            .collect();
-        self.lines.retain(|line| !line.dots.is_empty());
-        self.lines
-            .iter_mut()
-            .for_each(|line| line.dots.sort_by_key(|(sent, _)| *sent));
-        self
-    }
-
-    /// A queue keeps its depth through the bins in which nothing changes it.
-    fn carry_depth(&mut self, end: usize) {
-        let end = end.min(self.queue.len());
-        let depth = self.depths.iter().copied().max().unwrap_or(0);
-        for bin in self.depths_known_to..end {
-            self.queue[bin] = self.queue[bin].max(depth);
-        }
-        self.depths_known_to = end.saturating_sub(1);
-    }
-
-    fn add_dot(&mut self, number: u32, dot: (Nanos, Outcome)) {
-        let line = (number / self.stride) as usize;
-        if number.is_multiple_of(self.stride) && line < 2 * MOST_LINES as usize {
-            self.lines
-                .resize_with(self.lines.len().max(line + 1), CallTrack::default);
-            let CallTrack { dots, is_thinned } = &mut self.lines[line];
-            let place = |sent: Nanos| (sent.0 / self.fine_bin.0).min(FINE_BINS) / FINE_BINS_PER_DOT;
-            if let Some([.., (kept, _), (latest, _)]) = dots.get(EXACT_DOTS..)
-                && place(*latest) <= place(*kept)
-            {
-                dots.pop();
-                *is_thinned = true;
-            }
-            dots.push(dot);
-        }
-    }
-}
-
-fn count(bins: &mut [u64], index: u64) {
-    if let Some(count) = bins.get_mut(index as usize) {
-        *count += 1;
-    }
-}
-
-impl Observer for Timeline {
-    fn note(&mut self, now: Nanos, note: Note) {
-        match note {
-            Note::Attempt {
-                call,
-                sent,
-                response,
-                ..
-            } if self.on_the_wire[usize::from(call.layer)] => {
-                let outcome = Outcome::of(response);
-                if let Some(counts) = self.attempts.get_mut((sent.0 / self.bin.0) as usize) {
-                    counts[outcome as usize] += 1;
-                }
-                self.add_dot(call.number, (sent, outcome));
-            }
-            Note::Call {
-                call,
-                started,
-                ending,
-                ..
-            } if call.layer == 0 => {
-                count(&mut self.started, started.0 / self.bin.0);
-                self.calls_ended += 1;
-                self.last_end = self.last_end.max(now);
-                if ending == Ending::Succeeded {
-                    self.calls_succeeded += 1;
-                    count(&mut self.succeeded, now.0 / self.bin.0);
-                    count(&mut self.completed, now.0.div_ceil(self.fine_bin.0));
-                    self.latencies.record(now - started);
-                }
-            }
-            Note::Queue { node, depth, .. } => {
-                let end = (now.0 / self.bin.0) as usize + 1;
-                self.carry_depth(end);
-                self.depths[node] = depth;
-                self.carry_depth(end);
-            }
-            _ => {}
-        }
+            .flat_map(|line| &line.dots)
+            .map(|(sent, _)| *sent);
+        let curve = self
+            .latency_curve
+            .iter()
+            .flat_map(|(time, share)| [*time, *share]);
+        let outcomes = self.outcomes.iter().flat_map(|window| {
+            [
+                window.success_rate,
+                window.latency_p50_s,
+                window.latency_p99_s,
+            ]
+        });
+        let lengths = [self.span_s, self.window_s, self.last_end_s];
+        self.span_s > 0.0
+            && self.window_s >= Nanos::MILLISECOND.as_secs()
+            && steps > 0
+            && counts.all(|counts| counts.0.len() == steps * GRAINS_PER_STEP)
+            && self.peaks.len() == steps
+            && self.queue.len() == steps
+            && self.lines.iter().all(|line| !line.dots.is_empty())
+            && dots
+                .chain(curve)
+                .chain(outcomes.flatten())
+                .chain(lengths)
+                .all(is_time)
     }
 }

@@ -34,12 +34,18 @@ pub(crate) enum Driver {
 
 impl Loop {
     pub fn for_trial(trial: &Trial) -> Self {
-        match Self::for_model(trial.model) {
-            // Only the general loop tells an observer of attempts in flight.
-            Self::Short(driver) if driver != Driver::Instant && trial.observer.is_some() => {
-                Self::General
-            }
-            choice => choice,
+        if trial.observer.is_some() {
+            Self::for_observer(trial.model)
+        } else {
+            Self::for_model(trial.model)
+        }
+    }
+
+    /// Only the general loop tells an observer of attempts in flight.
+    fn for_observer(model: &Model) -> Self {
+        match Self::for_model(model) {
+            instant @ Self::Short(Driver::Instant) => instant,
+            _ => Self::General,
         }
     }
 
@@ -78,7 +84,16 @@ impl Loop {
 impl Model {
     /// Roughly the bytes that one trial needs, unless it turns into a storm.
     pub fn footprint(&self) -> u64 {
-        let per_call = match Loop::for_model(self) {
+        self.footprint_in(Loop::for_model(self))
+    }
+
+    /// The same for a trial that is observed.
+    pub fn recording_footprint(&self) -> u64 {
+        self.footprint_in(Loop::for_observer(self))
+    }
+
+    fn footprint_in(&self, chosen: Loop) -> u64 {
+        let per_call = match chosen {
             Loop::Short(Driver::Instant | Driver::ConstantHops(_)) => BYTES_PER_SHORT_CALL,
             Loop::Short(Driver::Events) | Loop::General => {
                 BYTES_PER_GENERAL_CALL * self.layers.len() as u64

@@ -48,7 +48,6 @@ pub(crate) enum Note<'a> {
     /// An attempt has reached a node, whose limits have just judged it.
     Arrival {
         node: usize,
-        group: u16,
         who: Identity,
         /// `None` for an attempt from a log.
         server: Option<&'a mut dyn Gauges>,

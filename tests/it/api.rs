@@ -6,7 +6,7 @@
 use std::sync::{Arc, Mutex};
 
 use retrystorm::{
-    ErrorKind, Goal, Metric, ObservedLog, Outcome, Results, Runner, Scenario, Traced,
+    ErrorKind, Goal, Metric, ObservedLog, Outcome, Results, RowChoice, Runner, Scenario, Traced,
 };
 
 use crate::support::*;
@@ -89,18 +89,20 @@ fn verdicts_and_comparisons_are_data() {
 #[test]
 fn a_recording_holds_the_waves_that_charts_show() {
     let results = every_second().run().unwrap();
-    let recordings = results.recordings(&one_thread()).unwrap();
+    let recordings = results
+        .recordings(&RowChoice::default(), &one_thread())
+        .unwrap();
     let timeline = &recordings.rows[0].recordings[0].timeline;
-    let rejected = timeline.attempts(Outcome::Rejected);
+    let rejected = timeline.attempts(Outcome::Rejected).by_step();
     let waves: Vec<u64> = rejected.filter(|count| *count > 0).collect();
     assert_eq!(waves, [80, 70, 60, 50, 40, 30, 20, 10]);
 
-    let report = results.report(&one_thread()).unwrap();
-    let attempts = report
-        .charts()
-        .iter()
-        .find(|chart| chart.name == "attempts");
-    assert!(attempts.unwrap().svg.contains("20 succeeded, 80 rejected"));
+    // The first wave is 80 rejections, over a window of 200 ms.
+    assert_eq!(timeline.window_seconds(), 0.2);
+    assert_eq!(
+        timeline.rates(timeline.attempts(Outcome::Rejected))[0],
+        400.0
+    );
 }
 
 #[test]
@@ -108,7 +110,10 @@ fn a_failed_recording_is_an_error_and_not_a_missing_chart() {
     let results = every_second().run().unwrap();
     let runner = one_thread();
     runner.canceller().cancel();
-    let error = results.recordings(&runner).err().unwrap();
+    let error = results
+        .recordings(&RowChoice::default(), &runner)
+        .err()
+        .unwrap();
     assert_eq!(error.kind(), ErrorKind::Cancelled);
 }
 

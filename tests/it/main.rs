@@ -27,6 +27,7 @@ mod servers;
 mod slos;
 mod studies;
 mod support;
+mod time_charts;
 mod tuning;
 mod verdicts;
 mod wording;

@@ -1,169 +1,233 @@
 //! Attempts over time, stacked by outcome, a panel for each policy.
 
-use super::area::Area;
-use super::canvas::{Canvas, LegendKey};
+use plotters::prelude::*;
+
+use super::canvas::Canvas;
 use super::chart::Chart;
-use super::panel::{Axis, Panel};
-use super::series::{ChartData, Series};
+use super::colours::{BACKGROUND, MUTED};
+use super::legend::{Entry, Sign};
+use super::panel::Panel;
+use super::scales::{Scale, scales};
+use super::series::{
+    ChartData, NamedTimeline, Series, name_disturbances, over_time, shade_disturbances,
+};
+use super::style::Style;
 use crate::study::{Outcome, Timeline};
 use crate::trial::MetricUnit;
+use crate::units::Nanos;
 
-/// Panels share a scale unless most of them would fill less of it than this.
-const FLATTEST: f64 = 0.07;
+/// An opening wave this many times all that follows is cut off.
+const TOWERING: f64 = 3.0;
+const PEAK_OPACITY: f64 = 0.2;
 
-/// What sets the height of one panel or several, in attempts per second.
-#[derive(Clone, Copy)]
-struct Heights {
-    first_bar: f64,
-    later_bars: f64,
-    limit: Option<f64>,
+/// One kind of attempt, on top of those before it.
+struct Layer {
+    name: &'static str,
+    colour: RGBColor,
+    /// For each step, in attempts per second.
+    top: Vec<f64>,
 }
 
-impl Heights {
+/// What one panel shows.
+struct Stack {
+    /// From the bottom up.
+    layers: Vec<Layer>,
+    /// For each step, the busiest second of its window. Empty where windows are no longer than that.
+    peaks: Vec<f64>,
+    capacity: Option<f64>,
+    tallest: f64,
+    /// The same, from when the first window is over.
+    tallest_later: f64,
+}
+
+impl Stack {
     fn of(series: &Series, timeline: &Timeline) -> Self {
-        let rate = |counts: &[u64; 4]| counts.iter().sum::<u64>() as f64 / timeline.bin.as_secs();
-        Self {
-            first_bar: rate(&timeline.attempts[0]),
-            later_bars: timeline.attempts[1..].iter().map(rate).fold(0.0, f64::max),
-            limit: series.recorded.sustained_rate,
-        }
-    }
-
-    fn tallest(&self) -> f64 {
-        self.first_bar.max(self.later_bars)
-    }
-}
-
-/// The top of a scale for `panels`. An opening wave that would flatten all that follows is cut off.
-fn top(panels: &[Heights]) -> f64 {
-    let tallest = panels.iter().map(Heights::tallest).fold(0.0, f64::max);
-    let later = panels
-        .iter()
-        .map(|panel| panel.later_bars)
-        .fold(0.0, f64::max);
-    let bars = if later > 0.0 && tallest > 3.0 * later {
-        1.3 * later
-    } else {
-        tallest
-    };
-    let limits = panels
-        .iter()
-        .filter_map(|panel| panel.limit)
-        .filter(|limit| *limit < 3.0 * tallest);
-    limits.fold(bars, f64::max) * 1.05
-}
-
-pub fn draw(data: &ChartData) -> Option<Chart> {
-    let recorded = data.recorded();
-    let bin = recorded.first()?.1.timeline.bin;
-    let heights: Vec<_> = recorded
-        .iter()
-        .map(|(series, recording)| Heights::of(series, recording.timeline))
-        .collect();
-    let shared = top(&heights);
-    let flat = heights
-        .iter()
-        .filter(|panel| panel.tallest() < FLATTEST * shared)
-        .count();
-    let is_shared = 2 * flat <= heights.len();
-    let top_of = |panel: &Heights| if is_shared { shared } else { top(&[*panel]) };
-    let limit_of = |panel: &Heights| panel.limit.filter(|limit| *limit <= top_of(panel));
-    let cut = heights
-        .iter()
-        .filter(|panel| panel.first_bar > top_of(panel))
-        .map(|panel| panel.first_bar);
-    let cut_note = cut.reduce(f64::max).map_or(String::new(), |tallest| {
-        format!(
-            " First bars of up to {}/s are cut off.",
-            MetricUnit::Count.show(tallest)
-        )
-    });
-    let scales = if is_shared {
-        ""
-    } else {
-        " Each panel has its own scale."
-    };
-    let mut canvas = Canvas::new(
-        "attempts",
-        "Attempts over time",
-        &format!(
-            "One trial each, since averaging erases the waves. Each bar covers {bin}.{scales}{cut_note}"
-        ),
-    );
-    let has_limit = heights.iter().any(|panel| limit_of(panel).is_some());
-    let mut legend = data.outcomes();
-    if has_limit {
-        legend.push((LegendKey::Dashes, "what the server sustains"));
-    }
-    canvas.legend(legend);
-    let x = Axis::time(data.span);
-    let across = if recorded.len() > 6 { 2 } else { 1 };
-    let height = if recorded.len() == 1 { 300.0 } else { 150.0 };
-    let areas = canvas.take_grid(recorded.len(), across, height);
-    let last_row = (recorded.len() - 1) / across;
-    for (index, (series, recording)) in recorded.iter().enumerate() {
-        let mut area = areas[index];
-        let mut x = x.clone();
-        // Only the last row has a label under its time axis.
-        if index / across == last_row {
-            area.bottom += 20.0;
-        } else {
-            x = x.bare();
-        }
-        let y = Axis::new("attempts/s", MetricUnit::Count, top_of(&heights[index]));
-        canvas.group(series.policy, "", |canvas| {
-            let panel = series.panel(canvas, recording, area, [&x, &y]);
-            for (number, counts) in (0..).zip(&recording.timeline.attempts) {
-                if counts.iter().any(|count| *count > 0) {
-                    let edges = [number, number + 1].map(|edge| bin.times(edge).as_secs());
-                    bar(canvas, &panel, series, edges, counts);
-                }
-            }
-            if let Some(limit) = limit_of(&heights[index]) {
-                panel.level(canvas, limit);
-            }
+        let own = Outcome::ALL.map(|outcome| {
+            (
+                outcome.name(),
+                series.colour_of(outcome),
+                timeline.attempts(outcome),
+            )
         });
+        let background = ("background", BACKGROUND, timeline.background_attempts());
+        let mut layers = Vec::new();
+        let mut top = vec![0.0; timeline.peaks().len()];
+        for (name, colour, counts) in own.into_iter().chain([background]) {
+            if counts.total() > 0 {
+                for (height, rate) in top.iter_mut().zip(timeline.rates(counts)) {
+                    *height += rate;
+                }
+                layers.push(Layer {
+                    name,
+                    colour,
+                    top: top.clone(),
+                });
+            }
+        }
+        let peaks = busiest_seconds(timeline);
+        let tallest_from = |step: usize| {
+            let heights = top.iter().skip(step).chain(peaks.iter().skip(step));
+            heights.copied().fold(0.0, f64::max)
+        };
+        let tallest = tallest_from(0);
+        Self {
+            layers,
+            capacity: series
+                .recorded
+                .sustained_rate
+                .filter(|rate| *rate < 5.0 * tallest),
+            tallest,
+            tallest_later: tallest_from(
+                (timeline.window_seconds() / timeline.step_seconds()).round() as usize + 1,
+            ),
+            peaks,
+        }
     }
-    canvas.take(20.0);
+
+    /// The values that its scale must hold, if nothing is drawn above `ceiling`.
+    fn heights(&self, ceiling: f64) -> Vec<f64> {
+        let tops = self
+            .layers
+            .iter()
+            .flat_map(|layer| &layer.top)
+            .chain(&self.peaks);
+        tops.map(|height| height.min(ceiling))
+            .chain(self.capacity)
+            .collect()
+    }
+}
+
+pub fn busiest_seconds(timeline: &Timeline) -> Vec<f64> {
+    if timeline.window_seconds() <= 1.0 {
+        return Vec::new();
+    }
+    Timeline::greatest_in_windows(timeline.peaks().iter().copied().map(f64::from))
+}
+
+pub fn peak_entry() -> Entry {
+    Entry::new(Sign::Block(MUTED.mix(PEAK_OPACITY)), "busiest second")
+}
+
+pub fn draw_peaks(canvas: &mut Canvas, panel: &Panel, timeline: &Timeline, peaks: &[f64]) {
+    panel.fill(
+        canvas,
+        "busiest second",
+        &over_time(timeline, peaks),
+        MUTED.mix(PEAK_OPACITY),
+        false,
+    );
+}
+
+pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
+    let recorded = data.recorded();
+    let stacks: Vec<_> = recorded
+        .iter()
+        .map(|(series, recording)| Stack::of(series, recording.timeline))
+        .collect();
+    let tallest = stacks.iter().map(|stack| stack.tallest).reduce(f64::max)?;
+    let later = stacks
+        .iter()
+        .map(|stack| stack.tallest_later)
+        .fold(0.0, f64::max);
+    let is_cut = later > 0.0 && tallest > TOWERING * later && !style.log_axis;
+    let ceiling = if is_cut { 1.25 * later } else { f64::INFINITY };
+    let heights: Vec<_> = stacks.iter().map(|stack| stack.heights(ceiling)).collect();
+    let scales = scales("attempts/s", &heights);
+
+    let window = Nanos::from_secs_f64(data.window());
+    let subtitle = format!(
+        "One trial each, since averaging erases the waves. Rates are over the last {window}."
+    );
+    let mut canvas = data.canvas(style, "attempts", "Attempts over time", &subtitle);
+    canvas.legend(legend(data, &stacks));
+    let across = if recorded.len() > 6 {
+        style.across(2)
+    } else {
+        1
+    };
+    let has_room_for_notes = across == 1 && !style.is_narrow();
+    let height = match recorded.len() {
+        1 => 320.0,
+        _ if has_room_for_notes => 175.0,
+        _ => 205.0,
+    };
+    let policies: Vec<_> = recorded.iter().map(|(series, _)| series.policy).collect();
+    canvas.cells(&policies, across, height, |canvas, index, area| {
+        let (series, recording) = recorded[index];
+        let timeline = recording.timeline;
+        let stack = &stacks[index];
+        let area = series.heading(canvas, area, &note(data, recording, stack, &scales[index]));
+        let panel = Panel::new(
+            canvas,
+            area,
+            &data.time_axis_of(timeline),
+            &scales[index].axis,
+        );
+        shade_disturbances(canvas, &panel, &[series]);
+        draw_peaks(canvas, &panel, timeline, &stack.peaks);
+        for layer in stack.layers.iter().rev() {
+            panel.fill(
+                canvas,
+                layer.name,
+                &over_time(timeline, &layer.top),
+                layer.colour.into(),
+                true,
+            );
+        }
+        if let Some(capacity) = stack.capacity {
+            panel.level(canvas, capacity);
+        }
+        name_disturbances(canvas, &panel, &[series]);
+    });
     Some(canvas.finish(&data.context.footer()))
 }
 
-fn bar(
-    canvas: &mut Canvas,
-    panel: &Panel,
-    series: &Series,
-    [from, to]: [f64; 2],
-    counts: &[u64; 4],
-) {
-    let parts = || {
-        Outcome::ALL
-            .into_iter()
-            .zip(counts)
-            .filter(|(_, count)| **count > 0)
-    };
-    let tip: Vec<_> = parts()
-        .map(|(outcome, count)| format!("{count} {}", outcome.name()))
-        .collect();
-    canvas.group(
-        None,
-        &format!("from {from} s: {}", tip.join(", ")),
-        |canvas| {
-            let mut base = 0.0;
-            for (outcome, count) in parts() {
-                let height = *count as f64 / (to - from);
-                let (left, top) = panel.at(from, base + height);
-                let (right, bottom) = panel.at(to, base);
-                canvas.block(
-                    Area {
-                        left,
-                        top,
-                        right: (right - 0.5).max(left),
-                        bottom,
-                    },
-                    series.colour_of(outcome),
-                );
-                base += height;
-            }
-        },
-    );
+fn legend(data: &ChartData, stacks: &[Stack]) -> Vec<Entry> {
+    let mut legend = data.outcomes();
+    if stacks
+        .iter()
+        .flat_map(|stack| &stack.layers)
+        .any(|layer| layer.colour == BACKGROUND)
+    {
+        legend.push(Entry::new(
+            Sign::Block(BACKGROUND.into()),
+            "background traffic",
+        ));
+    }
+    if stacks.iter().any(|stack| !stack.peaks.is_empty()) {
+        legend.push(peak_entry());
+    }
+    if stacks.iter().any(|stack| stack.capacity.is_some()) {
+        legend.push(Entry::dashes("capacity"));
+    }
+    legend.extend(data.disturbance_entry());
+    legend
+}
+
+fn note(data: &ChartData, recording: &NamedTimeline, stack: &Stack, scale: &Scale) -> String {
+    let timeline = recording.timeline;
+    let mut note = recording.name.clone();
+    if stack.tallest > scale.axis.high() {
+        note += &format!(
+            "; first wave of {}/s cut off",
+            MetricUnit::Count.show(stack.tallest)
+        );
+    } else if let Some(peak) = timeline
+        .peaks()
+        .iter()
+        .max()
+        .filter(|_| !stack.peaks.is_empty())
+    {
+        note += &format!("; peak {peak}/s");
+    }
+    if scale.is_own {
+        note += "; own scale";
+    }
+    if timeline.window_seconds() != data.window() {
+        note += &format!(
+            "; over the last {}",
+            Nanos::from_secs_f64(timeline.window_seconds())
+        );
+    }
+    note
 }

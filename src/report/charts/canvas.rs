@@ -1,4 +1,6 @@
 //! A figure that is laid out from the top down, and drawn with plotters.
+//!
+//! For the HTML report, groups also carry `data-` attributes. `page_assets/redraw.js` says what they mean.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -10,29 +12,25 @@ use plotters::style::text_anchor::{Pos, VPos};
 
 use super::area::{Area, Coord};
 use super::chart::Chart;
-use super::colours::{INK, MUTED};
+use super::colours::{MUTED, PAPER};
 use super::font::{FAMILY, Font};
+use super::style::{Style, Title};
 use super::svg::{SvgBackend, escaped};
 
-pub const WIDTH: f64 = 900.0;
-pub const MARGIN: f64 = 20.0;
 /// plotters rounds to whole pixels, so everything is drawn this much larger and scaled down.
 const FINE: f64 = 8.0;
-/// A legend's sign for one thing.
-#[derive(Clone, Copy)]
-pub enum LegendKey {
-    Block(RGBAColor),
-    Line(RGBColor),
-    Dashes,
-}
+const MOST_TITLE_LINES: usize = 3;
 
-pub struct Canvas {
+pub struct Canvas<'a> {
+    pub style: &'a Style,
     name: &'static str,
     title: String,
     backend: Rc<RefCell<SvgBackend>>,
     drawing_area: DrawingArea<SvgBackend, Shift>,
     /// Where the next thing goes.
     cursor: f64,
+    plots_height: f64,
+    panels: usize,
     curves: Vec<Vec<Coord>>,
 }
 
@@ -40,108 +38,138 @@ fn fine((x, y): Coord) -> (i32, i32) {
     ((x * FINE).round() as i32, (y * FINE).round() as i32)
 }
 
-impl Canvas {
-    pub fn new(name: &'static str, title: &str, subtitle: &str) -> Self {
-        let backend = Rc::new(RefCell::new(SvgBackend::default()));
+impl<'a> Canvas<'a> {
+    pub fn new(style: &'a Style, name: &'static str, title: &str, subtitle: &str) -> Self {
+        let title = match &style.title {
+            Title::Usual => title.to_owned(),
+            Title::Instead(own) => own.clone(),
+            Title::Before(own) => format!("{own}: {title}"),
+        };
+        let backend = Rc::new(RefCell::new(SvgBackend {
+            elements: String::new(),
+            theme: style.theme,
+        }));
         let mut canvas = Self {
+            style,
             name,
-            title: title.to_owned(),
+            title: title.clone(),
             drawing_area: DrawingArea::from(&backend),
             backend,
             cursor: 14.0,
+            plots_height: 0.0,
+            panels: 0,
             curves: Vec::new(),
         };
-        canvas.line_of_text(
-            title,
+        let heading = Font {
+            size: 17.0,
+            ..Font::STRONG
+        };
+        let longest_title = (MOST_TITLE_LINES as f64 - 0.5) * canvas.room();
+        canvas.paragraph(&heading.fit(&title, longest_title), heading);
+        canvas.paragraph(
+            subtitle,
             Font {
-                size: 16.0,
-                ..Font::STRONG
+                colour: MUTED,
+                ..Font::LABEL
             },
-            24.0,
         );
-        for line in textwrap::wrap(subtitle, 130) {
-            canvas.line_of_text(
-                &line,
-                Font {
-                    colour: MUTED,
-                    ..Font::LABEL
-                },
-                18.0,
-            );
-        }
         canvas.cursor += 6.0;
         canvas
     }
 
-    fn line_of_text(&mut self, text: &str, style: Font, height: f64) {
-        let area = self.take(height);
-        self.text(
-            &style.fit(text, area.width()),
-            (area.left, area.top + height / 2.0),
-            style,
-        );
+    fn margin(&self) -> f64 {
+        if self.style.is_narrow() { 6.0 } else { 20.0 }
+    }
+
+    /// The width between the margins.
+    pub fn room(&self) -> f64 {
+        self.style.width - 2.0 * self.margin()
+    }
+
+    pub fn paragraph(&mut self, text: &str, font: Font) {
+        let height = (font.size * 1.42).round();
+        for line in font.wrap(text, self.room()) {
+            let area = self.take(height);
+            self.text(&line, (area.left, area.top + height / 2.0), font);
+        }
     }
 
     /// The next strip of the figure.
     pub fn take(&mut self, height: f64) -> Area {
         self.cursor += height;
         Area {
-            left: MARGIN,
+            left: self.margin(),
             top: self.cursor - height,
-            right: WIDTH - MARGIN,
+            right: self.style.width - self.margin(),
             bottom: self.cursor,
         }
     }
 
-    /// Room for `count` panels, `across` to a row.
+    /// The same for a plot, whose height follows that of the whole chart.
+    pub fn take_plot(&mut self, height: f64) -> Area {
+        let stretched = height * self.style.stretch;
+        self.plots_height += stretched;
+        self.take(stretched)
+    }
+
+    /// Room for `count` plots, `across` to a row.
     pub fn take_grid(&mut self, count: usize, across: usize, height: f64) -> Vec<Area> {
         (0..count.div_ceil(across))
-            .flat_map(|_| self.take(height).columns(across))
+            .flat_map(|_| self.take_plot(height).columns(across))
             .take(count)
             .collect()
     }
 
-    pub fn legend<S: AsRef<str>>(&mut self, items: impl IntoIterator<Item = (LegendKey, S)>) {
-        let mut row = self.take(20.0);
-        let mut x = MARGIN;
-        for (key, label) in items {
-            let label = Font::LABEL.fit(label.as_ref(), 390.0);
-            let width = 24.0 + Font::LABEL.width(&label);
-            if x + width > row.right {
-                row = self.take(20.0);
-                x = MARGIN;
+    /// A grid with a cell for each of these `policies`. The HTML report closes the gap when one is hidden.
+    pub fn cells(
+        &mut self,
+        policies: &[Option<usize>],
+        across: usize,
+        height: f64,
+        mut draw: impl FnMut(&mut Self, usize, Area),
+    ) {
+        let areas = self.take_grid(policies.len(), across, height);
+        let layout = serde_json::json!({
+            "across": across,
+            "width": (self.room() + Area::GAP) / across as f64,
+            "height": height * self.style.stretch,
+        });
+        self.annotated(&[("data-cells", layout.to_string())], |canvas| {
+            for (index, (policy, area)) in policies.iter().zip(areas).enumerate() {
+                canvas.group(*policy, "", |canvas| draw(canvas, index, area));
             }
-            let y = row.top + 10.0;
-            match key {
-                LegendKey::Block(colour) => self.block(
-                    Area {
-                        left: x + 5.0,
-                        top: y - 6.0,
-                        right: x + 18.0,
-                        bottom: y + 6.0,
-                    },
-                    colour,
-                ),
-                LegendKey::Line(colour) => self.line(&[(x, y), (x + 18.0, y)], colour, 2.5),
-                LegendKey::Dashes => self.dashes(&[(x, y), (x + 18.0, y)], INK),
-            }
-            self.text(&label, (x + 24.0, y), Font::LABEL);
-            x += width + 18.0;
-        }
-        self.cursor += 6.0;
+        });
     }
 
-    /// What `draw` adds is switched with `policy` in the HTML report, and shows `tip` on hover.
+    /// What `draw` adds is hidden with `policy` in the HTML report, and shows `tip` on hover.
     pub fn group(&mut self, policy: Option<usize>, tip: &str, draw: impl FnOnce(&mut Self)) {
-        self.backend.borrow_mut().open_group(policy, tip);
+        let owner = policy.map(|policy| ("data-policy", policy.to_string()));
+        self.backend.borrow_mut().open_group(owner.as_slice(), tip);
         draw(self);
         self.backend.borrow_mut().close_group();
+    }
+
+    /// In the HTML report, what `draw` adds is in a group with these `attributes`.
+    pub fn annotated(&mut self, attributes: &[(&str, String)], draw: impl FnOnce(&mut Self)) {
+        if self.style.is_interactive {
+            self.backend.borrow_mut().open_group(attributes, "");
+        }
+        draw(self);
+        if self.style.is_interactive {
+            self.backend.borrow_mut().close_group();
+        }
+    }
+
+    /// A number that no other panel of this figure has.
+    pub fn next_panel(&mut self) -> usize {
+        self.panels += 1;
+        self.panels
     }
 
     fn draw<E>(&mut self, element: &E)
     where
         E: Drawable<SvgBackend>,
-        for<'a> &'a E: PointCollection<'a, (i32, i32)>,
+        for<'e> &'e E: PointCollection<'e, (i32, i32)>,
     {
         self.drawing_area
             .draw(element)
@@ -201,9 +229,10 @@ impl Canvas {
         width: f64,
         [dash, gap]: [f64; 2],
     ) {
+        let pattern = format!("{} {}", dash * FINE, gap * FINE);
         self.backend
             .borrow_mut()
-            .open_dashed_group(dash * FINE, gap * FINE);
+            .open_group(&[("stroke-dasharray", pattern)], "");
         self.line(coords, colour, width);
         self.backend.borrow_mut().close_group();
     }
@@ -225,26 +254,24 @@ impl Canvas {
 
     pub fn finish(mut self, footer: &str) -> Chart {
         self.cursor += 4.0;
-        self.line_of_text(
-            footer,
-            Font {
-                size: 10.0,
-                ..Font::SMALL
-            },
-            18.0,
-        );
-        let height = (self.cursor + 8.0).ceil();
-        let (fine_width, fine_height) = fine((WIDTH, height));
+        let longest_footer = 2.5 * self.room();
+        self.paragraph(&Font::SMALL.fit(footer, longest_footer), Font::SMALL);
+        let width = self.style.width;
+        let height = (self.cursor + 8.0).round();
+        let (fine_width, fine_height) = fine((width, height));
         let svg = format!(
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{WIDTH}\" height=\"{height}\" viewBox=\"0 0 {fine_width} {fine_height}\" \
-             role=\"img\" aria-label=\"{}\" stroke-linejoin=\"round\">\n<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n{}</svg>\n",
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {fine_width} {fine_height}\" \
+             role=\"img\" aria-label=\"{}\" stroke-linejoin=\"round\">\n<rect width=\"100%\" height=\"100%\" fill=\"{}\"/>\n{}</svg>\n",
             escaped(&self.title),
+            self.style.theme.hex(PAPER),
             self.backend.borrow().elements
         );
         Chart {
             name: self.name,
             title: self.title,
             svg,
+            height: self.cursor + 8.0,
+            plots_height: self.plots_height,
         }
     }
 }

@@ -16,6 +16,10 @@ pub struct Chart {
     pub title: String,
     /// A whole SVG document.
     pub svg: String,
+    /// In pixels.
+    pub(super) height: f64,
+    /// The part of that height which is plots, and can be stretched.
+    pub(super) plots_height: f64,
 }
 
 impl Chart {

@@ -1,10 +1,19 @@
-//! The colours of charts.
+//! The colours of charts. They are all given for the light theme, and a table turns them dark.
 
-use plotters::style::RGBColor;
+use plotters::style::{RGBAColor, RGBColor};
 
-pub const INK: RGBColor = RGBColor(0x1f, 0x29, 0x33);
-pub const MUTED: RGBColor = RGBColor(0x59, 0x63, 0x6e);
-pub const RULE: RGBColor = RGBColor(0xe4, 0xe7, 0xeb);
+pub const PAPER: RGBColor = rgb(0xffffff);
+pub const INK: RGBColor = rgb(0x1f2933);
+pub const MUTED: RGBColor = rgb(0x59636e);
+pub const RULE: RGBColor = rgb(0xe4e7eb);
+/// Failures are grey, so that colour always means a policy.
+pub const REJECTED: RGBColor = rgb(0xa9b1bb);
+pub const FAILED: RGBColor = rgb(0x525c67);
+pub const UNANSWERED: RGBColor = rgb(0xd2c8ba);
+pub const BACKGROUND: RGBColor = rgb(0xb7a6d9);
+pub const OFFERED: RGBColor = rgb(0x9aa3ad);
+pub const DISTURBANCE: RGBAColor = RGBAColor(0xf0, 0xc4, 0x42, 0.25);
+pub const SAFE: RGBAColor = RGBAColor(0x00, 0x9e, 0x73, 0.12);
 
 /// Okabe and Ito's colour-blind safe palette, then colours from Paul Tol's.
 const PALETTE: [u32; 12] = [
@@ -12,14 +21,62 @@ const PALETTE: [u32; 12] = [
     0x44aa99, 0xaa4499, 0x663300,
 ];
 
-/// The colour of the policy at this place in `compare`. What was observed is drawn in ink.
-pub fn colour(policy: Option<usize>) -> RGBColor {
-    policy.map_or(INK, |policy| {
-        let [_, red, green, blue] = PALETTE[policy % PALETTE.len()].to_be_bytes();
-        RGBColor(red, green, blue)
-    })
+/// Each colour that changes in the dark theme, and what it becomes.
+const DARK: [(RGBColor, RGBColor); 11] = [
+    (PAPER, rgb(0x15191e)),
+    (INK, rgb(0xe6eaee)),
+    (MUTED, rgb(0xa4aeb9)),
+    (RULE, rgb(0x2e353d)),
+    (REJECTED, rgb(0x66707c)),
+    (FAILED, rgb(0xb4bdc8)),
+    (UNANSWERED, rgb(0x7d7160)),
+    (rgb(PALETTE[0]), rgb(0x2f8fe0)),
+    (rgb(PALETTE[6]), rgb(0x8b7bf0)),
+    (rgb(PALETTE[8]), rgb(0xd9557f)),
+    (rgb(PALETTE[11]), rgb(0xb07a45)),
+];
+
+/// The colours of a chart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Theme {
+    /// Dark on white.
+    #[default]
+    Light,
+    /// Light on near black.
+    Dark,
 }
 
-pub fn hex(policy: usize) -> String {
-    format!("#{:06x}", PALETTE[policy % PALETTE.len()])
+impl Theme {
+    /// Such as `#1F2933`.
+    pub(in crate::report) fn hex(self, colour: RGBColor) -> String {
+        let changed = DARK
+            .iter()
+            .find(|(light, _)| self == Self::Dark && *light == colour);
+        let RGBColor(red, green, blue) = changed.map_or(colour, |(_, dark)| *dark);
+        format!("#{red:02X}{green:02X}{blue:02X}")
+    }
+}
+
+pub const fn rgb(hex: u32) -> RGBColor {
+    let [_, red, green, blue] = hex.to_be_bytes();
+    RGBColor(red, green, blue)
+}
+
+/// The colour of the policy at this place in `compare`. What was observed is drawn in ink.
+pub fn colour(policy: Option<usize>) -> RGBColor {
+    policy.map_or(INK, |policy| rgb(PALETTE[policy % PALETTE.len()]))
+}
+
+/// CSS that turns the light charts of a page dark.
+pub fn darkening_rules() -> String {
+    let mut rules = String::new();
+    for (colour, _) in DARK {
+        let light = Theme::Light.hex(colour);
+        let dark = Theme::Dark.hex(colour);
+        for property in ["fill", "stroke"] {
+            rules += &format!("[{property}=\"{light}\"]{{{property}:{dark}}}");
+        }
+    }
+    rules
 }

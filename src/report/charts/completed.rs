@@ -1,80 +1,54 @@
 //! Calls completed over time, against the best that the limits allow.
 
-use super::canvas::{Canvas, LegendKey};
+use super::area::Coord;
+use super::axis::Axis;
 use super::chart::Chart;
 use super::colours::INK;
-use super::panel::{Axis, Panel};
-use super::series::ChartData;
+use super::legend::Entry;
+use super::panel::Panel;
+use super::series::{ChartData, name_disturbances, shade_disturbances};
+use super::style::Style;
 use crate::scenario::Floor;
+use crate::study::Timeline;
 use crate::trial::{Metric, MetricUnit};
 
 const IDEAL_STEPS: u32 = 300;
 
-pub fn draw(data: &ChartData) -> Option<Chart> {
+pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     let context = data.context;
     let recorded = data.recorded();
-    if !data.have_own_colours() || context.judges_collapse() || !context.happens(Metric::Succeeded)
-    {
+    if !data.has_one_point() || context.judges_collapse() || !context.happens(Metric::Succeeded) {
         return None;
     }
     let started = recorded
         .iter()
-        .map(|(_, recording)| recording.timeline.started.iter().sum::<u64>())
+        .map(|(_, recording)| recording.timeline.calls_started().total())
         .max()? as f64;
-    let calls = if context.is_open_loop() || context.is_live() {
+    let calls = if context.is_open_loop() {
         started
     } else {
-        context.model().workload().calls().max(started)
+        recorded[0].0.row.mean(Metric::Calls).max(started)
     };
-    let ideal: Vec<_> = match Floor::of(context.model()).filter(|_| !context.is_live()) {
-        Some(_) => {
-            let done = (0..=IDEAL_STEPS)
-                .map(|step| (calls * f64::from(step) / f64::from(IDEAL_STEPS)).ceil());
-            let soonest = |done: f64| Floor::bounds(context.model(), done)[0].seconds;
-            done.map(|done| (soonest(done), done))
-                .filter(|(time, _)| *time <= data.span)
-                .collect()
-        }
-        None => Vec::new(),
-    };
-    let mut canvas = Canvas::new(
-        "completed",
-        "Calls completed over time",
-        "Successes so far, in one typical trial of each policy.",
-    );
-    let keys = recorded.iter().map(|(series, _)| {
-        (
-            LegendKey::Line(series.colour()),
+    let ideal = ideal(data, calls);
+    let subtitle = "Successes so far, in one typical trial of each policy.";
+    let mut canvas = data.canvas(style, "completed", "Calls completed over time", subtitle);
+    let entries = recorded.iter().map(|(series, _)| {
+        Entry::of_policy(
+            series.policy,
+            series.colour(),
             format!("{}{}", series.label, series.losses()),
         )
     });
-    let marks = (!ideal.is_empty())
-        .then_some((LegendKey::Dashes, "ideal"))
-        .into_iter()
-        .chain(data.disturbance_key());
-    canvas.legend(keys.chain(marks.map(|(key, name)| (key, name.to_owned()))));
-    let area = canvas.take(380.0);
-    let panel = Panel::new(
-        &mut canvas,
-        area,
-        &Axis::time(data.span),
-        &Axis::new("calls succeeded", MetricUnit::Count, calls * 1.03),
-    );
-    recorded[0].0.shade_disturbances(&mut canvas, &panel);
+    let ideal_entry = (!ideal.is_empty()).then(|| Entry::dashes("ideal"));
+    canvas.legend(entries.chain(ideal_entry).chain(data.disturbance_entry()));
+    let area = canvas.take_plot(380.0);
+    let y = Axis::of_values("calls succeeded", MetricUnit::Count, [1.0, calls]);
+    let panel = Panel::new(&mut canvas, area, &data.shared_time_axis(), &y);
+    shade_disturbances(&mut canvas, &panel, &[recorded[0].0]);
+    name_disturbances(&mut canvas, &panel, &[recorded[0].0]);
     for (series, recording) in &recorded {
-        let timeline = &recording.timeline;
-        let mut steps = vec![(0.0, 0.0)];
-        for (index, done) in (0..).zip(&timeline.completed) {
-            let time = timeline.fine_bin.times(index).as_secs();
-            let before = steps[steps.len() - 1].1;
-            if *done as f64 > before {
-                steps.extend([(time, before), (time, *done as f64)]);
-            }
-        }
-        // A policy that is stuck, or slow to give up, runs on flat.
-        let (last_success, done) = steps[steps.len() - 1];
-        let end = last_success.max(timeline.last_end.as_secs());
-        steps.push((end, done));
+        let steps = successes_so_far(recording.timeline);
+        let (end, done) = steps[steps.len() - 1];
         let tip = format!(
             "{}, {}: {done} calls by {}",
             series.label,
@@ -82,10 +56,44 @@ pub fn draw(data: &ChartData) -> Option<Chart> {
             MetricUnit::Seconds.show(end)
         );
         canvas.group(series.policy, &tip, |canvas| {
-            canvas.curve(panel.path(steps), series.colour());
-            canvas.dot(panel.at(end, done), 3.5, series.colour());
+            panel.curve(canvas, &series.label, &steps, series.colour());
+            panel.dots(canvas, &[(end, done)], 3.5, series.colour());
         });
     }
-    canvas.dashes(&panel.path(ideal), INK);
+    if !ideal.is_empty() {
+        panel.dashed_curve(&mut canvas, "ideal", &ideal, INK);
+    }
     Some(canvas.finish(&context.footer()))
+}
+
+/// The floor for each number of calls. Only the first point's is known.
+fn ideal(data: &ChartData, calls: f64) -> Vec<Coord> {
+    let context = data.context;
+    let is_first_point = data.all[0].row.point == context.results.rows[0].point;
+    if context.setup.floor.is_none() || context.is_live() || !is_first_point {
+        return Vec::new();
+    }
+    let counts =
+        (0..=IDEAL_STEPS).map(|step| (calls * f64::from(step) / f64::from(IDEAL_STEPS)).ceil());
+    let points = counts.map(|done| (Floor::bounds(context.model(), done)[0].seconds, done));
+    points.filter(|(time, _)| *time <= data.span).collect()
+}
+
+fn successes_so_far(timeline: &Timeline) -> Vec<Coord> {
+    let mut steps = vec![(0.0, 0.0)];
+    let mut done = 0.0;
+    for (index, count) in timeline
+        .calls_succeeded()
+        .by_step()
+        .enumerate()
+        .filter(|(_, count)| *count > 0)
+    {
+        let time = index as f64 * timeline.step_seconds();
+        steps.push((time, done));
+        done += count as f64;
+        steps.push((time, done));
+    }
+    // A policy that is stuck, or slow to give up, runs on flat.
+    steps.push((timeline.last_end_s, done));
+    steps
 }

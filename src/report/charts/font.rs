@@ -37,14 +37,15 @@ pub struct Font {
 
 impl Font {
     pub const LABEL: Self = Self {
-        size: 12.0,
+        size: 13.0,
         colour: INK,
         anchor: HPos::Left,
         is_bold: false,
         is_rotated: false,
     };
+    /// Nothing is smaller: a page prints this at just over 7 points.
     pub const SMALL: Self = Self {
-        size: 11.0,
+        size: 12.0,
         colour: MUTED,
         ..Self::LABEL
     };
@@ -85,6 +86,20 @@ impl Font {
             previous = Some(glyph);
         }
         width
+    }
+
+    /// `text` in lines that fit `room`, broken between words.
+    pub fn wrap(self, text: &str, room: f64) -> Vec<String> {
+        let mut lines: Vec<String> = Vec::new();
+        for word in plain(text).split_whitespace() {
+            match lines.last_mut() {
+                Some(line) if self.width(&format!("{line} {word}")) <= room => {
+                    *line += &format!(" {word}")
+                }
+                _ => lines.push(self.fit(word, room)),
+            }
+        }
+        lines
     }
 
     /// `text`, with its middle left out if it is wider than `room`. Long names tend to differ at

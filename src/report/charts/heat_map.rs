@@ -2,22 +2,29 @@
 
 use indexmap::IndexSet;
 use plotters::prelude::*;
+use serde_json::Value;
 
 use super::area::Area;
-use super::canvas::{Canvas, LegendKey};
+use super::axis::Axis;
+use super::canvas::Canvas;
 use super::chart::Chart;
-use super::colours::INK;
+use super::colours::{colour, rgb};
 use super::font::Font;
-use super::panel::{Axis, Panel};
+use super::legend::{Entry, Sign};
+use super::panel::{Heading, Panel};
+use super::plotted::Plotted;
 use super::series::ChartData;
-use super::sweep::metrics;
-use crate::report::figures::{place, short_key};
-use crate::study::Row;
+use super::style::Style;
+use crate::report::figures::{listed, place, quantities, short_key};
+use crate::study::{Row, as_setting};
 
 const MOST_POLICIES: usize = 12;
 /// A finer grid is drawn from every so many of its values.
 const MOST_CELLS_ACROSS: usize = 50;
-const MARK: RGBColor = RGBColor(0xe6, 0x9f, 0x00);
+const MARK: RGBColor = rgb(0xe69f00);
+/// Cells are the same in both themes, so their text must be too.
+const ON_PALE: RGBColor = rgb(0x101418);
+const ON_DEEP: RGBColor = rgb(0xfefefe);
 
 /// From pale to deep blue, which reads the same to every eye and in grey.
 fn shade(depth: f64) -> RGBColor {
@@ -29,93 +36,214 @@ fn shade(depth: f64) -> RGBColor {
     )
 }
 
-pub fn draw(data: &ChartData) -> Option<Chart> {
-    let context = data.context;
-    let rows = &data.context.results.rows;
-    let point = &rows[0].point;
-    let keys: Vec<_> = point.keys().map(|key| short_key(key, point)).collect();
-    let [down, across] = keys.try_into().ok()?;
-    let values = [0, 1].map(|axis| {
-        let all: IndexSet<String> = rows
-            .iter()
-            .filter_map(|row| row.point().nth(axis))
-            .map(|(_, value)| value)
-            .collect();
-        all.iter()
-            .step_by(all.len().div_ceil(MOST_CELLS_ACROSS))
-            .cloned()
-            .collect::<IndexSet<_>>()
-    });
-    let mut canvas = Canvas::new(
-        "heat-map",
-        &format!("The effect of {down} and {across}"),
-        "Means. Darker is more, on one scale for each metric.",
-    );
-    if !rows[0].requirements.is_empty() {
-        canvas.legend([(
-            LegendKey::Block(MARK.into()),
-            "a mark in the corner: meets the requirements",
-        )]);
-    }
-    let y = Axis::of_names(&down, Vec::from_iter(values[0].clone()));
-    let x = Axis::of_names(&across, Vec::from_iter(values[1].clone()));
-    let policies = &context.document().compare;
-    let metrics = metrics(context);
-    for (policy, name) in policies.iter().enumerate().take(MOST_POLICIES) {
-        let height = (90.0 + 26.0 * values[0].len() as f64).min(340.0);
-        let areas = canvas.take_grid(metrics.len(), 2, height);
-        for (area, &metric) in areas.into_iter().zip(&metrics) {
-            let means = || {
-                rows.iter()
-                    .filter_map(|row| row.get(metric))
-                    .map(|summary| summary.mean)
-            };
-            let least = means().fold(f64::INFINITY, f64::min);
-            let most = means().fold(0.0, f64::max);
-            let unit = metric.unit();
-            let is_logarithmic = most > 100.0 * least && most > 100.0;
-            let scale = |value: f64| {
-                if is_logarithmic {
-                    libm::log1p(value)
-                } else {
-                    value
-                }
-            };
-            let note = format!(
-                "{}: {} to {}{}",
-                metric.heading(),
-                unit.show(least.min(most)),
-                unit.show(most),
-                if is_logarithmic { ", log" } else { "" }
-            );
-            canvas.group(Some(policy), "", |canvas| {
-                let panel = Panel::titled(canvas, area, Some(policy), [name, &note], [&x, &y]);
-                for row in rows.iter().filter(|row| row.policy == *name) {
-                    let places: Option<Vec<usize>> = row
-                        .point()
-                        .zip(&values)
-                        .map(|((_, value), known)| known.get_index_of(&value))
-                        .collect();
-                    if let (Some(places), Some(summary)) = (places, row.get(metric)) {
-                        let depth = (scale(summary.mean) - scale(least))
-                            / (scale(most) - scale(least)).max(f64::MIN_POSITIVE);
-                        cell(
-                            canvas,
-                            &panel,
-                            row,
-                            (places[1] as f64, places[0] as f64),
-                            depth,
-                            &unit.show(summary.mean),
-                        );
-                    }
-                }
-            });
+/// The values of one varied key that are drawn, in order.
+struct Side {
+    name: String,
+    values: IndexSet<String>,
+    stride: usize,
+}
+
+impl Side {
+    fn new(rows: &[Row], key: &str) -> Self {
+        let distinct: IndexSet<&Value> = rows.iter().map(|row| &row.point[key]).collect();
+        let sizes = quantities(key, distinct.iter().copied()).map(|(_, sizes)| sizes);
+        let mut order: Vec<usize> = (0..distinct.len()).collect();
+        if let Some(sizes) = sizes {
+            order.sort_by(|a, b| sizes[*a].total_cmp(&sizes[*b]));
+        }
+        let stride = order.len().div_ceil(MOST_CELLS_ACROSS);
+        Self {
+            name: short_key(key, &rows[0].point),
+            values: order
+                .into_iter()
+                .step_by(stride)
+                .map(|index| as_setting(distinct[index]))
+                .collect(),
+            stride,
         }
     }
+
+    fn axis(&self) -> Axis {
+        Axis::of_names(&self.name, self.values.iter().cloned().collect())
+    }
+
+    fn place_of(&self, value: &Value) -> Option<f64> {
+        self.values
+            .get_index_of(&as_setting(value))
+            .map(|place| place as f64)
+    }
+}
+
+/// One scale of shades for a figure, over every policy.
+struct Shades<'a> {
+    plotted: Plotted<'a>,
+    least: f64,
+    most: f64,
+    is_logarithmic: bool,
+    /// It gives every cell's figure in one unit.
+    axis: Axis,
+}
+
+impl<'a> Shades<'a> {
+    fn new(plotted: Plotted<'a>, rows: &[&Row], log_axis: bool) -> Self {
+        let values: Vec<f64> = rows
+            .iter()
+            .filter_map(|row| row.statistic(&plotted.statistic))
+            .collect();
+        let most = values.iter().copied().fold(0.0, f64::max);
+        let least = values.iter().copied().fold(most, f64::min);
+        Self {
+            least,
+            most,
+            is_logarithmic: (most > 100.0 * least && most > 100.0)
+                || (log_axis && !plotted.unit().is_fraction()),
+            axis: Axis::of_values("", plotted.unit(), values),
+            plotted,
+        }
+    }
+
+    fn depth(&self, value: f64) -> f64 {
+        let scale = |value: f64| {
+            if self.is_logarithmic {
+                libm::log1p(value)
+            } else {
+                value
+            }
+        };
+        (scale(value) - scale(self.least))
+            / (scale(self.most) - scale(self.least)).max(f64::MIN_POSITIVE)
+    }
+
+    fn note(&self) -> String {
+        let log = if self.is_logarithmic { ", log" } else { "" };
+        format!(
+            "{}: {} to {}{log}",
+            self.plotted.title(),
+            self.axis.show(self.least),
+            self.axis.show(self.most)
+        )
+    }
+}
+
+pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
+    let context = data.context;
+    let rows = &context.results.rows;
+    let keys: Vec<&String> = rows[0].point.keys().collect();
+    let [down, across] = <[&String; 2]>::try_from(keys)
+        .ok()?
+        .map(|key| Side::new(rows, key));
+    let (policies, left_out) = leaders(data);
+    let mut subtitle =
+        "Means. Darker is more, on one scale for each metric. A blank cell has no value."
+            .to_owned();
+    for side in [&down, &across].into_iter().filter(|side| side.stride > 1) {
+        subtitle += &format!(" One value of {} in {} is drawn.", side.name, side.stride);
+    }
+    if !left_out.is_empty() {
+        subtitle += &format!(
+            " Only the leaders fit; {} left out: {}.",
+            left_out.len(),
+            listed(&left_out)
+        );
+    }
+    let title = format!("The effect of {} and {}", down.name, across.name);
+    let mut canvas = Canvas::new(style, "heat-map", &title, &subtitle);
+    if !context.setup.requirements.is_empty() {
+        canvas.legend([Entry::new(
+            Sign::Block(MARK.into()),
+            "a mark in the corner: passes",
+        )]);
+    }
+    let drawn: Vec<&Row> = rows
+        .iter()
+        .filter(|row| policies.iter().any(|(_, name)| **name == row.policy))
+        .collect();
+    let all_shades: Vec<_> = Plotted::all(context)
+        .into_iter()
+        .map(|plotted| Shades::new(plotted, &drawn, style.log_axis))
+        .collect();
+    let columns = style.across(2);
+    let map_height = (115.0 + 26.0 * down.values.len() as f64).min(360.0);
+    let height = map_height * all_shades.len().div_ceil(columns) as f64;
+    let owners: Vec<_> = policies.iter().map(|(index, _)| Some(*index)).collect();
+    canvas.cells(&owners, 1, height, |canvas, cell, area| {
+        let (index, name) = policies[cell];
+        for (area, shades) in area
+            .grid(all_shades.len(), columns)
+            .into_iter()
+            .zip(&all_shades)
+        {
+            let heading = Heading {
+                swatch: Some(colour(Some(index))),
+                title: name,
+                note: &shades.note(),
+            };
+            let area = heading.draw(canvas, area);
+            let panel = Panel::new(canvas, area, &across.axis(), &down.axis());
+            for row in drawn.iter().filter(|row| row.policy == *name) {
+                let place = across
+                    .place_of(&row.point[1])
+                    .zip(down.place_of(&row.point[0]));
+                if let Some((place, value)) = place.zip(row.statistic(&shades.plotted.statistic)) {
+                    draw_cell(
+                        canvas,
+                        &panel,
+                        row,
+                        place,
+                        shades.depth(value),
+                        &shades.axis.show(value),
+                    );
+                }
+            }
+        }
+    });
     Some(canvas.finish(&context.footer()))
 }
 
-fn cell(canvas: &mut Canvas, panel: &Panel, row: &Row, (x, y): (f64, f64), depth: f64, text: &str) {
+/// The policies that fit, in their own order, and the names of the rest. Those that are best at the most
+/// points stay, and then those that do best over all points.
+fn leaders<'a>(data: &ChartData<'a>) -> (Vec<(usize, &'a String)>, Vec<String>) {
+    let results = data.context.results;
+    let standing = |(index, name): &(usize, &String)| {
+        let wins = results
+            .verdicts
+            .iter()
+            .filter(|verdict| verdict.best.as_ref() == Some(*name))
+            .count();
+        let mut totals = [0.0; 3];
+        for rows in results.by_point() {
+            for (total, mean) in totals
+                .iter_mut()
+                .zip(data.context.criteria.means_of(&rows[*index]))
+            {
+                *total += mean;
+            }
+        }
+        (std::cmp::Reverse(wins), totals)
+    };
+    let mut ranked: Vec<_> = data
+        .policies()
+        .into_iter()
+        .map(|policy| (standing(&policy), policy))
+        .collect();
+    ranked.sort_by(|a, b| a.0.partial_cmp(&b.0).expect("means are never NaN"));
+    let mut kept: Vec<_> = ranked.into_iter().map(|(_, policy)| policy).collect();
+    let left_out = kept.split_off(kept.len().min(MOST_POLICIES));
+    kept.sort();
+    (
+        kept,
+        left_out.into_iter().map(|(_, name)| name.clone()).collect(),
+    )
+}
+
+fn draw_cell(
+    canvas: &mut Canvas,
+    panel: &Panel,
+    row: &Row,
+    (x, y): (f64, f64),
+    depth: f64,
+    text: &str,
+) {
     let (left, top) = panel.at(x - 0.5, y + 0.5);
     let (right, bottom) = panel.at(x + 0.5, y - 0.5);
     let area = Area {
@@ -124,22 +252,25 @@ fn cell(canvas: &mut Canvas, panel: &Panel, row: &Row, (x, y): (f64, f64), depth
         right: right + 0.25,
         bottom: bottom + 0.25,
     };
-    canvas.group(None, &format!("{}: {text}", place(row)), |canvas| {
-        canvas.block(area, shade(depth));
-        let style = Font {
-            size: 10.0,
-            colour: if depth > 0.5 { WHITE } else { INK },
-            ..Font::SMALL.centred()
-        };
-        if area.height() >= 14.0 && style.width(text) + 4.0 <= area.width() {
-            canvas.text(text, panel.at(x, y), style);
-        }
-        if !row.requirements.is_empty() && row.meets_requirements() {
-            let side = (area.width().min(area.height()) * 0.7).min(9.0);
-            canvas.shape(
-                &[(left, top), (left + side, top), (left, top + side)],
-                MARK.into(),
-            );
-        }
-    });
+    canvas.group(
+        None,
+        &format!("{}, {}: {text}", row.policy, place(row)),
+        |canvas| {
+            canvas.block(area, shade(depth));
+            let font = Font {
+                colour: if depth > 0.5 { ON_DEEP } else { ON_PALE },
+                ..Font::SMALL.centred()
+            };
+            if area.height() >= 15.0 && font.width(text) + 4.0 <= area.width() {
+                canvas.text(text, panel.at(x, y), font);
+            }
+            if !row.requirements.is_empty() && row.meets_requirements() {
+                let side = (area.width().min(area.height()) * 0.7).min(9.0);
+                canvas.shape(
+                    &[(left, top), (left + side, top), (left, top + side)],
+                    MARK.into(),
+                );
+            }
+        },
+    );
 }

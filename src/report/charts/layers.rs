@@ -1,71 +1,47 @@
 //! How many attempts reach each service for every call.
 
-use super::canvas::{Canvas, LegendKey};
+use super::axis::Axis;
 use super::chart::Chart;
-use super::panel::{Axis, Panel};
+use super::legend::Entry;
+use super::panel::Panel;
 use super::series::{ChartData, Series};
+use super::style::Style;
 use crate::trial::{Metric, MetricUnit};
 
-pub fn draw(data: &ChartData) -> Option<Chart> {
+pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     let services: Vec<&String> = data.all.first()?.row.services.keys().collect();
     if services.is_empty() {
         return None;
     }
-    let curve = |series: &Series| -> Vec<(f64, [f64; 3])> {
-        let at_services = services
-            .iter()
-            .map(|name| series.row.services.get(*name)?.get(Metric::Amplification));
-        let mut points = Vec::new();
-        for (place, summary) in [series.row.get(Metric::AttemptsPerCall)]
-            .into_iter()
-            .chain(at_services)
-            .enumerate()
-        {
-            if let Some(summary) = summary {
-                points.push((place as f64, [summary.p5, summary.mean, summary.p95]));
-            }
-        }
-        points
-    };
     let curves: Vec<_> = data
         .all
         .iter()
-        .map(|series| (series, curve(series)))
+        .map(|series| (series, curve(series, &services)))
         .collect();
-    let mut canvas = Canvas::new(
-        "layers",
-        "Amplification per layer",
-        "Attempts that reach each service, per call of the workload. Bands span the 5th to 95th percentile of trials.",
-    );
-    // Rows of one policy share its colour, so in a sweep each row takes the next colour instead.
-    let colour = |index: usize, series: &Series| {
-        if data.have_own_colours() {
-            series.colour()
-        } else {
-            super::colours::colour(Some(index))
-        }
-    };
-    canvas.legend(data.all.iter().enumerate().map(|(index, series)| {
-        (
-            LegendKey::Line(colour(index, series)),
+    let subtitle = "Attempts that reach each service, per call of the workload. Bands span the 5th to 95th percentile of trials.";
+    let mut canvas = data.canvas(style, "layers", "Amplification per layer", subtitle);
+    let entry = |series: &Series| {
+        Entry::of_policy(
+            series.policy,
+            series.line_colour,
             format!("{}{}", series.label, series.losses()),
         )
-    }));
+    };
+    canvas.legend(data.all.iter().map(entry));
     let names = ["server".to_owned()]
         .into_iter()
-        .chain(services.iter().map(|name| (*name).clone()))
+        .chain(services.into_iter().cloned())
         .collect();
-    let y = Axis::of_metric(
-        Metric::AttemptsPerCall,
-        curves
-            .iter()
-            .flat_map(|(_, curve)| curve.iter().flat_map(|(_, values)| [values[1], values[2]])),
-    );
-    let area = canvas.take(360.0);
+    let heights = curves
+        .iter()
+        .flat_map(|(_, curve)| curve)
+        .flat_map(|(_, [_, mean, high])| [*mean, *high]);
+    let y = Axis::of_metric(Metric::AttemptsPerCall, heights);
+    let area = canvas.take_plot(360.0);
     let panel = Panel::new(&mut canvas, area, &Axis::of_names("layer", names), &y);
-    for (index, (series, curve)) in curves.iter().enumerate() {
+    for (series, curve) in &curves {
         canvas.group(series.policy, &series.label, |canvas| {
-            panel.band(canvas, curve, colour(index, series));
+            panel.band(canvas, &series.label, curve, series.line_colour);
             for (place, [_, mean, _]) in curve {
                 let tip = format!(
                     "{}: {} attempts per call",
@@ -73,10 +49,30 @@ pub fn draw(data: &ChartData) -> Option<Chart> {
                     MetricUnit::Ratio.show(*mean)
                 );
                 canvas.group(None, &tip, |canvas| {
-                    canvas.dot(panel.at(*place, *mean), 4.0, colour(index, series))
+                    panel.dots(canvas, &[(*place, *mean)], 4.0, series.line_colour)
                 });
             }
         });
     }
     Some(canvas.finish(&data.context.footer()))
+}
+
+/// The place of the server and of each service, with its p5, mean and p95.
+fn curve(series: &Series, services: &[&String]) -> Vec<(f64, [f64; 3])> {
+    let row = series.row;
+    let at_services = services
+        .iter()
+        .map(|name| row.services.get(*name)?.get(Metric::Amplification));
+    let summaries = [row.get(Metric::AttemptsPerCall)]
+        .into_iter()
+        .chain(at_services);
+    let placed = (0..).map(f64::from).zip(summaries);
+    placed
+        .filter_map(|(place, summary)| {
+            Some((
+                place,
+                summary.map(|summary| [summary.p5, summary.mean, summary.p95])?,
+            ))
+        })
+        .collect()
 }

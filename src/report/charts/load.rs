@@ -3,151 +3,263 @@
 use plotters::prelude::*;
 
 use super::area::Area;
-use super::canvas::{Canvas, LegendKey};
+use super::attempts::{busiest_seconds, draw_peaks, peak_entry};
+use super::axis::Axis;
+use super::canvas::Canvas;
 use super::chart::Chart;
-use super::colours::{INK, MUTED};
-use super::panel::{Axis, Panel};
-use super::series::ChartData;
-use crate::study::Timeline;
+use super::colours::{BACKGROUND, INK, MUTED, OFFERED};
+use super::legend::{Entry, Sign};
+use super::panel::Panel;
+use super::scales::{Scale, scales};
+use super::series::{
+    ChartData, NamedTimeline, Series, every_change, name_disturbances, over_time,
+    shade_disturbances,
+};
+use super::style::Style;
+use crate::study::{Outcome, Timeline};
 use crate::trial::{Metric, MetricUnit};
+use crate::units::Nanos;
 
-const OFFERED: RGBColor = RGBColor(0x9a, 0xa3, 0xad);
+/// With this many times more load than goodput, only a logarithmic scale shows both.
+const DWARFING: f64 = 15.0;
+const NEW_CALLS: RGBColor = INK;
 
-/// A value for each whole bin, at its middle.
-fn per_bin(timeline: &Timeline, span: f64, value: impl Fn(usize) -> f64) -> Vec<(f64, f64)> {
-    let bin = timeline.bin.as_secs();
-    (0..timeline.started.len())
-        .filter(|index| (index + 1) as f64 * bin <= span * 1.0001)
-        .map(|index| ((index as f64 + 0.5) * bin, value(index)))
-        .collect()
+/// What one recording shows, for each step.
+struct Load<'a> {
+    series: &'a Series<'a>,
+    recording: &'a NamedTimeline<'a>,
+    offered: Vec<f64>,
+    background: Vec<f64>,
+    started: Vec<f64>,
+    goodput: Vec<f64>,
+    peaks: Vec<f64>,
+    queue: Vec<f64>,
+    capacity: Option<f64>,
 }
 
-pub fn draw(data: &ChartData) -> Option<Chart> {
+fn greatest(values: &[f64]) -> f64 {
+    values.iter().copied().fold(0.0, f64::max)
+}
+
+impl<'a> Load<'a> {
+    fn of(series: &'a Series, recording: &'a NamedTimeline) -> Self {
+        let timeline = recording.timeline;
+        let background = timeline.rates(timeline.background_attempts());
+        let mut offered = background.clone();
+        for outcome in Outcome::ALL {
+            for (total, rate) in offered
+                .iter_mut()
+                .zip(timeline.rates(timeline.attempts(outcome)))
+            {
+                *total += rate;
+            }
+        }
+        Self {
+            series,
+            recording,
+            capacity: series
+                .recorded
+                .sustained_rate
+                .filter(|rate| *rate < 5.0 * greatest(&offered)),
+            offered,
+            background,
+            started: timeline.rates(timeline.calls_started()),
+            goodput: timeline.rates(timeline.calls_succeeded()),
+            peaks: busiest_seconds(timeline),
+            queue: Timeline::greatest_in_windows(
+                timeline.queue_depths().iter().map(|depth| *depth as f64),
+            ),
+        }
+    }
+
+    fn rates(&self) -> Vec<f64> {
+        [
+            &self.offered[..],
+            &self.goodput,
+            &self.peaks,
+            self.capacity.as_slice(),
+        ]
+        .concat()
+    }
+
+    /// `shared`, unless that would flatten the goodput.
+    fn rate_scale(&self, shared: &Scale) -> Scale {
+        let goodput = greatest(&self.goodput);
+        if goodput == 0.0 || shared.axis.high() < DWARFING * goodput {
+            return Scale {
+                axis: shared.axis.clone(),
+                is_own: shared.is_own,
+            };
+        }
+        let own = Axis::of_values("per second", MetricUnit::Count, self.rates());
+        let high = own.high();
+        let axis = if high < DWARFING * goodput {
+            own
+        } else {
+            own.logarithmic_between(goodput / 30.0, 1.25 * high)
+        };
+        Scale { axis, is_own: true }
+    }
+
+    fn draw(
+        &self,
+        canvas: &mut Canvas,
+        data: &ChartData,
+        area: Area,
+        rates: &Scale,
+        depths: Option<&Scale>,
+    ) {
+        let timeline = self.recording.timeline;
+        let series = [self.series];
+        let mut note = self.recording.name.clone();
+        if rates.is_own || depths.is_some_and(|scale| scale.is_own) {
+            note += "; own scale";
+        }
+        let area = self.series.heading(canvas, area, &note);
+        let x = data.time_axis_of(timeline);
+        let panel = match depths {
+            None => Panel::new(canvas, area, &x, &rates.axis),
+            Some(depths) => {
+                let (upper, lower) = area.split(0.58);
+                let queue = Panel::new(canvas, lower, &x, &depths.axis);
+                shade_disturbances(canvas, &queue, &series);
+                queue.fill(
+                    canvas,
+                    "queued",
+                    &over_time(timeline, &self.queue),
+                    MUTED.mix(0.6),
+                    false,
+                );
+                Panel::above_another(canvas, upper, &x, &rates.axis)
+            }
+        };
+        shade_disturbances(canvas, &panel, &series);
+        draw_peaks(canvas, &panel, timeline, &self.peaks);
+        if greatest(&self.background) > 0.0 {
+            panel.fill(
+                canvas,
+                "background",
+                &over_time(timeline, &self.background),
+                BACKGROUND.mix(0.6),
+                false,
+            );
+        }
+        panel.plain_curve(
+            canvas,
+            "offered load",
+            &over_time(timeline, &self.offered),
+            OFFERED,
+            2.0,
+        );
+        panel.plain_curve(
+            canvas,
+            "new calls",
+            &over_time(timeline, &self.started),
+            NEW_CALLS,
+            0.75,
+        );
+        panel.plain_curve(
+            canvas,
+            "goodput",
+            &every_change(timeline, &self.goodput),
+            self.series.colour(),
+            2.0,
+        );
+        if let Some(capacity) = self.capacity {
+            panel.level(canvas, capacity);
+        }
+        name_disturbances(canvas, &panel, &series);
+    }
+}
+
+pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     let context = data.context;
-    let recorded = data.recorded();
-    let span = data.span;
+    let recordings = data.all.iter().flat_map(|series| {
+        series
+            .recordings
+            .iter()
+            .map(move |recording| (series, recording))
+    });
+    let loads: Vec<Load> = recordings
+        .map(|(series, recording)| Load::of(series, recording))
+        .collect();
     let has_load = context.is_open_loop() || context.happens(Metric::QueueMax);
-    if recorded.is_empty() || !has_load {
+    if loads.is_empty() || !has_load {
         return None;
     }
-    let timelines = || {
-        recorded
+    let rates = scales(
+        "per second",
+        &loads.iter().map(Load::rates).collect::<Vec<_>>(),
+    );
+    let depths = scales(
+        "queued",
+        &loads
             .iter()
-            .flat_map(|(series, _)| &series.recordings)
-            .map(|recording| recording.timeline)
-    };
-    let highest = timelines().flat_map(|timeline| {
-        timeline
-            .attempts
-            .iter()
-            .zip(&timeline.succeeded)
-            .map(|(counts, done)| {
-                counts.iter().sum::<u64>().max(*done) as f64 / timeline.bin.as_secs()
-            })
-    });
-    let deepest = timelines()
-        .flat_map(|timeline| &timeline.queue)
-        .max()
-        .copied()
-        .unwrap_or(0) as f64;
-    let subtitle = "Offered load is every attempt sent. Goodput is the calls that succeed.";
-    let has_queue = deepest > 0.0;
+            .map(|load| load.queue.clone())
+            .collect::<Vec<_>>(),
+    );
+    let has_queue = loads.iter().any(|load| greatest(&load.queue) > 0.0);
     let title = if has_queue {
         "Load, goodput and queue over time"
     } else {
         "Load and goodput over time"
     };
-    let mut canvas = Canvas::new("load", title, subtitle);
-    let keys = [
-        (LegendKey::Line(OFFERED), "offered load"),
-        (LegendKey::Dashes, "new calls"),
-        (
-            LegendKey::Line(recorded[0].0.colour()),
-            "goodput (the policy's colour)",
-        ),
-    ];
-    canvas.legend(keys.into_iter().chain(data.disturbance_key()));
-    let x = Axis::time(span);
-    let rates = Axis::new(
-        "per second",
-        MetricUnit::Count,
-        highest.fold(0.0, f64::max) * 1.05,
+    let subtitle = format!(
+        "Offered load is every attempt sent. Goodput is the workload's calls that succeed. Rates are over the last {}.",
+        Nanos::from_secs_f64(data.window())
     );
-    let depths = Axis::new("queued", MetricUnit::Count, deepest * 1.05);
-    // A pair of fates keeps to one row.
-    let mut cells = Vec::new();
-    for (series, _) in &recorded {
-        if series.recordings.len() == 2 && cells.len() % 2 == 1 {
-            cells.push(None);
+    let mut canvas = data.canvas(style, "load", title, &subtitle);
+    canvas.legend(legend(data, &loads));
+
+    // A pair of fates shares a cell, where there is room for both side by side.
+    let indices: Vec<usize> = (0..loads.len()).collect();
+    let is_pair = |a: &usize, b: &usize| {
+        !style.is_narrow() && std::ptr::eq(loads[*a].series, loads[*b].series)
+    };
+    let cells: Vec<&[usize]> = indices.chunk_by(is_pair).collect();
+    let across = if cells.len() < loads.len() {
+        1
+    } else {
+        style.across(cells.len())
+    };
+    let policies: Vec<_> = cells
+        .iter()
+        .map(|cell| loads[cell[0]].series.policy)
+        .collect();
+    let height = if has_queue { 340.0 } else { 260.0 };
+    canvas.cells(&policies, across, height, |canvas, cell, area| {
+        for (index, area) in cells[cell].iter().zip(area.columns(cells[cell].len())) {
+            let load = &loads[*index];
+            load.draw(
+                canvas,
+                data,
+                area,
+                &load.rate_scale(&rates[*index]),
+                has_queue.then(|| &depths[*index]),
+            );
         }
-        cells.extend(
-            series
-                .recordings
-                .iter()
-                .map(|recording| Some((*series, recording))),
-        );
-    }
-    let height = if has_queue { 280.0 } else { 220.0 };
-    let areas = canvas.take_grid(cells.len(), cells.len().min(2), height);
-    for (area, cell) in areas.into_iter().zip(cells) {
-        let Some((series, recording)) = cell else {
-            continue;
-        };
-        let timeline = recording.timeline;
-        let rate = |count: &dyn Fn(usize) -> u64| {
-            per_bin(timeline, span, |index| {
-                count(index) as f64 / timeline.bin.as_secs()
-            })
-        };
-        let mut upper = area;
-        let mut upper_x = x.clone();
-        if has_queue {
-            upper.bottom -= 110.0;
-            upper_x = x.bare();
-        }
-        canvas.group(series.policy, "", |canvas| {
-            let panel = series.panel(canvas, recording, upper, [&upper_x, &rates]);
-            let curves = [
-                (
-                    "offered load",
-                    rate(&|index| timeline.attempts[index].iter().sum()),
-                    OFFERED,
-                ),
-                (
-                    "goodput",
-                    rate(&|index| timeline.succeeded[index]),
-                    series.colour(),
-                ),
-            ];
-            canvas.dashes(&panel.path(rate(&|index| timeline.started[index])), INK);
-            for (name, curve, colour) in curves {
-                let peak = MetricUnit::Count
-                    .show(curve.iter().fold(0.0, |peak, (_, rate)| rate.max(peak)));
-                canvas.group(None, &format!("{name}: at most {peak}/s"), |canvas| {
-                    canvas.line(&panel.path(curve), colour, 2.0)
-                });
-            }
-            if has_queue {
-                let lower = Area {
-                    top: upper.bottom,
-                    ..area
-                };
-                let panel = Panel::new(canvas, lower, &x, &depths);
-                series.shade_disturbances(canvas, &panel);
-                queue_depth(canvas, &panel, timeline, span);
-            }
-        });
-    }
+    });
     Some(canvas.finish(&context.footer()))
 }
 
-fn queue_depth(canvas: &mut Canvas, panel: &Panel, timeline: &Timeline, span: f64) {
-    let mut outline = per_bin(timeline, span, |index| timeline.queue[index] as f64);
-    if let (Some(&(first, _)), Some(&(last, _))) = (outline.first(), outline.last()) {
-        outline.extend([(last, 0.0), (first, 0.0)]);
+fn legend(data: &ChartData, loads: &[Load]) -> Vec<Entry> {
+    let mut legend = vec![
+        Entry::new(Sign::Line(OFFERED), "offered load"),
+        Entry::new(Sign::Hairline(NEW_CALLS), "new calls"),
+        data.own_colours("goodput"),
+    ];
+    if loads.iter().any(|load| greatest(&load.background) > 0.0) {
+        legend.push(Entry::new(
+            Sign::Block(BACKGROUND.mix(0.6)),
+            "background traffic",
+        ));
     }
-    let deepest = timeline.queue.iter().max().unwrap_or(&0);
-    canvas.group(None, &format!("at most {deepest} queued"), |canvas| {
-        canvas.shape(&panel.path(outline), MUTED.mix(0.6))
-    });
+    if loads.iter().any(|load| !load.peaks.is_empty()) {
+        legend.push(peak_entry());
+    }
+    if loads.iter().any(|load| load.capacity.is_some()) {
+        legend.push(Entry::dashes("capacity"));
+    }
+    legend.extend(data.disturbance_entry());
+    legend
 }

@@ -1,26 +1,24 @@
 //! The rows that charts show one by one, each with a trial or two recorded in detail.
 
+use std::ops::Range;
+
 use plotters::prelude::*;
 
-use super::area::Area;
-use super::canvas::{Canvas, LegendKey};
-use super::colours::colour;
-use super::panel::{Axis, Panel};
+use super::area::{Area, Coord};
+use super::axis::Axis;
+use super::canvas::Canvas;
+use super::colours::{DISTURBANCE, FAILED, PAPER, REJECTED, UNANSWERED, colour};
+use super::font::Font;
+use super::legend::{Entry, Sign};
+use super::panel::{END, Heading, Panel};
+use super::style::Style;
 use crate::report::context::Context;
-use crate::report::figures::place;
-use crate::study::{Fate, Outcome, RecordedRow, Recordings, Row, Timeline};
+use crate::report::figures::{listed, name_of, place};
+use crate::study::{Fate, Outcome, RecordedRow, Recordings, Row, RowChoice, Timeline};
 use crate::trial::{Metric, MetricUnit};
 
-pub const DISTURBANCE: RGBAColor = RGBAColor(0xf0, 0xc4, 0x42, 0.25);
-
-/// Failures are grey, so that colour always means a policy.
-fn grey(outcome: Outcome) -> RGBColor {
-    match outcome {
-        Outcome::Rejected => RGBColor(0xa9, 0xb1, 0xbb),
-        Outcome::Failed => RGBColor(0x52, 0x5c, 0x67),
-        _ => RGBColor(0xd2, 0xc8, 0xba),
-    }
-}
+/// A timeline that covers less than this share of the longest gets a time axis of its own.
+const BRIEF: f64 = 0.1;
 
 /// One row of the result, as charts show it.
 pub struct Series<'a> {
@@ -28,6 +26,8 @@ pub struct Series<'a> {
     pub label: String,
     /// Its policy's place in `compare`; `None` for what was observed.
     pub policy: Option<usize>,
+    /// Where several points share a panel, rows of one policy need colours of their own.
+    pub line_colour: RGBColor,
     pub recorded: &'a RecordedRow,
     /// The commoner fate first.
     pub recordings: Vec<NamedTimeline<'a>>,
@@ -42,43 +42,26 @@ pub struct NamedTimeline<'a> {
 /// What every chart of a result is drawn from.
 pub struct ChartData<'a> {
     pub context: &'a Context<'a>,
+    pub choice: &'a RowChoice,
     pub all: Vec<Series<'a>>,
-    /// The seconds that every recording covers.
+    /// The seconds that the longest recording covers.
     pub span: f64,
+    /// Which rows these are, where that is not all of them.
+    selection: String,
+    has_one_point: bool,
 }
 
-impl<'a> Series<'a> {
-    fn new(context: &Context, recorded: &'a RecordedRow) -> Self {
-        let row = &recorded.row;
-        let label = if row.point.is_empty() {
-            row.policy.clone()
-        } else if context.document().compare.len() == 1 {
-            place(row)
-        } else {
-            format!("{}, {}", row.policy, place(row))
-        };
-        let named = recorded.recordings.iter().map(|recording| NamedTimeline {
-            name: name_of(recording.example),
-            timeline: &recording.timeline,
-        });
-        Self {
-            row,
-            label,
-            policy: context.policy_index(row).filter(|_| !row.is_observed()),
-            recorded,
-            recordings: named.collect(),
-        }
-    }
-
+impl Series<'_> {
     pub fn colour(&self) -> RGBColor {
         colour(self.policy)
     }
 
     pub fn colour_of(&self, outcome: Outcome) -> RGBColor {
-        if outcome == Outcome::Succeeded {
-            self.colour()
-        } else {
-            grey(outcome)
+        match outcome {
+            Outcome::Succeeded => self.colour(),
+            Outcome::Rejected => REJECTED,
+            Outcome::Failed => FAILED,
+            Outcome::Unanswered => UNANSWERED,
         }
     }
 
@@ -92,48 +75,198 @@ impl<'a> Series<'a> {
         }
     }
 
-    /// A titled panel for one of its recordings, with its faults and phases shaded.
-    pub fn panel(
-        &self,
-        canvas: &mut Canvas,
-        recording: &NamedTimeline,
-        area: Area,
-        axes: [&Axis; 2],
-    ) -> Panel {
-        let heading = [self.label.as_str(), &recording.name];
-        let panel = Panel::titled(canvas, area, self.policy, heading, axes);
-        self.shade_disturbances(canvas, &panel);
-        panel
-    }
-
-    pub fn shade_disturbances(&self, canvas: &mut Canvas, panel: &Panel) {
-        for time in &self.recorded.disturbances {
-            panel.shade(canvas, [time.start, time.end], DISTURBANCE);
+    /// Writes its label and a `note` at the top of `area`, and returns the rest.
+    pub fn heading(&self, canvas: &mut Canvas, area: Area, note: &str) -> Area {
+        Heading {
+            swatch: Some(self.colour()),
+            title: &self.label,
+            note,
         }
+        .draw(canvas, area)
     }
 }
 
-fn name_of(example: Option<(Fate, u64)>) -> String {
-    match example {
-        Some((Fate::Typical, trial)) => format!("typical trial {trial}"),
-        Some((Fate::Collapsed, trial)) => format!("collapsed trial {trial}"),
-        Some((Fate::Recovered, trial)) => format!("recovered trial {trial}"),
-        None => "from the log".into(),
+/// The faults and phases of these `series`, once each and in order.
+fn disturbances<'s>(series: &[&'s Series]) -> Vec<&'s (String, Range<f64>)> {
+    let mut bands = Vec::new();
+    for band in series
+        .iter()
+        .flat_map(|series| &series.recorded.disturbances)
+    {
+        if !bands.contains(&band) {
+            bands.push(band);
+        }
     }
+    bands.sort_by(|a, b| a.1.start.total_cmp(&b.1.start));
+    bands
+}
+
+pub fn shade_disturbances(canvas: &mut Canvas, panel: &Panel, series: &[&Series]) {
+    for (name, time) in disturbances(series) {
+        canvas.group(None, name, |canvas| {
+            panel.shade(canvas, [time.start, time.end], DISTURBANCE)
+        });
+    }
+}
+
+/// Writes the name of each at the top of its band, on up to three lines.
+pub fn name_disturbances(canvas: &mut Canvas, panel: &Panel, series: &[&Series]) {
+    // How far right each line is taken.
+    let mut taken = [f64::MIN; 3];
+    for (name, time) in disturbances(series) {
+        let name = Font::SMALL.fit(name, panel.plot.width() / 2.0);
+        let width = Font::SMALL.width(&name);
+        let left = (panel.at(time.start, 0.0).0 + 3.0).min(panel.plot.right - width);
+        let Some(line) = taken.iter().position(|right| *right < left) else {
+            continue;
+        };
+        taken[line] = left + width + 6.0;
+        let middle = panel.plot.top + 8.0 + 15.0 * line as f64;
+        panel.pin(canvas, (time.start, END), |canvas, _| {
+            canvas.block(
+                Area::around((left + width / 2.0, middle), width / 2.0 + 1.0, 7.0),
+                PAPER.mix(0.7),
+            );
+            canvas.text(&name, (left, middle), Font::SMALL);
+        });
+    }
+}
+
+/// One value for each step of `timeline`, as points up to the end of its span. Level stretches keep only
+/// their ends, and a last one at zero is left off.
+pub fn over_time(timeline: &Timeline, values: &[f64]) -> Vec<Coord> {
+    let mut points = every_change(timeline, values);
+    if let [.., (_, 0.0), (_, 0.0)] = points[..]
+        && points.len() > 2
+    {
+        points.pop();
+    }
+    points
+}
+
+/// The same, to the end of the span.
+pub fn every_change(timeline: &Timeline, values: &[f64]) -> Vec<Coord> {
+    let step = timeline.step_seconds();
+    let values = &values[..values
+        .len()
+        .min((timeline.span_seconds() / step).round().max(1.0) as usize)];
+    let mut points = Vec::from_iter(values.first().map(|first| (0.0, *first)));
+    for (index, value) in values.iter().enumerate().skip(1) {
+        if values[index - 1] != *value || values.get(index + 1) != Some(value) {
+            points.push(((index as f64 + 0.5) * step, *value));
+        }
+    }
+    points
+}
+
+fn trial_name(row: &Row, example: Option<(Fate, u64)>) -> String {
+    let Some((fate, trial)) = example else {
+        return "from the log".into();
+    };
+    let trials = row
+        .get(Metric::Collapsed)
+        .map_or(0, |collapsed| collapsed.n);
+    let collapses = (row.mean(Metric::Collapsed) * trials as f64).round();
+    match fate {
+        Fate::Typical => format!("typical trial {trial}"),
+        Fate::Collapsed => format!("collapsed trial {trial} ({collapses} of {trials} collapse)"),
+        Fate::Recovered => format!("recovered trial {trial} ({collapses} of {trials} collapse)"),
+    }
+}
+
+/// Says which point is shown, and which rows are not.
+fn selection(context: &Context, recordings: &Recordings, only_point: Option<&Row>) -> String {
+    let mut text = String::new();
+    if let Some(row) = only_point.filter(|_| context.is_sweep()) {
+        text += &format!(" At {}.", place(row));
+    }
+    if recordings.are_points_picked {
+        let which = if only_point.is_some() {
+            "The policies differ most there"
+        } else {
+            "These are the best and the worst point"
+        };
+        text += &format!(" {which}; choose others with --chart-at.");
+    }
+    if !recordings.left_out.is_empty() {
+        let names: Vec<_> = recordings.left_out.iter().map(name_of).collect();
+        text += &format!(
+            " Only the leaders fit; {} left out: {}.",
+            names.len(),
+            listed(&names)
+        );
+    }
+    text
 }
 
 impl<'a> ChartData<'a> {
-    pub fn new(context: &'a Context, recordings: &'a Recordings) -> Self {
-        let all = recordings
+    pub fn new(context: &'a Context, recordings: &'a Recordings, choice: &'a RowChoice) -> Self {
+        let simulated: Vec<&Row> = recordings
             .rows
             .iter()
-            .map(|row| Series::new(context, row))
+            .map(|recorded| &recorded.row)
+            .filter(|row| !row.is_observed())
             .collect();
+        let has_one_point = simulated.iter().all(|row| row.point == simulated[0].point);
+        let has_one_policy = simulated
+            .iter()
+            .all(|row| row.policy == simulated[0].policy);
+        let mut all = Vec::new();
+        for (index, recorded) in recordings.rows.iter().enumerate() {
+            let row = &recorded.row;
+            let policy = context.policy_index(row).filter(|_| !row.is_observed());
+            let named = recorded.recordings.iter().map(|recording| NamedTimeline {
+                name: trial_name(row, recording.example),
+                timeline: &recording.timeline,
+            });
+            all.push(Series {
+                row,
+                label: if has_one_point || row.is_observed() {
+                    row.policy.clone()
+                } else if has_one_policy {
+                    place(row)
+                } else {
+                    format!("{}, {}", row.policy, place(row))
+                },
+                policy,
+                line_colour: colour(if has_one_point {
+                    policy
+                } else {
+                    policy.and(Some(index))
+                }),
+                recorded,
+                recordings: named.collect(),
+            });
+        }
+        let timelines = recordings
+            .rows
+            .iter()
+            .flat_map(|recorded| &recorded.recordings);
         Self {
             context,
+            choice,
             all,
-            span: recordings.span_seconds,
+            span: timelines
+                .map(|recording| recording.timeline.span_seconds())
+                .fold(0.0, f64::max),
+            selection: selection(
+                context,
+                recordings,
+                simulated.first().copied().filter(|_| has_one_point),
+            ),
+            has_one_point,
         }
+    }
+
+    /// A figure of the series, whose subtitle says which they are.
+    pub fn canvas<'s>(
+        &self,
+        style: &'s Style,
+        name: &'static str,
+        title: &str,
+        subtitle: &str,
+    ) -> Canvas<'s> {
+        Canvas::new(style, name, title, &format!("{subtitle}{}", self.selection))
     }
 
     /// Each series that has a recording, with its first.
@@ -144,39 +277,128 @@ impl<'a> ChartData<'a> {
             .collect()
     }
 
-    /// Whether colour alone tells the series apart.
-    pub fn have_own_colours(&self) -> bool {
-        !self.context.is_sweep() || self.context.results.by_point().count() == 1
+    /// Whether all the series are at one point, so that each has the colour of its policy.
+    pub fn has_one_point(&self) -> bool {
+        self.has_one_point
+    }
+
+    /// The policies that are drawn, each with its place in `compare`.
+    pub fn policies(&self) -> Vec<(usize, &'a String)> {
+        let compared = self.context.document().compare.iter().enumerate();
+        compared
+            .filter(|(_, name)| self.choice.has_policy(name))
+            .collect()
+    }
+
+    pub fn is_brief(&self, timeline: &Timeline) -> bool {
+        timeline.span_seconds() < BRIEF * self.span
+    }
+
+    /// For a panel that shows only `timeline`.
+    pub fn time_axis_of(&self, timeline: &Timeline) -> Axis {
+        let span = if self.is_brief(timeline) {
+            timeline.span_seconds()
+        } else {
+            self.span
+        };
+        Axis::time(span, span)
+    }
+
+    /// For a panel that shows every series. It is logarithmic if some would otherwise not show.
+    pub fn shared_time_axis(&self) -> Axis {
+        let spans = self
+            .recorded()
+            .into_iter()
+            .map(|(_, recording)| recording.timeline.span_seconds());
+        let shortest = spans.fold(self.span, f64::min);
+        if shortest < BRIEF * self.span {
+            Axis::time(self.span, shortest / 30.0).logarithmic_past(1.0)
+        } else {
+            Axis::time(self.span, self.span)
+        }
+    }
+
+    /// The window over which the rates of the longest recordings are averaged.
+    pub fn window(&self) -> f64 {
+        let windows = self
+            .recorded()
+            .into_iter()
+            .map(|(_, recording)| recording.timeline.window_seconds());
+        windows.fold(0.0, f64::max)
+    }
+
+    /// A line for each series that has a recording, with the name of its trial.
+    pub fn lines_legend(&self) -> Vec<Entry> {
+        let entry = |(series, recording): (&Series, &NamedTimeline)| {
+            Entry::of_policy(
+                series.policy,
+                series.line_colour,
+                format!("{}: {}", series.label, recording.name),
+            )
+        };
+        self.recorded().into_iter().map(entry).collect()
+    }
+
+    /// The sign of what each panel draws in its policy's colour.
+    pub fn own_colours(&self, what: &str) -> Entry {
+        let mut policies: Vec<_> = self
+            .recorded()
+            .iter()
+            .map(|(series, _)| series.policy)
+            .collect();
+        policies.sort();
+        policies.dedup();
+        Entry::new(
+            Sign::Stripes(policies),
+            format!("{what} (the policy's colour)"),
+        )
     }
 
     /// A legend of the outcomes that occur.
-    pub fn outcomes(&self) -> Vec<(LegendKey, &'static str)> {
+    pub fn outcomes(&self) -> Vec<Entry> {
         let recorded = self.recorded();
         let mut legend = Vec::new();
         for outcome in Outcome::ALL {
-            if !recorded
+            let occurs = recorded
                 .iter()
-                .any(|(_, recording)| recording.timeline.attempts(outcome).any(|count| count > 0))
-            {
-                continue;
-            }
-            legend.push(match outcome {
-                Outcome::Succeeded => (
-                    LegendKey::Block(recorded[0].0.colour().into()),
-                    "succeeded (the policy's colour)",
+                .find(|(_, recording)| recording.timeline.attempts(outcome).total() > 0);
+            legend.extend(occurs.map(|(series, _)| match outcome {
+                Outcome::Succeeded => self.own_colours(outcome.name()),
+                _ => Entry::new(
+                    Sign::Block(series.colour_of(outcome).into()),
+                    outcome.name(),
                 ),
-                other => (LegendKey::Block(grey(other).into()), other.name()),
-            });
+            }));
         }
-        legend.extend(self.disturbance_key());
         legend
     }
 
-    pub fn disturbance_key(&self) -> Option<(LegendKey, &'static str)> {
+    pub fn disturbance_entry(&self) -> Option<Entry> {
         let is_disturbed = self
             .all
             .iter()
             .any(|series| !series.recorded.disturbances.is_empty());
-        is_disturbed.then_some((LegendKey::Block(DISTURBANCE), "fault or phase"))
+        is_disturbed.then(|| Entry::new(Sign::Block(DISTURBANCE), "fault or phase"))
+    }
+
+    /// A panel with this `title`, for curves of every series over time.
+    pub fn shared_panel(
+        &self,
+        canvas: &mut Canvas,
+        area: Area,
+        [title, note]: [&str; 2],
+        y: &Axis,
+    ) -> Panel {
+        let area = Heading {
+            swatch: None,
+            title,
+            note,
+        }
+        .draw(canvas, area);
+        let panel = Panel::new(canvas, area, &self.shared_time_axis(), y);
+        let all = Vec::from_iter(&self.all);
+        shade_disturbances(canvas, &panel, &all);
+        name_disturbances(canvas, &panel, &all);
+        panel
     }
 }

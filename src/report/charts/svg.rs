@@ -11,7 +11,9 @@ use plotters_backend::{
     FontStyle, FontTransform,
 };
 
+use super::colours::Theme;
 use crate::report::figures::plain;
+use plotters::style::RGBColor;
 
 /// A figure grows downwards as it is drawn, so plotters is told that there is always room.
 const UNBOUNDED: u32 = 1 << 20;
@@ -22,6 +24,7 @@ type Drawn = Result<(), DrawingErrorKind<fmt::Error>>;
 #[derive(Default)]
 pub struct SvgBackend {
     pub elements: String,
+    pub theme: Theme,
 }
 
 /// `text` as it must be written in an element or an attribute.
@@ -30,9 +33,9 @@ pub fn escaped(text: &str) -> String {
 }
 
 /// The attributes that give a `fill` or a `stroke` its colour.
-fn paint(attribute: &str, colour: BackendColor) -> String {
+fn paint(attribute: &str, colour: BackendColor, theme: Theme) -> String {
     let (red, green, blue) = colour.rgb;
-    let opaque = format!("{attribute}=\"#{red:02X}{green:02X}{blue:02X}\"");
+    let opaque = format!("{attribute}=\"{}\"", theme.hex(RGBColor(red, green, blue)));
     if colour.alpha == 1.0 {
         opaque
     } else {
@@ -40,17 +43,17 @@ fn paint(attribute: &str, colour: BackendColor) -> String {
     }
 }
 
-fn stroke(style: &impl BackendStyle) -> String {
-    let colour = paint("stroke", style.color());
+fn stroke(style: &impl BackendStyle, theme: Theme) -> String {
+    let colour = paint("stroke", style.color(), theme);
     let width = style.stroke_width();
     format!("fill=\"none\" {colour} stroke-width=\"{width}\"")
 }
 
-fn fill_or_stroke(style: &impl BackendStyle, is_filled: bool) -> String {
+fn fill_or_stroke(style: &impl BackendStyle, is_filled: bool, theme: Theme) -> String {
     if is_filled {
-        paint("fill", style.color())
+        paint("fill", style.color(), theme)
     } else {
-        stroke(style)
+        stroke(style, theme)
     }
 }
 
@@ -62,20 +65,16 @@ fn points(vertices: impl IntoIterator<Item = BackendCoord>) -> String {
 }
 
 impl SvgBackend {
-    /// Opens a group that the HTML report hides with `policy`, and that shows `tip` on hover.
-    pub fn open_group(&mut self, policy: Option<usize>, tip: &str) {
-        match policy {
-            Some(policy) => self.elements += &format!("<g data-policy=\"{policy}\">"),
-            None => self.elements += "<g>",
+    /// Opens a group with these `attributes`, which shows `tip` on hover.
+    pub fn open_group(&mut self, attributes: &[(&str, String)], tip: &str) {
+        self.elements += "<g";
+        for (name, value) in attributes {
+            self.elements += &format!(" {name}=\"{}\"", escaped(value));
         }
+        self.elements += ">";
         if !tip.is_empty() {
             self.elements += &format!("<title>{}</title>", escaped(tip));
         }
-    }
-
-    /// Opens a group whose lines are dashed.
-    pub fn open_dashed_group(&mut self, dash: f64, gap: f64) {
-        self.elements += &format!("<g stroke-dasharray=\"{dash} {gap}\">");
     }
 
     pub fn close_group(&mut self) {
@@ -115,7 +114,7 @@ impl DrawingBackend for SvgBackend {
     ) -> Drawn {
         let width = right - left;
         let height = bottom - top;
-        let paint = fill_or_stroke(style, is_filled);
+        let paint = fill_or_stroke(style, is_filled, self.theme);
         self.add(format_args!(
             "<rect x=\"{left}\" y=\"{top}\" width=\"{width}\" height=\"{height}\" {paint}/>"
         ))
@@ -126,7 +125,7 @@ impl DrawingBackend for SvgBackend {
         vertices: I,
         style: &S,
     ) -> Drawn {
-        let stroke = stroke(style);
+        let stroke = stroke(style, self.theme);
         let points = points(vertices);
         self.add(format_args!("<polyline {stroke} points=\"{points}\"/>"))
     }
@@ -136,7 +135,7 @@ impl DrawingBackend for SvgBackend {
         vertices: I,
         style: &S,
     ) -> Drawn {
-        let fill = paint("fill", style.color());
+        let fill = paint("fill", style.color(), self.theme);
         let points = points(vertices);
         self.add(format_args!("<polygon {fill} points=\"{points}\"/>"))
     }
@@ -148,7 +147,7 @@ impl DrawingBackend for SvgBackend {
         style: &S,
         is_filled: bool,
     ) -> Drawn {
-        let paint = fill_or_stroke(style, is_filled);
+        let paint = fill_or_stroke(style, is_filled, self.theme);
         self.add(format_args!(
             "<circle cx=\"{x}\" cy=\"{y}\" r=\"{radius}\" {paint}/>"
         ))
@@ -170,7 +169,7 @@ impl DrawingBackend for SvgBackend {
             "text-anchor=\"{anchor}\" font-family=\"{}\" font-size=\"{}\" {}",
             style.family().as_str(),
             style.size(),
-            paint("fill", style.color())
+            paint("fill", style.color(), self.theme)
         );
         if matches!(style.style(), FontStyle::Bold) {
             attributes += " font-weight=\"bold\"";

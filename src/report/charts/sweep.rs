@@ -1,63 +1,57 @@
 //! One varied key: a curve for each policy, with its band.
 
-use plotters::prelude::*;
 use serde_json::Value;
 
-use super::canvas::{Canvas, LegendKey};
+use super::area::Area;
+use super::axis::Axis;
+use super::canvas::Canvas;
 use super::chart::Chart;
-use super::colours::colour;
-use super::panel::{Axis, Panel};
+use super::colours::{SAFE, colour};
+use super::font::Font;
+use super::legend::{Entry, Sign};
+use super::panel::{END, Heading, Panel, START};
+use super::plotted::Plotted;
 use super::series::ChartData;
-use crate::report::context::Context;
-use crate::report::figures::{place, quantities};
+use super::style::Style;
+use crate::report::figures::{listed, name_of, place, quantities};
 use crate::scenario::{Scale, VARIANT};
 use crate::study::Row;
-use crate::trial::{Metric, MetricUnit};
+use crate::trial::MetricUnit;
 use crate::units::Nanos;
 
-pub const SAFE: RGBAColor = RGBAColor(0x00, 0x9e, 0x73, 0.12);
-/// Past this many points, a curve has no dots and shows only some of its points.
+/// Past this many points, a curve has no dots; past that many, it shows only some of its points.
 const MOST_DOTS: usize = 60;
 const MOST_VERTICES: usize = 1_500;
+/// The shade of a safe point reaches this share of the way to a neighbour that is not.
+const REACH: f64 = 0.15;
 
-/// The metrics that a sweep is drawn in.
-pub fn metrics(context: &Context) -> Vec<Metric> {
-    let mut metrics = vec![context.criteria.load, context.criteria.time];
-    if context.judges_collapse() {
-        metrics = vec![Metric::Collapsed, Metric::AttemptsPerCall];
-    }
-    metrics.extend(
-        [Metric::Lost, Metric::Banned]
-            .into_iter()
-            .filter(|metric| context.happens(*metric)),
-    );
-    metrics
-}
+/// The rows of a point, and its place on the horizontal axis.
+type Placed<'a> = (f64, &'a [Row]);
 
 /// The axis of a varied key, and where on it each value is. `None` if the values are not quantities.
 pub fn measured(key: &str, values: &[&Value]) -> Option<(Axis, Vec<f64>)> {
     let (scale, sizes) = quantities(key, values.iter().copied())?;
-    let low = sizes.iter().copied().fold(f64::INFINITY, f64::min);
-    let high = sizes.iter().copied().fold(f64::MIN, f64::max);
-    let axis = match scale {
-        Scale::Duration => Axis::new(key, MetricUnit::Seconds, high),
-        Scale::Percent => Axis::new(&format!("{key} (%)"), MetricUnit::Count, high),
-        Scale::Rate(period) if period == Nanos::SECOND => {
-            Axis::new(&format!("{key} (per second)"), MetricUnit::Count, high)
-        }
-        Scale::Rate(period) => Axis::new(&format!("{key} (per {period})"), MetricUnit::Count, high),
-        Scale::Whole | Scale::Real => Axis::new(key, MetricUnit::Count, high),
-    };
     let mut ordered = sizes.clone();
     ordered.sort_by(f64::total_cmp);
+    let low = *ordered.first()?;
+    let high = *ordered.last()?;
     let median = ordered[(ordered.len() - 1) / 2];
-    let is_logarithmic = low > 0.0 && high >= 20.0 * low && median < 0.3 * high;
-    let pad = (high - low) * 0.02;
-    let axis = if is_logarithmic {
-        axis.between(low / 1.1, high * 1.1, true)
-    } else {
-        axis.between(low - pad, high + pad, false)
+    let name = match scale {
+        Scale::Percent => format!("{key} (%)"),
+        Scale::Rate(Nanos::SECOND) => format!("{key} (per second)"),
+        Scale::Rate(period) => format!("{key} (per {period})"),
+        Scale::Duration | Scale::Whole | Scale::Real => key.to_owned(),
     };
+    let unit = if scale == Scale::Duration {
+        MetricUnit::Seconds
+    } else {
+        MetricUnit::Count
+    };
+    let pad = (high - low) * 0.02;
+    let mut axis = Axis::fixed(&name, unit, low - pad, high + pad);
+    if low > 0.0 && high >= 20.0 * low && median < 0.3 * high {
+        axis = axis.logarithmic_between(low / 1.1, high * 1.1);
+    }
     Some((axis, sizes))
 }
 
@@ -72,7 +66,7 @@ fn named(key: &str, points: &[&[Row]]) -> (Axis, Vec<f64>) {
     (Axis::of_names(key, names), places)
 }
 
-pub fn draw(data: &ChartData) -> Option<Chart> {
+pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     let context = data.context;
     let points: Vec<&[Row]> = context.results.by_point().collect();
     let first = &points[0][0].point;
@@ -87,88 +81,154 @@ pub fn draw(data: &ChartData) -> Option<Chart> {
     let numeric = measured(key, &values);
     let is_numeric = numeric.is_some();
     let (x, places) = numeric.unwrap_or_else(|| named(key, &points));
-    let mut points: Vec<_> = places.into_iter().zip(points).collect();
+    let mut points: Vec<Placed> = places.into_iter().zip(points).collect();
     points.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let policies = points[0].1;
-    let spans = if is_numeric {
-        "Lines are means. Bands span"
-    } else {
-        "Dots are means. Lines span"
-    };
-    let metrics = metrics(context);
-    let has_share = metrics.iter().any(|metric| metric.unit().is_fraction());
-    let wilson = if has_share {
-        ", or for a probability its 95% interval"
-    } else {
-        ""
-    };
+
+    let policies = data.policies();
+    let all_plotted = Plotted::all(context);
+    let has_requirements = !context.setup.requirements.is_empty();
     let title = if key == VARIANT {
         "The variants compared".into()
     } else {
         format!("The effect of {key}")
     };
     let mut canvas = Canvas::new(
+        style,
         "sweep",
         &title,
-        &format!("{spans} the 5th to 95th percentile of trials{wilson}."),
+        &subtitle(data, &all_plotted, points.len(), is_numeric),
     );
-    let has_requirements = !policies[0].requirements.is_empty();
-    let keys = policies
+    let mut legend: Vec<_> = policies
         .iter()
-        .enumerate()
-        .map(|(index, row)| (LegendKey::Line(colour(Some(index))), row.policy.as_str()));
-    let safe = (
-        LegendKey::Block(SAFE),
-        "safe: every policy meets the requirements",
-    );
-    canvas.legend(keys.chain(has_requirements.then_some(safe)));
+        .map(|(index, name)| Entry::of_policy(Some(*index), colour(Some(*index)), *name))
+        .collect();
+    if has_requirements {
+        legend.push(Entry::dashes("required"));
+        legend.push(Entry::new(
+            Sign::Block(SAFE),
+            "safe: every policy shown passes",
+        ));
+    }
+    canvas.legend(legend);
     let areas = if is_numeric {
-        canvas.take_grid(metrics.len(), 2, 290.0)
+        canvas.take_grid(all_plotted.len(), style.across(2), 300.0)
     } else {
-        canvas.take_grid(metrics.len(), 1, 220.0)
+        canvas.take_grid(all_plotted.len(), 1, 235.0)
     };
-    for (area, metric) in areas.into_iter().zip(metrics) {
-        let summaries = context
+    for (area, plotted) in areas.into_iter().zip(&all_plotted) {
+        let rows = context
             .results
             .rows
             .iter()
-            .filter_map(|row| row.get(metric));
-        let heights =
-            summaries.flat_map(|summary| [summary.mean, metric.unit().spread(summary)[1]]);
-        let y = Axis::of_metric(metric, heights);
-        let panel = Panel::new(&mut canvas, area, &x, &y);
+            .filter(|row| data.choice.has_policy(&row.policy));
+        let area = heading(&mut canvas, area, plotted);
+        let panel = Panel::new(&mut canvas, area, &x, &plotted.axis(rows));
         if has_requirements {
-            shade_safe(&mut canvas, &panel, &points);
+            shade_safe(&mut canvas, &panel, &points, &policies);
         }
-        for index in 0..policies.len() {
+        for bound in plotted.bounds() {
+            panel.level(&mut canvas, bound);
+        }
+        for (order, (index, _)) in policies.iter().enumerate() {
             let nudge =
-                (!is_numeric).then(|| ((index as f64 + 0.5) / policies.len() as f64 - 0.5) * 0.5);
-            canvas.group(Some(index), "", |canvas| {
-                curve(canvas, &panel, &points, index, metric, nudge)
+                (!is_numeric).then(|| ((order as f64 + 0.5) / policies.len() as f64 - 0.5) * 0.5);
+            canvas.group(Some(*index), "", |canvas| {
+                curve(canvas, &panel, &points, *index, plotted, nudge)
             });
         }
     }
     Some(canvas.finish(&context.footer()))
 }
 
-fn shade_safe(canvas: &mut Canvas, panel: &Panel, points: &[(f64, &[Row])]) {
-    let is_safe = |index: &usize| points[*index].1.iter().all(Row::meets_requirements);
-    // The shade reaches a little towards a neighbouring point, and to the edge if there is none.
-    let towards = |from: usize, neighbour: Option<usize>| {
-        let (neighbour_x, _) = points.get(neighbour?)?;
-        let (x, _) = points[from];
-        Some(x + (neighbour_x - x) * 0.15)
+/// A condition that is too long for a title goes on the lines below it.
+fn heading(canvas: &mut Canvas, area: Area, plotted: &Plotted) -> Area {
+    let title = plotted.title();
+    let heading = match title.split_once(": ") {
+        Some((title, note)) if Font::STRONG.width(&plotted.title()) > area.width() - 8.0 => {
+            Heading {
+                swatch: None,
+                title,
+                note,
+            }
+        }
+        _ => Heading {
+            swatch: None,
+            title: &title,
+            note: "",
+        },
     };
-    let indices: Vec<usize> = (0..points.len()).collect();
-    for run in indices
-        .chunk_by(|a, b| is_safe(a) == is_safe(b))
-        .filter(|run| is_safe(&run[0]))
-    {
-        let first = run[0];
-        let last = run[run.len() - 1];
-        let left = towards(first, first.checked_sub(1)).unwrap_or(f64::MIN);
-        let right = towards(last, Some(last + 1)).unwrap_or(f64::MAX);
-        panel.shade(canvas, [left, right], SAFE);
+    heading.draw(canvas, area)
+}
+
+fn subtitle(data: &ChartData, all_plotted: &[Plotted], points: usize, is_numeric: bool) -> String {
+    let spans = if is_numeric {
+        "Lines are means. Bands span"
+    } else {
+        "Dots are means. Lines span"
+    };
+    let has_probability = all_plotted
+        .iter()
+        .any(|plotted| plotted.unit() == MetricUnit::Probability);
+    let wilson = if has_probability {
+        ", or for a probability its 95% interval"
+    } else {
+        ""
+    };
+    let mut subtitle = format!("{spans} the 5th to 95th percentile of trials{wilson}.");
+    if points > MOST_VERTICES {
+        subtitle += &format!(" One point in {} is drawn.", points.div_ceil(MOST_VERTICES));
+    }
+    let rows = data.context.results.rows.iter();
+    let runaways: Vec<_> = rows
+        .filter(|row| row.runaway.is_some())
+        .map(name_of)
+        .collect();
+    if !runaways.is_empty() {
+        subtitle += &format!(" Not drawn, since it ran away: {}.", listed(&runaways));
+    }
+    subtitle
+}
+
+/// Shades the points at which these `policies` all pass. The HTML report gets the others too, with the
+/// policies that fail there, to shade when those are hidden.
+fn shade_safe(
+    canvas: &mut Canvas,
+    panel: &Panel,
+    points: &[Placed],
+    policies: &[(usize, &String)],
+) {
+    let failing = |near: &[Placed]| -> Vec<usize> {
+        let indices = policies.iter().map(|(index, _)| *index);
+        indices
+            .filter(|index| {
+                near.iter()
+                    .any(|(_, rows)| !rows[*index].meets_requirements())
+            })
+            .collect()
+    };
+    // Each stretch is given by where it ends. They take turns: around a point, and between two.
+    let mut stretches = Vec::new();
+    for pair in points.windows(2) {
+        let gap = pair[1].0 - pair[0].0;
+        stretches.push((pair[0].0 + REACH * gap, failing(&pair[..1])));
+        stretches.push((pair[1].0 - REACH * gap, failing(pair)));
+    }
+    stretches.push((END, failing(&points[points.len() - 1..])));
+    let mut from = START;
+    for alike in stretches.chunk_by(|a, b| a.1 == b.1) {
+        let (to, failing) = &alike[alike.len() - 1];
+        if failing.is_empty() {
+            canvas.annotated(&[("data-safe-without", "[]".into())], |canvas| {
+                panel.shade(canvas, [from, *to], SAFE)
+            });
+        } else if canvas.style.is_interactive {
+            let attributes = [
+                ("data-safe-without", format!("{failing:?}")),
+                ("display", "none".into()),
+            ];
+            canvas.annotated(&attributes, |canvas| panel.shade(canvas, [from, *to], SAFE));
+        }
+        from = *to;
     }
 }
 
@@ -176,46 +236,50 @@ fn shade_safe(canvas: &mut Canvas, panel: &Panel, points: &[(f64, &[Row])]) {
 fn curve(
     canvas: &mut Canvas,
     panel: &Panel,
-    points: &[(f64, &[Row])],
+    points: &[Placed],
     policy: usize,
-    metric: Metric,
+    plotted: &Plotted,
     nudge: Option<f64>,
 ) {
     let colour = colour(Some(policy));
     let mut band = Vec::new();
     let mut tips = Vec::new();
     for (x, rows) in points.iter().step_by(points.len().div_ceil(MOST_VERTICES)) {
-        let Some(row) = rows.get(policy) else {
+        let row = &rows[policy];
+        let Some(figures @ [low, value, high]) = plotted.with_spread(row) else {
             continue;
         };
-        let Some(summary) = row.get(metric) else {
-            continue;
-        };
-        let [low, high] = metric.unit().spread(summary);
-        band.push((x + nudge.unwrap_or(0.0), [low, summary.mean, high]));
-        tips.push(format!(
+        band.push((x + nudge.unwrap_or(0.0), figures));
+        let mut tip = format!(
             "{}, {}: {} {}",
             row.policy,
             place(row),
-            metric.heading(),
-            metric.unit().with_spread(summary)
-        ));
+            plotted.name(),
+            plotted.unit().show(value)
+        );
+        if low != high {
+            tip += &format!(" ({})", plotted.unit().range(value, [low, high]));
+        }
+        tips.push(tip);
     }
     let is_joined = nudge.is_none();
     if is_joined {
-        panel.band(canvas, &band, colour);
+        panel.band(canvas, &points[0].1[policy].policy, &band, colour);
         if points.len() > MOST_DOTS {
             return;
         }
     }
-    for ((x, [low, mean, high]), tip) in band.into_iter().zip(tips) {
+    for ((x, [low, value, high]), tip) in band.into_iter().zip(tips) {
         canvas.group(None, &tip, |canvas| {
-            if is_joined {
-                canvas.dot(panel.at(x, mean), 3.0, colour);
-            } else {
-                canvas.line(&panel.path([(x, low), (x, high)]), colour, 2.0);
-                canvas.dot(panel.at(x, mean), 4.5, colour);
+            if !is_joined {
+                panel.line(canvas, &[(x, low), (x, high)], colour, 2.0);
             }
+            panel.dots(
+                canvas,
+                &[(x, value)],
+                if is_joined { 3.0 } else { 4.5 },
+                colour,
+            );
         });
     }
 }

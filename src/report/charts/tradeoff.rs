@@ -1,15 +1,22 @@
 //! Load against time, a labelled point for each policy.
 
-use super::area::{Area, Coord};
-use super::canvas::{Canvas, LegendKey};
+use super::area::Area;
+use super::axis::Axis;
 use super::chart::Chart;
-use super::colours::MUTED;
 use super::font::Font;
-use super::panel::{Axis, Panel};
-use super::series::ChartData;
-use crate::trial::MetricUnit;
+use super::labels::label;
+use super::legend::{Entry, Sign};
+use super::panel::Panel;
+use super::series::{ChartData, Series};
+use super::style::Style;
+use crate::report::figures::listed;
+use crate::trial::{Metric, MetricUnit};
 
-pub fn draw(data: &ChartData) -> Option<Chart> {
+fn loses_calls(series: &Series) -> bool {
+    series.row.mean(Metric::Lost) > 0.0
+}
+
+pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     let context = data.context;
     let load = context.criteria.load;
     let time = context.criteria.time;
@@ -18,29 +25,39 @@ pub fn draw(data: &ChartData) -> Option<Chart> {
         .iter()
         .filter_map(|series| Some((series, series.row.get(time)?, series.row.get(load)?)))
         .collect();
-    if points.is_empty() {
-        return None;
-    }
-    let time_name = if context.is_open_loop() {
-        "p99 latency"
-    } else {
-        "completion time"
-    };
-    let mut title = format!("{} against {time_name}", load.heading());
-    title[..1].make_ascii_uppercase();
-    let mut canvas = Canvas::new(
-        "tradeoff",
-        &title,
-        "Lower and further left is better. Lines span the 5th to 95th percentile of trials.",
-    );
-    let floor = points[0]
+    let floor = points
+        .first()?
         .0
         .row
         .floor_s
-        .filter(|floor| *floor > 0.0 && data.have_own_colours());
-    if floor.is_some() {
-        canvas.legend([(LegendKey::Dashes, "floor")]);
+        .filter(|floor| *floor > 0.0 && data.has_one_point());
+    let mut title = format!("{} against {}", load.heading(), time.label());
+    title[..1].make_ascii_uppercase();
+    let any_loses = points.iter().any(|(series, ..)| loses_calls(series));
+    let unless = if any_loses {
+        ", unless calls are lost to get there"
+    } else {
+        ""
+    };
+    let mut subtitle = format!(
+        "Lower and further left is better{unless}. Lines span the 5th to 95th percentile of trials."
+    );
+    let unplaced: Vec<String> = data
+        .all
+        .iter()
+        .filter(|series| series.row.get(time).is_none())
+        .map(|series| series.label.clone())
+        .collect();
+    if !unplaced.is_empty() {
+        subtitle += &format!(" There is no {} for {}.", time.label(), listed(&unplaced));
     }
+    let mut canvas = data.canvas(style, "tradeoff", &title, &subtitle);
+    let rings = any_loses.then(|| Entry::new(Sign::Ring, "loses calls"));
+    canvas.legend(
+        rings
+            .into_iter()
+            .chain(floor.map(|_| Entry::dashes("floor"))),
+    );
     let x = Axis::of_metric(
         time,
         points
@@ -54,104 +71,61 @@ pub fn draw(data: &ChartData) -> Option<Chart> {
             .iter()
             .flat_map(|(.., load)| [load.mean, load.p95 * 1.05]),
     );
-    let area = canvas.take(420.0 + 12.0 * points.len().saturating_sub(10) as f64);
+    let area = canvas.take_plot(420.0 + 14.0 * points.len().saturating_sub(10) as f64);
     let panel = Panel::new(&mut canvas, area, &x, &y);
-    let mut taken = Vec::new();
-    if let Some((at, _)) = floor.map(|floor| panel.at(floor, 0.0)) {
-        canvas.dashes(&[(at, panel.plot.top), (at, panel.plot.bottom)], MUTED);
+    if let Some(floor) = floor {
+        panel.upright(&mut canvas, floor);
     }
+    let mut taken = Vec::new();
     for (series, time_of, load_of) in &points {
-        let coord = panel.at(time_of.mean, load_of.mean);
+        let value = (time_of.mean, load_of.mean);
         let arms = [
             [(time_of.p5, load_of.mean), (time_of.p95, load_of.mean)],
-            [(time_of.mean, load_of.p5), (time_of.mean, load_of.p95)],
-        ]
-        .map(|arm| panel.path(arm));
+            [(time_of.mean, load_of.p95), (time_of.mean, load_of.p5)],
+        ];
         let tip = format!(
-            "{}: {}, {} {}",
+            "{}: {}, {} {}{}",
             series.label,
             MetricUnit::Seconds.show(time_of.mean),
             MetricUnit::Count.show(load_of.mean),
-            load.heading()
+            load.heading(),
+            series.losses()
         );
         canvas.group(series.policy, &tip, |canvas| {
             for arm in &arms {
-                canvas.line(arm, series.colour(), 1.5);
+                panel.line(canvas, arm, series.colour(), 1.5);
+                let [(left, top), (right, bottom)] = arm.map(|(x, y)| panel.at(x, y));
+                taken.push(Area {
+                    left: left - 1.0,
+                    top: top - 1.0,
+                    right: right + 1.0,
+                    bottom: bottom + 1.0,
+                });
             }
-            canvas.dot(coord, 5.5, series.colour());
-        });
-        taken.push(around(coord, 7.0, 7.0));
-        taken.extend(arms.iter().map(|arm| Area {
-            left: arm[0].0 - 1.0,
-            top: arm[1].1 - 1.0,
-            right: arm[1].0 + 1.0,
-            bottom: arm[0].1 + 1.0,
-        }));
-    }
-    let mut labels = Vec::new();
-    for (series, time_of, load_of) in &points {
-        let text = format!(
-            "{}{}",
-            Font::LABEL.fit(&series.label, 250.0),
-            series.losses()
-        );
-        let coord = panel.at(time_of.mean, load_of.mean);
-        let label = free_place(coord, Font::LABEL.width(&text), panel.plot, &taken);
-        let nearest = (
-            coord.0.clamp(label.left, label.right),
-            coord.1.clamp(label.top, label.bottom),
-        );
-        if (nearest.0 - coord.0).abs() + (nearest.1 - coord.1).abs() > 16.0 {
-            canvas.group(series.policy, "", |canvas| {
-                canvas.line(&[coord, nearest], series.colour(), 0.75)
+            panel.pin(canvas, value, |canvas, at| {
+                if loses_calls(series) {
+                    canvas.ring(at, series.colour());
+                } else {
+                    canvas.dot(at, 5.5, series.colour());
+                }
+                taken.push(Area::around(at, 7.0, 7.0));
             });
-        }
-        taken.push(label);
-        labels.push((series.policy, text, label));
+        });
     }
-    // Labels go on last, each on white, so that no line strikes through one.
-    for (policy, text, label) in labels {
-        canvas.group(policy, "", |canvas| {
-            canvas.block(label, plotters::style::WHITE);
-            canvas.text(&text, (label.left + 2.0, label.top + 8.0), Font::LABEL);
+    for (series, time_of, load_of) in &points {
+        let losses = series.losses();
+        let room = (panel.plot.width() - 8.0 - Font::LABEL.width(&losses)).min(260.0);
+        let text = format!("{}{losses}", Font::LABEL.fit(&series.label, room));
+        canvas.group(series.policy, "", |canvas| {
+            label(
+                canvas,
+                &panel,
+                (time_of.mean, load_of.mean),
+                &text,
+                series.colour(),
+                &mut taken,
+            )
         });
     }
     Some(canvas.finish(&context.footer()))
-}
-
-fn around((x, y): Coord, half_width: f64, half_height: f64) -> Area {
-    Area {
-        left: x - half_width,
-        top: y - half_height,
-        right: x + half_width,
-        bottom: y + half_height,
-    }
-}
-
-/// The place nearest `coord` for a label of this width that is inside `plot` and covers nothing.
-fn free_place((x, y): Coord, width: f64, plot: Area, taken: &[Area]) -> Area {
-    let half = width / 2.0 + 2.0;
-    let rises =
-        (0..60).map(|step| f64::from((step + 1) / 2) * if step % 2 == 0 { 11.0 } else { -11.0 });
-    let mut places: Vec<_> = rises
-        .flat_map(|rise| {
-            [8.0, -8.0, 40.0, -40.0, 110.0, -110.0, 240.0, -240.0].map(|shift: f64| (shift, rise))
-        })
-        .collect();
-    places.sort_by(|a, b| (a.0.abs() + a.1.abs()).total_cmp(&(b.0.abs() + b.1.abs())));
-    let fits = |label: &Area| {
-        label.left >= plot.left
-            && label.right <= plot.right
-            && label.top >= plot.top
-            && label.bottom <= plot.bottom
-    };
-    let mut labels = places
-        .into_iter()
-        .map(|(shift, rise)| around((x + shift + half.copysign(shift), y + rise), half, 8.0))
-        .filter(fits)
-        .peekable();
-    let nearest = labels.peek().copied().unwrap_or(around((x, y), half, 8.0));
-    labels
-        .find(|label| !taken.iter().any(|other| label.overlaps(*other)))
-        .unwrap_or(nearest)
 }

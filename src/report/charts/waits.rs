@@ -1,15 +1,20 @@
 //! The chart of `explain`: each retry's wait.
 
-use super::canvas::{Canvas, LegendKey};
+use super::axis::Axis;
+use super::canvas::Canvas;
 use super::chart::Chart;
 use super::colours::colour;
-use super::panel::{Axis, Panel};
+use super::legend::Entry;
+use super::panel::Panel;
+use super::style::Style;
 use crate::study::WaitRange;
 use crate::trial::MetricUnit;
 
 /// Each policy's name, and the least, mean and greatest wait of its retries.
 pub fn waits(policies: &[(&str, &[WaitRange])]) -> Chart {
+    let style = Style::default();
     let mut canvas = Canvas::new(
+        &style,
         "waits",
         "The wait before each retry",
         "With no hint. Dots are means; bars span the least to the greatest wait.",
@@ -18,7 +23,7 @@ pub fn waits(policies: &[(&str, &[WaitRange])]) -> Chart {
         policies
             .iter()
             .enumerate()
-            .map(|(index, (name, _))| (LegendKey::Line(colour(Some(index))), name)),
+            .map(|(index, (name, _))| Entry::of_policy(None, colour(Some(index)), *name)),
     );
     let retries = policies
         .iter()
@@ -31,12 +36,12 @@ pub fn waits(policies: &[(&str, &[WaitRange])]) -> Chart {
         .flat_map(|(_, waits)| *waits)
         .fold(0.0, |longest, wait| wait.greatest.max(longest));
     let x = Axis::of_names("retry", (1..=retries).map(|n| n.to_string()).collect());
-    let area = canvas.take(360.0);
+    let area = canvas.take_plot(360.0);
     let panel = Panel::new(
         &mut canvas,
         area,
         &x,
-        &Axis::new("wait", MetricUnit::Seconds, longest * 1.05),
+        &Axis::of_values("wait", MetricUnit::Seconds, [longest]),
     );
     for (index, (_, waits)) in policies.iter().enumerate() {
         // Side by side, since many policies share one backoff.
@@ -44,9 +49,13 @@ pub fn waits(policies: &[(&str, &[WaitRange])]) -> Chart {
         let colour = colour(Some(index));
         for (retry, wait) in waits.iter().enumerate() {
             let x = retry as f64 + nudge;
-            let bar = panel.path([(x, wait.least), (x, wait.greatest)]);
-            canvas.line(&bar, colour, 2.5);
-            canvas.dot(panel.at(x, wait.mean), 4.0, colour);
+            panel.line(
+                &mut canvas,
+                &[(x, wait.least), (x, wait.greatest)],
+                colour,
+                2.5,
+            );
+            panel.dots(&mut canvas, &[(x, wait.mean)], 4.0, colour);
         }
     }
     canvas.finish(concat!("retrystorm ", env!("CARGO_PKG_VERSION")))

@@ -52,7 +52,7 @@ impl Dispatcher<'_> {
         let step = self.servers[node].on_arrival(self.now, handle, attempt, wants_hints);
         self.ledger.note(self.now, || Note::Arrival {
             node,
-            group: attempt.call_id().group,
+
             who: attempt.envelope.who,
             server: Some(self.servers[node].gauges()),
         });

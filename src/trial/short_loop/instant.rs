@@ -46,7 +46,7 @@ impl ShortLoop<'_, '_> {
                 now,
                 Note::Arrival {
                     node: 0,
-                    group: 0,
+
                     who: self.request.who,
                     server: Some(&mut self.server),
                 },

@@ -1,0 +1,103 @@
+//! Load and utilisation at the server and at each service, over time.
+
+use super::area::{Area, Coord};
+use super::axis::Axis;
+use super::canvas::Canvas;
+use super::chart::Chart;
+use super::series::{ChartData, Series, over_time};
+use super::style::Style;
+use crate::study::{NodeTimeline, Timeline};
+use crate::trial::MetricUnit;
+use crate::units::Nanos;
+
+type Curves<'a> = Vec<(&'a Series<'a>, Vec<Coord>)>;
+
+pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
+    let recorded = data.recorded();
+    let mut names: Vec<&String> = Vec::new();
+    for node in recorded
+        .iter()
+        .flat_map(|(_, recording)| recording.timeline.nodes())
+    {
+        if !names.contains(&&node.name) && node.arrivals.total() > 0 {
+            names.push(&node.name);
+        }
+    }
+    let curves_of = |name: &String,
+                     values: &dyn Fn(&Timeline, &NodeTimeline) -> Vec<f64>|
+     -> Curves {
+        let mut curves = Vec::new();
+        for (series, recording) in &recorded {
+            let timeline = recording.timeline;
+            let node = timeline.nodes().iter().find(|node| node.name == *name);
+            curves.extend(node.map(|node| (*series, over_time(timeline, &values(timeline, node)))));
+        }
+        curves.retain(|(_, points)| !points.is_empty());
+        curves
+    };
+    let loads: Vec<_> = names
+        .iter()
+        .map(|name| curves_of(name, &|timeline, node| timeline.rates(&node.arrivals)))
+        .collect();
+    let uses: Vec<_> = names
+        .iter()
+        .map(|name| curves_of(name, &|_, node| node.utilization.clone()))
+        .collect();
+    if names.len() < 2 && uses.iter().all(Vec::is_empty) {
+        return None;
+    }
+    let subtitle = format!(
+        "The attempts that arrive from every group, and the share of worker time in use, over the last {}. Each service has its own scale.",
+        Nanos::from_secs_f64(data.window())
+    );
+    let mut canvas = data.canvas(
+        style,
+        "services",
+        "Load and utilisation of each service",
+        &subtitle,
+    );
+    canvas.legend(
+        data.lines_legend()
+            .into_iter()
+            .chain(data.disturbance_entry()),
+    );
+    for ((name, load), utilization) in names.into_iter().zip(loads).zip(uses) {
+        let title = if name.is_empty() { "server" } else { name };
+        let count = if utilization.is_empty() { 1 } else { 2 };
+        let areas = canvas.take_grid(count, style.across(count), 215.0);
+        let rates = load
+            .iter()
+            .flat_map(|(_, points)| points)
+            .map(|(_, rate)| *rate);
+        let y = Axis::of_values("attempts/s", MetricUnit::Count, rates);
+        plot(&mut canvas, data, areas[0], [title, "load"], &y, load);
+        if let Some(area) = areas.get(1) {
+            let y = Axis::fixed("in use", MetricUnit::Share, 0.0, 1.0);
+            plot(
+                &mut canvas,
+                data,
+                *area,
+                [title, "utilisation"],
+                &y,
+                utilization,
+            );
+        }
+    }
+    Some(canvas.finish(&data.context.footer()))
+}
+
+fn plot(
+    canvas: &mut Canvas,
+    data: &ChartData,
+    area: Area,
+    heading: [&str; 2],
+    y: &Axis,
+    curves: Curves,
+) {
+    let panel = data.shared_panel(canvas, area, heading, y);
+    for (series, points) in curves {
+        canvas.group(series.policy, "", |canvas| {
+            panel.curve(canvas, &series.label, &points, series.line_colour)
+        });
+    }
+}
