@@ -43,6 +43,7 @@
 //! | run or sweep, with progress, cancellation or each trial's values | [`Scenario::study`], [`Runner`] | [`Results`], [`Trials`] |
 //! | rank policies | [`Results::verdicts`], [`Results::comparisons`] | [`Verdict`], [`Comparison`] |
 //! | see trials over time | [`Results::recordings`], [`Results::charts`] | [`Timeline`], [`Chart`] |
+//! | choose charts and their look | [`Results::report`], [`ChartOptions`] | [`Report`] |
 //! | tune, or find a tipping point | [`Scenario::tuner`] | [`Searches`] |
 //! | work out waits with no trial | [`Scenario::explain`] | [`Explanation`] |
 //! | follow one trial | [`Scenario::trace`] | [`TraceEvent`] |

@@ -1,6 +1,8 @@
 """report.html in headless Chromium. $RETRYSTORM names the binary, and `chromium` must be on PATH."""
 
+import io
 import json
+import math
 import os
 import re
 import shlex
@@ -12,6 +14,7 @@ from xml.etree import ElementTree
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from pypdf import PdfReader
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("RETRYSTORM") or ROOT / "target/release/retrystorm").resolve()
@@ -43,6 +46,12 @@ variant.{json.dumps(VARIANTS[0])}.server.retry_after = "1s"
 variant.{json.dumps(VARIANTS[1])}.server.retry_after = "2s"
 """
 
+REPLAY = """
+workload = { kind = "replay", file = "calls.csv" }
+server.limit.requests = { burst = 1, rate = "1/s" }
+"""
+CALLS = "time,call\n0.1,a\n0.2,b\n0.4,c\n2.5,d\n"
+
 # Between them these draw bars, timelines, curves and heat maps.
 RUNS = {
     "herd": "herd --seed 7 --set policy.full-jitter.backoff.cap=6s",
@@ -51,6 +60,9 @@ RUNS = {
     "--vary server.limit.requests.burst=5,10",
     "overload": "metastable --set workload.duration=60s --set workload.rate=100/s",
     "markup": "markup.toml",
+    "replay": "logs/replay.toml",
+    "warned": "herd --policy openai,paced --vary workload.clients=30,60,90 --require 'lost == 0' --chart sweep",
+    "long": "herd --policy paced,no-jitter --vary workload.clients=21..60 --chart sweep",
     "variants": "variants.toml",
 }
 every_report = pytest.mark.parametrize("name", RUNS)
@@ -62,6 +74,9 @@ def reports(tmp_path_factory):
     folder = tmp_path_factory.mktemp("reports")
     (folder / "markup.toml").write_text(MARKUP, encoding="utf-8")
     (folder / "variants.toml").write_text(MARKUP_VARIANTS, encoding="utf-8")
+    (folder / "logs").mkdir()
+    (folder / "logs/replay.toml").write_text(REPLAY, encoding="utf-8")
+    (folder / "logs/calls.csv").write_text(CALLS, encoding="utf-8")
     for name, flags in RUNS.items():
         command = [BINARY, "run", *shlex.split(flags), "--trials", "10", "--out", name]
         subprocess.run(command, cwd=folder, check=True)
@@ -236,6 +251,9 @@ def test_its_scenario_and_command_reproduce_the_rows(visit, reports, tmp_path, n
     page = visit(name)
     expect(page.locator("#scenario")).to_be_visible()
     (tmp_path / "scenario.toml").write_text(page.inner_text("#scenario"), encoding="utf-8")
+    if name == "replay":
+        expect(page.locator("#logs")).to_contain_text("calls.csv")
+        (tmp_path / "calls.csv").write_text(CALLS, encoding="utf-8")
     program, *arguments = shlex.split(page.inner_text("#command"))
     assert program == "retrystorm"
     subprocess.run([BINARY, *arguments], cwd=tmp_path, check=True)
@@ -275,3 +293,156 @@ def test_markup_in_variant_names_stays_text(visit):
     page = visit("variants")
     assert set(column(page, 2)) == set(VARIANTS)
     assert set(VARIANTS) <= set(page.locator("figure text").all_text_contents())
+
+
+def chart_named(page, name):
+    return page.locator(f"figure[data-name={name}]")
+
+
+def ticks(page, name, side):
+    """The numbers on one axis of a chart's last panel."""
+    texts = chart_named(page, name).locator(f"[data-part={side}-ticks]").last.locator("text")
+    return [float(text) for text in texts.all_text_contents()]
+
+
+def test_the_verdict_comes_first_then_warnings_then_charts_then_tables(visit):
+    page = visit("replay")
+    tops = [page.locator(part).first.bounding_box()["y"] for part in [".verdict", "figure", "table"]]
+    assert tops == sorted(tops)
+    page = visit("warned")
+    tops = [page.locator(part).first.bounding_box()["y"] for part in [".verdict", ".warnings", "figure"]]
+    assert tops == sorted(tops)
+    page = visit("long")
+    assert page.locator("table").first.bounding_box()["y"] > page.locator("#scenario").bounding_box()["y"]
+
+
+def test_follows_a_dark_theme(visit):
+    def brightness(page, selector, style):
+        colour = page.locator(selector).first.evaluate(f"element => getComputedStyle(element).{style}")
+        return sum(int(part) for part in re.findall(r"\d+", colour)[:3]) / 3
+
+    for scheme, is_dark in [("light", False), ("dark", True)]:
+        page = visit("herd", color_scheme=scheme)
+        assert (brightness(page, "body", "backgroundColor") < 50) == is_dark
+        assert (brightness(page, "figure svg > rect", "fill") < 50) == is_dark
+        assert (brightness(page, "figure svg text", "fill") > 200) == is_dark
+
+
+SMALLEST_LABEL = """() => Math.min(...[...document.querySelectorAll("figure text")].map((text) => {
+    const { a, b } = text.getScreenCTM();
+    return text.getAttribute("font-size") * Math.hypot(a, b);
+}))"""
+LABELS_CUT_OFF = """() => [...document.querySelectorAll("figure text")].filter((text) => {
+    const own = text.getBoundingClientRect();
+    const frame = text.ownerSVGElement.getBoundingClientRect();
+    return own.left < frame.left - 2 || own.right > frame.right + 2 || own.bottom > frame.bottom + 2;
+}).map((text) => text.textContent)"""
+
+
+@every_report
+def test_every_label_is_readable_on_a_phone(visit, name):
+    page = visit(name, viewport={"width": 390, "height": 800})
+    assert page.evaluate(SMALLEST_LABEL) >= 11.9
+    assert page.evaluate(LABELS_CUT_OFF) == []
+    assert page.evaluate("[...document.querySelectorAll('figure .scroll')].every(f => f.scrollWidth <= 390)")
+
+
+def test_policy_names_stay_in_view_on_a_phone(visit):
+    page = visit("herd", viewport={"width": 390, "height": 800})
+    frame = page.locator(".scroll:has(table)").first
+    assert frame.evaluate("frame => (frame.scrollLeft = 1000) && frame.scrollLeft") > 50
+    assert page.locator("tbody td").first.bounding_box()["x"] >= 0
+
+
+@pytest.mark.parametrize("name", ["herd", "long"])
+def test_prints_with_readable_labels_and_repeated_headers(visit, name):
+    sizes = []
+
+    def note_size(text, matrix, text_matrix, _font, size):
+        if text.strip():
+            sizes.append(size * math.hypot(*matrix[:2]) * math.hypot(*text_matrix[:2]))
+
+    pages = PdfReader(io.BytesIO(visit(name).pdf(format="A4"))).pages
+    texts = [page.extract_text(visitor_text=note_size) for page in pages]
+    assert min(sizes) >= 7
+    with_rows = [text for text in texts if re.search(r"^paced \d+ 0", text, re.MULTILINE)]
+    assert len(with_rows) >= (2 if name == "long" else 0)
+    assert all("attempts/call" in text for text in with_rows)
+
+
+def test_hiding_a_policy_refits_axes_and_closes_up_legends_and_panels(visit):
+    page = visit("herd")
+    height = chart_named(page, "attempts").locator("svg").bounding_box()["height"]
+    first_entry = chart_named(page, "completed").get_by_text("no-jitter", exact=True).bounding_box()["x"]
+    assert ticks(page, "comparison", "x")[-1] >= 20
+    for policy in ["no-jitter", "full-jitter", "retry-after-backoff"]:
+        page.get_by_role("checkbox", name=policy, exact=True).uncheck()
+
+    # What is left ends within 10 s.
+    for name in ["comparison", "tradeoff", "completed", "attempts"]:
+        assert 5 <= ticks(page, name, "x")[-1] <= 10, name
+    assert "no-jitter" not in labels(download(chart_named(page, "completed"), "svg"))
+    assert "no-jitter" not in labels(download(chart_named(page, "tradeoff"), "svg"))
+    entry = chart_named(page, "completed").get_by_text("retry-after", exact=True)
+    assert entry.bounding_box()["x"] == pytest.approx(first_entry, abs=2)
+    assert chart_named(page, "attempts").locator("svg").bounding_box()["height"] < 0.55 * height
+    assert page.evaluate(LABELS_CUT_OFF) == []
+
+
+def test_hiding_a_policy_that_fails_widens_the_safe_band(visit):
+    page = visit("warned")
+
+    def safe_width():
+        bands = chart_named(page, "sweep").locator("[data-safe-without] rect:visible").all()
+        return sum(band.bounding_box()["width"] for band in bands)
+
+    narrow = safe_width()
+    page.get_by_role("checkbox", name="openai").uncheck()
+    assert safe_width() > 3 * narrow > 0
+
+
+def test_hidden_policies_survive_back_and_a_reload(visit, reports):
+    page = visit("herd")
+    page.get_by_role("checkbox", name="paced").uncheck()
+    page.goto((reports / "curve/report.html").as_uri())
+    for come_back in [page.go_back, page.reload]:
+        come_back()
+        expect(page.get_by_role("checkbox", name="paced")).not_to_be_checked()
+        expect(page.locator("[data-policy='3']:visible")).to_have_count(0)
+
+
+@pytest.mark.parametrize("hidden", [[], ["no-jitter", "full-jitter"]])
+def test_pointing_at_a_curve_gives_its_value_there(visit, hidden):
+    page = visit("herd")
+    for policy in hidden:
+        page.get_by_role("checkbox", name=policy, exact=True).uncheck()
+    chart = chart_named(page, "completed")
+    chart.scroll_into_view_if_needed()
+    tick = chart.locator("[data-part=x-ticks]").get_by_text("4", exact=True).bounding_box()
+    page.mouse.move(tick["x"] + tick["width"] / 2, tick["y"] - 100)
+    readings = dict(line.split(": ") for line in page.get_by_role("tooltip").inner_text().splitlines())
+    # The burst of 20, and 10 a second.
+    assert float(readings["time"].removesuffix(" s")) == pytest.approx(4, abs=0.1)
+    assert float(readings["paced"]) == pytest.approx(60, abs=1)
+
+
+def test_pointing_at_a_stack_gives_each_layer(visit):
+    page = visit("herd")
+    chart = chart_named(page, "attempts")
+    chart.locator("[data-policy='0']").last.scroll_into_view_if_needed()
+    tick = chart.locator("[data-part=x-ticks]").first.get_by_text("2", exact=True).bounding_box()
+    page.mouse.move(tick["x"] + tick["width"] / 2 - 8, tick["y"] - 30)
+    # At 1.5 s, 75 calls meet 10 tokens. The window is half a second.
+    expect(page.get_by_role("tooltip")).to_contain_text("rejected: 130")
+    expect(page.get_by_role("tooltip")).to_contain_text("succeeded: 20")
+
+
+def test_reproduce_copies_and_downloads_and_holds_no_path(visit, reports):
+    page = visit("replay", permissions=["clipboard-read", "clipboard-write"])
+    assert str(reports) not in (reports / "replay/report.html").read_text(encoding="utf-8")
+    for part in ["command", "scenario"]:
+        page.get_by_role("button", name=f"Copy {part}").click()
+        assert page.evaluate("navigator.clipboard.readText()") == page.text_content(f"#{part}")
+    with page.expect_download() as started:
+        page.get_by_role("button", name="Download scenario").click()
+    assert started.value.path().read_text(encoding="utf-8") == page.text_content("#scenario")

@@ -148,7 +148,7 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     let has_room_for_notes = across == 1 && !style.is_narrow();
     let height = match recorded.len() {
         1 => 320.0,
-        _ if has_room_for_notes => 175.0,
+        _ if has_room_for_notes => 190.0,
         _ => 205.0,
     };
     let policies: Vec<_> = recorded.iter().map(|(series, _)| series.policy).collect();

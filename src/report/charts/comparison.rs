@@ -74,9 +74,13 @@ impl Bars {
 
     fn draw(&self, canvas: &mut Canvas, area: Area, series: &Series) {
         let panel = self.panel(canvas, area);
+        self.draw_bar(canvas, &panel, series);
         if let Some(floor) = self.floor {
             panel.upright(canvas, floor);
         }
+    }
+
+    fn draw_bar(&self, canvas: &mut Canvas, panel: &Panel, series: &Series) {
         let (Some(summary), Some(figure)) = (series.row.get(self.metric), self.figure(series))
         else {
             return;

@@ -4,7 +4,7 @@ use super::axis::Axis;
 use crate::trial::MetricUnit;
 
 /// A panel that would fill less of the shared scale than this gets one of its own.
-const FLATTEST: f64 = 0.12;
+const FLATTEST: f64 = 0.08;
 
 pub struct Scale {
     pub axis: Axis,

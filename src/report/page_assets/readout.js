@@ -87,5 +87,8 @@ function readout(svg, event) {
   const distance = ({ height }) => Math.abs(shareOf(panel.y, height) - up);
   const nearest = [...readings].sort((a, b) => distance(a) - distance(b)).slice(0, MOST_READINGS);
   const lines = readings.filter((reading) => nearest.includes(reading));
-  return [`${panel.x.name}: ${show(panel.x, x)}`, ...lines.map(({ name, value }) => `${name}: ${show(panel.y, value)}`)];
+  return [
+    `${panel.x.name}: ${show(panel.x, x)}`,
+    ...lines.map(({ name, value }) => `${name}: ${show(panel.y, value)}`),
+  ];
 }

@@ -172,7 +172,8 @@ function moveMark(svg, mark, old, panel) {
     return;
   }
   for (const shape of all(mark, "polyline, polygon")) setPoints(shape, places);
-  for (const [index, dot] of all(mark, "circle").entries()) setLengths(dot, { cx: places[index][0], cy: places[index][1] });
+  for (const [index, dot] of all(mark, "circle").entries())
+    setLengths(dot, { cx: places[index][0], cy: places[index][1] });
   for (const block of all(mark, "rect")) {
     const [[left, top], [right, bottom]] = places;
     setLengths(block, { x: left, y: top, width: Math.max(right - left, 1), height: bottom - top });
@@ -190,7 +191,9 @@ function restateFigure(mark, old, axis) {
   const { factor, suffix } = unitOf(axis);
   const figure = mark.querySelector("[data-figure]");
   if (!figure || suffix === unitOf(old).suffix) return;
-  const digits = (Number(figure.getAttribute("data-figure")) * factor).toLocaleString("en", { maximumSignificantDigits: 3 });
+  const digits = (Number(figure.getAttribute("data-figure")) * factor).toLocaleString("en", {
+    maximumSignificantDigits: 3,
+  });
   for (const text of all(figure, "text")) text.textContent = (text.textContent ?? "").replace(/\d.*/, digits + suffix);
 }
 
@@ -218,10 +221,16 @@ function drawTicks(group, panel, isHorizontal) {
     const text = /** @type {Element} */ (firstText.cloneNode());
     text.textContent = label;
     if (isHorizontal) {
-      setPoints(line, [[x, bottom], [x, bottom + 4]]);
+      setPoints(line, [
+        [x, bottom],
+        [x, bottom + 4],
+      ]);
       setLengths(text, { x });
     } else {
-      setPoints(line, [[left, y], [right, y]]);
+      setPoints(line, [
+        [left, y],
+        [right, y],
+      ]);
       setLengths(text, { y: y + 1 });
     }
     group.append(line, text);
