@@ -5,7 +5,7 @@
 
 use retrystorm::{Error, Results};
 
-const SAVED: &str = include_str!("../tests/it/format-1/result.json");
+const SAVED: &str = include_str!("../tests/it/format-1/corrected.json");
 
 fn main() -> Result<(), Error> {
     let saved = Results::from_json(SAVED)?;

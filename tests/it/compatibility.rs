@@ -4,6 +4,8 @@ use retrystorm::{Format, Results, Scenario};
 use serde_json::Value;
 
 const RESULT: &str = "tests/it/format-1/result.json";
+/// The same scenario, once each Poisson call's client is drawn independently.
+const CORRECTED: &str = "tests/it/format-1/corrected.json";
 
 /// Whether everything in `old` is in `new`, which may have gained more.
 fn holds(new: &Value, old: &Value) -> bool {
@@ -18,25 +20,25 @@ fn holds(new: &Value, old: &Value) -> bool {
     }
 }
 
-fn assert_same_as_saved(results: &Results) {
+fn assert_same_as(file: &str, results: &Results) {
     let parse = |text: String| serde_json::from_str::<Value>(&text).unwrap();
     assert!(holds(
         &parse(results.render(Format::Json).unwrap()),
-        &parse(std::fs::read_to_string(RESULT).unwrap())
+        &parse(std::fs::read_to_string(file).unwrap())
     ));
 }
 
 #[test]
 fn a_saved_result_opens_whole_and_renders() {
     let results = Results::load(RESULT).unwrap();
-    assert_same_as_saved(&results);
+    assert_same_as(RESULT, &results);
     assert!(results.render(Format::Html).unwrap().contains("<svg"));
 }
 
 /// This also pins the random streams.
 #[test]
-fn the_scenario_and_the_result_both_run_to_the_saved_figures() {
+fn the_scenario_and_the_result_both_run_to_the_corrected_figures() {
     for file in ["tests/it/format-1/scenario.toml", RESULT] {
-        assert_same_as_saved(&Scenario::load(file).unwrap().run().unwrap());
+        assert_same_as(CORRECTED, &Scenario::load(file).unwrap().run().unwrap());
     }
 }
