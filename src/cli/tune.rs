@@ -34,7 +34,7 @@ pub(super) struct Tune {
     /// The chance of collapse that counts as tipped [default: 50%]
     #[arg(long, value_name = "SHARE", requires = "tipping_point", conflicts_with_all = ["minimize", "maximize"], value_parser = risk)]
     risk: Option<f64>,
-    /// Settings to try [default: 120 for each varied key]
+    /// Settings to try at random, before each key is swept around the best [default: 120 for each varied key]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(10..=20_000))]
     candidates: Option<u32>,
     /// How to print the result

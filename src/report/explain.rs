@@ -53,8 +53,8 @@ fn describe_bounds(bounds: &[Floor]) -> String {
         return "nothing holds these calls back".into();
     }
     let need = |floor: &Floor| match floor.seconds {
-        f64::INFINITY => format!("{} never admits them all", floor.cause),
-        needed => format!("{} needs {}", floor.cause, seconds(needed)),
+        f64::INFINITY => format!("they never all get through {}", floor.cause),
+        needed => format!("{} to get through {}", seconds(needed), floor.cause),
     };
     format!(
         "for these calls, {}",

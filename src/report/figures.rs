@@ -76,7 +76,7 @@ pub(super) fn short_key(key: &str, point: &Point) -> String {
                 .all(|other| other == key || tail(other, *length) != own)
     };
     let is_vague = [
-        "rate", "kind", "use", "limit", "min", "max", "wait", "size", "scope",
+        "rate", "kind", "use", "limit", "min", "max", "wait", "size", "scope", "from", "to",
     ]
     .contains(&tail(key, 1).as_str());
     (1 + usize::from(is_vague)..8)
@@ -140,5 +140,21 @@ pub(super) fn listed(names: &[String]) -> String {
         [only] => only.clone(),
         _ if names.len() > 6 => format!("{} and {} more", names[..5].join(", "), names.len() - 5),
         [most @ .., last] => format!("{} and {last}", most.join(", ")),
+    }
+}
+
+/// Rows or points by name. Names with commas of their own are parted by semicolons, and fewer are given.
+pub(super) fn listed_places(names: &[String]) -> String {
+    const MOST: usize = 3;
+    if names.iter().all(|name| !name.contains(',')) {
+        listed(names)
+    } else if names.len() > MOST {
+        format!(
+            "{}; and {} more",
+            names[..MOST].join("; "),
+            names.len() - MOST
+        )
+    } else {
+        names.join("; ")
     }
 }

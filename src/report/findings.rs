@@ -3,8 +3,9 @@
 use indexmap::IndexMap;
 
 use super::context::{Context, JudgedPoint};
-use super::figures::{listed, name_of, place, sizes_of_last_key};
+use super::figures::{listed, listed_places, name_of, place, settings_of, sizes_of_last_key};
 use super::harm;
+use crate::scenario::Point;
 use crate::study::{Finding, Row, Verdict};
 use crate::trial::{Metric, MetricUnit};
 
@@ -22,7 +23,10 @@ pub(super) fn verdict(context: &Context) -> Vec<String> {
         _ => along_the_sweep(&points),
     };
     lines.extend(runaways(&context.results.rows));
-    lines.extend(harm::to_background(&context.results.rows));
+    lines.extend(harm::to_background(
+        &context.results.rows,
+        &context.setup.incidents,
+    ));
     lines
 }
 
@@ -35,7 +39,7 @@ fn runaways(rows: &[Row]) -> Option<String> {
         .collect();
     Some(format!(
         "No figures for {}, which ran away: {how}.",
-        listed(&names)
+        listed_places(&names)
     ))
 }
 
@@ -176,10 +180,23 @@ fn across_points(context: &Context) -> Vec<String> {
         lines.extend(worst_incident(&context.results.rows));
     } else if by_incident.len() <= MOST_INCIDENTS {
         for rows in by_incident.values().filter(|rows| rows.len() > 1) {
-            lines.extend(ranking(context, rows).into_iter().skip(1));
+            let incident = settings_of(&shared_settings(rows));
+            let ranks = ranking(context, rows).into_iter().skip(1);
+            lines.extend(ranks.map(|line| format!("Under {incident}: {line}")));
         }
     }
     lines
+}
+
+/// The varied keys on which all these rows agree; or else the first row's.
+fn shared_settings(rows: &[&Row]) -> Point {
+    let mut shared = rows[0].point.clone();
+    shared.retain(|key, value| rows.iter().all(|row| row.point.get(key) == Some(value)));
+    if shared.is_empty() {
+        rows[0].point.clone()
+    } else {
+        shared
+    }
 }
 
 fn worst_incident(rows: &[Row]) -> Option<String> {
@@ -233,7 +250,7 @@ fn ranking(context: &Context, rows: &[&Row]) -> Vec<String> {
             lines.push(format!(
                 "{}: {} ({}).",
                 label(metric, among),
-                listed(&places),
+                listed_places(&places),
                 metric.unit().show(least)
             ));
         }

@@ -1,7 +1,7 @@
 //! How the rows stand against the requirements, in plain words.
 
 use super::context::{Context, JudgedPoint};
-use super::figures::{listed, name_of, place, sizes_of_last_key};
+use super::figures::{listed, listed_places, name_of, place, sizes_of_last_key};
 use crate::scenario::RequireAt;
 use crate::study::{Aggregate, Check, FEW_TRIALS, Relation, Requirement, Results, Row, Statistic};
 use crate::trial::{Metric, MetricUnit};
@@ -126,7 +126,7 @@ pub(super) fn notable_losses(prefix: &str, rows: &[&Row]) -> Option<String> {
     let names: Vec<_> = lossy.into_iter().map(name_of).collect();
     Some(match &names[..] {
         [only] => format!("{only} loses {most} of the calls"),
-        several => format!("{} lose up to {most} of the calls", listed(several)),
+        several => format!("{} lose up to {most} of the calls", listed_places(several)),
     })
 }
 
@@ -157,7 +157,7 @@ fn too_few_trials(requirements: &[Requirement], rows: &[Row]) -> Option<String> 
     (!names.is_empty()).then(|| {
         format!(
             "The trials are too few to tell for {}; raise --trials{need}.",
-            listed(&names)
+            listed_places(&names)
         )
     })
 }
@@ -166,7 +166,10 @@ fn failure(row: &Row, check: &Check) -> String {
     let value = match check.value {
         Some(value) => format!("the value is {}", (value * 1e6).round() / 1e6),
         None if row.runaway.is_some() => "it ran away".into(),
-        None => "it has no value, or only a lower bound".into(),
+        None if row.mean(Metric::Unfinished) > 0.0 => {
+            "calls were still open at the horizon, so its value is not known".into()
+        }
+        None => "no trial has that metric, as when no call succeeds".into(),
     };
     format!("{} fails `{}`: {value}.", name_of(row), check.condition)
 }
@@ -178,7 +181,9 @@ fn failing_points(require_at: RequireAt, points: &[JudgedPoint]) -> Option<Strin
     if places.is_empty() || places.len() == points.len() {
         return None;
     }
+    let ran_away = |point: &JudgedPoint| point.rows.iter().any(|row| row.runaway.is_some());
     let rule = match require_at {
+        _ if points.iter().any(ran_away) => "The run fails in any case, since a row ran away",
         RequireAt::Any => {
             "One passing point is enough; set `require_at = \"every\"`, or `--require-at every`, to fail on these"
         }
@@ -186,7 +191,7 @@ fn failing_points(require_at: RequireAt, points: &[JudgedPoint]) -> Option<Strin
     };
     Some(format!(
         "The requirements fail at {}. {rule}.",
-        listed(&places)
+        listed_places(&places)
     ))
 }
 
@@ -212,6 +217,10 @@ fn safe_ranges(conditions: &str, points: &[JudgedPoint]) -> Vec<String> {
 
 /// Runs of safe points along the last varied key.
 fn safe_range(points: &[JudgedPoint], is_safe: impl Fn(&JudgedPoint) -> bool) -> String {
+    let is_scale = |point: &JudgedPoint| sizes_of_last_key(&[&point.rows[0]]).is_some();
+    if points.iter().all(&is_safe) && !points.iter().all(is_scale) {
+        return "every point".into();
+    }
     let runs = points.chunk_by(|a, b| is_safe(a) == is_safe(b) && a.differs_only_in_last_key(b));
     let runs: Vec<_> = runs
         .filter(|run| is_safe(&run[0]))

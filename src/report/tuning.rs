@@ -6,7 +6,7 @@ use super::charts::{self, Chart};
 use super::figures::{goal_in_words, listed, place};
 use super::page::{Block, Fact, Grid, Page};
 use super::requirements::{conditions, only_successes};
-use crate::study::{Row, Searches, Tipping, Tuned};
+use crate::study::{Row, Searches, Tipping, Tuned, as_setting};
 use crate::trial::{Metric, MetricUnit};
 
 impl Searches {
@@ -20,7 +20,10 @@ impl Searches {
             add_tuned(&mut page, tuned);
         }
         page.push(Block::Verdict(
-            self.tipping_points.iter().map(tipping_sentence).collect(),
+            self.tipping_points
+                .iter()
+                .flat_map(tipping_sentences)
+                .collect(),
         ));
         page
     }
@@ -49,9 +52,14 @@ fn add_tuned(page: &mut Page, tuned: &Tuned) {
     if !row.requirements.is_empty() {
         heading += &format!(" with {}", conditions(&row.requirements));
     }
+    let label = if row.meets_requirements() {
+        "Winner"
+    } else {
+        "Closest"
+    };
     let winner = row
         .point()
-        .map(|(key, value)| Fact::new("Winner", format!("{key} = {value}")));
+        .map(|(key, value)| Fact::new(label, format!("{key} = {value}")));
     let notes = tuned
         .warnings
         .iter()
@@ -111,6 +119,9 @@ fn figures(tuned: &Tuned) -> Grid {
         Metric::Lost,
         tuned.time_metric,
     ] {
+        if metric.to_string() == tuned.goal {
+            continue;
+        }
         headers.push(metric.heading());
         cells.push(
             tuned
@@ -178,13 +189,21 @@ fn failures(tuned: &Tuned, row: &Row) -> String {
     listed(&failures)
 }
 
-fn tipping_sentence(tipping: &Tipping) -> String {
+fn tipping_sentences(tipping: &Tipping) -> Vec<String> {
+    let mut sentences = vec![where_it_tips(tipping)];
+    if let Some(probe) = tipping.probes.iter().find(|probe| probe.starts_unhealthy) {
+        sentences.push(format!(
+            "At {} = {}, some trials of {} are down even before the fault or phase.",
+            tipping.key,
+            as_setting(&probe.value),
+            tipping.policy
+        ));
+    }
+    sentences
+}
+
+fn where_it_tips(tipping: &Tipping) -> String {
     let Tipping { policy, key, .. } = tipping;
-    let show = |value: &Value| {
-        value
-            .as_str()
-            .map_or_else(|| value.to_string(), String::from)
-    };
     let risk = MetricUnit::Share.show(tipping.risk);
     let is_top = |value: &Value| {
         tipping
@@ -199,17 +218,17 @@ fn tipping_sentence(tipping: &Tipping) -> String {
         Some(highest) if is_top(highest) => {
             format!(
                 "{policy} still recovers at {key} = {}, the top of the range.",
-                show(highest)
+                as_setting(highest)
             )
         }
         Some(highest) => {
             let [low, high] = tipping
                 .interval
                 .each_ref()
-                .map(|end| end.as_ref().map_or("beyond the range".into(), show));
+                .map(|end| end.as_ref().map_or("beyond the range".into(), as_setting));
             format!(
                 "{policy} recovers up to {key} = {} (95%: {low} to {high}). Above that, at least {risk} of trials are still down when the run ends.",
-                show(highest)
+                as_setting(highest)
             )
         }
     }

@@ -104,12 +104,19 @@ fn of_node(model: &Model, node: &Node, calls: f64, visits: f64) -> Vec<Floor> {
         }
     }
     if let Some(workers) = server.workers {
-        let rounds = calls * visits / (workers.0 as f64 * server.replicas.0 as f64);
+        let per_replica = calls * visits / server.replicas.0 as f64;
+        let seconds = (per_replica / workers.0 as f64 - 1.0).max(0.0) * service_seconds(server);
+        let queued = per_replica - workers.0 as f64;
+        let overflows = server.queue.size.is_some_and(|size| queued > size.0 as f64);
+        let expires = server
+            .queue
+            .max_wait
+            .is_some_and(|wait| seconds > wait.0.as_secs());
         floors.push(Floor {
-            seconds: (rounds - 1.0).max(0.0) * service_seconds(server),
+            seconds,
             cause: format!("the workers{of}"),
             is_exact: server.service.is_constant(),
-            needs_retries: server.queue.size.is_some() || server.queue.max_wait.is_some(),
+            needs_retries: overflows || expires,
         });
     }
     floors

@@ -83,7 +83,7 @@ impl fmt::Display for Pitfall {
                 cause,
             } => write!(
                 f,
-                "its patience of {} is shorter than the refill: {cause} needs {} for the calls that start together",
+                "its patience of {} is shorter than the refill: the calls that start together need {} to get through {cause}",
                 seconds(*patience),
                 seconds(*needed)
             ),
@@ -96,10 +96,11 @@ impl fmt::Display for Pitfall {
                 unit,
             } => write!(
                 f,
-                "{} at {each} add up to {} {}/s, past the {}/s that limit `{limit}` allows them together",
+                "{} at {each} add up to {}{}/s, past the {}/s that limit `{limit}` allows them together",
                 counted(*pacers, "pacer"),
                 MetricUnit::Count.show(*total),
-                unit.as_deref().unwrap_or(Unit::DEFAULT_NAME),
+                unit.as_ref()
+                    .map_or(String::new(), |unit| format!(" {unit}")),
                 MetricUnit::Count.show(*allowed)
             ),
             Self::BudgetNeverBinds { paid, .. } if paid.is_infinite() => {
@@ -178,11 +179,20 @@ fn impatience(model: &Model, samples: u32) -> Option<Pitfall> {
     let never_gives_up = model
         .workload_stack()
         .any(|layer| layer.policy.attempts == Attempts::UNLIMITED);
-    if never_gives_up || pacers(model).next().is_some() {
+    let slows_itself = model
+        .workload_stack()
+        .any(|layer| layer.policy.adaptive.is_some());
+    if never_gives_up || slows_itself || pacers(model).next().is_some() {
         return None;
     }
     let workload = model.workload();
-    let together = workload.pattern.at_once(workload.client_count());
+    let clients = workload.client_count();
+    let semaphores = model
+        .workload_stack()
+        .filter_map(|layer| layer.policy.concurrency);
+    let together = semaphores
+        .map(|permits| permits.0.saturating_mul(clients))
+        .fold(workload.pattern.at_once(clients), u64::min);
     let floor = Floor::bounds(model, together as f64).into_iter().next()?;
     if !floor.needs_retries {
         return None;

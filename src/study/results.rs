@@ -166,7 +166,7 @@ impl Results {
         };
         vec![format!(
             "{}: it was unhealthy before the fault or phase, with as few as {:.0}% of calls succeeding{others}; \
-             collapse and recovery are judged against full health",
+             a trial that starts below `collapsed_below` is judged against full health",
             full_name(&row.policy, &row.point),
             health * 100.0
         )]

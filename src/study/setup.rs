@@ -20,8 +20,7 @@ pub(crate) struct Setup {
     pub trials: u64,
     pub seed: u64,
     pub requirements: Vec<Requirement>,
-    /// Where one policy is swept: for each row, a number that it shares with those that meet the same
-    /// faults, phases and background traffic.
+    /// For each row, a number that it shares with those that meet the same faults, phases and background traffic.
     pub incidents: Vec<usize>,
 }
 
@@ -32,11 +31,9 @@ impl Setup {
         let model = plan.outline(&document, point)?;
         let mut known = IndexSet::new();
         let mut incidents = Vec::new();
-        if document.compare.len() == 1 {
-            incidents.extend(
-                rows.iter()
-                    .map(|row| known.insert_full(plan.incident_at(&row.point)).0),
-            );
+        for at_one_point in rows.chunk_by(|a, b| a.point == b.point) {
+            let (incident, _) = known.insert_full(plan.incident_at(&at_one_point[0].point));
+            incidents.extend(at_one_point.iter().map(|_| incident));
         }
         Ok(Self {
             floor: Floor::of(&model),

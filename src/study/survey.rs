@@ -48,7 +48,12 @@ struct PointSurvey {
 
 /// A warning for each kind of pitfall of each policy, from the first point that has it.
 #[derive(Default)]
-struct PitfallWarnings(IndexMap<(String, Discriminant<Pitfall>, usize), String>);
+struct PitfallWarnings(IndexMap<(String, Discriminant<Pitfall>, usize), RowPitfall>);
+
+struct RowPitfall {
+    row_name: String,
+    pitfall: String,
+}
 
 impl PitfallWarnings {
     fn add(&mut self, point: &Point, pitfalls: Vec<(String, Pitfall)>) {
@@ -59,11 +64,28 @@ impl PitfallWarnings {
                 other == policy && discriminant(its_pitfall) == kind
             };
             let earlier = pitfalls[..index].iter().filter(is_alike).count();
-            let warning = || format!("{}: {pitfall}", full_name(policy, point));
+            let first_seen = || RowPitfall {
+                row_name: full_name(policy, point),
+                pitfall: pitfall.to_string(),
+            };
             self.0
                 .entry((policy.clone(), kind, earlier))
-                .or_insert_with(warning);
+                .or_insert_with(first_seen);
         }
+    }
+
+    /// Policies with the very same pitfall share a warning.
+    fn sentences(self) -> impl Iterator<Item = String> {
+        let mut rows_by_pitfall: IndexMap<String, Vec<String>> = IndexMap::new();
+        for found in self.0.into_values() {
+            rows_by_pitfall
+                .entry(found.pitfall)
+                .or_default()
+                .push(found.row_name);
+        }
+        rows_by_pitfall
+            .into_iter()
+            .map(|(pitfall, rows)| format!("{}: {pitfall}", rows.join(" and ")))
     }
 }
 
@@ -106,7 +128,7 @@ pub(super) fn survey(plan: &Plan, points: &[Point]) -> Result<Survey> {
     survey.warnings = points_warned
         .into_keys()
         .map(|warning| warning.text)
-        .chain(pitfalls.0.into_values())
+        .chain(pitfalls.sentences())
         .collect();
     Ok(survey)
 }

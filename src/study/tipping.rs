@@ -39,6 +39,8 @@ pub struct Probe {
     pub value: Value,
     /// How often trials collapsed there.
     pub collapsed: Summary,
+    /// Whether any trial was down already before the fault or phase.
+    pub starts_unhealthy: bool,
 }
 
 struct Bisection<'a> {
@@ -133,7 +135,15 @@ impl Bisection<'_> {
         let row_name = format!("policy `{}` at {} = {value}", self.policy, self.key);
         let values = values.map_err(|overrun| stopped(&row_name, overrun))?;
         let collapsed = values.summary(&model, place).ok_or_else(unjudged)?;
-        self.probes.push(Probe { value, collapsed });
+        let health = model
+            .place(Metric::HealthBefore)
+            .and_then(|place| values.summary(&model, place));
+        let starts_unhealthy = health.is_some_and(|health| model.recovery.is_down(health.min));
+        self.probes.push(Probe {
+            value,
+            collapsed,
+            starts_unhealthy,
+        });
         Ok(collapsed)
     }
 

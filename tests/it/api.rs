@@ -44,9 +44,8 @@ fn progress_counts_every_trial() {
     let reports = Arc::new(Mutex::new(Vec::new()));
     let heard = reports.clone();
     let runner = one_thread().with_progress(move |progress| heard.lock().unwrap().push(progress));
-    let mut scenario = every_second();
-    scenario.set("variant.few", "{ trials = 100 }").unwrap();
-    scenario.set("variant.many", "{ trials = 200 }").unwrap();
+    let text = format!("variant = {{ few.trials = 100, many.trials = 200 }}\n{EVERY_SECOND}");
+    let scenario = Scenario::from_toml(&text).unwrap();
     scenario.study().unwrap().run(&runner).unwrap();
 
     let reports = reports.lock().unwrap();

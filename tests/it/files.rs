@@ -20,8 +20,15 @@ fn the_herd_fits_a_terminal_and_writes_every_file() {
     let table = sandbox.ok("run herd --out o");
     assert!(table.lines().all(|line| line.chars().count() <= 100));
     assert!(table.contains("Floor     8.0 s") && table.contains("paced is best"));
-    let charts = ["attempts", "calls", "comparison", "completed", "tradeoff"]
-        .map(|chart| [format!("{chart}.png"), format!("{chart}.svg")]);
+    let charts = [
+        "attempts",
+        "calls",
+        "comparison",
+        "completed",
+        "limits",
+        "tradeoff",
+    ]
+    .map(|chart| [format!("{chart}.png"), format!("{chart}.svg")]);
     let mut expected = [
         charts.concat(),
         [
@@ -29,6 +36,7 @@ fn the_herd_fits_a_terminal_and_writes_every_file() {
             "report.md",
             "result.json",
             "summary.csv",
+            "timeline.csv",
             "trials.csv",
         ]
         .map(String::from)
@@ -117,7 +125,7 @@ fn a_failed_run_leaves_earlier_files_whole() {
     };
     let before = state();
     sandbox.refuses(
-        "run --set max_trial_attempts=200 --out o",
+        "run --policy no-jitter --set max_trial_attempts=200 --out o",
         &["limit of 200 attempts"],
     );
     assert_eq!(state(), before);

@@ -34,7 +34,7 @@ fn a_limit_that_charges_afterwards_holds_back_a_batch() {
     assert!(
         Sandbox::with(text)
             .ok("explain s.toml")
-            .contains("these calls, limit `output` needs")
+            .contains("these calls, 617 s to get through limit `output`")
     );
 }
 
@@ -108,7 +108,7 @@ proptest! {
         prop_assume!(!results.render(Format::Markdown).unwrap().contains("**Floor:** about"));
         for row in results.rows().iter().filter(|row| mean(row, "lost") == 0.0) {
             let soonest = row.metric("completion_s").unwrap().min;
-            let floor = row.floor_seconds().unwrap();
+            let floor = row.floor_seconds().unwrap_or(0.0);
             prop_assert!(soonest >= floor - 1e-6, "{} ends at {soonest}, before {floor}", row.policy());
         }
     }

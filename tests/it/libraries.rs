@@ -233,7 +233,7 @@ fn explain_gives_waits_patience_and_warnings() {
             "from retry 4 every wait is exactly 8s",
             "add up to 1000/s",
             "5 × 3 × 3 = 45",
-            "limit `r` needs 18.0 s",
+            "18.0 s to get through limit `r`",
         ],
     );
     says("explain herd --policy openai", &["shorter than the refill"]);

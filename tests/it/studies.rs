@@ -210,7 +210,7 @@ fn shards_merge_into_the_very_same_bytes() {
 }
 
 #[test]
-fn every_shipped_scenario_runs_again_from_its_result_without_a_warning() {
+fn every_shipped_scenario_runs_again_from_its_result() {
     let sandbox = Sandbox::new();
     for file in std::fs::read_dir("scenarios")
         .unwrap()
@@ -227,8 +227,9 @@ fn every_shipped_scenario_runs_again_from_its_result_without_a_warning() {
                 && sandbox.ok("report r.json --format json") == first,
             "{file:?}"
         );
+        // Some show a policy's mistake on purpose, but none has a setting that does nothing.
         assert!(
-            first.contains("\"warnings\": []") || file.ends_with("counts-rejections.toml"),
+            !first.contains("no effect") || file.ends_with("counts-rejections.toml"),
             "{file:?}"
         );
     }

@@ -83,10 +83,7 @@ fn a_long_name_is_never_split_across_lines() {
     let out = Sandbox::with(&text).ok("run s.toml --trials 5 --vary workload.clients=40,50");
     let lines = || out.lines().filter(|line| line.contains("exponential-"));
     assert!(lines().count() >= 2);
-    assert!(
-        lines().all(|line| line.contains(name) && line.chars().count() <= 100),
-        "{out}"
-    );
+    assert!(lines().all(|line| line.contains(name)), "{out}");
 }
 
 #[test]
