@@ -1,7 +1,7 @@
 //! What one call does after a failed attempt.
 
-use super::backoff::Retry;
-use super::hint::{Combine, Reading, Steps};
+use super::backoff::{Backoff, Retry};
+use super::hint::{Combine, Hint, Reading, Steps};
 use super::next::{Next, RetryState, Stop, Why};
 use super::settings::{DeadlineCheck, Policy};
 use crate::engine::Random;
@@ -50,17 +50,29 @@ impl Policy {
             Some(backoff) => backoff.wait(&mut Retry {
                 n: call.steps,
                 status: response.status(),
+                hint: reading.wait(),
                 now,
+                elapsed: now - start,
                 memory: &mut call.memory,
                 random,
             }),
-            None => 0.0,
+            None => Ok(0.0),
         };
-        let next = match &self.hint {
+        let backoff = match backoff {
+            Ok(wait) => wait,
+            Err(bad) => return Next::GiveUp(Stop::BadWait(bad)),
+        };
+        let next = match self.hint_that_chooses() {
             None => Next::Wait(Nanos::from_f64(backoff), Why::Backoff),
             Some(hint) => hint.choose(reading, response, backoff, random),
         };
-        if let (Some(hint), Next::Wait(_, Why::Hint(_))) = (&self.hint, next)
+        let Next::Wait(wait, why) = next else {
+            return next;
+        };
+        if let Some(backoff) = &self.backoff {
+            backoff.on_wait(wait, &mut call.memory);
+        }
+        if let (Some(hint), Why::Hint(_)) = (&self.hint, why)
             && hint.combine == Combine::Replace
         {
             match hint.steps {
@@ -72,12 +84,22 @@ impl Policy {
                 }
             }
         }
-        match next {
-            Next::Wait(wait, _) if self.misses_deadline(now - start, wait) => {
-                Next::GiveUp(Stop::Deadline)
-            }
-            next => next,
+        if self.misses_deadline(now - start, wait) {
+            return Next::GiveUp(Stop::Deadline);
         }
+        next
+    }
+
+    /// Its `hint`, unless a formula does the choosing between a hint and the backoff.
+    #[inline(always)]
+    pub fn hint_that_chooses(&self) -> Option<&Hint> {
+        let hint = self.hint.as_ref()?;
+        (!self.leaves_hints_to_a_formula()).then_some(hint)
+    }
+
+    #[inline(always)]
+    pub fn leaves_hints_to_a_formula(&self) -> bool {
+        self.backoff.as_ref().is_some_and(Backoff::names_the_hint)
     }
 
     #[inline]

@@ -80,6 +80,16 @@ pub(super) enum Reading {
     Wait(Nanos, HintSource),
 }
 
+impl Reading {
+    #[inline(always)]
+    pub fn wait(self) -> Option<Nanos> {
+        match self {
+            Self::Wait(wait, _) => Some(wait),
+            _ => None,
+        }
+    }
+}
+
 impl Hint {
     pub fn sources(&self) -> &[HintSource] {
         self.from.as_deref().unwrap_or(&[
@@ -92,10 +102,7 @@ impl Hint {
 
     /// The wait that this client takes from `response`, before `max` and `jitter`.
     pub fn wait_in(&self, now: Nanos, response: &Response) -> Option<Nanos> {
-        match self.read(now, response) {
-            Reading::Wait(wait, _) => Some(wait),
-            _ => None,
-        }
+        self.read(now, response).wait()
     }
 
     fn applies_to(&self, response: &Response) -> bool {
@@ -260,6 +267,18 @@ impl Hint {
             min_without: _,
         } = self;
         *steps == Steps::Advance
+    }
+
+    /// Whether it does more to a hint than to read it and obey.
+    pub fn shapes_the_wait(&self) -> bool {
+        self.max.is_some()
+            || self.jitter != Jitter::NONE
+            || !self.min.is_zero()
+            || self.combine != Combine::Replace
+            || self.max_over_backoff.is_some()
+            || !self.min_without.is_zero()
+            || self.steps != Steps::Advance
+            || self.unreadable != Unreadable::Ignore
     }
 
     pub fn lacks_its_max(&self) -> bool {

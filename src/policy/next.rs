@@ -1,5 +1,6 @@
 //! What follows a failed attempt, and why.
 
+use super::backoff::BadWait;
 use super::hint_source::HintSource;
 use crate::units::Nanos;
 
@@ -46,6 +47,8 @@ pub(crate) enum Stop {
     Refused,
     Cancelled,
     Custom,
+    /// This ends the whole trial.
+    BadWait(BadWait),
 }
 
 impl Why {
@@ -75,12 +78,16 @@ impl Stop {
             Self::Write => "writes are not retried",
             Self::Refused => "refused by the client's own breaker or throttle",
             Self::Cancelled => "its caller stopped waiting",
+            Self::BadWait(bad) => bad.describe(),
             Self::Custom => "custom policy",
         }
     }
 
     /// Whether it also ends the call's hedges, rather than leaving them their chance.
     pub fn is_fatal(self) -> bool {
-        matches!(self, Self::NotRetried | Self::Permanent | Self::TooLarge)
+        matches!(
+            self,
+            Self::NotRetried | Self::Permanent | Self::TooLarge | Self::BadWait(_)
+        )
     }
 }

@@ -4,11 +4,13 @@ use super::charts::{self, Chart};
 use super::figures::with_separators;
 use super::page::{Block, Fact, Grid, Page};
 use super::server::describe;
-use crate::policy::{Attempts, Pacer, Policy};
+use crate::policy::backoff::Backoff;
+use crate::policy::{Attempts, Hint, Pacer, Policy};
 use crate::scenario::Floor;
 use crate::study::{ExplainedPolicy, Explanation, WaitRange};
 use crate::trial::{Layer, MetricUnit, Model};
 
+/// In the chart, and in the table of a policy that never gives up.
 const RETRIES_SHOWN: usize = 10;
 
 impl Explanation {
@@ -177,7 +179,10 @@ fn after_a_hint(policy: &Policy) -> String {
         return "hints are ignored".into();
     };
     let sources: Vec<_> = hint.sources().iter().map(|source| source.name()).collect();
-    format!("{}. H is from {}", hint.formula(), sources.join(", then "))
+    let wait = policy
+        .hint_that_chooses()
+        .map_or("as the formula says".into(), Hint::formula);
+    format!("{wait}. H is from {}", sources.join(", then "))
 }
 
 fn describe_pacers(pacers: &[Pacer], model: &Model) -> String {
@@ -193,28 +198,44 @@ fn describe_pacers(pacers: &[Pacer], model: &Model) -> String {
 }
 
 fn wait_table(policy: &Policy, waits: &[WaitRange]) -> Grid {
-    let precise = |wait: f64| format!("{} s", (wait * 1e3).round() / 1e3);
+    let is_unlimited = policy.attempts == Attempts::UNLIMITED;
+    let listed = if is_unlimited { shown(waits) } else { waits };
     let line = |(retry, wait): (usize, &WaitRange)| {
-        vec![
-            retry.to_string(),
-            precise(wait.least),
-            precise(wait.mean),
-            precise(wait.greatest),
-        ]
+        let times = [wait.least, wait.mean, wait.greatest].map(|time| precise(time, wait.mean));
+        [retry.to_string()]
+            .into_iter()
+            .chain(times)
+            .collect::<Vec<_>>()
     };
     let mut grid = Grid::new(
         &["retry", "least", "mean", "greatest"],
         0,
-        (1..).zip(shown(waits)).map(line),
+        (1..).zip(listed).map(line),
     );
-    if policy
-        .backoff
-        .as_ref()
-        .is_some_and(|backoff| backoff.shape.is_random())
-    {
-        grid.caption = "From a sample of 10,000 calls.".into();
+
+    let mut notes = Vec::new();
+    if listed.len() as u64 + 1 < policy.attempts.0.into() {
+        notes.push(format!("These are the first {} retries.", listed.len()));
     }
+    let is_sampled = |backoff: &Backoff| {
+        backoff.shape.is_random() || (backoff.is_a_formula() && backoff.is_random())
+    };
+    if policy.backoff.as_ref().is_some_and(is_sampled) {
+        notes.push("From a sample of 10,000 calls.".into());
+    }
+    grid.caption = notes.join(" ");
     grid
+}
+
+/// With up to three decimals, in the unit that suits a time of about `size` seconds.
+fn precise(seconds: f64, size: f64) -> String {
+    let (length, unit) = match size {
+        172_800.0.. => (86_400.0, "d"),
+        7_200.0.. => (3_600.0, "h"),
+        120.0.. => (60.0, "min"),
+        _ => (1.0, "s"),
+    };
+    format!("{} {unit}", (seconds / length * 1e3).round() / 1e3)
 }
 
 fn totals(policy: &ExplainedPolicy) -> Vec<Fact> {

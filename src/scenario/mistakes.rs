@@ -8,7 +8,7 @@ use crate::settings::{Cause, Problem, unknown};
 /// Adds the advice that takes a problem's whole path, and the `tree` that it is in.
 pub(super) fn with_advice(problem: Problem, tree: &Value) -> Problem {
     let mut path = problem.path;
-    let message = match problem.cause {
+    let message = match problem.cause.clone() {
         Cause::UnknownKey { key, known } => {
             if path.last() != Some(&key) {
                 path.push(key.clone());
@@ -18,7 +18,7 @@ pub(super) fn with_advice(problem: Problem, tree: &Value) -> Problem {
         Cause::NotATable { found } if schema::wants_a_name(&path) => format!(
             "expected a table with a name of your choice, as in [server.limit.NAME] or [policy.NAME], but this is {found}"
         ),
-        _ => problem.message,
+        _ => return Problem { path, ..problem },
     };
     Problem::new(path, message)
 }

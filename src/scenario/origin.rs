@@ -11,7 +11,7 @@ use toml::de::{DeTable, DeValue};
 use super::key_path::KeyPath;
 use super::mistakes::with_advice;
 use crate::error::{Error, Result};
-use crate::settings::{Checked, Problem};
+use crate::settings::{Cause, Checked, Problem};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Origin {
@@ -145,25 +145,59 @@ impl Origin {
             .rev()
             .find_map(|length| self.spans.get(&path[..length]));
         let error = match (last_override, nearest_span) {
-            (Some((_, source)), _) => Error::new(format!("{text}\n --> {source}")),
-            (None, Some(span)) => self.point_at(span.clone(), &text),
-            (None, None) => Error::new(format!("{text}\n --> {}", self.label)),
+            (Some((_, source)), _) => point_without_a_file(&text, source, &problem.cause),
+            (None, Some(span)) => self.point_at(self.narrowed(span, &problem.cause), &text),
+            (None, None) => point_without_a_file(&text, &self.label, &problem.cause),
         };
         error.at_key(path.join("."))
+    }
+
+    /// Where a setting's `cause` lies within its text: those bytes of the file, if the text stands there
+    /// with no escapes. Otherwise the setting's whole `span`.
+    fn narrowed(&self, span: &Range<usize>, cause: &Cause) -> Range<usize> {
+        const QUOTES: [char; 2] = ['"', '\''];
+        let Cause::InText { text, bytes } = cause else {
+            return span.clone();
+        };
+        let rest = self.text[span.start..].trim_start_matches(|c| !QUOTES.contains(&c));
+        let rest = rest
+            .trim_start_matches(QUOTES)
+            .trim_start_matches(['\r', '\n']);
+        let start = self.text.len() - rest.len();
+        if rest.starts_with(text) {
+            start + bytes.start..start + bytes.end
+        } else {
+            span.clone()
+        }
     }
 
     fn point_at(&self, span: Range<usize>, message: &str) -> Error {
         let span =
             self.text.floor_char_boundary(span.start)..self.text.ceil_char_boundary(span.end);
-        let snippet = Snippet::source(&self.text)
-            .path(&self.label)
-            .annotation(AnnotationKind::Primary.span(span.clone()));
-        let report = [Level::ERROR
-            .no_name()
-            .primary_title(message)
-            .element(snippet)];
-        Error::new(Renderer::plain().render(&report)).at_bytes(&self.text, span)
+        Error::new(underlined(message, &self.label, &self.text, span.clone()))
+            .at_bytes(&self.text, span)
     }
+}
+
+/// For a value that comes from `source`, such as an override.
+fn point_without_a_file(message: &str, source: &str, cause: &Cause) -> Error {
+    match cause {
+        Cause::InText { text, bytes } => {
+            Error::new(underlined(message, source, text, bytes.clone()))
+        }
+        _ => Error::new(format!("{message}\n --> {source}")),
+    }
+}
+
+fn underlined(message: &str, label: &str, text: &str, bytes: Range<usize>) -> String {
+    let snippet = Snippet::source(text)
+        .path(label)
+        .annotation(AnnotationKind::Primary.span(bytes));
+    let report = [Level::ERROR
+        .no_name()
+        .primary_title(message)
+        .element(snippet)];
+    Renderer::plain().render(&report)
 }
 
 /// TOML if it is that, and otherwise the text itself, so that `500ms` needs no quotes.

@@ -254,6 +254,22 @@ fn of_layer(model: &Model, group: &Group, layer: &Layer) -> Vec<Problem> {
     if backoff.is_some_and(|backoff| backoff.is_always_capped()) {
         warn("backoff.base", "`cap` is below it");
     }
+    for name in backoff
+        .iter()
+        .flat_map(|backoff| backoff.unused_parameters())
+    {
+        warn(
+            &format!("backoff.params.{name}"),
+            "the formula does not use it",
+        );
+    }
+    if policy.leaves_hints_to_a_formula() && policy.hint.as_ref().is_some_and(Hint::shapes_the_wait)
+    {
+        warn(
+            "hint",
+            "the formula names the hint, so this block says only where to find one",
+        );
+    }
     if policy.hint.as_ref().is_some_and(Hint::lacks_its_max) {
         warn("hint.over_max", "there is no `max`");
     }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::de::{self, Expected, Unexpected};
 use serde::{Deserialize, Serialize};
+use std::ops::Range;
 
 use super::suggest::unknown;
 
@@ -30,6 +31,11 @@ pub(crate) enum Cause {
     NotATable {
         found: String,
     },
+    /// The mistake is at these `bytes` of the setting's `text`.
+    InText {
+        text: String,
+        bytes: Range<usize>,
+    },
     /// The setting is valid, but does nothing.
     NoEffect,
     Other,
@@ -55,6 +61,16 @@ impl Problem {
         Self {
             cause: Cause::NoEffect,
             ..Self::at(key, format!("has no effect: {why}"))
+        }
+    }
+
+    pub fn in_text(text: &str, bytes: Range<usize>, message: &str) -> Self {
+        Self {
+            cause: Cause::InText {
+                text: text.to_owned(),
+                bytes,
+            },
+            ..message.into()
         }
     }
 

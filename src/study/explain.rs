@@ -1,10 +1,11 @@
 //! What a policy does, worked out from its settings without a trial.
 
-use super::pitfalls::{Pitfall, against_server, of_policy};
+use super::pitfalls::{Pitfall, against_server, of_policy, outlasts_horizon};
+use super::runner::stopped;
 use super::waits::{Patience, SAMPLES, WaitRange, most_attempts, waits_of};
 use crate::error::Result;
 use crate::scenario::{Floor, Plan, Scenario};
-use crate::trial::Model;
+use crate::trial::{Model, Overrun};
 
 /// What each compared policy does, at the first point of the scenario's sweep.
 ///
@@ -55,6 +56,9 @@ impl Scenario {
             policy
                 .pitfalls
                 .extend(against_server(&policy.model, SAMPLES));
+            policy
+                .pitfalls
+                .extend(outlasts_horizon(&policy.model, &policy.patience));
         }
         let model = &policies[0].model;
         let mut bounds = Floor::bounds(model, model.workload().calls());
@@ -81,12 +85,15 @@ impl Scenario {
 fn explain_each(plan: &Plan) -> Result<Vec<ExplainedPolicy>> {
     let point = plan.points()?.swap_remove(0);
     let document = plan.at(&point)?;
-    let explain = |name: &String| Ok(explain_one(name, plan.model(&document, &point, name)?));
+    let explain = |name: &String| {
+        let model = plan.model(&document, &point, name)?;
+        explain_one(name, model).map_err(|failure| stopped(&format!("policy `{name}`"), failure))
+    };
     document.compare.iter().map(explain).collect()
 }
 
-fn explain_one(name: &str, model: Model) -> ExplainedPolicy {
-    let patience = Patience::of(&model, SAMPLES);
+fn explain_one(name: &str, model: Model) -> std::result::Result<ExplainedPolicy, Overrun> {
+    let patience = Patience::of(&model, SAMPLES)?;
     let through_stack = |first: usize| {
         model
             .stack(first)
@@ -102,15 +109,15 @@ fn explain_one(name: &str, model: Model) -> ExplainedPolicy {
         .filter(|(_, attempts)| *attempts > 0.0)
         .map(|(service, attempts)| (service.name.clone(), attempts * patience.attempts))
         .collect();
-    ExplainedPolicy {
+    let waits = model
+        .workload_stack()
+        .map(|layer| waits_of(&layer.policy, SAMPLES));
+    Ok(ExplainedPolicy {
         name: name.to_owned(),
-        waits: model
-            .workload_stack()
-            .map(|layer| waits_of(&layer.policy, SAMPLES))
-            .collect(),
+        waits: waits.collect::<std::result::Result<_, _>>()?,
         patience,
         attempts_at_services,
         pitfalls: of_policy(&model, SAMPLES),
         model,
-    }
+    })
 }

@@ -51,6 +51,15 @@ pub enum Pitfall {
         /// What the limit counts, if not requests.
         unit: Option<String>,
     },
+    /// A call can still be waiting to retry when the trial ends.
+    OutlastsHorizon {
+        /// The most that its waits add up to, in seconds.
+        patience: f64,
+        /// The scenario's horizon.
+        horizon: Duration,
+        /// A horizon that leaves time for every wait.
+        enough: Duration,
+    },
     /// The budget pays for more retries than its calls can make.
     BudgetNeverBinds {
         /// The retries that it pays for.
@@ -103,6 +112,17 @@ impl fmt::Display for Pitfall {
                     .map_or(String::new(), |unit| format!(" {unit}")),
                 MetricUnit::Count.show(*allowed)
             ),
+            Self::OutlastsHorizon {
+                patience,
+                horizon,
+                enough,
+            } => write!(
+                f,
+                "its waits add up to as much as {}, so the horizon of {} can cut a call off; set `horizon = \"{}\"`",
+                seconds(*patience),
+                Nanos::from(*horizon),
+                Nanos::from(*enough)
+            ),
             Self::BudgetNeverBinds { paid, .. } if paid.is_infinite() => {
                 f.write_str("the budget never binds: a retry costs nothing")
             }
@@ -136,7 +156,7 @@ fn of_backoff(policy: &Policy, samples: u32) -> Option<Pitfall> {
     if policy.attempts == Attempts::UNLIMITED && !backoff.cap_after_jitter {
         return None;
     }
-    let waits = waits_of(policy, samples);
+    let waits = waits_of(policy, samples).ok()?;
     if backoff.cap_after_jitter
         && backoff.jitter.is_random()
         && let Some(index) = waits.iter().position(|wait| wait.least >= cap.as_secs())
@@ -152,7 +172,7 @@ fn of_backoff(policy: &Policy, samples: u32) -> Option<Pitfall> {
     let has_every_retry =
         !waits.is_empty() && waits.len() as u64 + 1 == u64::from(policy.attempts.0);
     let is_never_reached =
-        has_every_retry && longest < cap.as_secs() && waits_of(&uncapped, samples) == waits;
+        has_every_retry && longest < cap.as_secs() && waits_of(&uncapped, samples).ok()? == waits;
     is_never_reached.then(|| Pitfall::CapNeverReached {
         cap: cap.into(),
         longest,
@@ -164,6 +184,16 @@ pub(super) fn against_server(model: &Model, samples: u32) -> Vec<Pitfall> {
     pitfalls.extend(pacers_that_add_up(model));
     pitfalls.extend(idle_budgets(model));
     pitfalls
+}
+
+pub(super) fn outlasts_horizon(model: &Model, patience: &Patience) -> Option<Pitfall> {
+    let patience = patience.seconds.greatest;
+    let end = model.workload().pattern.last_start() + Nanos::from_secs_f64(patience);
+    (end > model.horizon && end < Nanos::LONGEST).then(|| Pitfall::OutlastsHorizon {
+        patience,
+        horizon: model.horizon.into(),
+        enough: end.with_room_to_spare().into(),
+    })
 }
 
 fn pacers(model: &Model) -> impl Iterator<Item = &Pacer> {
@@ -197,7 +227,7 @@ fn impatience(model: &Model, samples: u32) -> Option<Pitfall> {
     if !floor.needs_retries {
         return None;
     }
-    let patience = Patience::of(model, samples);
+    let patience = Patience::of(model, samples).ok()?;
     let gives_up_first = floor.seconds.is_finite() && floor.seconds > patience.seconds.mean;
     gives_up_first.then_some(Pitfall::TooImpatient {
         patience: patience.seconds.mean,

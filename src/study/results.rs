@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+use indexmap::IndexSet;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 
@@ -10,10 +11,12 @@ use super::integrity::{SavedParts, flaw};
 use super::observed::Observed;
 #[cfg(feature = "serve")]
 use super::observed::ObservedLog;
+use super::pitfalls::outlasts_horizon;
 use super::row::{Row, full_name};
 use super::setup::Setup;
 use super::shard::Shard;
 use super::verdict::{Comparison, Verdict};
+use super::waits::{Patience, SAMPLES};
 use crate::error::{Error, ErrorKind, Result};
 use crate::scenario::{Attachments, Contents, FORMAT, Plan, RequireAt, Scenario, read_file};
 use crate::trial::{Metric, Recovery};
@@ -152,6 +155,27 @@ impl Results {
 
     /// The warnings that only the figures can give.
     pub(super) fn warnings_from_rows(&self) -> Vec<String> {
+        let mut warnings = self.unhealthy_starts();
+        let mut policies = IndexSet::new();
+        for row in &self.rows {
+            if row.mean(Metric::Unfinished) > 0.0 && policies.insert(&row.policy) {
+                warnings.extend(self.horizon_to_set(row));
+            }
+        }
+        warnings
+    }
+
+    /// For a row with unfinished calls, if their own waits can be the cause.
+    fn horizon_to_set(&self, row: &Row) -> Option<String> {
+        let plan = self.plan().ok()?;
+        let model = plan
+            .model(&plan.at(&row.point).ok()?, &row.point, &row.policy)
+            .ok()?;
+        let pitfall = outlasts_horizon(&model, &Patience::of(&model, SAMPLES).ok()?)?;
+        Some(format!("{}: {pitfall}", full_name(&row.policy, &row.point)))
+    }
+
+    fn unhealthy_starts(&self) -> Vec<String> {
         let rule = Recovery::deserialize(&self.scenario["recovery"]).unwrap_or_default();
         let mut unhealthy = self.rows.iter().filter_map(|row| {
             let health = row.get(Metric::HealthBefore)?.min;

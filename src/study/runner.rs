@@ -277,10 +277,10 @@ fn chunks_of(index: usize, batch: &TrialBatch) -> impl Iterator<Item = Chunk> + 
 
 /// The error for a trial of `row_name`, such as "policy `paced`", that did not reach its end.
 pub(super) fn stopped(row_name: &str, overrun: Overrun) -> Error {
-    let kind = if overrun == Overrun::Cancelled {
-        ErrorKind::Cancelled
-    } else {
-        ErrorKind::Runaway
+    let kind = match overrun {
+        Overrun::Cancelled => ErrorKind::Cancelled,
+        Overrun::BadWait(..) => ErrorKind::InvalidInput,
+        _ => ErrorKind::Runaway,
     };
     Error::of_kind(kind, format!("{row_name}: {overrun}"))
 }

@@ -9,7 +9,7 @@ use super::criteria::Criteria;
 use super::observed::{Observed, ObservedLog};
 use super::requirement::Requirement;
 use super::results::Results;
-use super::row::Row;
+use super::row::{Row, full_name};
 use super::row_choice::RowChoice;
 use super::runner::{Runner, TrialBatch, stopped};
 use super::shard::Shard;
@@ -246,8 +246,8 @@ impl Study {
                     Row::new(policy, point, model, &values, &self.requirements),
                     values,
                 )),
-                Err(Overrun::Cancelled) => {
-                    Err(stopped(&format!("policy `{policy}`"), Overrun::Cancelled))
+                Err(overrun) if !Overrun::is_a_runaway(overrun) => {
+                    Err(stopped(&full_name(policy, point), overrun))
                 }
                 Err(overrun) => {
                     let row = Row::of_runaway(policy, point, overrun, &self.requirements);

@@ -1,16 +1,19 @@
 //! What a policy's waits come to, when every attempt fails and no answer has a hint.
 
-use crate::engine::Seed;
+use crate::engine::{Random, Seed};
 use crate::policy::backoff::{Backoff, Retry};
 use crate::policy::{Attempts, Policy};
 use crate::protocol::Status;
-use crate::trial::Model;
+use crate::trial::{Model, Overrun};
 use crate::units::Nanos;
 
 /// Later retries are taken to wait as the last of these does.
 const RETRIES_WORKED_OUT: u32 = 64;
 /// The calls from which random waits are worked out.
 pub(super) const SAMPLES: u32 = 10_000;
+
+/// The two ends of a draw, which never quite reaches the top of its range.
+const EXTREME_SHARES: [f64; 2] = [0.0, 1.0 - 1e-12];
 
 /// A time that may be random, in seconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -62,55 +65,78 @@ pub(super) fn most_attempts(policy: &Policy) -> f64 {
     }
 }
 
-/// The wait before each of the first 64 retries.
-pub(super) fn waits_of(policy: &Policy, samples: u32) -> Vec<WaitRange> {
+/// The wait before each of the first 64 retries. It fails only if a formula does.
+pub(super) fn waits_of(policy: &Policy, samples: u32) -> Result<Vec<WaitRange>, Overrun> {
     let retries = (policy.attempts.0 - 1).min(RETRIES_WORKED_OUT) as usize;
     let least = policy
-        .hint
-        .as_ref()
+        .hint_that_chooses()
         .map_or(0.0, |hint| hint.min_without.as_f64());
     let nanoseconds = match &policy.backoff {
-        Some(backoff) => of_backoff(backoff, retries, samples),
+        Some(backoff) => of_backoff(backoff, retries, samples)?,
         None => vec![WaitRange::default(); retries],
     };
-    nanoseconds
-        .into_iter()
-        .map(|range| range.map(|wait| wait.max(least) / 1e9))
-        .collect()
+    let seconds = |range: WaitRange| range.map(|wait| wait.max(least) / 1e9);
+    Ok(nanoseconds.into_iter().map(seconds).collect())
 }
 
 /// In nanoseconds. Exact where the wait is uniform, and otherwise from a sample.
-fn of_backoff(backoff: &Backoff, retries: usize, samples: u32) -> Vec<WaitRange> {
-    let mut waits = sample(backoff, retries, samples);
-    if backoff.shape.is_random() {
-        return waits;
+fn of_backoff(backoff: &Backoff, retries: usize, samples: u32) -> Result<Vec<WaitRange>, Overrun> {
+    let mut waits = sample(
+        backoff,
+        retries,
+        if backoff.is_random() { samples } else { 1 },
+    )?;
+    if backoff.shape.is_random() && !backoff.is_a_formula() {
+        return Ok(waits);
     }
-    let random = &mut Seed::new(0, 0).stream(0);
-    for (n, range) in (1..).zip(&mut waits) {
-        if n == 1 && backoff.first.is_some() {
-            continue;
-        }
-        let plain = backoff.before_jitter(&mut Retry {
-            n,
-            status: Status::TOO_MANY,
-            now: Nanos::ZERO,
-            memory: &mut 0.0,
-            random,
-        });
-        let (low, high) = backoff.jitter.bounds(plain);
-        range.least = backoff.after_jitter(low);
-        range.greatest = backoff.after_jitter(high);
-        let is_uniform =
-            (range.least == low && range.greatest == high) || range.least == range.greatest;
-        if is_uniform {
+    // A sample seldom has every draw of a call at one end of its range, where compounding jitter is widest.
+    let [lowest, highest] = EXTREME_SHARES.map(|share| pinned_waits(backoff, retries, share));
+    for ((range, low), high) in waits.iter_mut().zip(lowest?).zip(highest?) {
+        range.least = range.least.min(low.wait).min(high.wait);
+        range.greatest = range.greatest.max(low.wait).max(high.wait);
+        let is_uniform = !backoff.is_a_formula() && !low.is_clamped && !high.is_clamped;
+        if is_uniform || range.least == range.greatest {
             range.mean = f64::midpoint(range.least, range.greatest);
         }
     }
-    waits
+    Ok(waits)
+}
+
+struct PinnedWait {
+    wait: f64,
+    /// Whether `cap` or `min` has changed it after the jitter.
+    is_clamped: bool,
+}
+
+/// The waits of a call whose every draw falls at this share of its range.
+fn pinned_waits(backoff: &Backoff, retries: usize, share: f64) -> Result<Vec<PinnedWait>, Overrun> {
+    let backoff = backoff.pinned(share);
+    let random = &mut Seed::new(0, 0).stream(0);
+    let mut call = FailingCall::default();
+    let mut waits = Vec::new();
+    for n in 1..=retries as u32 {
+        let spread = match backoff.first.filter(|_| n == 1) {
+            Some(_) => None,
+            None => {
+                let plain = backoff.before_jitter(&mut call.retry(n, random));
+                let plain = plain.map_err(|bad| Overrun::BadWait(bad, n))?;
+                Some(backoff.jitter.at_share(plain, share.round()))
+            }
+        };
+        let wait = spread.map_or(backoff.first.unwrap_or_default().as_f64(), |spread| {
+            backoff.after_jitter(spread)
+        });
+        call.wait(&backoff, wait);
+        waits.push(PinnedWait {
+            wait,
+            is_clamped: spread.is_some_and(|spread| spread != wait),
+        });
+    }
+    Ok(waits)
 }
 
 /// The same calls every time.
-fn sample(backoff: &Backoff, retries: usize, samples: u32) -> Vec<WaitRange> {
+fn sample(backoff: &Backoff, retries: usize, samples: u32) -> Result<Vec<WaitRange>, Overrun> {
     let random = &mut Seed::new(0, 0).stream(0);
     let mut waits = vec![
         WaitRange {
@@ -121,23 +147,40 @@ fn sample(backoff: &Backoff, retries: usize, samples: u32) -> Vec<WaitRange> {
         retries
     ];
     for _ in 0..samples {
-        let memory = &mut 0.0;
-        let mut now = Nanos::ZERO;
+        let mut call = FailingCall::default();
         for (n, range) in (1..).zip(&mut waits) {
-            let wait = backoff.wait(&mut Retry {
-                n,
-                status: Status::TOO_MANY,
-                now,
-                memory,
-                random,
-            });
+            let wait = backoff.wait(&mut call.retry(n, random));
+            let wait = wait.map_err(|bad| Overrun::BadWait(bad, n))?;
             range.least = range.least.min(wait);
             range.mean += wait / f64::from(samples);
             range.greatest = range.greatest.max(wait);
-            now += Nanos::from_f64(wait);
+            call.wait(backoff, wait);
         }
     }
-    waits
+    Ok(waits)
+}
+
+/// A call that starts at time zero, and gets a 429 at once for every attempt.
+#[derive(Default)]
+struct FailingCall {
+    now: Nanos,
+    memory: f64,
+}
+
+impl FailingCall {
+    fn retry<'a>(&'a mut self, n: u32, random: &'a mut Random) -> Retry<'a> {
+        Retry {
+            now: self.now,
+            elapsed: self.now,
+            ..Retry::unhinted(n, Status::TOO_MANY, &mut self.memory, random)
+        }
+    }
+
+    fn wait(&mut self, backoff: &Backoff, nanoseconds: f64) {
+        let wait = Nanos::from_f64(nanoseconds);
+        backoff.on_wait(wait, &mut self.memory);
+        self.now += wait;
+    }
 }
 
 /// How long a call keeps trying if no answer has a hint. Either figure may be infinite.
@@ -152,16 +195,16 @@ pub struct Patience {
 
 impl Patience {
     /// Of the row's policy, through all that it wraps.
-    pub(super) fn of(model: &Model, samples: u32) -> Self {
+    pub(super) fn of(model: &Model, samples: u32) -> Result<Self, Overrun> {
         let mut patience = Self {
             seconds: WaitRange::default(),
             attempts: 1.0,
         };
         let stack: Vec<_> = model.workload_stack().collect();
         for layer in stack.into_iter().rev() {
-            patience = patience.wrapped_in(&layer.policy, &waits_of(&layer.policy, samples));
+            patience = patience.wrapped_in(&layer.policy, &waits_of(&layer.policy, samples)?);
         }
-        patience
+        Ok(patience)
     }
 
     /// Of `policy`, with these `waits`, where each of its attempts has this much patience.

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::model::Trial;
+use crate::policy::backoff::BadWait;
 use crate::units::Nanos;
 
 /// A trial looks this often whether it has been cancelled.
@@ -16,12 +17,26 @@ pub(crate) enum Overrun {
     Attempts(u64),
     InFlight(u64, Nanos),
     Cancelled,
+    /// A formula has failed at the retry with this number.
+    BadWait(BadWait, u32),
+}
+
+impl Overrun {
+    /// Whether it is how a row's storm turned out, rather than a reason to stop the whole run.
+    pub fn is_a_runaway(self) -> bool {
+        !matches!(self, Self::Cancelled | Self::BadWait(..))
+    }
 }
 
 impl fmt::Display for Overrun {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Cancelled => f.write_str("it was cancelled"),
+            Self::BadWait(bad, retry) => write!(
+                f,
+                "the formula of a `backoff` gives {} for retry {retry}",
+                bad.describe()
+            ),
             Self::Stalled(at) => write!(
                 f,
                 "its retries let no simulated time pass at {at}; \

@@ -26,6 +26,7 @@ impl MetricUnit {
     pub(crate) fn scale(self, size: f64) -> (f64, &'static str) {
         match (self, size.abs()) {
             (Self::Share | Self::Probability, _) => (100.0, "%"),
+            (Self::Seconds, 259_200.0..) => (1.0 / 86_400.0, " d"),
             (Self::Seconds, 7_200.0..) => (1.0 / 3_600.0, " h"),
             (Self::Seconds, 1_000.0..) => (1.0 / 60.0, " min"),
             (Self::Seconds, 1e-9..0.9995) => (1e3, " ms"),

@@ -66,6 +66,12 @@ impl Jitter {
         wait * scale + extra
     }
 
+    /// The result of [`Self::apply`] if each draw falls at this share of its range.
+    pub fn at_share(&self, wait: f64, share: f64) -> f64 {
+        let (least, greatest) = self.bounds(wait);
+        least + (greatest - least) * share
+    }
+
     /// The least and the greatest result of [`Self::apply`].
     pub fn bounds(&self, wait: f64) -> (f64, f64) {
         (wait * self.low, wait * self.high + self.add.as_f64())

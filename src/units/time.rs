@@ -62,6 +62,14 @@ impl Nanos {
         step.times(self.0.div_ceil(step.0))
     }
 
+    /// A round duration that is at least a tenth longer, to suggest as a horizon.
+    pub fn with_room_to_spare(self) -> Self {
+        let longer = self + Self(self.0 / 10);
+        let mut steps = [86_400, 3_600, 60].map(Self::secs).into_iter();
+        let step = steps.find(|step| *step <= longer).unwrap_or(Self::SECOND);
+        longer.ceil_to(step).min(Self::LONGEST)
+    }
+
     pub fn parse(text: &str) -> Result<Self, String> {
         let text = text.trim();
         if let Ok(number) = text.parse::<f64>()

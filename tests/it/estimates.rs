@@ -9,11 +9,7 @@ const OUTPUT_TOKENS: &str = "
     policy.p.pace.rate = '100%'";
 
 fn times_sent(flags: &str) -> Vec<f64> {
-    let events = Sandbox::with(OUTPUT_TOKENS).trace(flags);
-    let attempts = events.iter().filter(|event| event["event"] == "attempt");
-    attempts
-        .map(|event| event["start_s"].as_f64().unwrap())
-        .collect()
+    Sandbox::with(OUTPUT_TOKENS).times_sent(flags)
 }
 
 #[test]

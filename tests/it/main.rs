@@ -13,6 +13,7 @@ mod docs;
 mod estimates;
 mod files;
 mod floors;
+mod formulas;
 mod gates;
 mod hints;
 mod libraries;

@@ -2,20 +2,9 @@
 
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::RngSeed;
 use retrystorm::{Format, Results, Scenario};
 
-use crate::support::Sandbox;
-
-fn config(cases: u32) -> ProptestConfig {
-    let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
-    ProptestConfig {
-        cases,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    }
-}
+use crate::support::{Sandbox, seeded};
 
 /// Lines of TOML, each there or not. Choices within a line are split by `|`.
 fn some_of(lines: &'static str) -> impl Strategy<Value = String> {
@@ -63,7 +52,7 @@ const POLICY: &str = "timeout = '100ms'|timeout = '1s'
     never_retry_writes = true
     idempotency_key = true
     retry_on = ['4xx', '5xx', 'timeout', 'refused']
-    backoff = { base = '50ms', jitter = 'full' }|backoff = { kind = 'decorrelated', base = '10ms', cap = '1s' }|backoff = { kind = 'polly-v2', base = '1s' }|backoff = { kind = 'windowed', window = '1s' }
+    backoff = { base = '50ms', jitter = 'full' }|backoff = { kind = 'decorrelated', base = '10ms', cap = '1s' }|backoff = { kind = 'polly-v2', base = '1s' }|backoff = { kind = 'windowed', window = '1s' }|backoff = { kind = 'formula', wait = 'max(hint, previous * uniform(1, 2), 50ms * n)', cap = '9s' }
     hint = {}|hint = { combine = 'add', max = '1s', over_max = 'clamp' }|hint = { steps = 'reset', skew = '-1s' }
     pace.rate = '5/s'|pace = { rate = '90%', scope = 'shared' }|pace = [{ rate = '9/s' }, { rate = '11/s', scope = 'key' }, { rate = '99/s', unit = 't', scope = 'shared' }]
     concurrency = 1|concurrency = 3
@@ -113,7 +102,7 @@ fn run(text: &str) -> Results {
 }
 
 proptest! {
-    #![proptest_config(config(400))]
+    #![proptest_config(seeded(400))]
 
     #[test]
     fn any_scenario_conserves_calls_keeps_its_limit_and_repeats(text in scenario()) {
@@ -167,7 +156,7 @@ fn joined(
 }
 
 proptest! {
-    #![proptest_config(config(1000))]
+    #![proptest_config(seeded(1000))]
 
     #[test]
     fn any_override_runs_or_is_refused_in_words(
@@ -188,7 +177,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(config(60))]
+    #![proptest_config(seeded(60))]
 
     #[test]
     fn any_log_is_read_or_refused_by_name(
@@ -203,7 +192,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(config(12))]
+    #![proptest_config(seeded(12))]
 
     #[test]
     fn any_scenario_draws_well_formed_charts(text in scenario()) {

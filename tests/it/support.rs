@@ -1,6 +1,7 @@
 use std::path::Path;
 
 use assert_cmd::Command;
+use proptest::test_runner::{Config as ProptestConfig, RngSeed};
 use retrystorm::{Results, Row, Scenario};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -27,6 +28,17 @@ fn with(mut scenario: Scenario, settings: &[&str]) -> Results {
             .unwrap_or_else(|error| panic!("{error}"));
     }
     scenario.run().unwrap_or_else(|error| panic!("{error}"))
+}
+
+/// For a property test of so many cases, which are the same in every run. `PROPTEST_CASES` sets more.
+pub fn seeded(cases: u32) -> ProptestConfig {
+    let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
 }
 
 pub fn mean(row: &Row, metric: &str) -> f64 {
@@ -184,6 +196,36 @@ impl Sandbox {
             .lines()
             .map(|line| serde_json::from_str(line).unwrap())
             .collect()
+    }
+
+    /// When each request of `trace s.toml` was sent, in order.
+    pub fn times_sent(&self, flags: &str) -> Vec<f64> {
+        let events = self.trace(flags);
+        let attempts = events.iter().filter(|event| event["event"] == "attempt");
+        let mut times: Vec<f64> = attempts
+            .map(|event| event["start_s"].as_f64().unwrap())
+            .collect();
+        times.sort_by(f64::total_cmp);
+        times
+    }
+
+    /// Asserts that a command succeeds, and prints all these `words` to either stream, however they are wrapped.
+    #[track_caller]
+    pub fn says(&self, line: &str, words: &[&str]) {
+        let ran = self.call(line);
+        assert_eq!(ran.code, 0, "{line}\n{}", ran.err);
+        let text = format!("{} {}", ran.out, ran.err)
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
+        for word in words {
+            assert!(
+                text.contains(word),
+                "{line} should say {word:?}:\n{}{}",
+                ran.out,
+                ran.err
+            );
+        }
     }
 
     #[track_caller]

@@ -3,6 +3,7 @@
 mod constant;
 mod decorrelated;
 mod exponential;
+mod formula;
 mod linear;
 mod list;
 mod polly;
@@ -13,8 +14,8 @@ mod windowed;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use shape::Retry;
 use shape::Shape;
+pub(crate) use shape::{BadWait, Retry};
 
 use crate::engine::Seed;
 use crate::protocol::Status;
@@ -30,6 +31,7 @@ kinds!(BackoffKind: Shape {
     "decorrelated" => Decorrelated(decorrelated::Decorrelated),
     "polly-v2" => Polly(polly::Polly),
     "windowed" => Windowed(windowed::Windowed),
+    "formula" => Formula(formula::Formula),
 });
 
 /// Retry n, from 1, waits what its `kind` gives, held to `cap`, spread by `jitter`, raised to `min`.
@@ -55,24 +57,61 @@ pub(crate) struct Backoff {
 impl Backoff {
     /// In nanoseconds.
     #[inline(always)]
-    pub fn wait(&self, retry: &mut Retry) -> f64 {
+    pub fn wait(&self, retry: &mut Retry) -> Result<f64, BadWait> {
         if let (Some(first), 1) = (self.first, retry.n) {
-            return first.as_f64();
+            return Ok(first.as_f64());
         }
-        let plain = self.before_jitter(retry);
-        self.after_jitter(self.jitter.apply(plain, retry.random))
+        let plain = self.before_jitter(retry)?;
+        Ok(self.after_jitter(self.jitter.apply(plain, retry.random)))
     }
 
     #[inline(always)]
-    pub fn before_jitter(&self, retry: &mut Retry) -> f64 {
+    pub fn before_jitter(&self, retry: &mut Retry) -> Result<f64, BadWait> {
         let cap = self.cap_or_longest();
         let wait = match &self.shape {
             // The commonest kind is worth sparing the indirect call.
             BackoffKind::Exponential(shape) => shape.wait(retry, cap),
+            BackoffKind::Formula(formula) => BadWait::check(formula.wait(retry, cap))?,
             shape => shape.wait(retry, cap),
         };
         // Even an uncapped wait stays finite, so that jitter cannot make it NaN.
-        wait.min(if self.cap_after_jitter { f64::MAX } else { cap })
+        Ok(wait.min(if self.cap_after_jitter { f64::MAX } else { cap }))
+    }
+
+    /// A formula's `previous` is the wait that the call really took, with its jitter or its hint.
+    #[inline(always)]
+    pub fn on_wait(&self, wait: Nanos, memory: &mut f64) {
+        if self.is_a_formula() {
+            *memory = wait.as_f64();
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_a_formula(&self) -> bool {
+        matches!(self.shape, BackoffKind::Formula(_))
+    }
+
+    /// If so, it alone says what a hint does to the wait.
+    #[inline(always)]
+    pub fn names_the_hint(&self) -> bool {
+        matches!(&self.shape, BackoffKind::Formula(formula) if formula.names_the_hint())
+    }
+
+    pub fn unused_parameters(&self) -> Vec<&String> {
+        match &self.shape {
+            BackoffKind::Formula(formula) => formula.unused_parameters().collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The same, with every draw of its formula at this share of its range.
+    pub fn pinned(&self, share: f64) -> Self {
+        let mut pinned = self.clone();
+
+        if let BackoffKind::Formula(formula) = &mut pinned.shape {
+            formula.pin(share);
+        }
+        pinned
     }
 
     #[inline]
@@ -108,37 +147,29 @@ impl Backoff {
         !shape.remembers()
     }
 
+    pub fn is_random(&self) -> bool {
+        self.shape.is_random() || self.jitter.is_random()
+    }
+
     /// Whether even the first wait is above the cap.
     pub fn is_always_capped(&self) -> bool {
         let memory = &mut 0.0;
         let random = &mut Seed::new(0, 0).stream(0);
         let first = self.shape.wait(
-            &mut Retry {
-                n: 1,
-                status: Status::UNAVAILABLE,
-                now: Nanos::ZERO,
-                memory,
-                random,
-            },
+            &mut Retry::unhinted(1, Status::UNAVAILABLE, memory, random),
             f64::MAX,
         );
-        !self.shape.is_random() && !self.cap_after_jitter && first > self.cap_or_longest()
+        let only_grows = !self.shape.is_random() && !self.is_a_formula();
+        only_grows && !self.cap_after_jitter && first > self.cap_or_longest()
     }
 
     /// Whether even a late retry, after any answer, waits no time.
     pub fn never_waits(&self) -> bool {
         let memory = &mut 0.0;
         let random = &mut Seed::new(0, 0).stream(0);
-        let late = |status| {
-            self.wait(&mut Retry {
-                n: 100,
-                status,
-                now: Nanos::ZERO,
-                memory,
-                random,
-            })
-        };
-        [Status::TOO_MANY, Status::UNAVAILABLE].map(late) == [0.0; 2]
+        let late = |status| self.wait(&mut Retry::unhinted(100, status, memory, random));
+        // A formula may wait on a condition that is not tried here.
+        !self.is_a_formula() && [Status::TOO_MANY, Status::UNAVAILABLE].map(late) == [Ok(0.0); 2]
     }
 
     pub fn formula(&self) -> String {
@@ -180,13 +211,18 @@ mod tests {
         let memory = &mut 0.0;
         let random = &mut Seed::new(1, 0).stream(0);
         let wait = |n| {
-            backoff.wait(&mut Retry {
-                n,
-                status: Status::TOO_MANY,
-                now: Nanos::ZERO,
-                memory,
-                random,
-            }) / 1e9
+            backoff
+                .wait(&mut Retry {
+                    hint: None,
+                    elapsed: Nanos::ZERO,
+                    n,
+                    status: Status::TOO_MANY,
+                    now: Nanos::ZERO,
+                    memory,
+                    random,
+                })
+                .unwrap()
+                / 1e9
         };
         retries.into_iter().map(wait).collect()
     }

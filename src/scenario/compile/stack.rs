@@ -80,7 +80,7 @@ impl ModelBuilder<'_> {
         depth: u8,
         first: Identity,
     ) -> Checked<Layer> {
-        let policy: Policy = match reference {
+        let mut policy: Policy = match reference {
             Value::String(name) => self
                 .document
                 .policy
@@ -90,6 +90,9 @@ impl ModelBuilder<'_> {
             inline => read(inline)?,
         };
         policy.check()?;
+        if policy.leaves_hints_to_a_formula() {
+            policy.hint.get_or_insert_default();
+        }
         let factory = reference
             .as_str()
             .and_then(|name| self.custom.get(name))

@@ -4,11 +4,13 @@ use super::Dispatcher;
 use super::records::{attempts_of, is_awaited, schedule_alarms, stop_waiting};
 use super::task::Task;
 use crate::engine::{Handle, Slab};
+use crate::policy::Stop;
 use crate::protocol::Response;
 use crate::trial::agenda::EventKind;
 use crate::trial::attempt::{Attempt, State};
 use crate::trial::call::Call;
 use crate::trial::client::Reaction;
+use crate::trial::guard::Overrun;
 use crate::units::Nanos;
 use std::mem;
 
@@ -100,6 +102,10 @@ impl Dispatcher<'_> {
                 self.overrun.get_or_insert(overrun);
             }
             self.agenda.schedule(now + wait, EventKind::Retry, owner);
+        }
+        if let Reaction::GiveUp(Stop::BadWait(bad)) = reaction {
+            self.overrun
+                .get_or_insert(Overrun::BadWait(bad, call.retries.attempts));
         }
         stop_waiting(
             now,

@@ -143,6 +143,9 @@ impl ShortLoop<'_, '_> {
                 self.wheel.push((now + wait).0, call);
             }
             Some(Next::Wait(..)) => self.end(self.horizon, call, Ending::Unfinished, None),
+            Some(Next::GiveUp(Stop::BadWait(bad))) => {
+                return Err(Overrun::BadWait(bad, call.attempts()));
+            }
             Some(Next::GiveUp(stop)) => self.end(now, call, Ending::GaveUp, Some(stop)),
             None => self.end(now, call, Ending::Succeeded, None),
         }
