@@ -42,7 +42,9 @@ impl Policy {
             _ if !self.always_retries(response) && !hinted() => {
                 return Next::GiveUp(Stop::NotRetried);
             }
-            _ if call.attempts >= self.attempts.0 => return Next::GiveUp(Stop::Attempts),
+            _ if call.attempts >= self.attempts.get(response.status()).0 => {
+                return Next::GiveUp(Stop::Attempts);
+            }
             _ => {}
         }
         call.steps += 1;

@@ -3,6 +3,7 @@
 //! [`Policy::decide`] chooses one call's next wait. What a client's calls share lives in a
 //! [`Budget`] and a [`Gate`]. Nothing here reads a clock: time comes in as an argument.
 
+mod attempts;
 pub(crate) mod backoff;
 mod budget;
 mod custom;
@@ -14,6 +15,7 @@ mod next;
 mod settings;
 mod valve;
 
+pub(crate) use attempts::Attempts;
 pub(crate) use budget::{Account, Budget};
 pub(crate) use custom::Factory;
 pub use custom::{Decision, Failure, RetryPolicy};
@@ -21,5 +23,5 @@ pub(crate) use gate::{Gate, LineId, Passage, Waiter};
 pub(crate) use hint::Hint;
 pub(crate) use hint_source::HintSource;
 pub(crate) use next::{Next, RetryState, Stop, Why};
-pub(crate) use settings::{Attempts, DeadlineCheck, Policy};
+pub(crate) use settings::{DeadlineCheck, Policy};
 pub(crate) use valve::{Feedback, PaceRate, Pacer, ValveMaker};

@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use super::backoff::Backoff;
 use super::valve::{Adaptive, Breaker, Pace, Pacer, Pause, Semaphore, ValveMaker};
-use super::{Budget, Hint};
-use crate::protocol::Statuses;
-use crate::settings::{Checked, Several, Under, ensure, read, setting, write};
+use super::{Attempts, Budget, Hint};
+use crate::protocol::{ByStatus, Statuses};
+use crate::settings::{Checked, Several, Under, ensure, read, write};
 use crate::units::{Draw, Nanos, Period, Scope, Whole};
 
 /// Independent blocks. One that is left out does nothing.
@@ -23,8 +23,8 @@ pub(crate) struct Policy {
     pub preset: Option<String>,
     /// What this policy stands for.
     pub description: Option<String>,
-    /// The most attempts per call, the first try included.
-    pub attempts: Attempts,
+    /// The most attempts per call, the first try included. In a table by answer, the last answer chooses the bound.
+    pub attempts: ByStatus<Attempts>,
     /// How long to wait for each attempt.
     pub timeout: Option<Period>,
     /// How long a call may take.
@@ -77,7 +77,7 @@ impl Default for Policy {
         Self {
             preset: None,
             description: None,
-            attempts: Attempts::UNLIMITED,
+            attempts: Attempts::UNLIMITED.into(),
             timeout: None,
             deadline: None,
             deadline_check: DeadlineCheck::Early,
@@ -102,34 +102,6 @@ impl Default for Policy {
         }
     }
 }
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Attempts(pub u32);
-
-impl Attempts {
-    pub const UNLIMITED: Self = Self(u32::MAX);
-
-    fn read(value: &Value) -> Checked<Self> {
-        match Whole::<1, 1_000_000_000>::read(value) {
-            Ok(Whole(count)) => Ok(Self(count as u32)),
-            Err(_) if value == "unlimited" => Ok(Self::UNLIMITED),
-            Err(problem) => Err(format!(
-                "{}; give a count that includes the first try, or \"unlimited\"",
-                problem.message
-            )
-            .into()),
-        }
-    }
-
-    fn write(&self) -> Value {
-        if *self == Self::UNLIMITED {
-            "unlimited".into()
-        } else {
-            self.0.into()
-        }
-    }
-}
-setting!(Attempts, |_| { "anyOf": [{ "title": "count", "type": "integer", "minimum": 1 }, { "const": "unlimited" }] });
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -162,6 +134,13 @@ pub(crate) struct Hedge {
 }
 
 impl Policy {
+    /// After whichever answer allows most.
+    pub fn most_attempts(&self) -> Attempts {
+        self.attempts
+            .values()
+            .fold(self.attempts.default, Attempts::max)
+    }
+
     /// The deadline, if it cuts attempts and waits short.
     pub fn hard_deadline(&self) -> Option<Nanos> {
         let hard = matches!(
@@ -260,7 +239,7 @@ impl Policy {
             "`retry_with_hint` needs `hint`, which says what to read",
         )?;
         ensure(
-            self.hedge.is_none() || self.attempts.0 > 1,
+            self.hedge.is_none() || self.most_attempts().0 > 1,
             "hedge",
             "`hedge` contradicts `attempts = 1`: a hedge is a second attempt",
         )

@@ -227,7 +227,7 @@ impl<T: Copy + Serialize + DeserializeOwned> ByStatus<T> {
 setting!([T: Copy + Serialize + DeserializeOwned + JsonSchema] ByStatus<T>, |generator| {
     "anyOf": [
         generator.subschema_for::<T>(),
-        { "title": "table by answer", "type": "object", "additionalProperties": generator.subschema_for::<T>() }
+        { "title": "table by answer", "x-short-for": "default", "type": "object", "additionalProperties": generator.subschema_for::<T>() }
     ]
 });
 

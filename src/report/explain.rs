@@ -90,7 +90,7 @@ fn rules(layer: &Layer, model: &Model) -> Vec<Fact> {
     let policy = &layer.policy;
     let mut facts = Vec::new();
     let mut add = |label, text: String| facts.push(Fact::new(label, text));
-    add("Attempts", count(policy.attempts));
+    add("Attempts", policy.attempts.to_string());
     add("Retries on", retried_answers(policy));
     add(
         "Retry n waits",
@@ -151,14 +151,6 @@ fn rules(layer: &Layer, model: &Model) -> Vec<Fact> {
     facts
 }
 
-fn count(attempts: Attempts) -> String {
-    if attempts == Attempts::UNLIMITED {
-        "unlimited".into()
-    } else {
-        attempts.0.to_string()
-    }
-}
-
 fn retried_answers(policy: &Policy) -> String {
     let lists = [
         ("", &policy.retry_on),
@@ -198,7 +190,7 @@ fn describe_pacers(pacers: &[Pacer], model: &Model) -> String {
 }
 
 fn wait_table(policy: &Policy, waits: &[WaitRange]) -> Grid {
-    let is_unlimited = policy.attempts == Attempts::UNLIMITED;
+    let is_unlimited = policy.most_attempts() == Attempts::UNLIMITED;
     let listed = if is_unlimited { shown(waits) } else { waits };
     let line = |(retry, wait): (usize, &WaitRange)| {
         let times = [wait.least, wait.mean, wait.greatest].map(|time| precise(time, wait.mean));
@@ -214,7 +206,7 @@ fn wait_table(policy: &Policy, waits: &[WaitRange]) -> Grid {
     );
 
     let mut notes = Vec::new();
-    if listed.len() as u64 + 1 < policy.attempts.0.into() {
+    if listed.len() as u64 + 1 < policy.most_attempts().0.into() {
         notes.push(format!("These are the first {} retries.", listed.len()));
     }
     let is_sampled = |backoff: &Backoff| {
@@ -249,7 +241,7 @@ fn totals(policy: &ExplainedPolicy) -> Vec<Fact> {
     let factors: Vec<_> = policy
         .model
         .workload_stack()
-        .map(|layer| count(layer.policy.attempts))
+        .map(|layer| layer.policy.most_attempts().to_string())
         .collect();
     let product = if factors.len() > 1 {
         format!("{} = ", factors.join(" × "))

@@ -17,9 +17,14 @@ pub(super) fn is_draw_name(key: &str) -> bool {
 /// Lays `over` on `base`, which is at `path` in a scenario.
 pub(super) fn merge(base: &mut Value, over: &Value, path: &mut Vec<String>) {
     let Value::Object(over) = over else {
-        *base = over.clone();
+        let short_form = base.is_object().then(|| schema::short_form(path)).flatten();
+        match short_form.filter(|form| form.keeps_other_keys) {
+            Some(form) => base[form.key] = over.clone(),
+            None => *base = over.clone(),
+        }
         return;
     };
+    spell_out(base, path);
     let is_draw = || {
         over.keys()
             .any(|key| is_draw_name(key) && schema::keys(path, None).contains_key(key.as_str()))
@@ -35,6 +40,15 @@ pub(super) fn merge(base: &mut Value, over: &Value, path: &mut Vec<String>) {
     // The kind goes first, so that it drops none of the new keys.
     for (key, value) in over.get_key_value("kind").into_iter().chain(over) {
         merge_key(table, key, value, path);
+    }
+}
+
+/// Turns a plain value at `path` into the table that it stands for, if there is one.
+pub(super) fn spell_out(value: &mut Value, path: &[String]) {
+    if (value.is_string() || value.is_number())
+        && let Some(form) = schema::short_form(path)
+    {
+        *value = json!({ form.key: value.take() });
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::merge::{is_draw_name, merge, merge_key};
+use super::merge::{is_draw_name, merge, merge_key, spell_out};
 use super::schema;
 use crate::settings::Checked;
 
@@ -74,6 +74,7 @@ fn expand_short_form(
 ) -> Checked {
     let is_list = |schema: &&Value| schema["type"] == "array" || schema["type"][0] == "array";
     let indexes_a_list = key.parse::<usize>().is_ok() && schema::at(path, None).iter().any(is_list);
+    spell_out(node, path);
     *node = match (path.last().map(String::as_str), node.take()) {
         (_, list @ Value::Array(_)) => list,
         (Some("scale"), Value::Null) => json!([1, 1]),
@@ -89,9 +90,7 @@ fn expand_short_form(
         (Some("jitter"), name) if name == "full" => json!({ "scale": [0, 1] }),
         (Some("jitter"), name) if name == "equal" => json!({ "scale": [0.5, 1] }),
         (Some("wraps" | "policy"), Value::String(name)) => copy_policy(&name)?.unwrap_or(json!({})),
-        (Some("base" | "retry_cost"), default) if !default.is_null() => {
-            json!({ "default": default })
-        }
+
         _ => json!({}),
     };
     Ok(())

@@ -79,6 +79,22 @@ pub(crate) fn wants_a_name(path: &[String]) -> bool {
     keys(parent, None).is_empty() && keys(path, None).contains_key(last.as_str())
 }
 
+/// If a plain value at `path` can also be a table: the key of that table which it stands for.
+pub(crate) fn short_form(path: &[String]) -> Option<ShortForm> {
+    at(path, None).into_iter().find_map(|schema| {
+        Some(ShortForm {
+            key: schema["x-short-for"].as_str()?,
+            keeps_other_keys: schema["x-keeps-other-keys"] == true,
+        })
+    })
+}
+
+pub(crate) struct ShortForm {
+    pub key: &'static str,
+    /// Whether a plain value that is laid over a table sets only that key, rather than replace the table.
+    pub keeps_other_keys: bool,
+}
+
 /// The kinds that the table at `path` can be, the default first.
 pub(crate) fn kinds(path: &[String]) -> Vec<&'static str> {
     at(path, None).into_iter().filter_map(kind_of).collect()

@@ -235,10 +235,10 @@ fn of_layer(model: &Model, group: &Group, layer: &Layer) -> Vec<Problem> {
     {
         warn("hint", "the server sends none that it reads");
     }
-    if is_own && policy.attempts.0 == 1 && backoff.is_some() && !layer.wraps_next {
+    if is_own && policy.most_attempts().0 == 1 && backoff.is_some() && !layer.wraps_next {
         warn("backoff", "`attempts` is 1");
     }
-    if is_own && policy.attempts.0 == 1 && policy.budget.is_some() {
+    if is_own && policy.most_attempts().0 == 1 && policy.budget.is_some() {
         warn("budget", "`attempts` is 1");
     }
     if policy.hedge.is_some()

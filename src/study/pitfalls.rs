@@ -153,7 +153,7 @@ fn of_backoff(policy: &Policy, samples: u32) -> Option<Pitfall> {
     let backoff = policy.backoff.as_ref()?;
     let cap = backoff.cap?;
     // Sampling takes time, and an unlimited policy always reaches its cap in the end.
-    if policy.attempts == Attempts::UNLIMITED && !backoff.cap_after_jitter {
+    if policy.most_attempts() == Attempts::UNLIMITED && !backoff.cap_after_jitter {
         return None;
     }
     let waits = waits_of(policy, samples).ok()?;
@@ -170,7 +170,7 @@ fn of_backoff(policy: &Policy, samples: u32) -> Option<Pitfall> {
     uncapped.backoff.as_mut()?.cap = None;
     let longest = waits.iter().map(|wait| wait.greatest).fold(0.0, f64::max);
     let has_every_retry =
-        !waits.is_empty() && waits.len() as u64 + 1 == u64::from(policy.attempts.0);
+        !waits.is_empty() && waits.len() as u64 + 1 == u64::from(policy.most_attempts().0);
     let is_never_reached =
         has_every_retry && longest < cap.as_secs() && waits_of(&uncapped, samples).ok()? == waits;
     is_never_reached.then(|| Pitfall::CapNeverReached {
@@ -208,7 +208,7 @@ fn count_in(model: &Model, scope: Scope) -> u64 {
 fn impatience(model: &Model, samples: u32) -> Option<Pitfall> {
     let never_gives_up = model
         .workload_stack()
-        .any(|layer| layer.policy.attempts == Attempts::UNLIMITED);
+        .any(|layer| layer.policy.most_attempts() == Attempts::UNLIMITED);
     let slows_itself = model
         .workload_stack()
         .any(|layer| layer.policy.adaptive.is_some());
@@ -270,7 +270,7 @@ fn idle_budgets(model: &Model) -> Vec<Pitfall> {
     for policy in model.workload_stack().map(|layer| &layer.policy) {
         if let Some(budget) = &policy.budget {
             let calls = (model.workload().calls() / count_in(model, budget.scope) as f64).ceil();
-            let wanted = calls * outer_attempts * f64::from(policy.attempts.0 - 1);
+            let wanted = calls * outer_attempts * f64::from(policy.most_attempts().0 - 1);
             let paid = budget.rule.fresh_retries();
             // A budget under a policy that never retries has a warning of its own.
             if wanted <= paid && wanted > 0.0 {
@@ -281,7 +281,7 @@ fn idle_budgets(model: &Model) -> Vec<Pitfall> {
                 });
             }
         }
-        outer_attempts *= f64::from(policy.attempts.0);
+        outer_attempts *= f64::from(policy.most_attempts().0);
     }
     pitfalls
 }

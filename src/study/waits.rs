@@ -58,16 +58,16 @@ impl WaitRange {
 
 /// It may be infinite.
 pub(super) fn most_attempts(policy: &Policy) -> f64 {
-    if policy.attempts == Attempts::UNLIMITED {
+    if policy.most_attempts() == Attempts::UNLIMITED {
         f64::INFINITY
     } else {
-        policy.attempts.0.into()
+        policy.most_attempts().0.into()
     }
 }
 
 /// The wait before each of the first 64 retries. It fails only if a formula does.
 pub(super) fn waits_of(policy: &Policy, samples: u32) -> Result<Vec<WaitRange>, Overrun> {
-    let retries = (policy.attempts.0 - 1).min(RETRIES_WORKED_OUT) as usize;
+    let retries = (policy.most_attempts().0 - 1).min(RETRIES_WORKED_OUT) as usize;
     let least = policy
         .hint_that_chooses()
         .map_or(0.0, |hint| hint.min_without.as_f64());

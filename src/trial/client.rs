@@ -252,7 +252,7 @@ impl<'a> ClientSide<'a> {
             .as_ref()
             .is_some_and(|hedge| in_flight < hedge.in_flight.0);
         let has_moved_on = call.retries.attempts != slow || call.is_waiting_to_send;
-        let has_attempts_left = slow < self.policy.attempts.0;
+        let has_attempts_left = slow < self.policy.attempts.get(Status::TIMEOUT).0;
         has_room
             && !has_moved_on
             && has_attempts_left

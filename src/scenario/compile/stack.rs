@@ -221,11 +221,12 @@ fn stalling_layer(stack: &[Layer], server: &Settings) -> Option<usize> {
     (0..stack.len()).filter(|_| answers_at_once).find(|index| {
         let policy = &stack[*index].policy;
         stack[*index..].iter().all(never_waits)
-            && policy.attempts == Attempts::UNLIMITED
             && policy.budget.is_none()
             && !policy.stop_on_permanent
             && lasting.iter().any(|status| {
-                policy.retry_on.contains(*status) && !policy.never_retry.contains(*status)
+                policy.attempts.get(*status) == Attempts::UNLIMITED
+                    && policy.retry_on.contains(*status)
+                    && !policy.never_retry.contains(*status)
             })
     })
 }
