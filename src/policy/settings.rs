@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::backoff::Backoff;
-use super::valve::{Adaptive, Breaker, Pace, Pacer, Pause, Semaphore, ValveMaker};
+use super::valve::{
+    Adaptive, Breaker, Concurrency, Hold, Pace, Pacer, Pause, Semaphore, ValveMaker,
+};
 use super::{Attempts, Budget, Hint};
 use crate::protocol::{ByStatus, Statuses};
 use crate::settings::{Checked, Several, Under, ensure, read, write};
@@ -49,8 +51,8 @@ pub(crate) struct Policy {
     pub hint: Option<Hint>,
     /// Token buckets that every attempt waits for, in order of arrival.
     pub pace: Several<Pace>,
-    /// The most attempts in flight per client.
-    pub concurrency: Option<Whole<1, 1_000_000_000>>,
+    /// A semaphore: the most attempts in flight per client, or a table.
+    pub concurrency: Option<Concurrency>,
     /// Hold back every call while one waits out a rejection.
     pub pause: Option<Pause>,
     /// The client's own time per attempt, paid one attempt at a time.
@@ -150,6 +152,25 @@ impl Policy {
         self.deadline.filter(|_| hard).map(|deadline| deadline.0)
     }
 
+    pub fn semaphore(&self) -> Option<&Semaphore> {
+        self.concurrency.as_ref().map(|concurrency| &concurrency.0)
+    }
+
+    /// If it holds a semaphore for the whole call: a policy of one attempt that does so by wrapping it.
+    pub fn semaphore_around(&self) -> Option<Self> {
+        let semaphore = self
+            .semaphore()
+            .filter(|semaphore| semaphore.hold == Hold::Call)?;
+        Some(Self {
+            attempts: Attempts(1).into(),
+            concurrency: Some(Concurrency(Semaphore {
+                hold: Hold::Attempt,
+                ..semaphore.clone()
+            })),
+            ..Self::default()
+        })
+    }
+
     pub fn reads_hints(&self) -> bool {
         self.hint.is_some() || self.adaptive.is_some() || self.custom
     }
@@ -163,8 +184,9 @@ impl Policy {
             (scope, Arc::new(maker.clone()))
         }
         let others = [
-            self.concurrency
-                .map(|most| valve(Scope::Client, &Semaphore { free: most.0 })),
+            self.semaphore()
+                .filter(|semaphore| semaphore.hold == Hold::Attempt)
+                .map(|semaphore| valve(semaphore.scope, semaphore)),
             self.pause.as_ref().map(|pause| valve(pause.scope, pause)),
             self.adaptive
                 .as_ref()

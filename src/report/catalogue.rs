@@ -25,7 +25,7 @@ pub enum Topic {
 }
 
 /// Each table of a scenario, as its heading in a file.
-const TABLES: [&str; 23] = [
+const TABLES: &[&str] = &[
     "",
     "workload",
     "workload.phase.NAME",
@@ -41,6 +41,7 @@ const TABLES: [&str; 23] = [
     "policy.NAME.backoff",
     "policy.NAME.hint",
     "policy.NAME.pace",
+    "policy.NAME.concurrency",
     "policy.NAME.pause",
     "policy.NAME.overhead",
     "policy.NAME.budget",

@@ -65,10 +65,10 @@ fn describe_bounds(bounds: &[Floor]) -> String {
 }
 
 fn add_policy(page: &mut Page, policy: &ExplainedPolicy) {
-    for (layer, waits) in policy.model.workload_stack().zip(&policy.waits) {
+    for (depth, (layer, waits)) in policy.model.workload_stack().zip(&policy.waits).enumerate() {
         let mut heading = policy.name.clone();
-        if !layer.is_outermost() {
-            heading += &format!(", inner layer {}", layer.depth);
+        if depth > 0 {
+            heading += &format!(", inner layer {depth}");
         }
         let description = layer.policy.description.as_deref().unwrap_or_default();
         page.push(Block::Heading(heading));
@@ -109,8 +109,8 @@ fn rules(layer: &Layer, model: &Model) -> Vec<Fact> {
     if !policy.pace.is_empty() {
         add("Pace", describe_pacers(&layer.pacers, model));
     }
-    if let Some(most) = policy.concurrency {
-        add("Concurrency", format!("{} in flight per client", most.0));
+    if let Some(semaphore) = policy.semaphore() {
+        add("Concurrency", semaphore.describe());
     }
     if let Some(pause) = &policy.pause {
         add(

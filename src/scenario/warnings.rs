@@ -216,8 +216,11 @@ fn of_layer(model: &Model, group: &Group, layer: &Layer) -> Vec<Problem> {
     if mirrors && layer.pacers.is_empty() {
         warn("pace", "the server has no rate limit to mirror");
     }
-    if is_own && calls_are_alone && policy.concurrency.is_some() && policy.hedge.is_none() {
-        warn("concurrency", "each client makes one call");
+    let has_own_semaphore = policy
+        .semaphore()
+        .is_some_and(|semaphore| semaphore.scope == Scope::Client);
+    if is_own && calls_are_alone && has_own_semaphore && policy.hedge.is_none() {
+        warn("concurrency", EACH_ALONE);
     }
     if calls_are_alone
         && policy

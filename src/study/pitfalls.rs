@@ -219,9 +219,14 @@ fn impatience(model: &Model, samples: u32) -> Option<Pitfall> {
     let clients = workload.client_count();
     let semaphores = model
         .workload_stack()
-        .filter_map(|layer| layer.policy.concurrency);
+        .filter_map(|layer| layer.policy.semaphore());
     let together = semaphores
-        .map(|permits| permits.0.saturating_mul(clients))
+        .map(|semaphore| {
+            semaphore
+                .limit
+                .0
+                .saturating_mul(count_in(model, semaphore.scope))
+        })
         .fold(workload.pattern.at_once(clients), u64::min);
     let floor = Floor::bounds(model, together as f64).into_iter().next()?;
     if !floor.needs_retries {

@@ -163,6 +163,7 @@ fn is_plain_layer(layer: &Layer) -> bool {
         wants_hints: _,
         // A model's only layer has zero for these.
         depth: _,
+        is_implied: _,
         node: _,
         section: _,
         section_index: _,

@@ -99,6 +99,8 @@ pub(crate) struct Layer {
     /// How many policies wrap it.
     pub depth: u8,
     pub policy: Policy,
+    /// No one wrote its policy: it carries out a block of the next, such as a semaphore around the whole call.
+    pub is_implied: bool,
     pub factory: Option<Factory>,
     pub pacers: Vec<Pacer>,
     pub valves: Vec<(Scope, Arc<dyn ValveMaker>)>,
@@ -265,13 +267,15 @@ impl Model {
         &self.groups[0].workload
     }
 
-    /// The layer `first`, and those that it wraps.
+    /// The layer `first`, and those that it wraps, as they were written.
     pub fn stack(&self, first: usize) -> impl Iterator<Item = &Layer> {
         let wrapping = self.layers[first..]
             .iter()
             .take_while(|layer| layer.wraps_next)
             .count();
-        self.layers[first..=first + wrapping].iter()
+        self.layers[first..=first + wrapping]
+            .iter()
+            .filter(|layer| !layer.is_implied)
     }
 
     /// The layer of the row's policy, and those that it wraps.

@@ -9,6 +9,7 @@ mod chains;
 mod charts;
 mod clients;
 mod compatibility;
+mod concurrency;
 mod costs;
 mod docs;
 mod estimates;

@@ -2,6 +2,7 @@
 
 mod aimd;
 mod breaker;
+mod concurrency;
 mod cubic;
 mod interface;
 mod pace;
@@ -18,7 +19,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use breaker::Breaker;
 pub(crate) use pace::{Pace, PaceRate, Pacer};
 pub(crate) use pause::Pause;
-pub(crate) use semaphore::Semaphore;
+pub(crate) use semaphore::{Concurrency, Hold, Semaphore};
 
 use interface::AdaptiveMethod;
 pub(crate) use interface::{Feedback, Valve, ValveMaker};
@@ -31,6 +32,7 @@ kinds!(AdaptiveKind: AdaptiveMethod {
     "cubic" => Cubic(cubic::Cubic),
     "throttle" => Throttle(throttle::Throttle),
     "remaining" => Remaining(remaining::Remaining),
+    "concurrency" => Concurrency(concurrency::AdaptiveConcurrency),
 });
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

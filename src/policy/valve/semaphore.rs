@@ -1,19 +1,89 @@
-use super::interface::{Feedback, Valve, ValveMaker};
-use crate::units::{Cost, Nanos};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-/// Bounds the attempts in flight.
+use super::interface::{Feedback, Valve, ValveMaker};
+use crate::settings::{Checked, read, setting, write};
+use crate::units::{Cost, Nanos, Scope, Whole};
+
+type Permits = Whole<1, 1_000_000_000>;
+
+/// A semaphore, which is written as its table or as its limit alone.
 #[derive(Clone, Debug)]
+pub(crate) struct Concurrency(pub Semaphore);
+
+/// A semaphore. A plain number stands for its `limit`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(extend("x-short-for" = "limit", "x-keeps-other-keys" = true))]
 pub(crate) struct Semaphore {
-    pub free: u64,
+    /// The most at once.
+    pub limit: Permits,
+    /// `attempt` lets a slot go while a call waits to retry. `call` holds it until the call ends, as a semaphore around an SDK does.
+    #[serde(default)]
+    pub hold: Hold,
+    /// Who shares one semaphore.
+    #[serde(default)]
+    pub scope: Scope,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+pub(crate) enum Hold {
+    #[default]
+    Attempt,
+    Call,
+}
+
+impl Concurrency {
+    fn read(value: &Value) -> Checked<Self> {
+        if value.is_object() {
+            return read(value).map(Self);
+        }
+        Ok(Self(Semaphore {
+            limit: read(value)?,
+            hold: Hold::default(),
+            scope: Scope::default(),
+        }))
+    }
+
+    fn write(&self) -> Value {
+        let Self(semaphore) = self;
+        if semaphore.hold == Hold::default() && semaphore.scope == Scope::default() {
+            write(&semaphore.limit)
+        } else {
+            write(semaphore)
+        }
+    }
+}
+
+setting!(Concurrency, |generator| {
+    "anyOf": [generator.subschema_for::<Permits>(), generator.subschema_for::<Semaphore>()]
+});
+
+impl Semaphore {
+    pub fn describe(&self) -> String {
+        let limit = self.limit.0;
+        let scope = self.scope.suffix();
+        match self.hold {
+            Hold::Attempt => format!("{limit} in flight{scope}"),
+            Hold::Call => format!("a semaphore of {limit}{scope}, held until the call ends"),
+        }
+    }
 }
 
 impl ValveMaker for Semaphore {
     fn valve(&self) -> Box<dyn Valve + '_> {
-        Box::new(self.clone())
+        Box::new(Slots { free: self.limit.0 })
     }
 }
 
-impl Valve for Semaphore {
+struct Slots {
+    free: u64,
+}
+
+impl Valve for Slots {
     fn ready_at(&mut self, now: Nanos, _: &Cost) -> Nanos {
         if self.free > 0 { now } else { Nanos::NEVER }
     }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::builder::{Caller, ModelBuilder};
-use crate::policy::{Attempts, PaceRate, Pacer, Policy};
+use crate::policy::{Attempts, Factory, PaceRate, Pacer, Policy};
 use crate::server::{Effect, Settings};
 use crate::settings::{Checked, Problem, Under, read, unknown};
 use crate::trial::{Layer, Section};
@@ -49,11 +49,21 @@ impl ModelBuilder<'_> {
                 path = vec!["policy".into(), name.clone()];
             }
             let here: Vec<&str> = path.iter().map(String::as_str).collect();
+            let (policy, factory) = self.look_up(&reference).under(&here)?;
+            next = policy.wraps.clone();
+            if let Some(semaphore) = policy.semaphore_around() {
+                let layer = self.layer(semaphore, caller, paths.len(), first)?;
+                self.model.layers.push(Layer {
+                    is_implied: true,
+                    wraps_next: true,
+                    ..layer
+                });
+                paths.push(path.clone());
+            }
             let layer = self
-                .layer(&reference, caller, names.len() as u8, first)
+                .layer(policy, caller, paths.len(), first)
                 .under(&here)?;
-            next = layer.policy.wraps.clone();
-            self.model.layers.push(layer);
+            self.model.layers.push(Layer { factory, ..layer });
             names.push(name);
             paths.push(path.clone());
             path.push("wraps".into());
@@ -73,13 +83,8 @@ impl ModelBuilder<'_> {
         }
     }
 
-    fn layer(
-        &self,
-        reference: &Value,
-        caller: &Caller,
-        depth: u8,
-        first: Identity,
-    ) -> Checked<Layer> {
+    /// The policy that a name or a table stands for, and its code if it was written in Rust.
+    fn look_up(&self, reference: &Value) -> Checked<(Policy, Option<Factory>)> {
         let mut policy: Policy = match reference {
             Value::String(name) => self
                 .document
@@ -104,10 +109,21 @@ impl ModelBuilder<'_> {
                     .into(),
             );
         }
+        Ok((policy, factory))
+    }
+
+    fn layer(
+        &self,
+        policy: Policy,
+        caller: &Caller,
+        depth: usize,
+        first: Identity,
+    ) -> Checked<Layer> {
         let pacers = self.pacers(&policy, caller).under(&["pace"])?;
         Ok(Layer {
             caller: caller.name.clone(),
-            depth,
+            depth: depth as u8,
+            is_implied: false,
             valves: policy.valves(&pacers),
             wraps_next: policy.wraps.is_some(),
             node: caller.node,
@@ -116,7 +132,7 @@ impl ModelBuilder<'_> {
             section: caller.section,
             wants_hints: false,
             policy,
-            factory,
+            factory: None,
             pacers,
             first_identity: first,
             estimates: Vec::new(),
