@@ -287,6 +287,11 @@ fn of_layer(model: &Model, group: &Group, layer: &Layer) -> Vec<Problem> {
     {
         warn("adaptive", "the server has no `advertise`");
     }
+    let of_budget = policy
+        .budget
+        .as_ref()
+        .and_then(|budget| budget.rule.warning());
+    warnings.extend(of_budget.map(|warning| warning.under("budget")));
     warnings
 }
 

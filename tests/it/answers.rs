@@ -42,3 +42,26 @@ fn a_table_by_answer_keeps_an_inherited_value_as_its_default() {
         [2.0]
     );
 }
+
+#[test]
+fn a_budgets_reserve_can_be_a_share_of_its_tokens() {
+    let text = "
+        workload = { kind = 'batch', calls = 200 }
+        server.error_rate = 1
+        policy.p = { use = 'grpc', attempts = 2, budget.tokens = 100 }";
+    // Each failure costs a token, and a call retries while more than the reserve is left after its first.
+    assert_eq!(
+        means(text, &["policy.p.budget.reserve=50%"], ["attempts"]),
+        [225.0]
+    );
+    assert_eq!(means(text, &[], ["attempts"]), [247.0]);
+    let warns = |settings: &[&str]| {
+        run(text, settings)
+            .warnings()
+            .iter()
+            .any(|warning| warning.contains("gRPC stops retrying at half"))
+    };
+    assert!(warns(&[]));
+    assert!(!warns(&["policy.p.budget.reserve=50%"]));
+    assert!(!warns(&["policy.p.budget.tokens=10"]));
+}

@@ -58,7 +58,7 @@ const POLICY: &str = "timeout = '100ms'|timeout = '1s'
     concurrency = 1|concurrency = 3|concurrency = { limit = 2, hold = 'call' }|concurrency = { limit = 5, hold = 'call', scope = 'shared' }
     pause = {}|pause.scope = 'shared'
     overhead.time = '3ms'
-    budget.tokens = 3|budget = { kind = 'ratio', min_rate = '1/s' }|budget = { kind = 'concurrent', retries = 2, scope = 'shared' }
+    budget.tokens = 3|budget = { tokens = 6, reserve = '50%' }|budget = { kind = 'ratio', min_rate = '1/s' }|budget = { kind = 'concurrent', retries = 2, scope = 'shared' }
     breaker = { min_attempts = 2, open_for = '300ms', probes = 2 }|breaker = { min_attempts = 2, retries_only = true, scope = 'key' }
     hedge.after = 0|hedge = { after = '50ms', in_flight = 3 }
     adaptive = {}|adaptive.kind = 'cubic'|adaptive.kind = 'throttle'|adaptive = { kind = 'concurrency', limit = 2, scope = 'key' }|adaptive = { kind = 'remaining', evenly = true, scope = 'shared' }";

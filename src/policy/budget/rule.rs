@@ -1,7 +1,7 @@
 //! What every kind of budget does.
 
 use crate::protocol::Status;
-use crate::settings::Checked;
+use crate::settings::{Checked, Problem};
 use crate::units::Nanos;
 
 pub(crate) trait BudgetRule {
@@ -11,6 +11,11 @@ pub(crate) trait BudgetRule {
 
     /// The fewest retries that a fresh budget pays for.
     fn fresh_retries(&self) -> f64;
+
+    /// A setting that is valid, but likely not what was meant.
+    fn warning(&self) -> Option<Problem> {
+        None
+    }
 
     fn check(&self) -> Checked {
         Ok(())

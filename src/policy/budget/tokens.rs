@@ -1,10 +1,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::rule::{Account, BudgetRule};
 use crate::protocol::{ByStatus, Status};
-use crate::settings::{Checked, ensure};
-use crate::units::{Nanos, Number};
+use crate::settings::{Checked, Problem, ensure, read, setting, write};
+use crate::units::{Nanos, Number, Share};
 
 /// A store of tokens that retries spend and calls earn, as in botocore and gRPC.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -18,8 +19,8 @@ pub(crate) struct Tokens {
     /// Taken for each failed attempt, retried or not.
     #[serde(default)]
     failure_cost: Number,
-    /// Retries need more than this many tokens.
-    reserve: Option<Number>,
+    /// Retries need more than this many tokens, or than this percentage of `tokens`.
+    reserve: Option<Reserve>,
     /// Earned when a call starts.
     #[serde(default)]
     per_call: Number,
@@ -29,6 +30,40 @@ pub(crate) struct Tokens {
     /// A call that succeeds after retrying earns back its last retry's cost instead of `per_success`.
     #[serde(default)]
     refund: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Reserve {
+    Tokens(Number),
+    Share(Share),
+}
+
+impl Reserve {
+    fn read(value: &Value) -> Checked<Self> {
+        if value.is_string() {
+            read(value).map(Self::Share)
+        } else {
+            read(value).map(Self::Tokens)
+        }
+    }
+
+    fn write(&self) -> Value {
+        match self {
+            Self::Tokens(tokens) => write(tokens),
+            Self::Share(share) => share.to_string().into(),
+        }
+    }
+}
+
+setting!(Reserve, |_| { "title": "number or percentage", "type": ["number", "string"] });
+
+impl Tokens {
+    fn reserve(&self) -> Option<Number> {
+        self.reserve.map(|reserve| match reserve {
+            Reserve::Tokens(tokens) => tokens,
+            Reserve::Share(share) => Number(share.0 * self.tokens.0),
+        })
+    }
 }
 
 fn one_token() -> ByStatus<Number> {
@@ -58,13 +93,27 @@ impl BudgetRule for Tokens {
             .retry_cost
             .values()
             .fold(0.0, |most, cost| cost.0.max(most));
-        ((self.tokens.0 - self.reserve.unwrap_or_default().0) / (dearest + self.failure_cost.0))
+        ((self.tokens.0 - self.reserve().unwrap_or_default().0) / (dearest + self.failure_cost.0))
             .floor()
+    }
+
+    fn warning(&self) -> Option<Problem> {
+        let Some(Reserve::Tokens(Number(reserve))) = self.reserve else {
+            return None;
+        };
+        let is_grpcs_throttle =
+            self.failure_cost.0 > 0.0 && self.retry_cost.values().all(|cost| cost.0 == 0.0);
+        let message = format!(
+            "is {reserve} of {} tokens, where gRPC stops retrying at half; write `reserve = \"50%\"`, or the percentage that you mean",
+            self.tokens.0
+        );
+        (is_grpcs_throttle && 2.0 * reserve != self.tokens.0)
+            .then(|| Problem::at("reserve", message))
     }
 
     fn check(&self) -> Checked {
         ensure(
-            self.reserve.is_none_or(|reserve| reserve < self.tokens),
+            self.reserve().is_none_or(|reserve| reserve < self.tokens),
             "reserve",
             "`reserve` must be below `tokens`",
         )
@@ -96,7 +145,7 @@ impl Account for TokenBalance<'_> {
         let affordable = self.held >= cost
             && self
                 .rule
-                .reserve
+                .reserve()
                 .is_none_or(|reserve| self.held > millionths(reserve));
         if affordable {
             self.held -= cost;
