@@ -41,6 +41,9 @@ pub(super) fn describe(server: &Settings) -> String {
     if !server.service.is_zero() {
         parts.push(format!("service {}", server.service));
     }
+    for (unit, time) in &server.service_per {
+        parts.push(format!("{time} for each of its {unit}"));
+    }
     if !server.slowdown.is_zero() {
         parts.push(format!("{} slower per attempt in service", server.slowdown));
     }
@@ -78,6 +81,9 @@ pub(crate) fn describe_limit(name: &str, limit: &Limit) -> String {
     }
     if limit.charge == Charge::After {
         text += ", charged afterwards";
+    }
+    if let Some(reserve) = &limit.reserve {
+        text += &format!(", reserving {reserve}");
     }
     if limit.count_rejected {
         text += ", counting rejections";

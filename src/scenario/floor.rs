@@ -2,8 +2,8 @@
 
 use crate::server::limit::{Demand, Limit};
 use crate::server::{Effect, Settings};
-use crate::trial::{Model, Node};
-use crate::units::Scope;
+use crate::trial::{Group, Model, Node};
+use crate::units::{Estimate, Scope};
 
 #[derive(Debug)]
 pub(crate) struct Floor {
@@ -42,10 +42,10 @@ impl Floor {
             let rounds =
                 (calls / workload.pattern.at_once(workload.client_count()) as f64 - 1.0).max(0.0);
             let round =
-                service_seconds(server) + (2.0 * server.latency.mean() + think.mean()) / 1e9;
-            let is_exact = [&server.service, &server.latency, think]
-                .iter()
-                .all(|draw| draw.is_constant());
+                service_seconds(model, server) + (2.0 * server.latency.mean() + think.mean()) / 1e9;
+            let is_exact = has_constant_service(model, server)
+                && server.latency.is_constant()
+                && think.is_constant();
             waits.push(Self {
                 seconds: rounds * round,
                 cause: "the batch's workers".into(),
@@ -53,7 +53,8 @@ impl Floor {
                 is_exact,
             });
         }
-        let last_trip = 2.0 * server.latency.least().as_secs() + server.service.least().as_secs();
+        let least_service = server.service.least() + server.time_for(&model.groups[0].cost);
+        let last_trip = 2.0 * server.latency.least().as_secs() + least_service.as_secs();
         let can_hurry = model
             .nodes
             .iter()
@@ -67,8 +68,28 @@ impl Floor {
     }
 }
 
-fn service_seconds(server: &Settings) -> f64 {
-    (server.service.mean() + server.slowdown.as_f64()) / 1e9
+fn service_seconds(model: &Model, server: &Settings) -> f64 {
+    (model.groups[0].mean_service(server) + server.slowdown.as_f64()) / 1e9
+}
+
+fn has_constant_service(model: &Model, server: &Settings) -> bool {
+    let mut by_unit = server.time_per_unit.iter();
+    server.service.is_constant() && !by_unit.any(|(unit, _)| model.groups[0].cost_varies(*unit))
+}
+
+/// The mean of what a call holds of `limit` from its arrival on: a reservation, if that is less than its cost.
+/// Also whether that is certain.
+fn least_charge(group: &Group, limit: &Limit) -> (f64, bool) {
+    let unit = limit.unit_index;
+    let cost = group.mean_cost(unit);
+    match limit.reservation {
+        None => (cost, !group.has_random_cost(unit)),
+        Some(Estimate::Fixed(amount)) => (cost.min(amount as f64), !group.cost_varies(unit)),
+        Some(Estimate::AsMuchAs(other)) => (
+            cost.min(group.mean_cost(other)),
+            !group.cost_varies(unit) && !group.cost_varies(other),
+        ),
+    }
 }
 
 /// Whether a `slow` fault has a factor under 1.
@@ -89,8 +110,7 @@ fn of_node(model: &Model, node: &Node, calls: f64, visits: f64) -> Vec<Floor> {
     for (name, limit) in &server.limit {
         // A service's clients are its callers, whose number does not matter to a shared limit alone.
         if node.name.is_empty() || limit.scope == Scope::Shared {
-            let mut random_costs = model.groups[0].random_costs.iter();
-            let varies = random_costs.any(|(unit, _)| *unit == limit.unit_index);
+            let (_, is_certain) = least_charge(&model.groups[0], limit);
             let seconds = limit
                 .rule
                 .least_seconds(&demand(model, node, limit, calls, visits));
@@ -98,14 +118,15 @@ fn of_node(model: &Model, node: &Node, calls: f64, visits: f64) -> Vec<Floor> {
                 seconds,
                 needs_retries: seconds > 0.0,
                 cause: format!("limit `{name}`{of}"),
-                is_exact: !varies
-                    && (server.service.is_constant() || !limit.rule.counts_in_progress()),
+                is_exact: is_certain
+                    && (has_constant_service(model, server) || !limit.rule.counts_in_progress()),
             });
         }
     }
     if let Some(workers) = server.workers {
         let per_replica = calls * visits / server.replicas.0 as f64;
-        let seconds = (per_replica / workers.0 as f64 - 1.0).max(0.0) * service_seconds(server);
+        let seconds =
+            (per_replica / workers.0 as f64 - 1.0).max(0.0) * service_seconds(model, server);
         let queued = per_replica - workers.0 as f64;
         let overflows = server.queue.size.is_some_and(|size| queued > size.0 as f64);
         let expires = server
@@ -115,7 +136,7 @@ fn of_node(model: &Model, node: &Node, calls: f64, visits: f64) -> Vec<Floor> {
         floors.push(Floor {
             seconds,
             cause: format!("the workers{of}"),
-            is_exact: server.service.is_constant(),
+            is_exact: has_constant_service(model, server),
             needs_retries: overflows || expires,
         });
     }
@@ -136,14 +157,15 @@ fn demand(model: &Model, node: &Node, limit: &Limit, calls: f64, visits: f64) ->
     if !node.name.is_empty() {
         first_arrival += model.server().service.least();
     }
+    let (charge, _) = least_charge(&model.groups[0], limit);
     Demand {
         total: limit.must_admit(
             (calls * visits / counters as f64).ceil(),
-            model.groups[0].mean_cost(limit.unit_index),
+            charge,
             server.replicas.0 as f64,
             together,
         ),
-        stay: service_seconds(server),
+        stay: service_seconds(model, server),
         first_arrival,
     }
 }

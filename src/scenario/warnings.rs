@@ -149,11 +149,9 @@ fn of_group(model: &Model, group: &Group) -> Vec<Problem> {
     let mut warnings = Vec::new();
     let mut pacers = model.layers.iter().flat_map(|layer| &layer.pacers);
     let paces_a_cost = pacers.any(|pacer| pacer.unit != Unit::REQUESTS);
-    for unit in workload.cost.keys() {
-        let is_limited = servers()
-            .flat_map(|server| server.limit.values())
-            .any(|limit| limit.unit == *unit);
-        if !is_limited && !paces_a_cost {
+    for (index, unit) in (0..).map(Unit).zip(&model.units) {
+        let is_read = servers().any(|server| server.reads(index));
+        if workload.cost.contains_key(unit) && !is_read && !paces_a_cost {
             let why = format!("no limit has `unit = \"{unit}\"`");
             warnings.push(Problem::no_effect(unit, &why).under("cost"));
         }

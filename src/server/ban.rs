@@ -83,7 +83,7 @@ impl<'a> Bans<'a> {
             Extend::OnRejection => {
                 let is_admitted = limiter.admit_uncounted(now, request, replica).is_ok();
                 if is_admitted {
-                    limiter.settle(now, request, replica, false);
+                    limiter.settle(now, now, request, replica, false);
                 }
                 !is_admitted
             }

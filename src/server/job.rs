@@ -7,8 +7,8 @@ use crate::units::Nanos;
 pub(crate) struct Job {
     pub(super) stage: Stage,
     pub(super) replica: u16,
-    /// It has passed the limits, and must settle with them when it leaves.
-    pub(super) admitted: bool,
+    /// When it passed the limits, with which it must settle as it leaves; [`Nanos::NEVER`] if it has not.
+    pub(super) admitted_at: Nanos,
     /// Hints cost time to work out, so they are left off when no one would read them.
     pub(super) wants_hints: bool,
     /// On a `conflict` server, the data's version when this attempt read it.
@@ -47,11 +47,16 @@ impl Job {
         Self {
             stage: Stage::UNSERVED,
             replica: 0,
-            admitted: false,
+            admitted_at: Nanos::NEVER,
             wants_hints,
             version,
             rejection: None,
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_admitted(&self) -> bool {
+        self.admitted_at != Nanos::NEVER
     }
 
     #[inline]

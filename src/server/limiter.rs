@@ -2,10 +2,10 @@
 
 use indexmap::IndexMap;
 
-use super::limit::{Charge, Counter, Limit};
+use super::limit::{Charge, Limit};
 use crate::engine::mix;
 use crate::protocol::{Head, Reason, Request};
-use crate::units::{Bucket, Identity, Keyed, Nanos, Scope, Unit};
+use crate::units::{Bucket, Counter, Identity, Keyed, Nanos, Scope, Unit};
 
 /// One limit's counters: one for each replica and each client or key in its scope.
 pub(super) struct LimitCounters<'a> {
@@ -35,12 +35,7 @@ impl LimitCounters<'_> {
     /// What must be available for the attempt to pass.
     #[inline]
     fn needed(&self, request: &Request) -> u64 {
-        let cost = request.cost.of(self.limit.unit_index);
-        if self.limit.charge == Charge::After {
-            cost.min(1)
-        } else {
-            cost
-        }
+        self.limit.needed_for(request.cost)
     }
 }
 
@@ -76,7 +71,7 @@ impl<'a> Limiter<'a> {
             counts_rejected: limits.values().any(|limit| limit.count_rejected),
             settles: limits
                 .values()
-                .any(|limit| limit.charge == Charge::After || limit.rule.counts_in_progress()),
+                .any(|limit| limit.charge != Charge::Before || limit.rule.counts_in_progress()),
         }
     }
 
@@ -179,7 +174,7 @@ impl<'a> Limiter<'a> {
         for counters in self
             .limits
             .iter_mut()
-            .filter(|counters| counters.limit.charge == Charge::Before)
+            .filter(|counters| counters.limit.charge != Charge::After)
         {
             let cost = counters.needed(request);
             if cost > 0 {
@@ -202,23 +197,44 @@ impl<'a> Limiter<'a> {
         }
     }
 
-    /// An admitted attempt is leaving; it is charged for its output only if it was `served`.
+    /// An attempt that was admitted at `admitted_at` is leaving. It owes its true cost only if it was `served`.
     #[inline(always)]
-    pub fn settle(&mut self, now: Nanos, request: &Request, replica: u16, served: bool) {
+    pub fn settle(
+        &mut self,
+        now: Nanos,
+        admitted_at: Nanos,
+        request: &Request,
+        replica: u16,
+        served: bool,
+    ) {
         if self.settles {
-            self.settle_all(now, request, replica, served);
+            self.settle_all(now, admitted_at, request, replica, served);
         }
     }
 
-    fn settle_all(&mut self, now: Nanos, request: &Request, replica: u16, served: bool) {
+    fn settle_all(
+        &mut self,
+        now: Nanos,
+        admitted_at: Nanos,
+        request: &Request,
+        replica: u16,
+        served: bool,
+    ) {
         for counters in &mut self.limits {
-            let cost = request.cost.of(counters.limit.unit_index);
-            let charge = counters.limit.charge;
+            let limit = counters.limit;
+            let cost = request.cost.of(limit.unit_index);
             let counter = counters.counter(request.who, replica);
-            if charge == Charge::After && served {
-                counter.charge(now, cost);
+            match limit.charge {
+                Charge::Before => counter.release(cost),
+                Charge::After if served => {
+                    counter.charge(now, cost);
+                }
+                Charge::After => {}
+                Charge::Reserve => {
+                    let owed = if served { cost } else { 0 };
+                    counter.settle(now, admitted_at, limit.needed_for(request.cost), owed);
+                }
             }
-            counter.release(cost);
         }
     }
 

@@ -13,7 +13,7 @@ use super::settings::Settings;
 use super::utilization::Utilization;
 use crate::engine::{Handle, Random, Seed};
 use crate::protocol::{Head, Hints, Reason, Request, Response, Status};
-use crate::units::{Identity, Nanos};
+use crate::units::{Cost, Identity, Nanos};
 
 /// What a server counts about itself.
 #[derive(Debug, Default)]
@@ -98,7 +98,7 @@ impl<'a> Server<'a> {
         let replica = self.route(request);
         let answer = match self.screen(now, request, replica) {
             Ok(_) => {
-                self.limiter.settle(now, request, replica, true);
+                self.limiter.settle(now, now, request, replica, true);
                 self.outcome()
             }
             Err(rejection) => rejection,
@@ -122,7 +122,7 @@ impl<'a> Server<'a> {
         }
         match self.screen(now, request, job.replica) {
             Ok(hold) => {
-                job.admitted = true;
+                job.admitted_at = now;
                 if !hold.is_zero() {
                     job.stage = Stage::Held;
                     return Step::HoldUntil(now + hold);
@@ -181,7 +181,7 @@ impl<'a> Server<'a> {
         let owed = std::mem::take(&mut replica.owed);
         let time = match job.rejection {
             Some(_) => self.settings.rejection_cost,
-            None => self.service_time(busy),
+            None => self.service_time(busy, request.cost),
         };
         Step::ServeUntil(now + owed + time)
     }
@@ -189,7 +189,7 @@ impl<'a> Server<'a> {
     /// Whether a job whose service time is over goes on to the server's dependencies.
     #[inline]
     pub fn needs_dependencies(&self, job: &Job) -> bool {
-        job.admitted && !self.settings.depends_on.is_empty()
+        job.is_admitted() && !self.settings.depends_on.is_empty()
     }
 
     /// Frees the worker and decides the answer.
@@ -242,9 +242,10 @@ impl<'a> Server<'a> {
             Stage::Outside { .. } | Stage::Paused | Stage::Held => {}
         }
         job.stage = Stage::Outside { worked };
-        if job.admitted {
-            job.admitted = false;
-            self.limiter.settle(now, request, job.replica, was_served);
+        if job.is_admitted() {
+            self.limiter
+                .settle(now, job.admitted_at, request, job.replica, was_served);
+            job.admitted_at = Nanos::NEVER;
         }
     }
 
@@ -339,9 +340,10 @@ impl<'a> Server<'a> {
 
     /// `busy` attempts are in service at the replica, this one included.
     #[inline(always)]
-    fn service_time(&mut self, busy: u64) -> Nanos {
+    fn service_time(&mut self, busy: u64, cost: &Cost) -> Nanos {
         let mut time = self.settings.service.sample(&mut self.service_times);
         time += self.settings.slowdown.times(busy);
+        time += self.settings.time_for(cost);
         for fault in self.faults.iter() {
             if let Effect::Slow(slow) = &fault.effect
                 && fault.strikes(&mut self.luck)

@@ -13,7 +13,7 @@ use super::limit::Limit;
 use super::queue::QueueSettings;
 use crate::protocol::{Status, Wire};
 use crate::settings::{Checked, Problem, Several, Under, ensure};
-use crate::units::{Amount, Draw, Nanos, Scope, Share, Whole};
+use crate::units::{Amount, Cost, Draw, Nanos, Scope, Share, Unit, Whole};
 
 const MOST_LIMITS: usize = 64;
 const MOST_FAULTS: usize = 1_000;
@@ -33,6 +33,8 @@ pub(crate) struct Settings {
     pub latency: Draw<Nanos>,
     /// Time to serve an admitted attempt.
     pub service: Draw<Nanos>,
+    /// Added to service time for each unit of an attempt's cost, as in `{ output_tokens = "20ms" }`.
+    pub service_per: IndexMap<String, Nanos>,
     /// Attempts that a replica serves at once. Unlimited if left out.
     pub workers: Option<Whole<1, 1_000_000_000>>,
     /// Where attempts wait for a worker.
@@ -67,6 +69,8 @@ pub(crate) struct Settings {
     pub fault: IndexMap<String, Fault>,
     /// What an attempt costs in each unit that its workload leaves out.
     pub default_cost: IndexMap<String, Amount>,
+    /// The same for a write, where that differs.
+    pub write_cost: IndexMap<String, Amount>,
     /// Services to call after the service time, while holding the worker. If such a call gives up, the attempt fails with 503.
     pub depends_on: Several<String>,
     /// Whether dependencies are called in turn or all at once.
@@ -78,6 +82,9 @@ pub(crate) struct Settings {
     pub success_body: Option<String>,
     /// For `serve`: a JSON object to send with each failure, beside the reason and the numbers. `{reason}` and `{message}` are filled in.
     pub failure_body: Option<String>,
+    /// `service_per`, with its units looked up.
+    #[serde(skip)]
+    pub time_per_unit: Vec<(Unit, Nanos)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -96,6 +103,7 @@ impl Default for Settings {
             description: None,
             latency: Draw::default(),
             service: Draw::default(),
+            service_per: IndexMap::new(),
             workers: None,
             queue: QueueSettings::default(),
             cancel: false,
@@ -113,19 +121,52 @@ impl Default for Settings {
             ban: None,
             fault: IndexMap::new(),
             default_cost: IndexMap::new(),
+            write_cost: IndexMap::new(),
             depends_on: Several::default(),
             fan_out: FanOut::default(),
             policy: None,
             success_body: None,
             failure_body: None,
+            time_per_unit: Vec::new(),
         }
     }
 }
 
 impl Settings {
+    /// Makes the server ready to run, given a way to look up a unit by its name.
+    pub fn bind(&mut self, unit: impl Fn(&str) -> Checked<Unit>) -> Checked {
+        for (name, limit) in &mut self.limit {
+            limit.bind(&unit).under(&["limit", name])?;
+        }
+        for (name, time) in &self.service_per {
+            self.time_per_unit
+                .push((unit(name).under(&["service_per", name])?, *time));
+        }
+        Ok(())
+    }
+
+    /// The service time that `service_per` adds for this cost.
+    #[inline(always)]
+    pub fn time_for(&self, cost: &Cost) -> Nanos {
+        let mut total = Nanos::ZERO;
+        for (unit, time) in &self.time_per_unit {
+            total += time.times(cost.of(*unit));
+        }
+        total
+    }
+
+    /// Whether an attempt's cost in `unit` makes any difference here.
+    pub fn reads(&self, unit: Unit) -> bool {
+        self.limit.values().any(|limit| limit.reads(unit))
+            || self.time_per_unit.iter().any(|(own, _)| *own == unit)
+    }
+
     /// Whether an admitted attempt keeps a worker for any time.
     pub fn takes_time(&self) -> bool {
-        !(self.service.is_zero() && self.slowdown.is_zero() && self.depends_on.is_empty())
+        !(self.service.is_zero()
+            && self.service_per.is_empty()
+            && self.slowdown.is_zero()
+            && self.depends_on.is_empty())
     }
 
     /// Whether every attempt is answered at the instant it is sent.
@@ -147,6 +188,8 @@ impl Settings {
             latency: _,
             // A running `Server` honours these by itself.
             service: _,
+            service_per: _,
+            time_per_unit: _,
             slowdown: _,
             rejection_cost: _,
             limit: _,
@@ -162,6 +205,7 @@ impl Settings {
             advertise: _,
             ban: _,
             default_cost: _,
+            write_cost: _,
             // These play no part in a trial.
             preset: _,
             description: _,
@@ -176,6 +220,8 @@ impl Settings {
         // Every key is named, so that a new one does not compile until it is placed here.
         let Self {
             service,
+            service_per,
+            time_per_unit: _,
             slowdown,
             rejection_cost,
             conflict,
@@ -200,6 +246,7 @@ impl Settings {
             advertise: _,
             ban: _,
             default_cost: _,
+            write_cost: _,
             // These play no part in a trial.
             preset: _,
             description: _,
@@ -207,6 +254,7 @@ impl Settings {
             failure_body: _,
         } = self;
         service.is_zero()
+            && service_per.is_empty()
             && slowdown.is_zero()
             && rejection_cost.is_zero()
             && !conflict
@@ -294,6 +342,16 @@ impl Settings {
         }
         for (name, fault) in &self.fault {
             fault.check().under(&["fault", name])?;
+        }
+        for (key, cost) in [
+            ("default_cost", &self.default_cost),
+            ("write_cost", &self.write_cost),
+        ] {
+            ensure(
+                !cost.contains_key(Unit::DEFAULT_NAME),
+                key,
+                "`requests` is always 1",
+            )?;
         }
         self.retry_after.check().under(&["retry_after"])?;
         if let Some(advertise) = &self.advertise {

@@ -12,7 +12,7 @@ use super::period::MeasuredPeriod;
 use crate::engine::{Random, Seed};
 use crate::policy::{Factory, Pacer, Policy, ValveMaker};
 use crate::server::{self, Server};
-use crate::units::{Amount, Cost, Draw, Identity, Nanos, Scope, Unit};
+use crate::units::{Amount, Cost, Draw, Estimate, Identity, Nanos, Scope, Unit};
 use crate::workload::{CallSource, Workload};
 
 /// One policy at one sweep point.
@@ -117,8 +117,8 @@ pub(crate) struct Layer {
     pub first_identity: Identity,
     /// Whether any policy of its stack reads hints.
     pub wants_hints: bool,
-    /// The units whose cost no client knows before the answer, each with its mean.
-    pub estimates: Vec<(Unit, u64)>,
+    /// The units whose cost no client knows before the answer, each with what stands in for it.
+    pub estimates: Vec<(Unit, Estimate)>,
 }
 
 impl Layer {
@@ -131,8 +131,8 @@ impl Layer {
     #[inline]
     pub(super) fn expected_cost(&self, cost: &Cost) -> Cost {
         let mut expected = *cost;
-        for (unit, mean) in &self.estimates {
-            expected.set(*unit, *mean);
+        for (unit, estimate) in &self.estimates {
+            expected.set(*unit, estimate.for_cost(cost));
         }
         expected
     }
@@ -170,6 +170,24 @@ impl Group {
     #[inline]
     pub fn has_varying_costs(&self) -> bool {
         !self.random_costs.is_empty() || !self.logged_costs.is_empty()
+    }
+
+    /// Whether its calls differ in what they cost in `unit`.
+    pub fn cost_varies(&self, unit: Unit) -> bool {
+        self.logged_costs.contains(&unit) || self.has_random_cost(unit)
+    }
+
+    pub fn has_random_cost(&self, unit: Unit) -> bool {
+        self.random_costs.iter().any(|(drawn, _)| *drawn == unit)
+    }
+
+    /// The mean nanoseconds that `server` takes over one of its attempts, when it has no other.
+    pub fn mean_service(&self, server: &server::Settings) -> f64 {
+        let by_unit = server.time_per_unit.iter();
+        let for_cost: f64 = by_unit
+            .map(|(unit, time)| self.mean_cost(*unit) * time.as_f64())
+            .sum();
+        server.service.mean() + for_cost
     }
 
     /// The mean cost of a call.
@@ -251,7 +269,7 @@ impl Model {
         });
         let workers = server
             .workers
-            .map(|workers| workers.0 as f64 * 1e9 / server.service.mean());
+            .map(|workers| workers.0 as f64 * 1e9 / group.mean_service(server));
         limits
             .chain(workers)
             .filter(|rate| rate.is_finite())

@@ -44,3 +44,21 @@ impl Cost {
         self.0[usize::from(unit.0)] = u32::try_from(amount).unwrap_or(u32::MAX);
     }
 }
+
+/// What stands in for a cost that is known only with the answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Estimate {
+    Fixed(u64),
+    /// The call's cost in another unit, such as the `max_tokens` that it asks for.
+    AsMuchAs(Unit),
+}
+
+impl Estimate {
+    #[inline]
+    pub fn for_cost(self, cost: &Cost) -> u64 {
+        match self {
+            Self::Fixed(amount) => amount,
+            Self::AsMuchAs(unit) => cost.of(unit),
+        }
+    }
+}

@@ -1,7 +1,7 @@
 //! Quantities, the way people write them, and the arithmetic that clients and servers share.
 
-mod bucket;
 mod cost;
+mod counter;
 mod draw;
 mod jitter;
 mod keyed;
@@ -12,8 +12,8 @@ mod scope;
 
 mod time;
 
-pub(crate) use bucket::Bucket;
-pub(crate) use cost::{Amount, Cost, Unit};
+pub(crate) use cost::{Amount, Cost, Estimate, Unit};
+pub(crate) use counter::{Bucket, ChargeLog, Counter, CurrentWindow, WindowStart};
 pub(crate) use draw::Draw;
 pub(crate) use jitter::Jitter;
 pub(crate) use keyed::Keyed;

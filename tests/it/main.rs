@@ -25,6 +25,7 @@ mod overrides;
 mod properties;
 mod published;
 mod recovery;
+mod reservations;
 mod saved;
 mod servers;
 mod slos;

@@ -43,7 +43,8 @@ const SERVER: &str = "latency = '10ms'|latency.exponential = '50ms'
     fault.b = { kind = 'pause', from = '500ms', to = '3s' }|fault.b = { kind = 'slow', factor = 9, from = 0, to = '2s' }
     limit.a = { kind = 'leaky-bucket', burst = 3, rate = '7/s' }|limit.a = { kind = 'concurrency', limit = 2 }|limit.a = { kind = 'quota', limit = 9, permanent = true }
     limit.b = { kind = 'fixed-window', limit = 4, window = '1s', start = 'random', scope = 'client' }|limit.b = { kind = 'sliding-log', limit = 4, window = '1s', count_rejected = true }
-    limit.c = { kind = 'sliding-counter', unit = 't', limit = 30, window = '1s' }|limit.c = { unit = 't', burst = 20, rate = '50/s', charge = 'after', refill_every = '300ms' }";
+    limit.c = { kind = 'sliding-counter', unit = 't', limit = 30, window = '1s' }|limit.c = { unit = 't', burst = 20, rate = '50/s', charge = 'after', refill_every = '300ms' }|limit.c = { kind = 'sliding-log', unit = 't', limit = 60, window = '1s', charge = 'reserve', reserve = 15 }|limit.c = { kind = 'sliding-counter', unit = 't', limit = 60, window = '1s', charge = 'reserve', reserve = 15 }
+    service_per.t = '10ms'";
 
 const POLICY: &str = "timeout = '100ms'|timeout = '1s'
     deadline = '2s'|deadline = '300ms'

@@ -5,10 +5,10 @@ use serde_json::Value;
 
 use crate::policy::Factory;
 use crate::scenario::document::Document;
-use crate::server::limit::Charge;
-use crate::settings::{Checked, Problem, unknown};
+use crate::server::limit::{Charge, Limit};
+use crate::settings::{Checked, unknown};
 use crate::trial::{Model, Section};
-use crate::units::{Identity, Unit};
+use crate::units::{Estimate, Identity, Unit};
 
 /// Who calls through a stack of layers.
 pub(super) struct Caller {
@@ -29,24 +29,29 @@ pub(super) struct ModelBuilder<'a> {
 }
 
 impl ModelBuilder<'_> {
-    /// The units whose cost is known only once an attempt has been served.
-    pub fn units_charged_after(&self) -> Vec<Unit> {
+    /// The limits that learn an attempt's cost only once it has been served.
+    pub fn limits_settled_later(&self) -> impl Iterator<Item = &Limit> {
         let nodes = self.model.nodes.iter();
         let limits = nodes.flat_map(|node| node.settings.limit.values());
-        let charged_after = limits.filter(|limit| limit.charge == Charge::After);
-        charged_after.map(|limit| limit.unit_index).collect()
+        limits.filter(|limit| limit.charge != Charge::Before)
     }
 
-    /// Gives each layer the mean costs of its own group, or for a hop those of the workload.
+    /// Gives each layer what such limits reserve, or else the mean costs of its own group, or for a hop those
+    /// of the workload.
     pub fn add_estimates(&mut self) {
-        let units = self.units_charged_after();
+        let unknown: Vec<_> = self
+            .limits_settled_later()
+            .map(|limit| (limit.unit_index, limit.reservation))
+            .collect();
         for layer in &mut self.model.layers {
             let group = match layer.section {
                 Section::Group(group) => &self.model.groups[group],
                 _ => &self.model.groups[0],
             };
-            let estimate = |unit: &Unit| (*unit, group.mean_cost(*unit).round() as u64);
-            layer.estimates = units.iter().map(estimate).collect();
+            for (unit, reservation) in &unknown {
+                let mean = Estimate::Fixed(group.mean_cost(*unit).round() as u64);
+                layer.estimates.push((*unit, reservation.unwrap_or(mean)));
+            }
         }
     }
 
@@ -54,12 +59,8 @@ impl ModelBuilder<'_> {
         let place = self.model.units.iter().position(|unit| unit == name);
         place.map(|place| Unit(place as u8)).ok_or_else(|| {
             let known = unknown("unit", name, &self.model.units);
-            Problem::at(
-                "unit",
-                format!(
-                    "{known} (no `cost` defines it; add `cost = {{ {name} = ... }}` to [workload])"
-                ),
-            )
+            format!("{known} (no `cost` defines it; add `cost = {{ {name} = ... }}` to [workload])")
+                .into()
         })
     }
 }

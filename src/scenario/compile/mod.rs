@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::document::Document;
 use crate::policy::Factory;
 use crate::server::Settings;
-use crate::server::limit::Charge;
+
 use crate::settings::{Checked, Problem, Under, ensure, unknown};
 use crate::trial::{Group, Model, Node, Section};
 use crate::units::{Cost, Draw, Identity, Unit};
@@ -122,7 +122,8 @@ fn units(document: &Document) -> Checked<Vec<String>> {
     units.extend(
         document
             .servers()
-            .flat_map(|(_, server)| server.default_cost.keys().cloned()),
+            .flat_map(|(_, server)| server.default_cost.keys().chain(server.write_cost.keys()))
+            .cloned(),
     );
     ensure(
         units.len() <= Unit::MOST,
@@ -166,14 +167,7 @@ fn check_dependencies<'d>(
 impl ModelBuilder<'_> {
     fn add_node(&mut self, name: &str, server: &Settings) -> Checked {
         let mut settings = server.clone();
-        for (name, limit) in &mut settings.limit {
-            limit.bind(self.unit(&limit.unit).under(&["limit", name])?);
-        }
-        ensure(
-            !settings.default_cost.contains_key(Unit::DEFAULT_NAME),
-            "default_cost",
-            "`requests` is always 1",
-        )?;
+        settings.bind(|unit| self.unit(unit))?;
         self.model.nodes.push(Node {
             name: name.to_owned(),
             settings,
@@ -217,10 +211,13 @@ impl ModelBuilder<'_> {
             random_costs: Vec::new(),
             logged_costs: Vec::new(),
         };
-        for (unit, amount) in self
-            .document
-            .servers()
-            .flat_map(|(_, server)| &server.default_cost)
+        let servers = || self.document.servers().map(|(_, server)| server);
+        let write_costs = servers()
+            .flat_map(|server| &server.write_cost)
+            .filter(|_| workload.write);
+        for (unit, amount) in servers()
+            .flat_map(|server| &server.default_cost)
+            .chain(write_costs)
         {
             group.cost.set(self.unit(unit)?, amount.0);
         }
@@ -242,20 +239,15 @@ impl ModelBuilder<'_> {
 
     fn check_costs(&self, group: &Group) -> Checked {
         for (node, (path, _)) in self.model.nodes.iter().zip(self.document.servers()) {
-            for (name, limit) in node
-                .settings
-                .limit
-                .iter()
-                .filter(|(_, limit)| limit.charge == Charge::Before && limit.rule.refills())
-            {
-                let cost = group.cost.of(limit.unit_index);
+            for (name, limit) in &node.settings.limit {
+                let cost = limit.needed_for(&group.cost);
                 let size = limit.rule.size();
                 let unit = &limit.unit;
                 let message = format!(
                     "every call costs at least {cost} {unit}, more than the {size} that `{}.limit.{name}` can ever hold",
                     path.join(".")
                 );
-                ensure(cost <= size, unit, &message).under(&["cost"])?;
+                ensure(!limit.is_too_small_for(&group.cost), unit, &message).under(&["cost"])?;
             }
         }
         Ok(())

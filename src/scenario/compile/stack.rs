@@ -141,14 +141,18 @@ impl ModelBuilder<'_> {
 
     fn pacers(&self, policy: &Policy, caller: &Caller) -> Checked<Vec<Pacer>> {
         let server = &self.model.nodes[caller.node].settings;
-        let unknown_units = self.units_charged_after();
+        let unknown_units: Vec<_> = self
+            .limits_settled_later()
+            .map(|limit| limit.unit_index)
+            .collect();
         let mut pacers = Vec::new();
         for pace in policy.pace.iter() {
             let unit = pace
                 .unit
                 .as_deref()
                 .map(|name| self.unit(name))
-                .transpose()?;
+                .transpose()
+                .under(&["unit"])?;
             let burst = pace.burst.map(|burst| burst.0);
             let estimate = |counted: Unit| {
                 let is_meant =

@@ -1,8 +1,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::rule::{Counter, Demand, LimitRule};
-use crate::units::{Nanos, Size};
+use super::rule::{Demand, LimitRule};
+use crate::units::{Counter, Nanos, Size};
 
 /// Bounds the attempts in progress. It cannot work out a wait.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -50,6 +50,10 @@ impl Counter for Places {
     fn charge(&mut self, _: Nanos, cost: u64) -> Nanos {
         self.free -= cost;
         Nanos::ZERO
+    }
+
+    fn refund(&mut self, _: Nanos, _: Nanos, amount: u64) {
+        self.release(amount);
     }
 
     fn release(&mut self, cost: u64) {

@@ -1,9 +1,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::rule::{Counter, Demand, LimitRule, check_rate, refill_time};
+use super::rule::{Demand, LimitRule, check_rate, refill_time};
 use crate::settings::Checked;
-use crate::units::{Bucket, Nanos, Rate, Size};
+use crate::units::{Bucket, Counter, Nanos, Rate, Size};
 
 /// Admits as a token bucket does, then holds attempts so that they go on at `rate`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -74,6 +74,10 @@ impl Counter for Leaking {
         self.room.take(now, cost);
         self.outflow.take(now, cost);
         hold
+    }
+
+    fn refund(&mut self, _: Nanos, _: Nanos, amount: u64) {
+        self.room.give_back(amount);
     }
 
     fn charge_rejected(&mut self, now: Nanos, cost: u64) {

@@ -4,6 +4,7 @@ mod concurrency;
 mod fixed_window;
 mod leaky_bucket;
 mod quota;
+mod reserve;
 mod rule;
 mod sliding_counter;
 mod sliding_log;
@@ -14,12 +15,13 @@ mod token_bucket;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use reserve::Reserve;
+pub(crate) use rule::Demand;
 use rule::LimitRule;
-pub(crate) use rule::{Counter, Demand};
 
 use crate::protocol::Status;
-use crate::settings::{Checked, ensure, kinds};
-use crate::units::{Scope, Unit};
+use crate::settings::{Checked, Under, ensure, kinds, write};
+use crate::units::{Cost, Estimate, Scope, Unit};
 
 kinds!(LimitKind: LimitRule {
     "token-bucket" => TokenBucket(token_bucket::TokenBucket),
@@ -47,9 +49,11 @@ pub(crate) struct Limit {
     /// Charge rejected attempts too, before the hint is worked out. A bucket stops at empty.
     #[serde(default)]
     pub count_rejected: bool,
-    /// `after` admits while anything is left and charges once served, perhaps into debt, as for generated tokens.
+    /// `after` admits while anything is left and charges once served, perhaps into debt, as for generated tokens. `reserve` takes `reserve` on arrival, and settles to the true cost with the answer.
     #[serde(default)]
     pub charge: Charge,
+    /// For `charge = "reserve"`: an amount, or the unit of the cost that gives it, such as `"max_tokens"`.
+    pub reserve: Option<Reserve>,
     /// Leave it out of `advertise`.
     #[serde(default)]
     pub unadvertised: bool,
@@ -60,6 +64,9 @@ pub(crate) struct Limit {
     pub reason: Option<String>,
     #[serde(skip)]
     pub unit_index: Unit,
+    /// `reserve`, with its unit looked up.
+    #[serde(skip)]
+    pub reservation: Option<Estimate>,
     #[serde(skip)]
     pub(super) is_permanent: bool,
 }
@@ -71,13 +78,40 @@ pub(crate) enum Charge {
     #[default]
     Before,
     After,
+    Reserve,
 }
 
 impl Limit {
-    /// Makes the limit ready to run, once its unit has been looked up.
-    pub fn bind(&mut self, unit: Unit) {
-        self.unit_index = unit;
+    /// Makes the limit ready to run, given a way to look up a unit by its name.
+    pub fn bind(&mut self, unit: impl Fn(&str) -> Checked<Unit>) -> Checked {
+        self.unit_index = unit(&self.unit).under(&["unit"])?;
         self.is_permanent = self.rule.is_permanent();
+        self.reservation = match &self.reserve {
+            Some(Reserve::Amount(amount)) => Some(Estimate::Fixed(amount.0)),
+            Some(Reserve::Unit(name)) => Some(Estimate::AsMuchAs(unit(name).under(&["reserve"])?)),
+            None => None,
+        };
+        Ok(())
+    }
+
+    /// What must be available for an attempt of this cost to pass.
+    #[inline]
+    pub fn needed_for(&self, cost: &Cost) -> u64 {
+        match self.reservation {
+            Some(reservation) => reservation.for_cost(cost),
+            None if self.charge == Charge::After => cost.of(self.unit_index).min(1),
+            None => cost.of(self.unit_index),
+        }
+    }
+
+    /// Whether it can never admit an attempt of this cost, though it refills.
+    pub fn is_too_small_for(&self, cost: &Cost) -> bool {
+        self.rule.refills() && self.needed_for(cost) > self.rule.size()
+    }
+
+    /// Whether it charges or reserves in `unit`.
+    pub fn reads(&self, unit: Unit) -> bool {
+        self.unit_index == unit || self.reservation == Some(Estimate::AsMuchAs(unit))
     }
 
     /// Whether `name` suggests a unit that it does not count.
@@ -94,7 +128,7 @@ impl Limit {
         let own_calls = calls / replicas;
         match self.charge {
             Charge::Before if self.rule.holds_attempts() => (own_calls - 1.0) * cost + 1.0,
-            Charge::Before => calls * cost / replicas,
+            Charge::Before | Charge::Reserve => calls * cost / replicas,
             Charge::After if cost == 0.0 => 0.0,
             // A window forgives its debt, so each admits as many calls as the first.
             Charge::After if self.rule.bucket().is_none() && self.rule.refills() => {
@@ -109,21 +143,35 @@ impl Limit {
 
     pub(super) fn check(&self) -> Checked {
         self.rule.check()?;
-        let after = self.charge == Charge::After;
+        let is_settled_later = self.charge != Charge::Before;
+        let charge = format!("`charge = {}`", write(&self.charge));
+        let reserves = self.charge == Charge::Reserve;
+        ensure(
+            !reserves || self.reserve.is_some(),
+            "charge",
+            "`charge = \"reserve\"` needs `reserve`: an amount, or a unit of the cost",
+        )?;
+        ensure(
+            reserves || self.reserve.is_none(),
+            "reserve",
+            "`reserve` needs `charge = \"reserve\"`",
+        )?;
         ensure(
             !(self.count_rejected && self.rule.counts_in_progress()),
             "count_rejected",
             "`count_rejected` contradicts `kind`: a rejected attempt is never in progress",
         )?;
         ensure(
-            !(after && (self.rule.counts_in_progress() || self.rule.holds_attempts())),
+            !(is_settled_later && (self.rule.counts_in_progress() || self.rule.holds_attempts())),
             "charge",
-            "`charge = \"after\"` contradicts `kind`, which needs the cost on arrival",
+            &format!("{charge} contradicts `kind`, which needs the cost on arrival"),
         )?;
         ensure(
-            !(after && self.count_rejected),
+            !(is_settled_later && self.count_rejected),
             "count_rejected",
-            "`count_rejected` contradicts `charge = \"after\"`: a rejected attempt has no output to charge",
+            &format!(
+                "`count_rejected` contradicts {charge}: a rejected attempt has no output to charge"
+            ),
         )
     }
 }

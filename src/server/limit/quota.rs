@@ -1,8 +1,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::rule::{Counter, Demand, LimitRule};
-use crate::units::{Nanos, Whole};
+use super::rule::{Demand, LimitRule};
+use crate::units::{Counter, Nanos, Whole};
 
 /// Never refills, so it has no wait.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -17,7 +17,9 @@ pub(crate) struct Quota {
 
 impl LimitRule for Quota {
     fn counter(&self, _: u64) -> Box<dyn Counter> {
-        Box::new(Credit { left: self.limit.0 })
+        Box::new(Credit {
+            left: self.limit.0.into(),
+        })
     }
 
     fn size(&self) -> u64 {
@@ -46,20 +48,25 @@ impl LimitRule for Quota {
 }
 
 struct Credit {
-    left: u64,
+    /// Below zero in debt, which a refund must pay off first.
+    left: i128,
 }
 
 impl Counter for Credit {
     fn remaining(&mut self, _: Nanos) -> u64 {
-        self.left
+        self.left.max(0) as u64
     }
 
     fn wait(&mut self, _: Nanos, _: u64) -> Option<Nanos> {
         None
     }
 
+    fn refund(&mut self, _: Nanos, _: Nanos, amount: u64) {
+        self.left += i128::from(amount);
+    }
+
     fn charge(&mut self, _: Nanos, cost: u64) -> Nanos {
-        self.left = self.left.saturating_sub(cost);
+        self.left -= i128::from(cost);
         Nanos::ZERO
     }
 }

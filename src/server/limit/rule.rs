@@ -1,7 +1,7 @@
 //! What every kind of limit does.
 
 use crate::settings::{Checked, ensure};
-use crate::units::{Bucket, Nanos, Rate};
+use crate::units::{Bucket, Counter, Nanos, Rate};
 
 /// What one counter must admit, for working out a floor.
 pub(crate) struct Demand {
@@ -79,28 +79,6 @@ pub(crate) trait LimitRule {
     fn check(&self) -> Checked {
         Ok(())
     }
-}
-
-/// The state of one limit for one client, key or server. Time never goes back between calls.
-pub(crate) trait Counter {
-    fn remaining(&mut self, now: Nanos) -> u64;
-
-    fn admits(&mut self, now: Nanos, cost: u64) -> bool {
-        self.remaining(now) >= cost
-    }
-
-    /// Time until a `cost` that is refused now, and is within the size, would be admitted.
-    fn wait(&mut self, now: Nanos, cost: u64) -> Option<Nanos>;
-
-    /// Takes `cost`, into debt if need be. Returns how long the attempt is held.
-    fn charge(&mut self, now: Nanos, cost: u64) -> Nanos;
-
-    fn charge_rejected(&mut self, now: Nanos, cost: u64) {
-        self.charge(now, cost);
-    }
-
-    /// An admitted attempt has left.
-    fn release(&mut self, _cost: u64) {}
 }
 
 /// How many windows must pass before the one that admits the last of `total` units.

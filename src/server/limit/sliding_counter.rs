@@ -1,8 +1,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::rule::{Counter, Demand, LimitRule, wait_on_grid};
-use crate::units::{Nanos, Period, Rate, Size};
+use super::rule::{Demand, LimitRule, wait_on_grid};
+use crate::units::{Counter, Nanos, Period, Rate, Size};
 
 /// Admits while previous × (1 − elapsed/window) + current + cost ≤ `limit`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -92,6 +92,15 @@ impl Counter for TwoWindows {
             None => self.length + self.faded(self.current, self.limit - cost),
         };
         Some(self.start + after_start - now)
+    }
+
+    fn refund(&mut self, now: Nanos, charged_at: Nanos, amount: u64) {
+        self.advance(now);
+        if charged_at >= self.start {
+            self.current -= amount;
+        } else if charged_at + self.length >= self.start {
+            self.previous -= amount;
+        }
     }
 
     fn charge(&mut self, now: Nanos, cost: u64) -> Nanos {

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::settings::read;
+use crate::units::Counter;
 use crate::units::Nanos;
 
 /// Charges so far, as (time in ns, cost, whether it was admitted).
@@ -147,6 +148,33 @@ proptest! {
         agree(&json!({ "kind": "quota", "limit": limit }), &steps, counting, |history, _, cost| {
             used(history, |_| true) + cost <= limit
         })?;
+    }
+
+    /// A window that has refunded a charge acts as if that charge had been smaller all along.
+    #[test]
+    fn a_refund_shrinks_its_own_charge(limit in 1..9u64, window in 1..40u64, steps in steps()) {
+        for kind in ["fixed-window", "sliding-log", "sliding-counter"] {
+            let settings = json!({ "kind": kind, "limit": limit, "window": format!("{window}ns") });
+            let mut real = counter(&settings);
+            let mut charges: Vec<(u64, u64)> = Vec::new();
+            let mut now = 0;
+            for (gap, amount) in &steps {
+                now += gap;
+                if let Some(charge) = charges.iter_mut().rev().nth(*gap as usize % 3).filter(|_| amount % 2 == 1) {
+                    let refund = charge.1.min(*amount);
+                    real.refund(Nanos(now), Nanos(charge.0), refund);
+                    charge.1 -= refund;
+                } else {
+                    real.charge(Nanos(now), *amount);
+                    charges.push((now, *amount));
+                }
+                let mut naive = counter(&settings);
+                for (time, amount) in &charges {
+                    naive.charge(Nanos(*time), *amount);
+                }
+                prop_assert_eq!(real.remaining(Nanos(now)), naive.remaining(Nanos(now)), "{} at {}", kind, now);
+            }
+        }
     }
 
     #[test]

@@ -1,9 +1,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::rule::{Counter, Demand, LimitRule, check_rate, refill_time};
+use super::rule::{Demand, LimitRule, check_rate, refill_time};
 use crate::settings::{Checked, ensure};
-use crate::units::{Bucket, Nanos, Period, Rate, Size, Whole};
+use crate::units::{Bucket, Counter, Nanos, Period, Rate, Size, Whole};
 
 /// Holds up to `burst` tokens and refills at `rate`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -97,29 +97,6 @@ impl LimitRule for TokenBucket {
     }
 }
 
-impl Counter for Bucket {
-    fn remaining(&mut self, now: Nanos) -> u64 {
-        self.tokens(now)
-    }
-
-    fn admits(&mut self, now: Nanos, cost: u64) -> bool {
-        self.holds(now, cost)
-    }
-
-    fn wait(&mut self, now: Nanos, cost: u64) -> Option<Nanos> {
-        Some(Bucket::wait(self, now, cost))
-    }
-
-    fn charge(&mut self, now: Nanos, cost: u64) -> Nanos {
-        self.take(now, cost);
-        Nanos::ZERO
-    }
-
-    fn charge_rejected(&mut self, now: Nanos, cost: u64) {
-        self.drain(now, cost);
-    }
-}
-
 /// A bucket whose clock moves only in whole steps.
 struct Stepped {
     bucket: Bucket,
@@ -142,5 +119,9 @@ impl Counter for Stepped {
 
     fn charge_rejected(&mut self, now: Nanos, cost: u64) {
         self.bucket.drain(now.floor_to(self.step), cost);
+    }
+
+    fn refund(&mut self, _: Nanos, _: Nanos, amount: u64) {
+        self.bucket.give_back(amount);
     }
 }

@@ -1,6 +1,7 @@
 //! Token-bucket arithmetic, exact at any rate.
 
-use super::{Nanos, Rate};
+use super::interface::Counter;
+use crate::units::{Nanos, Rate};
 
 /// A bucket that refills continuously and may run into debt.
 ///
@@ -88,5 +89,32 @@ impl Bucket {
     /// Whole tokens in the bucket.
     pub fn tokens(&self, now: Nanos) -> u64 {
         (self.credits(now).max(0) / self.per_token) as u64
+    }
+}
+
+impl Counter for Bucket {
+    fn remaining(&mut self, now: Nanos) -> u64 {
+        self.tokens(now)
+    }
+
+    fn admits(&mut self, now: Nanos, cost: u64) -> bool {
+        self.holds(now, cost)
+    }
+
+    fn wait(&mut self, now: Nanos, cost: u64) -> Option<Nanos> {
+        Some(Bucket::wait(self, now, cost))
+    }
+
+    fn charge(&mut self, now: Nanos, cost: u64) -> Nanos {
+        self.take(now, cost);
+        Nanos::ZERO
+    }
+
+    fn charge_rejected(&mut self, now: Nanos, cost: u64) {
+        self.drain(now, cost);
+    }
+
+    fn refund(&mut self, _: Nanos, _: Nanos, amount: u64) {
+        self.give_back(amount);
     }
 }
