@@ -23,6 +23,12 @@ impl Seed {
         ])
     }
 
+    /// The streams of one of many parts that are alike.
+    pub fn numbered(self, number: u64) -> Self {
+        let [seed, trial, part] = self.0;
+        Self([seed, trial, mix(mix(part) ^ number)])
+    }
+
     pub fn stream(self, purpose: u64) -> Random {
         let mut key = [0; 32];
         for (bytes, word) in key

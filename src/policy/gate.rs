@@ -7,8 +7,8 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::valve::{Feedback, Valve, ValveMaker};
-use crate::engine::{Handle, Random};
+use super::valve::{Audience, Feedback, Valve, ValveMaker};
+use crate::engine::{Handle, Random, Seed};
 use crate::units::{Cost, Identity, Keyed, Nanos, Scope};
 
 #[derive(Clone, Copy, Debug)]
@@ -19,6 +19,8 @@ pub(crate) struct Waiter {
     pub is_retry: bool,
     /// When it was ready to be sent.
     pub since: Nanos,
+    /// It is in line no later than this.
+    pub until: Nanos,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,13 +29,29 @@ pub(crate) enum Passage {
     Refused,
 }
 
-/// The level in the low 2 bits, and the line's index within that level in the other 30.
+/// The level in the low 2 bits, the audience in the next, and the line's index within that level in the other 29.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct LineId(pub u32);
 
 impl LineId {
+    fn new(level: usize, audience: Audience, index: usize) -> Self {
+        Self((index << 3 | usize::from(audience == Audience::Retries) << 2 | level) as u32)
+    }
+
     fn level(self) -> usize {
-        self.0 as usize % 4
+        self.0 as usize & 0b11
+    }
+
+    pub(super) fn audience(self) -> Audience {
+        if self.0 & 0b100 == 0 {
+            Audience::Everyone
+        } else {
+            Audience::Retries
+        }
+    }
+
+    fn index(self) -> usize {
+        self.0 as usize >> 3
     }
 }
 
@@ -59,7 +77,9 @@ struct Level<'a> {
     lines: Keyed<WaitingLine<'a>>,
 }
 
-pub(crate) struct Gate<'a> {
+pub(super) struct Gate<'a> {
+    audience: Audience,
+    seed: Seed,
     levels: Vec<Level<'a>>,
     /// Attempts in line. Those whose calls have ended count until they reach its head.
     pub waiting: usize,
@@ -68,12 +88,16 @@ pub(crate) struct Gate<'a> {
 }
 
 impl<'a> Gate<'a> {
-    /// `None` if there are no valves to wait for.
-    pub fn new(valves: &'a [(Scope, Arc<dyn ValveMaker>)]) -> Option<Self> {
+    /// `None` if there are no valves for this `audience`.
+    pub fn new(
+        valves: &'a [(Scope, Arc<dyn ValveMaker>)],
+        audience: Audience,
+        seed: Seed,
+    ) -> Option<Self> {
         let level = |scope| {
             let makers: Vec<_> = valves
                 .iter()
-                .filter(|valve| valve.0 == scope)
+                .filter(|valve| valve.0 == scope && valve.1.audience() == audience)
                 .map(|valve| &*valve.1)
                 .collect();
             (!makers.is_empty()).then(|| Level {
@@ -87,6 +111,8 @@ impl<'a> Gate<'a> {
             .filter_map(level)
             .collect();
         (!levels.is_empty()).then(|| Self {
+            audience,
+            seed,
             levels,
             waiting: 0,
             alarms: VecDeque::new(),
@@ -117,20 +143,21 @@ impl<'a> Gate<'a> {
         stands
     }
 
-    /// The next attempt to leave the gate from this line. Calls that are no longer `open` are dropped.
+    /// The next attempt to leave the gate from this line. It drops those whose calls are no longer `open`, or
+    /// that have waited too long.
     pub fn next(
         &mut self,
         now: Nanos,
         id: LineId,
         open: impl Fn(Handle) -> bool,
         random: &mut Random,
-    ) -> Option<(Handle, Passage)> {
+    ) -> Option<(Waiter, Passage)> {
         let level = id.level();
         loop {
             let line = self.line(id);
             let head = *line.waiting.front().filter(|_| !line.promoted)?;
             let ready = line.ready_at(now, &head.cost);
-            if !open(head.call) {
+            if !open(head.call) || now > head.until {
                 self.step_out(now, level, &head, false);
             } else if ready > now {
                 self.set_alarm(id, ready);
@@ -147,7 +174,7 @@ impl<'a> Gate<'a> {
                 });
                 self.step_out(now, level, &head, clear);
                 if clear {
-                    return Some((head.call, self.pass(now, &head, random)));
+                    return Some((head, self.pass(now, &head, random)));
                 }
             }
         }
@@ -165,13 +192,16 @@ impl<'a> Gate<'a> {
     }
 
     fn id(&self, level: usize, who: Identity) -> LineId {
-        LineId((self.levels[level].scope.index(who) * 4 + level) as u32)
+        LineId::new(level, self.audience, self.levels[level].scope.index(who))
     }
 
     fn line(&mut self, id: LineId) -> &mut WaitingLine<'a> {
         let Level { makers, lines, .. } = &mut self.levels[id.level()];
-        lines.get(id.0 as usize / 4, || WaitingLine {
-            valves: makers.iter().map(|maker| maker.valve()).collect(),
+        let valve = |(maker, place): (&&'a dyn ValveMaker, u64)| {
+            maker.valve(self.seed.numbered(id.0.into()).numbered(place))
+        };
+        lines.get(id.index(), || WaitingLine {
+            valves: makers.iter().zip(0..).map(valve).collect(),
             waiting: VecDeque::new(),
             promoted: false,
             alarm: Nanos::NEVER,

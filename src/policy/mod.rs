@@ -1,7 +1,7 @@
 //! Everything that a client does about when to send.
 //!
 //! [`Policy::decide`] chooses one call's next wait. What a client's calls share lives in a
-//! [`Budget`] and a [`Gate`]. Nothing here reads a clock: time comes in as an argument.
+//! [`Budget`] and [`Gates`]. Nothing here reads a clock: time comes in as an argument.
 
 mod attempts;
 pub(crate) mod backoff;
@@ -9,6 +9,7 @@ mod budget;
 mod custom;
 mod decide;
 mod gate;
+mod gates;
 mod hint;
 mod hint_source;
 mod next;
@@ -19,9 +20,10 @@ pub(crate) use attempts::Attempts;
 pub(crate) use budget::{Account, Budget};
 pub(crate) use custom::Factory;
 pub use custom::{Decision, Failure, RetryPolicy};
-pub(crate) use gate::{Gate, LineId, Passage, Waiter};
+pub(crate) use gate::{LineId, Passage, Waiter};
+pub(crate) use gates::Gates;
 pub(crate) use hint::Hint;
 pub(crate) use hint_source::HintSource;
 pub(crate) use next::{Next, RetryState, Stop, Why};
 pub(crate) use settings::{DeadlineCheck, Policy};
-pub(crate) use valve::{Feedback, PaceRate, Pacer, ValveMaker};
+pub(crate) use valve::{Audience, Feedback, Flow, Meter, Pace, Pacer, ValveMaker};

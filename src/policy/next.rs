@@ -45,6 +45,7 @@ pub(crate) enum Stop {
     UnreadableHint,
     Write,
     Refused,
+    MaxWait,
     Cancelled,
     Custom,
     /// This ends the whole trial.
@@ -77,6 +78,7 @@ impl Stop {
             Self::UnreadableHint => "the hint could not be read",
             Self::Write => "writes are not retried",
             Self::Refused => "refused by the client's own breaker or throttle",
+            Self::MaxWait => "in line for longer than its pacer's max_wait",
             Self::Cancelled => "its caller stopped waiting",
             Self::BadWait(bad) => bad.describe(),
             Self::Custom => "custom policy",

@@ -49,7 +49,7 @@ pub(crate) struct Policy {
     pub backoff: Option<Backoff>,
     /// Obey the server's wait.
     pub hint: Option<Hint>,
-    /// Token buckets that every attempt waits for, in order of arrival.
+    /// The client's own rate limiters, which attempts wait for in order of arrival.
     pub pace: Several<Pace>,
     /// A semaphore: the most attempts in flight per client, or a table.
     pub concurrency: Option<Concurrency>,

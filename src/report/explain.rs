@@ -5,10 +5,11 @@ use super::figures::with_separators;
 use super::page::{Block, Fact, Grid, Page};
 use super::server::describe;
 use crate::policy::backoff::Backoff;
-use crate::policy::{Attempts, Hint, Pacer, Policy};
+use crate::policy::{Attempts, Audience, Hint, Pacer, Policy};
 use crate::scenario::Floor;
 use crate::study::{ExplainedPolicy, Explanation, WaitRange};
 use crate::trial::{Layer, MetricUnit, Model};
+use crate::units::Jitter;
 
 /// In the chart, and in the table of a policy that never gives up.
 const RETRIES_SHOWN: usize = 10;
@@ -183,8 +184,18 @@ fn describe_pacers(pacers: &[Pacer], model: &Model) -> String {
     }
     let describe = |pacer: &Pacer| {
         let unit = &model.units[usize::from(pacer.unit.0)];
-        let bucket = with_separators(&format!("{}, burst {}", pacer.rate, pacer.burst));
-        format!("{unit} at {bucket}{}", pacer.scope.suffix())
+        let meter = with_separators(&pacer.meter.to_string());
+        let mut text = format!("{unit} at {meter}{}", pacer.scope.suffix());
+        if pacer.audience == Audience::Retries {
+            text += ", for retries only";
+        }
+        if pacer.jitter != Jitter::NONE {
+            text += &format!(", with each wait{}", pacer.jitter);
+        }
+        if let Some(max_wait) = pacer.max_wait {
+            text += &format!(", giving up after {max_wait} in line");
+        }
+        text
     };
     pacers.iter().map(describe).collect::<Vec<_>>().join("; ")
 }

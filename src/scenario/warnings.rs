@@ -2,7 +2,7 @@
 
 use super::document::Document;
 use super::floor::Floor;
-use crate::policy::{DeadlineCheck, Hint, HintSource, PaceRate};
+use crate::policy::{DeadlineCheck, Hint, HintSource, Pace};
 use crate::server::{self, Effect, Form};
 use crate::settings::{Cause, Problem};
 use crate::trial::{Group, Layer, Model};
@@ -188,15 +188,17 @@ fn of_layer(model: &Model, group: &Group, layer: &Layer) -> Vec<Problem> {
     let server = model.server();
     let backoff = policy.backoff.as_ref();
     let calls_are_alone = group.workload.is_one_call_each() && group.workload.client_count() > 1;
-    let mirrors = policy
-        .pace
-        .iter()
-        .any(|pace| matches!(pace.rate, PaceRate::Mirror(_)));
+    let mirrors = policy.pace.iter().any(Pace::mirrors);
     // A preset's blocks come as a set, so only those that change its character are worth a warning.
     let is_own = policy.description.is_none();
 
     let mut warnings = Vec::new();
-    if calls_are_alone && policy.pace.iter().any(|pace| pace.scope == Scope::Client) {
+    if calls_are_alone
+        && policy
+            .pace
+            .iter()
+            .any(|pace| pace.scope == Scope::Client && !pace.retries_only)
+    {
         let message = format!("has no effect on first tries: {EACH_ALONE}");
         warnings.push(Problem {
             cause: Cause::NoEffect,
@@ -210,6 +212,9 @@ fn of_layer(model: &Model, group: &Group, layer: &Layer) -> Vec<Problem> {
             "pace.estimate",
             "the pacer counts only requests; give it a `unit`",
         );
+    }
+    if policy.most_attempts().0 == 1 && policy.pace.iter().any(|pace| pace.retries_only) {
+        warn("pace", "it has `retries_only`, and `attempts` is 1");
     }
     if mirrors && layer.pacers.is_empty() {
         warn("pace", "the server has no rate limit to mirror");

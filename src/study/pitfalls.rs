@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::waits::{Patience, waits_of};
-use crate::policy::{Attempts, Pacer, Policy};
+use crate::policy::{Attempts, Audience, Pacer, Policy};
 use crate::scenario::Floor;
 use crate::trial::{MetricUnit, Model};
 use crate::units::{Nanos, Scope, Unit, counted};
@@ -243,7 +243,8 @@ fn impatience(model: &Model, samples: u32) -> Option<Pitfall> {
 
 fn pacers_that_add_up(model: &Model) -> Vec<Pitfall> {
     let server = model.server();
-    let total = |pacer: &Pacer| pacer.rate.per_second() * count_in(model, pacer.scope) as f64;
+    let total =
+        |pacer: &Pacer| pacer.meter.rate().per_second() * count_in(model, pacer.scope) as f64;
     let mut pitfalls = Vec::new();
     for (name, limit) in &server.limit {
         let Some(rate) = limit.rule.rate() else {
@@ -251,14 +252,15 @@ fn pacers_that_add_up(model: &Model) -> Vec<Pitfall> {
         };
         let allowed =
             rate.per_second() * server.replicas.0 as f64 * count_in(model, limit.scope) as f64;
-        let in_its_unit = pacers(model).filter(|pacer| pacer.unit == limit.unit_index);
+        let in_its_unit = pacers(model)
+            .filter(|pacer| pacer.unit == limit.unit_index && pacer.audience == Audience::Everyone);
         let Some(tightest) = in_its_unit.min_by(|a, b| total(a).total_cmp(&total(b))) else {
             continue;
         };
         if tightest.scope < limit.scope && total(tightest) > allowed * 1.000_001 {
             pitfalls.push(Pitfall::PacersAddUp {
                 pacers: count_in(model, tightest.scope),
-                each: tightest.rate.to_string(),
+                each: tightest.meter.rate().to_string(),
                 total: total(tightest),
                 allowed,
                 limit: name.clone(),

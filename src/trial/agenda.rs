@@ -32,6 +32,8 @@ pub(super) enum EventKind {
     Timeout,
     /// A call's time is up.
     Deadline,
+    /// A call may have been in line for too long.
+    LineTimer,
     /// A call has waited out its backoff.
     Retry,
     /// An attempt may be slow enough to be sent again.
@@ -44,7 +46,7 @@ pub(super) enum EventKind {
 
 impl EventKind {
     /// In the order of their declaration.
-    const ALL: [Self; 12] = [
+    const ALL: [Self; 13] = [
         Self::Served,
         Self::Answer,
         Self::Read,
@@ -53,6 +55,7 @@ impl EventKind {
         Self::Shed,
         Self::Timeout,
         Self::Deadline,
+        Self::LineTimer,
         Self::Retry,
         Self::Hedge,
         Self::Alarm,
@@ -64,7 +67,7 @@ impl EventKind {
         match self {
             Self::Served | Self::Answer => Turn::Finish,
             Self::Read | Self::Arrive | Self::Resume | Self::Shed => Turn::Arrive,
-            Self::Timeout | Self::Deadline => Turn::Expire,
+            Self::Timeout | Self::Deadline | Self::LineTimer => Turn::Expire,
             Self::Retry | Self::Hedge | Self::Alarm | Self::FollowUp => Turn::Send,
         }
     }

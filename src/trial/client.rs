@@ -8,7 +8,7 @@ use super::model::Layer;
 use super::timeouts::Timeouts;
 use crate::engine::{Handle, Random, Seed};
 use crate::policy::{
-    Account, Feedback, Gate, LineId, Next, Passage, Policy, RetryPolicy, Stop, Waiter,
+    Account, Feedback, Gates, LineId, Next, Passage, Policy, RetryPolicy, Stop, Waiter,
 };
 use crate::protocol::{Response, Status};
 use crate::units::{Identity, Keyed, Nanos};
@@ -19,10 +19,12 @@ pub(super) enum Departure {
     Send {
         in_line: Nanos,
     },
-    /// It has joined a line of its gate.
-    WaitInLine,
-    /// Its breaker or throttle has refused it, and it has no attempt in flight to hope for.
-    GiveUp,
+    /// It has joined a line of its gates. If it is still there at this time, it has waited too long.
+    WaitInLine {
+        too_late: Nanos,
+    },
+    /// Its own policy will not send it, and it has no attempt in flight to hope for.
+    GiveUp(Stop),
     /// This attempt was refused, but the call still waits for an earlier one.
     Skip,
 }
@@ -42,7 +44,9 @@ pub(super) struct ClientSide<'a> {
     pub layer: &'a Layer,
     pub timeouts: Timeouts,
     policy: &'a Policy,
-    gate: Option<Gate<'a>>,
+    gates: Option<Gates<'a>>,
+    /// With a `max_wait`: when each call that is in line has waited too long, by the index of its handle.
+    too_late: Keyed<Nanos>,
     accounts: Keyed<Box<dyn Account + 'a>>,
     custom_policies: Keyed<Box<dyn RetryPolicy>>,
     /// When each client is done preparing its last attempt.
@@ -60,7 +64,8 @@ impl<'a> ClientSide<'a> {
             layer,
             timeouts: Timeouts::default(),
             policy,
-            gate: Gate::new(&layer.valves),
+            gates: Gates::new(&layer.valves, layer.seed(seed).numbered(layer.depth.into())),
+            too_late: Keyed::default(),
             accounts: Keyed::default(),
             custom_policies: Keyed::default(),
             busy_until: Keyed::default(),
@@ -112,7 +117,7 @@ impl<'a> ClientSide<'a> {
     /// The call has an attempt to send.
     #[inline(always)]
     pub fn on_ready(&mut self, now: Nanos, handle: Handle, call: &mut Call) -> Departure {
-        let Some(gate) = &mut self.gate else {
+        let Some(gates) = &mut self.gates else {
             call.is_waiting_to_send = false;
             return Departure::Send {
                 in_line: Nanos::ZERO,
@@ -120,37 +125,73 @@ impl<'a> ClientSide<'a> {
         };
         call.is_waiting_to_send = true;
         let is_retry = call.retries.attempts > 0;
+        let until = now + gates.max_wait(is_retry);
         let waiter = Waiter {
             call: handle,
             who: call.who,
             cost: self.layer.expected_cost(&call.context.cost),
             is_retry,
             since: now,
+            until,
         };
-        match gate.enter(now, waiter, &mut self.random) {
-            Some(passage) => self.on_passage(call, passage),
-            None => Departure::WaitInLine,
-        }
-    }
-
-    /// The call has come out of the gate.
-    pub fn on_passage(&mut self, call: &mut Call, passage: Passage) -> Departure {
-        call.is_waiting_to_send = false;
-        match passage {
-            Passage::Sent { in_line } => Departure::Send { in_line },
-            Passage::Refused if call.newest_attempt.is_none() => Departure::GiveUp,
-            Passage::Refused => {
-                self.release_retry(call);
-                Departure::Skip
+        match gates.enter(now, waiter, &mut self.random) {
+            Some(passage) => self.on_passage(handle, call, passage),
+            None if until == Nanos::NEVER => Departure::WaitInLine {
+                too_late: Nanos::NEVER,
+            },
+            None => {
+                // A wait of exactly `max_wait` is allowed.
+                let too_late = until + Nanos(1);
+                *self.too_late.get(handle.index(), || too_late) = too_late;
+                Departure::WaitInLine { too_late }
             }
         }
     }
 
+    /// A time from [`Departure::WaitInLine`] has come. `None` if the call has left that line since.
+    pub fn on_line_timer(
+        &mut self,
+        now: Nanos,
+        handle: Handle,
+        call: &mut Call,
+    ) -> Option<Departure> {
+        let is_due = *self.too_late.get(handle.index(), || Nanos::NEVER) == now;
+        (is_due && call.is_waiting_to_send).then(|| self.turn_back(call, Stop::MaxWait))
+    }
+
+    /// The call has come out of the gate.
+    pub fn on_passage(&mut self, handle: Handle, call: &mut Call, passage: Passage) -> Departure {
+        if self
+            .gates
+            .as_ref()
+            .is_some_and(|gates| gates.max_wait(true) != Nanos::NEVER)
+        {
+            *self.too_late.get(handle.index(), || Nanos::NEVER) = Nanos::NEVER;
+        }
+        match passage {
+            Passage::Sent { in_line } => {
+                call.is_waiting_to_send = false;
+                Departure::Send { in_line }
+            }
+            Passage::Refused => self.turn_back(call, Stop::Refused),
+        }
+    }
+
+    /// The attempt that `call` was to send will not go.
+    fn turn_back(&mut self, call: &mut Call, why: Stop) -> Departure {
+        call.is_waiting_to_send = false;
+        if call.newest_attempt.is_none() {
+            return Departure::GiveUp(why);
+        }
+        self.release_retry(call);
+        Departure::Skip
+    }
+
     /// Whether this alarm of the gate still stands. If so, drain its line with [`Self::next_from_line`].
     pub fn on_alarm(&mut self, now: Nanos, line: LineId) -> bool {
-        self.gate
+        self.gates
             .as_mut()
-            .is_some_and(|gate| gate.on_alarm(now, line))
+            .is_some_and(|gates| gates.on_alarm(now, line))
     }
 
     pub fn next_from_line(
@@ -159,7 +200,7 @@ impl<'a> ClientSide<'a> {
         line: LineId,
         is_open: impl Fn(Handle) -> bool,
     ) -> Option<(Handle, Passage)> {
-        self.gate
+        self.gates
             .as_mut()?
             .next(now, line, is_open, &mut self.random)
     }
@@ -167,11 +208,13 @@ impl<'a> ClientSide<'a> {
     /// The next alarm that the gate has asked for.
     #[inline(always)]
     pub fn take_alarm(&mut self) -> Option<(Nanos, LineId)> {
-        self.gate.as_mut()?.alarms.pop_front()
+        self.gates.as_mut()?.take_alarm()
     }
 
     pub fn waiting_in_line(&self) -> u64 {
-        self.gate.as_ref().map_or(0, |gate| gate.waiting as u64)
+        self.gates
+            .as_ref()
+            .map_or(0, |gates| gates.waiting() as u64)
     }
 
     /// Makes the next attempt of `call`, whose handle is `owner`. The caller links the call to it.
@@ -299,7 +342,7 @@ impl<'a> ClientSide<'a> {
         response: Option<&Response>,
         next: Option<Next>,
     ) {
-        let Some(gate) = &mut self.gate else { return };
+        let Some(gates) = &mut self.gates else { return };
         let wait = match (next, &self.policy.hint, response) {
             (Some(Next::Wait(wait, _)), _, _) => wait,
             (_, Some(hint), Some(response)) => hint.wait_in(now, response).unwrap_or_default(),
@@ -314,9 +357,10 @@ impl<'a> ClientSide<'a> {
             true_cost: response.is_some_and(Response::succeeded).then_some(cost),
             wait,
         };
-        gate.on_response(
+        gates.on_response(
             now,
             self.layer.known_to_clients(attempt.envelope.who),
+            attempt.ordinal > 1,
             &feedback,
         );
     }

@@ -157,7 +157,12 @@ impl Layer {
 
     /// The stream that its policy draws from.
     pub(super) fn random(&self, trial: Seed) -> Random {
-        trial.part("p").part(&self.caller).stream(self.depth.into())
+        self.seed(trial).stream(self.depth.into())
+    }
+
+    /// The layers of one caller share it.
+    pub(super) fn seed(&self, trial: Seed) -> Seed {
+        trial.part("p").part(&self.caller)
     }
 }
 

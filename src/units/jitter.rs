@@ -81,6 +81,10 @@ impl Jitter {
         self.low != self.high || !self.add.is_zero()
     }
 
+    pub fn can_shorten(&self) -> bool {
+        self.low < 1.0
+    }
+
     fn read(value: &Value) -> Checked<Self> {
         if !value.is_object() {
             let name = value

@@ -22,6 +22,7 @@ mod libraries;
 mod logs;
 mod overload;
 mod overrides;
+mod pacers;
 mod properties;
 mod published;
 mod recovery;

@@ -55,7 +55,7 @@ const POLICY: &str = "timeout = '100ms'|timeout = '1s'
     retry_on = ['4xx', '5xx', 'timeout', 'refused']
     backoff = { base = '50ms', jitter = 'full' }|backoff = { kind = 'decorrelated', base = '10ms', cap = '1s' }|backoff = { kind = 'polly-v2', base = '1s' }|backoff = { kind = 'windowed', window = '1s' }|backoff = { kind = 'formula', wait = 'max(hint, previous * uniform(1, 2), 50ms * n)', cap = '9s' }
     hint = {}|hint = { combine = 'add', max = '1s', over_max = 'clamp' }|hint = { steps = 'reset', skew = '-1s' }
-    pace.rate = '5/s'|pace = { rate = '90%', scope = 'shared' }|pace = [{ rate = '9/s' }, { rate = '11/s', scope = 'key' }, { rate = '99/s', unit = 't', scope = 'shared' }]
+    pace.rate = '5/s'|pace = { kind = 'fixed-window', limit = 3, window = '1s', start = 'random', max_wait = '1s' }|pace = { kind = 'sliding-log', unit = 't', limit = 30, window = '1s', jitter.add = '99ms', scope = 'key' }|pace = [{ rate = '2/s', retries_only = true, max_wait = 0, scope = 'shared' }, { rate = '9/s', jitter = 'full' }]|pace = { rate = '3/s', retries_only = true }|pace = { rate = '90%', scope = 'shared' }|pace = [{ rate = '9/s' }, { rate = '11/s', scope = 'key' }, { rate = '99/s', unit = 't', scope = 'shared' }]
     concurrency = 1|concurrency = 3|concurrency = { limit = 2, hold = 'call' }|concurrency = { limit = 5, hold = 'call', scope = 'shared' }
     pause = {}|pause.scope = 'shared'
     overhead.time = '3ms'

@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::interface::{Feedback, Valve, ValveMaker};
-use crate::engine::Random;
+use crate::engine::{Random, Seed};
 use crate::units::counted;
 use crate::units::{Cost, Nanos, Period, Rolling, Scope, Share, Whole};
 
@@ -57,7 +57,7 @@ impl Breaker {
 }
 
 impl ValveMaker for Breaker {
-    fn valve(&self) -> Box<dyn Valve + '_> {
+    fn valve(&self, _: Seed) -> Box<dyn Valve + '_> {
         Box::new(Circuit {
             rule: self,
             recent: Rolling::new(self.window.0),

@@ -1,6 +1,6 @@
 //! What every valve does.
 
-use crate::engine::Random;
+use crate::engine::{Random, Seed};
 use crate::protocol::Response;
 use crate::settings::Checked;
 use crate::units::{Cost, Nanos};
@@ -25,7 +25,24 @@ pub(crate) trait Valve {
 }
 
 pub(crate) trait ValveMaker: Debug + Send + Sync {
-    fn valve(&self) -> Box<dyn Valve + '_>;
+    /// `seed` is this valve's own.
+    fn valve(&self, seed: Seed) -> Box<dyn Valve + '_>;
+
+    fn audience(&self) -> Audience {
+        Audience::Everyone
+    }
+
+    /// How long an attempt that must pass it may be in line.
+    fn max_wait(&self) -> Option<Nanos> {
+        None
+    }
+}
+
+/// Which attempts must pass a valve.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Audience {
+    Everyone,
+    Retries,
 }
 
 /// How an attempt ended.

@@ -6,6 +6,7 @@ mod concurrency;
 mod cubic;
 mod interface;
 mod pace;
+mod pacer;
 mod pause;
 mod remaining;
 mod semaphore;
@@ -17,13 +18,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use breaker::Breaker;
-pub(crate) use pace::{Pace, PaceRate, Pacer};
+pub(crate) use pace::{Flow, Meter, Pace};
+pub(crate) use pacer::Pacer;
 pub(crate) use pause::Pause;
 pub(crate) use semaphore::{Concurrency, Hold, Semaphore};
 
 use interface::AdaptiveMethod;
-pub(crate) use interface::{Feedback, Valve, ValveMaker};
+pub(crate) use interface::{Audience, Feedback, Valve, ValveMaker};
 
+use crate::engine::Seed;
 use crate::settings::kinds;
 use crate::units::Scope;
 
@@ -45,7 +48,7 @@ pub(crate) struct Adaptive {
 }
 
 impl ValveMaker for Adaptive {
-    fn valve(&self) -> Box<dyn Valve + '_> {
+    fn valve(&self, _: Seed) -> Box<dyn Valve + '_> {
         self.method.learner()
     }
 }

@@ -2,6 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::interface::{Feedback, Valve, ValveMaker};
+use crate::engine::Seed;
 use crate::protocol::Statuses;
 use crate::units::{Cost, Nanos, Scope};
 
@@ -15,7 +16,7 @@ pub(crate) struct Pause {
 }
 
 impl ValveMaker for Pause {
-    fn valve(&self) -> Box<dyn Valve + '_> {
+    fn valve(&self, _: Seed) -> Box<dyn Valve + '_> {
         Box::new(Paused {
             on: self.on.as_ref(),
             until: Nanos::ZERO,

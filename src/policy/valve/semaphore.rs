@@ -3,6 +3,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::interface::{Feedback, Valve, ValveMaker};
+use crate::engine::Seed;
 use crate::settings::{Checked, read, setting, write};
 use crate::units::{Cost, Nanos, Scope, Whole};
 
@@ -74,7 +75,7 @@ impl Semaphore {
 }
 
 impl ValveMaker for Semaphore {
-    fn valve(&self) -> Box<dyn Valve + '_> {
+    fn valve(&self, _: Seed) -> Box<dyn Valve + '_> {
         Box::new(Slots { free: self.limit.0 })
     }
 }

@@ -1,6 +1,7 @@
 //! Turning a scenario and one policy into a model. Whatever crosses actors is settled here.
 
 mod builder;
+mod pacers;
 mod stack;
 #[cfg(test)]
 mod tests;

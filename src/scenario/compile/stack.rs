@@ -3,11 +3,11 @@
 use serde_json::Value;
 
 use super::builder::{Caller, ModelBuilder};
-use crate::policy::{Attempts, Factory, PaceRate, Pacer, Policy};
+use crate::policy::{Attempts, Factory, Policy};
 use crate::server::{Effect, Settings};
 use crate::settings::{Checked, Problem, Under, read, unknown};
 use crate::trial::{Layer, Section};
-use crate::units::{Identity, Scope, Unit};
+use crate::units::Identity;
 
 const MOST_WRAPS: usize = 8;
 
@@ -119,7 +119,7 @@ impl ModelBuilder<'_> {
         depth: usize,
         first: Identity,
     ) -> Checked<Layer> {
-        let pacers = self.pacers(&policy, caller).under(&["pace"])?;
+        let pacers = self.pacers(&policy, caller.node).under(&["pace"])?;
         Ok(Layer {
             caller: caller.name.clone(),
             depth: depth as u8,
@@ -137,81 +137,6 @@ impl ModelBuilder<'_> {
             first_identity: first,
             estimates: Vec::new(),
         })
-    }
-
-    fn pacers(&self, policy: &Policy, caller: &Caller) -> Checked<Vec<Pacer>> {
-        let server = &self.model.nodes[caller.node].settings;
-        let unknown_units: Vec<_> = self
-            .limits_settled_later()
-            .map(|limit| limit.unit_index)
-            .collect();
-        let mut pacers = Vec::new();
-        for pace in policy.pace.iter() {
-            let unit = pace
-                .unit
-                .as_deref()
-                .map(|name| self.unit(name))
-                .transpose()
-                .under(&["unit"])?;
-            let burst = pace.burst.map(|burst| burst.0);
-            let estimate = |counted: Unit| {
-                let is_meant =
-                    unit.is_some() || unknown_units.is_empty() || unknown_units.contains(&counted);
-                let estimate = pace
-                    .estimate
-                    .filter(|_| is_meant && counted != Unit::REQUESTS);
-                estimate.map(|amount| amount.0)
-            };
-            let share = match pace.rate {
-                PaceRate::Mirror(share) => share,
-                PaceRate::Fixed(rate) => {
-                    pacers.push(Pacer {
-                        rate,
-                        burst: burst.unwrap_or(1),
-                        initial: burst.unwrap_or(1),
-                        unit: unit.unwrap_or(Unit::REQUESTS),
-                        scope: pace.scope,
-                        estimate: unit.and_then(estimate),
-                    });
-                    continue;
-                }
-            };
-            for limit in server
-                .limit
-                .values()
-                .filter(|limit| unit.is_none_or(|unit| unit == limit.unit_index))
-            {
-                let Some((rate, own_burst, initial)) = limit.rule.mirror() else {
-                    continue;
-                };
-                // A pacer cannot be wider than the counter that it mirrors. One that sticks to a replica sees only that one.
-                let scope = pace.scope.min(limit.scope);
-                let replicas = if scope == Scope::Client && server.is_sticky() {
-                    1
-                } else {
-                    server.replicas.0
-                };
-                let copies = if limit.rule.bucket().is_some() {
-                    replicas
-                } else {
-                    1
-                };
-                let (burst, initial) = burst
-                    .map_or((own_burst * copies, initial * copies), |burst| {
-                        (burst, burst)
-                    });
-                let rate = rate.scaled(share * replicas as f64);
-                pacers.push(Pacer {
-                    rate,
-                    burst,
-                    initial,
-                    unit: limit.unit_index,
-                    scope,
-                    estimate: estimate(limit.unit_index),
-                });
-            }
-        }
-        Ok(pacers)
     }
 }
 

@@ -220,6 +220,7 @@ impl<'a> Dispatcher<'a> {
                 Some(Response::TIMEOUT),
                 Some(Stop::Deadline),
             ),
+            EventKind::LineTimer => self.on_line_timer(event.handle()),
             EventKind::Retry => {
                 self.prefetch_calls();
                 self.on_ready(event.handle());

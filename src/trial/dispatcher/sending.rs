@@ -4,7 +4,7 @@ use super::Dispatcher;
 use super::records::{attempts_of, schedule_alarms};
 use super::task::Task;
 use crate::engine::Handle;
-use crate::policy::{LineId, Stop};
+use crate::policy::LineId;
 use crate::protocol::Response;
 use crate::trial::agenda::EventKind;
 use crate::trial::attempt::State;
@@ -74,6 +74,16 @@ impl Dispatcher<'_> {
         }
     }
 
+    pub(super) fn on_line_timer(&mut self, handle: Handle) {
+        let Some(call) = self.calls.get_mut(handle) else {
+            return;
+        };
+        let layer = call.layer();
+        if let Some(departure) = self.clients[layer].on_line_timer(self.now, handle, call) {
+            self.depart(handle, layer, departure);
+        }
+    }
+
     pub(super) fn on_alarm(&mut self, layer: usize, line: LineId) {
         if self.clients[layer].on_alarm(self.now, line) {
             self.drain_line(layer, line);
@@ -88,7 +98,7 @@ impl Dispatcher<'_> {
             return;
         };
         self.tasks.push(Task::DrainLine(layer, line));
-        let departure = clients.on_passage(&mut self.calls[call], passage);
+        let departure = clients.on_passage(call, &mut self.calls[call], passage);
         self.depart(call, layer, departure);
     }
 
@@ -107,7 +117,8 @@ impl Dispatcher<'_> {
     fn depart(&mut self, call: Handle, layer: usize, departure: Departure) {
         match departure {
             Departure::Send { in_line } => self.send(call, in_line),
-            Departure::WaitInLine => {
+            Departure::WaitInLine { too_late } => {
+                self.agenda.schedule(too_late, EventKind::LineTimer, call);
                 if let Err(overrun) = self
                     .guard
                     .room(self.now, self.clients[layer].waiting_in_line())
@@ -116,7 +127,7 @@ impl Dispatcher<'_> {
                 }
                 schedule_alarms(&mut self.clients[layer], layer, &mut self.agenda);
             }
-            Departure::GiveUp => self.end_call(call, Some(Response::REFUSED), Some(Stop::Refused)),
+            Departure::GiveUp(stop) => self.end_call(call, Some(Response::REFUSED), Some(stop)),
             Departure::Skip => {}
         }
     }

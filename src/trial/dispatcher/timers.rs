@@ -101,7 +101,9 @@ impl Dispatcher<'_> {
     #[cold]
     pub(super) fn purge_agenda(&mut self) {
         self.agenda.purge(|event| match event.kind() {
-            EventKind::Deadline | EventKind::Retry => self.calls.contains(event.handle()),
+            EventKind::Deadline | EventKind::LineTimer | EventKind::Retry => {
+                self.calls.contains(event.handle())
+            }
             EventKind::Timeout | EventKind::Alarm | EventKind::FollowUp => true,
             EventKind::Served
             | EventKind::Answer
