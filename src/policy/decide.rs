@@ -37,7 +37,7 @@ impl Policy {
         let hinted =
             || reading != Reading::Absent && self.retry_with_hint.contains(response.status());
         match response.reason() {
-            Reason::TooLarge => return Next::GiveUp(Stop::TooLarge),
+            Reason::TooLarge if !self.retry_too_large => return Next::GiveUp(Stop::TooLarge),
             Reason::Permanent if self.stop_on_permanent => return Next::GiveUp(Stop::Permanent),
             _ if !self.always_retries(response) && !hinted() => {
                 return Next::GiveUp(Stop::NotRetried);

@@ -41,6 +41,8 @@ pub(crate) struct Policy {
     pub retry_with_hint: Statuses,
     /// Give up when an answer says that the limit will never lift.
     pub stop_on_permanent: bool,
+    /// Treat a call that costs more than a limit can ever hold as any other with its status, as real clients do. Without this it gives up at once.
+    pub retry_too_large: bool,
     /// Retry a write only if it carries an idempotency key.
     pub never_retry_writes: bool,
     /// Send one key with all attempts of a call, so that the server applies them once.
@@ -65,6 +67,8 @@ pub(crate) struct Policy {
     pub hedge: Option<Hedge>,
     /// Learn how fast to send from the answers.
     pub adaptive: Option<Adaptive>,
+    /// Try the next of the group's `keys` after some answers.
+    pub rotate_keys: Option<RotateKeys>,
     /// Another policy, a name or a table: each attempt of this one is a whole call of that one, and sees its last answer.
     #[schemars(schema_with = "crate::settings::policy_reference")]
     pub wraps: Option<Value>,
@@ -87,6 +91,7 @@ impl Default for Policy {
             never_retry: Statuses::default(),
             retry_with_hint: Statuses::default(),
             stop_on_permanent: false,
+            retry_too_large: false,
             never_retry_writes: false,
             idempotency_key: false,
             backoff: None,
@@ -99,6 +104,7 @@ impl Default for Policy {
             breaker: None,
             hedge: None,
             adaptive: None,
+            rotate_keys: None,
             wraps: None,
             custom: false,
         }
@@ -135,6 +141,21 @@ pub(crate) struct Hedge {
     pub in_flight: Whole<2, 100>,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct RotateKeys {
+    /// The answers after which a call's next attempt uses the next key.
+    pub on: Statuses,
+}
+
+impl Default for RotateKeys {
+    fn default() -> Self {
+        Self {
+            on: Statuses::of([429..=429]),
+        }
+    }
+}
+
 impl Policy {
     /// After whichever answer allows most.
     pub fn most_attempts(&self) -> Attempts {
@@ -169,6 +190,11 @@ impl Policy {
             })),
             ..Self::default()
         })
+    }
+
+    /// The other policies that it names or holds.
+    pub fn references(&self) -> impl Iterator<Item = &Value> {
+        self.wraps.iter()
     }
 
     pub fn reads_hints(&self) -> bool {
@@ -250,6 +276,15 @@ impl Policy {
             .iter()
             .try_for_each(Pace::check)
             .under(&["pace"])?;
+        let has_budget_per_key = self
+            .budget
+            .as_ref()
+            .is_some_and(|budget| budget.scope == Scope::Key);
+        ensure(
+            self.rotate_keys.is_none() || !has_budget_per_key,
+            "rotate_keys",
+            "a call that changes keys cannot pay one key's `budget`; give the budget another `scope`",
+        )?;
         ensure(
             self.pace.len() <= 64,
             "pace",

@@ -48,6 +48,7 @@ const TABLES: &[&str] = &[
     "policy.NAME.breaker",
     "policy.NAME.hedge",
     "policy.NAME.adaptive",
+    "policy.NAME.rotate_keys",
     "recovery",
     "period.NAME",
 ];

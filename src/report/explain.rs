@@ -146,6 +146,12 @@ fn rules(layer: &Layer, model: &Model) -> Vec<Fact> {
             ),
         );
     }
+    if let Some(rotation) = &policy.rotate_keys {
+        add(
+            "Keys",
+            format!("a retry after {} uses the next key", rotation.on),
+        );
+    }
     if let Some(adaptive) = &policy.adaptive {
         add("Adaptive", adaptive.method.describe());
     }

@@ -135,6 +135,22 @@ impl Document {
             .chain(background)
     }
 
+    /// Every policy that is written in it, under a name or in place. One that cannot be read is left out.
+    pub fn all_policies(&self) -> Vec<Policy> {
+        let of_servers = self.servers().map(|(_, server)| &server.policy);
+        let of_groups = self.groups().map(|(_, group)| &group.policy);
+        let in_place = |reference: &Value| read::<Policy>(reference).ok();
+        let mut policies: Vec<_> = self.policy.values().cloned().collect();
+        policies.extend(of_servers.chain(of_groups).flatten().filter_map(in_place));
+        let mut searched = 0;
+        while let Some(policy) = policies.get(searched) {
+            let inner: Vec<_> = policy.references().filter_map(in_place).collect();
+            policies.extend(inner);
+            searched += 1;
+        }
+        policies
+    }
+
     fn check(&self) -> Checked {
         ensure(
             self.compare.len() <= MOST_POLICIES,
@@ -160,6 +176,12 @@ impl Document {
             self.workload.policy.is_none(),
             "policy",
             "only background groups have one; use `compare`",
+        )
+        .under(&["workload"])?;
+        ensure(
+            self.workload.same_keys.is_none(),
+            "same_keys",
+            "only background groups have this",
         )
         .under(&["workload"])?;
         ensure(

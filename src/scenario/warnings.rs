@@ -176,6 +176,18 @@ fn of_group(model: &Model, group: &Group) -> Vec<Problem> {
                 .into(),
         );
     }
+    let counts_by_key = model
+        .server()
+        .limit
+        .values()
+        .any(|limit| limit.scope == Scope::Key);
+    if !group.is_workload() && counts_by_key && workload.same_keys.is_none() {
+        warnings.push(
+            "its keys differ from the workload's, so they share no limit that is per key; \
+            set `same_keys = true` if they are the same, or else `same_keys = false`"
+                .into(),
+        );
+    }
     if workload.recorded().is_some_and(|calls| !calls.0.has_calls) {
         warnings.push("the log has no call ids, so any retries in it are replayed as new calls; name one with `columns.call`".into());
     }
@@ -215,6 +227,9 @@ fn of_layer(model: &Model, group: &Group, layer: &Layer) -> Vec<Problem> {
     }
     if policy.most_attempts().0 == 1 && policy.pace.iter().any(|pace| pace.retries_only) {
         warn("pace", "it has `retries_only`, and `attempts` is 1");
+    }
+    if policy.rotate_keys.is_some() && layer.keys == 1 {
+        warn("rotate_keys", "there is one key; set `workload.keys`");
     }
     if mirrors && layer.pacers.is_empty() {
         warn("pace", "the server has no rate limit to mirror");

@@ -128,6 +128,7 @@ fn is_plain_group(group: &Group) -> bool {
         // These have been compiled into the group and its layer.
         cost: _,
         policy: _,
+        same_keys: _,
     } = workload;
     !workload.is_closed_loop() && !write && random_costs.is_empty() && logged_costs.is_empty()
 }
@@ -158,6 +159,8 @@ fn is_plain_layer(layer: &Layer) -> bool {
         pacers: _,
         // Only valves use these.
         estimates: _,
+        // Only `rotate_keys` uses this.
+        keys: _,
         // The short loop honours these.
         caller: _,
         wants_hints: _,
@@ -178,6 +181,7 @@ fn is_plain_policy(policy: &Policy) -> bool {
         hint,
         budget,
         overhead,
+        rotate_keys,
         deadline_check,
         // These choose the driver.
         timeout: _,
@@ -189,6 +193,7 @@ fn is_plain_policy(policy: &Policy) -> bool {
         never_retry: _,
         retry_with_hint: _,
         stop_on_permanent: _,
+        retry_too_large: _,
         // These act only on writes.
         never_retry_writes: _,
         idempotency_key: _,
@@ -212,5 +217,6 @@ fn is_plain_policy(policy: &Policy) -> bool {
         && hint.as_ref().is_none_or(|hint| hint.is_memoryless())
         && budget.is_none()
         && overhead.is_none()
+        && rotate_keys.is_none()
         && *deadline_check != DeadlineCheck::Interrupt
 }

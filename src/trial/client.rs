@@ -325,6 +325,7 @@ impl<'a> ClientSide<'a> {
         let reaction = match next {
             Some(Next::Wait(wait, _)) => {
                 call.is_waiting_to_send = true;
+                self.rotate_key(call, response);
                 Reaction::RetryAfter(wait)
             }
             Some(Next::GiveUp(stop)) if stop.is_fatal() || !has_hope => Reaction::GiveUp(stop),
@@ -424,6 +425,15 @@ impl<'a> ClientSide<'a> {
                     Next::GiveUp(Stop::Budget)
                 })
             }
+        }
+    }
+
+    #[inline(always)]
+    fn rotate_key(&self, call: &mut Call, response: &Response) {
+        if let Some(rotation) = &self.policy.rotate_keys
+            && rotation.on.contains(response.status())
+        {
+            call.who.key = (call.who.key + 1) % self.layer.keys;
         }
     }
 

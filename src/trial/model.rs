@@ -115,6 +115,8 @@ pub(crate) struct Layer {
     pub has_periods: bool,
     /// Added to a client's identity, so that the server tells groups apart.
     pub first_identity: Identity,
+    /// How many keys its callers have.
+    pub keys: u32,
     /// Whether any policy of its stack reads hints.
     pub wants_hints: bool,
     /// The units whose cost no client knows before the answer, each with what stands in for it.

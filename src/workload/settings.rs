@@ -28,7 +28,7 @@ pub(crate) struct Workload {
     /// Processes. Each owns the pacer, budget and breaker that its calls share.
     #[serde(default)]
     pub clients: Crowd,
-    /// API keys or addresses, over which the clients are dealt evenly. No other group uses them.
+    /// API keys or addresses, over which the clients are dealt evenly. No other group uses them, unless it has `same_keys`.
     #[serde(default)]
     pub keys: Crowd,
     /// Each call's weight in named, whole units. Every attempt also costs 1 of `requests`.
@@ -41,6 +41,8 @@ pub(crate) struct Workload {
     #[serde(default)]
     #[schemars(schema_with = "crate::settings::policy_reference")]
     pub policy: Option<serde_json::Value>,
+    /// Only for `[background.NAME]`: it uses the workload's keys, and so shares their limits.
+    pub same_keys: Option<bool>,
 }
 
 impl Default for Workload {
@@ -53,6 +55,7 @@ impl Default for Workload {
             cost: IndexMap::new(),
             write: false,
             policy: None,
+            same_keys: None,
         }
     }
 }
@@ -80,6 +83,10 @@ impl Workload {
         self.pattern.duration().is_some()
     }
 
+    pub fn has_same_keys(&self) -> bool {
+        self.same_keys == Some(true)
+    }
+
     /// Whether each client makes exactly one call.
     pub fn is_one_call_each(&self) -> bool {
         self.pattern.duration().is_none() && self.calls() == self.client_count() as f64
@@ -105,7 +112,9 @@ impl Workload {
             return "the calls of a log".into();
         }
         let clients = counted(self.client_count(), "client");
-        let keys = if self.keys.0 > 1 {
+        let keys = if self.has_same_keys() {
+            " on the workload's keys".into()
+        } else if self.keys.0 > 1 {
             format!(" on {} keys", self.keys.0)
         } else {
             String::new()
@@ -128,11 +137,7 @@ impl Workload {
 
     pub fn check(&self) -> Checked {
         self.pattern.check()?;
-        ensure(
-            self.keys.0 <= self.client_count(),
-            "keys",
-            "there are more `keys` than `clients` to use them",
-        )?;
+
         ensure(
             !self.cost.contains_key(Unit::DEFAULT_NAME),
             "cost",

@@ -18,6 +18,7 @@ mod floors;
 mod formulas;
 mod gates;
 mod hints;
+mod keys;
 mod libraries;
 mod logs;
 mod overload;

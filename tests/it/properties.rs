@@ -59,6 +59,8 @@ const POLICY: &str = "timeout = '100ms'|timeout = '1s'
     concurrency = 1|concurrency = 3|concurrency = { limit = 2, hold = 'call' }|concurrency = { limit = 5, hold = 'call', scope = 'shared' }
     pause = {}|pause.scope = 'shared'
     overhead.time = '3ms'
+    rotate_keys = {}|rotate_keys.on = ['5xx', 'timeout']
+    retry_too_large = true
     budget.tokens = 3|budget = { tokens = 6, reserve = '50%' }|budget = { kind = 'ratio', min_rate = '1/s' }|budget = { kind = 'concurrent', retries = 2, scope = 'shared' }
     breaker = { min_attempts = 2, open_for = '300ms', probes = 2 }|breaker = { min_attempts = 2, retries_only = true, scope = 'key' }
     hedge.after = 0|hedge = { after = '50ms', in_flight = 3 }
@@ -87,7 +89,7 @@ prop_compose! {
         service in prop::option::weighted(0.3, (some_of(SERVER), some_of("fan_out = 'parallel'"), some_of("replicas = 2"))),
     ) -> String {
         let inner = inner.map_or(String::new(), |inner| format!("[policy.p.wraps]\nattempts = 2\n{inner}"));
-        let background = background.map_or(String::new(), |group| format!("[background.b]\npolicy = 'openai'\n{group}"));
+        let background = background.map_or(String::new(), |group| format!("[background.b]\npolicy = 'openai'\nsame_keys = {}\n{group}", !group.contains("keys")));
         let service = service.map_or(String::new(), |(service, fan, copies)| format!("depends_on = ['s', 's']\n{fan}[service.s]\n{service}{copies}"));
         format!(
             "seed = {seed}\ntrials = 1\nhorizon = '{horizon}'\n[workload]\n{workload}{background}[policy.p]\nattempts = 4\n{policy}{inner}\

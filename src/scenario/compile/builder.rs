@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use crate::policy::Factory;
+use crate::policy::{Factory, Policy};
 use crate::scenario::document::Document;
 use crate::server::limit::{Charge, Limit};
 use crate::settings::{Checked, unknown};
@@ -15,7 +15,8 @@ pub(super) struct Caller {
     pub name: String,
     pub section: Section,
     pub node: usize,
-    pub clients: u64,
+    /// The first of its clients and keys, as servers number them.
+    pub first_identity: Identity,
     pub keys: u64,
 }
 
@@ -24,11 +25,21 @@ pub(super) struct ModelBuilder<'a> {
     pub custom: &'a IndexMap<String, Factory>,
     /// The row's policy: a name or a table.
     pub row: Value,
+    /// Those of every row, since rows must agree on what is valid and on which figures they yield.
+    pub all_policies: Vec<Policy>,
     pub model: Model,
     pub next_identity: Identity,
 }
 
 impl ModelBuilder<'_> {
+    /// Sets aside numbers for so many clients and keys, and returns the first of each.
+    pub fn new_identities(&mut self, clients: u64, keys: u64) -> Identity {
+        let first = self.next_identity;
+        self.next_identity.client += clients as u32;
+        self.next_identity.key += keys as u32;
+        first
+    }
+
     /// The limits that learn an attempt's cost only once it has been served.
     pub fn limits_settled_later(&self) -> impl Iterator<Item = &Limit> {
         let nodes = self.model.nodes.iter();

@@ -40,6 +40,7 @@ pub(super) fn model(
         document,
         custom,
         row: policy,
+        all_policies: document.all_policies(),
         model,
         next_identity: Identity::default(),
     };
@@ -189,11 +190,13 @@ impl ModelBuilder<'_> {
             .under(path);
         }
         let name = path.get(1).map_or(String::new(), |name| (*name).to_owned());
+        let mut workload = workload.clone();
+        let first_identity = self.identities_for(&mut workload).under(path)?;
         let caller = Caller {
             name: path.join("."),
             section: Section::Group(self.model.groups.len()),
             node: 0,
-            clients: workload.client_count(),
+            first_identity,
             keys: workload.keys.0,
         };
         let policy = match &workload.policy {
@@ -236,6 +239,31 @@ impl ModelBuilder<'_> {
         self.check_costs(&group).under(path)?;
         self.model.groups.push(group);
         Ok(())
+    }
+
+    /// The first of a group's clients and keys. With `same_keys`, it is given those of the workload.
+    fn identities_for(&mut self, group: &mut Workload) -> Checked<Identity> {
+        if group.has_same_keys() {
+            let theirs = self.document.workload.keys;
+            ensure(
+                [1, theirs.0].contains(&group.keys.0),
+                "keys",
+                "contradicts `same_keys`, which gives it the workload's keys",
+            )?;
+            group.keys = theirs;
+            let own = self.new_identities(group.client_count(), 0);
+            return Ok(Identity { key: 0, ..own });
+        }
+        let can_rotate = self
+            .all_policies
+            .iter()
+            .any(|policy| policy.rotate_keys.is_some());
+        ensure(
+            can_rotate || group.keys.0 <= group.client_count(),
+            "keys",
+            "there are more `keys` than `clients` to use them, and no policy has `rotate_keys`",
+        )?;
+        Ok(self.new_identities(group.client_count(), group.keys.0))
     }
 
     fn check_costs(&self, group: &Group) -> Checked {
@@ -281,7 +309,7 @@ impl ModelBuilder<'_> {
                     name,
                     section: Section::Service(service),
                     node: service,
-                    clients: server.replicas.0,
+                    first_identity: self.new_identities(server.replicas.0, 1),
                     keys: 1,
                 };
                 let policy = server.policy.clone().unwrap_or(self.row.clone());

@@ -7,7 +7,6 @@ use crate::policy::{Attempts, Factory, Policy};
 use crate::server::{Effect, Settings};
 use crate::settings::{Checked, Problem, Under, read, unknown};
 use crate::trial::{Layer, Section};
-use crate::units::Identity;
 
 const MOST_WRAPS: usize = 8;
 
@@ -20,11 +19,7 @@ impl ModelBuilder<'_> {
         caller: &Caller,
     ) -> Checked<usize> {
         let outermost = self.model.layers.len();
-        let first = self.next_identity;
-        self.next_identity = Identity {
-            client: first.client + caller.clients as u32,
-            key: first.key + caller.keys as u32,
-        };
+
         let mut path: Vec<String> = owner
             .iter()
             .chain(&["policy"])
@@ -52,7 +47,7 @@ impl ModelBuilder<'_> {
             let (policy, factory) = self.look_up(&reference).under(&here)?;
             next = policy.wraps.clone();
             if let Some(semaphore) = policy.semaphore_around() {
-                let layer = self.layer(semaphore, caller, paths.len(), first)?;
+                let layer = self.layer(semaphore, caller, paths.len())?;
                 self.model.layers.push(Layer {
                     is_implied: true,
                     wraps_next: true,
@@ -60,9 +55,7 @@ impl ModelBuilder<'_> {
                 });
                 paths.push(path.clone());
             }
-            let layer = self
-                .layer(policy, caller, paths.len(), first)
-                .under(&here)?;
+            let layer = self.layer(policy, caller, paths.len()).under(&here)?;
             self.model.layers.push(Layer { factory, ..layer });
             names.push(name);
             paths.push(path.clone());
@@ -112,13 +105,7 @@ impl ModelBuilder<'_> {
         Ok((policy, factory))
     }
 
-    fn layer(
-        &self,
-        policy: Policy,
-        caller: &Caller,
-        depth: usize,
-        first: Identity,
-    ) -> Checked<Layer> {
+    fn layer(&self, policy: Policy, caller: &Caller, depth: usize) -> Checked<Layer> {
         let pacers = self.pacers(&policy, caller.node).under(&["pace"])?;
         Ok(Layer {
             caller: caller.name.clone(),
@@ -134,7 +121,8 @@ impl ModelBuilder<'_> {
             policy,
             factory: None,
             pacers,
-            first_identity: first,
+            first_identity: caller.first_identity,
+            keys: caller.keys as u32,
             estimates: Vec::new(),
         })
     }
