@@ -29,6 +29,7 @@ pub(crate) enum Why {
     HintAndBackoff(HintSource),
     NoHint,
     UnreadableHint,
+    Fallback,
     Custom,
 }
 
@@ -46,6 +47,7 @@ pub(crate) enum Stop {
     Write,
     Refused,
     MaxWait,
+    FallbackFailed,
     Cancelled,
     Custom,
     /// This ends the whole trial.
@@ -60,6 +62,7 @@ impl Why {
             Self::HintAndBackoff(source) => format!("hint from {} with the backoff", source.name()),
             Self::NoHint => "least wait without a hint".into(),
             Self::UnreadableHint => "the hint could not be read".into(),
+            Self::Fallback => "falling back to the next provider".into(),
             Self::Custom => "custom policy".into(),
         }
     }
@@ -79,6 +82,7 @@ impl Stop {
             Self::Write => "writes are not retried",
             Self::Refused => "refused by the client's own breaker or throttle",
             Self::MaxWait => "in line for longer than its pacer's max_wait",
+            Self::FallbackFailed => "its fallback has failed too",
             Self::Cancelled => "its caller stopped waiting",
             Self::BadWait(bad) => bad.describe(),
             Self::Custom => "custom policy",

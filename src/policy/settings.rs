@@ -10,8 +10,8 @@ use super::backoff::Backoff;
 use super::valve::{
     Adaptive, Breaker, Concurrency, Hold, Pace, Pacer, Pause, Semaphore, ValveMaker,
 };
-use super::{Attempts, Budget, Hint};
-use crate::protocol::{ByStatus, Statuses};
+use super::{Attempts, Budget, Fallback, Hint};
+use crate::protocol::{ByStatus, Status, Statuses};
 use crate::settings::{Checked, Several, Under, ensure, read, write};
 use crate::units::{Draw, Nanos, Period, Scope, Whole};
 
@@ -69,6 +69,8 @@ pub(crate) struct Policy {
     pub adaptive: Option<Adaptive>,
     /// Try the next of the group's `keys` after some answers.
     pub rotate_keys: Option<RotateKeys>,
+    /// Go on at another provider when this policy gives up.
+    pub fallback: Several<Fallback>,
     /// Another policy, a name or a table: each attempt of this one is a whole call of that one, and sees its last answer.
     #[schemars(schema_with = "crate::settings::policy_reference")]
     pub wraps: Option<Value>,
@@ -105,6 +107,7 @@ impl Default for Policy {
             hedge: None,
             adaptive: None,
             rotate_keys: None,
+            fallback: Several::default(),
             wraps: None,
             custom: false,
         }
@@ -192,9 +195,56 @@ impl Policy {
         })
     }
 
+    /// A policy that carries out `fallback` by wrapping this one: its second attempt is the call at the next provider.
+    pub fn router_for(&self, fallback: &Fallback) -> Self {
+        Self {
+            attempts: Attempts(2).into(),
+            retry_on: fallback.on.clone(),
+            // The next provider's limits may be larger.
+            retry_too_large: true,
+            deadline: self.deadline,
+            deadline_check: self.deadline_check,
+            never_retry_writes: self.never_retry_writes,
+            idempotency_key: self.idempotency_key,
+            ..Self::default()
+        }
+    }
+
+    /// What it is at a provider that it falls back to, where the call already holds its slot.
+    pub fn after_falling_back(&self) -> Self {
+        Self {
+            concurrency: self
+                .concurrency
+                .clone()
+                .filter(|concurrency| concurrency.0.hold == Hold::Attempt),
+            ..self.clone()
+        }
+    }
+
+    /// Whether it is to fall back on a 429, but nothing in it gives up on one.
+    pub fn retries_for_ever_before_falling_back(&self) -> bool {
+        let status = Status::TOO_MANY;
+        let is_retried = self.retry_on.contains(status) && !self.never_retry.contains(status);
+        let can_give_up = self.attempts.get(status) != Attempts::UNLIMITED
+            || self.deadline.is_some()
+            || self.budget.is_some()
+            || self.breaker.is_some()
+            || self.stop_on_permanent
+            || self.custom
+            || self.pace.iter().any(|pace| pace.max_wait.is_some());
+        is_retried
+            && !can_give_up
+            && self
+                .fallback
+                .iter()
+                .any(|fallback| fallback.on.contains(status))
+    }
+
     /// The other policies that it names or holds.
     pub fn references(&self) -> impl Iterator<Item = &Value> {
-        self.wraps.iter()
+        self.wraps
+            .iter()
+            .chain(self.fallback.iter().flat_map(|fallback| &fallback.policy))
     }
 
     pub fn reads_hints(&self) -> bool {
@@ -276,6 +326,7 @@ impl Policy {
             .iter()
             .try_for_each(Pace::check)
             .under(&["pace"])?;
+        Fallback::check(&self.fallback).under(&["fallback"])?;
         let has_budget_per_key = self
             .budget
             .as_ref()

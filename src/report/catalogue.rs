@@ -49,6 +49,7 @@ const TABLES: &[&str] = &[
     "policy.NAME.hedge",
     "policy.NAME.adaptive",
     "policy.NAME.rotate_keys",
+    "policy.NAME.fallback",
     "recovery",
     "period.NAME",
 ];

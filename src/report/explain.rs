@@ -146,6 +146,9 @@ fn rules(layer: &Layer, model: &Model) -> Vec<Fact> {
             ),
         );
     }
+    for fallback in policy.fallback.iter() {
+        add("Fallback", fallback.describe());
+    }
     if let Some(rotation) = &policy.rotate_keys {
         add(
             "Keys",

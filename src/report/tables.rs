@@ -23,8 +23,9 @@ const LEAST_TELLING_SPREADS: [Metric; 5] = [
     Metric::Lost,
 ];
 
-/// The main table, one for further figures, and one each for limits, periods, background groups and services.
-pub(super) fn grids(context: &Context) -> [Grid; 6] {
+/// The main table, one for further figures, and one each for limits, periods, background groups, providers and
+/// services.
+pub(super) fn grids(context: &Context) -> [Grid; 7] {
     let load = context.criteria.load;
     let of_period = [
         Metric::Calls,
@@ -49,10 +50,67 @@ pub(super) fn grids(context: &Context) -> [Grid; 6] {
         limits_grid(context),
         parts_grid(context, "period", &of_period, |row| &row.periods),
         parts_grid(context, "background", &of_background, |row| &row.background),
-        parts_grid(context, "service", &service_metrics(context), |row| {
-            &row.services
-        }),
+        providers_grid(context),
+        services_grid(context),
     ]
+}
+
+/// With a fallback: the calls, 429s and cost of each provider.
+fn providers_grid(context: &Context) -> Grid {
+    let metrics = [
+        Metric::Calls,
+        Metric::Succeeded,
+        Metric::Attempts,
+        Metric::Rejected,
+    ];
+    let units = &context.model().units[1..];
+    let mut grid = empty_grid(context, Some("provider"), &metrics);
+    grid.headers.extend(units.iter().cloned());
+    for row in &context.results.rows {
+        let Some(server) = &row.server else { continue };
+        let services = row
+            .services
+            .iter()
+            .map(|(name, service)| (name.as_str(), service));
+        for (name, provider) in [("server", server)].into_iter().chain(services) {
+            let spent = |unit: &String| {
+                provider.cost.get(unit).map_or("–".into(), |cost| {
+                    cell(&cost.metrics, Metric::Spent, false)
+                })
+            };
+            let mut line = labelled_line(context, row);
+            line.cells.push(name.to_owned().into());
+            line.cells
+                .extend(metrics.map(|metric| cell(&provider.metrics, metric, false)));
+            line.cells.extend(units.iter().map(spent));
+            grid.lines.push(line);
+        }
+    }
+    if !grid.lines.is_empty() {
+        grid.caption =
+            "What each provider got from all callers. A call that falls back counts at both."
+                .into();
+    }
+    if grid.lines.len() > MOST_LINES {
+        grid.lines.truncate(MOST_LINES);
+        grid.caption +=
+            &format!(" These are the first {MOST_LINES} lines; CSV and JSON have them all.");
+    }
+    grid
+}
+
+fn services_grid(context: &Context) -> Grid {
+    let model = context.model();
+    let has_dependencies = model
+        .nodes
+        .iter()
+        .any(|node| !node.dependency_layers.is_empty());
+    if model.has_fallbacks() && !has_dependencies {
+        return Grid::default();
+    }
+    parts_grid(context, "service", &service_metrics(context), |row| {
+        &row.services
+    })
 }
 
 /// A column for each limit that rejects anything, unless the 429s already say it all.

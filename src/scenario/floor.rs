@@ -18,9 +18,10 @@ pub(crate) struct Floor {
 }
 
 impl Floor {
-    /// `None` for an open loop, which has no end to hurry to, and where nothing holds calls back.
+    /// `None` for an open loop, which has no end to hurry to, where calls can go round a limit by falling back,
+    /// and where nothing holds them back.
     pub fn of(model: &Model) -> Option<Self> {
-        if model.workload().is_open_loop() {
+        if model.workload().is_open_loop() || model.has_fallbacks() {
             return None;
         }
         Self::bounds(model, model.workload().calls())

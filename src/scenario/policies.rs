@@ -149,7 +149,7 @@ impl<'a> Policies<'a> {
         changes
     }
 
-    /// Works in the `use` of `table`, and of what it wraps. `chain` ends with the policy that it belongs to.
+    /// Works in the `use` of `table`, and of the policies within it. `chain` ends with the policy that it belongs to.
     fn expand(&self, mut table: Value, chain: &[String], own: Own) -> Checked<Value> {
         let mut base = match take_use(&mut table)? {
             Some(name) => self.copy(&name, chain, own).under(&["use"])?,
@@ -160,6 +160,15 @@ impl<'a> Policies<'a> {
         }
         merge(&mut base, &table, &mut vec!["policy".into(), String::new()]);
         self.expand_reference(&mut base, "wraps", chain, own)?;
+        let fallbacks = match base.get_mut("fallback") {
+            Some(Value::Array(several)) => several.as_mut_slice(),
+            Some(only) => std::slice::from_mut(only),
+            None => &mut [],
+        };
+        for fallback in fallbacks {
+            self.expand_reference(fallback, "policy", chain, own)
+                .under(&["fallback"])?;
+        }
         Ok(base)
     }
 

@@ -118,7 +118,9 @@ fn used_policies(document: &Document, draft: &Draft) -> IndexSet<String> {
     let mut found = document.compare.clone();
     loop {
         for name in found {
-            collect_words(&tree["policy"][&name]["wraps"], &mut words);
+            for key in ["wraps", "fallback"] {
+                collect_words(&tree["policy"][&name][key], &mut words);
+            }
             used.insert(name);
         }
         let is_named = |name: &&String| {

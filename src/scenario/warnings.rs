@@ -30,15 +30,19 @@ pub(crate) fn inspect(document: &Document, policy: &str, model: &Model) -> Vec<W
             });
         }
     };
-    for (path, server) in document.servers() {
+    for (node, (path, server)) in document.servers().enumerate() {
         warn(&path, server.warnings());
         warn(&path, late_faults(server, model));
         if let ["service", name] = path[..]
             && !is_called(name, document)
+            && !model.fallback_nodes.contains(&node)
         {
             warn(
                 &["service"],
-                vec![Problem::no_effect(name, "no `depends_on` names it")],
+                vec![Problem::no_effect(
+                    name,
+                    "no `depends_on` or `fallback` names it",
+                )],
             );
         }
     }
@@ -151,7 +155,7 @@ fn of_group(model: &Model, group: &Group) -> Vec<Problem> {
     let paces_a_cost = pacers.any(|pacer| pacer.unit != Unit::REQUESTS);
     for (index, unit) in (0..).map(Unit).zip(&model.units) {
         let is_read = servers().any(|server| server.reads(index));
-        if workload.cost.contains_key(unit) && !is_read && !paces_a_cost {
+        if workload.cost.contains_key(unit) && !is_read && !model.has_fallbacks() && !paces_a_cost {
             let why = format!("no limit has `unit = \"{unit}\"`");
             warnings.push(Problem::no_effect(unit, &why).under("cost"));
         }
@@ -230,6 +234,10 @@ fn of_layer(model: &Model, group: &Group, layer: &Layer) -> Vec<Problem> {
     }
     if policy.rotate_keys.is_some() && layer.keys == 1 {
         warn("rotate_keys", "there is one key; set `workload.keys`");
+    }
+    if policy.retries_for_ever_before_falling_back() {
+        let message = "the policy retries a 429 for ever, and falls back only when it gives up; set `attempts`";
+        warn("fallback", message);
     }
     if mirrors && layer.pacers.is_empty() {
         warn("pace", "the server has no rate limit to mirror");

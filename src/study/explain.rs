@@ -38,7 +38,7 @@ pub struct ExplainedPolicy {
     pub name: String,
     /// For it and for each policy that it wraps: the wait before each of up to 64 retries, with no hint.
     pub waits: Vec<Vec<WaitRange>>,
-    /// How long one call keeps trying, through all of them.
+    /// How long one call keeps trying, through all of them, before any fallback.
     pub patience: Patience,
     /// For each service that it reaches: the most attempts that one call can cause there. It may be infinite.
     pub attempts_at_services: Vec<(String, f64)>,
@@ -94,20 +94,14 @@ fn explain_each(plan: &Plan) -> Result<Vec<ExplainedPolicy>> {
 
 fn explain_one(name: &str, model: Model) -> std::result::Result<ExplainedPolicy, Overrun> {
     let patience = Patience::of(&model, SAMPLES)?;
-    let through_stack = |first: usize| {
-        model
-            .stack(first)
-            .map(|layer| most_attempts(&layer.policy))
-            .product()
-    };
     let by_node = model
         .nodes
         .iter()
-        .zip(model.attempts_by_node(through_stack));
+        .zip(model.worst_case(&|layer| most_attempts(&layer.policy)));
     let attempts_at_services = by_node
         .skip(1)
         .filter(|(_, attempts)| *attempts > 0.0)
-        .map(|(service, attempts)| (service.name.clone(), attempts * patience.attempts))
+        .map(|(service, attempts)| (service.name.clone(), attempts))
         .collect();
     let waits = model
         .workload_stack()

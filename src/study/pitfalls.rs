@@ -212,7 +212,10 @@ fn impatience(model: &Model, samples: u32) -> Option<Pitfall> {
     let slows_itself = model
         .workload_stack()
         .any(|layer| layer.policy.adaptive.is_some());
-    if never_gives_up || slows_itself || pacers(model).next().is_some() {
+    let falls_back = model
+        .workload_stack()
+        .any(|layer| !layer.policy.fallback.is_empty());
+    if never_gives_up || slows_itself || falls_back || pacers(model).next().is_some() {
         return None;
     }
     let workload = model.workload();

@@ -21,6 +21,9 @@ pub struct Row {
     pub(crate) policy: String,
     pub(crate) point: Point,
     pub(crate) metrics: Metrics,
+    /// Only with a fallback.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) server: Option<Part>,
     pub(crate) services: IndexMap<String, Part>,
     pub(crate) background: IndexMap<String, Part>,
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
@@ -41,6 +44,9 @@ pub(crate) struct Part {
     /// Only a service has any.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub limits: IndexMap<String, Part>,
+    /// By unit. Only a provider has any.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub cost: IndexMap<String, Part>,
 }
 
 /// How a trial that stands as an example went.
@@ -90,7 +96,7 @@ impl Row {
             let metrics = row.section_mut(model, column.section);
             metrics.insert(column.metric, summary);
             if column.metric == Metric::PeakRetryRate
-                && !matches!(column.section, Section::Period(_))
+                && !matches!(column.section, Section::Period(_) | Section::Server)
             {
                 // These two are in every result, so that a reader need not ask whether they apply.
                 metrics.extend([(Metric::Collapsed, None), (Metric::Recovery, None)]);
@@ -175,11 +181,11 @@ impl Row {
         ];
         for (kind, parts) in kinds {
             for (name, part) in parts {
-                sections.push((format!("{kind}.{name}."), &part.metrics));
-                for (limit, own) in &part.limits {
-                    sections.push((format!("{kind}.{name}.limits.{limit}."), &own.metrics));
-                }
+                part.add_sections(&format!("{kind}.{name}."), &mut sections);
             }
+        }
+        if let Some(server) = &self.server {
+            server.add_sections("server.", &mut sections);
         }
         sections
     }
@@ -236,25 +242,46 @@ impl Row {
     fn section_mut(&mut self, model: &Model, section: Section) -> &mut Metrics {
         let part = match section {
             Section::MAIN => return &mut self.metrics,
+            Section::Server => return &mut self.provider_mut(model, 0).metrics,
+            Section::Service(node) => return &mut self.provider_mut(model, node).metrics,
             Section::Group(group) => self.background.entry(model.groups[group].name.clone()),
-            Section::Service(node) => self.services.entry(model.nodes[node].name.clone()),
             Section::Period(period) => self.periods.entry(model.periods.keys()[period].clone()),
             Section::Limit { node: 0, limit } => {
                 self.limits.entry(model.limit_name(0, limit).into())
             }
-            Section::Limit { node, limit } => {
-                let service = self
-                    .services
-                    .entry(model.nodes[node].name.clone())
-                    .or_default();
-                service.limits.entry(model.limit_name(node, limit).into())
-            }
+            Section::Limit { node, limit } => self
+                .provider_mut(model, node)
+                .limits
+                .entry(model.limit_name(node, limit).into()),
+            Section::Cost { node, unit } => self
+                .provider_mut(model, node)
+                .cost
+                .entry(model.units[usize::from(unit.0)].clone()),
         };
         &mut part.or_default().metrics
+    }
+
+    fn provider_mut(&mut self, model: &Model, node: usize) -> &mut Part {
+        match node {
+            0 => self.server.get_or_insert_default(),
+            _ => self
+                .services
+                .entry(model.nodes[node].name.clone())
+                .or_default(),
+        }
     }
 }
 
 impl Part {
+    fn add_sections<'p>(&'p self, prefix: &str, sections: &mut Vec<(String, &'p Metrics)>) {
+        sections.push((prefix.to_owned(), &self.metrics));
+        for (kind, parts) in [("limits", &self.limits), ("cost", &self.cost)] {
+            for (name, part) in parts {
+                sections.push((format!("{prefix}{kind}.{name}."), &part.metrics));
+            }
+        }
+    }
+
     pub fn get(&self, metric: Metric) -> Option<&Summary> {
         self.metrics.get(&metric)?.as_ref()
     }

@@ -56,6 +56,7 @@ impl Loop {
             layers,
             // The layer says whether there are any.
             periods: _,
+            fallback_nodes: _,
             // Both loops honour these, through the guard and the ledger.
             seed: _,
             horizon: _,
@@ -155,7 +156,14 @@ fn is_plain_layer(layer: &Layer) -> bool {
         factory,
         valves,
         wraps_next,
-        has_periods, // Each pacer is also a valve.
+        has_periods,
+        provider_index,
+        // Only a layer that wraps another has one.
+        route: _,
+        // These hold for a model's only layer.
+        is_one_stay: _,
+        counts_calls: _,
+        // Each pacer is also a valve.
         pacers: _,
         // Only valves use these.
         estimates: _,
@@ -172,7 +180,12 @@ fn is_plain_layer(layer: &Layer) -> bool {
         section_index: _,
         first_identity: _,
     } = layer;
-    factory.is_none() && valves.is_empty() && !wraps_next && !has_periods && is_plain_policy(policy)
+    factory.is_none()
+        && valves.is_empty()
+        && !wraps_next
+        && !has_periods
+        && provider_index.is_none()
+        && is_plain_policy(policy)
 }
 
 fn is_plain_policy(policy: &Policy) -> bool {
@@ -205,6 +218,7 @@ fn is_plain_policy(policy: &Policy) -> bool {
         adaptive: _,
         custom: _,
         wraps: _,
+        fallback: _,
         // These play no part in a trial.
         preset: _,
         description: _,

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::attempt::{Attempt, Envelope, State};
 use super::call::{Call, CallContext, NewCall};
 use super::model::Layer;
+use super::router::Router;
 use super::timeouts::Timeouts;
 use crate::engine::{Handle, Random, Seed};
 use crate::policy::{
@@ -44,6 +45,7 @@ pub(super) struct ClientSide<'a> {
     pub layer: &'a Layer,
     pub timeouts: Timeouts,
     policy: &'a Policy,
+    router: Option<Router<'a>>,
     gates: Option<Gates<'a>>,
     /// With a `max_wait`: when each call that is in line has waited too long, by the index of its handle.
     too_late: Keyed<Nanos>,
@@ -64,6 +66,7 @@ impl<'a> ClientSide<'a> {
             layer,
             timeouts: Timeouts::default(),
             policy,
+            router: layer.route.as_ref().map(Router::new),
             gates: Gates::new(&layer.valves, layer.seed(seed).numbered(layer.depth.into())),
             too_late: Keyed::default(),
             accounts: Keyed::default(),
@@ -82,6 +85,9 @@ impl<'a> ClientSide<'a> {
         }
         if let Some(account) = self.account(call.who) {
             account.call_started(now);
+        }
+        if let Some(router) = &mut self.router {
+            router.on_start(now, call);
         }
         if self.policy.idempotency_key
             && call.context.write.is_some()
@@ -265,8 +271,21 @@ impl<'a> ClientSide<'a> {
     /// The call of the inner policy that carries out `attempt`, whose handle is `parent`.
     pub fn inner_call(&self, parent: Handle, attempt: &Attempt) -> NewCall {
         let envelope = &attempt.envelope;
+        let taken_route = self
+            .layer
+            .route
+            .as_ref()
+            .filter(|route| route.node == envelope.target);
+        let write = envelope
+            .context
+            .write
+            .as_ref()
+            .map(|write| match taken_route {
+                Some(route) => write.for_provider(route.node.into()),
+                None => write.clone(),
+            });
         let context = CallContext {
-            write: envelope.context.write.clone(),
+            write,
             parent: Some(parent),
             caller_expires: envelope.expires,
             is_retry: attempt.is_retry(),
@@ -274,7 +293,7 @@ impl<'a> ClientSide<'a> {
             ..CallContext::new(envelope.context.class, envelope.context.cost)
         };
         NewCall {
-            layer: envelope.layer + 1,
+            layer: taken_route.map_or(envelope.layer + 1, |route| route.layer),
             number: envelope.number,
             who: self.layer.known_to_clients(envelope.who),
             context: Rc::new(context),
@@ -411,6 +430,10 @@ impl<'a> ClientSide<'a> {
                     &mut self.random,
                 )
             }
+        };
+        let next = match &mut self.router {
+            Some(router) => router.on_failure(now, call, next, policy.counts_as_failure(response)),
+            None => next,
         };
         match next {
             Next::GiveUp(stop) if stop.is_fatal() => Some(next),

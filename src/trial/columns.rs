@@ -1,12 +1,15 @@
 //! Which figures a model's trials yield, and what they are called.
 
+use crate::units::Unit;
+use std::collections::BTreeSet;
+
 use super::metric::{Column, Metric, Section};
 use super::model::{Group, Model};
 use crate::protocol::Status;
 use crate::workload::Workload;
 
-/// Besides the counts by status.
-const OF_A_PERIOD: [Metric; 20] = [
+/// For a period, or the server as one provider, besides the counts by status.
+const OF_SOME_CALLS: [Metric; 20] = [
     Metric::Calls,
     Metric::Succeeded,
     Metric::GaveUp,
@@ -33,13 +36,23 @@ impl Model {
     /// Works out the fields that follow from the others.
     pub fn complete(mut self) -> Self {
         let mut columns = Vec::new();
-        for section in self.tallied_sections().chain(self.limit_sections()) {
+        for section in self
+            .tallied_sections()
+            .chain(self.limit_sections())
+            .chain(self.cost_sections())
+        {
             let metrics = self.metrics(section).into_iter();
             columns.extend(metrics.map(|metric| Column { section, metric }));
         }
         self.columns = columns;
         for index in 0..self.layers.len() {
-            self.layers[index].section_index = self.section_index(self.layers[index].section);
+            let layer = &self.layers[index];
+            let is_counted_twice =
+                self.has_fallbacks() && matches!(layer.section, Section::Group(_));
+            let provider_index =
+                is_counted_twice.then(|| self.section_index(Section::of_provider(layer.node)));
+            self.layers[index].section_index = self.section_index(layer.section);
+            self.layers[index].provider_index = provider_index;
         }
         self
     }
@@ -64,12 +77,15 @@ impl Model {
         limits.get_index(limit).map_or("", |(name, _)| name)
     }
 
-    /// The groups, then the services, then the periods.
+    /// The groups, then the services, then the periods, then the server.
     pub(super) fn tallied_sections(&self) -> impl Iterator<Item = Section> {
         let groups = (0..self.groups.len()).map(Section::Group);
         let services = (1..self.nodes.len()).map(Section::Service);
         let periods = (0..self.periods.len()).map(Section::Period);
-        groups.chain(services).chain(periods)
+        groups
+            .chain(services)
+            .chain(periods)
+            .chain(self.has_fallbacks().then_some(Section::Server))
     }
 
     /// Its place among the tallied sections. A limit's figures are with those of its node.
@@ -78,6 +94,8 @@ impl Model {
             Section::Group(group) => group,
             Section::Service(node) => self.groups.len() + node - 1,
             Section::Period(period) => self.groups.len() + self.nodes.len() - 1 + period,
+            Section::Server => self.section_index(Section::Period(self.periods.len())),
+            Section::Cost { node, .. } => self.section_index(Section::of_provider(node)),
             Section::Limit { node, .. } => self.section_index(Section::of_node(node)),
         }
     }
@@ -88,12 +106,28 @@ impl Model {
         })
     }
 
+    /// Every unit but `requests`, for each provider.
+    fn cost_sections(&self) -> impl Iterator<Item = Section> {
+        let providers = (0..self.nodes.len()).filter(|_| self.has_fallbacks());
+        providers.flat_map(|node| {
+            (1..self.units.len() as u8).map(move |unit| Section::Cost {
+                node,
+                unit: Unit(unit),
+            })
+        })
+    }
+
     fn prefix(&self, section: Section) -> String {
         match section {
             Section::MAIN => String::new(),
             Section::Group(group) => format!("background.{}.", self.groups[group].name),
             Section::Service(node) => format!("services.{}.", self.nodes[node].name),
             Section::Period(period) => format!("periods.{}.", self.periods.keys()[period]),
+            Section::Server => "server.".into(),
+            Section::Cost { node, unit } => {
+                let owner = self.prefix(Section::of_provider(node));
+                format!("{owner}cost.{}.", self.units[usize::from(unit.0)])
+            }
             Section::Limit { node, limit } => {
                 let owner = self.prefix(Section::of_node(node));
                 format!("{owner}limits.{}.", self.limit_name(node, limit))
@@ -105,11 +139,17 @@ impl Model {
     fn metrics(&self, section: Section) -> Vec<Metric> {
         let (mut metrics, node) = match section {
             Section::Limit { .. } => return vec![Metric::Rejected],
-            Section::Period(_) => (OF_A_PERIOD.to_vec(), 0),
+            Section::Cost { .. } => return vec![Metric::Spent],
+            Section::Period(_) | Section::Server => (OF_SOME_CALLS.to_vec(), 0),
             Section::Group(group) => (self.named_metrics(Some(&self.groups[group]), 0), 0),
             Section::Service(node) => (self.named_metrics(None, node), node),
         };
-        let failures = self.nodes[node].settings.failure_statuses();
+        let mut failures = BTreeSet::from_iter(self.nodes[node].settings.failure_statuses());
+        if matches!(section, Section::Group(_) | Section::Period(_)) {
+            for other in &self.fallback_nodes {
+                failures.extend(self.nodes[*other].settings.failure_statuses());
+            }
+        }
         let statuses = [Status::OK].into_iter().chain(failures);
         metrics.extend(statuses.map(|status| Metric::Status(status.0)));
         metrics
@@ -126,8 +166,11 @@ impl Model {
             Metric::Collapsed | Metric::Recovery | Metric::HealthBefore => open_loop && has_trigger,
             Metric::Goodput | Metric::PeakAmplification | Metric::WorstSuccessRate => open_loop,
             Metric::TooLarge => {
-                !server.limit.is_empty() && self.groups.iter().any(Group::has_varying_costs)
+                self.has_fallbacks()
+                    || (!server.limit.is_empty()
+                        && self.groups.iter().any(Group::has_varying_costs))
             }
+            Metric::Spent => false,
             Metric::Fairness | Metric::WaitFairness => {
                 workload.is_some_and(|workload| workload.client_count() > 1)
             }

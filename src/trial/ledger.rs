@@ -7,7 +7,7 @@ use super::tally::Tally;
 use super::write::Duplicate;
 use crate::policy::Stop;
 use crate::server::Totals;
-use crate::units::Nanos;
+use crate::units::{Cost, Nanos, Unit};
 
 /// A call that is over.
 #[derive(Clone, Copy)]
@@ -44,13 +44,50 @@ impl<'a> Ledger<'a> {
         self.observer.is_some()
     }
 
-    /// Counts something of `layer` in its section, and in the periods that hold `time`.
+    /// Counts something of a request that `layer` sends. The periods that hold `time` count it too.
     #[inline(always)]
     pub fn count(&mut self, layer: &Layer, time: Nanos, count: impl Fn(&mut Tally)) {
+        self.count_in_section(layer, time, &count);
+        if let Some(provider) = layer.provider_index {
+            self.count_at_provider(provider, &count);
+        }
+    }
+
+    /// The same for a call of `layer`.
+    #[inline(always)]
+    pub fn count_call(&mut self, layer: &Layer, time: Nanos, count: impl Fn(&mut Tally)) {
+        if layer.counts_calls {
+            self.count_in_section(layer, time, &count);
+        }
+        if let Some(provider) = layer.provider_index
+            && layer.is_one_stay
+        {
+            self.count_at_provider(provider, &count);
+        }
+    }
+
+    /// `node` has served an attempt of this cost with success.
+    #[inline(always)]
+    pub fn count_cost(&mut self, node: usize, cost: &Cost) {
+        if self.model.has_fallbacks() {
+            let tally = &mut self.tallies[self.model.section_index(Section::of_provider(node))];
+            for (unit, spent) in (0..).map(Unit).zip(&mut tally.spent) {
+                *spent += cost.of(unit);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn count_in_section(&mut self, layer: &Layer, time: Nanos, count: &impl Fn(&mut Tally)) {
         count(&mut self.tallies[layer.section_index]);
         if layer.has_periods {
-            self.count_in_periods(time, &count);
+            self.count_in_periods(time, count);
         }
+    }
+
+    #[cold]
+    fn count_at_provider(&mut self, provider: usize, count: &dyn Fn(&mut Tally)) {
+        count(&mut self.tallies[provider]);
     }
 
     #[cold]
@@ -82,7 +119,6 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// For a call of an outermost layer.
     #[inline(always)]
     pub fn call_ended(&mut self, now: Nanos, layer: &Layer, call: EndedCall) {
         let EndedCall {
@@ -92,19 +128,21 @@ impl<'a> Ledger<'a> {
             ending,
             stop,
         } = call;
-        self.count(
+        self.count_call(
             layer,
             started,
             #[inline(always)]
             |tally| tally.call_ended(now, started, client, ending),
         );
-        self.note(now, || Note::Call {
-            call: id,
-            client,
-            started,
-            ending,
-            stop,
-        });
+        if layer.is_outermost() {
+            self.note(now, || Note::Call {
+                call: id,
+                client,
+                started,
+                ending,
+                stop,
+            });
+        }
     }
 
     /// A group counts its calls, however many of their parts are duplicated. A service counts its own parts.
@@ -146,6 +184,7 @@ impl<'a> Ledger<'a> {
             let tally = &mut self.tallies[model.section_index(column.section)];
             values.push(match column.section {
                 Section::Limit { limit, .. } => tally.rejected_by(limit),
+                Section::Cost { unit, .. } => tally.spent[usize::from(unit.0)] as f64,
                 _ => tally.value(column.metric),
             });
         }

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::metric_unit::MetricUnit;
+use crate::units::Unit;
 
 /// Which way a metric is better.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -139,7 +140,7 @@ metrics! {
     WorstSuccessRate: "worst_success_rate", "worst success", Share, Higher,
         "open loop: the success rate of the calls that start in the worst health window";
     Utilization: "utilization", "utilisation", Share, Neither,
-        "share of worker time in use: within an open loop's duration, or else until the last work ends";
+        "share of worker time in use: within an open loop's duration, or else until the last work ends";    Spent: "spent", "spent", Count, Lower, "with a fallback, under `cost.UNIT.` of a provider: the cost of the attempts that it served with success";
 }
 
 impl Metric {
@@ -238,6 +239,13 @@ pub(crate) enum Section {
     Group(usize),
     /// All calls to the node with this index.
     Service(usize),
+    /// All calls to the server, where fallbacks make them differ from those of the groups.
+    Server,
+    /// What a node has served, in one unit.
+    Cost {
+        node: usize,
+        unit: Unit,
+    },
     /// The workload's calls that start in the period with this index.
     Period(usize),
     /// What one limit of a node has counted.
@@ -249,6 +257,15 @@ pub(crate) enum Section {
 
 impl Section {
     pub const MAIN: Self = Self::Group(0);
+
+    /// Where all calls to a node are counted.
+    pub fn of_provider(node: usize) -> Self {
+        if node == 0 {
+            Self::Server
+        } else {
+            Self::Service(node)
+        }
+    }
 
     /// Where a node's own figures go. The server's are reported with the workload's.
     pub fn of_node(node: usize) -> Self {

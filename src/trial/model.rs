@@ -29,6 +29,8 @@ pub(crate) struct Model {
     pub groups: Vec<Group>,
     /// The server, then its services.
     pub nodes: Vec<Node>,
+    /// The nodes that the policy of any row falls back to.
+    pub fallback_nodes: Vec<usize>,
     pub layers: Vec<Layer>,
     pub columns: Vec<Column>,
 }
@@ -106,11 +108,19 @@ pub(crate) struct Layer {
     pub valves: Vec<(Scope, Arc<dyn ValveMaker>)>,
     /// Whether each of its attempts is a whole call of the next layer, rather than a request.
     pub wraps_next: bool,
-    /// The node that its stack sends requests to.
+    /// Where its calls go when the next layer gives up.
+    pub route: Option<Route>,
+    /// Whether each of its calls is one stay at one provider: no fallback leads out of it, and one or none into it.
+    pub is_one_stay: bool,
+    /// The node that its stack sends requests to, unless it falls back.
     pub node: usize,
     /// Where its calls are counted, and that section's place in [`Model::tallied_sections`].
     pub section: Section,
     pub section_index: usize,
+    /// Whether that section counts its calls, as well as any requests that it sends.
+    pub counts_calls: bool,
+    /// For a group's layer, where providers are told apart: the place of its node's section, which counts it too.
+    pub provider_index: Option<usize>,
     /// Whether its calls are counted by period too.
     pub has_periods: bool,
     /// Added to a client's identity, so that the server tells groups apart.
@@ -121,6 +131,16 @@ pub(crate) struct Layer {
     pub wants_hints: bool,
     /// The units whose cost no client knows before the answer, each with what stands in for it.
     pub estimates: Vec<(Unit, Estimate)>,
+}
+
+/// One step of a fallback.
+#[derive(Clone, Debug)]
+pub(crate) struct Route {
+    /// The next provider, and the first layer that calls it.
+    pub node: u8,
+    pub layer: u16,
+    pub cool_for: Nanos,
+    pub scope: Scope,
 }
 
 impl Layer {
@@ -290,50 +310,6 @@ impl Model {
 
     pub fn workload(&self) -> &Workload {
         &self.groups[0].workload
-    }
-
-    /// The layer `first`, and those that it wraps, as they were written.
-    pub fn stack(&self, first: usize) -> impl Iterator<Item = &Layer> {
-        let wrapping = self.layers[first..]
-            .iter()
-            .take_while(|layer| layer.wraps_next)
-            .count();
-        self.layers[first..=first + wrapping]
-            .iter()
-            .filter(|layer| !layer.is_implied)
-    }
-
-    /// The layer of the row's policy, and those that it wraps.
-    pub fn workload_stack(&self) -> impl Iterator<Item = &Layer> {
-        self.stack(self.groups[0].layer)
-    }
-
-    /// How many attempts each node must serve for one call to succeed.
-    pub fn visits(&self) -> Vec<f64> {
-        self.attempts_by_node(|_| 1.0)
-    }
-
-    /// The attempts that reach each node for one at the server, if a call through the stack of layers that
-    /// begins at an index makes so many `attempts`.
-    pub fn attempts_by_node(&self, attempts: impl Fn(usize) -> f64) -> Vec<f64> {
-        let mut total = vec![0.0; self.nodes.len()];
-        let mut reached = total.clone();
-        reached[0] = 1.0;
-        // There is no cycle, so no path is longer than the number of nodes.
-        for _ in &self.nodes {
-            let mut reached_next = vec![0.0; total.len()];
-            for (index, count) in reached.into_iter().enumerate() {
-                if count == 0.0 {
-                    continue;
-                }
-                total[index] += count;
-                for hop in &self.nodes[index].dependency_layers {
-                    reached_next[self.layers[*hop].node] += count * attempts(*hop);
-                }
-            }
-            reached = reached_next;
-        }
-        total
     }
 
     /// Calls that can start together, over all groups.

@@ -7,7 +7,7 @@ use super::model::Model;
 use super::observer::Ending;
 use crate::protocol::{Reason, Response, Status};
 use crate::server::Totals;
-use crate::units::{Keyed, Nanos};
+use crate::units::{Keyed, Nanos, Unit};
 
 /// The most attempts, and the most retries, that arrive in one whole second.
 #[derive(Default)]
@@ -90,6 +90,8 @@ pub(crate) struct Tally {
     too_large: u64,
     cancelled: u64,
     pub(super) duplicates: u64,
+    /// By unit, for a provider.
+    pub(super) spent: [u64; Unit::MOST],
     /// A server has few statuses, so a short list is quicker than a table to set up and to search.
     statuses: Vec<(Status, u64)>,
     last_end: Nanos,
@@ -311,6 +313,8 @@ impl Tally {
             Metric::Duplicates => count(self.duplicates),
             Metric::Banned => f64::from(self.server.was_banned),
             Metric::BannedTime => self.server.banned.as_secs(),
+            // It needs a unit, and so has a section of its own.
+            Metric::Spent => f64::NAN,
             Metric::Status(code) => count(self.status(Status(code))),
         }
     }

@@ -19,8 +19,8 @@ impl Model {
     /// Every fault that an attempt can meet, and every phase that is a trigger.
     pub fn disturbances(&self) -> Vec<Disturbance> {
         let mut disturbances = Vec::new();
-        for (node, visits) in self.nodes.iter().zip(self.visits()) {
-            if visits == 0.0 {
+        for (node, is_reached) in self.nodes.iter().zip(self.reachable_nodes()) {
+            if !is_reached {
                 continue;
             }
             disturbances.extend(node.settings.fault.iter().map(|(name, fault)| Disturbance {

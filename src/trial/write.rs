@@ -7,18 +7,25 @@ use std::rc::Rc;
 #[derive(Default)]
 struct Servings {
     count: Cell<u32>,
-    by_dependency: RefCell<Vec<Rc<Servings>>>,
+    by_dependency: ServingsByIndex,
+    /// By the node of each provider that it falls back to.
+    by_provider: ServingsByIndex,
 }
 
-impl Servings {
-    fn at_dependency(&self, index: usize) -> Rc<Self> {
-        let mut all = self.by_dependency.borrow_mut();
+#[derive(Default)]
+struct ServingsByIndex(RefCell<Vec<Rc<Servings>>>);
+
+impl ServingsByIndex {
+    fn at(&self, index: usize) -> Rc<Servings> {
+        let mut all = self.0.borrow_mut();
         while all.len() <= index {
             all.push(Rc::default());
         }
         all[index].clone()
     }
+}
 
+impl Servings {
     /// Returns the new count.
     fn add(&self) -> u32 {
         self.count.update(|count| count + 1);
@@ -55,9 +62,17 @@ impl Write {
     /// The part that the dependency with this index makes. A key is passed on with it.
     pub fn for_dependency(&self, index: usize) -> Self {
         Self {
-            effects: self.effects.at_dependency(index),
-            key: self.key.as_ref().map(|key| key.at_dependency(index)),
+            effects: self.effects.by_dependency.at(index),
+            key: self.key.as_ref().map(|key| key.by_dependency.at(index)),
             is_duplicated: self.is_duplicated.clone(),
+        }
+    }
+
+    /// The same write at another provider, which has never seen its key.
+    pub fn for_provider(&self, node: usize) -> Self {
+        Self {
+            key: self.key.as_ref().map(|key| key.by_provider.at(node)),
+            ..self.clone()
         }
     }
 

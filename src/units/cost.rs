@@ -14,7 +14,7 @@ impl fmt::Display for Amount {
 }
 
 /// A unit's place in a scenario's list of units.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Unit(pub u8);
 
 impl Unit {

@@ -7,25 +7,30 @@ const RESULT: &str = "tests/it/format-1/result.json";
 /// The same scenario, once each Poisson call's client is drawn independently.
 const CORRECTED: &str = "tests/it/format-1/corrected.json";
 
-/// Whether everything in `old` is in `new`, which may have gained more.
-fn holds(new: &Value, old: &Value) -> bool {
-    match old {
-        Value::Object(fields) => fields
-            .iter()
-            .all(|(key, old)| key == "version" || holds(&new[key], old)),
-        Value::Array(items) => new.as_array().is_some_and(|new| {
-            new.len() == items.len() && new.iter().zip(items).all(|(new, old)| holds(new, old))
-        }),
-        _ => new == old,
+/// Everything in `old` must be in `new`, which may have gained more.
+fn assert_holds(new: &Value, old: &Value, path: &str) {
+    match (new, old) {
+        (_, Value::Object(fields)) => {
+            for (key, old) in fields.iter().filter(|(key, _)| *key != "version") {
+                assert_holds(&new[key], old, &format!("{path}/{key}"));
+            }
+        }
+        (Value::Array(new), Value::Array(old)) if new.len() == old.len() => {
+            for (index, (new, old)) in new.iter().zip(old).enumerate() {
+                assert_holds(new, old, &format!("{path}/{index}"));
+            }
+        }
+        _ => assert_eq!(new, old, "at {path}"),
     }
 }
 
 fn assert_same_as(file: &str, results: &Results) {
     let parse = |text: String| serde_json::from_str::<Value>(&text).unwrap();
-    assert!(holds(
+    assert_holds(
         &parse(results.render(Format::Json).unwrap()),
-        &parse(std::fs::read_to_string(file).unwrap())
-    ));
+        &parse(std::fs::read_to_string(file).unwrap()),
+        file,
+    );
 }
 
 #[test]

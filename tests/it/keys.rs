@@ -38,7 +38,7 @@ fn keys_that_no_one_can_use_are_refused() {
         &["more `keys` than `clients`"],
     );
     sandbox.refuses(
-        "run s.toml --set policy.p.budget.scope=key",
+        "run s.toml --set policy.p.budget.scope=key --set policy.p.budget.tokens=5",
         &["rotate_keys", "`scope`"],
     );
     sandbox.says(

@@ -13,6 +13,7 @@ mod concurrency;
 mod costs;
 mod docs;
 mod estimates;
+mod fallbacks;
 mod files;
 mod floors;
 mod formulas;

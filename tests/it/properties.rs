@@ -66,6 +66,11 @@ const POLICY: &str = "timeout = '100ms'|timeout = '1s'
     hedge.after = 0|hedge = { after = '50ms', in_flight = 3 }
     adaptive = {}|adaptive.kind = 'cubic'|adaptive.kind = 'throttle'|adaptive = { kind = 'concurrency', limit = 2, scope = 'key' }|adaptive = { kind = 'remaining', evenly = true, scope = 'shared' }";
 
+const FALLBACK: &str = "fallback.on = [429]|fallback.on = ['timeout', 'refused']
+    fallback.cool_for = '1s'
+    fallback.scope = 'shared'|fallback.scope = 'key'
+    fallback.policy = { attempts = 2, timeout = '2s' }";
+
 fn workload() -> impl Strategy<Value = String> {
     let kinds = vec![
         "calls = 30",
@@ -87,13 +92,15 @@ prop_compose! {
         seed in 0..1000u32, horizon in select(vec!["5s", "10m"]), workload in workload(), server in some_of(SERVER), policy in some_of(POLICY),
         inner in prop::option::weighted(0.3, some_of(POLICY)), background in prop::option::weighted(0.3, workload()),
         service in prop::option::weighted(0.3, (some_of(SERVER), some_of("fan_out = 'parallel'"), some_of("replicas = 2"))),
+        fallback in prop::option::weighted(0.3, (some_of(SERVER), some_of(FALLBACK))),
     ) -> String {
         let inner = inner.map_or(String::new(), |inner| format!("[policy.p.wraps]\nattempts = 2\n{inner}"));
         let background = background.map_or(String::new(), |group| format!("[background.b]\npolicy = 'openai'\nsame_keys = {}\n{group}", !group.contains("keys")));
         let service = service.map_or(String::new(), |(service, fan, copies)| format!("depends_on = ['s', 's']\n{fan}[service.s]\n{service}{copies}"));
+        let (second, fallback) = fallback.map_or(Default::default(), |(second, keys)| (format!("[service.second]\n{second}"), format!("fallback.to = 'second'\n{keys}")));
         format!(
-            "seed = {seed}\ntrials = 1\nhorizon = '{horizon}'\n[workload]\n{workload}{background}[policy.p]\nattempts = 4\n{policy}{inner}\
-             [server]\ndefault_cost.t = 5\nlimit.main = {{ burst = 5, rate = '6/s' }}\n{server}{service}"
+            "seed = {seed}\ntrials = 1\nhorizon = '{horizon}'\n[workload]\n{workload}{background}[policy.p]\nattempts = 4\n{policy}{fallback}{inner}\
+             [server]\ndefault_cost.t = 5\nlimit.main = {{ burst = 5, rate = '6/s' }}\n{server}{service}{second}"
         )
     }
 }
@@ -112,15 +119,24 @@ proptest! {
         let results = run(&text);
         let row = &results.rows()[0];
         let get = |metric: &str| row.metric(metric).map_or(0.0, |summary| summary.mean);
-        for part in ["", "background.b.", "services.s."] {
+        for part in ["", "background.b.", "services.s.", "server.", "services.second."] {
             let sum = |metrics: &[&str]| metrics.iter().map(|metric| get(&format!("{part}{metric}"))).sum::<f64>();
             prop_assert_eq!(sum(&["calls"]), sum(&["succeeded", "gave_up", "unfinished"]));
             prop_assert_eq!(sum(&["succeeded"]), sum(&["status_200"]));
             let ended = sum(&["status_200", "rejected", "errors", "timeouts", "cancelled"]);
             prop_assert!(ended == sum(&["attempts"]) || (sum(&["unfinished"]) > 0.0 && ended < sum(&["attempts"])));
         }
-        prop_assert!(get("succeeded") <= 5.0 + 6.0 * get("completion_s") + 1e-6);
-        prop_assert!(get("attempts") <= 8.0 * get("calls"));
+        let at_server = get("succeeded") - get("services.second.succeeded");
+        prop_assert!(at_server <= 5.0 + 6.0 * get("completion_s") + 1e-6);
+        if row.metric("server.attempts").is_some() {
+            prop_assert!(get("attempts") <= 16.0 * get("calls"));
+            for metric in ["attempts", "succeeded", "rejected"] {
+                let sum = |parts: [&str; 2]| parts.map(|part| get(&format!("{part}{metric}"))).iter().sum::<f64>();
+                prop_assert_eq!(sum(["", "background.b."]), sum(["server.", "services.second."]));
+            }
+        } else {
+            prop_assert!(get("attempts") <= 8.0 * get("calls"));
+        }
 
         prop_assert_eq!(results.render(Format::Json).unwrap(), run(&text).render(Format::Json).unwrap());
     }
@@ -135,7 +151,7 @@ proptest! {
             scenario.set("policy.p.timeout", "1h").unwrap();
         }
         let results = scenario.run().unwrap();
-        for part in ["", "background.b.", "services.s."] {
+        for part in ["", "background.b.", "services.s.", "server.", "services.second."] {
             let unfinished = results.rows()[0].metric(&format!("{part}unfinished"));
             prop_assert_eq!(unfinished.map_or(0.0, |summary| summary.max), 0.0, "{}{}", part, text);
         }

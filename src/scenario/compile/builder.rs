@@ -1,9 +1,11 @@
 //! A model in the making.
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use crate::policy::{Factory, Policy};
+use crate::policy::{Factory, Fallback, Policy};
 use crate::scenario::document::Document;
 use crate::server::limit::{Charge, Limit};
 use crate::settings::{Checked, unknown};
@@ -13,7 +15,10 @@ use crate::units::{Estimate, Identity, Unit};
 /// Who calls through a stack of layers.
 pub(super) struct Caller {
     pub name: String,
-    pub section: Section,
+    /// `None` for a server that calls a dependency.
+    pub group: Option<usize>,
+    /// A server that borrows the row's policy does not take its fallbacks, which stand in for that server.
+    pub may_fall_back: bool,
     pub node: usize,
     /// The first of its clients and keys, as servers number them.
     pub first_identity: Identity,
@@ -64,6 +69,27 @@ impl ModelBuilder<'_> {
                 layer.estimates.push((*unit, reservation.unwrap_or(mean)));
             }
         }
+    }
+
+    /// The node of the service of this name, or else a message.
+    pub fn service_node(&self, name: &str) -> Result<usize, String> {
+        let services = &self.document.service;
+        let index = services
+            .get_index_of(name)
+            .ok_or_else(|| unknown("service", name, services.keys()))?;
+        Ok(index + 1)
+    }
+
+    /// The nodes that the policy of any row falls back to. An unknown name is an error only in its own row.
+    pub fn fallback_nodes(&self) -> Vec<usize> {
+        let links = self
+            .all_policies
+            .iter()
+            .flat_map(|policy| Fallback::chain(&policy.fallback));
+        let nodes: BTreeSet<_> = links
+            .flat_map(|link| self.service_node(link.service))
+            .collect();
+        Vec::from_iter(nodes)
     }
 
     pub fn unit(&self, name: &str) -> Checked<Unit> {

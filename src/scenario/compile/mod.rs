@@ -3,6 +3,7 @@
 mod builder;
 mod pacers;
 mod stack;
+mod stalling;
 #[cfg(test)]
 mod tests;
 
@@ -13,8 +14,8 @@ use super::document::Document;
 use crate::policy::Factory;
 use crate::server::Settings;
 
-use crate::settings::{Checked, Problem, Under, ensure, unknown};
-use crate::trial::{Group, Model, Node, Section};
+use crate::settings::{Checked, Problem, Under, ensure};
+use crate::trial::{Group, Model, Node};
 use crate::units::{Cost, Draw, Identity, Unit};
 use crate::workload::Workload;
 use builder::{Caller, ModelBuilder};
@@ -49,6 +50,7 @@ pub(super) fn model(
             .add_node(path.get(1).unwrap_or(&""), server)
             .under(&path)?;
     }
+    builder.model.fallback_nodes = builder.fallback_nodes();
     check_dependencies(
         document,
         &document.server,
@@ -64,6 +66,7 @@ pub(super) fn model(
     }
     builder.add_estimates();
     let mut model = builder.model;
+    check_fallback_cycles(document, &model)?;
     if model.at_once() > MOST_AT_ONCE {
         return Err(Problem::at(
             "workload",
@@ -166,6 +169,19 @@ fn check_dependencies<'d>(
     Ok(())
 }
 
+/// Refuses a fallback that lets an attempt at a service lead to another there.
+fn check_fallback_cycles(document: &Document, model: &Model) -> Checked {
+    if !model.has_fallbacks() {
+        return Ok(());
+    }
+    for (node, (path, _)) in document.servers().enumerate() {
+        let message =
+            "goes in a cycle: with the fallbacks on the way, its calls can come back to it";
+        ensure(!model.leads_back_to(node), "depends_on", message).under(&path)?;
+    }
+    Ok(())
+}
+
 impl ModelBuilder<'_> {
     fn add_node(&mut self, name: &str, server: &Settings) -> Checked {
         let mut settings = server.clone();
@@ -194,7 +210,8 @@ impl ModelBuilder<'_> {
         let first_identity = self.identities_for(&mut workload).under(path)?;
         let caller = Caller {
             name: path.join("."),
-            section: Section::Group(self.model.groups.len()),
+            group: Some(self.model.groups.len()),
+            may_fall_back: true,
             node: 0,
             first_identity,
             keys: workload.keys.0,
@@ -267,6 +284,10 @@ impl ModelBuilder<'_> {
     }
 
     fn check_costs(&self, group: &Group) -> Checked {
+        // What is too large for one provider may go to another.
+        if self.model.has_fallbacks() {
+            return Ok(());
+        }
         for (node, (path, _)) in self.model.nodes.iter().zip(self.document.servers()) {
             for (name, limit) in &node.settings.limit {
                 let cost = limit.needed_for(&group.cost);
@@ -291,23 +312,16 @@ impl ModelBuilder<'_> {
         .under(path)?;
         let mut layers: IndexMap<usize, usize> = IndexMap::new();
         for name in server.depends_on.iter() {
-            let missing = || {
-                Problem::at(
-                    "depends_on",
-                    unknown("service", name, self.document.service.keys()),
-                )
-            };
-            let service = 1 + self
-                .document
-                .service
-                .get_index_of(name)
-                .ok_or_else(missing)
+            let service = self
+                .service_node(name)
+                .map_err(|message| Problem::at("depends_on", message))
                 .under(path)?;
             if !layers.contains_key(&service) {
                 let name = format!("{} → {name}", path[path.len() - 1]);
                 let caller = Caller {
                     name,
-                    section: Section::Service(service),
+                    group: None,
+                    may_fall_back: server.policy.is_some(),
                     node: service,
                     first_identity: self.new_identities(server.replicas.0, 1),
                     keys: 1,

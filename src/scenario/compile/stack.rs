@@ -1,17 +1,95 @@
-//! One caller's policy, and those that it wraps, as layers.
+//! One caller's policy, those that it wraps and those that it falls back to, as layers.
+//!
+//! A layer that wraps another comes just before it. A fallback is a layer that wraps the policy at the first
+//! provider, and whose route names the layer that begins the policy at the next.
 
 use serde_json::Value;
 
 use super::builder::{Caller, ModelBuilder};
-use crate::policy::{Attempts, Factory, Policy};
-use crate::server::{Effect, Settings};
-use crate::settings::{Checked, Problem, Under, read, unknown};
-use crate::trial::{Layer, Section};
+use super::stalling::stalling_layer;
+use crate::policy::{Factory, Fallback, Link, Policy};
+use crate::settings::{Checked, Problem, read, unknown};
+use crate::trial::{Layer, Route, Section};
 
 const MOST_WRAPS: usize = 8;
+const MOST_LAYERS: usize = 30_000;
+
+/// A policy, with its code if it was written in Rust.
+struct Written {
+    policy: Policy,
+    factory: Option<Factory>,
+}
+
+/// Where the next layer stands.
+#[derive(Clone)]
+struct Place {
+    /// The caller's name, and those of the providers that it has fallen back to.
+    caller: String,
+    /// The node that it calls, and those that it has fallen back from.
+    node: usize,
+    earlier_nodes: Vec<usize>,
+    depth: u8,
+    /// The table to blame for a problem.
+    path: Vec<String>,
+    /// The policies around it; `None` for one that has no name.
+    names: Vec<Option<String>>,
+}
+
+impl Place {
+    fn inner(&self) -> Self {
+        Self {
+            depth: self.depth + 1,
+            ..self.clone()
+        }
+    }
+
+    fn under(&self, keys: &[&str]) -> Self {
+        let mut place = self.clone();
+        place.path.extend(keys.iter().map(|key| (*key).to_owned()));
+        place
+    }
+
+    fn blame(&self, problem: impl Into<Problem>) -> Problem {
+        self.path
+            .iter()
+            .rev()
+            .fold(problem.into(), |inner, key| inner.under(key))
+    }
+
+    /// The same place, once it is known to hold the policy of this `reference`.
+    fn holding(&self, reference: &Value) -> Checked<Self> {
+        let name = reference.as_str().map(String::from);
+        if name.is_some() && self.names.contains(&name) {
+            let trail: Vec<_> = self
+                .names
+                .iter()
+                .chain([&name])
+                .flatten()
+                .cloned()
+                .collect();
+            return Err(self.blame(format!("goes in a cycle: {}", trail.join(" → "))));
+        }
+        if self.names.len() > MOST_WRAPS {
+            return Err(self.blame(format!("is past the limit of {MOST_WRAPS} nested policies")));
+        }
+        let mut place = self.clone();
+        if let Some(name) = &name {
+            place.path = vec!["policy".into(), name.clone()];
+        }
+        place.names.push(name);
+        Ok(place)
+    }
+}
+
+struct StackBuilder<'b, 'a> {
+    builder: &'b mut ModelBuilder<'a>,
+    caller: &'b Caller,
+    /// The place of each layer that it has added.
+    places: Vec<Place>,
+}
 
 impl ModelBuilder<'_> {
-    /// Adds a layer for the policy of the table at `owner`, and for each that it wraps. Returns the first.
+    /// Adds the layers for the policy of the table at `owner`. Returns the first.
     pub(super) fn add_stack(
         &mut self,
         reference: &Value,
@@ -19,65 +97,26 @@ impl ModelBuilder<'_> {
         caller: &Caller,
     ) -> Checked<usize> {
         let outermost = self.model.layers.len();
-
-        let mut path: Vec<String> = owner
-            .iter()
-            .chain(&["policy"])
-            .map(|key| (*key).to_owned())
-            .collect();
-        let mut next = Some(reference.clone());
-        let mut names = Vec::new();
-        let mut paths = Vec::new();
-        while let Some(reference) = next {
-            let name = reference.as_str().map(String::from);
-            let fail = |message: String| Problem::new(path.clone(), message);
-            if name.is_some() && names.contains(&name) {
-                let trail: Vec<_> = names.iter().chain([&name]).flatten().cloned().collect();
-                return Err(fail(format!("goes in a cycle: {}", trail.join(" → "))));
-            }
-            if names.len() > MOST_WRAPS {
-                return Err(fail(format!(
-                    "is past the limit of {MOST_WRAPS} nested policies"
-                )));
-            }
-            if let Some(name) = &name {
-                path = vec!["policy".into(), name.clone()];
-            }
-            let here: Vec<&str> = path.iter().map(String::as_str).collect();
-            let (policy, factory) = self.look_up(&reference).under(&here)?;
-            next = policy.wraps.clone();
-            if let Some(semaphore) = policy.semaphore_around() {
-                let layer = self.layer(semaphore, caller, paths.len())?;
-                self.model.layers.push(Layer {
-                    is_implied: true,
-                    wraps_next: true,
-                    ..layer
-                });
-                paths.push(path.clone());
-            }
-            let layer = self.layer(policy, caller, paths.len()).under(&here)?;
-            self.model.layers.push(Layer { factory, ..layer });
-            names.push(name);
-            paths.push(path.clone());
-            path.push("wraps".into());
-        }
-        let stack = &mut self.model.layers[outermost..];
-        let wants_hints = stack.iter().any(|layer| layer.policy.reads_hints());
-        stack
-            .iter_mut()
-            .for_each(|layer| layer.wants_hints = wants_hints);
-        match stalling_layer(stack, &self.model.nodes[caller.node].settings) {
-            None => Ok(outermost),
-            Some(layer) => Err(Problem::new(
-                paths.swap_remove(layer),
-                "its unlimited retries let no simulated time pass; \
-                          give it a `backoff` or a number of `attempts`, or give the server some `latency`",
-            )),
-        }
+        let top = Place {
+            caller: caller.name.clone(),
+            node: caller.node,
+            earlier_nodes: Vec::new(),
+            depth: 0,
+            path: Vec::new(),
+            names: Vec::new(),
+        };
+        let mut stack = StackBuilder {
+            builder: self,
+            caller,
+            places: Vec::new(),
+        };
+        stack.add_policy(reference, &top.under(owner).under(&["policy"]))?;
+        stack.finish(outermost)?;
+        Ok(outermost)
     }
 
     /// The policy that a name or a table stands for, and its code if it was written in Rust.
-    fn look_up(&self, reference: &Value) -> Checked<(Policy, Option<Factory>)> {
+    fn look_up(&self, reference: &Value) -> Checked<Written> {
         let mut policy: Policy = match reference {
             Value::String(name) => self
                 .document
@@ -102,64 +141,176 @@ impl ModelBuilder<'_> {
                     .into(),
             );
         }
-        Ok((policy, factory))
+        Ok(Written { policy, factory })
+    }
+}
+
+impl StackBuilder<'_, '_> {
+    fn add_policy(&mut self, reference: &Value, place: &Place) -> Checked {
+        let place = place.holding(reference)?;
+        let own = self
+            .builder
+            .look_up(reference)
+            .map_err(|problem| place.blame(problem))?;
+        let mut chain = Fallback::chain(&own.policy.fallback);
+        if !self.caller.may_fall_back {
+            chain.clear();
+        }
+        let elsewhere = Written {
+            policy: own.policy.after_falling_back(),
+            factory: own.factory.clone(),
+        };
+        self.add_chain(&own, &chain, &elsewhere, place)
     }
 
-    fn layer(&self, policy: Policy, caller: &Caller, depth: usize) -> Checked<Layer> {
-        let pacers = self.pacers(&policy, caller.node).under(&["pace"])?;
-        Ok(Layer {
-            caller: caller.name.clone(),
-            depth: depth as u8,
+    /// Adds `own` at its provider, then each link of `chain`. A link with no policy takes `elsewhere`.
+    fn add_chain(
+        &mut self,
+        own: &Written,
+        chain: &[Link],
+        elsewhere: &Written,
+        mut place: Place,
+    ) -> Checked {
+        if let Some(semaphore) = own.policy.semaphore_around() {
+            self.add_implied(semaphore, &place)?;
+            place = place.inner();
+        }
+        let Some((link, later_links)) = chain.split_first() else {
+            return self.add_at_provider(own, &place);
+        };
+        let router = self.add_implied(own.policy.router_for(link.rule), &place)?;
+        self.add_at_provider(own, &place.inner())?;
+
+        let next = self.follow(link, &place.inner())?;
+        let layers = &mut self.builder.model.layers;
+        layers[router].route = Some(Route {
+            node: next.node as u8,
+            layer: layers.len() as u16,
+            cool_for: link.rule.cool_for,
+            scope: link.rule.scope,
+        });
+        let Some(reference) = &link.rule.policy else {
+            return self.add_chain(elsewhere, later_links, elsewhere, next);
+        };
+        let given_at = next.under(&["fallback", "policy"]);
+        if later_links.is_empty() {
+            return self.add_policy(reference, &given_at);
+        }
+        let given = self
+            .builder
+            .look_up(reference)
+            .map_err(|problem| given_at.blame(problem))?;
+        if !given.policy.fallback.is_empty() {
+            return Err(given_at
+                .blame("has a `fallback` of its own, but this chain already goes on from there"));
+        }
+        self.add_chain(&given, later_links, elsewhere, next)
+    }
+
+    /// Where a call is once it has left `place` by `link`.
+    fn follow(&self, link: &Link, place: &Place) -> Checked<Place> {
+        let blame = |message: String| place.under(&["fallback", "to"]).blame(message);
+        let node = self.builder.service_node(link.service).map_err(blame)?;
+        let mut next = place.clone();
+        next.earlier_nodes.push(place.node);
+        if next.earlier_nodes.contains(&node) {
+            return Err(blame(format!(
+                "goes in a cycle: the call has already been at `{}`",
+                link.service
+            )));
+        }
+        next.node = node;
+        next.caller += &format!(" → {}", link.service);
+        Ok(next)
+    }
+
+    fn add_at_provider(&mut self, own: &Written, place: &Place) -> Checked {
+        let index = self.add_layer(own.policy.clone(), place)?;
+        self.builder.model.layers[index].factory = own.factory.clone();
+        match &own.policy.wraps {
+            Some(inner) => self.add_policy(inner, &place.inner().under(&["wraps"])),
+            None => Ok(()),
+        }
+    }
+
+    fn add_implied(&mut self, policy: Policy, place: &Place) -> Checked<usize> {
+        let index = self.add_layer(policy, place)?;
+        let layer = &mut self.builder.model.layers[index];
+        layer.is_implied = true;
+        layer.wraps_next = true;
+        Ok(index)
+    }
+
+    fn add_layer(&mut self, policy: Policy, place: &Place) -> Checked<usize> {
+        let pacers = self.builder.pacers(&policy, place.node);
+        let pacers = pacers.map_err(|problem| place.under(&["pace"]).blame(problem))?;
+        let model = &mut self.builder.model;
+        if model.layers.len() >= MOST_LAYERS {
+            return Err(place.blame(format!(
+                "its fallbacks and nested policies are past the limit of {MOST_LAYERS} in all"
+            )));
+        }
+        let section = self
+            .caller
+            .group
+            .map_or(Section::Service(place.node), Section::Group);
+        model.layers.push(Layer {
+            caller: place.caller.clone(),
+            depth: place.depth,
             is_implied: false,
             valves: policy.valves(&pacers),
             wraps_next: policy.wraps.is_some(),
-            node: caller.node,
+            route: None,
+            is_one_stay: false,
+            node: place.node,
+            section,
             section_index: 0,
-            has_periods: caller.section == Section::MAIN && !self.model.periods.is_empty(),
-            section: caller.section,
+            counts_calls: false,
+            provider_index: None,
+            has_periods: section == Section::MAIN && !model.periods.is_empty(),
             wants_hints: false,
             policy,
             factory: None,
             pacers,
-            first_identity: caller.first_identity,
-            keys: caller.keys as u32,
+            first_identity: self.caller.first_identity,
+            keys: self.caller.keys as u32,
             estimates: Vec::new(),
-        })
-    }
-}
-
-/// The layer, if any, that would retry for ever at one instant. Subtler cases are caught as they run.
-fn stalling_layer(stack: &[Layer], server: &Settings) -> Option<usize> {
-    let never_waits = |layer: &Layer| {
-        let policy = &layer.policy;
-        layer.valves.is_empty()
-            && !policy.custom
-            && policy.hint.is_none()
-            && policy.overhead.is_none()
-            && policy
-                .backoff
-                .as_ref()
-                .is_none_or(|backoff| backoff.never_waits())
-    };
-    let limits = server.limit.values().map(|limit| limit.status);
-    let faults = server
-        .fault
-        .values()
-        .filter_map(|fault| match &fault.effect {
-            Effect::Errors(errors) if fault.share.0 == 1.0 => Some(errors.status),
-            _ => None,
         });
-    let lasting: Vec<_> = limits.chain(faults).collect();
-    let answers_at_once = server.latency.is_zero() && server.rejection_cost.is_zero();
-    (0..stack.len()).filter(|_| answers_at_once).find(|index| {
-        let policy = &stack[*index].policy;
-        stack[*index..].iter().all(never_waits)
-            && policy.budget.is_none()
-            && !policy.stop_on_permanent
-            && lasting.iter().any(|status| {
-                policy.attempts.get(*status) == Attempts::UNLIMITED
-                    && policy.retry_on.contains(*status)
-                    && !policy.never_retry.contains(*status)
-            })
-    })
+        self.places.push(place.clone());
+        Ok(model.layers.len() - 1)
+    }
+
+    /// Works out what depends on all the layers from `outermost` on.
+    fn finish(self, outermost: usize) -> Checked {
+        let model = &mut self.builder.model;
+        let routes = model.layers[outermost..]
+            .iter()
+            .filter_map(|layer| layer.route.as_ref());
+        let entries: Vec<usize> = routes
+            .map(|route| route.layer.into())
+            .chain([outermost])
+            .collect();
+        for entry in entries {
+            let run = model.layers_from(entry);
+            if let Some(stalling) = stalling_layer(run, &model.nodes[run[0].node].settings) {
+                return Err(self.places[entry + stalling - outermost].blame(
+                    "its unlimited retries let no simulated time pass; \
+                     give it a `backoff` or a number of `attempts`, or give the server some `latency`",
+                ));
+            }
+            let last_router = run.iter().rposition(|layer| layer.route.is_some());
+            model.layers[entry + last_router.map_or(0, |router| router + 1)].is_one_stay = true;
+        }
+
+        let stack = &mut model.layers[outermost..];
+        let wants_hints = stack.iter().any(|layer| layer.policy.reads_hints());
+        for layer in stack {
+            layer.wants_hints = wants_hints;
+            layer.counts_calls = match self.caller.group {
+                Some(_) => layer.is_outermost(),
+                None => layer.is_one_stay,
+            };
+        }
+        Ok(())
+    }
 }

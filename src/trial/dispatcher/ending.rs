@@ -58,11 +58,11 @@ impl Dispatcher<'_> {
     #[inline(always)]
     pub(super) fn record_end(&mut self, call: EndedCall) {
         let layer = self.clients[usize::from(call.id.layer)].layer;
+        self.ledger.call_ended(self.now, layer, call);
         if !layer.is_outermost() {
             return;
         }
         self.last_activity = self.now;
-        self.ledger.call_ended(self.now, layer, call);
         if let Section::Group(group) = layer.section
             && let Some((number, think)) = self.arrivals.follow_up(group, call.id.number)
         {

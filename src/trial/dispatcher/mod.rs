@@ -185,11 +185,9 @@ impl<'a> Dispatcher<'a> {
         }
         for call in self.calls.values() {
             let layer = self.clients[call.layer()].layer;
-            if layer.is_outermost() {
-                self.last_activity = horizon;
-                self.ledger
-                    .call_ended(horizon, layer, ended(call, Ending::Unfinished, None));
-            }
+            self.last_activity = horizon;
+            self.ledger
+                .call_ended(horizon, layer, ended(call, Ending::Unfinished, None));
         }
         let totals = self
             .servers

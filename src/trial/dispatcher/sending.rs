@@ -50,11 +50,9 @@ impl Dispatcher<'_> {
     pub(super) fn begin(&mut self, handle: Handle) {
         let call = &mut self.calls[handle];
         let clients = &mut self.clients[call.layer()];
-        if clients.layer.is_outermost() {
-            self.ledger.count(clients.layer, self.now, |tally| {
-                tally.call_started(self.now)
-            });
-        }
+        self.ledger.count_call(clients.layer, self.now, |tally| {
+            tally.call_started(self.now)
+        });
         clients.on_start(self.now, call);
         if clients.deadline(call) != Nanos::NEVER {
             self.tasks.push(Task::StartDeadline(handle));

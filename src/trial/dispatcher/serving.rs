@@ -134,6 +134,9 @@ impl Dispatcher<'_> {
         let node = attempt.target();
         let response = self.servers[node].finish(self.now, attempt, dependencies_succeeded);
         let context = &attempt.envelope.context;
+        if response.succeeded() {
+            self.ledger.count_cost(node, &context.cost);
+        }
         if let Some(write) = &context.write
             && response.succeeded()
             && let Some(duplicate) = write.apply()
