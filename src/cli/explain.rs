@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::messages::note_first_point;
 use super::output::{self, PageFormat};
-use super::selection::Selection;
+use super::selection::{STANDARD_INPUT, Selection};
 use crate::error::{Error, Result};
 use crate::{Explanation, Preset, Scenario};
 
@@ -37,7 +37,9 @@ impl Explain {
         let is_shipped = Preset::scenarios()
             .iter()
             .any(|scenario| scenario.name == name);
-        if path.is_file() || is_shipped || name.ends_with(".toml") {
+        let names_a_file =
+            name == STANDARD_INPUT || name.ends_with(".toml") || name.ends_with(".json");
+        if path.is_file() || is_shipped || names_a_file {
             let scenario = self.selection.load()?;
             note_first_point(&scenario)?;
             return scenario.explain();

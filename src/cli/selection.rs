@@ -1,16 +1,19 @@
 //! The flags that choose a scenario and change it.
 
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
 use crate::Scenario;
 use crate::error::{Error, Result};
 
+pub(super) const STANDARD_INPUT: &str = "-";
+
 #[derive(Args)]
 #[command(next_help_heading = "Scenario")]
 pub(super) struct Selection {
-    /// A scenario file, a shipped scenario's name, or a saved result.json
+    /// A TOML or JSON file, a shipped scenario's name, a saved result.json, or - for standard input
     #[arg(default_value = "herd", help_heading = "Arguments")]
     pub scenario: PathBuf,
     /// Compare these policies instead: the scenario's own, or presets
@@ -47,7 +50,12 @@ pub(super) fn key_and_value(text: &str) -> std::result::Result<(String, String),
 
 impl Selection {
     pub fn load(&self) -> Result<Scenario> {
-        self.apply(Scenario::open(&self.scenario)?)
+        let scenario = if self.scenario == Path::new(STANDARD_INPUT) {
+            Scenario::read("standard input", io::stdin())?
+        } else {
+            Scenario::open(&self.scenario)?
+        };
+        self.apply(scenario)
     }
 
     pub fn apply(&self, mut scenario: Scenario) -> Result<Scenario> {

@@ -1,9 +1,8 @@
-//! The public face of a scenario: reading one, and editing it.
+//! The public face of a scenario, and the edits that it takes.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::attachments::Attachments;
@@ -12,8 +11,6 @@ use super::draft::Draft;
 use super::edit::{Edit, Override, VARIANT};
 use super::key_path::KeyPath;
 use super::origin::{Origin, parse_value};
-use super::presets::{self, Preset};
-use super::text::{Contents, read_file};
 use super::{schema, sweep};
 use crate::error::{Error, Result};
 use crate::policy::{Factory, RetryPolicy};
@@ -41,49 +38,6 @@ pub struct Scenario {
 }
 
 impl Scenario {
-    /// Reads a scenario file, a saved `result.json`, or a shipped scenario such as `"herd"`.
-    pub fn load(name_or_path: impl AsRef<Path>) -> Result<Self> {
-        let scenario = Self::open(name_or_path)?;
-        scenario.document()?;
-        Ok(scenario)
-    }
-
-    /// Like [`Self::load`], but leaves the values unchecked until it runs, so that overrides can complete it.
-    pub fn open(name_or_path: impl AsRef<Path>) -> Result<Self> {
-        let path = name_or_path.as_ref();
-        let label = path.display().to_string();
-        if !path.is_file()
-            && let Some(text) = presets::scenario(&label)
-        {
-            return Self::parse(&label, &label, text, PathBuf::new());
-        }
-        let is_bare_name = path.extension().is_none() && path.components().count() == 1;
-        if is_bare_name && !path.exists() {
-            return Err(no_such_scenario(path, &label));
-        }
-        let text = match read_file(path)? {
-            Contents::Text(text) => text,
-            json => return Self::of_saved_result(&label, json),
-        };
-        if text.trim().is_empty() {
-            return Err(Error::new(format!(
-                "{label} is empty; `retrystorm init` writes a scenario to start from"
-            )));
-        }
-
-        let name = path.file_stem().unwrap_or_default().to_string_lossy();
-        let folder = path.parent().unwrap_or(Path::new(""));
-        Self::parse(&label, &name, &text, folder.to_owned())
-    }
-
-    /// Reads a scenario from the text of a file.
-    pub fn from_toml(text: &str) -> Result<Self> {
-        let text = text.trim_start_matches('\u{feff}');
-        let scenario = Self::parse("scenario", "scenario", text, PathBuf::new())?;
-        scenario.document()?;
-        Ok(scenario)
-    }
-
     /// The JSON Schema of scenario files.
     pub fn schema() -> Value {
         schema::published()
@@ -217,19 +171,6 @@ impl Scenario {
             .collect()
     }
 
-    /// The scenario that a result records.
-    pub(crate) fn recorded(tree: &Value, attachments: &Attachments) -> Result<Self> {
-        let scenario = Self::from_tree(
-            tree.clone(),
-            Origin::named("the saved scenario"),
-            PathBuf::new(),
-        )?;
-        Ok(Self {
-            attachments: attachments.clone(),
-            ..scenario
-        })
-    }
-
     /// Makes `unit` one that limits may count. An attempt that gives no cost in it pays the usual one, or nothing.
     #[cfg(feature = "serve")]
     pub(crate) fn define_unit(&mut self, unit: &str) -> Result {
@@ -248,40 +189,6 @@ impl Scenario {
     pub(super) fn document(&self) -> Result<Document> {
         let tree = &self.draft.resolved.tree;
         Document::read(tree).map_err(|problem| self.origin.locate(problem, tree))
-    }
-
-    fn parse(label: &str, default_name: &str, text: &str, folder: PathBuf) -> Result<Self> {
-        let (mut tree, origin) = Origin::parse(label, text)?;
-        if tree.get("name").is_none() {
-            tree["name"] = default_name.into();
-        }
-        Self::from_tree(tree, origin, folder)
-    }
-
-    fn of_saved_result(label: &str, contents: Contents) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Saved {
-            scenario: Value,
-        }
-        let saved: Saved = contents.parse_json(label)?;
-        Self::from_tree(saved.scenario, Origin::named(label), PathBuf::new())
-    }
-
-    fn from_tree(written: Value, mut origin: Origin, folder: PathBuf) -> Result<Self> {
-        let draft =
-            Draft::new(written.clone()).map_err(|problem| origin.locate(problem, &written))?;
-        for (index, edit) in draft.overrides().enumerate() {
-            let source = format!("`set` has {}", written["set"][index]);
-            for path in &edit.given {
-                origin.note_override(path, &source);
-            }
-        }
-        Ok(Self {
-            draft,
-            origin,
-            folder,
-            attachments: Attachments::default(),
-        })
     }
 
     fn set_value(&mut self, key: &str, value: &str, source: &str) -> Checked {
@@ -310,23 +217,4 @@ impl Scenario {
 /// For `map_err`: blames an edit of `key`, which the user wrote as `source`.
 fn blame(key: &str, source: &str) -> impl Fn(Problem) -> Error {
     move |problem| Error::new(format!("{source}: {}", problem.message)).at_key(key)
-}
-
-fn no_such_scenario(path: &Path, label: &str) -> Error {
-    if path.with_extension("toml").is_file() {
-        return Error::new(format!(
-            "no such file as `{label}`; did you mean `{label}.toml`?"
-        ));
-    }
-    if presets::policy(label).is_some() {
-        return Error::new(format!(
-            "`{label}` is a policy, not a scenario; try --policy {label}"
-        ));
-    }
-    let message = unknown(
-        "scenario",
-        label,
-        Preset::scenarios().iter().map(|preset| preset.name),
-    );
-    Error::new(format!("no such file, and an {message}"))
 }

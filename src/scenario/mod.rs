@@ -1,4 +1,4 @@
-//! From TOML, presets and overrides to validated models, with errors that point at the line.
+//! From TOML or JSON, presets and overrides to validated models, with errors that point at the line.
 //!
 //! A [`Scenario`] is a file as written and an ordered list of edits. [`resolve`] works both into one
 //! tree, which is read as a [`Document`]. A [`Plan`] does that for each point of a sweep, and [`compile`]
@@ -13,10 +13,12 @@ mod edit;
 mod edit_warnings;
 mod floor;
 mod incident;
+mod json;
 mod key_path;
 mod log_cache;
 mod merge;
 mod mistakes;
+mod opening;
 mod origin;
 mod plan;
 mod policies;

@@ -1,6 +1,5 @@
 //! Where each value came from, so that an error can point at it.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
@@ -8,6 +7,7 @@ use serde_json::{Map, Value};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::json::{self, Spans};
 use super::key_path::KeyPath;
 use super::mistakes::with_advice;
 use crate::error::{Error, Result};
@@ -17,7 +17,7 @@ use crate::settings::{Cause, Checked, Problem};
 pub(super) struct Origin {
     label: String,
     text: String,
-    spans: HashMap<Vec<String>, Range<usize>>,
+    spans: Spans,
     /// Each overridden path, and how the user wrote the override.
     overrides: Vec<(KeyPath, String)>,
 }
@@ -30,11 +30,15 @@ impl Origin {
         }
     }
 
-    pub fn parse(label: &str, text: &str) -> Result<(Value, Self)> {
-        let mut origin = Self {
-            text: text.to_owned(),
-            ..Self::named(label)
-        };
+    pub fn parse_json(label: &str, text: &str) -> Result<(Value, Self)> {
+        let origin = Self::of_text(label, text);
+        let (tree, spans) =
+            json::parse(text).map_err(|flaw| origin.point_at(flaw.bytes, &flaw.message))?;
+        Ok((tree, Self { spans, ..origin }))
+    }
+
+    pub fn parse_toml(label: &str, text: &str) -> Result<(Value, Self)> {
+        let mut origin = Self::of_text(label, text);
         let table = DeTable::parse(text).map_err(|error| {
             let span = error.span().unwrap_or_default();
             let line = text[..text.floor_char_boundary(span.start)]
@@ -54,6 +58,13 @@ impl Origin {
         match tree {
             Ok(tree) => Ok((tree, origin)),
             Err(problem) => Err(origin.locate(problem, &Value::Null)),
+        }
+    }
+
+    fn of_text(label: &str, text: &str) -> Self {
+        Self {
+            text: text.to_owned(),
+            ..Self::named(label)
         }
     }
 
@@ -159,7 +170,9 @@ impl Origin {
         let Cause::InText { text, bytes } = cause else {
             return span.clone();
         };
-        let rest = self.text[span.start..].trim_start_matches(|c| !QUOTES.contains(&c));
+        // The key comes first, and may have quotes of its own.
+        let setting = self.text[span.start..].trim_start_matches(|c| c != '=' && c != ':');
+        let rest = setting.trim_start_matches(|c| !QUOTES.contains(&c));
         let rest = rest
             .trim_start_matches(QUOTES)
             .trim_start_matches(['\r', '\n']);

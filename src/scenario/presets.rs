@@ -58,7 +58,8 @@ impl Preset {
     }
 
     pub(super) fn table(&self) -> Value {
-        let (table, _) = Origin::parse(self.name, self.text).expect("shipped files are valid TOML");
+        let (table, _) =
+            Origin::parse_toml(self.name, self.text).expect("shipped files are valid TOML");
         table
     }
 

@@ -15,45 +15,59 @@ pub(crate) const LARGEST_RESULT: u64 = 16 << 30;
 
 pub(crate) enum Contents {
     Text(String),
-    /// It begins as JSON does. A result can be far larger than what it holds, so it is read as a stream.
-    Json(Box<dyn Read>),
+    /// JSON that is too long for a scenario. A result can be far larger than what it holds, so it is read as a stream.
+    LongJson(Box<dyn Read>),
 }
 
 pub(crate) fn read_file(path: &Path) -> Result<Contents> {
-    let failed = Error::file("read", path);
-    let file = File::open(path).map_err(&failed)?;
-    let mut reader = DecodeReaderBytes::new(file).take(LARGEST_SCENARIO + 1);
+    let file = File::open(path).map_err(Error::file("read", path))?;
+    read(&path.display().to_string(), file)
+}
+
+/// `label` names the `source` in an error.
+pub(super) fn read(label: &str, source: impl Read + 'static) -> Result<Contents> {
+    let mut reader = DecodeReaderBytes::new(source).take(LARGEST_SCENARIO + 1);
     let mut head = Vec::new();
-    reader.read_to_end(&mut head).map_err(&failed)?;
-    if head.trim_ascii_start().starts_with(b"{") {
-        reader.set_limit(LARGEST_RESULT);
-        return Ok(Contents::Json(Box::new(Cursor::new(head).chain(reader))));
-    }
+    reader
+        .read_to_end(&mut head)
+        .map_err(Error::file("read", Path::new(label)))?;
     if head.len() as u64 > LARGEST_SCENARIO {
-        return Err(Error::new(format!(
-            "{} is past the limit of 1 MiB for a scenario",
-            path.display()
+        if !is_json(&head) {
+            return Err(Error::new(format!(
+                "{label} is past the limit of 1 MiB for a scenario"
+            )));
+        }
+        reader.set_limit(LARGEST_RESULT);
+        return Ok(Contents::LongJson(Box::new(
+            Cursor::new(head).chain(reader),
         )));
     }
-    String::from_utf8(head)
-        .map(Contents::Text)
-        .map_err(|error| {
-            let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            let line = before.split(|byte| *byte == b'\n').count();
-            Error::new(format!(
-                "{}, line {line}: this is not UTF-8; save the file as UTF-8",
-                path.display()
-            ))
-        })
+    let text = String::from_utf8(head).map_err(|error| {
+        let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = before.split(|byte| *byte == b'\n').count();
+        Error::new(format!(
+            "{label}, line {line}: this is not UTF-8; save the file as UTF-8"
+        ))
+    })?;
+    Ok(Contents::Text(text))
+}
+
+/// No TOML begins with a brace.
+pub(super) fn is_json(text: &[u8]) -> bool {
+    text.trim_ascii_start().starts_with(b"{")
 }
 
 impl Contents {
     /// Reads it as a saved result, or as a part of one. `label` names it in an error.
     pub fn parse_json<T: DeserializeOwned>(self, label: &str) -> Result<T> {
-        let parsed = match self {
-            Self::Text(text) => serde_json::from_str(&text),
-            Self::Json(stream) => serde_json::from_reader(BufReader::new(stream)),
-        };
-        parsed.map_err(|error| Error::new(format!("{label} is not a saved result: {error}")))
+        match self {
+            Self::Text(text) => serde_json::from_str(&text)
+                .map_err(|error| Error::new(format!("{label} is not a saved result: {error}"))),
+            Self::LongJson(stream) => serde_json::from_reader(BufReader::new(stream)).map_err(|error| {
+                Error::new(format!(
+                    "{label} is past the limit of 1 MiB for a scenario, and is not a saved result: {error}"
+                ))
+            }),
+        }
     }
 }

@@ -19,6 +19,7 @@ mod floors;
 mod formulas;
 mod gates;
 mod hints;
+mod json;
 mod keys;
 mod libraries;
 mod logs;

@@ -149,10 +149,15 @@ impl Sandbox {
     }
 
     pub fn call(&self, line: &str) -> Ran {
+        self.call_with_input(line, "")
+    }
+
+    pub fn call_with_input(&self, line: &str, input: &str) -> Ran {
         let mut command = Command::new(env!("CARGO_BIN_EXE_retrystorm"));
         let output = command
             .current_dir(self.path())
             .args(shlex::split(line).unwrap())
+            .write_stdin(input)
             .output()
             .unwrap();
         let [out, err] =
