@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
@@ -32,22 +32,30 @@ impl Explain {
     }
 
     fn explanation(&self) -> Result<Explanation> {
-        let path = &self.selection.scenario;
-        let name = path.to_string_lossy();
-        let is_shipped = Preset::scenarios()
-            .iter()
-            .any(|scenario| scenario.name == name);
-        let names_a_file =
-            name == STANDARD_INPUT || name.ends_with(".toml") || name.ends_with(".json");
-        if path.is_file() || is_shipped || names_a_file {
+        let Some(name) = self.selection.scenario.as_deref().and_then(name_of_policy) else {
             let scenario = self.selection.load()?;
             note_first_point(&scenario)?;
             return scenario.explain();
-        }
+        };
         let known = [Preset::policies(), Preset::scenarios()].concat();
         let policy = Preset::find(&known, "policy or scenario", &name).map_err(Error::new)?;
         let mut bare = Scenario::from_toml("")?;
         bare.compare([policy.name])?;
-        self.selection.apply(bare)?.explain_policies()
+        let scenario = self.selection.apply(bare)?;
+        if self.selection.describes_an_api() {
+            scenario.explain()
+        } else {
+            scenario.explain_policies()
+        }
     }
+}
+
+/// The argument, unless it names a scenario.
+fn name_of_policy(argument: &Path) -> Option<String> {
+    let name = argument.to_string_lossy();
+    let is_shipped = Preset::scenarios()
+        .iter()
+        .any(|scenario| scenario.name == name);
+    let names_a_file = name == STANDARD_INPUT || name.ends_with(".toml") || name.ends_with(".json");
+    (!argument.is_file() && !is_shipped && !names_a_file).then(|| name.into_owned())
 }

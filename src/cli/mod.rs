@@ -34,6 +34,8 @@ use output::{Met, print_text};
     after_help = "Start with:\n  \
         retrystorm run                     100 calls at once, under five policies\n  \
         retrystorm run --out out/herd      the same, with charts and reports\n  \
+        retrystorm run --calls 500 --limit 60/min --policy openai\n                                     \
+        your own calls, limit and client\n  \
         retrystorm list                    shipped scenarios, policies and providers\n  \
         retrystorm init mine.toml          a commented scenario to edit\n\n\
         Exit status: 0 done, 1 a requirement failed, 2 bad input or an I/O error."

@@ -13,9 +13,15 @@ pub(super) const STANDARD_INPUT: &str = "-";
 #[derive(Args)]
 #[command(next_help_heading = "Scenario")]
 pub(super) struct Selection {
-    /// A TOML or JSON file, a shipped scenario's name, a saved result.json, or - for standard input
-    #[arg(default_value = "herd", help_heading = "Arguments")]
-    pub scenario: PathBuf,
+    /// A TOML or JSON file, a shipped scenario's name, a saved result.json, or - for standard input [default: herd]
+    #[arg(help_heading = "Arguments")]
+    pub scenario: Option<PathBuf>,
+    /// Call this preset provider. Without a scenario, start from one client and nothing else
+    #[arg(long, value_name = "NAME")]
+    provider: Option<String>,
+    /// A limit, such as 60/min or 'tokens=30k/min'. It replaces the server's limit of that unit and period, and scales the unit's others
+    #[arg(long, value_name = "[UNIT=]RATE", allow_hyphen_values = true)]
+    limit: Vec<String>,
     /// Compare these policies instead: the scenario's own, or presets
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub policy: Vec<String>,
@@ -50,17 +56,39 @@ pub(super) fn key_and_value(text: &str) -> std::result::Result<(String, String),
 
 impl Selection {
     pub fn load(&self) -> Result<Scenario> {
-        let scenario = if self.scenario == Path::new(STANDARD_INPUT) {
-            Scenario::read("standard input", io::stdin())?
-        } else {
-            Scenario::open(&self.scenario)?
+        let scenario = match &self.scenario {
+            Some(path) if path == Path::new(STANDARD_INPUT) => {
+                Scenario::read("standard input", io::stdin())?
+            }
+            Some(path) => Scenario::open(path)?,
+            None if self.describes_an_api() => Scenario::blank(&self.name_of_api()),
+            None => Scenario::open("herd")?,
         };
         self.apply(scenario)
+    }
+
+    pub fn describes_an_api(&self) -> bool {
+        self.provider.is_some() || !self.limit.is_empty()
+    }
+
+    fn name_of_api(&self) -> String {
+        let name = self.provider.as_deref().unwrap_or("an API");
+        if self.limit.is_empty() {
+            name.to_owned()
+        } else {
+            format!("{name} at {}", self.limit.join(", "))
+        }
     }
 
     pub fn apply(&self, mut scenario: Scenario) -> Result<Scenario> {
         if !self.policy.is_empty() {
             scenario.compare(&self.policy)?;
+        }
+        if let Some(name) = &self.provider {
+            scenario.use_provider(name)?;
+        }
+        if !self.limit.is_empty() {
+            scenario.state_limits(&self.limit)?;
         }
         for (key, value) in &self.set {
             scenario.set(key, value)?;

@@ -1,7 +1,7 @@
 //! What a report says about a result: assumptions, tables and verdict.
 
 use super::context::Context;
-use super::figures::{place, short_key};
+use super::figures::{place, short_key, with_separators};
 use super::page::{Block, Fact, Page};
 use super::reproduce::file_name;
 use super::server::describe;
@@ -91,6 +91,7 @@ fn assumptions(context: &Context) -> Vec<Fact> {
             format!("{}: {}", node.name, describe(&node.settings)),
         ));
     }
+    facts.extend(Fact::each("Assumed", &guesses(context)));
     if let Some(floor) = &context.setup.floor
         && floor.seconds > 0.0
         && !context.is_live()
@@ -101,6 +102,23 @@ fn assumptions(context: &Context) -> Vec<Fact> {
         facts.push(Fact::new("Sweep", describe_sweep(context)));
     }
     facts
+}
+
+/// What stands in for values that no one gave, each with the key that would give it.
+fn guesses(context: &Context) -> Vec<String> {
+    let assumed = context.document().assumed.iter();
+    let mut guesses: Vec<_> = assumed
+        .map(|(key, claim)| format!("{} ({key})", with_separators(claim)))
+        .collect();
+    if !context.is_live() {
+        for (unit, amount) in context.model().default_costs_in_use() {
+            guesses.push(format!(
+                "each call costs {} (workload.cost.{unit})",
+                with_separators(&format!("{amount} {unit}"))
+            ));
+        }
+    }
+    guesses
 }
 
 fn describe_floor(floor: &Floor) -> String {
@@ -152,7 +170,7 @@ fn cautions(context: &Context) -> Vec<String> {
     }
     if context.happens(Metric::TooLarge) {
         note(
-            "some calls cost more than a limit can ever hold. They gave up at once, and count as lost",
+            "some calls cost more than a limit can ever hold, so no retry can get them through it",
         );
     }
     if context.happens(Metric::Unfinished) {

@@ -73,7 +73,7 @@ impl Scenario {
         let edited = if key == VARIANT {
             self.choose_variant(value)
         } else {
-            self.set_value(key, value, &source)
+            parse_value(value).and_then(|value| self.set_value(key, &value, &source))
         };
         edited.map_err(blame(key, &source))?;
         Ok(self)
@@ -191,9 +191,8 @@ impl Scenario {
         Document::read(tree).map_err(|problem| self.origin.locate(problem, tree))
     }
 
-    fn set_value(&mut self, key: &str, value: &str, source: &str) -> Checked {
-        let value = parse_value(value)?;
-        let edit = Override::parse(key, &value, &self.draft.resolved.policies)?;
+    pub(super) fn set_value(&mut self, key: &str, value: &Value, source: &str) -> Checked {
+        let edit = Override::parse(key, value, &self.draft.resolved.policies)?;
         let paths = edit.given.clone();
         self.draft
             .push([Edit::StopVarying(key.to_owned()), Edit::Set(edit)])?;

@@ -63,6 +63,9 @@ pub(crate) struct Document {
     /// Stretches of time that are also measured by themselves.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub period: IndexMap<String, MeasuredPeriod>,
+    /// Values that are guesses, which reports list: for each dotted key, a few words that say what is assumed. An override of the key takes it off the list.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub assumed: IndexMap<String, String>,
     /// Overrides, each `"KEY=VALUE"` as `--set` takes it, made in order once the rest of the file is read.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub set: Vec<String>,
@@ -101,6 +104,7 @@ impl Default for Document {
             policy: IndexMap::new(),
             recovery: Recovery::default(),
             period: IndexMap::new(),
+            assumed: IndexMap::new(),
             set: Vec::new(),
             vary: IndexMap::new(),
             variant: IndexMap::new(),

@@ -9,6 +9,9 @@ use crate::settings::{Checked, Under, ensure};
 /// The key under which a point names its variant.
 pub(crate) const VARIANT: &str = "variant";
 
+/// The table of values that are guesses.
+pub(super) const ASSUMED: &str = "assumed";
+
 type Variants = IndexMap<String, Map<String, Value>>;
 
 #[derive(Clone, Debug)]
@@ -24,6 +27,11 @@ pub(super) enum Edit {
     ClearSweep,
     /// Leaves out every variant but this one, or all of them.
     KeepVariant(Option<String>),
+    /// Notes that the value at `path` is a guess.
+    Assume {
+        path: KeyPath,
+        claim: String,
+    },
 }
 
 impl Edit {
@@ -133,6 +141,24 @@ impl Change {
             return Err("a policy is a table; to change which are compared, use --policy".into());
         }
         Ok(change)
+    }
+
+    /// Whether it gives the key at `path` a value, or removes it.
+    pub fn decides(&self, path: &KeyPath) -> bool {
+        let below = path
+            .keys()
+            .get(self.path.keys().len()..)
+            .unwrap_or_default();
+        let mut value = &self.value;
+        for key in below {
+            match value.get(key) {
+                Some(inner) => value = inner,
+                // A table leaves the keys that it lacks as they were, unless it starts afresh.
+                None if value.is_object() && value.get("use").is_none() => return false,
+                None => break,
+            }
+        }
+        self.path.overlaps(path)
     }
 
     /// For a change to a policy: its path below `policy.NAME`.

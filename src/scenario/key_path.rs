@@ -76,7 +76,7 @@ impl KeyPath {
             ("compare", _) | ("policy", None) => {
                 Err("overrides never change which policies are compared; use --policy".into())
             }
-            (key @ ("vary" | "variant" | "format" | "set"), _) => {
+            (key @ ("vary" | "variant" | "format" | "set" | "assumed"), _) => {
                 Err(format!("`{key}` cannot be overridden").into())
             }
             ("policy", Some(name)) if name != EVERY_POLICY && !policies.defined.contains(name) => {

@@ -27,8 +27,10 @@ mod put;
 mod record;
 mod resolve;
 pub(crate) mod schema;
+mod stated_limits;
 mod sweep;
 mod text;
+mod tier_warnings;
 mod warnings;
 
 pub(crate) use attachments::Attachments;

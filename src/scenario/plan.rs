@@ -16,6 +16,7 @@ use super::log_cache::LogCache;
 use super::mistakes::with_advice;
 use super::record::record;
 use super::sweep::{MOST_POINTS, VariedKey};
+use super::tier_warnings::tier_warnings;
 use crate::error::{Error, ErrorKind, Result};
 use crate::settings::{Checked, Problem, Under, write};
 use crate::trial::Model;
@@ -65,7 +66,11 @@ impl Plan {
 
     /// Warnings about how its presets, overrides and sweep combine.
     pub fn edit_warnings(&self) -> Vec<String> {
-        edit_warnings(&self.scenario.draft)
+        [
+            edit_warnings(&self.scenario.draft),
+            tier_warnings(&self.scenario.draft),
+        ]
+        .concat()
     }
 
     pub fn attachments(&self) -> &Attachments {

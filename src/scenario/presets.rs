@@ -51,6 +51,13 @@ impl Preset {
             .to_owned()
     }
 
+    /// What a provider's description gives as assumed rather than documented.
+    pub(super) fn assumptions(&self) -> String {
+        let description = self.description();
+        let (_, assumed) = description.split_once("Assumed: ").unwrap_or_default();
+        assumed.trim_end_matches('.').replace('\n', " ")
+    }
+
     /// The one of these `presets` that has this name, or else a message that calls it a `what`.
     pub(crate) fn find(presets: &[Self], what: &str, name: &str) -> Result<Self, String> {
         let found = presets.iter().find(|preset| preset.name == name).copied();

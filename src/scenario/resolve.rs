@@ -3,8 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use super::document::{FORMAT, MOST_POLICIES};
-use super::edit::{Edit, Override, VARIANT};
-use super::key_path::PolicyNames;
+use super::edit::{ASSUMED, Edit, Override, VARIANT};
+use super::key_path::{KeyPath, PolicyNames};
 use super::merge::merge;
 use super::policies::{Inheritance, Own, Policies, take_use};
 use super::presets::Preset;
@@ -63,6 +63,7 @@ pub(super) fn resolve(written: &Value, edits: &[Edit]) -> Checked<Resolved> {
             edit_study(&mut tree, edit);
             continue;
         };
+        drop_assumptions(&mut tree, set, &names);
         for change in set
             .changes
             .iter()
@@ -101,7 +102,15 @@ fn with_every_table(written: &Value) -> Checked<Value> {
             format!("this retrystorm reads format {FORMAT}, not {format}"),
         ));
     }
-    for key in ["server", "policy", "service", "background", "vary", VARIANT] {
+    for key in [
+        "server",
+        "policy",
+        "service",
+        "background",
+        "vary",
+        VARIANT,
+        ASSUMED,
+    ] {
         let table = tree.entry(key).or_insert(json!({}));
         ensure(
             table.is_object(),
@@ -172,7 +181,7 @@ fn compare(names: &mut PolicyNames, compared: Vec<String>) -> Checked {
     Ok(())
 }
 
-/// Makes an edit to what is studied: the sweep, the variants and the requirements.
+/// Makes an edit to what is studied: the sweep, the variants, the requirements and the assumptions.
 fn edit_study(tree: &mut Value, edit: &Edit) {
     match edit {
         Edit::Vary { key, values } => tree["vary"][key] = values.clone(),
@@ -188,8 +197,20 @@ fn edit_study(tree: &mut Value, edit: &Edit) {
             conditions.push(condition.as_str().into());
             tree["require"] = conditions.into();
         }
+        Edit::Assume { path, claim } => tree[ASSUMED][path.to_string()] = claim.as_str().into(),
         Edit::Set(_) | Edit::Compare(_) => {}
     }
+}
+
+/// A value that is given is no longer a guess.
+fn drop_assumptions(tree: &mut Value, set: &Override, names: &PolicyNames) {
+    let is_given = |path: &KeyPath| set.changes.iter().any(|change| change.decides(path));
+    retain(&mut tree[ASSUMED], |key| {
+        !KeyPath::parse_all(key, names)
+            .unwrap_or_default()
+            .iter()
+            .any(is_given)
+    });
 }
 
 fn retain(table: &mut Value, is_kept: impl Fn(&String) -> bool) {

@@ -130,8 +130,9 @@ fn of_row(document: &Document, policy: &str, model: &Model) -> Vec<Problem> {
         && floor.seconds > model.horizon.as_secs()
     {
         let message = format!(
-            "is too short for {} to let every call through, under any policy",
-            floor.cause
+            "is too short for {} to let every call through, under any policy; that takes at least {}",
+            floor.cause,
+            Nanos::from_secs_f64(floor.seconds).ceil_to(Nanos::SECOND)
         );
         warnings.push(Problem::at("horizon", message));
     }

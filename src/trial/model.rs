@@ -308,6 +308,19 @@ impl Model {
         &self.nodes[0].settings
     }
 
+    /// The units in which a server's default stands in for the cost of the workload's calls, and matters.
+    pub fn default_costs_in_use(&self) -> impl Iterator<Item = (&str, u64)> {
+        let group = &self.groups[0];
+        let units = (0..).map(Unit).zip(&self.units).skip(1);
+        units.filter_map(move |(unit, name)| {
+            let is_given =
+                group.workload.cost.contains_key(name) || group.logged_costs.contains(&unit);
+            let is_read = self.nodes.iter().any(|node| node.settings.reads(unit));
+            let amount = group.cost.of(unit);
+            (!is_given && is_read && amount > 0).then_some((name.as_str(), amount))
+        })
+    }
+
     pub fn workload(&self) -> &Workload {
         &self.groups[0].workload
     }

@@ -17,6 +17,9 @@ const NAMED_PERIODS: [(&str, &str, u64); 4] = [
     ("d", "pd", 86_400),
 ];
 
+const REQUEST_NOUNS: [&str; 6] = ["requests", "request", "reqs", "req", "r", "calls"];
+const OTHER_NOUNS: [&str; 3] = ["tokens", "points", "bytes"];
+
 /// So many things per period, kept as it was written so that no division rounds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Rate {
@@ -82,6 +85,16 @@ impl Rate {
         }
     }
 
+    /// The unit that a rate such as "30k tokens/min" or "30k TPM" names, unless that is requests.
+    pub fn unit_named_in(text: &str) -> Option<&'static str> {
+        let text = text.trim().to_ascii_lowercase();
+        let is_tokens_per = |(_, ending, _): &(_, &str, _)| text.ends_with(&format!("t{ending}"));
+        if NAMED_PERIODS.iter().any(is_tokens_per) {
+            return Some("tokens");
+        }
+        OTHER_NOUNS.into_iter().find(|noun| text.contains(noun))
+    }
+
     fn read(value: &Value) -> Checked<Self> {
         Ok(Self::parse(value.as_str().unwrap_or(&value.to_string()))?)
     }
@@ -113,12 +126,10 @@ fn split(text: &str) -> Option<(&str, Nanos)> {
 
 /// Drops what is counted, as in "10r" or "30k tokens". Other letters could be a mistyped multiple.
 fn without_noun(amount: &str) -> &str {
-    let nouns = [
-        "requests", "request", "reqs", "req", "r", "calls", "tokens", "points", "bytes",
-    ];
     let amount = amount.trim();
-    nouns
+    REQUEST_NOUNS
         .iter()
+        .chain(&OTHER_NOUNS)
         .find_map(|noun| amount.strip_suffix(noun))
         .unwrap_or(amount)
 }

@@ -33,6 +33,7 @@ mod reservations;
 mod saved;
 mod servers;
 mod slos;
+mod stated_limits;
 mod studies;
 mod support;
 mod time_charts;

@@ -96,8 +96,10 @@ impl ModelBuilder<'_> {
         let place = self.model.units.iter().position(|unit| unit == name);
         place.map(|place| Unit(place as u8)).ok_or_else(|| {
             let known = unknown("unit", name, &self.model.units);
-            format!("{known} (no `cost` defines it; add `cost = {{ {name} = ... }}` to [workload])")
-                .into()
+            format!(
+                "{known} (no `cost` defines it; set `workload.cost.{name}` to what a call costs)"
+            )
+            .into()
         })
     }
 }
