@@ -205,7 +205,7 @@ impl Tracer<'_> {
             in_line_s: None,
             queued_s: None,
             has_several_keys: matches!(layer.section, Section::Group(group) if self.model.groups[group].workload.keys.0 > 1),
-            is_workload: layer.section == Section::MAIN,
+            is_workload: layer.section == Section::MAIN && layer.node == 0,
         }
     }
 
