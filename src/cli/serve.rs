@@ -1,6 +1,6 @@
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Write};
-use std::net::{IpAddr, SocketAddr, TcpListener};
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use clap::Args;
@@ -96,8 +96,9 @@ impl Serve {
                 "warning: --cost {unit}: no limit counts this unit, so it is only logged"
             ));
         }
+        warn(&server.warnings());
         let address = SocketAddr::new(self.bind, self.port);
-        let listener = TcpListener::bind(address)
+        let listener = live::listen(address)
             .map_err(|error| Error::new(format!("cannot listen on {address}: {error}")))?;
         let stop = Arc::new(Notify::new());
         let signalled = stop.clone();

@@ -1,6 +1,7 @@
 //! Connections and requests, within bounds.
 
-use std::net::IpAddr;
+use std::io;
+use std::net::{IpAddr, SocketAddr};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,19 +12,31 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Request, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
+use socket2::SockRef;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
-use super::reply::{Reply, refusal};
+use super::reader::{Content, Refusal};
+use super::reply::Answer;
 use super::server::LiveServer;
 
 /// Further connections wait in the kernel's backlog.
 const MOST_CONNECTIONS: usize = 4_096;
 const LARGEST_HEAD: usize = 64 << 10;
-/// Bodies are counted and thrown away, never held.
+
 const LARGEST_BODY: u64 = 32 << 20;
 /// For a request's head to arrive, and again for its body.
 const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Listens so that a whole herd can connect at once.
+pub(crate) fn listen(address: SocketAddr) -> io::Result<std::net::TcpListener> {
+    let listener = std::net::TcpListener::bind(address)?;
+    // `bind` leaves a backlog of 128, and a client that finds it full tries again only after a second.
+    SockRef::from(&listener).listen(MOST_CONNECTIONS as i32)?;
+    // The usual soft limit is 1,024 files. If it cannot be raised, connections wait their turn.
+    let _ = rlimit::increase_nofile_limit(2 * MOST_CONNECTIONS as u64);
+    Ok(listener)
+}
 
 pub(super) async fn accept(listener: TcpListener, server: Rc<LiveServer>) {
     let places = Arc::new(Semaphore::new(MOST_CONNECTIONS));
@@ -40,7 +53,7 @@ pub(super) async fn accept(listener: TcpListener, server: Rc<LiveServer>) {
             let mut http = http1::Builder::new();
             http.timer(TokioTimer::new())
                 .header_read_timeout(PATIENCE)
-                .max_buf_size(LARGEST_HEAD);
+                .max_header_size(LARGEST_HEAD);
             // A malformed request or a dropped connection concerns no one else.
             let _ = http.serve_connection(TokioIo::new(stream), service).await;
             drop(place);
@@ -53,48 +66,47 @@ async fn respond(
     server: &LiveServer,
     peer: IpAddr,
     request: Request<Incoming>,
-) -> Result<Reply, &'static str> {
+) -> Result<Answer, &'static str> {
     let (head, body) = request.into_parts();
-    let bytes = if body.is_end_stream() {
-        0
+    let endpoint = server.reader.endpoint(&head);
+    let content = if body.is_end_stream() {
+        Content::default()
     } else {
-        tokio::time::timeout(PATIENCE, measure(body))
-            .await
-            .map_err(|_| "the body is too slow")??
+        let is_read = matches!(endpoint, Ok(Some(_)));
+        let received = tokio::time::timeout(PATIENCE, receive(body, is_read)).await;
+        received.map_err(|_| "the body is too slow")??
     };
-    if bytes > LARGEST_BODY {
-        return Ok(refusal(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            "the body is past the limit of 32 MiB",
-        ));
-    }
-    let cost = match server.cost(&head.headers, bytes) {
-        Ok(cost) => cost,
-        Err(header) => {
-            return Ok(refusal(
-                StatusCode::BAD_REQUEST,
-                &format!("the {header} header must be a whole number"),
-            ));
-        }
+    let call = if content.size > LARGEST_BODY {
+        Err(Refusal {
+            status: StatusCode::PAYLOAD_TOO_LARGE,
+            message: "the body is past the limit of 32 MiB".into(),
+        })
+    } else {
+        endpoint.and_then(|endpoint| server.reader.read(&head, endpoint, content))
     };
-    let response = server
-        .answer(&head.headers, peer, cost)
-        .await
-        .ok_or("the server is stopping")?;
-    Ok(server.replies.to(&response, &cost))
+    let call = match call {
+        Ok(call) => call,
+        Err(refusal) => return Ok(server.replies.refuse(refusal)),
+    };
+    let response = server.answer(&head.headers, peer, call.cost).await;
+    let response = response.ok_or("the server is stopping")?;
+    Ok(server.replies.to(&response, &call, server.clock()))
 }
 
-/// The body's size, or some size past [`LARGEST_BODY`].
-async fn measure(mut body: Incoming) -> Result<u64, &'static str> {
-    let mut bytes = 0;
-    while bytes + body.size_hint().lower() <= LARGEST_BODY {
+/// Stops early, with some size past [`LARGEST_BODY`], if the body is that large.
+async fn receive(mut body: Incoming, keep_bytes: bool) -> Result<Content, &'static str> {
+    let mut content = Content::default();
+    while content.size.saturating_add(body.size_hint().lower()) <= LARGEST_BODY {
         let Some(frame) = body.frame().await else {
-            return Ok(bytes);
+            return Ok(content);
         };
-        bytes += frame
-            .map_err(|_| "the body broke off")?
-            .data_ref()
-            .map_or(0, |data| data.len() as u64);
+        let frame = frame.map_err(|_| "the body broke off")?;
+        let data = frame.into_data().unwrap_or_default();
+        content.size += data.len() as u64;
+        if keep_bytes {
+            content.bytes.extend_from_slice(&data);
+        }
     }
-    Ok(u64::MAX)
+    content.size = u64::MAX;
+    Ok(content)
 }

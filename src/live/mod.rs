@@ -2,11 +2,16 @@
 //!
 //! Each request becomes a call of one attempt in a trial whose clock follows the wall clock.
 
+mod endpoint;
 mod http;
 mod journal;
 mod options;
+mod prompt;
+mod reader;
 mod reply;
 mod server;
+mod template;
+mod wording;
 
 use std::net::TcpListener;
 use std::rc::Rc;
@@ -15,6 +20,7 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 
+pub(crate) use http::listen;
 pub(crate) use journal::{Counts, LOG_COLUMNS};
 pub(crate) use options::{CostSource, Options};
 
@@ -22,7 +28,7 @@ use crate::error::{Error, Result};
 use crate::logs::Log;
 use crate::scenario::{Document, Plan, Point, Scenario};
 use crate::server::Settings;
-use crate::settings::{Checked, Under, ensure};
+use crate::settings::{Checked, Problem, Under, ensure};
 use crate::study::{ObservedLog, Results};
 use crate::trial::Model;
 use crate::units::Nanos;
@@ -69,6 +75,24 @@ impl Servable {
             .servers()
             .flat_map(|(_, server)| server.limit.values());
         limits.any(|limit| limit.unit == unit)
+    }
+
+    /// What to say before serving.
+    pub fn warnings(&self) -> Vec<String> {
+        let server = self.model.server();
+        let mut problems = server.reply_warnings();
+        problems.extend(server.superseded_by.as_deref().map(Problem::superseded));
+        let read_from_requests = server.api.iter().flat_map(|api| api.cost.keys());
+        for unit in read_from_requests.filter(|unit| self.model.workload().cost.contains_key(*unit))
+        {
+            let message = format!(
+                "every request costs the mean of `workload.cost.{unit}`; to read that from its body, \
+                 add --set workload.cost.{unit}=false"
+            );
+            problems.push(Problem::at("api", message));
+        }
+        let in_words = |problem: Problem| problem.under("server").to_string();
+        problems.into_iter().map(in_words).collect()
     }
 
     /// Serves until `stop`, or the end of `options.duration`.

@@ -1,48 +1,31 @@
-//! The model's responses as real headers and bodies.
+//! The model's responses as real HTTP answers.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
 use http_body_util::Full;
 use hyper::StatusCode;
 use hyper::body::Bytes;
 use hyper::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderName, HeaderValue};
-use serde_json::{Map, Value, json};
+use serde_json::Map;
 
-use crate::protocol::{Head, Reason, Response, Wire};
-use crate::report::describe_limit;
+use super::reader::{Call, Refusal};
+use super::wording::{Occasion, Wording};
+use crate::protocol::{Head, Response, Wire};
 use crate::server::Settings;
-use crate::units::Cost;
+use crate::units::Nanos;
 
-pub(super) type Reply = hyper::Response<Full<Bytes>>;
+pub(super) type Answer = hyper::Response<Full<Bytes>>;
+
+const JSON: &str = "application/json";
+const EVENTS: &str = "text/event-stream";
 
 pub(super) struct Replies {
     server: &'static Settings,
     wire: Wire,
-    /// The part of each kind of body that never changes, without its closing brace.
-    openings: RefCell<HashMap<Head, String>>,
-}
-
-fn reply(status: StatusCode, body: String) -> Reply {
-    let mut reply = Reply::new(Full::from(body));
-    *reply.status_mut() = status;
-    reply
-        .headers_mut()
-        .insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    if !status.is_success() {
-        reply
-            .headers_mut()
-            .insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    }
-    reply
-}
-
-/// For a request that never reaches the model.
-pub(super) fn refusal(status: StatusCode, message: &str) -> Reply {
-    reply(
-        status,
-        json!({ "reason": "bad_request", "message": message }).to_string(),
-    )
+    wordings: RefCell<HashMap<Head, Wording>>,
+    /// How many prompts have been answered, which gives each its id.
+    completions: Cell<u32>,
 }
 
 impl Replies {
@@ -50,84 +33,74 @@ impl Replies {
         Self {
             server,
             wire: server.wire(),
-            openings: RefCell::default(),
+            wordings: RefCell::default(),
+            completions: Cell::new(0),
         }
     }
 
-    pub fn to(&self, response: &Response, cost: &Cost) -> Reply {
-        let mut body = self
-            .openings
-            .borrow_mut()
+    /// `clock` is the time since 1970.
+    pub fn to(&self, response: &Response, call: &Call, clock: Nanos) -> Answer {
+        let mut wordings = self.wordings.borrow_mut();
+        let wording = wordings
             .entry(response.head)
-            .or_insert_with(|| self.opening(response))
-            .clone();
-        let limit = response.head.limit().map(|index| &self.server.limit[index]);
-        let cost = limit.map(|limit| ("cost".to_owned(), cost.of(limit.unit_index).into()));
-        for (name, value) in cost.into_iter().chain(self.wire.body_fields(response)) {
-            body += &format!(",\"{name}\":{value}");
-        }
+            .or_insert_with(|| Wording::of_answer(self.server, response.head));
+        let occasion = Some(Occasion {
+            response,
+            cost: &call.cost,
+            clock,
+        });
         let status =
             StatusCode::from_u16(response.status().0).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        let mut reply = reply(status, body + "}\n");
+        let prompt = call.prompt.as_ref().filter(|_| response.succeeded());
+        let mut answer = match prompt {
+            Some(prompt) if prompt.streams() || self.server.success_body.is_none() => {
+                let id = self.completions.get();
+                self.completions.set(id.wrapping_add(1));
+                let body = prompt.answer(id, clock.0 / Nanos::SECOND.0);
+                answer(status, if prompt.streams() { EVENTS } else { JSON }, body)
+            }
+            _ => answer(
+                status,
+                JSON,
+                wording.body(occasion, self.wire.body_fields(response)),
+            ),
+        };
         for (name, value) in self.wire.headers(response) {
             if let (Ok(name), Ok(value)) =
                 (HeaderName::try_from(name), HeaderValue::try_from(value))
             {
-                reply.headers_mut().append(name, value);
+                answer.headers_mut().append(name, value);
             }
         }
-        reply
+        set_headers(&mut answer, wording, occasion);
+        answer
     }
 
-    fn opening(&self, response: &Response) -> String {
-        let limit = response
-            .head
-            .limit()
-            .and_then(|index| self.server.limit.get_index(index));
-        let reason = limit
-            .and_then(|(_, limit)| limit.reason.as_deref())
-            .unwrap_or(response.reason().name());
-        let message = limit.map_or(
-            response.reason().name().replace('_', " "),
-            |(name, limit)| format!("over limit {name}: {}", describe_limit(name, limit)),
-        );
-        let template = if response.succeeded() {
-            &self.server.success_body
-        } else {
-            &self.server.failure_body
-        };
-        let quoted = |text: &str| {
-            let json = Value::from(text).to_string();
-            json[1..json.len() - 1].to_owned()
-        };
-        let filled = template
-            .as_deref()
-            .unwrap_or("{}")
-            .replace("{reason}", &quoted(reason))
-            .replace("{message}", &quoted(&message));
-        let mut body: Map<String, Value> = serde_json::from_str(&filled).unwrap_or_default();
-        let mut fields = vec![("reason", reason.into())];
-        if !response.succeeded() {
-            fields.extend([
-                ("message", message.into()),
-                (
-                    "permanent",
-                    matches!(response.reason(), Reason::Permanent | Reason::TooLarge).into(),
-                ),
-            ]);
+    /// In the server's own shape, so that its client shows the message.
+    pub fn refuse(&self, refusal: Refusal) -> Answer {
+        let wording = Wording::of_refusal(self.server, refusal.status.as_u16(), refusal.message);
+        let mut answer = answer(refusal.status, JSON, wording.body(None, Map::new()));
+        set_headers(&mut answer, &wording, None);
+        answer
+    }
+}
+
+fn answer(status: StatusCode, content_type: &'static str, body: String) -> Answer {
+    let mut answer = Answer::new(Full::from(body));
+    *answer.status_mut() = status;
+    let headers = answer.headers_mut();
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    if !status.is_success() {
+        headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    }
+    answer
+}
+
+fn set_headers(answer: &mut Answer, wording: &Wording, occasion: Option<Occasion>) {
+    for (name, value) in wording.headers(occasion) {
+        // A limit's name or reason may hold a line break, which no header can.
+        if let Ok(value) = HeaderValue::try_from(value) {
+            answer.headers_mut().insert(name, value);
         }
-        if let Some((name, limit)) = limit {
-            fields.extend([
-                ("limit", name.as_str().into()),
-                ("size", limit.rule.size().into()),
-                ("unit", limit.unit.as_str().into()),
-            ]);
-        }
-        for (name, value) in fields {
-            body.entry(name).or_insert(value);
-        }
-        let mut text = Value::from(body).to_string();
-        text.pop();
-        text
     }
 }

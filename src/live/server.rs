@@ -11,14 +11,15 @@ use hyper::header::HeaderName;
 use tokio::sync::{Notify, oneshot};
 
 use super::journal::{Arrival, Counts, Journal};
-use super::options::{CostSource, Options};
+use super::options::Options;
+use super::reader::Reader;
 use super::reply::Replies;
 use crate::engine::Handle;
 use crate::error::{Error, ErrorKind, Result};
 use crate::logs::{Log, Numbering};
 use crate::protocol::Response;
 use crate::trial::{Dispatcher, Model, Note, Observer, Trial};
-use crate::units::{Cost, Identity, Nanos, Unit};
+use crate::units::{Cost, Identity, Nanos};
 
 /// Past this many clients or keys, newcomers share one identity.
 const MOST_TRACKED: u32 = 100_000;
@@ -59,8 +60,11 @@ impl Observer for Responder {
 pub(super) struct LiveServer {
     trial: RefCell<Dispatcher<'static>>,
     responder: Responder,
+    pub reader: Reader,
     pub replies: Replies,
     started: Instant,
+    /// When it started, since 1970.
+    epoch: Nanos,
     rescheduled: Notify,
     requests: Cell<u32>,
     /// Clients and keys. Only hashes are kept, since either may be a credential.
@@ -68,8 +72,6 @@ pub(super) struct LiveServer {
     client_header: Option<HeaderName>,
     key_header: Option<HeaderName>,
     call_header: HeaderName,
-    usual_cost: Cost,
-    costs: Vec<(Unit, CostSource)>,
 }
 
 /// Tells the model if the client hangs up before its answer.
@@ -93,24 +95,13 @@ impl LiveServer {
                 .duration_since(UNIX_EPOCH)
                 .unwrap_or_default(),
         );
-        let unit = |name: &String| {
-            Unit(
-                model
-                    .units
-                    .iter()
-                    .position(|unit| unit == name)
-                    .expect("the unit was defined") as u8,
-            )
-        };
+
         let journal = Journal::new(options.log, &model.units, epoch)?;
         let responder = Responder {
             waiting: Rc::default(),
             journal: Rc::new(RefCell::new(journal)),
         };
-        let mut usual_cost = Cost::ONE_REQUEST;
-        for unit in model.units.iter().map(unit) {
-            usual_cost.set(unit, model.groups[0].mean_cost(unit).round() as u64);
-        }
+
         Ok(Self {
             trial: RefCell::new(Dispatcher::new(
                 Trial::new(model, 0).observed_by(responder.clone()),
@@ -118,7 +109,9 @@ impl LiveServer {
                 Default::default(),
             )),
             responder,
+            reader: Reader::new(model, options.costs),
             replies: Replies::new(model.server()),
+            epoch,
             started: Instant::now(),
             rescheduled: Notify::new(),
             requests: Cell::new(0),
@@ -126,12 +119,6 @@ impl LiveServer {
             client_header: options.client_header,
             key_header: options.key_header,
             call_header: options.call_header,
-            usual_cost,
-            costs: options
-                .costs
-                .into_iter()
-                .map(|(name, source)| (unit(&name), source))
-                .collect(),
         })
     }
 
@@ -161,31 +148,9 @@ impl LiveServer {
         }
     }
 
-    /// The request's cost, or the name of the header that does not hold a whole number.
-    pub fn cost(
-        &self,
-        headers: &HeaderMap,
-        body_bytes: u64,
-    ) -> std::result::Result<Cost, &HeaderName> {
-        let mut cost = self.usual_cost;
-        for (unit, source) in &self.costs {
-            match source {
-                CostSource::Body(bytes) => cost.set(*unit, body_bytes.div_ceil(*bytes)),
-                CostSource::Header(name) => {
-                    if let Some(value) = headers.get(name) {
-                        cost.set(
-                            *unit,
-                            value
-                                .to_str()
-                                .ok()
-                                .and_then(|text| text.trim().parse().ok())
-                                .ok_or(name)?,
-                        );
-                    }
-                }
-            }
-        }
-        Ok(cost)
+    /// The time since 1970.
+    pub fn clock(&self) -> Nanos {
+        self.epoch + self.started.elapsed().into()
     }
 
     fn identify(&self, headers: &HeaderMap, peer: IpAddr) -> Identity {

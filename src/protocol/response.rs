@@ -25,20 +25,23 @@ pub(crate) enum Reason {
 }
 
 impl Reason {
+    /// Those that a server gives.
+    pub const OF_SERVERS: [Self; 10] = [
+        Self::Served,
+        Self::Limit,
+        Self::Permanent,
+        Self::TooLarge,
+        Self::Ban,
+        Self::Overload,
+        Self::Fault,
+        Self::Conflict,
+        Self::Dependency,
+        Self::Expired,
+    ];
+
     /// Each reason at its own number. The length is a power of two, so that a lookup needs no check.
     const BY_NUMBER: [Self; 16] = {
-        let all = [
-            Self::Served,
-            Self::Limit,
-            Self::Permanent,
-            Self::TooLarge,
-            Self::Ban,
-            Self::Overload,
-            Self::Fault,
-            Self::Conflict,
-            Self::Dependency,
-            Self::Expired,
-        ];
+        let all = Self::OF_SERVERS;
         let mut table = [Self::Local; 16];
         let mut index = 0;
         while index < all.len() {

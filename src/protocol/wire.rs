@@ -18,6 +18,7 @@ pub(crate) enum Dialect {
     Headers,
     Ietf,
     Body,
+    Custom,
 }
 
 /// What one server calls its hints.
@@ -62,10 +63,15 @@ impl Wire {
             let window = window.map_or(String::new(), |window| {
                 format!(";w={}", window.0.div_ceil(Nanos::SECOND.0))
             });
+            // The draft allows only three units, and leaves `requests` unsaid.
             let unit = match unit {
-                "requests" => String::new(),
                 "bytes" => ";qu=\"content-bytes\"".to_owned(),
-                other => format!(";qu=\"{}\"", other.chars().map(safe).collect::<String>()),
+                "content-bytes" | "concurrent-requests" => format!(";qu=\"{unit}\""),
+                "requests" => String::new(),
+                other => format!(
+                    ";retrystorm-unit=\"{}\"",
+                    other.chars().map(safe).collect::<String>()
+                ),
             };
             self.policies
                 .push(format!("\"{name}\";q={size}{window}{unit}"));

@@ -37,6 +37,8 @@ const TABLES: &[&str] = &[
     "server.ban",
     "server.queue",
     "server.fault.NAME",
+    "server.reply.NAME",
+    "server.api",
     "policy.NAME",
     "policy.NAME.backoff",
     "policy.NAME.hint",

@@ -135,7 +135,7 @@ impl Scenario {
         stated: &StatedLimit,
     ) -> Result {
         let factor = stated.rate.per_second() / model.rate.per_second();
-        let rate = old.rate.scaled(factor);
+        let rate = old.rate.scaled(factor).tidied();
         if rate == old.rate {
             return Ok(());
         }

@@ -2,7 +2,7 @@
 
 use super::document::Document;
 use super::floor::Floor;
-use crate::policy::{DeadlineCheck, Hint, HintSource, Pace};
+use crate::policy::{DeadlineCheck, Hint, HintSource};
 use crate::server::{self, Effect, Form};
 use crate::settings::{Cause, Problem};
 use crate::trial::{Group, Layer, Model};
@@ -205,16 +205,20 @@ fn of_layer(model: &Model, group: &Group, layer: &Layer) -> Vec<Problem> {
     let server = model.server();
     let backoff = policy.backoff.as_ref();
     let calls_are_alone = group.workload.is_one_call_each() && group.workload.client_count() > 1;
-    let mirrors = policy.pace.iter().any(Pace::mirrors);
+    let mirrors = policy
+        .pace
+        .iter()
+        .any(|pace| pace.mirrors() && !pace.writes_only);
     // A preset's blocks come as a set, so only those that change its character are worth a warning.
     let is_own = policy.description.is_none();
 
     let mut warnings = Vec::new();
+    warnings.extend(policy.superseded_by.as_deref().map(Problem::superseded));
     if calls_are_alone
         && policy
             .pace
             .iter()
-            .any(|pace| pace.scope == Scope::Client && !pace.retries_only)
+            .any(|pace| pace.scope == Scope::Client && !pace.retries_only && !pace.writes_only)
     {
         let message = format!("has no effect on first tries: {EACH_ALONE}");
         warnings.push(Problem {

@@ -20,8 +20,9 @@ impl<'a> Hinter<'a> {
     pub fn new(settings: &'a Settings, epoch: Nanos, random: Random) -> Self {
         let retry_after = &settings.retry_after;
         let advertise = settings.advertise.as_ref();
-        let names_every_limit =
-            advertise.is_some_and(|advertise| advertise.names.contains("{name}"));
+        let names_every_limit = advertise.is_some_and(|advertise| {
+            advertise.dialect == Dialect::Custom || advertise.names.contains("{name}")
+        });
         Self {
             retry_after,
             advertise,
@@ -145,7 +146,7 @@ impl<'a> Hinter<'a> {
                 },
             );
             let reset = wait
-                .filter(|_| advertise.dialect != Dialect::Body)
+                .filter(|_| matches!(advertise.dialect, Dialect::Headers | Dialect::Ietf))
                 .map(|wait| {
                     Moment::after(
                         wait,

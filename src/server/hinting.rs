@@ -177,7 +177,7 @@ impl RetryAfter {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Advertise {
-    /// Three headers, the IETF `RateLimit` and `RateLimit-Policy` fields, or `quota_remaining` in the body.
+    /// Three headers, the IETF `RateLimit` and `RateLimit-Policy` fields, or `quota_remaining` in the body. `custom` tells what is left, with no reset, only where `reply` puts it.
     pub dialect: Dialect,
     /// The three headers' name. `{field}` is limit, remaining or reset. With `{name}` every limit is sent, otherwise the one that binds first.
     pub names: String,

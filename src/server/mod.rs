@@ -15,6 +15,7 @@ mod limiter;
 mod pipeline;
 mod queue;
 mod replica;
+mod reply;
 mod settings;
 mod utilization;
 mod warnings;
@@ -24,4 +25,6 @@ pub(crate) use gauges::Gauges;
 pub(crate) use hinting::Form;
 pub(crate) use job::{Job, Step};
 pub(crate) use pipeline::{Server, Totals};
+#[cfg(feature = "serve")]
+pub(crate) use reply::{ApiName, Reply, TokenCount};
 pub(crate) use settings::{FanOut, Settings};

@@ -11,8 +11,9 @@ use super::fault::{Effect, Fault};
 use super::hinting::{Advertise, RetryAfter};
 use super::limit::Limit;
 use super::queue::QueueSettings;
+use super::reply::{Api, Reply, check_json};
 use crate::protocol::{Status, Wire};
-use crate::settings::{Checked, Problem, Several, Under, ensure};
+use crate::settings::{Checked, Several, Under, ensure};
 use crate::units::{Amount, Cost, Draw, Nanos, Scope, Share, Unit, Whole};
 
 const MOST_LIMITS: usize = 64;
@@ -29,6 +30,8 @@ pub(crate) struct Settings {
     pub preset: Option<String>,
     /// What this server stands for, and where its figures come from.
     pub description: Option<String>,
+    /// A preset that corrects this one. A run then warns of it; `false` silences that.
+    pub superseded_by: Option<String>,
     /// Time for each one-way hop.
     pub latency: Draw<Nanos>,
     /// Time to serve an admitted attempt.
@@ -82,6 +85,10 @@ pub(crate) struct Settings {
     pub success_body: Option<String>,
     /// For `serve`: a JSON object to send with each failure, beside the reason and the numbers. `{reason}` and `{message}` are filled in.
     pub failure_body: Option<String>,
+    /// For `serve`: headers and body fields, for `any` answer, for each `failure`, for a status, or for a reason such as `overloaded`.
+    pub reply: IndexMap<String, Reply>,
+    /// For `serve`: an LLM API to imitate, with costs read from each request.
+    pub api: Option<Api>,
     /// `service_per`, with its units looked up.
     #[serde(skip)]
     pub time_per_unit: Vec<(Unit, Nanos)>,
@@ -101,6 +108,7 @@ impl Default for Settings {
         Self {
             preset: None,
             description: None,
+            superseded_by: None,
             latency: Draw::default(),
             service: Draw::default(),
             service_per: IndexMap::new(),
@@ -127,6 +135,8 @@ impl Default for Settings {
             policy: None,
             success_body: None,
             failure_body: None,
+            reply: IndexMap::new(),
+            api: None,
             time_per_unit: Vec::new(),
         }
     }
@@ -211,6 +221,9 @@ impl Settings {
             description: _,
             success_body: _,
             failure_body: _,
+            reply: _,
+            api: _,
+            superseded_by: _,
         } = self;
         !conflict && !cancel && depends_on.is_empty()
     }
@@ -252,6 +265,9 @@ impl Settings {
             description: _,
             success_body: _,
             failure_body: _,
+            reply: _,
+            api: _,
+            superseded_by: _,
         } = self;
         service.is_zero()
             && service_per.is_empty()
@@ -361,13 +377,12 @@ impl Settings {
             ("success_body", &self.success_body),
             ("failure_body", &self.failure_body),
         ] {
-            if let Some(Err(error)) = body
-                .as_deref()
-                .map(serde_json::from_str::<serde_json::Map<_, _>>)
-            {
-                return Err(Problem::at(key, format!("is not a JSON object: {error}")));
-            }
+            body.as_deref().map_or(Ok(()), check_json).under(&[key])?;
         }
-        Ok(())
+        for (name, reply) in &self.reply {
+            Reply::check_name(name).under(&["reply", name])?;
+            reply.check().under(&["reply", name])?;
+        }
+        self.api.as_ref().map_or(Ok(()), Api::check).under(&["api"])
     }
 }

@@ -3,6 +3,7 @@
 use super::balancer::Balance;
 use super::fault::Effect;
 use super::queue::QueueSettings;
+use super::reply::Reply;
 use super::settings::{FanOut, Settings};
 use crate::protocol::Status;
 use crate::settings::Problem;
@@ -10,6 +11,7 @@ use crate::settings::Problem;
 impl Settings {
     pub fn warnings(&self) -> Vec<Problem> {
         let mut warnings = self.settings_without_effect();
+        warnings.extend(self.superseded_by.as_deref().map(Problem::superseded));
         for (name, limit) in &self.limit {
             if limit.is_misnamed(name) {
                 let message = "counts requests, despite its name; give it a `unit`, and the workload a `cost` in that unit";
@@ -23,6 +25,35 @@ impl Settings {
             warnings.push(Problem::at("retry_after", message));
         }
         warnings
+    }
+
+    /// Placeholders of `reply` that can never have a value. They matter only to `serve`.
+    #[cfg_attr(not(feature = "serve"), expect(dead_code))]
+    pub fn reply_warnings(&self) -> Vec<Problem> {
+        let of_limits = self.limit.values().filter_map(|limit| limit.reply.as_ref());
+        let replies = self.reply.values().chain(of_limits);
+        let mut messages = Vec::new();
+        for placeholder in replies.flat_map(Reply::placeholders) {
+            let name = &placeholder.name;
+            if ["remaining", "used", "reset"].contains(&name.as_str()) && self.advertise.is_none() {
+                messages.push(format!("`{{{name}}}` has no value without `advertise`"));
+            }
+            let missing = placeholder
+                .limits
+                .iter()
+                .filter(|limit| !self.limit.contains_key(*limit));
+            messages.extend(
+                missing.map(|limit| {
+                    format!("there is no limit `{limit}`, so what names it is left out")
+                }),
+            );
+        }
+        messages.sort();
+        messages.dedup();
+        messages
+            .into_iter()
+            .map(|message| Problem::at("reply", message))
+            .collect()
     }
 
     fn settings_without_effect(&self) -> Vec<Problem> {

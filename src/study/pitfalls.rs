@@ -105,8 +105,9 @@ impl fmt::Display for Pitfall {
                 unit,
             } => write!(
                 f,
-                "{} at {each} add up to {}{}/s, past the {}/s that limit `{limit}` allows them together",
+                "{} at {each} {} up to {}{}/s, past the {}/s that limit `{limit}` allows them together",
                 counted(*pacers, "pacer"),
+                if *pacers == 1 { "adds" } else { "add" },
                 MetricUnit::Count.show(*total),
                 unit.as_ref()
                     .map_or(String::new(), |unit| format!(" {unit}")),

@@ -85,7 +85,12 @@ impl PitfallWarnings {
         }
         rows_by_pitfall
             .into_iter()
-            .map(|(pitfall, rows)| format!("{}: {pitfall}", rows.join(" and ")))
+            .map(|(pitfall, rows)| match &rows[..] {
+                [first, _, _, ..] => {
+                    format!("{first} and {} other rows: {pitfall}", rows.len() - 1)
+                }
+                _ => format!("{}: {pitfall}", rows.join(" and ")),
+            })
     }
 }
 

@@ -69,6 +69,7 @@ pub struct TraceEvent {
     pub queued_s: Option<f64>,
     #[serde(skip)]
     pub(crate) has_several_keys: bool,
+    /// Whether the workload made it to the server, which needs no label.
     #[serde(skip)]
     pub(crate) is_workload: bool,
 }

@@ -60,6 +60,18 @@ impl Rate {
         }
     }
 
+    /// Without its fraction, where that is under a two-hundredth of it.
+    pub fn tidied(self) -> Self {
+        const ONE: u64 = 1_000_000;
+        if self.millionths < 100 * ONE {
+            return self;
+        }
+        Self {
+            millionths: (self.millionths + ONE / 2) / ONE * ONE,
+            ..self
+        }
+    }
+
     pub fn parse(text: &str) -> Result<Self, String> {
         let text = text.trim();
         let invalid =

@@ -30,7 +30,7 @@ fn a_limit_alone_is_a_bucket_that_one_client_calls() {
     assert_eq!(result["rows"][0]["metrics"]["completion_s"]["mean"], 440.0);
     assert_eq!(
         limits_of("--limit 0.5/s --limit 1000/d"),
-        json!({ "requests": [1, "0.5/s"], "requests_per_1d": [1000, "1000/d"] })
+        json!({ "requests": [1, "0.5/s"], "requests_per_24h": [1000, "1000/d"] })
     );
 }
 

@@ -23,6 +23,9 @@ pub(crate) struct Pace {
     /// First tries neither wait for it nor pay it.
     #[serde(default)]
     pub retries_only: bool,
+    /// Reads neither wait for it nor pay it.
+    #[serde(default)]
+    pub writes_only: bool,
     /// A call gives up once one of its attempts has been in line for longer than this.
     pub max_wait: Option<Nanos>,
     /// Spreads each wait that it imposes.

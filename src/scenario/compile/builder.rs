@@ -23,6 +23,8 @@ pub(super) struct Caller {
     /// The first of its clients and keys, as servers number them.
     pub first_identity: Identity,
     pub keys: u64,
+    /// Whether its calls are writes. A server's calls to its dependencies are, if the workload's are.
+    pub writes: bool,
 }
 
 pub(super) struct ModelBuilder<'a> {

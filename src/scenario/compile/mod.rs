@@ -215,6 +215,7 @@ impl ModelBuilder<'_> {
             node: 0,
             first_identity,
             keys: workload.keys.0,
+            writes: workload.write,
         };
         let policy = match &workload.policy {
             None if path.len() == 1 => self.row.clone(),
@@ -325,6 +326,7 @@ impl ModelBuilder<'_> {
                     node: service,
                     first_identity: self.new_identities(server.replicas.0, 1),
                     keys: 1,
+                    writes: self.document.workload.write,
                 };
                 let policy = server.policy.clone().unwrap_or(self.row.clone());
                 layers.insert(service, self.add_stack(&policy, path, &caller)?);

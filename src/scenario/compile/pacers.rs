@@ -8,12 +8,15 @@ use crate::settings::{Checked, Under};
 use crate::units::{Scope, Unit};
 
 impl ModelBuilder<'_> {
-    pub(super) fn pacers(&self, policy: &Policy, node: usize) -> Checked<Vec<Pacer>> {
+    pub(super) fn pacers(&self, policy: &Policy, node: usize, writes: bool) -> Checked<Vec<Pacer>> {
         let server = &self.model.nodes[node].settings;
         let mut pacers = Vec::new();
         for pace in policy.pace.iter() {
             let unit = pace.unit.as_deref().map(|name| self.unit(name));
             let unit = unit.transpose().under(&["unit"])?;
+            if pace.writes_only && !writes {
+                continue;
+            }
             match pace.kind.flow() {
                 Flow::Fixed(meter) => {
                     pacers.push(self.pacer(

@@ -242,7 +242,7 @@ impl StackBuilder<'_, '_> {
     }
 
     fn add_layer(&mut self, policy: Policy, place: &Place) -> Checked<usize> {
-        let pacers = self.builder.pacers(&policy, place.node);
+        let pacers = self.builder.pacers(&policy, place.node, self.caller.writes);
         let pacers = pacers.map_err(|problem| place.under(&["pace"]).blame(problem))?;
         let model = &mut self.builder.model;
         if model.layers.len() >= MOST_LAYERS {

@@ -19,6 +19,7 @@ use reserve::Reserve;
 pub(crate) use rule::Demand;
 use rule::LimitRule;
 
+use super::reply::Reply;
 use crate::protocol::Status;
 use crate::settings::{Checked, Under, ensure, kinds, write};
 use crate::units::{Cost, Estimate, Scope, Unit};
@@ -62,6 +63,8 @@ pub(crate) struct Limit {
     pub no_retry_after: bool,
     /// For `serve`: the reason that the body of its rejections gives.
     pub reason: Option<String>,
+    /// For `serve`: headers and body fields for its rejections, laid over the server's `reply`.
+    pub reply: Option<Reply>,
     #[serde(skip)]
     pub unit_index: Unit,
     /// `reserve`, with its unit looked up.
@@ -143,6 +146,10 @@ impl Limit {
 
     pub(super) fn check(&self) -> Checked {
         self.rule.check()?;
+        self.reply
+            .as_ref()
+            .map_or(Ok(()), Reply::check)
+            .under(&["reply"])?;
         let is_settled_later = self.charge != Charge::Before;
         let charge = format!("`charge = {}`", write(&self.charge));
         let reserves = self.charge == Charge::Reserve;

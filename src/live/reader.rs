@@ -1,0 +1,198 @@
+//! What a real request asks for, and what it costs.
+
+use hyper::StatusCode;
+use hyper::header::CONTENT_TYPE;
+use hyper::http::request::Parts;
+use serde_json::Value;
+
+use super::endpoint::{Endpoint, Endpoints};
+use super::options::CostSource;
+use super::prompt::Prompt;
+use crate::server::TokenCount;
+use crate::trial::Model;
+use crate::units::{Cost, Unit};
+
+/// Why a request never reaches the model.
+pub(super) struct Refusal {
+    pub status: StatusCode,
+    pub message: String,
+}
+
+impl From<String> for Refusal {
+    fn from(message: String) -> Self {
+        Self {
+            status: StatusCode::BAD_REQUEST,
+            message,
+        }
+    }
+}
+
+/// A request's body. Its bytes are kept only for an endpoint that reads them.
+#[derive(Default)]
+pub(super) struct Content {
+    pub size: u64,
+    pub bytes: Vec<u8>,
+}
+
+pub(super) struct Call<'a> {
+    pub cost: Cost,
+    pub prompt: Option<Prompt<'a>>,
+}
+
+pub(super) struct Reader {
+    model: &'static Model,
+    endpoints: Option<Endpoints>,
+    /// Each list overrides what stands above it.
+    usual_cost: Cost,
+    write_costs: Vec<(Unit, u64)>,
+    token_costs: Vec<(Unit, TokenCount)>,
+    flag_costs: Vec<(Unit, CostSource)>,
+}
+
+impl Reader {
+    pub fn new(model: &'static Model, flag_costs: Vec<(String, CostSource)>) -> Self {
+        let server = model.server();
+        let workload = model.workload();
+        let unit = |name: &String| {
+            let index = model.units.iter().position(|unit| unit == name)?;
+            Some(Unit(index as u8))
+        };
+        let unit_left_open =
+            |name: &String| unit(name).filter(|_| !workload.cost.contains_key(name));
+        let mut usual_cost = Cost::ONE_REQUEST;
+        for unit in model.units.iter().filter_map(unit) {
+            usual_cost.set(unit, model.groups[0].mean_cost(unit).round() as u64);
+        }
+        let write_costs = server.write_cost.iter();
+        let token_costs = server.api.iter().flat_map(|api| &api.cost);
+        let flag_costs = flag_costs.into_iter();
+        Self {
+            model,
+            endpoints: server.api.as_ref().map(|api| Endpoints::of(api.like)),
+            usual_cost,
+            write_costs: write_costs
+                .filter_map(|(name, amount)| Some((unit_left_open(name)?, amount.0)))
+                .collect(),
+            token_costs: token_costs
+                .filter_map(|(name, count)| Some((unit_left_open(name)?, *count)))
+                .collect(),
+            flag_costs: flag_costs
+                .filter_map(|(name, source)| Some((unit(&name)?, source)))
+                .collect(),
+        }
+    }
+
+    /// The imitated endpoint that a request is for, if the server imitates any.
+    pub fn endpoint(&self, head: &Parts) -> Result<Option<&Endpoint>, Refusal> {
+        let Some(endpoints) = &self.endpoints else {
+            return Ok(None);
+        };
+        match endpoints.at(head.uri.path()) {
+            Ok(endpoint) => Ok(Some(endpoint)),
+            Err(_) if self.model.server().success_body.is_some() => Ok(None),
+            Err(message) => Err(Refusal {
+                status: StatusCode::NOT_FOUND,
+                message,
+            }),
+        }
+    }
+
+    pub fn read<'a>(
+        &self,
+        head: &Parts,
+        endpoint: Option<&'a Endpoint>,
+        content: Content,
+    ) -> Result<Call<'a>, Refusal> {
+        let mut cost = self.usual_cost;
+        if !head.method.is_safe() {
+            for (unit, amount) in &self.write_costs {
+                cost.set(*unit, *amount);
+            }
+        }
+        let mut prompt = None;
+        if let Some(endpoint) = endpoint {
+            let request = json_in(head, &content)?;
+            let read = Prompt::read(endpoint, &request, self.usual_output())?;
+            if request.is_object() {
+                for (unit, count) in &self.token_costs {
+                    self.charge(&mut cost, *unit, read.tokens.count(*count))?;
+                }
+            }
+            prompt = Some(read);
+        }
+        for (unit, source) in &self.flag_costs {
+            if let Some(amount) = amount_from(source, head, &content)? {
+                self.charge(&mut cost, *unit, amount)?;
+            }
+        }
+        // `usage` agrees with what was charged, wherever that came from.
+        if let Some(prompt) = &mut prompt {
+            let charged = |count| self.unit_that_counts(count).map(|unit| cost.of(unit));
+            prompt.tokens.input = charged(TokenCount::Input).unwrap_or(prompt.tokens.input);
+            prompt.tokens.output = charged(TokenCount::Output).unwrap_or(prompt.tokens.output);
+        }
+        Ok(Call { cost, prompt })
+    }
+
+    /// How long an answer is where the request allows it: as the scenario expects, or else one token.
+    fn usual_output(&self) -> u64 {
+        let unit = self.unit_that_counts(TokenCount::Output);
+        unit.map_or(1, |unit| self.usual_cost.of(unit))
+    }
+
+    fn unit_that_counts(&self, wanted: TokenCount) -> Option<Unit> {
+        let api = self.model.server().api.as_ref()?;
+        let (name, _) = api.cost.iter().find(|(_, count)| **count == wanted)?;
+        let index = self.model.units.iter().position(|unit| unit == name)?;
+        Some(Unit(index as u8))
+    }
+
+    fn charge(&self, cost: &mut Cost, unit: Unit, amount: u64) -> Result<(), Refusal> {
+        if amount > u32::MAX.into() {
+            let name = &self.model.units[usize::from(unit.0)];
+            return Err(format!("its cost in {name} is past the limit of {}", u32::MAX).into());
+        }
+        cost.set(unit, amount);
+        Ok(())
+    }
+}
+
+/// `null` if there is no JSON, and the request does not claim any.
+fn json_in(head: &Parts, content: &Content) -> Result<Value, Refusal> {
+    let content_type = head
+        .headers
+        .get(CONTENT_TYPE)
+        .and_then(|value| value.to_str().ok());
+    let claims_json = content.size > 0 && content_type.is_some_and(|text| text.contains("json"));
+    match serde_json::from_slice(&content.bytes) {
+        Err(error) if claims_json => Err(format!("the body is not JSON: {error}").into()),
+        parsed => Ok(parsed.unwrap_or_default()),
+    }
+}
+
+fn amount_from(
+    source: &CostSource,
+    head: &Parts,
+    content: &Content,
+) -> Result<Option<u64>, Refusal> {
+    match source {
+        CostSource::Body(bytes) => Ok(Some(content.size.div_ceil(*bytes))),
+        CostSource::Header(name) => {
+            let Some(value) = head.headers.get(name) else {
+                return Ok(None);
+            };
+            let amount = value
+                .to_str()
+                .ok()
+                .and_then(|text| text.trim().parse().ok());
+            let refusal = || {
+                format!(
+                    "the {name} header must be a whole number, at most {}",
+                    u32::MAX
+                )
+                .into()
+            };
+            amount.ok_or_else(refusal).map(Some)
+        }
+    }
+}
