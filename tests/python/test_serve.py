@@ -1,238 +1,25 @@
-"""Real clients and independent parsers against `retrystorm serve`.
+"""Independent parsers and plain HTTP against `retrystorm serve`.
 
 A busy machine only makes things late, so lower bounds on time are tight and upper bounds are loose.
 Limits that must stay spent refill over minutes or hours.
 """
 
-import csv
-import http.client
 import json
-import os
 import re
+import resource
 import signal
 import socket
 import struct
-import subprocess
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from datetime import datetime
 from email.utils import parsedate_to_datetime
-from pathlib import Path
 
-import anthropic
 import http_sfv
-import openai
 import pytest
 import urllib3
-
-RETRYSTORM = os.path.abspath(
-    os.environ.get("RETRYSTORM") or Path(__file__).parents[2] / "target/release/retrystorm"
-)
-HOST = "127.0.0.1"
-PATIENCE = 30
-MESSAGES = [{"role": "user", "content": "hello"}]
-ONE_AN_HOUR = 'limit.requests = { burst = 1, rate = "1/h" }\n'
-
-
-@dataclass
-class Answer:
-    status: int
-    headers: http.client.HTTPMessage
-    body: dict
-    seconds: float
-
-
-class Server:
-    """One `serve` process. Its log is on stderr, unless it was given --out."""
-
-    def __init__(self, folder, scenario, flags):
-        self.scenario, self.stdout, self.stderr = (folder / name for name in ("s.toml", "stdout", "stderr"))
-        self.scenario.write_text(scenario)
-        self.launched = time.time()
-        with self.stdout.open("w") as stdout, self.stderr.open("w") as stderr:
-            command = [RETRYSTORM, "serve", self.scenario, "--port=0", "--format=json", *flags]
-            self.process = subprocess.Popen(command, stdout=stdout, stderr=stderr)
-
-    def await_address(self):
-        self.port = int(self.await_stderr(r"listening on http://127\.0\.0\.1:(\d+)\n")[1])
-        self.url = f"http://{HOST}:{self.port}"
-
-    def await_stderr(self, pattern):
-        deadline = time.monotonic() + PATIENCE
-        while not (match := re.search(pattern, self.stderr.read_text())):
-            assert self.process.poll() is None and time.monotonic() < deadline, self.stderr.read_text()
-            time.sleep(0.01)
-        return match
-
-    def ask(self, headers=None, method="GET", path="/", body=None, timeout=PATIENCE):
-        connection = http.client.HTTPConnection(HOST, self.port, timeout=timeout)
-        try:
-            started = time.monotonic()
-            connection.request(method, path, body, headers or {})
-            response = connection.getresponse()
-            content = json.loads(response.read() or "{}")
-            return Answer(response.status, response.headers, content, time.monotonic() - started)
-        finally:
-            connection.close()
-
-    def rejection(self):
-        """The answer that follows one success."""
-        assert self.ask().status == 200
-        return self.ask()
-
-    def connect(self):
-        return socket.create_connection((HOST, self.port), PATIENCE)
-
-    def stop(self, how=signal.SIGTERM):
-        self.process.send_signal(how)
-        return self.report()
-
-    def report(self):
-        assert self.process.wait(PATIENCE) == 0, self.stderr.read_text()
-        return means(self.stdout.read_text())
-
-    def log(self):
-        """Stops the server, and returns the rows of its log."""
-        self.stop()
-        lines = self.stderr.read_text().splitlines()
-        return list(csv.DictReader(line for line in lines if re.match(r"time,|\d+\.\d+,", line)))
-
-
-@pytest.fixture
-def serve(tmp_path_factory):
-    """Starts a server, given the text of its `[server]` table and any flags."""
-    servers = []
-
-    def start(settings, *flags):
-        servers.append(Server(tmp_path_factory.mktemp("serve"), "[server]\n" + settings, flags))
-        servers[-1].await_address()
-        return servers[-1]
-
-    yield start
-    for server in servers:
-        server.process.kill()
-        server.process.wait()
-
-
-def retrystorm(*arguments):
-    return subprocess.run(
-        [RETRYSTORM, *arguments], capture_output=True, text=True, timeout=PATIENCE, check=False
-    )
-
-
-def means(result):
-    metrics = json.loads(result)["rows"][0]["metrics"]
-    return {name: summary["mean"] for name, summary in metrics.items() if summary}
-
-
-def together(count, action):
-    with ThreadPoolExecutor(count) as pool:
-        return list(pool.map(lambda _: action(), range(count)))
-
-
-# Real clients. Each function returns a callable that makes one call and returns "ok".
-
-
-def openai_client(server, retries):
-    direct = openai.DefaultHttpxClient(trust_env=False)
-    client = openai.OpenAI(base_url=server.url, api_key="dummy", max_retries=retries, http_client=direct)
-    create = client.chat.completions.create
-    return lambda: create(model="any", messages=MESSAGES).choices[0].message.content
-
-
-def anthropic_client(server, retries):
-    direct = anthropic.DefaultHttpxClient(trust_env=False)
-    client = anthropic.Anthropic(
-        base_url=server.url, api_key="dummy", max_retries=retries, http_client=direct
-    )
-    return lambda: client.messages.create(model="any", max_tokens=1, messages=MESSAGES).content[0].text
-
-
-def urllib3_client(server, retries):
-    pool = urllib3.HTTPConnectionPool(HOST, server.port, maxsize=16, retries=urllib3.Retry(retries))
-    return lambda: "ok" if pool.request("GET", "/").status == 200 else "failed"
-
-
-CLIENTS = {
-    "openai": (openai_client, 'use = "openai"\n'),
-    "anthropic": (anthropic_client, 'use = "anthropic"\n'),
-    "urllib3": (urllib3_client, ""),
-}
-
-
-@pytest.mark.parametrize(
-    ("name", "form"),
-    [
-        ("openai", "milliseconds"),
-        ("openai", "date"),
-        ("anthropic", "seconds"),
-        ("urllib3", "seconds"),
-        ("urllib3", "date"),
-    ],
-)
-def test_a_client_that_obeys_the_hint_needs_one_retry(serve, name, form):
-    """Without the hint each client retries within 0.5 s, which is too soon, and then has no retry left."""
-    client, preset = CLIENTS[name]
-    limit = 'limit.requests = { burst = 1, rate = "1/2s" }'
-    server = serve(f'{preset}retry_after = "{form}"\n{limit}')
-    call = client(server, retries=1)
-    assert [call(), call()] == ["ok", "ok"]
-    log = server.log()
-    assert [row["status"] for row in log] == ["200", "429", "200"]
-    assert float(log[2]["time"]) - float(log[0]["time"]) < 8
-
-
-@pytest.mark.parametrize("name", CLIENTS)
-def test_a_herd_of_real_clients_finishes_no_sooner_than_the_limit_allows(serve, name):
-    client, preset = CLIENTS[name]
-    server = serve(preset + 'limit.requests = { burst = 4, rate = "5/s", count_rejected = false }')
-    assert together(12, client(server, retries=30)) == ["ok"] * 12
-    report = server.stop()
-    assert report["succeeded"] == 12
-    assert report["attempts"] == 12 + report["rejected"]
-    assert (12 - 4) / 5 <= report["completion_s"] < 20
-
-
-def test_openai_reads_a_success_and_a_rejection(serve):
-    call = openai_client(serve('use = "openai"\n' + ONE_AN_HOUR), retries=0)
-    assert call() == "ok"
-    with pytest.raises(openai.RateLimitError) as caught:
-        call()
-    assert caught.value.code == "rate_limit_exceeded"
-    assert "requests" in caught.value.body["message"]
-
-
-def test_anthropic_reads_a_success_and_a_rejection(serve):
-    call = anthropic_client(serve('use = "anthropic"\n' + ONE_AN_HOUR), retries=0)
-    assert call() == "ok"
-    with pytest.raises(anthropic.RateLimitError) as caught:
-        call()
-    assert caught.value.body["type"] == "error"
-    assert caught.value.body["error"]["type"] == "rate_limit_error"
-
-
-def test_anthropics_spend_cap_is_marked_and_names_no_wait(serve):
-    call = anthropic_client(serve('use = "anthropic"\nlimit.spend.limit = 1'), retries=0)
-    assert call() == "ok"
-    with pytest.raises(anthropic.RateLimitError, match="enforced_spend_limit_reached") as caught:
-        call()
-    assert "retry-after" not in caught.value.response.headers
-    assert caught.value.body["permanent"] is True
-
-
-@pytest.mark.parametrize(
-    ("name", "status", "error"),
-    [("openai", 503, openai.InternalServerError), ("anthropic", 529, anthropic.OverloadedError)],
-)
-def test_a_client_retries_a_server_error_and_then_raises_it(serve, name, status, error):
-    client, preset = CLIENTS[name]
-    server = serve(f"{preset}error_rate = 1.0\nerror_status = {status}")
-    with pytest.raises(error):
-        client(server, retries=1)()
-    assert [row["status"] for row in server.log()] == [str(status)] * 2
-
+from serving import HOST, ONE_AN_HOUR, PATIENCE, means, retrystorm, together
 
 # Headers and bodies.
 
@@ -384,6 +171,52 @@ def test_any_method_and_path_is_an_attempt(serve):
     assert server.stop()["succeeded"] == len(methods)
 
 
+def test_a_unit_that_the_ietf_draft_lacks_is_not_its_quota_unit(serve):
+    limit = 'limit.tokens = { unit = "tokens", burst = 9, rate = "1/s" }\ndefault_cost.tokens = 1'
+    answer = serve('advertise = { dialect = "ietf" }\n' + limit).ask()
+    assert "qu" not in structured_list(answer.headers["ratelimit-policy"])["tokens"]
+
+
+def test_replies_are_laid_over_each_other_from_general_to_particular(serve):
+    server = serve("""
+        advertise.dialect = "custom"
+        reply.any = { headers = { x-left = "{remaining:hourly}", x-from = "any" }, body = '{"a": {"b": 1}}' }
+        reply.429 = { headers = { x-wait = "{whole_wait}" }, body = '{"a": {"c": "{size}"}, "d": "status"}' }
+        reply.rate_limited = { headers.x-from = "reason", body = '{"d": "reason", "e": "reason"}' }
+        limit.hourly = { burst = 1, rate = "1/h", reply.body = '{"e": "{limit} of {size}"}' }
+    """)
+    success, rejection = server.ask(), server.ask()
+    assert (success.headers["x-left"], success.headers["x-from"], success.body["a"]) == ("0", "any", {"b": 1})
+    assert rejection.headers["x-from"] == "reason"
+    assert rejection.headers["x-wait"] == rejection.headers["retry-after"]
+    assert rejection.body.items() >= {"a": {"b": 1, "c": 1}, "d": "reason", "e": "hourly of 1"}.items()
+
+
+def test_docker_hub_counts_pulls_down_in_its_own_headers(serve):
+    headers = serve('use = "docker-hub-pulls"').ask().headers
+    assert (headers["ratelimit-limit"], headers["ratelimit-remaining"]) == ("100;w=21600", "99;w=21600")
+
+
+def test_stack_exchange_answers_400_with_a_backoff(serve):
+    answer = serve('use = "stack-exchange@2026-12"\nlimit.requests.limit = 1').rejection()
+    assert (answer.status, answer.body["error_name"]) == (400, "throttle_violation")
+    assert 86_400 - PATIENCE < answer.body["backoff"] <= 86_400
+
+
+def test_a_thousand_connections_at_once_need_no_second_try(serve):
+    """While the server is stopped, only its backlog can take them. One that it drops would time out."""
+    server = serve("")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    server.process.send_signal(signal.SIGSTOP)
+    connections = [socket.create_connection((HOST, server.port), timeout=5) for _ in range(1_000)]
+    for connection in connections:
+        connection.sendall(b"GET / HTTP/1.1\r\n\r\n")
+    server.process.send_signal(signal.SIGCONT)
+    assert {connection.recv(12) for connection in connections} == {b"HTTP/1.1 200"}
+    for connection in connections:
+        connection.close()
+
+
 # Identity and cost.
 
 EACH_ONE_AN_HOUR = 'limit.requests = {{ burst = 1, rate = "1/h", scope = "{}" }}'
@@ -418,6 +251,21 @@ def test_cost_comes_from_a_header(serve):
     assert (answers[3].body["reason"], answers[3].body["permanent"]) == ("too_large", True)
     assert "x-tokens" in answers[4].body["message"]
     assert [row["tokens"] for row in server.log()] == ["60", "41", "40", "101"]
+
+
+def test_a_cost_past_32_bits_is_refused(serve):
+    server = serve(TOKENS, "--cost=tokens=x-tokens")
+    assert [server.ask({"x-tokens": str(cost)}).status for cost in [2**32 - 1, 2**32, 2**70]] == [
+        429,
+        400,
+        400,
+    ]
+
+
+def test_a_write_costs_five_of_githubs_points(serve):
+    server = serve('use = "github@2026-12"')
+    assert [server.ask(method=method).status for method in ["GET", "POST"]] == [200, 200]
+    assert [row["points"] for row in server.log()] == ["1", "5"]
 
 
 def test_a_missing_cost_header_means_the_default_cost(serve):
@@ -529,6 +377,17 @@ def test_a_bad_request_is_refused_and_costs_nothing(serve, request_, status):
     assert status_of(server, request_) == status
     assert server.ask().status == 200
     assert server.stop()["attempts"] == 1
+
+
+@pytest.mark.parametrize(("size", "status"), [(64 << 10, 200), ((64 << 10) + 1, 431), (100 << 10, 431)])
+def test_a_head_of_64_kib_is_the_largest(serve, size, status):
+    assert status_of(serve(""), b"GET / HTTP/1.1\r\na: ".ljust(size - 4, b"b") + b"\r\n\r\n") == status
+
+
+@pytest.mark.parametrize("body", [b"{", b'{"max_tokens": -1}', b'{"max_tokens": 5000000000}', b"[" * 10_000])
+def test_a_prompt_that_cannot_be_costed_is_refused(serve, body):
+    answer = serve('use = "openai"').ask({"content-type": "application/json"}, "POST", body=body)
+    assert (answer.status, answer.body["error"]["type"]) == (400, "invalid_request_error")
 
 
 def test_a_body_of_32_mib_is_the_largest(serve):
