@@ -7,7 +7,7 @@ const CALLS: usize = 600;
 /// A server that always fails as the measured `case` did.
 fn server(case: &str) -> String {
     let (status, hint) = match case.split_once('_') {
-        Some((status @ ("500" | "503"), hint)) => (status, hint),
+        Some((status @ ("403" | "500" | "503"), hint)) => (status, hint),
         _ => ("429", case),
     };
     let fails = format!("error_rate = 1\nerror_status = {status}\n");
@@ -171,6 +171,9 @@ fn presets_that_were_only_read_make_their_documented_attempts() {
         ("grpc", 5.0, 1.2..1.8),
         ("envoy", 2.0, 0.0..0.025),
         ("polly", 4.0, 6.0..6.001),
+        ("polly@2026-12", 4.0, 6.0..6.001),
+        ("istio", 3.0, 0.0..0.075),
+        ("spring-retry", 3.0, 2.0..2.001),
         ("dotnet-standard", 4.0, 5.6..11.5),
         ("resilience4j", 3.0, 1.0..1.001),
         ("go-retryablehttp", 5.0, 15.0..15.001),
@@ -197,6 +200,72 @@ fn presets_that_were_only_read_make_their_documented_attempts() {
         ["completion_s"],
     );
     assert!((810.0..900.0).contains(&patience));
+}
+
+#[test]
+fn job_queues_wait_as_their_sources_say() {
+    let failing =
+        |policy: &str| format!("compare = '{policy}'\nhorizon = '30d'\nserver.error_rate = 1");
+    let [attempts, took] = means(
+        &failing("sidekiq"),
+        &["trials=400"],
+        ["attempts", "completion_s"],
+    );
+    let mean_wait = |count: f64| count.powi(4) + 15.0 + (10.0 * (count + 1.0) - 1.0) / 2.0;
+    let expected: f64 = (0..25).map(f64::from).map(mean_wait).sum();
+    assert_eq!(attempts, 26.0);
+    // The jitter's sum has a standard deviation of 215 s.
+    assert!((took - expected).abs() < 4.0 * 215.0 / 20.0, "{took}");
+
+    // Waits of 1, 2, ... 64 s make 127 s, and eight of 100 s follow within the horizon.
+    let [attempts] = means(&failing("temporal"), &["horizon=1000s"], ["attempts"]);
+    assert_eq!(attempts, 1.0 + 7.0 + 8.0);
+}
+
+#[test]
+fn octokit_sends_one_write_a_second_and_reads_at_once() {
+    let took = |policy: &str, write: bool| {
+        let scenario = format!(
+            "compare = '{policy}'\nworkload = {{ calls = 20, write = {write} }}\nserver.service = '200ms'"
+        );
+        means(&scenario, &[], ["completion_s"])[0]
+    };
+    assert_eq!(took("octokit@2026-12", true), 19.2);
+    assert_eq!(took("octokit@2026-12", false), 0.4);
+    assert_eq!(took("octokit", true), 0.4);
+}
+
+#[test]
+fn a_corrected_preset_keeps_its_figures_and_names_its_successor() {
+    let sandbox = Sandbox::with("trials = 2\nworkload.calls = 100\npolicy.once.attempts = 1");
+    for (name, admitted_before, admitted_now) in
+        [("stripe", 100.0, 25.0), ("stack-exchange", 100.0, 100.0)]
+    {
+        let succeeded = |name: &str| {
+            let result = sandbox.json(&format!("run s.toml --provider {name}"));
+            result["rows"][0]["metrics"]["succeeded"]["mean"]
+                .as_f64()
+                .unwrap()
+        };
+        assert_eq!(succeeded(name), admitted_before);
+        assert_eq!(succeeded(&format!("{name}@2026-12")), admitted_now);
+    }
+    let providers = [
+        "github",
+        "stripe",
+        "cloudflare",
+        "docker-hub",
+        "stack-exchange",
+    ];
+    let flags = providers.map(|name| format!("--provider {name}"));
+    for flag in flags
+        .into_iter()
+        .chain(["--policy octokit".into(), "--policy polly".into()])
+    {
+        let warnings = |suffix: &str| sandbox.call(&format!("run s.toml {flag}{suffix}")).err;
+        assert!(warnings("").contains("@2026-12` is truer"), "{flag}");
+        assert!(!warnings("@2026-12").contains("is truer"), "{flag}");
+    }
 }
 
 #[test]
