@@ -172,6 +172,15 @@ def other_policies(binary: str) -> None:
         line(f"`{policy}`", f"{cost(rounds):.0f}", f"{ratio(rounds, timings[0]):.1f}×")
 
 
+def formula(binary: str) -> None:
+    table("backoff, 100 calls with latency", "ns per attempt", "time over the built-in one's")
+    written = '{kind="formula",wait="uniform(0,min(0.5*2^(n-1),30))"}'
+    built_in = '{base="500ms",cap="30s",jitter="full"}'
+    base = herd(100) + LATENCY + " --set policy.*.backoff=false --set policy.*.backoff="
+    own, usual = race(ours(binary, base + written, 10_000), ours(binary, base + built_in, 10_000))
+    line("full jitter as a formula", f"{cost(own):.0f}", f"{ratio(own, usual):.1f}×")
+
+
 def sweep_of(binary: str, variants: int, folder: str) -> Program:
     path = Path(folder) / f"variants-{variants}.toml"
     tables = (f"[variant.v{number}]\nseed = {number}\n" for number in range(variants))
@@ -215,6 +224,7 @@ def main() -> None:
     against_peers(binary, programs["plain_loop"])
     other_policies(binary)
     scaling(binary)
+    formula(binary)
     commands(binary)
 
 
