@@ -96,7 +96,7 @@ impl Serve {
                 "warning: --cost {unit}: no limit counts this unit, so it is only logged"
             ));
         }
-        warn(&server.warnings());
+        warn(&server.warnings(self.key_header.is_some()));
         let address = SocketAddr::new(self.bind, self.port);
         let listener = live::listen(address)
             .map_err(|error| Error::new(format!("cannot listen on {address}: {error}")))?;

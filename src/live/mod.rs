@@ -31,7 +31,7 @@ use crate::server::Settings;
 use crate::settings::{Checked, Problem, Under, ensure};
 use crate::study::{ObservedLog, Results};
 use crate::trial::Model;
-use crate::units::Nanos;
+use crate::units::{Nanos, Scope};
 use server::LiveServer;
 
 /// How often the log is flushed and the counts are shown.
@@ -78,18 +78,13 @@ impl Servable {
     }
 
     /// What to say before serving.
-    pub fn warnings(&self) -> Vec<String> {
+    pub fn warnings(&self, has_key_header: bool) -> Vec<String> {
         let server = self.model.server();
         let mut problems = server.reply_warnings();
         problems.extend(server.superseded_by.as_deref().map(Problem::superseded));
-        let read_from_requests = server.api.iter().flat_map(|api| api.cost.keys());
-        for unit in read_from_requests.filter(|unit| self.model.workload().cost.contains_key(*unit))
-        {
-            let message = format!(
-                "every request costs the mean of `workload.cost.{unit}`; to read that from its body, \
-                 add --set workload.cost.{unit}=false"
-            );
-            problems.push(Problem::at("api", message));
+        let counts_by_key = server.limit.values().any(|limit| limit.scope == Scope::Key);
+        if counts_by_key && !has_key_header {
+            problems.push(Problem::at("limit", "each client counts as one key, whatever it sends; add --key-header to tell keys apart"));
         }
         let in_words = |problem: Problem| problem.under("server").to_string();
         problems.into_iter().map(in_words).collect()

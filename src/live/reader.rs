@@ -52,13 +52,11 @@ pub(super) struct Reader {
 impl Reader {
     pub fn new(model: &'static Model, flag_costs: Vec<(String, CostSource)>) -> Self {
         let server = model.server();
-        let workload = model.workload();
         let unit = |name: &String| {
             let index = model.units.iter().position(|unit| unit == name)?;
             Some(Unit(index as u8))
         };
-        let unit_left_open =
-            |name: &String| unit(name).filter(|_| !workload.cost.contains_key(name));
+
         let mut usual_cost = Cost::ONE_REQUEST;
         for unit in model.units.iter().filter_map(unit) {
             usual_cost.set(unit, model.groups[0].mean_cost(unit).round() as u64);
@@ -71,10 +69,10 @@ impl Reader {
             endpoints: server.api.as_ref().map(|api| Endpoints::of(api.like)),
             usual_cost,
             write_costs: write_costs
-                .filter_map(|(name, amount)| Some((unit_left_open(name)?, amount.0)))
+                .filter_map(|(name, amount)| Some((unit(name)?, amount.0)))
                 .collect(),
             token_costs: token_costs
-                .filter_map(|(name, count)| Some((unit_left_open(name)?, *count)))
+                .filter_map(|(name, count)| Some((unit(name)?, *count)))
                 .collect(),
             flag_costs: flag_costs
                 .filter_map(|(name, source)| Some((unit(&name)?, source)))

@@ -163,10 +163,14 @@ fn cautions(context: &Context) -> Vec<String> {
             "latency counts only the calls that succeed, and {losses}"
         ));
     }
-    let has_other_rejections =
-        |row: &Row| row.mean(Metric::Rejected) > row.mean(Metric::Status(Status::TOO_MANY.0));
-    if context.results.rows.iter().any(has_other_rejections) {
+    let too_many = Metric::Status(Status::TOO_MANY.0);
+    // A log's row has no counts by status.
+    let simulated = || rows.iter().filter(|row| !row.is_observed());
+    if simulated().any(|row| row.mean(Metric::Rejected) > row.mean(too_many)) {
         note("the 429s include rejections with other statuses");
+    }
+    if simulated().any(|row| row.mean(Metric::Rejected) < row.mean(too_many)) {
+        note("a 429 from a fault or `error_rate` counts under errors; `status_429` has them all");
     }
     if context.happens(Metric::TooLarge) {
         note(

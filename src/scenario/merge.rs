@@ -108,4 +108,9 @@ fn change_kind(table: &mut Map<String, Value>, kind: &str, path: &[String]) {
     {
         table.shift_remove("jitter");
     }
+    // A formula is the whole wait, which another backoff's cap would silently flatten.
+    if kind == "formula" {
+        table.shift_remove("cap");
+        table.shift_remove("jitter");
+    }
 }

@@ -23,11 +23,16 @@ pub(super) fn tier_warnings(draft: &Draft) -> Vec<String> {
         let Some(own) = path.find(&draft.resolved.tree).and_then(limits_of) else {
             continue;
         };
+        let or_flag = if path.first() == "server" {
+            ", or leave them to one --limit, which scales them"
+        } else {
+            ""
+        };
         for name in stock.keys() {
             let kept = left_behind(name, &stock, &own);
             if !kept.is_empty() {
                 warnings.push(format!(
-                    "{path}.limit.{name}: its rate is raised, but the preset's {}; set each, or use --limit, which scales them",
+                    "{path}.limit.{name}: its rate is raised, but the preset's {}; set each{or_flag}",
                     kept.join(" and ")
                 ));
             }

@@ -227,6 +227,20 @@ fn of_layer(model: &Model, group: &Group, layer: &Layer) -> Vec<Problem> {
         });
     }
     let mut warn = |key: &str, why: &str| warnings.push(Problem::no_effect(key, why));
+    let mut limits = model
+        .nodes
+        .iter()
+        .flat_map(|node| node.settings.limit.values());
+    let bans_keys = server
+        .ban
+        .as_ref()
+        .is_some_and(|ban| ban.scope == Scope::Key);
+    if policy.rotate_keys.is_some() && !bans_keys && limits.all(|limit| limit.scope != Scope::Key) {
+        warn(
+            "rotate_keys",
+            "no limit has `scope = \"key\"`, so all keys share each limit",
+        );
+    }
     let has_estimate = policy.pace.iter().any(|pace| pace.estimate.is_some());
     if has_estimate && layer.pacers.iter().all(|pacer| pacer.estimate.is_none()) {
         warn(

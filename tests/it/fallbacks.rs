@@ -225,3 +225,13 @@ fn a_fallback_that_cannot_work_is_named() {
         &["falls back only when it gives up"],
     );
 }
+
+#[test]
+fn a_second_provider_changes_neither_the_costs_nor_the_pace_at_the_first() {
+    let scenario = "workload = { calls = 100, cost.reserved_tokens = 16000 }
+        server = { use = 'openai', service = '20s', default_cost.tokens = 500 }
+        service.second.use = 'bedrock'
+        policy.p = { use = 'paced', attempts = 3, fallback.to = 'second' }";
+    // The burst covers 30,000 of the 50,000 tokens, and the rest come at 500 a second.
+    assert_eq!(means(scenario, &[], ["completion_s"]), [40.0 + 20.0]);
+}

@@ -247,3 +247,10 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_formula_does_not_inherit_a_cap_or_a_jitter() {
+    let scenario = "server.error_rate = 1
+        policy.p = { use = 'openai', attempts = 6, backoff = { kind = 'formula', wait = '30 * n' } }";
+    assert_eq!(means(scenario, &[], ["completion_s"]), [450.0]);
+}

@@ -47,26 +47,42 @@ impl ModelBuilder<'_> {
         first
     }
 
-    /// The limits that learn an attempt's cost only once it has been served.
-    pub fn limits_settled_later(&self) -> impl Iterator<Item = &Limit> {
-        let nodes = self.model.nodes.iter();
-        let limits = nodes.flat_map(|node| node.settings.limit.values());
+    /// `node` and every service that it depends on, directly or not.
+    pub fn nodes_behind(&self, node: usize) -> BTreeSet<usize> {
+        let mut found = BTreeSet::new();
+        let mut unfollowed = vec![node];
+        while let Some(node) = unfollowed.pop() {
+            if found.insert(node) {
+                let names = self.model.nodes[node].settings.depends_on.iter();
+                unfollowed.extend(names.flat_map(|name| self.service_node(name)));
+            }
+        }
+        found
+    }
+
+    /// The limits that an attempt at `node` can meet, and that learn its cost only once it has been served.
+    pub fn limits_settled_later(&self, node: usize) -> impl Iterator<Item = &Limit> {
+        let nodes = self.nodes_behind(node).into_iter();
+        let limits = nodes.flat_map(|node| self.model.nodes[node].settings.limit.values());
         limits.filter(|limit| limit.charge != Charge::Before)
     }
 
     /// Gives each layer what such limits reserve, or else the mean costs of its own group, or for a hop those
     /// of the workload.
     pub fn add_estimates(&mut self) {
-        let unknown: Vec<_> = self
-            .limits_settled_later()
-            .map(|limit| (limit.unit_index, limit.reservation))
-            .collect();
+        let unknown_at = |node| -> Vec<_> {
+            let limits = self.limits_settled_later(node);
+            limits
+                .map(|limit| (limit.unit_index, limit.reservation))
+                .collect()
+        };
+        let unknown: Vec<_> = (0..self.model.nodes.len()).map(unknown_at).collect();
         for layer in &mut self.model.layers {
             let group = match layer.section {
                 Section::Group(group) => &self.model.groups[group],
                 _ => &self.model.groups[0],
             };
-            for (unit, reservation) in &unknown {
+            for (unit, reservation) in &unknown[layer.node] {
                 let mean = Estimate::Fixed(group.mean_cost(*unit).round() as u64);
                 layer.estimates.push((*unit, reservation.unwrap_or(mean)));
             }

@@ -233,7 +233,11 @@ impl ModelBuilder<'_> {
             random_costs: Vec::new(),
             logged_costs: Vec::new(),
         };
-        let servers = || self.document.servers().map(|(_, server)| server);
+        // A call has one cost wherever it goes. The last default wins, so those of other providers come first.
+        let behind_server = self.nodes_behind(0);
+        let mut nodes: Vec<usize> = (0..self.model.nodes.len()).collect();
+        nodes.sort_by_key(|node| behind_server.contains(node));
+        let servers = || nodes.iter().map(|node| &self.model.nodes[*node].settings);
         let write_costs = servers()
             .flat_map(|server| &server.write_cost)
             .filter(|_| workload.write);

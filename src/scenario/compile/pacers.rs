@@ -20,6 +20,7 @@ impl ModelBuilder<'_> {
             match pace.kind.flow() {
                 Flow::Fixed(meter) => {
                     pacers.push(self.pacer(
+                        node,
                         pace,
                         meter,
                         unit.unwrap_or(Unit::REQUESTS),
@@ -34,7 +35,9 @@ impl ModelBuilder<'_> {
                         let scope = pace.scope.min(limit.scope);
                         let meter = mirror(server, limit, scope, share, burst);
                         pacers.extend(
-                            meter.map(|meter| self.pacer(pace, meter, limit.unit_index, scope)),
+                            meter.map(|meter| {
+                                self.pacer(node, pace, meter, limit.unit_index, scope)
+                            }),
                         );
                     }
                 }
@@ -43,9 +46,9 @@ impl ModelBuilder<'_> {
         Ok(pacers)
     }
 
-    fn pacer(&self, pace: &Pace, meter: Meter, unit: Unit, scope: Scope) -> Pacer {
+    fn pacer(&self, node: usize, pace: &Pace, meter: Meter, unit: Unit, scope: Scope) -> Pacer {
         let unknown_units: Vec<_> = self
-            .limits_settled_later()
+            .limits_settled_later(node)
             .map(|limit| limit.unit_index)
             .collect();
         let is_meant =
