@@ -84,10 +84,10 @@ pub use policy::{Decision, Failure, RetryPolicy};
 pub use report::{Chart, ChartOptions, Page, Theme, Topic, TraceFormat, TraceWriter, TrialsWriter};
 pub use scenario::{Point, Preset, Scenario};
 pub use study::{
-    Canceller, Candidate, Check, Comparison, Counts, Difference, ExplainedPolicy, Explanation,
-    Fate, Finding, Goal, LimitTimeline, NodeTimeline, ObservedLog, Outcome, Patience, Pitfall,
-    Probe, Progress, RecordedRow, Recording, Recordings, Results, Row, RowChoice, Runner, Searches,
-    Shard, Study, Summary, Timeline, Tipping, TraceEvent, Traced, TracedTrial, Trials, Tuned,
-    Tuner, Verdict, WaitRange, WindowOutcome,
+    Canceller, Candidate, Check, Comparison, Counts, Difference, Edge, ExplainedPolicy,
+    Explanation, Fate, Finding, Goal, LimitTimeline, NodeTimeline, ObservedLog, Outcome, Patience,
+    Pitfall, Probe, Progress, RecordedRow, Recording, Recordings, Results, Row, RowChoice, Runner,
+    Searches, Shard, Study, Summary, Timeline, Tipping, TraceEvent, Traced, TracedTrial, Trials,
+    Tuned, Tuner, Verdict, WaitRange, WindowOutcome,
 };
 pub use trial::{Better, Metric, MetricUnit};

@@ -100,6 +100,11 @@ impl Random {
         }
     }
 
+    /// A stream that goes on from where this one is.
+    pub(crate) fn fork(&self) -> Self {
+        Self(self.0.clone())
+    }
+
     /// Jumps to the numbers reserved for item `index`, so that items can be drawn in any order.
     pub(crate) fn seek(&mut self, index: u64) {
         self.0.set_word_pos(u128::from(index) * 64);

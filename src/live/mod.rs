@@ -134,8 +134,39 @@ fn check_server(server: &Settings) -> Checked {
         "respect_deadline",
         "cannot be served live: a real request does not carry its deadline",
     )?;
+    const NO_CLASS: &str = "cannot be served live: a real request has no class";
+    ensure(!server.queue.goes_by_priority(), "order", NO_CLASS).under(&["queue"])?;
     ensure(
-        server.depends_on.is_empty() || server.policy.is_some(),
+        server
+            .depends_on
+            .iter()
+            .all(|dependency| dependency.class.is_empty()),
+        "class",
+        NO_CLASS,
+    )
+    .under(&["depends_on"])?;
+    ensure(
+        !server.queue.shed_retries_first,
+        "shed_retries_first",
+        "cannot be served live: a real request does not say that it is a retry",
+    )
+    .under(&["queue"])?;
+    for (name, change) in &server.change {
+        for key in ["limit", "advertise", "respect_deadline"] {
+            ensure(
+                !change.keys.contains_key(key),
+                key,
+                "cannot be served live as a change",
+            )
+            .under(&["change", name])?;
+        }
+    }
+    ensure(
+        server.policy.is_some()
+            || server
+                .depends_on
+                .iter()
+                .all(|dependency| dependency.policy.is_some()),
         "depends_on",
         "needs `policy` to be served live, since there is no row to take one from",
     )

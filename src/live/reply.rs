@@ -13,6 +13,7 @@ use super::reader::{Call, Refusal};
 use super::wording::{Occasion, Wording};
 use crate::protocol::{Head, Response, Wire};
 use crate::server::Settings;
+use crate::trial::Model;
 use crate::units::Nanos;
 
 pub(super) type Answer = hyper::Response<Full<Bytes>>;
@@ -21,18 +22,21 @@ const JSON: &str = "application/json";
 const EVENTS: &str = "text/event-stream";
 
 pub(super) struct Replies {
-    server: &'static Settings,
-    wire: Wire,
+    /// By node, since a gateway may pass on another's answer.
+    servers: Vec<(&'static Settings, Wire)>,
     wordings: RefCell<HashMap<Head, Wording>>,
     /// How many prompts have been answered, which gives each its id.
     completions: Cell<u32>,
 }
 
 impl Replies {
-    pub fn new(server: &'static Settings) -> Self {
+    pub fn new(model: &'static Model) -> Self {
         Self {
-            server,
-            wire: server.wire(),
+            servers: model
+                .nodes
+                .iter()
+                .map(|node| (&node.settings, node.settings.wire()))
+                .collect(),
             wordings: RefCell::default(),
             completions: Cell::new(0),
         }
@@ -40,10 +44,11 @@ impl Replies {
 
     /// `clock` is the time since 1970.
     pub fn to(&self, response: &Response, call: &Call, clock: Nanos) -> Answer {
+        let (server, wire) = &self.servers[response.head.origin()];
         let mut wordings = self.wordings.borrow_mut();
         let wording = wordings
             .entry(response.head)
-            .or_insert_with(|| Wording::of_answer(self.server, response.head));
+            .or_insert_with(|| Wording::of_answer(server, response.head));
         let occasion = Some(Occasion {
             response,
             cost: &call.cost,
@@ -53,7 +58,7 @@ impl Replies {
             StatusCode::from_u16(response.status().0).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let prompt = call.prompt.as_ref().filter(|_| response.succeeded());
         let mut answer = match prompt {
-            Some(prompt) if prompt.streams() || self.server.success_body.is_none() => {
+            Some(prompt) if prompt.streams() || server.success_body.is_none() => {
                 let id = self.completions.get();
                 self.completions.set(id.wrapping_add(1));
                 let body = prompt.answer(id, clock.0 / Nanos::SECOND.0);
@@ -62,10 +67,10 @@ impl Replies {
             _ => answer(
                 status,
                 JSON,
-                wording.body(occasion, self.wire.body_fields(response)),
+                wording.body(occasion, wire.body_fields(response)),
             ),
         };
-        for (name, value) in self.wire.headers(response) {
+        for (name, value) in wire.headers(response) {
             if let (Ok(name), Ok(value)) =
                 (HeaderName::try_from(name), HeaderValue::try_from(value))
             {
@@ -78,7 +83,8 @@ impl Replies {
 
     /// In the server's own shape, so that its client shows the message.
     pub fn refuse(&self, refusal: Refusal) -> Answer {
-        let wording = Wording::of_refusal(self.server, refusal.status.as_u16(), refusal.message);
+        let wording =
+            Wording::of_refusal(self.servers[0].0, refusal.status.as_u16(), refusal.message);
         let mut answer = answer(refusal.status, JSON, wording.body(None, Map::new()));
         set_headers(&mut answer, &wording, None);
         answer

@@ -110,7 +110,7 @@ impl LiveServer {
             )),
             responder,
             reader: Reader::new(model, options.costs),
-            replies: Replies::new(model.server()),
+            replies: Replies::new(model),
             epoch,
             started: Instant::now(),
             rescheduled: Notify::new(),

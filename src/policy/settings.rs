@@ -71,6 +71,8 @@ pub(crate) struct Policy {
     pub adaptive: Option<Adaptive>,
     /// Try the next of the group's `keys` after some answers.
     pub rotate_keys: Option<RotateKeys>,
+    /// A retry avoids the replicas that its call has tried, while there are others.
+    pub retry_elsewhere: bool,
     /// Go on at another provider when this policy gives up.
     pub fallback: Several<Fallback>,
     /// Another policy, a name or a table: each attempt of this one is a whole call of that one, and sees its last answer.
@@ -110,6 +112,7 @@ impl Default for Policy {
             hedge: None,
             adaptive: None,
             rotate_keys: None,
+            retry_elsewhere: false,
             fallback: Several::default(),
             wraps: None,
             custom: false,

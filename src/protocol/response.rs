@@ -76,7 +76,8 @@ impl Reason {
     }
 }
 
-/// An answer without its hints: the status in the low 16 bits, then 8 for the reason and 8 for the limit.
+/// An answer without its hints: the status in the low 10 bits, then 6 for the node, 8 for the reason and 8 for
+/// the limit.
 ///
 /// As separate fields they would be written one by one and then copied together, which stalls the
 /// processor on every attempt.
@@ -100,7 +101,18 @@ impl Head {
 
     #[inline]
     pub fn status(self) -> Status {
-        Status(self.0.get() as u16)
+        Status(self.0.get() as u16 & 0x3ff)
+    }
+
+    /// The same answer, marked with the node whose limits and hints it speaks of.
+    #[inline]
+    pub fn given_by(self, node: u8) -> Self {
+        Self(self.0 | u32::from(node) << 10)
+    }
+
+    /// The node that gave it. A gateway may have passed it on since.
+    pub fn origin(self) -> usize {
+        (self.0.get() >> 10 & 0x3f) as usize
     }
 
     #[inline]

@@ -38,8 +38,7 @@ impl<'a> Context<'a> {
             criteria: Criteria::of(&setup.model),
         };
         // Another point of a sweep may have a limit that the first lacks.
-        let can_reject =
-            !setup.model.server().limit.is_empty() || context.happens(Metric::Rejected);
+        let can_reject = setup.model.can_reject() || context.happens(Metric::Rejected);
         context.criteria = Criteria::new(context.is_open_loop(), can_reject);
         context
     }

@@ -2,11 +2,12 @@
 
 use super::charts::{self, Chart};
 use super::figures::with_separators;
-use super::page::{Block, Fact, Grid, Page};
+use super::page::{Block, Fact, Grid, GridRow, Page};
 use super::server::describe;
 use crate::policy::backoff::Backoff;
 use crate::policy::{Attempts, Audience, Hint, Pacer, Policy};
 use crate::scenario::Floor;
+use crate::study::Link;
 use crate::study::{ExplainedPolicy, Explanation, WaitRange};
 use crate::trial::{Layer, MetricUnit, Model};
 use crate::units::Jitter;
@@ -76,6 +77,9 @@ fn add_policy(page: &mut Page, policy: &ExplainedPolicy) {
         page.push(Block::Text(description.trim().to_owned()));
         page.push(Block::Facts(rules(layer, &policy.model)));
         page.push(Block::Grid(wait_table(&layer.policy, waits)));
+    }
+    if policy.chain.len() > 1 {
+        page.push(Block::Grid(chain_table(&policy.chain)));
     }
     let mut facts = totals(policy);
     facts.extend(
@@ -248,6 +252,41 @@ fn precise(seconds: f64, size: f64) -> String {
         _ => (1.0, "s"),
     };
     format!("{} {unit}", (seconds / length * 1e3).round() / 1e3)
+}
+
+fn chain_table(chain: &[Link]) -> Grid {
+    let bound = |time: f64| {
+        if time.is_finite() {
+            seconds(time)
+        } else {
+            "no limit".into()
+        }
+    };
+    let line = |link: &Link| {
+        let attempts = if link.attempts.is_finite() {
+            link.attempts.to_string()
+        } else {
+            "no limit".into()
+        };
+        let cells = [
+            link.caller.clone(),
+            attempts,
+            bound(link.longest_attempt),
+            bound(link.longest_call),
+        ];
+        GridRow {
+            policy: None,
+            cells: cells.map(Into::into).into(),
+        }
+    };
+    Grid {
+        headers: ["caller", "attempts", "each waits", "all time out after"]
+            .map(String::from)
+            .into(),
+        labels: 1,
+        lines: chain.iter().map(line).collect(),
+        ..Grid::default()
+    }
 }
 
 fn totals(policy: &ExplainedPolicy) -> Vec<Fact> {

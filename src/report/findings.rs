@@ -81,15 +81,15 @@ fn at_one_point(rows: &[Row], verdict: &Verdict) -> Vec<String> {
             " None of these loses a call."
         };
     }
-    let losses_differ = verdict
-        .findings
-        .first()
-        .is_some_and(|lost| lost.next.is_some());
-    let among = if losses_differ { AMONG } else { "" };
+    let mut among = "";
     let mut lines = vec![headline];
     for finding in &verdict.findings {
-        if any_lost || finding.metric != Metric::Lost {
+        let is_settled = finding.leaders.len() == 1 && finding.next.is_none();
+        if (any_lost || finding.metric != Metric::Lost) && !is_settled {
             lines.push(sentence(finding, rows, among));
+        }
+        if finding.metric == Metric::Lost && finding.next.is_some() {
+            among = AMONG;
         }
     }
     lines
@@ -129,11 +129,21 @@ fn sentence(finding: &Finding, rows: &[Row], among: &str) -> String {
     let unit = finding.metric.unit();
     let mean_of = |policy: Option<&String>| {
         let row = rows.iter().find(|row| Some(&row.policy) == policy);
-        unit.show(row.map_or(0.0, |row| row.mean(finding.metric)))
+        let summary = match &finding.class {
+            Some(class) => row.and_then(|row| row.classes.get(class)?.get(finding.metric)),
+            None => row.and_then(|row| row.get(finding.metric)),
+        };
+        unit.show(summary.map_or(0.0, |summary| summary.mean))
     };
     let least = mean_of(finding.leaders.first());
     let most = mean_of(finding.leaders.last());
-    let mut text = format!("{}: ", label(finding.metric, among));
+    let mut text = match &finding.class {
+        Some(class) => format!("Fewest `{class}` calls lost{among}: "),
+        None if finding.metric == Metric::Lost && !among.is_empty() => {
+            "Fewest calls lost in all, among those: ".into()
+        }
+        None => format!("{}: ", label(finding.metric, among)),
+    };
     text += &match &finding.leaders[..] {
         [only] => format!("{only} ({least})"),
         several if least == most => {

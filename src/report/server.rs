@@ -3,12 +3,13 @@
 use super::figures::with_separators;
 use crate::server::Settings;
 use crate::server::limit::{Charge, Limit};
+use crate::settings::write;
 use crate::units::Unit;
 use crate::units::counted;
 
 pub(super) fn describe(server: &Settings) -> String {
     let mut parts = Vec::new();
-    for (name, limit) in &server.limit {
+    for (name, limit) in server.first_limits() {
         let is_only = server.limit.len() == 1;
         let names_its_unit = limit.unit == *name && limit.unit != Unit::DEFAULT_NAME;
         parts.push(if !is_only || names_its_unit {
@@ -17,12 +18,7 @@ pub(super) fn describe(server: &Settings) -> String {
             describe_limit(name, limit)
         });
     }
-    if server.replicas.0 > 1 {
-        parts.push(format!(
-            "{} replicas, each with its own counters",
-            server.replicas.0
-        ));
-    }
+    parts.extend(describe_fleet(server));
     if let Some(ban) = &server.ban {
         parts.push(format!(
             "a ban of {} after {} in {}",
@@ -37,6 +33,15 @@ pub(super) fn describe(server: &Settings) -> String {
             .size
             .map_or(String::new(), |size| format!(" and a queue of {}", size.0));
         parts.push(counted(workers.0, "worker") + &queue);
+    }
+    if server.queue.goes_by_priority() {
+        parts.push("queued by priority".into());
+    }
+    if server.queue.shed_retries_first {
+        parts.push("retries shed first".into());
+    }
+    if let Some(codel) = &server.queue.codel {
+        parts.push(format!("CoDel at {}", codel.target.0));
     }
     if !server.service.is_zero() {
         parts.push(format!("service {}", server.service));
@@ -54,7 +59,32 @@ pub(super) fn describe(server: &Settings) -> String {
         parts.push("conflicting writes".into());
     }
     if !server.depends_on.is_empty() {
-        parts.push(format!("calls {}", server.depends_on.join(", ")));
+        let services: Vec<_> = server
+            .depends_on
+            .iter()
+            .map(|dependency| dependency.describe())
+            .collect();
+        let verb = if server.passes_through() {
+            "passes calls through to"
+        } else {
+            "calls"
+        };
+        parts.push(format!("{verb} {}", services.join(", ")));
+    }
+    if let Some(cache) = &server.cache {
+        let ttl = cache
+            .ttl
+            .map_or(String::new(), |ttl| format!(", each for {}", ttl.0));
+        let coalescing = if cache.coalesce {
+            ", with coalescing"
+        } else {
+            ""
+        };
+        parts.push(with_separators(&format!(
+            "a cache of {} of {} keys{ttl}{coalescing}",
+            cache.capacity(),
+            cache.keys.0
+        )));
     }
     if server
         .limit
@@ -67,11 +97,48 @@ pub(super) fn describe(server: &Settings) -> String {
         parts.push(format!("latency {}", server.latency));
     }
     parts.extend(server.fault.values().map(|fault| fault.describe()));
+    parts.extend(server.change.values().map(|change| change.describe()));
     if parts.is_empty() {
         "no limit; answers at once".into()
     } else {
         parts.join("; ")
     }
+}
+
+fn describe_fleet(server: &Settings) -> Vec<String> {
+    let mut parts = Vec::new();
+    if server.most_replicas() == 1 {
+        return parts;
+    }
+    let mut replicas = counted(server.replicas.0, "replica");
+    if server.zones.0 > 1 {
+        replicas += &format!(" in {} zones", server.zones.0);
+    }
+    if !server.limit.is_empty() {
+        replicas += ", each with its own counters";
+    }
+    parts.push(replicas);
+    if server.balance != Default::default() {
+        parts.push(format!(
+            "dealt {}",
+            write(&server.balance).as_str().unwrap_or_default()
+        ));
+    }
+    if let Some(outlier) = &server.outlier {
+        parts.push(format!(
+            "up to {} ejected for {} after {}",
+            outlier.max,
+            outlier.eject_for.0,
+            counted(outlier.failures.0, "failure")
+        ));
+    }
+    if let Some(autoscale) = &server.autoscale {
+        parts.push(format!(
+            "scaled up to {} for {} utilisation, with a lag of {}",
+            autoscale.max.0, autoscale.target, autoscale.delay
+        ));
+    }
+    parts
 }
 
 pub(crate) fn describe_limit(name: &str, limit: &Limit) -> String {

@@ -23,9 +23,9 @@ const LEAST_TELLING_SPREADS: [Metric; 5] = [
     Metric::Lost,
 ];
 
-/// The main table, one for further figures, and one each for limits, periods, background groups, providers and
+/// The main table, one for further figures, and one each for limits, classes, periods, background groups, providers and
 /// services.
-pub(super) fn grids(context: &Context) -> [Grid; 7] {
+pub(super) fn grids(context: &Context) -> [Grid; 8] {
     let load = context.criteria.load;
     let of_period = [
         Metric::Calls,
@@ -33,6 +33,13 @@ pub(super) fn grids(context: &Context) -> [Grid; 7] {
         Metric::SuccessRate,
         Metric::LatencyP99,
         Metric::PeakRate,
+    ];
+    let of_class = [
+        Metric::Calls,
+        Metric::Lost,
+        Metric::SuccessRate,
+        Metric::AttemptsPerCall,
+        Metric::LatencyP99,
     ];
     let mut of_background = vec![
         load,
@@ -48,6 +55,7 @@ pub(super) fn grids(context: &Context) -> [Grid; 7] {
         main_grid(context),
         workload_grid(context, &further_metrics(context), &[]),
         limits_grid(context),
+        parts_grid(context, "class", &of_class, |row| &row.classes),
         parts_grid(context, "period", &of_period, |row| &row.periods),
         parts_grid(context, "background", &of_background, |row| &row.background),
         providers_grid(context),
@@ -101,10 +109,7 @@ fn providers_grid(context: &Context) -> Grid {
 
 fn services_grid(context: &Context) -> Grid {
     let model = context.model();
-    let has_dependencies = model
-        .nodes
-        .iter()
-        .any(|node| !node.dependency_layers.is_empty());
+    let has_dependencies = model.nodes.iter().any(|node| !node.hops.is_empty());
     if model.has_fallbacks() && !has_dependencies {
         return Grid::default();
     }
@@ -202,6 +207,9 @@ fn further_metrics(context: &Context) -> Vec<Metric> {
         Metric::BannedTime,
         Metric::TooLarge,
         Metric::Duplicates,
+        Metric::ReplicasMax,
+        Metric::Ejections,
+        Metric::HitRate,
     ];
     if is_storm {
         metrics.extend([Metric::Goodput, Metric::Rejected]);
@@ -260,6 +268,9 @@ fn service_metrics(context: &Context) -> Vec<Metric> {
             Metric::QueueMax,
             Metric::Wasted,
             Metric::Utilization,
+            Metric::ReplicasMax,
+            Metric::Ejections,
+            Metric::HitRate,
         ]
         .into_iter()
         .filter(happens),

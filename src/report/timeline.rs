@@ -125,8 +125,14 @@ fn columns(timeline: &Timeline) -> Columns {
             format!("services.{}.", node.name)
         };
         columns.insert(format!("{owner}arrivals"), counted(&node.arrivals));
-        if !node.utilization.is_empty() {
-            columns.insert(format!("{owner}utilization"), node.utilization.clone());
+        for (name, values) in [
+            ("utilization", &node.utilization),
+            ("replicas", &node.replicas),
+            ("hit_rate", &node.hit_rate),
+        ] {
+            if !values.is_empty() {
+                columns.insert(format!("{owner}{name}"), values.clone());
+            }
         }
         for limit in &node.limits {
             for (which, name) in ["least_left", "most_left"].into_iter().enumerate() {

@@ -141,11 +141,11 @@ impl Document {
 
     /// Every policy that is written in it, under a name or in place. One that cannot be read is left out.
     pub fn all_policies(&self) -> Vec<Policy> {
-        let of_servers = self.servers().map(|(_, server)| &server.policy);
-        let of_groups = self.groups().map(|(_, group)| &group.policy);
+        let of_servers = self.servers().flat_map(|(_, server)| server.policies());
+        let of_groups = self.groups().filter_map(|(_, group)| group.policy.as_ref());
         let in_place = |reference: &Value| read::<Policy>(reference).ok();
         let mut policies: Vec<_> = self.policy.values().cloned().collect();
-        policies.extend(of_servers.chain(of_groups).flatten().filter_map(in_place));
+        policies.extend(of_servers.chain(of_groups).filter_map(in_place));
         let mut searched = 0;
         while let Some(policy) = policies.get(searched) {
             let inner: Vec<_> = policy.references().filter_map(in_place).collect();

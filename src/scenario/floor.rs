@@ -33,6 +33,12 @@ impl Floor {
     pub fn bounds(model: &Model, calls: f64) -> Vec<Self> {
         let workload = model.workload();
         let server = model.server();
+        // Each bound takes a server to stay as it is.
+        let can_grow =
+            |node: &Node| !node.settings.stages.is_empty() || node.settings.autoscale.is_some();
+        if model.nodes.iter().any(can_grow) {
+            return Vec::new();
+        }
         let mut waits = Vec::new();
         for (node, visits) in model.nodes.iter().zip(model.visits()) {
             if visits > 0.0 {
@@ -54,7 +60,7 @@ impl Floor {
                 is_exact,
             });
         }
-        let least_service = server.service.least() + server.time_for(&model.groups[0].cost);
+        let least_service = server.service.least() + server.time_for(&model.groups[0].least_cost());
         let last_trip = 2.0 * server.latency.least().as_secs() + least_service.as_secs();
         let can_hurry = model
             .nodes

@@ -108,6 +108,11 @@ fn change_kind(table: &mut Map<String, Value>, kind: &str, path: &[String]) {
     {
         table.shift_remove("jitter");
     }
+    // They mean something else in a batch.
+    if kind == "batch" {
+        table.shift_remove("spread");
+        table.shift_remove("duration");
+    }
     // A formula is the whole wait, which another backoff's cap would silently flatten.
     if kind == "formula" {
         table.shift_remove("cap");

@@ -11,6 +11,7 @@ mod document;
 mod draft;
 mod edit;
 mod edit_warnings;
+mod fleet_warnings;
 mod floor;
 mod incident;
 mod json;

@@ -45,6 +45,15 @@ pub(super) fn take_use(table: &mut Value) -> Checked<Option<String>> {
     name.map(|name| read(&name)).transpose().under(&["use"])
 }
 
+/// The items of a list that may be written as its only element.
+pub(super) fn one_or_several(value: Option<&mut Value>) -> &mut [Value] {
+    match value {
+        Some(Value::Array(several)) => several,
+        Some(only) => std::slice::from_mut(only),
+        None => &mut [],
+    }
+}
+
 /// The table of the preset of this name, if there is one.
 fn preset(name: &str) -> Checked<Option<Value>> {
     let none = Map::new();
@@ -160,12 +169,7 @@ impl<'a> Policies<'a> {
         }
         merge(&mut base, &table, &mut vec!["policy".into(), String::new()]);
         self.expand_reference(&mut base, "wraps", chain, own)?;
-        let fallbacks = match base.get_mut("fallback") {
-            Some(Value::Array(several)) => several.as_mut_slice(),
-            Some(only) => std::slice::from_mut(only),
-            None => &mut [],
-        };
-        for fallback in fallbacks {
+        for fallback in one_or_several(base.get_mut("fallback")) {
             self.expand_reference(fallback, "policy", chain, own)
                 .under(&["fallback"])?;
         }

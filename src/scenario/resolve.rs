@@ -6,7 +6,7 @@ use super::document::{FORMAT, MOST_POLICIES};
 use super::edit::{ASSUMED, Edit, Override, VARIANT};
 use super::key_path::{KeyPath, PolicyNames};
 use super::merge::merge;
-use super::policies::{Inheritance, Own, Policies, take_use};
+use super::policies::{Inheritance, Own, Policies, one_or_several, take_use};
 use super::presets::Preset;
 use super::put::put;
 use crate::server::Form;
@@ -251,6 +251,21 @@ fn expand_server(table: &mut Value, policies: &Policies, own: Own) -> Checked {
     }
     merge(&mut base, table, &mut vec!["server".into()]);
     *table = base;
+    if let Some(changes) = table.get_mut("change").and_then(Value::as_object_mut) {
+        for (name, change) in changes {
+            expand_short_forms(change, policies, own).under(&["change", name])?;
+        }
+    }
+    expand_short_forms(table, policies, own)
+}
+
+/// In a server's table, or one of its changes.
+fn expand_short_forms(table: &mut Value, policies: &Policies, own: Own) -> Checked {
+    for dependency in one_or_several(table.get_mut("depends_on")) {
+        policies
+            .expand_reference(dependency, "policy", &[], own)
+            .under(&["depends_on"])?;
+    }
     if let Some(short) = table
         .get_mut("retry_after")
         .filter(|value| !value.is_object())

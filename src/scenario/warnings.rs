@@ -1,6 +1,7 @@
 //! Warnings: settings that are valid, but can have no effect or are likely to mislead.
 
 use super::document::Document;
+use super::fleet_warnings;
 use super::floor::Floor;
 use crate::policy::{DeadlineCheck, Hint, HintSource};
 use crate::server::{self, Effect, Form};
@@ -31,7 +32,8 @@ pub(crate) fn inspect(document: &Document, policy: &str, model: &Model) -> Vec<W
         }
     };
     for (node, (path, server)) in document.servers().enumerate() {
-        warn(&path, server.warnings());
+        warn(&path, model.nodes[node].settings.warnings());
+        warn(&path, fleet_warnings::of_node(model, &model.nodes[node]));
         warn(&path, late_faults(server, model));
         if let ["service", name] = path[..]
             && !is_called(name, document)
@@ -48,6 +50,7 @@ pub(crate) fn inspect(document: &Document, policy: &str, model: &Model) -> Vec<W
     }
     for ((path, _), group) in document.groups().zip(&model.groups) {
         warn(&path, of_group(model, group));
+        warn(&path, fleet_warnings::of_group(model, group));
         warn(&path, masking_phases(model, group));
         let mut policy_path = if group.is_workload() {
             vec!["policy", policy]
@@ -67,7 +70,7 @@ fn is_called(service: &str, document: &Document) -> bool {
     let mut called = document
         .servers()
         .flat_map(|(_, server)| server.depends_on.iter());
-    called.any(|name| name == service)
+    called.any(|dependency| dependency.service == service)
 }
 
 fn late_faults(server: &server::Settings, model: &Model) -> Vec<Problem> {
@@ -168,10 +171,11 @@ fn of_group(model: &Model, group: &Group) -> Vec<Problem> {
         .any(|layer| layer.policy.timeout.is_some());
     if group.is_workload()
         && workload.is_closed_loop()
+        && !workload.is_polling()
         && overloads
         && (times_out || model.trigger().is_some())
     {
-        warnings.push("a closed loop slows down with the server, so it may be hiding a collapse; try `kind = \"poisson\"`".into());
+        warnings.push("a closed loop slows down with the server, so it may be hiding a collapse; try `kind = \"poisson\"`, or give it a `duration`".into());
     }
     if let (Some(duration), Some(trigger)) = (workload.pattern.duration(), model.trigger())
         && trigger.end.as_f64() > 0.9 * duration.as_f64()
@@ -240,6 +244,15 @@ fn of_layer(model: &Model, group: &Group, layer: &Layer) -> Vec<Problem> {
             "rotate_keys",
             "no limit has `scope = \"key\"`, so all keys share each limit",
         );
+    }
+    if is_own
+        && policy.retry_elsewhere
+        && model
+            .nodes
+            .iter()
+            .all(|node| node.settings.most_replicas() == 1)
+    {
+        warn("retry_elsewhere", "`replicas` is 1");
     }
     let has_estimate = policy.pace.iter().any(|pace| pace.estimate.is_some());
     if has_estimate && layer.pacers.iter().all(|pacer| pacer.estimate.is_none()) {

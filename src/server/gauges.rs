@@ -2,9 +2,21 @@
 
 use crate::units::{Identity, Nanos};
 
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Reading {
+    /// The nanoseconds for which workers have been in use so far, and for which they have been there.
+    pub busy_time: f64,
+    pub worker_time: f64,
+    /// The replicas that serve, ejected ones included.
+    pub replicas: u64,
+    pub ejected: u64,
+    /// Of the cache, so far.
+    pub hits: u64,
+    pub reads: u64,
+}
+
 pub(crate) trait Gauges {
-    /// The nanoseconds for which the average worker has been in use.
-    fn time_per_worker(&self, now: Nanos) -> f64;
+    fn read(&self, now: Nanos) -> Reading;
 
     /// What the limit with this index has left for `who`, at the replica that has least.
     fn left(&mut self, now: Nanos, limit: usize, who: Identity) -> u64;

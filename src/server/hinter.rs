@@ -33,6 +33,11 @@ impl<'a> Hinter<'a> {
         }
     }
 
+    /// The same under new settings.
+    pub fn change(&mut self, settings: &'a Settings) {
+        *self = Self::new(settings, self.epoch, self.random.fork());
+    }
+
     /// Jittered hints are drawn even if not `wanted`, or tracing a trial would shift its random numbers.
     #[inline]
     pub fn is_needed(&self, wanted: bool) -> bool {
@@ -115,7 +120,7 @@ impl<'a> Hinter<'a> {
 
     fn allowances(&self, advertise: &Advertise, limits: &mut LimitsView) -> Vec<Allowance> {
         let mut shown: Vec<usize> = (0..limits.count())
-            .filter(|index| !limits.limit(*index).unadvertised)
+            .filter(|index| limits.limit(*index).is_advertised())
             .collect();
         if !self.names_every_limit {
             // The limit with the fewest such attempts left binds first; among those, the slowest to lift.

@@ -1,5 +1,6 @@
 //! One attempt, as the server sees it.
 
+use crate::engine::Handle;
 use crate::protocol::{Head, Response};
 use crate::units::Nanos;
 
@@ -11,6 +12,8 @@ pub(crate) struct Job {
     pub(super) admitted_at: Nanos,
     /// Hints cost time to work out, so they are left off when no one would read them.
     pub(super) wants_hints: bool,
+    /// Its client has stopped waiting, so no balancer hears its answer.
+    pub(super) is_abandoned: bool,
     /// On a `conflict` server, the data's version when this attempt read it.
     pub(super) version: u32,
     /// A rejection that a worker still has to work through.
@@ -23,8 +26,10 @@ pub(super) enum Stage {
     Outside {
         worked: Nanos,
     },
-    /// A `pause` fault holds it.
-    Paused,
+    /// A `pause` fault holds it. After a pause of the whole server it is dealt to a replica anew.
+    Paused {
+        keeps_replica: bool,
+    },
     /// A leaky bucket holds it.
     Held,
     Queued {
@@ -49,6 +54,7 @@ impl Job {
             replica: 0,
             admitted_at: Nanos::NEVER,
             wants_hints,
+            is_abandoned: false,
             version,
             rejection: None,
         }
@@ -62,6 +68,10 @@ impl Job {
     #[inline]
     pub fn replica(&self) -> u16 {
         self.replica
+    }
+
+    pub fn is_queued(&self) -> bool {
+        matches!(self.stage, Stage::Queued { .. })
     }
 
     /// How long it held a worker, once it has left.
@@ -84,6 +94,8 @@ pub(crate) enum Step {
     HoldUntil(Nanos),
     /// It waits for a worker. Shed it at this time, which may be [`Nanos::NEVER`].
     QueueUntil(Nanos),
+    /// It is worth more than the job with this ticket, in a full queue. Shed that one, and then resume this one.
+    Displace(Handle),
     /// A worker has it. Finish it at this time or later.
     ServeUntil(Nanos),
 }

@@ -1,10 +1,13 @@
 //! All of a server's limits, applied together.
 
+use std::mem;
+
 use indexmap::IndexMap;
 
 use super::limit::{Charge, Limit};
 use crate::engine::mix;
 use crate::protocol::{Head, Reason, Request};
+use crate::settings::write;
 use crate::units::{Bucket, Counter, Identity, Keyed, Nanos, Scope, Unit};
 
 /// One limit's counters: one for each replica and each client or key in its scope.
@@ -18,6 +21,8 @@ pub(super) struct LimitCounters<'a> {
     sole_bucket: Option<Bucket>,
     /// The attempts that it has answered with a rejection.
     rejected: u64,
+    /// What was admitted before this was charged to counters that a change has replaced.
+    since: Nanos,
 }
 
 impl LimitCounters<'_> {
@@ -47,8 +52,9 @@ pub(super) struct Limiter<'a> {
 
 impl<'a> Limiter<'a> {
     pub fn new(limits: &'a IndexMap<String, Limit>, replicas: u64, salt: u64) -> Self {
-        let is_sole_counter =
-            |limit: &Limit| limits.len() == 1 && replicas == 1 && limit.scope == Scope::Shared;
+        let is_sole_counter = |limit: &Limit| {
+            limits.len() == 1 && replicas == 1 && !limit.is_off && limit.scope == Scope::Shared
+        };
         let counts_admitted_requests = |limit: &Limit| {
             limit.unit_index == Unit::REQUESTS
                 && limit.charge == Charge::Before
@@ -61,6 +67,7 @@ impl<'a> Limiter<'a> {
             salt: mix(salt ^ index as u64),
             counters: Keyed::default(),
             rejected: 0,
+            since: Nanos::ZERO,
             sole_bucket: limit
                 .rule
                 .as_plain_bucket()
@@ -73,6 +80,19 @@ impl<'a> Limiter<'a> {
                 .values()
                 .any(|limit| limit.charge != Charge::Before || limit.rule.counts_in_progress()),
         }
+    }
+
+    /// Goes on with the same names under new settings. A limit that differs starts afresh.
+    pub fn change(&mut self, now: Nanos, mut next: Self) {
+        for (old, new) in self.limits.iter_mut().zip(&mut next.limits) {
+            if old.limit.is_off == new.limit.is_off && write(old.limit) == write(new.limit) {
+                mem::swap(old, new);
+            } else {
+                new.since = now;
+                new.rejected = old.rejected;
+            }
+        }
+        *self = next;
     }
 
     /// Charges every limit and returns how long to hold the attempt, or else rejects it.
@@ -222,8 +242,14 @@ impl<'a> Limiter<'a> {
     ) {
         for counters in &mut self.limits {
             let limit = counters.limit;
+            if limit.is_off || admitted_at < counters.since {
+                continue;
+            }
             let cost = request.cost.of(limit.unit_index);
             let counter = counters.counter(request.who, replica);
+            if served {
+                counter.on_served(now, admitted_at);
+            }
             match limit.charge {
                 Charge::Before => counter.release(cost),
                 Charge::After if served => {

@@ -3,28 +3,40 @@
 //! It reads no clock and sends nothing. Time comes in as an argument and the next [`Step`] goes out
 //! as data, so the same code runs in a trial and behind real HTTP.
 
+mod autoscale;
 mod balancer;
 mod ban;
+mod cache;
+mod change;
+mod codel;
+mod dependency;
 mod fault;
+mod fleet;
 mod gauges;
 mod hinter;
 mod hinting;
 mod job;
 pub(crate) mod limit;
 mod limiter;
+mod outlier;
 mod pipeline;
 mod queue;
+mod ranked_line;
 mod replica;
 mod reply;
+mod restart;
 mod settings;
+mod shortcuts;
 mod utilization;
 mod warnings;
 
+pub(crate) use cache::Lookup;
+pub(crate) use dependency::Dependency;
 pub(crate) use fault::Effect;
-pub(crate) use gauges::Gauges;
+pub(crate) use gauges::{Gauges, Reading};
 pub(crate) use hinting::Form;
 pub(crate) use job::{Job, Step};
-pub(crate) use pipeline::{Server, Totals};
+pub(crate) use pipeline::{Server, Totals, Upheaval};
 #[cfg(feature = "serve")]
 pub(crate) use reply::{ApiName, Reply, TokenCount};
-pub(crate) use settings::{FanOut, Settings};
+pub(crate) use settings::{FanOut, Settings, Stage};

@@ -2,28 +2,35 @@
 
 use std::collections::VecDeque;
 
+use super::codel::CodelState;
 use super::queue::Order;
+use super::ranked_line::{RankedLine, Worth};
 use crate::engine::Handle;
 use crate::units::Nanos;
 
 #[derive(Debug)]
 pub(super) struct Replica {
-    workers: u64,
+    pub workers: u64,
     /// Attempts in service.
     pub busy: u64,
     /// Attempts in the queue.
     pub waiting: u64,
+    /// Attempts that a fault or a leaky bucket holds, and dropped ones that their clients still wait for.
+    pub held: u64,
     /// Worker time spent on shedding, not yet charged to a worker.
     pub owed: Nanos,
     /// A job that leaves from the middle leaves a gap. Neither end is ever a gap.
     queue: VecDeque<Option<Handle>>,
     /// The place of the queue's first entry, counted over the whole trial.
     first_place: u64,
+    /// Stands in for `queue` where attempts are ranked.
+    pub ranked: Option<Box<RankedLine>>,
+    pub codel: CodelState,
 }
 
 impl Replica {
     /// With `None`, it has a worker for every attempt.
-    pub fn new(workers: Option<u64>) -> Self {
+    pub fn new(workers: Option<u64>, is_ranked: bool) -> Self {
         Self {
             workers: workers.unwrap_or(u64::MAX),
             busy: 0,
@@ -31,7 +38,15 @@ impl Replica {
             owed: Nanos::ZERO,
             queue: VecDeque::new(),
             first_place: 0,
+            held: 0,
+            ranked: is_ranked.then(Box::default),
+            codel: CodelState::default(),
         }
+    }
+
+    #[inline]
+    pub fn load(&self) -> u64 {
+        self.busy + self.waiting + self.held
     }
 
     #[inline]
@@ -41,17 +56,25 @@ impl Replica {
 
     /// Returns the place by which to [`Self::remove`] the job.
     #[inline]
-    pub fn push(&mut self, ticket: Handle) -> u64 {
-        let place = self.first_place + self.queue.len() as u64;
+    pub fn push(&mut self, ticket: Handle, worth: impl FnOnce() -> Worth) -> u64 {
         self.waiting += 1;
+        if let Some(line) = &mut self.ranked {
+            return line.push(ticket, worth());
+        }
+        let place = self.first_place + self.queue.len() as u64;
         self.queue.push_back(Some(ticket));
         place
     }
 
     #[inline]
     pub fn pop(&mut self, order: Order) -> Option<Handle> {
+        if let Some(line) = &mut self.ranked {
+            let ticket = line.pop(order)?;
+            self.waiting -= 1;
+            return Some(ticket);
+        }
         let ticket = match order {
-            Order::Fifo => {
+            Order::Fifo | Order::Priority => {
                 let oldest = self.queue.pop_front()?;
                 self.first_place += 1;
                 oldest
@@ -64,9 +87,13 @@ impl Replica {
     }
 
     pub fn remove(&mut self, place: u64) {
-        self.queue[(place - self.first_place) as usize] = None;
         self.waiting -= 1;
-        self.trim_gaps();
+        if let Some(line) = &mut self.ranked {
+            line.remove(place);
+        } else {
+            self.queue[(place - self.first_place) as usize] = None;
+            self.trim_gaps();
+        }
     }
 
     #[inline]

@@ -5,19 +5,24 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::autoscale::{Autoscale, ReplicaCount};
 use super::balancer::Balance;
 use super::ban::Ban;
+use super::cache::CacheSettings;
+use super::change::Change;
+use super::dependency::DependsOn;
 use super::fault::{Effect, Fault};
 use super::hinting::{Advertise, RetryAfter};
 use super::limit::Limit;
+use super::outlier::Outlier;
 use super::queue::QueueSettings;
 use super::reply::{Api, Reply, check_json};
 use crate::protocol::{Status, Wire};
 use crate::settings::{Checked, Several, Under, ensure};
 use crate::units::{Amount, Cost, Draw, Nanos, Scope, Share, Unit, Whole};
 
-const MOST_LIMITS: usize = 64;
 const MOST_FAULTS: usize = 1_000;
+const MOST_CHANGES: usize = 100;
 
 /// An attempt travels, meets faults, then limits, then the queue, is served, and travels back.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -57,9 +62,17 @@ pub(crate) struct Settings {
     /// An attempt is a read round trip and then a write round trip, and gets 409 if another write succeeded in between.
     pub conflict: bool,
     /// Copies of the server, each with its own counters, workers and queue.
-    pub replicas: Whole<1, 10_000>,
-    /// How attempts are dealt to replicas. `sticky` keeps each client on one.
+    pub replicas: ReplicaCount,
+    /// Replica i, counted from 0, is in zone i mod this. A fault can strike one zone.
+    pub zones: ReplicaCount,
+    /// How attempts are dealt to replicas. `sticky` keeps each client on one. `least-loaded` takes the one with the fewest attempts, and `two-choices` the less loaded of two at random.
     pub balance: Balance,
+    /// Set aside a replica that keeps failing.
+    pub outlier: Option<Outlier>,
+    /// Add and remove replicas, by their utilisation.
+    pub autoscale: Option<Autoscale>,
+    /// Server keys that apply from some time on, such as an operator's fix.
+    pub change: IndexMap<String, Change<Settings>>,
     /// The wait that a failed answer names: `"seconds"`, `"milliseconds"`, `"date"`, `"none"`, a fixed duration, or a table.
     pub retry_after: RetryAfter,
     /// Tell clients each limit's size, what is left and when it resets.
@@ -75,7 +88,11 @@ pub(crate) struct Settings {
     /// The same for a write, where that differs.
     pub write_cost: IndexMap<String, Amount>,
     /// Services to call after the service time, while holding the worker. If such a call gives up, the attempt fails with 503.
-    pub depends_on: Several<String>,
+    pub depends_on: Several<DependsOn>,
+    /// A proxy: dependencies see its caller's client and key, and the caller gets their last answer with its hints.
+    pub pass_through: Option<bool>,
+    /// A read that hits it skips the dependencies. An attempt that they serve fills it.
+    pub cache: Option<CacheSettings>,
     /// Whether dependencies are called in turn or all at once.
     pub fan_out: FanOut,
     /// The policy for calls to dependencies: a name or a table. The row's policy if left out.
@@ -92,6 +109,17 @@ pub(crate) struct Settings {
     /// `service_per`, with its units looked up.
     #[serde(skip)]
     pub time_per_unit: Vec<(Unit, Nanos)>,
+    /// `change`, worked out and in order of time.
+    #[serde(skip)]
+    pub stages: Vec<Stage>,
+}
+
+/// All of a server's settings, after one change.
+#[derive(Clone, Debug)]
+pub(crate) struct Stage {
+    pub from: Nanos,
+    pub empties_queues: bool,
+    pub settings: Settings,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -138,21 +166,96 @@ impl Default for Settings {
             reply: IndexMap::new(),
             api: None,
             time_per_unit: Vec::new(),
+            zones: Whole(1),
+            outlier: None,
+            autoscale: None,
+            change: IndexMap::new(),
+            pass_through: None,
+            cache: None,
+            stages: Vec::new(),
         }
     }
 }
 
 impl Settings {
+    pub const MOST_LIMITS: usize = 64;
+
     /// Makes the server ready to run, given a way to look up a unit by its name.
-    pub fn bind(&mut self, unit: impl Fn(&str) -> Checked<Unit>) -> Checked {
+    pub fn bind(&mut self, unit: &impl Fn(&str) -> Checked<Unit>) -> Checked {
+        let replicas = self.most_replicas();
+        for (name, fault) in &mut self.fault {
+            fault.bind(replicas, self.zones.0).under(&["fault", name])?;
+        }
+        if let Some(cache) = &mut self.cache {
+            cache.bind();
+        }
         for (name, limit) in &mut self.limit {
-            limit.bind(&unit).under(&["limit", name])?;
+            limit.bind(unit).under(&["limit", name])?;
         }
         for (name, time) in &self.service_per {
             self.time_per_unit
                 .push((unit(name).under(&["service_per", name])?, *time));
         }
         Ok(())
+    }
+
+    /// These settings, and then those after each change.
+    pub fn in_each_stage(&self) -> impl Iterator<Item = &Self> {
+        [self]
+            .into_iter()
+            .chain(self.stages.iter().map(|stage| &stage.settings))
+    }
+
+    /// Those that are in force from the start.
+    pub fn first_limits(&self) -> impl Iterator<Item = (&String, &Limit)> {
+        self.limit.iter().filter(|(_, limit)| !limit.is_off)
+    }
+
+    /// Every policy that it names or holds, for its calls to dependencies.
+    pub fn policies(&self) -> impl Iterator<Item = &Value> {
+        let of_dependencies = self
+            .depends_on
+            .iter()
+            .filter_map(|dependency| dependency.policy.as_ref());
+        let of_changes = self
+            .change
+            .values()
+            .filter_map(|change| change.keys.get("policy"));
+        self.policy.iter().chain(of_dependencies).chain(of_changes)
+    }
+
+    pub fn worker_count(&self) -> Option<u64> {
+        self.workers.map(|workers| workers.0)
+    }
+
+    pub fn most_replicas(&self) -> u64 {
+        let most = |stage: &Self| {
+            stage
+                .autoscale
+                .as_ref()
+                .map_or(0, |rule| rule.max.0)
+                .max(stage.replicas.0)
+        };
+        self.in_each_stage().map(most).fold(1, u64::max)
+    }
+
+    /// Whether the number of replicas that serve can change.
+    pub fn changes_size(&self) -> bool {
+        self.restarts()
+            || self
+                .in_each_stage()
+                .any(|stage| stage.autoscale.is_some() || stage.replicas != self.replicas)
+    }
+
+    pub(super) fn restarts(&self) -> bool {
+        self.fault
+            .values()
+            .any(|fault| matches!(fault.effect, Effect::Restart(_)))
+    }
+
+    #[inline(always)]
+    pub fn passes_through(&self) -> bool {
+        self.pass_through == Some(true)
     }
 
     /// The service time that `service_per` adds for this cost.
@@ -179,111 +282,12 @@ impl Settings {
             && self.depends_on.is_empty())
     }
 
-    /// Whether every attempt is answered at the instant it is sent.
-    pub fn is_instant(&self) -> bool {
-        self.latency.is_zero() && self.answers_on_arrival()
-    }
-
-    /// Whether it needs nothing of its callers but their attempts, and calls no one itself.
-    pub fn works_alone(&self) -> bool {
-        // Every key is named, so that a new one does not compile until it is placed here.
-        let Self {
-            conflict,
-            cancel,
-            depends_on,
-            // These concern only its dependencies.
-            fan_out: _,
-            policy: _,
-            // Whoever sends an attempt spends this.
-            latency: _,
-            // A running `Server` honours these by itself.
-            service: _,
-            service_per: _,
-            time_per_unit: _,
-            slowdown: _,
-            rejection_cost: _,
-            limit: _,
-            fault: _,
-            workers: _,
-            queue: _,
-            respect_deadline: _,
-            error_rate: _,
-            error_status: _,
-            replicas: _,
-            balance: _,
-            retry_after: _,
-            advertise: _,
-            ban: _,
-            default_cost: _,
-            write_cost: _,
-            // These play no part in a trial.
-            preset: _,
-            description: _,
-            success_body: _,
-            failure_body: _,
-            reply: _,
-            api: _,
-            superseded_by: _,
-        } = self;
-        !conflict && !cancel && depends_on.is_empty()
-    }
-
-    /// Whether every attempt is answered as it arrives, by the limits and its luck alone.
-    pub fn answers_on_arrival(&self) -> bool {
-        // Every key is named, so that a new one does not compile until it is placed here.
-        let Self {
-            service,
-            service_per,
-            time_per_unit: _,
-            slowdown,
-            rejection_cost,
-            conflict,
-            limit,
-            fault,
-            depends_on,
-            // These matter only to an attempt that takes time.
-            workers: _,
-            queue: _,
-            cancel: _,
-            respect_deadline: _,
-            fan_out: _,
-            policy: _,
-            // This is spent outside the server.
-            latency: _,
-            // An answer on arrival takes account of these.
-            error_rate: _,
-            error_status: _,
-            replicas: _,
-            balance: _,
-            retry_after: _,
-            advertise: _,
-            ban: _,
-            default_cost: _,
-            write_cost: _,
-            // These play no part in a trial.
-            preset: _,
-            description: _,
-            success_body: _,
-            failure_body: _,
-            reply: _,
-            api: _,
-            superseded_by: _,
-        } = self;
-        service.is_zero()
-            && service_per.is_empty()
-            && slowdown.is_zero()
-            && rejection_cost.is_zero()
-            && !conflict
-            && limit.values().all(|limit| !limit.rule.holds_attempts())
-            && fault.is_empty()
-            && depends_on.is_empty()
-    }
-
     /// Whether two clients that act alike can be treated differently because of their numbers.
     pub fn depends_on_client_numbers(&self) -> bool {
         let is_random_per_client =
             |limit: &Limit| limit.scope == Scope::Client && limit.rule.is_random();
-        (self.is_sticky() && self.replicas.0 > 1) || self.limit.values().any(is_random_per_client)
+        (self.is_sticky() && self.most_replicas() > 1)
+            || self.limit.values().any(is_random_per_client)
     }
 
     pub fn is_sticky(&self) -> bool {
@@ -302,8 +306,19 @@ impl Settings {
 
     /// Every failure status that this server can send, in order.
     pub fn failure_statuses(&self) -> Vec<Status> {
+        let mut statuses: Vec<_> = self
+            .in_each_stage()
+            .flat_map(Self::failure_statuses_of_stage)
+            .collect();
+        statuses.sort();
+        statuses.dedup();
+        statuses
+    }
+
+    fn failure_statuses_of_stage(&self) -> Vec<Status> {
+        let is_emptied = self.stages.iter().any(|stage| stage.empties_queues);
         let sheds =
-            self.workers.is_some() && (self.queue.size.is_some() || self.queue.max_wait.is_some());
+            self.restarts() || (self.workers.is_some() && (self.queue.can_shed() || is_emptied));
         let faults = self.fault.values().map(|fault| match &fault.effect {
             Effect::Errors(errors) => Some(errors.status),
             _ => None,
@@ -313,13 +328,10 @@ impl Settings {
             (self.error_rate.0 > 0.0).then_some(self.error_status),
             (sheds || !self.depends_on.is_empty()).then_some(Status::UNAVAILABLE),
             self.conflict.then_some(Status::CONFLICT),
-            self.respect_deadline.then_some(Status::GATEWAY_TIMEOUT),
+            (self.respect_deadline || self.passes_through()).then_some(Status::GATEWAY_TIMEOUT),
         ];
         let limits = self.limit.values().map(|limit| limit.status);
-        let mut statuses: Vec<_> = limits.chain(faults.chain(others).flatten()).collect();
-        statuses.sort();
-        statuses.dedup();
-        statuses
+        limits.chain(faults.chain(others).flatten()).collect()
     }
 
     pub fn wire(&self) -> Wire {
@@ -336,7 +348,7 @@ impl Settings {
                 limit.rule.size(),
                 limit.rule.window(),
                 unit,
-                limit.unadvertised,
+                !limit.is_advertised(),
             );
         }
         wire
@@ -344,7 +356,7 @@ impl Settings {
 
     pub fn check(&self) -> Checked {
         ensure(
-            self.limit.len() <= MOST_LIMITS,
+            self.limit.len() <= Self::MOST_LIMITS,
             "limit",
             "a server has at most 64 limits",
         )?;
@@ -358,7 +370,10 @@ impl Settings {
         }
         for (name, fault) in &self.fault {
             fault.check().under(&["fault", name])?;
+            let lacks_a_cache = matches!(fault.effect, Effect::Flush(_)) && self.cache.is_none();
+            ensure(!lacks_a_cache, name, "there is no `cache` to flush").under(&["fault"])?;
         }
+        self.check_fleet()?;
         for (key, cost) in [
             ("default_cost", &self.default_cost),
             ("write_cost", &self.write_cost),
@@ -384,5 +399,37 @@ impl Settings {
             reply.check().under(&["reply", name])?;
         }
         self.api.as_ref().map_or(Ok(()), Api::check).under(&["api"])
+    }
+
+    fn check_fleet(&self) -> Checked {
+        ensure(
+            self.change.len() <= MOST_CHANGES,
+            "change",
+            "a server has at most 100 changes",
+        )?;
+        for (name, change) in &self.change {
+            change.check().under(&["change", name])?;
+        }
+        if let Some(autoscale) = &self.autoscale {
+            ensure(
+                self.workers.is_some(),
+                "autoscale",
+                "needs `workers`, since it goes by their utilisation",
+            )?;
+            autoscale.check(self.replicas.0).under(&["autoscale"])?;
+        }
+        if let Some(cache) = &self.cache {
+            ensure(
+                !self.depends_on.is_empty(),
+                "cache",
+                "has nothing behind it; name what a miss calls in `depends_on`",
+            )?;
+            cache.check().under(&["cache"])?;
+        }
+        ensure(
+            !self.passes_through() || !self.depends_on.is_empty(),
+            "pass_through",
+            "has nothing to pass calls to; name a service in `depends_on`",
+        )
     }
 }

@@ -7,6 +7,7 @@ use super::reply::Reply;
 use super::settings::{FanOut, Settings};
 use crate::protocol::Status;
 use crate::settings::Problem;
+use crate::units::counted;
 
 impl Settings {
     pub fn warnings(&self) -> Vec<Problem> {
@@ -101,8 +102,28 @@ impl Settings {
         if self.limit.is_empty() && self.advertise.is_some() {
             warn("advertise", "there is no `limit`");
         }
-        if self.replicas.0 == 1 && self.balance != Balance::default() {
+        let replicas = self.most_replicas();
+        if replicas == 1 && self.balance != Balance::default() {
             warn("balance", "`replicas` is 1");
+        }
+        if self
+            .outlier
+            .as_ref()
+            .is_some_and(|outlier| replicas == 1 || outlier.most_ejected(replicas as usize) == 0)
+        {
+            warn(
+                "outlier",
+                &format!(
+                    "its `max` lets none of {} be ejected",
+                    counted(replicas, "replica")
+                ),
+            );
+        }
+        if self.queue.shed_retries_first && self.queue.size.is_none() {
+            warn(
+                "queue.shed_retries_first",
+                "the queue has no `size`, so it is never full",
+            );
         }
         if self.depends_on.is_empty() && self.policy.is_some() {
             warn("policy", "there is no `depends_on`");

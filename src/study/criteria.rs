@@ -1,5 +1,7 @@
 //! The metrics by which designs are compared. Verdicts, tuning, tables and charts all ask here.
 
+use std::cmp::Reverse;
+
 use super::row::Row;
 use super::statistic::{Aggregate, Statistic};
 use crate::trial::{Metric, Model};
@@ -32,10 +34,25 @@ impl Criteria {
     }
 
     pub fn of(model: &Model) -> Self {
-        Self::new(
-            model.workload().is_open_loop(),
-            !model.server().limit.is_empty(),
-        )
+        Self::new(model.workload().is_open_loop(), model.can_reject())
+    }
+
+    /// The workload's classes whose losses count before all others, highest priority first.
+    pub fn favoured_classes(model: &Model) -> Vec<usize> {
+        let lowest = model.groups[0]
+            .kinds_in_use()
+            .map(|kind| kind.class.rank)
+            .min();
+        let kinds = model.groups[0].kinds_in_use();
+        let mut favoured: Vec<_> = kinds
+            .map(|kind| kind.class)
+            .filter(|class| class.number > 0 && Some(class.rank) > lowest)
+            .collect();
+        favoured.sort_by_key(|class| Reverse(class.rank));
+        favoured
+            .into_iter()
+            .map(|class| usize::from(class.number) - 1)
+            .collect()
     }
 
     /// The row's calls lost, time and load. Less is better, and the earlier ones count for more.

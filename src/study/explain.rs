@@ -1,5 +1,6 @@
 //! What a policy does, worked out from its settings without a trial.
 
+use super::chain::{Link, links};
 use super::pitfalls::{Pitfall, against_server, of_policy, outlasts_horizon};
 use super::runner::stopped;
 use super::waits::{Patience, SAMPLES, WaitRange, most_attempts, waits_of};
@@ -44,6 +45,7 @@ pub struct ExplainedPolicy {
     pub attempts_at_services: Vec<(String, f64)>,
     /// What is likely to go wrong.
     pub pitfalls: Vec<Pitfall>,
+    pub(crate) chain: Vec<Link>,
     pub(crate) model: Model,
 }
 
@@ -112,6 +114,7 @@ fn explain_one(name: &str, model: Model) -> std::result::Result<ExplainedPolicy,
         patience,
         attempts_at_services,
         pitfalls: of_policy(&model, SAMPLES),
+        chain: links(&model),
         model,
     })
 }

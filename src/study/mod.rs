@@ -1,5 +1,6 @@
 //! Many trials: running them side by side, and what can be said from them.
 
+mod chain;
 mod criteria;
 mod dimension;
 mod explain;
@@ -24,6 +25,7 @@ mod sweep;
 mod timeline;
 mod tipping;
 mod trace;
+mod traffic;
 mod tune;
 mod tuned;
 mod tuner;
@@ -31,6 +33,7 @@ mod values;
 mod verdict;
 mod waits;
 
+pub(crate) use chain::Link;
 pub(crate) use criteria::Criteria;
 pub use explain::{ExplainedPolicy, Explanation};
 pub use goal::Goal;
@@ -54,6 +57,7 @@ pub(crate) use timeline::CallTrack;
 pub use timeline::{Counts, LimitTimeline, NodeTimeline, Outcome, Timeline, WindowOutcome};
 pub use tipping::{Probe, Tipping};
 pub use trace::{TraceEvent, Traced, TracedTrial};
+pub use traffic::Edge;
 pub use tuned::{Candidate, Tuned};
 pub use tuner::{Searches, Tuner};
 pub use values::Trials;

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::chain;
 use super::waits::{Patience, waits_of};
 use crate::policy::{Attempts, Audience, Pacer, Policy};
 use crate::scenario::Floor;
@@ -60,6 +61,17 @@ pub enum Pitfall {
         /// A horizon that leaves time for every wait.
         enough: Duration,
     },
+    /// A server can still be calling a dependency when its own caller has timed out, and then works for no one.
+    InnerOutlastsOuter {
+        /// The server's calls, such as `server → db`.
+        inner: String,
+        /// The seconds for which those attempts can run before they have all timed out.
+        inner_seconds: f64,
+        /// Who calls that server.
+        outer: String,
+        /// The seconds for which that caller waits for one attempt.
+        outer_seconds: f64,
+    },
     /// The budget pays for more retries than its calls can make.
     BudgetNeverBinds {
         /// The retries that it pays for.
@@ -113,6 +125,17 @@ impl fmt::Display for Pitfall {
                     .map_or(String::new(), |unit| format!(" {unit}")),
                 MetricUnit::Count.show(*allowed)
             ),
+            Self::InnerOutlastsOuter {
+                inner,
+                inner_seconds,
+                outer,
+                outer_seconds,
+            } => write!(
+                f,
+                "`{inner}` can go on for {}, but `{outer}` waits only {}, so the rest is work for no one",
+                MetricUnit::Seconds.show(*inner_seconds),
+                MetricUnit::Seconds.show(*outer_seconds)
+            ),
             Self::OutlastsHorizon {
                 patience,
                 horizon,
@@ -147,6 +170,14 @@ pub(super) fn of_policy(model: &Model, samples: u32) -> Vec<Pitfall> {
     for layer in model.workload_stack() {
         pitfalls.extend(of_backoff(&layer.policy, samples));
     }
+    pitfalls.extend(chain::outlasting(model).into_iter().map(|(outer, inner)| {
+        Pitfall::InnerOutlastsOuter {
+            inner: inner.caller,
+            inner_seconds: inner.longest_call,
+            outer: outer.caller,
+            outer_seconds: outer.longest_attempt,
+        }
+    }));
     pitfalls
 }
 

@@ -4,7 +4,8 @@ use super::timeline::{
     CallTrack, Counts, GRAINS_PER_STEP, GRAINS_PER_WINDOW, LimitTimeline, NodeTimeline, Outcome,
     STEPS_PER_WINDOW, Timeline, WindowOutcome,
 };
-use crate::server::Gauges;
+use super::traffic::Traffic;
+use crate::server::{Gauges, Reading};
 use crate::trial::{CallId, Ending, Latencies, Model, Node, Note, Observer, Section};
 use crate::units::{Identity, Nanos};
 
@@ -48,8 +49,10 @@ struct NodeState {
     last_caller: Identity,
     queue_depth: u64,
     has_workers: bool,
+    has_cache: bool,
+    rotation_changes: bool,
     /// At the start of each step.
-    time_per_worker: Vec<f64>,
+    readings: Vec<Reading>,
 }
 
 pub(super) struct Recorder {
@@ -57,6 +60,7 @@ pub(super) struct Recorder {
     step: Nanos,
     /// For each layer: the section whose requests it sends, if it sends any.
     senders: Vec<Option<Section>>,
+    traffic: Traffic,
     nodes: Vec<NodeState>,
     all_calls: Calls,
     calls_by_window: Vec<Calls>,
@@ -82,6 +86,7 @@ impl Recorder {
             queue: vec![0; windows * STEPS_PER_WINDOW],
             outcomes: Vec::new(),
             nodes: Vec::new(),
+            edges: Vec::new(),
             last_end_s: 0.0,
             lines: Vec::new(),
             stride: (calls / MOST_LINES).ceil().max(1.0) as u32,
@@ -91,6 +96,7 @@ impl Recorder {
             timeline,
             step: Nanos(window.0 / STEPS_PER_WINDOW as u64),
             senders: vec![Some(Section::MAIN)],
+            traffic: Traffic::default(),
             nodes: Vec::new(),
             all_calls: Calls::default(),
             calls_by_window: (0..windows).map(|_| Calls::default()).collect(),
@@ -105,6 +111,7 @@ impl Recorder {
         recorder.senders = layers
             .map(|layer| (!layer.wraps_next).then_some(layer.section))
             .collect();
+        recorder.traffic = Traffic::new(model);
         for node in &model.nodes {
             recorder.add_node(node);
         }
@@ -113,6 +120,7 @@ impl Recorder {
 
     pub fn finish(mut self) -> Timeline {
         let mut timeline = self.timeline;
+        timeline.edges = self.traffic.into_edges();
         let succeeded = self.all_calls.success_rate().unwrap_or(0.0);
         for rank in (0..=RANKS).map(|rank| f64::from(rank) / f64::from(RANKS)) {
             let point = self
@@ -130,7 +138,24 @@ impl Recorder {
         }
         for (node, state) in timeline.nodes.iter_mut().zip(&self.nodes) {
             if state.has_workers {
-                node.utilization = utilization(&state.time_per_worker, self.step);
+                node.utilization = shares(
+                    &state.readings,
+                    |reading| [reading.busy_time, reading.worker_time],
+                    0.0,
+                );
+            }
+            if state.has_cache {
+                node.hit_rate = shares(
+                    &state.readings,
+                    |reading| [reading.hits as f64, reading.reads as f64],
+                    f64::NAN,
+                );
+            }
+            if state.rotation_changes {
+                let after_first = state.readings.iter().skip(1);
+                node.replicas = after_first
+                    .map(|reading| reading.replicas.saturating_sub(reading.ejected) as f64)
+                    .collect();
             }
         }
         timeline.lines.retain(|line| !line.dots.is_empty());
@@ -155,10 +180,18 @@ impl Recorder {
             name: node.name.clone(),
             arrivals: Counts(vec![0; self.timeline.started.0.len()]),
             utilization: Vec::new(),
+            replicas: Vec::new(),
+            hit_rate: Vec::new(),
             limits: limits.collect(),
         });
         self.nodes.push(NodeState {
             has_workers: node.settings.workers.is_some(),
+            has_cache: node.settings.cache.is_some(),
+            rotation_changes: node.settings.changes_size()
+                || node
+                    .settings
+                    .in_each_stage()
+                    .any(|stage| stage.outlier.is_some()),
             ..NodeState::default()
         });
     }
@@ -245,9 +278,7 @@ impl Recorder {
     }
 
     fn on_sample(&mut self, now: Nanos, node: usize, server: &mut dyn Gauges) {
-        self.nodes[node]
-            .time_per_worker
-            .push(server.time_per_worker(now));
+        self.nodes[node].readings.push(server.read(now));
         self.read_limits(now, node, server);
         self.on_queue(now, node, self.nodes[node].queue_depth);
     }
@@ -276,6 +307,7 @@ impl Recorder {
 
 impl Observer for Recorder {
     fn note(&mut self, now: Nanos, note: Note) {
+        self.traffic.note(&note);
         match note {
             Note::Attempt {
                 call,
@@ -305,11 +337,7 @@ impl Observer for Recorder {
 
     /// At the start of each step, and at the end of the last.
     fn next_sample(&self) -> Nanos {
-        match self
-            .nodes
-            .first()
-            .map(|server| server.time_per_worker.len())
-        {
+        match self.nodes.first().map(|server| server.readings.len()) {
             Some(taken) if taken <= self.timeline.peaks.len() => self.step.times(taken as u64),
             _ => Nanos::NEVER,
         }
@@ -322,13 +350,23 @@ fn count(counts: &mut Counts, grain: usize) {
     }
 }
 
-/// From the time for which the average worker has been in use at the start of each step.
-fn utilization(time_per_worker: &[f64], step: Nanos) -> Vec<f64> {
+/// For each step: how much a part has grown against its whole in the window that ends then, or else `if_none`.
+fn shares(
+    readings: &[Reading],
+    part_and_whole: impl Fn(&Reading) -> [f64; 2],
+    if_none: f64,
+) -> Vec<f64> {
     let share_before = |end: usize| {
-        let start = end.saturating_sub(STEPS_PER_WINDOW);
-        (time_per_worker[end] - time_per_worker[start]) / step.times((end - start) as u64).as_f64()
+        let [part_then, whole_then] =
+            part_and_whole(&readings[end.saturating_sub(STEPS_PER_WINDOW)]);
+        let [part, whole] = part_and_whole(&readings[end]);
+        if whole > whole_then {
+            (part - part_then) / (whole - whole_then)
+        } else {
+            if_none
+        }
     };
-    (1..time_per_worker.len()).map(share_before).collect()
+    (1..readings.len()).map(share_before).collect()
 }
 
 /// The shortest round length that fits `span` into few enough windows.

@@ -29,6 +29,8 @@ pub struct Row {
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub(crate) periods: IndexMap<String, Part>,
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub(crate) classes: IndexMap<String, Part>,
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub(crate) limits: IndexMap<String, Part>,
     pub(crate) floor_s: Option<f64>,
     pub(crate) examples: IndexMap<Fate, Example>,
@@ -96,7 +98,10 @@ impl Row {
             let metrics = row.section_mut(model, column.section);
             metrics.insert(column.metric, summary);
             if column.metric == Metric::PeakRetryRate
-                && !matches!(column.section, Section::Period(_) | Section::Server)
+                && !matches!(
+                    column.section,
+                    Section::Period(_) | Section::Class(_) | Section::Server
+                )
             {
                 // These two are in every result, so that a reader need not ask whether they apply.
                 metrics.extend([(Metric::Collapsed, None), (Metric::Recovery, None)]);
@@ -177,6 +182,7 @@ impl Row {
             ("background", &self.background),
             ("services", &self.services),
             ("periods", &self.periods),
+            ("classes", &self.classes),
             ("limits", &self.limits),
         ];
         for (kind, parts) in kinds {
@@ -246,6 +252,7 @@ impl Row {
             Section::Service(node) => return &mut self.provider_mut(model, node).metrics,
             Section::Group(group) => self.background.entry(model.groups[group].name.clone()),
             Section::Period(period) => self.periods.entry(model.periods.keys()[period].clone()),
+            Section::Class(class) => self.classes.entry(model.class_names[class].clone()),
             Section::Limit { node: 0, limit } => {
                 self.limits.entry(model.limit_name(0, limit).into())
             }

@@ -4,6 +4,7 @@
 //! *window* that ends at each time, as in a dashboard, and is given at ten *steps* to a window. Counts are
 //! kept in *grains*, five to a step, so that the steps cannot beat either.
 
+use super::traffic::Edge;
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::{Response, Status};
@@ -114,6 +115,10 @@ pub struct NodeTimeline {
     pub arrivals: Counts,
     /// For each step: the share of worker time in use in the window that ends then. Empty without `workers`.
     pub utilization: Vec<f64>,
+    /// For each step: the replicas that take traffic as it ends. Empty where that cannot change.
+    pub replicas: Vec<f64>,
+    /// For each step: the share of the cache's reads that hit in the window that ends then; NaN if there were none. Empty without a cache.
+    pub hit_rate: Vec<f64>,
     /// Its limits, in order.
     pub limits: Vec<LimitTimeline>,
 }
@@ -156,6 +161,8 @@ pub struct Timeline {
     /// A log tells nothing of these, and only a log's timeline is saved.
     #[serde(skip)]
     pub(super) nodes: Vec<NodeTimeline>,
+    #[serde(skip)]
+    pub(super) edges: Vec<Edge>,
     /// When the last call ended, in whatever way.
     pub(crate) last_end_s: f64,
     pub(crate) lines: Vec<CallTrack>,
@@ -223,6 +230,11 @@ impl Timeline {
     /// For each window in turn from zero: what became of the calls that started in it.
     pub fn outcomes(&self) -> &[WindowOutcome] {
         &self.outcomes
+    }
+
+    /// What each group, server and service has sent to each other. There are none for a log.
+    pub fn edges(&self) -> &[Edge] {
+        &self.edges
     }
 
     /// The server, and then each service. There are none for a log.

@@ -227,14 +227,12 @@ impl Tracer<'_> {
         if let Some(response) = response {
             event.answer = response.status().to_string();
             event.reason = response.reason().name();
-            // With a fallback, a wrapped call's last answer may come from any provider. Its own line has these.
-            if !(layer.wraps_next && self.model.has_fallbacks()) {
-                event.hints = hints(&self.wires[layer.node], response);
-                event.limit = response
-                    .head
-                    .limit()
-                    .map(|limit| self.model.limit_name(layer.node, limit).to_owned());
-            }
+            let origin = response.head.origin();
+            event.hints = hints(&self.wires[origin], response);
+            event.limit = response
+                .head
+                .limit()
+                .map(|limit| self.model.limit_name(origin, limit).to_owned());
         }
         match next {
             Some(Next::Wait(wait, why)) => {

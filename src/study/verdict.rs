@@ -35,7 +35,8 @@ pub struct Verdict {
     pub point: Point,
     /// The one policy that leads every finding, if there is one. No other clearly loses fewer calls.
     pub best: Option<String>,
-    /// Calls lost; then time and load, among the leaders of that. Rows that ran away are left out, and so are
+    /// Calls lost, first in each class that has a higher priority than another; then time and load,
+    /// among the leaders of that. Rows that ran away are left out, and so are
     /// those that fail a requirement if another meets them all.
     pub findings: Vec<Finding>,
 }
@@ -46,6 +47,9 @@ pub struct Verdict {
 pub struct Finding {
     /// What they are ranked by.
     pub metric: Metric,
+    /// The class whose figure that is; `None` for all the calls.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub class: Option<String>,
     /// The policy with the best mean, then any that no other clearly beats.
     pub leaders: Vec<String>,
     /// The best of the rest, and how far behind it is.
@@ -56,6 +60,8 @@ pub struct Finding {
 pub(super) struct ComparedRow {
     policy: String,
     trials: IndexMap<Metric, ValueColumn>,
+    /// For each class that outranks another, highest first.
+    lost_by_class: IndexMap<String, ValueColumn>,
     fails_outright: bool,
     meets_requirements: bool,
     ran_away: bool,
@@ -72,9 +78,22 @@ impl ComparedRow {
             .into_iter()
             .map(column)
             .collect();
+        let lost_in = |class: usize| {
+            let place = model
+                .place_for_class(class, Metric::Lost)
+                .expect("every class has it");
+            (
+                model.class_names[class].clone(),
+                values.column(place).clone(),
+            )
+        };
         Self {
             policy: row.policy.clone(),
             trials,
+            lost_by_class: Criteria::favoured_classes(model)
+                .into_iter()
+                .map(lost_in)
+                .collect(),
             fails_outright: row.fails_outright(),
             meets_requirements: row.meets_requirements(),
             ran_away: row.runaway.is_some(),
@@ -84,6 +103,10 @@ impl ComparedRow {
     /// Infinite if no trial has the metric.
     fn mean(&self, metric: Metric) -> f64 {
         mean(self.trials[&metric].iter()).unwrap_or(f64::INFINITY)
+    }
+
+    fn column(&self, metric: Metric, class: Option<&String>) -> &ValueColumn {
+        class.map_or(&self.trials[&metric], |class| &self.lost_by_class[class])
     }
 
     fn minus(&self, baseline: &Self, metric: Metric) -> Option<Difference> {
@@ -130,7 +153,14 @@ fn best(rows: &[&ComparedRow], findings: &[Finding]) -> Option<String> {
         return None;
     };
     // With very few trials, even this is no clear difference. But it is no way to win.
-    let wins_by_giving_up = rows.iter().any(|other| only.always_loses_more_than(other));
+    let keeps_priorities = |other: &ComparedRow| {
+        findings
+            .iter()
+            .all(|finding| finding.class.is_none() || finding.leaders.contains(&other.policy))
+    };
+    let wins_by_giving_up = rows
+        .iter()
+        .any(|other| keeps_priorities(other) && only.always_loses_more_than(other));
     (!wins_by_giving_up).then(|| only.policy.clone())
 }
 
@@ -138,34 +168,43 @@ fn findings(criteria: Criteria, rows: &[&ComparedRow]) -> Vec<Finding> {
     if rows.is_empty() {
         return Vec::new();
     }
-    let lost = finding(Metric::Lost, rows);
     let mut eligible = rows.to_vec();
-    eligible.retain(|row| lost.leaders.contains(&row.policy));
-    let mut findings = vec![lost];
+    let mut findings = Vec::new();
+    for class in rows[0].lost_by_class.keys().map(Some).chain([None]) {
+        let lost = finding(Metric::Lost, class, &eligible);
+        eligible.retain(|row| lost.leaders.contains(&row.policy));
+        findings.push(lost);
+    }
     for metric in [criteria.time, criteria.load] {
         let mut measured = eligible.clone();
         measured.retain(|row| row.mean(metric).is_finite());
         if measured.len() > 1 {
-            findings.push(finding(metric, &measured));
+            findings.push(finding(metric, None, &measured));
         }
     }
     findings
 }
 
 /// Less is better in every metric that is judged.
-fn finding(metric: Metric, among: &[&ComparedRow]) -> Finding {
-    let mut ranked: Vec<_> = among.iter().map(|row| (row.mean(metric), *row)).collect();
+fn finding(metric: Metric, class: Option<&String>, among: &[&ComparedRow]) -> Finding {
+    let mean_of =
+        |row: &ComparedRow| mean(row.column(metric, class).iter()).unwrap_or(f64::INFINITY);
+    let mut ranked: Vec<_> = among.iter().map(|row| (mean_of(row), *row)).collect();
     ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mut finding = Finding {
         metric,
+        class: class.cloned(),
         leaders: Vec::new(),
         next: None,
     };
     for (rank, (_, row)) in ranked.iter().enumerate() {
         // A steady gap to any row ahead counts, even if the very first is too noisy to tell it from.
-        let mut gaps = ranked[..rank]
-            .iter()
-            .filter_map(|(_, ahead)| row.minus(ahead, metric));
+        let mut gaps = ranked[..rank].iter().filter_map(|(_, ahead)| {
+            Difference::of(
+                row.column(metric, class).iter(),
+                ahead.column(metric, class).iter(),
+            )
+        });
         match gaps.find(|gap| gap.clear && gap.mean > 0.0) {
             None => finding.leaders.push(row.policy.clone()),
             Some(gap) if finding.next.is_none() => finding.next = Some((row.policy.clone(), gap)),

@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use super::call::{CallContext, NewCall};
-use super::model::{Group, Model};
+use super::model::{CallKind, Group, Model};
 use super::write::Write;
 use crate::engine::{Random, Seed};
-use crate::protocol::Class;
+
 use crate::units::Nanos;
 #[cfg(feature = "serve")]
 use crate::units::{Cost, Identity};
@@ -16,8 +16,8 @@ use crate::workload::CallSource;
 struct GroupArrivals<'a> {
     group: &'a Group,
     source: CallSource<'a>,
-    /// The context of a call that has no cost or write of its own.
-    usual_context: Rc<CallContext>,
+    /// For each kind of call: the context that all share, unless each has a cost or a write of its own.
+    shared_contexts: Vec<Option<Rc<CallContext>>>,
     /// The numbers of the calls that its batch workers are about to start.
     follow_ups: VecDeque<u32>,
     /// Its calls that are still to start at this instant.
@@ -32,15 +32,19 @@ pub(super) struct Arrivals<'a> {
 
 impl<'a> Arrivals<'a> {
     pub fn new(model: &'a Model, seed: Seed) -> Self {
-        let of_group = |(group, class): (&'a Group, u16)| GroupArrivals {
+        let of_group = |group: &'a Group| GroupArrivals {
             group,
             source: model.call_source(group, seed, Vec::new()),
-            usual_context: Rc::new(CallContext::new(Class(class), group.cost)),
+            shared_contexts: group
+                .kinds
+                .iter()
+                .map(|kind| shared_context(group, kind))
+                .collect(),
             follow_ups: VecDeque::new(),
             due: 0,
         };
         Self {
-            groups: model.groups.iter().zip(0..).map(of_group).collect(),
+            groups: model.groups.iter().map(of_group).collect(),
             due: 0,
             shuffle: seed.stream(0),
         }
@@ -85,7 +89,7 @@ impl<'a> Arrivals<'a> {
     #[cfg(feature = "serve")]
     pub fn outside_call(&self, number: u32, who: Identity, cost: Cost) -> NewCall {
         let workload = &self.groups[0];
-        let context = CallContext::new(workload.usual_context.class, cost);
+        let context = CallContext::new(Default::default(), cost);
         NewCall {
             layer: workload.group.layer as u16,
             number,
@@ -96,8 +100,8 @@ impl<'a> Arrivals<'a> {
 
     /// The call `ended` of `group` is over. In a closed loop: its worker's next call, and how soon.
     #[inline]
-    pub fn follow_up(&mut self, group: usize, ended: u32) -> Option<(u32, Nanos)> {
-        self.groups[group].source.follow_up(ended)
+    pub fn follow_up(&mut self, now: Nanos, group: usize, ended: u32) -> Option<(u32, Nanos)> {
+        self.groups[group].source.follow_up(now, ended)
     }
 
     /// The time has come for a call from [`Self::follow_up`].
@@ -121,10 +125,14 @@ impl<'a> Arrivals<'a> {
 impl GroupArrivals<'_> {
     #[inline(always)]
     fn new_call(&mut self, number: u32) -> NewCall {
-        let context = if self.group.has_varying_costs() || self.group.workload.write {
-            self.own_context(number)
+        let kind = if self.shared_contexts.len() == 1 {
+            0
         } else {
-            self.usual_context.clone()
+            self.draw_kind(number)
+        };
+        let context = match &self.shared_contexts[kind] {
+            Some(shared) => shared.clone(),
+            None => self.own_context(number, kind),
         };
         NewCall {
             layer: self.group.layer as u16,
@@ -134,13 +142,40 @@ impl GroupArrivals<'_> {
         }
     }
 
-    fn own_context(&mut self, number: u32) -> Rc<CallContext> {
-        let group = self.group;
-        let cost = self
-            .source
-            .cost(number, group.cost, &group.random_costs, &group.logged_costs);
-        let mut context = CallContext::new(self.usual_context.class, cost);
-        context.write = group.workload.write.then(Write::default);
+    fn draw_kind(&self, number: u32) -> usize {
+        let mut left = self.source.class_draw(number);
+        let mut last_in_use = 0;
+        for (index, kind) in self
+            .group
+            .kinds
+            .iter()
+            .enumerate()
+            .filter(|(_, kind)| kind.share > 0.0)
+        {
+            last_in_use = index;
+            left -= kind.share;
+            if left < 0.0 {
+                break;
+            }
+        }
+        last_in_use
+    }
+
+    fn own_context(&mut self, number: u32, kind: usize) -> Rc<CallContext> {
+        let kind = &self.group.kinds[kind];
+        let cost = self.source.cost(
+            number,
+            kind.cost,
+            &kind.random_costs,
+            &self.group.logged_costs,
+        );
+        let mut context = CallContext::new(kind.class, cost);
+        context.write = kind.is_write.then(Write::default);
         Rc::new(context)
     }
+}
+
+fn shared_context(group: &Group, kind: &CallKind) -> Option<Rc<CallContext>> {
+    let is_plain = !kind.is_write && kind.random_costs.is_empty() && group.logged_costs.is_empty();
+    is_plain.then(|| Rc::new(CallContext::new(kind.class, kind.cost)))
 }

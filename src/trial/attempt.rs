@@ -19,7 +19,9 @@ pub(super) enum State {
     Returning { response: Response, worked: Nanos },
     /// It is being carried out as this call of an inner policy.
     Wrapping(Handle),
-    /// Nothing more will come of it: the server has dropped it, or its answer has been taken.
+    /// This replica has dropped it.
+    Dropped { replica: u16 },
+    /// Its answer has been taken.
     Over,
 }
 
@@ -52,9 +54,11 @@ pub(super) struct Envelope {
 
 impl Envelope {
     #[inline(always)]
-    pub fn request(&self) -> Request<'_> {
+    pub fn request(&self, is_retry: bool) -> Request<'_> {
         Request {
-            who: self.who,
+            who: self.context.on_behalf_of.unwrap_or(self.who),
+            is_retry,
+            tried: self.context.tried.as_deref(),
             class: self.context.class,
             cost: &self.context.cost,
             expires: self.expires,
@@ -75,7 +79,7 @@ impl Attempt {
 
     pub fn call_id(&self) -> CallId {
         CallId {
-            group: self.envelope.context.class.0,
+            group: self.envelope.context.class.group,
             layer: self.envelope.layer,
             number: self.envelope.number,
         }
@@ -99,8 +103,9 @@ impl Attempt {
     /// Its job, and the request that goes with it. The attempt must be at a server.
     #[inline(always)]
     pub fn job(&mut self) -> (&mut Job, Request<'_>) {
+        let is_retry = self.is_retry();
         match &mut self.state {
-            State::AtServer(job) => (job, self.envelope.request()),
+            State::AtServer(job) => (job, self.envelope.request(is_retry)),
             _ => unreachable!("only an attempt at a server has a job"),
         }
     }
@@ -111,7 +116,9 @@ impl Attempt {
         match &self.state {
             State::AtServer(job) => job.worked(),
             State::Returning { worked, .. } => *worked,
-            State::Outbound { .. } | State::Wrapping(_) | State::Over => Nanos::ZERO,
+            State::Outbound { .. } | State::Wrapping(_) | State::Dropped { .. } | State::Over => {
+                Nanos::ZERO
+            }
         }
     }
 }

@@ -6,7 +6,7 @@ use super::observer::CallId;
 use super::write::Write;
 use crate::engine::{Handle, Slot};
 use crate::policy::RetryState;
-use crate::protocol::{Class, Status};
+use crate::protocol::{Class, Status, TriedReplicas};
 use crate::units::{Cost, Identity, Nanos};
 
 /// What stays the same through a call. Its attempts share it, and so do all the plain calls of a group.
@@ -25,6 +25,10 @@ pub(super) struct CallContext {
     pub is_retry: bool,
     /// When the group's call began. It is kept only where calls are counted by period.
     pub began: Nanos,
+    /// Behind a gateway with `pass_through`: the client and key that servers see.
+    pub on_behalf_of: Option<Identity>,
+    /// With `retry_elsewhere`, in this policy or one around it.
+    pub tried: Option<Rc<TriedReplicas>>,
 }
 
 impl CallContext {
@@ -38,6 +42,8 @@ impl CallContext {
             caller_expires: Nanos::NEVER,
             is_retry: false,
             began: Nanos::ZERO,
+            on_behalf_of: None,
+            tried: None,
         }
     }
 }
@@ -98,7 +104,7 @@ impl Call {
     #[inline]
     pub fn id(&self) -> CallId {
         CallId {
-            group: self.context.class.0,
+            group: self.context.class.group,
             layer: self.layer,
             number: self.number,
         }

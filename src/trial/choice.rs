@@ -64,6 +64,7 @@ impl Loop {
             max_in_flight: _,
             max_trial_attempts: _,
             units: _,
+            class_names: _,
             columns: _,
         } = model;
         // With one layer, nothing calls the services.
@@ -73,7 +74,8 @@ impl Loop {
         let Node {
             settings,
             name: _,
-            dependency_layers: _,
+            index: _,
+            hops: _,
         } = server;
         if !is_plain_group(group) || !is_plain_layer(layer) {
             return Self::General;
@@ -114,14 +116,14 @@ impl Model {
 fn is_plain_group(group: &Group) -> bool {
     let Group {
         workload,
-        random_costs,
+        kinds,
         logged_costs,
         name: _,
         layer: _,
-        cost: _,
     } = group;
     let Workload {
         write,
+        class,
         // Both loops take these from the same source of calls.
         pattern: _,
         clients: _,
@@ -131,7 +133,11 @@ fn is_plain_group(group: &Group) -> bool {
         policy: _,
         same_keys: _,
     } = workload;
-    !workload.is_closed_loop() && !write && random_costs.is_empty() && logged_costs.is_empty()
+    !workload.is_closed_loop()
+        && !write
+        && class.is_empty()
+        && kinds[0].random_costs.is_empty()
+        && logged_costs.is_empty()
 }
 
 fn driver_for(policy: &Policy, server: &server::Settings) -> Option<Driver> {
@@ -158,6 +164,8 @@ fn is_plain_layer(layer: &Layer) -> bool {
         wraps_next,
         has_periods,
         provider_index,
+        // The group says whether it has any.
+        has_classes: _,
         // Only a layer that wraps another has one.
         route: _,
         // These hold for a model's only layer.
@@ -173,6 +181,7 @@ fn is_plain_layer(layer: &Layer) -> bool {
         caller: _,
         wants_hints: _,
         // A model's only layer has zero for these.
+        calling_node: _,
         depth: _,
         is_implied: _,
         node: _,
@@ -195,6 +204,7 @@ fn is_plain_policy(policy: &Policy) -> bool {
         budget,
         overhead,
         rotate_keys,
+        retry_elsewhere,
         deadline_check,
         // These choose the driver.
         timeout: _,
@@ -233,5 +243,6 @@ fn is_plain_policy(policy: &Policy) -> bool {
         && budget.is_none()
         && overhead.is_none()
         && rotate_keys.is_none()
+        && !retry_elsewhere
         && *deadline_check != DeadlineCheck::Interrupt
 }

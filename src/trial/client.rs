@@ -89,6 +89,9 @@ impl<'a> ClientSide<'a> {
         if let Some(router) = &mut self.router {
             router.on_start(now, call);
         }
+        if self.policy.retry_elsewhere && call.context.tried.is_none() {
+            Rc::make_mut(&mut call.context).tried = Some(Rc::default());
+        }
         if self.policy.idempotency_key
             && call.context.write.is_some()
             && let Some(write) = &mut Rc::make_mut(&mut call.context).write
@@ -290,6 +293,13 @@ impl<'a> ClientSide<'a> {
             caller_expires: envelope.expires,
             is_retry: attempt.is_retry(),
             began: envelope.context.began,
+            on_behalf_of: envelope.context.on_behalf_of,
+            // Another provider has other replicas.
+            tried: envelope
+                .context
+                .tried
+                .clone()
+                .filter(|_| taken_route.is_none()),
             ..CallContext::new(envelope.context.class, envelope.context.cost)
         };
         NewCall {

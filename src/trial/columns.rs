@@ -8,7 +8,7 @@ use super::model::{Group, Model};
 use crate::protocol::Status;
 use crate::workload::Workload;
 
-/// For a period, or the server as one provider, besides the counts by status.
+/// For a period, a class, or the server as one provider, besides the counts by status.
 const OF_SOME_CALLS: [Metric; 20] = [
     Metric::Calls,
     Metric::Succeeded,
@@ -71,13 +71,22 @@ impl Model {
         self.columns.iter().position(|column| *column == wanted)
     }
 
+    /// Where a metric of one of the workload's classes is among them.
+    pub fn place_for_class(&self, class: usize, metric: Metric) -> Option<usize> {
+        let wanted = Column {
+            section: Section::Class(class),
+            metric,
+        };
+        self.columns.iter().position(|column| *column == wanted)
+    }
+
     /// The name of a node's limit.
     pub fn limit_name(&self, node: usize, limit: usize) -> &str {
         let limits = &self.nodes[node].settings.limit;
         limits.get_index(limit).map_or("", |(name, _)| name)
     }
 
-    /// The groups, then the services, then the periods, then the server.
+    /// The groups, then the services, then the periods, then the classes, then the server.
     pub(super) fn tallied_sections(&self) -> impl Iterator<Item = Section> {
         let groups = (0..self.groups.len()).map(Section::Group);
         let services = (1..self.nodes.len()).map(Section::Service);
@@ -85,6 +94,7 @@ impl Model {
         groups
             .chain(services)
             .chain(periods)
+            .chain((0..self.workload().class.len()).map(Section::Class))
             .chain(self.has_fallbacks().then_some(Section::Server))
     }
 
@@ -94,7 +104,10 @@ impl Model {
             Section::Group(group) => group,
             Section::Service(node) => self.groups.len() + node - 1,
             Section::Period(period) => self.groups.len() + self.nodes.len() - 1 + period,
-            Section::Server => self.section_index(Section::Period(self.periods.len())),
+            Section::Class(class) => {
+                self.section_index(Section::Period(self.periods.len() + class))
+            }
+            Section::Server => self.section_index(Section::Class(self.workload().class.len())),
             Section::Cost { node, .. } => self.section_index(Section::of_provider(node)),
             Section::Limit { node, .. } => self.section_index(Section::of_node(node)),
         }
@@ -123,6 +136,7 @@ impl Model {
             Section::Group(group) => format!("background.{}.", self.groups[group].name),
             Section::Service(node) => format!("services.{}.", self.nodes[node].name),
             Section::Period(period) => format!("periods.{}.", self.periods.keys()[period]),
+            Section::Class(class) => format!("classes.{}.", self.class_names[class]),
             Section::Server => "server.".into(),
             Section::Cost { node, unit } => {
                 let owner = self.prefix(Section::of_provider(node));
@@ -140,16 +154,23 @@ impl Model {
         let (mut metrics, node) = match section {
             Section::Limit { .. } => return vec![Metric::Rejected],
             Section::Cost { .. } => return vec![Metric::Spent],
-            Section::Period(_) | Section::Server => (OF_SOME_CALLS.to_vec(), 0),
+            Section::Period(_) | Section::Class(_) | Section::Server => (OF_SOME_CALLS.to_vec(), 0),
             Section::Group(group) => (self.named_metrics(Some(&self.groups[group]), 0), 0),
             Section::Service(node) => (self.named_metrics(None, node), node),
         };
-        let mut failures = BTreeSet::from_iter(self.nodes[node].settings.failure_statuses());
-        if matches!(section, Section::Group(_) | Section::Period(_)) {
-            for other in &self.fallback_nodes {
-                failures.extend(self.nodes[*other].settings.failure_statuses());
-            }
+        let mut providers = vec![node];
+        if matches!(
+            section,
+            Section::Group(_) | Section::Period(_) | Section::Class(_)
+        ) {
+            providers.extend(&self.fallback_nodes);
         }
+        let answering = providers
+            .into_iter()
+            .flat_map(|provider| self.answering_nodes(provider));
+        let failures: BTreeSet<_> = answering
+            .flat_map(|node| self.nodes[node].settings.failure_statuses())
+            .collect();
         let statuses = [Status::OK].into_iter().chain(failures);
         metrics.extend(statuses.map(|status| Metric::Status(status.0)));
         metrics
@@ -171,6 +192,11 @@ impl Model {
                         && self.groups.iter().any(Group::has_varying_costs))
             }
             Metric::Spent => false,
+            Metric::ReplicasMean | Metric::ReplicasMax => owns_server && server.changes_size(),
+            Metric::Ejections => {
+                owns_server && server.in_each_stage().any(|stage| stage.outlier.is_some())
+            }
+            Metric::HitRate => owns_server && server.cache.is_some(),
             Metric::Fairness | Metric::WaitFairness => {
                 workload.is_some_and(|workload| workload.client_count() > 1)
             }
@@ -180,8 +206,11 @@ impl Model {
                 owns_server && server.workers.is_some()
             }
             Metric::Duplicates => match workload {
-                Some(workload) => workload.write,
-                None => self.groups.iter().any(|group| group.workload.write),
+                Some(workload) => workload.has_calls_that_write(true),
+                None => self
+                    .groups
+                    .iter()
+                    .any(|group| group.workload.has_calls_that_write(true)),
             },
             Metric::Banned | Metric::BannedTime => owns_server && server.ban.is_some(),
             _ => true,

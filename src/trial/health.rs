@@ -94,6 +94,15 @@ pub(super) struct Health {
     since_trigger: Window,
     peak_amplification: Option<f64>,
     recovered: Option<Nanos>,
+    polling: Option<Polling>,
+}
+
+/// A worker that is stuck starts no call, so a fleet that polls is held to the calls that it would start if well.
+struct Polling {
+    workers: f64,
+    /// In nanoseconds, as is the sum over the calls that succeed before the trigger.
+    mean_think: f64,
+    time_of_successes: f64,
 }
 
 impl Health {
@@ -133,7 +142,25 @@ impl Health {
             trigger,
             peak_amplification: None,
             recovered: None,
+            polling: workload.pattern.think().map(|think| Polling {
+                workers: workload.pattern.at_once(workload.client_count()) as f64,
+                mean_think: think.mean(),
+                time_of_successes: 0.0,
+            }),
         }
+    }
+
+    /// How many of `count` there are for each call that starts, or should, in a stretch of this `length`.
+    fn per_call(&self, counts: HealthCounts, count: Count, length: Nanos) -> Option<f64> {
+        let Some(polling) = &self.polling else {
+            return counts.per_start(count);
+        };
+        let successes = self.before.0[Count::Successes as usize].max(1);
+        let round = polling.mean_think + polling.time_of_successes / successes as f64;
+        if round == 0.0 {
+            return counts.per_start(count);
+        }
+        Some(counts.0[count as usize] as f64 * round / (polling.workers * length.as_f64()))
     }
 
     #[inline]
@@ -155,8 +182,14 @@ impl Health {
     #[inline]
     pub fn on_call_ended(&mut self, now: Nanos, started: Nanos, succeeded: bool) {
         self.cohorts.on_end(started, succeeded);
-        if succeeded {
-            self.count(now, Count::Successes);
+        if !succeeded {
+            return;
+        }
+        self.count(now, Count::Successes);
+        if let Some(polling) = &mut self.polling
+            && now < self.trigger.start
+        {
+            polling.time_of_successes += (now - started).as_f64();
         }
     }
 
@@ -166,7 +199,7 @@ impl Health {
         if let Some(ratio) = self
             .since_zero
             .advance(now, self.length)
-            .and_then(|closed| closed.counts.per_start(Count::Attempts))
+            .and_then(|closed| self.per_call(closed.counts, Count::Attempts, self.length))
         {
             self.peak_amplification = Some(
                 self.peak_amplification
@@ -174,9 +207,8 @@ impl Health {
             );
         }
         if let Some(closed) = self.since_trigger.advance(now, self.length)
-            && closed
-                .counts
-                .per_start(Count::Successes)
+            && self
+                .per_call(closed.counts, Count::Successes, self.length)
                 .is_some_and(|health| health >= self.rule.recovered_at.0 * self.usual())
         {
             self.recovered
@@ -202,8 +234,11 @@ impl Health {
 
     pub fn collapsed(&self) -> Option<bool> {
         Some(
-            self.last_tenth.per_start(Count::Successes)?
-                < self.rule.collapsed_below.0 * self.usual(),
+            self.per_call(
+                self.last_tenth,
+                Count::Successes,
+                self.duration - self.last_tenth_from,
+            )? < self.rule.collapsed_below.0 * self.usual(),
         )
     }
 

@@ -6,6 +6,7 @@ use super::observer::{CallId, Ending, Note, Observer};
 use super::tally::Tally;
 use super::write::Duplicate;
 use crate::policy::Stop;
+use crate::protocol::Class;
 use crate::server::Totals;
 use crate::units::{Cost, Nanos, Unit};
 
@@ -13,6 +14,7 @@ use crate::units::{Cost, Nanos, Unit};
 #[derive(Clone, Copy)]
 pub(super) struct EndedCall {
     pub id: CallId,
+    pub class: Class,
     pub client: u32,
     pub started: Nanos,
     pub ending: Ending,
@@ -46,8 +48,8 @@ impl<'a> Ledger<'a> {
 
     /// Counts something of a request that `layer` sends. The periods that hold `time` count it too.
     #[inline(always)]
-    pub fn count(&mut self, layer: &Layer, time: Nanos, count: impl Fn(&mut Tally)) {
-        self.count_in_section(layer, time, &count);
+    pub fn count(&mut self, layer: &Layer, class: Class, time: Nanos, count: impl Fn(&mut Tally)) {
+        self.count_in_section(layer, class, time, &count);
         if let Some(provider) = layer.provider_index {
             self.count_at_provider(provider, &count);
         }
@@ -55,9 +57,15 @@ impl<'a> Ledger<'a> {
 
     /// The same for a call of `layer`.
     #[inline(always)]
-    pub fn count_call(&mut self, layer: &Layer, time: Nanos, count: impl Fn(&mut Tally)) {
+    pub fn count_call(
+        &mut self,
+        layer: &Layer,
+        class: Class,
+        time: Nanos,
+        count: impl Fn(&mut Tally),
+    ) {
         if layer.counts_calls {
-            self.count_in_section(layer, time, &count);
+            self.count_in_section(layer, class, time, &count);
         }
         if let Some(provider) = layer.provider_index
             && layer.is_one_stay
@@ -78,10 +86,26 @@ impl<'a> Ledger<'a> {
     }
 
     #[inline(always)]
-    fn count_in_section(&mut self, layer: &Layer, time: Nanos, count: &impl Fn(&mut Tally)) {
+    fn count_in_section(
+        &mut self,
+        layer: &Layer,
+        class: Class,
+        time: Nanos,
+        count: &impl Fn(&mut Tally),
+    ) {
         count(&mut self.tallies[layer.section_index]);
         if layer.has_periods {
             self.count_in_periods(time, count);
+        }
+        if layer.has_classes {
+            self.count_in_class(class, count);
+        }
+    }
+
+    #[inline(never)]
+    fn count_in_class(&mut self, class: Class, count: &dyn Fn(&mut Tally)) {
+        if let Some(index) = usize::from(class.number).checked_sub(1) {
+            count(&mut self.tallies[self.model.section_index(Section::Class(index))]);
         }
     }
 
@@ -123,6 +147,7 @@ impl<'a> Ledger<'a> {
     pub fn call_ended(&mut self, now: Nanos, layer: &Layer, call: EndedCall) {
         let EndedCall {
             id,
+            class,
             client,
             started,
             ending,
@@ -130,6 +155,7 @@ impl<'a> Ledger<'a> {
         } = call;
         self.count_call(
             layer,
+            class,
             started,
             #[inline(always)]
             |tally| tally.call_ended(now, started, client, ending),
@@ -164,7 +190,7 @@ impl<'a> Ledger<'a> {
         let model = self.model;
         for (group, tally) in model.groups.iter().zip(&mut self.tallies) {
             // A batch's calls that never began are unfinished too.
-            if group.workload.is_closed_loop() {
+            if group.workload.is_closed_loop() && !group.workload.is_polling() {
                 tally.calls = group.workload.calls() as u64;
             }
         }

@@ -140,7 +140,16 @@ metrics! {
     WorstSuccessRate: "worst_success_rate", "worst success", Share, Higher,
         "open loop: the success rate of the calls that start in the worst health window";
     Utilization: "utilization", "utilisation", Share, Neither,
-        "share of worker time in use: within an open loop's duration, or else until the last work ends";    Spent: "spent", "spent", Count, Lower, "with a fallback, under `cost.UNIT.` of a provider: the cost of the attempts that it served with success";
+        "share of worker time in use: within an open loop's duration, or else until the last work ends";
+    Spent: "spent", "spent", Count, Lower, "with a fallback, under `cost.UNIT.` of a provider: the cost of the attempts that it served with success";
+    ReplicasMean: "replicas_mean", "mean replicas", Ratio, Neither,
+        "where their number changes: the replicas that serve, averaged over the same time as utilization";
+    ReplicasMax: "replicas_max", "max replicas", Count, Neither,
+        "the most that serve at once in that time";
+    Ejections: "ejections", "ejections", Count, Neither,
+        "times that outlier detection set a replica aside";
+    HitRate: "hit_rate", "hit rate", Share, Higher,
+        "share of the cache's reads that hit; one that waits for another's fetch is a miss";
 }
 
 impl Metric {
@@ -156,6 +165,7 @@ impl Metric {
                 | Self::BannedTime
                 | Self::QueueMax
                 | Self::QueueMean
+                | Self::Ejections
         )
     }
 
@@ -248,6 +258,8 @@ pub(crate) enum Section {
     },
     /// The workload's calls that start in the period with this index.
     Period(usize),
+    /// The workload's calls of the class with this index.
+    Class(usize),
     /// What one limit of a node has counted.
     Limit {
         node: usize,

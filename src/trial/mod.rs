@@ -42,7 +42,7 @@ pub(crate) use latencies::Latencies;
 pub use metric::{Better, Metric};
 pub(crate) use metric::{Column, Section};
 pub use metric_unit::MetricUnit;
-pub(crate) use model::{Group, Layer, Model, Node, Route, Trial};
+pub(crate) use model::{CallKind, Group, Hop, Layer, Model, Node, Route, Trial};
 pub(crate) use observer::{AttemptDetail, CallId, Ending, Note, Observer};
 pub(crate) use period::MeasuredPeriod;
 #[cfg(test)]

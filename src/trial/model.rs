@@ -11,6 +11,7 @@ use super::observer::Observer;
 use super::period::MeasuredPeriod;
 use crate::engine::{Random, Seed};
 use crate::policy::{Factory, Pacer, Policy, ValveMaker};
+use crate::protocol::Class;
 use crate::server::{self, Server};
 use crate::units::{Amount, Cost, Draw, Estimate, Identity, Nanos, Scope, Unit};
 use crate::workload::{CallSource, Workload};
@@ -25,6 +26,8 @@ pub(crate) struct Model {
     pub max_in_flight: u64,
     pub max_trial_attempts: u64,
     pub units: Vec<String>,
+    /// The name of every class, those of the workload first.
+    pub class_names: Vec<String>,
     /// The workload, then the background groups.
     pub groups: Vec<Group>,
     /// The server, then its services.
@@ -78,19 +81,49 @@ pub(crate) struct Group {
     pub name: String,
     pub workload: Workload,
     pub layer: usize,
-    /// What every call costs, before `random_costs` and `logged_costs`.
+    /// Its calls that are in no class, and then those of each class.
+    pub kinds: Vec<CallKind>,
+    pub logged_costs: Vec<Unit>,
+}
+
+/// Calls of one group that are alike.
+#[derive(Clone, Debug)]
+pub(crate) struct CallKind {
+    pub class: Class,
+    pub share: f64,
+    pub is_write: bool,
+    /// What each costs, before `random_costs` and the costs in a log.
     pub cost: Cost,
     pub random_costs: Vec<(Unit, Draw<Amount>)>,
-    pub logged_costs: Vec<Unit>,
+}
+
+impl CallKind {
+    fn draw_for(&self, unit: Unit) -> Option<&Draw<Amount>> {
+        self.random_costs
+            .iter()
+            .find(|(drawn, _)| *drawn == unit)
+            .map(|(_, draw)| draw)
+    }
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
     /// Empty for the server.
     pub name: String,
+    pub index: u8,
     pub settings: server::Settings,
-    /// The layer through which it calls each dependency.
-    pub dependency_layers: Vec<usize>,
+    /// One for each entry of `depends_on`.
+    pub hops: Vec<Hop>,
+}
+
+/// A server's calls to one dependency.
+#[derive(Clone, Debug)]
+pub(crate) struct Hop {
+    /// The layer that makes them: at first, and after each of the server's changes.
+    pub layers: Vec<usize>,
+    pub share: f64,
+    /// By class number: whether its attempts make them.
+    pub is_for_class: Vec<bool>,
 }
 
 /// One policy in one place: a group's, a hop's, or one that these wrap.
@@ -98,6 +131,8 @@ pub(crate) struct Node {
 pub(crate) struct Layer {
     /// Whose calls it carries. It also names the layer's random streams.
     pub caller: String,
+    /// The node whose calls those are; `None` for a group's.
+    pub calling_node: Option<usize>,
     /// How many policies wrap it.
     pub depth: u8,
     pub policy: Policy,
@@ -121,8 +156,9 @@ pub(crate) struct Layer {
     pub counts_calls: bool,
     /// For a group's layer, where providers are told apart: the place of its node's section, which counts it too.
     pub provider_index: Option<usize>,
-    /// Whether its calls are counted by period too.
+    /// Whether its calls are counted by period too, and by class.
     pub has_periods: bool,
+    pub has_classes: bool,
     /// Added to a client's identity, so that the server tells groups apart.
     pub first_identity: Identity,
     /// How many keys its callers have.
@@ -194,9 +230,27 @@ impl Group {
         self.name.is_empty()
     }
 
-    #[inline]
     pub fn has_varying_costs(&self) -> bool {
-        !self.random_costs.is_empty() || !self.logged_costs.is_empty()
+        (0..Unit::MOST as u8).any(|unit| self.cost_varies(Unit(unit)))
+    }
+
+    /// The least that a call costs in each unit.
+    pub fn least_cost(&self) -> Cost {
+        let mut least = Cost::ONE_REQUEST;
+        for unit in (0..Unit::MOST as u8).map(Unit) {
+            least.set(
+                unit,
+                self.kinds_in_use()
+                    .map(|kind| kind.cost.of(unit))
+                    .min()
+                    .unwrap_or(0),
+            );
+        }
+        least
+    }
+
+    pub fn kinds_in_use(&self) -> impl Iterator<Item = &CallKind> {
+        self.kinds.iter().filter(|kind| kind.share > 0.0)
     }
 
     /// Whether its calls differ in what they cost in `unit`.
@@ -205,7 +259,9 @@ impl Group {
     }
 
     pub fn has_random_cost(&self, unit: Unit) -> bool {
-        self.random_costs.iter().any(|(drawn, _)| *drawn == unit)
+        let least = self.least_cost().of(unit);
+        self.kinds_in_use()
+            .any(|kind| kind.draw_for(unit).is_some() || kind.cost.of(unit) != least)
     }
 
     /// The mean nanoseconds that `server` takes over one of its attempts, when it has no other.
@@ -231,12 +287,23 @@ impl Group {
                 .sum::<f64>()
                 / log.entries.len() as f64;
         }
-        let random = self.random_costs.iter().find(|(drawn, _)| *drawn == unit);
-        random.map_or(self.cost.of(unit) as f64, |(_, draw)| draw.mean())
+        let mean = |kind: &CallKind| {
+            kind.draw_for(unit)
+                .map_or(kind.cost.of(unit) as f64, Draw::mean)
+        };
+        self.kinds.iter().map(|kind| kind.share * mean(kind)).sum()
     }
 }
 
 impl Node {
+    pub fn label(&self) -> &str {
+        if self.name.is_empty() {
+            "server"
+        } else {
+            &self.name
+        }
+    }
+
     pub(super) fn seed(&self, trial: Seed) -> Seed {
         trial.part("s").part(&self.name)
     }
@@ -244,7 +311,13 @@ impl Node {
     /// Its server, as a trial begins. `epoch` is the wall-clock time then.
     pub(super) fn start(&self, model: &Model, trial: Seed, epoch: Nanos) -> Server<'_> {
         let duration = model.workload().pattern.duration();
-        Server::new(&self.settings, self.seed(trial), epoch, duration)
+        Server::new(
+            &self.settings,
+            self.index,
+            self.seed(trial),
+            epoch,
+            duration,
+        )
     }
 
     /// The stream that its hops draw from.
@@ -273,7 +346,11 @@ impl Model {
     /// The same model for calls that come from outside, for as long as they come.
     #[cfg(feature = "serve")]
     pub fn open_ended(mut self) -> Self {
-        self.groups[0].workload = Workload::default();
+        let class = self.groups[0].workload.class.clone();
+        self.groups[0].workload = Workload {
+            class,
+            ..Workload::default()
+        };
         Self {
             horizon: Nanos::LONGEST,
             max_trial_attempts: u64::MAX,
@@ -285,7 +362,7 @@ impl Model {
     pub fn sustained_rate(&self) -> Option<f64> {
         let group = &self.groups[0];
         let server = self.server();
-        let limits = server.limit.values().filter_map(|limit| {
+        let limits = server.first_limits().filter_map(|(_, limit)| {
             let counters = limit
                 .scope
                 .count(group.workload.client_count(), group.workload.keys.0);
@@ -313,12 +390,20 @@ impl Model {
         let group = &self.groups[0];
         let units = (0..).map(Unit).zip(&self.units).skip(1);
         units.filter_map(move |(unit, name)| {
-            let is_given =
-                group.workload.cost.contains_key(name) || group.logged_costs.contains(&unit);
+            let is_given = group.workload.cost.contains_key(name)
+                || group.has_random_cost(unit)
+                || group.logged_costs.contains(&unit);
             let is_read = self.nodes.iter().any(|node| node.settings.reads(unit));
-            let amount = group.cost.of(unit);
+            let amount = group.kinds[0].cost.of(unit);
             (!is_given && is_read && amount > 0).then_some((name.as_str(), amount))
         })
+    }
+
+    /// Whether a limit's rejection can reach the workload.
+    pub fn can_reject(&self) -> bool {
+        self.answering_nodes(0)
+            .into_iter()
+            .any(|node| !self.nodes[node].settings.limit.is_empty())
     }
 
     pub fn workload(&self) -> &Workload {

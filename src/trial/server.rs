@@ -1,5 +1,6 @@
 //! The server's side of a trial: what becomes of an attempt, from its arrival to its answer.
 
+use std::mem;
 use std::rc::Rc;
 
 use super::attempt::{Attempt, State};
@@ -7,13 +8,15 @@ use super::call::{CallContext, NewCall};
 use super::model::{Model, Node};
 use crate::engine::{Handle, Random, Seed};
 use crate::protocol::Response;
-use crate::server::{FanOut, Gauges, Job, Server, Settings, Step, Totals};
+use crate::server::{FanOut, Gauges, Job, Lookup, Server, Step, Totals, Upheaval};
 use crate::units::{Identity, Keyed, Nanos};
 
 /// What an attempt does when its own service time is over.
 pub(super) enum AfterService {
     Finish,
     CallDependencies,
+    /// Another attempt is fetching the same key for the cache.
+    WaitForFetch,
 }
 
 /// What an attempt does when one of its calls to a dependency has ended.
@@ -22,8 +25,7 @@ pub(super) enum AfterDependency {
     Finish {
         succeeded: bool,
     },
-    /// Call the dependency with this index.
-    CallNext(u8),
+    CallNext,
     WaitForOthers,
 }
 
@@ -32,15 +34,23 @@ pub(super) enum AfterDependency {
 struct Dependents {
     /// Oldest first. Some may have ended.
     calls: Vec<Handle>,
-    ended: u8,
+    /// A bit for each dependency that it is still to call.
+    uncalled: u128,
+    /// How many have not ended, called or not.
+    open: u32,
+    /// It must tell the cache how they went.
+    is_fetching: bool,
+    /// For a gateway to pass on.
+    last_answer: Option<Response>,
 }
 
 /// One node: its server, the network in front of it, and the calls that it makes in turn.
 pub(super) struct ServerSide<'a> {
     node: &'a Node,
-    settings: &'a Settings,
     server: Server<'a>,
     network: Random,
+    /// Decides which attempts call a dependency that has a `share`.
+    shares: Random,
     /// By the index of the attempt's handle.
     dependents: Keyed<Dependents>,
     /// Worker time spent on answers that no one heard.
@@ -52,9 +62,9 @@ impl<'a> ServerSide<'a> {
     pub fn new(model: &Model, node: &'a Node, seed: Seed, epoch: Nanos) -> Self {
         Self {
             node,
-            settings: &node.settings,
             server: node.start(model, seed, epoch),
             network: node.network(seed),
+            shares: node.seed(seed).part("shares").stream(0),
             dependents: Keyed::default(),
             wasted: Nanos::ZERO,
         }
@@ -63,19 +73,19 @@ impl<'a> ServerSide<'a> {
     /// The time that one trip to or from this server takes.
     #[inline(always)]
     pub fn draw_hop(&mut self) -> Nanos {
-        self.settings.latency.sample(&mut self.network)
+        self.server.settings().latency.sample(&mut self.network)
     }
 
     /// Whether an attempt reads in one round trip and writes in a second.
     #[inline(always)]
     pub fn needs_a_read(&self) -> bool {
-        self.settings.conflict
+        self.server.settings().conflict
     }
 
     /// Whether it stops work on an attempt whose client has stopped waiting.
     #[inline(always)]
     pub fn cancels(&self) -> bool {
-        self.settings.cancel
+        self.server.settings().cancel
     }
 
     #[inline(always)]
@@ -91,8 +101,8 @@ impl<'a> ServerSide<'a> {
         self.server.next_timer()
     }
 
-    pub fn on_timer(&mut self, now: Nanos) {
-        self.server.on_timer(now);
+    pub fn on_timer(&mut self, now: Nanos) -> Upheaval {
+        self.server.on_timer(now)
     }
 
     /// The read arrives. Returns the time for its answer to go back and the write to come out.
@@ -136,34 +146,84 @@ impl<'a> ServerSide<'a> {
     }
 
     #[inline(always)]
-    pub fn on_served(&mut self, attempt: &mut Attempt) -> AfterService {
-        let (job, _) = attempt.job();
-        if self.server.needs_dependencies(job) {
-            AfterService::CallDependencies
-        } else {
+    pub fn on_served(&mut self, now: Nanos, handle: Handle, attempt: &mut Attempt) -> AfterService {
+        if self.node.hops.is_empty() {
             AfterService::Finish
+        } else {
+            self.choose_dependencies(now, handle, attempt)
         }
     }
 
-    /// The call that `attempt`, whose handle is `parent`, makes to the dependency with this index.
-    pub fn dependency_call(
-        &self,
+    fn choose_dependencies(
+        &mut self,
+        now: Nanos,
+        handle: Handle,
+        attempt: &mut Attempt,
+    ) -> AfterService {
+        let dependents = self.dependents.get(handle.index(), Dependents::default);
+        dependents.last_answer = None;
+        if !self.server.needs_dependencies(attempt.job().0) {
+            return AfterService::Finish;
+        }
+        let context = &attempt.envelope.context;
+        if let Some(cache) = self.server.cache() {
+            // A write goes through the cache.
+            let lookup = if context.write.is_some() {
+                Lookup::Fetch
+            } else {
+                cache.look_up(now, call_of(attempt), handle)
+            };
+            match lookup {
+                Lookup::Hit => return AfterService::Finish,
+                Lookup::Wait => return AfterService::WaitForFetch,
+                Lookup::Fetch => dependents.is_fetching = true,
+            }
+        }
+        dependents.uncalled = 0;
+        for (index, hop) in self.node.hops.iter().enumerate() {
+            if hop.is_for_class[usize::from(context.class.number)] && self.shares.chance(hop.share)
+            {
+                dependents.uncalled |= 1 << index;
+            }
+        }
+        dependents.open = dependents.uncalled.count_ones();
+        if dependents.open == 0 {
+            AfterService::Finish
+        } else {
+            AfterService::CallDependencies
+        }
+    }
+
+    /// The next call that `attempt`, whose handle is `parent`, makes to a dependency, if it has one to make.
+    pub fn next_dependency_call(
+        &mut self,
         parent: Handle,
         attempt: &mut Attempt,
-        dependency: u8,
-    ) -> NewCall {
+    ) -> Option<NewCall> {
+        let uncalled = &mut self
+            .dependents
+            .get(parent.index(), Dependents::default)
+            .uncalled;
+        let dependency = uncalled.trailing_zeros() as usize;
+        let hop = self.node.hops.get(dependency)?;
+        *uncalled &= !(1 << dependency);
+        let settings = self.server.settings();
         let number = attempt.envelope.number;
         let write = attempt.envelope.context.write.as_ref();
-        let write = write.map(|write| write.for_dependency(dependency.into()));
+        let write = write.map(|write| write.for_dependency(dependency));
         let (job, request) = attempt.job();
         let mut context = CallContext::new(request.class, *request.cost);
         context.parent = Some(parent);
         context.write = write;
-        if self.settings.respect_deadline {
+        if settings.respect_deadline {
             context.deadline = request.expires;
         }
-        NewCall {
-            layer: self.node.dependency_layers[usize::from(dependency)] as u16,
+        if settings.passes_through() {
+            context.on_behalf_of = Some(request.who);
+            context.is_retry = request.is_retry;
+        }
+        Some(NewCall {
+            layer: hop.layers[self.server.changes_made()] as u16,
             number,
             // Each replica is one client of the service.
             who: Identity {
@@ -171,14 +231,17 @@ impl<'a> ServerSide<'a> {
                 key: 0,
             },
             context: Rc::new(context),
-        }
+        })
     }
 
-    /// The dependency to call without waiting for this one, if any.
-    pub fn next_in_parallel(&self, dependency: u8) -> Option<u8> {
-        let next = dependency + 1;
-        let exists = usize::from(next) < self.settings.depends_on.len();
-        (exists && self.settings.fan_out == FanOut::Parallel).then_some(next)
+    /// Whether `parent` calls another dependency without waiting for the last.
+    pub fn has_more_in_parallel(&mut self, parent: Handle) -> bool {
+        self.node.settings.fan_out == FanOut::Parallel
+            && self
+                .dependents
+                .get(parent.index(), Dependents::default)
+                .uncalled
+                != 0
     }
 
     pub fn on_dependency_called(&mut self, parent: Handle, call: Handle) {
@@ -188,22 +251,60 @@ impl<'a> ServerSide<'a> {
             .push(call);
     }
 
-    pub fn on_dependency_ended(&mut self, parent: Handle, succeeded: bool) -> AfterDependency {
+    pub fn on_dependency_ended(&mut self, parent: Handle, response: Response) -> AfterDependency {
         let dependents = self.dependents.get(parent.index(), Dependents::default);
-        dependents.ended += 1;
-        if !succeeded || usize::from(dependents.ended) == self.settings.depends_on.len() {
+        let succeeded = response.succeeded();
+        dependents.open -= 1;
+        if self.node.settings.passes_through() {
+            dependents.last_answer = Some(response);
+        }
+        if !succeeded || dependents.open == 0 {
             AfterDependency::Finish { succeeded }
-        } else if self.settings.fan_out == FanOut::Sequence {
-            AfterDependency::CallNext(dependents.ended)
+        } else if self.node.settings.fan_out == FanOut::Sequence {
+            AfterDependency::CallNext
         } else {
             AfterDependency::WaitForOthers
         }
     }
 
+    #[inline(always)]
+    pub fn has_cache(&self) -> bool {
+        self.node.settings.cache.is_some()
+    }
+
+    /// `attempt` is done with its dependencies. Returns the attempts that waited for its fetch, each with
+    /// the answer for [`Self::share_answer`].
+    pub fn end_fetch(
+        &mut self,
+        now: Nanos,
+        handle: Handle,
+        attempt: &Attempt,
+        has_succeeded: bool,
+    ) -> Vec<(Handle, Option<Response>)> {
+        let dependents = self.dependents.get(handle.index(), Dependents::default);
+        let was_fetching = mem::take(&mut dependents.is_fetching);
+        let last_answer = dependents.last_answer.clone();
+        let Some(cache) = self.server.cache().filter(|_| was_fetching) else {
+            return Vec::new();
+        };
+        let followers = cache.on_fetched(now, call_of(attempt), handle, has_succeeded);
+        followers
+            .into_iter()
+            .map(|follower| (follower, last_answer.clone()))
+            .collect()
+    }
+
+    /// An attempt that has waited for another's fetch gets the answer that the other got.
+    pub fn share_answer(&mut self, follower: Handle, last_answer: Option<Response>) {
+        self.dependents
+            .get(follower.index(), Dependents::default)
+            .last_answer = last_answer;
+    }
+
     /// Forgets the calls that `parent` has made to dependencies, and returns them, oldest first.
     pub fn take_dependency_calls(&mut self, parent: Handle) -> impl Iterator<Item = Handle> {
         let dependents = self.dependents.get(parent.index(), Dependents::default);
-        dependents.ended = 0;
+        dependents.uncalled = 0;
         dependents.calls.drain(..)
     }
 
@@ -212,12 +313,40 @@ impl<'a> ServerSide<'a> {
     pub fn finish(
         &mut self,
         now: Nanos,
+        handle: Handle,
         attempt: &mut Attempt,
         dependencies_succeeded: bool,
     ) -> Response {
         let (job, request) = attempt.job();
+        if self.node.settings.passes_through()
+            && let Some(last) = self
+                .dependents
+                .get(handle.index(), Dependents::default)
+                .last_answer
+                .take()
+        {
+            return self.server.pass_on(now, job, &request, last);
+        }
         self.server
             .finish(now, job, &request, dependencies_succeeded)
+    }
+
+    /// The answer to an attempt whose replica has gone down.
+    pub fn abort(&mut self, now: Nanos, attempt: &mut Attempt) -> Response {
+        let (job, request) = attempt.job();
+        self.server.abort(now, job, &request)
+    }
+
+    /// The client has stopped waiting for an attempt that is here, or that was dropped here.
+    #[inline]
+    pub fn on_abandoned(&mut self, now: Nanos, attempt: &mut Attempt, timed_out: bool) {
+        match &mut attempt.state {
+            State::AtServer(job) => self.server.on_abandoned(now, job, timed_out),
+            State::Dropped { replica } => {
+                self.server.on_dropped_abandoned(now, *replica, timed_out)
+            }
+            _ => {}
+        }
     }
 
     /// Stops work on an attempt, and frees whatever it holds.
@@ -248,4 +377,9 @@ impl<'a> ServerSide<'a> {
     pub fn totals(&self, end: Nanos, horizon: Nanos) -> (Totals, Nanos) {
         (self.server.totals(end, horizon), self.wasted)
     }
+}
+
+/// The group's call that an attempt serves, as one number.
+fn call_of(attempt: &Attempt) -> u64 {
+    u64::from(attempt.envelope.context.class.group) << 32 | u64::from(attempt.envelope.number)
 }

@@ -289,7 +289,11 @@ impl Tally {
             Metric::WorstSuccessRate => {
                 health.map_or(f64::NAN, |health| health.cohorts.worst_success_rate())
             }
-            Metric::Utilization => self.server.utilization,
+            Metric::Utilization => self.server.usage.utilization,
+            Metric::ReplicasMean => self.server.usage.mean_replicas,
+            Metric::ReplicasMax => count(self.server.usage.most_replicas),
+            Metric::Ejections => count(self.server.ejections),
+            Metric::HitRate => self.server.hit_rate,
             Metric::GiveUpTime => self.give_up_time as f64 / count(self.gave_up) / 1e9,
             Metric::PeakRate => count(self.peaks.most_attempts()),
             Metric::PeakRetryRate => count(self.peaks.most_retries()),

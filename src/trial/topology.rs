@@ -1,12 +1,22 @@
 //! Where a model's calls can go: through layers, on to fallbacks, and down to dependencies.
 
-use super::model::{Layer, Model};
+use super::model::{Hop, Layer, Model};
 
 /// Whether a count follows calls to the providers that they fall back to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Fallbacks {
     Taken,
     Ignored,
+}
+
+/// Which of a server's dependencies a count follows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Hops {
+    /// All that an attempt of this class number can call.
+    Possible(usize),
+    /// Those that every attempt calls.
+    Certain,
+    All,
 }
 
 impl Model {
@@ -36,28 +46,61 @@ impl Model {
         self.stack(self.groups[0].layer)
     }
 
-    /// How many attempts each node must serve for one call to succeed without falling back.
+    /// How many attempts each node must serve, at least, for one call to succeed without falling back.
     pub fn visits(&self) -> Vec<f64> {
-        self.spread(vec![(0, 1.0)], Fallbacks::Ignored, &|_| 1.0)
+        self.spread(vec![(0, 1.0)], Hops::Certain, Fallbacks::Ignored, &|_| 1.0)
     }
 
     /// The most attempts that one call of the workload can cause at each node, if a layer makes so many `attempts`.
     pub fn worst_case(&self, attempts: &dyn Fn(&Layer) -> f64) -> Vec<f64> {
         let first = self.requests(self.groups[0].layer, Fallbacks::Taken, attempts);
-        self.spread(first, Fallbacks::Taken, attempts)
+        let mut worst = vec![0.0; self.nodes.len()];
+        for kind in self.groups[0].kinds_in_use() {
+            let counts = self.spread(
+                first.clone(),
+                Hops::Possible(kind.class.number.into()),
+                Fallbacks::Taken,
+                attempts,
+            );
+            for (worst, count) in worst.iter_mut().zip(counts) {
+                *worst = count.max(*worst);
+            }
+        }
+        worst
+    }
+
+    /// The nodes whose answers a caller of `node` can get: that one, and those behind a gateway that passes them on.
+    pub fn answering_nodes(&self, node: usize) -> Vec<usize> {
+        let mut found = vec![node];
+        let mut followed = 0;
+        while let Some(gateway) = found.get(followed).map(|node| &self.nodes[*node]) {
+            let hops = gateway
+                .hops
+                .iter()
+                .filter(|_| gateway.settings.passes_through());
+            for layer in hops.flat_map(|hop| &hop.layers) {
+                for (callee, _) in self.requests(*layer, Fallbacks::Taken, &|_| 1.0) {
+                    if !found.contains(&callee) {
+                        found.push(callee);
+                    }
+                }
+            }
+            followed += 1;
+        }
+        found
     }
 
     /// For each node, whether the calls of any row can get there.
     pub fn reachable_nodes(&self) -> Vec<bool> {
         let providers = [&0].into_iter().chain(&self.fallback_nodes);
         let first = providers.map(|node| (*node, 1.0)).collect();
-        let counts = self.spread(first, Fallbacks::Ignored, &|_| 1.0);
+        let counts = self.spread(first, Hops::All, Fallbacks::Ignored, &|_| 1.0);
         counts.into_iter().map(|count| count > 0.0).collect()
     }
 
     /// Whether an attempt at `node` can lead to another there.
     pub fn leads_back_to(&self, node: usize) -> bool {
-        self.spread(vec![(node, 1.0)], Fallbacks::Taken, &|_| 1.0)[node] > 1.0
+        self.spread(vec![(node, 1.0)], Hops::All, Fallbacks::Taken, &|_| 1.0)[node] > 1.0
     }
 
     /// The requests that one call of the layer `first` sends, as a node and a count for each provider.
@@ -84,10 +127,24 @@ impl Model {
         requests
     }
 
+    fn followed_hops(&self, node: usize, hops: Hops) -> impl Iterator<Item = &Hop> {
+        let node = &self.nodes[node];
+        node.hops.iter().filter(move |hop| match hops {
+            Hops::Possible(class) => hop.is_for_class[class] && hop.share > 0.0,
+            Hops::Certain => {
+                hop.share == 1.0
+                    && !hop.is_for_class.contains(&false)
+                    && node.settings.cache.is_none()
+            }
+            Hops::All => true,
+        })
+    }
+
     /// The attempts at each node that come of these `first` ones, through every dependency.
     fn spread(
         &self,
         first: Vec<(usize, f64)>,
+        hops: Hops,
         fallbacks: Fallbacks,
         attempts: &dyn Fn(&Layer) -> f64,
     ) -> Vec<f64> {
@@ -105,8 +162,17 @@ impl Model {
                 .filter(|(_, count)| *count > 0.0)
             {
                 total[node] += count;
-                for hop in &self.nodes[node].dependency_layers {
-                    for (callee, each) in self.requests(*hop, fallbacks, attempts) {
+                for hop in self.followed_hops(node, hops) {
+                    // Only one of its layers is in use at a time.
+                    let mut most = vec![0.0; total.len()];
+                    for layer in &hop.layers {
+                        for (callee, each) in self.requests(*layer, fallbacks, attempts) {
+                            most[callee] = each.max(most[callee]);
+                        }
+                    }
+                    for (callee, each) in
+                        most.into_iter().enumerate().filter(|(_, each)| *each > 0.0)
+                    {
                         next[callee] += count * each;
                     }
                 }

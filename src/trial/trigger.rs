@@ -25,7 +25,7 @@ impl Model {
             }
             disturbances.extend(node.settings.fault.iter().map(|(name, fault)| Disturbance {
                 name: owned_by(&node.name, name),
-                time: fault.from..fault.to,
+                time: fault.from..fault.end(),
                 is_fault: true,
             }));
         }

@@ -105,6 +105,10 @@ pub(crate) struct Share(pub f64);
 impl Share {
     pub const ALL: Self = Self(1.0);
 
+    pub fn all() -> Self {
+        Self::ALL
+    }
+
     /// "95%" as 0.95, with no upper bound.
     pub fn percentage(text: &str) -> Option<f64> {
         millionths(text.trim().strip_suffix('%')?).map(|amount| amount as f64 / 1e8)

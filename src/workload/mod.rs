@@ -1,6 +1,7 @@
 //! When calls start, whose they are and what they cost.
 
 mod batch;
+mod class;
 mod herd;
 mod pattern;
 mod periodic;

@@ -31,6 +31,11 @@ pub(crate) trait Pattern {
     /// How many calls can start together.
     fn at_once(&self, clients: u64) -> u64;
 
+    /// In a closed loop: after so many calls, no other starts.
+    fn most_calls(&self, clients: u64) -> u64 {
+        self.calls(clients) as u64
+    }
+
     /// How long calls keep arriving, in an open loop.
     fn duration(&self) -> Option<Nanos> {
         None

@@ -1,10 +1,11 @@
 //! `[workload]` and `[background.NAME]`. To add a kind, declare its file in `mod.rs` and name it in `kinds!`.
 
+use super::class::{self, CallClass};
 use super::pattern::{Crowd, Pattern};
 use super::replay::LoggedCalls;
 use super::{batch, herd, periodic, poisson, replay};
-use crate::settings::{Checked, ensure, kinds};
-use crate::units::{Amount, Draw, Unit, Whole, counted};
+use crate::settings::{Checked, Under, ensure, kinds};
+use crate::units::{Amount, Draw, Share, Unit, Whole, counted};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -37,6 +38,9 @@ pub(crate) struct Workload {
     /// The calls change something, so being applied twice is counted as harm.
     #[serde(default)]
     pub write: bool,
+    /// A mix of calls that differ in priority, cost or being writes.
+    #[serde(default)]
+    pub class: IndexMap<String, CallClass>,
     /// Only for `[background.NAME]`: its policy, a name or a table.
     #[serde(default)]
     #[schemars(schema_with = "crate::settings::policy_reference")]
@@ -54,6 +58,7 @@ impl Default for Workload {
             keys: Whole(1),
             cost: IndexMap::new(),
             write: false,
+            class: IndexMap::new(),
             policy: None,
             same_keys: None,
         }
@@ -78,9 +83,36 @@ impl Workload {
         self.pattern.think().is_some()
     }
 
-    /// Whether calls arrive on a schedule, whatever became of earlier ones.
+    /// Whether calls keep coming until a set time. Except in a fleet that polls, they do whatever became of earlier ones.
     pub fn is_open_loop(&self) -> bool {
         self.pattern.duration().is_some()
+    }
+
+    /// Each class with its name and its share of the calls.
+    pub fn classes(&self) -> impl Iterator<Item = (&String, &CallClass, f64)> {
+        let shares = class::shares(&self.class);
+        self.class
+            .iter()
+            .zip(shares)
+            .map(|((name, class), share)| (name, class, share))
+    }
+
+    pub fn unclassed_share(&self) -> f64 {
+        class::unclassed_share(&self.class)
+    }
+
+    /// Whether some of its calls are writes, or with `false` reads.
+    pub fn has_calls_that_write(&self, write: bool) -> bool {
+        let mut of_classes = self
+            .class
+            .values()
+            .map(|class| class.write.unwrap_or(self.write));
+        (self.write == write && self.unclassed_share() > 0.0) || of_classes.any(|own| own == write)
+    }
+
+    /// Whether it is a fixed fleet of workers that go on until a time.
+    pub fn is_polling(&self) -> bool {
+        self.is_closed_loop() && self.is_open_loop()
     }
 
     pub fn has_same_keys(&self) -> bool {
@@ -129,14 +161,24 @@ impl Workload {
         } else {
             format!(", each costing {}", costs.join(" and "))
         };
+        let classes: Vec<_> = self
+            .classes()
+            .map(|(name, _, share)| format!("{} {name}", Share(share)))
+            .collect();
+        let classes = if classes.is_empty() {
+            String::new()
+        } else {
+            format!(" ({})", classes.join(", "))
+        };
         format!(
-            "{} from {clients}{keys}{costs}",
+            "{} from {clients}{keys}{costs}{classes}",
             self.pattern.describe(self.client_count())
         )
     }
 
     pub fn check(&self) -> Checked {
         self.pattern.check()?;
+        class::check(&self.class).under(&["class"])?;
 
         ensure(
             !self.cost.contains_key(Unit::DEFAULT_NAME),

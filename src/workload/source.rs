@@ -7,6 +7,9 @@ use crate::engine::{Random, Seed, mix};
 use crate::logs::Log;
 use crate::units::{Amount, Cost, Draw, Identity, Nanos, Unit};
 
+/// Keeps a call's class apart from all else that is drawn from its number.
+const CLASS_SALT: u64 = u64::MAX;
+
 pub(crate) struct CallSource<'a> {
     workload: &'a Workload,
     log: Option<&'a Log>,
@@ -100,30 +103,37 @@ impl<'a> CallSource<'a> {
 
     /// In a closed loop: the call that the worker who ended call `ended` starts next, and how soon.
     #[inline(always)]
-    pub fn follow_up(&mut self, ended: u32) -> Option<(u32, Nanos)> {
+    pub fn follow_up(&mut self, now: Nanos, ended: u32) -> Option<(u32, Nanos)> {
         if self.is_closed_loop {
-            self.next_in_batch(ended)
+            self.next_in_batch(now, ended)
         } else {
             None
         }
     }
 
-    fn next_in_batch(&mut self, ended: u32) -> Option<(u32, Nanos)> {
+    fn next_in_batch(&mut self, now: Nanos, ended: u32) -> Option<(u32, Nanos)> {
+        let most_calls = self.workload.pattern.most_calls(self.clients.into()) as u32;
         let think = self.workload.pattern.think()?;
         if self.next_of_seat.is_empty() {
             let first = self.workload.pattern.at_once(self.clients.into()) as u32;
             let unplanned =
                 |seat: u32| seat + first.saturating_sub(seat).next_multiple_of(self.clients);
-            let busy_seats = self.clients.min(self.workload.calls() as u32);
+            let busy_seats = self.clients.min(most_calls);
             self.next_of_seat = (0..busy_seats).map(unplanned).collect();
         }
         let next = &mut self.next_of_seat[(ended % self.clients) as usize];
-        if f64::from(*next) >= self.workload.calls() {
+        if *next >= most_calls {
             return None;
         }
         let number = *next;
         *next += self.clients;
-        Some((number, think.sample(&mut self.times)))
+        let wait = think.sample(&mut self.times);
+        let is_in_time = self
+            .workload
+            .pattern
+            .duration()
+            .is_none_or(|end| now + wait < end);
+        is_in_time.then_some((number, wait))
     }
 
     #[inline(always)]
@@ -159,6 +169,12 @@ impl<'a> CallSource<'a> {
         };
         let seat = (u64::from(call) + first_seat) % u64::from(self.clients);
         self.seats.client_in(seat as u32)
+    }
+
+    /// A number from 0 up to 1 that chooses this call's class. A hash, so that it is the same in every row of a trial.
+    pub fn class_draw(&self, call: u32) -> f64 {
+        let bits = mix(mix(self.seed.salt() ^ CLASS_SALT) ^ mix(call.into()));
+        (bits >> 11) as f64 / (1_u64 << 53) as f64
     }
 
     /// `base` with this call's `draws` and logged costs. The same in every row of a trial.

@@ -28,6 +28,7 @@ mod style;
 mod success;
 mod svg;
 mod sweep;
+mod system;
 mod tradeoff;
 mod waits;
 
@@ -50,7 +51,7 @@ use style::{Style, Title};
 /// Draws its chart, or nothing if that would not suit the result.
 type Draw = fn(&ChartData, &Style) -> Option<Chart>;
 
-const CHARTS: [(&str, Draw); 13] = [
+const CHARTS: [(&str, Draw); 14] = [
     ("sweep", sweep::draw),
     ("heat-map", heat_map::draw),
     ("comparison", comparison::draw),
@@ -58,6 +59,7 @@ const CHARTS: [(&str, Draw); 13] = [
     ("success", success::draw),
     ("layers", layers::draw),
     ("services", services::draw),
+    ("system", system::draw),
     ("tradeoff", tradeoff::draw),
     ("attempts", attempts::draw),
     ("completed", completed::draw),

@@ -1,4 +1,4 @@
-//! Load and utilisation at the server and at each service, over time.
+//! Load, utilisation, replicas and cache hits at the server and at each service, over time.
 
 use super::area::{Area, Coord};
 use super::axis::Axis;
@@ -11,6 +11,35 @@ use crate::trial::MetricUnit;
 use crate::units::Nanos;
 
 type Curves<'a> = Vec<(&'a Series<'a>, Vec<Coord>)>;
+
+/// A panel that a service has only if it has the values.
+struct Gauge {
+    heading: &'static str,
+    axis: &'static str,
+    unit: MetricUnit,
+    values: fn(&NodeTimeline) -> &[f64],
+}
+
+const GAUGES: [Gauge; 3] = [
+    Gauge {
+        heading: "utilisation",
+        axis: "in use",
+        unit: MetricUnit::Share,
+        values: |node| &node.utilization,
+    },
+    Gauge {
+        heading: "replicas",
+        axis: "taking traffic",
+        unit: MetricUnit::Count,
+        values: |node| &node.replicas,
+    },
+    Gauge {
+        heading: "cache",
+        axis: "hit rate",
+        unit: MetricUnit::Share,
+        values: |node| &node.hit_rate,
+    },
+];
 
 pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     let recorded = data.recorded();
@@ -32,6 +61,9 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
             let node = timeline.nodes().iter().find(|node| node.name == *name);
             curves.extend(node.map(|node| (*series, over_time(timeline, &values(timeline, node)))));
         }
+        for (_, points) in &mut curves {
+            points.retain(|(_, value)| !value.is_nan());
+        }
         curves.retain(|(_, points)| !points.is_empty());
         curves
     };
@@ -39,13 +71,20 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
         .iter()
         .map(|name| curves_of(name, &|timeline, node| timeline.rates(&node.arrivals)))
         .collect();
-    let uses: Vec<_> = names
-        .iter()
-        .map(|name| curves_of(name, &|_, node| node.utilization.clone()))
-        .collect();
-    if names.len() < 2 && uses.iter().all(Vec::is_empty) {
+    let gauges_of = |name: &&String| -> Vec<(&Gauge, Curves)> {
+        let all = GAUGES.iter().map(|gauge| {
+            (
+                gauge,
+                curves_of(name, &|_, node| (gauge.values)(node).to_vec()),
+            )
+        });
+        all.filter(|(_, curves)| !curves.is_empty()).collect()
+    };
+    let gauges: Vec<_> = names.iter().map(gauges_of).collect();
+    if names.len() < 2 && gauges.iter().all(Vec::is_empty) {
         return None;
     }
+
     let subtitle = format!(
         "The attempts that arrive from every group, and the share of worker time in use, over the last {}. Each service has its own scale.",
         Nanos::from_secs_f64(data.window())
@@ -61,9 +100,9 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
             .into_iter()
             .chain(data.disturbance_entry()),
     );
-    for ((name, load), utilization) in names.into_iter().zip(loads).zip(uses) {
+    for ((name, load), gauges) in names.into_iter().zip(loads).zip(gauges) {
         let title = if name.is_empty() { "server" } else { name };
-        let count = if utilization.is_empty() { 1 } else { 2 };
+        let count = 1 + gauges.len();
         let areas = canvas.take_grid(count, style.across(count), 215.0);
         let rates = load
             .iter()
@@ -71,16 +110,16 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
             .map(|(_, rate)| *rate);
         let y = Axis::of_values("attempts/s", MetricUnit::Count, rates);
         plot(&mut canvas, data, areas[0], [title, "load"], &y, load);
-        if let Some(area) = areas.get(1) {
-            let y = Axis::fixed("in use", MetricUnit::Share, 0.0, 1.0);
-            plot(
-                &mut canvas,
-                data,
-                *area,
-                [title, "utilisation"],
-                &y,
-                utilization,
-            );
+        for (area, (gauge, curves)) in areas[1..].iter().zip(gauges) {
+            let values = curves
+                .iter()
+                .flat_map(|(_, points)| points)
+                .map(|(_, value)| *value);
+            let y = match gauge.unit {
+                MetricUnit::Share => Axis::fixed(gauge.axis, gauge.unit, 0.0, 1.0),
+                unit => Axis::of_values(gauge.axis, unit, values),
+            };
+            plot(&mut canvas, data, *area, [title, gauge.heading], &y, curves);
         }
     }
     Some(canvas.finish(&data.context.footer()))

@@ -23,8 +23,12 @@ pub(super) struct Caller {
     /// The first of its clients and keys, as servers number them.
     pub first_identity: Identity,
     pub keys: u64,
-    /// Whether its calls are writes. A server's calls to its dependencies are, if the workload's are.
+    /// Whether some of its calls are writes, and whether some are not. A server's are as the workload's.
     pub writes: bool,
+    pub reads: bool,
+    pub calling_node: Option<usize>,
+    /// Whether it hands its answers on, hints and all.
+    pub passes_through: bool,
 }
 
 pub(super) struct ModelBuilder<'a> {
@@ -54,7 +58,8 @@ impl ModelBuilder<'_> {
         while let Some(node) = unfollowed.pop() {
             if found.insert(node) {
                 let names = self.model.nodes[node].settings.depends_on.iter();
-                unfollowed.extend(names.flat_map(|name| self.service_node(name)));
+                unfollowed
+                    .extend(names.flat_map(|dependency| self.service_node(&dependency.service)));
             }
         }
         found
@@ -108,6 +113,12 @@ impl ModelBuilder<'_> {
             .flat_map(|link| self.service_node(link.service))
             .collect();
         Vec::from_iter(nodes)
+    }
+
+    pub fn class_number(&self, name: &str) -> Checked<usize> {
+        let names = &self.model.class_names;
+        let place = names.iter().position(|own| own == name);
+        Ok(1 + place.ok_or_else(|| unknown("class", name, names))?)
     }
 
     pub fn unit(&self, name: &str) -> Checked<Unit> {

@@ -1,6 +1,8 @@
 //! Turning a scenario and one policy into a model. Whatever crosses actors is settled here.
 
 mod builder;
+mod groups;
+mod nodes;
 mod pacers;
 mod stack;
 mod stalling;
@@ -15,13 +17,14 @@ use crate::policy::Factory;
 use crate::server::Settings;
 
 use crate::settings::{Checked, Problem, Under, ensure};
-use crate::trial::{Group, Model, Node};
-use crate::units::{Cost, Draw, Identity, Unit};
-use crate::workload::Workload;
-use builder::{Caller, ModelBuilder};
+use crate::trial::Model;
+use crate::units::{Identity, Unit};
+
+use builder::ModelBuilder;
 
 const MOST_COUNTERS: u64 = 40_000_000;
 const MOST_AT_ONCE: u64 = 20_000_000;
+const MOST_CLASSES: usize = 100;
 
 pub(super) fn model(
     document: &Document,
@@ -35,6 +38,7 @@ pub(super) fn model(
         recovery: document.recovery.clone(),
         periods: document.period.clone(),
         units,
+        class_names: class_names(document)?,
         ..Model::default()
     };
     let mut builder = ModelBuilder {
@@ -83,7 +87,7 @@ pub(super) fn model(
                 .scope
                 .count(identities.client.into(), identities.key.into())
         });
-        each.sum::<u64>() * server.replicas.0
+        each.sum::<u64>() * server.most_replicas()
     };
     let counters: u64 = model
         .nodes
@@ -112,6 +116,18 @@ pub(super) fn model(
     Ok(model.complete())
 }
 
+fn class_names(document: &Document) -> Checked<Vec<String>> {
+    let classes = || document.groups().flat_map(|(_, group)| group.class.keys());
+    ensure(
+        classes().count() <= MOST_CLASSES,
+        "class",
+        "is past the limit of 100 classes, over all groups",
+    )
+    .under(&["workload"])?;
+    let names: IndexSet<String> = classes().cloned().collect();
+    Ok(names.into_iter().collect())
+}
+
 /// `requests`, then every unit that a cost defines.
 fn units(document: &Document) -> Checked<Vec<String>> {
     let mut units = IndexSet::from([Unit::default_name()]);
@@ -120,6 +136,7 @@ fn units(document: &Document) -> Checked<Vec<String>> {
             workload
                 .cost
                 .keys()
+                .chain(workload.class.values().flat_map(|class| class.cost.keys()))
                 .chain(workload.recorded().iter().flat_map(|calls| &calls.0.units))
                 .cloned(),
         );
@@ -147,7 +164,11 @@ fn check_dependencies<'d>(
     trail: &mut Vec<&'d str>,
     sound: &mut IndexSet<&'d str>,
 ) -> Checked {
-    for name in server.depends_on.iter() {
+    for name in server
+        .depends_on
+        .iter()
+        .map(|dependency| &dependency.service)
+    {
         if trail.contains(&name.as_str()) {
             return Err(Problem::at(
                 "depends_on",
@@ -180,165 +201,4 @@ fn check_fallback_cycles(document: &Document, model: &Model) -> Checked {
         ensure(!model.leads_back_to(node), "depends_on", message).under(&path)?;
     }
     Ok(())
-}
-
-impl ModelBuilder<'_> {
-    fn add_node(&mut self, name: &str, server: &Settings) -> Checked {
-        let mut settings = server.clone();
-        settings.bind(|unit| self.unit(unit))?;
-        self.model.nodes.push(Node {
-            name: name.to_owned(),
-            settings,
-            dependency_layers: Vec::new(),
-        });
-        Ok(())
-    }
-
-    fn add_group(&mut self, path: &[&str], workload: &Workload) -> Checked {
-        workload.check().under(path)?;
-        if workload.pattern.last_start() > self.model.horizon {
-            let last = workload.pattern.last_start();
-            let horizon = self.model.horizon;
-            return Err(format!(
-                "calls start until {last}, which is past the `horizon` of {horizon}"
-            )
-            .into())
-            .under(path);
-        }
-        let name = path.get(1).map_or(String::new(), |name| (*name).to_owned());
-        let mut workload = workload.clone();
-        let first_identity = self.identities_for(&mut workload).under(path)?;
-        let caller = Caller {
-            name: path.join("."),
-            group: Some(self.model.groups.len()),
-            may_fall_back: true,
-            node: 0,
-            first_identity,
-            keys: workload.keys.0,
-            writes: workload.write,
-        };
-        let policy = match &workload.policy {
-            None if path.len() == 1 => self.row.clone(),
-            policy => policy
-                .clone()
-                .ok_or(Problem::from("needs `policy`"))
-                .under(path)?,
-        };
-        let layer = self.add_stack(&policy, path, &caller)?;
-        let mut group = Group {
-            name,
-            workload: workload.clone(),
-            layer,
-            cost: Cost::ONE_REQUEST,
-            random_costs: Vec::new(),
-            logged_costs: Vec::new(),
-        };
-        // A call has one cost wherever it goes. The last default wins, so those of other providers come first.
-        let behind_server = self.nodes_behind(0);
-        let mut nodes: Vec<usize> = (0..self.model.nodes.len()).collect();
-        nodes.sort_by_key(|node| behind_server.contains(node));
-        let servers = || nodes.iter().map(|node| &self.model.nodes[*node].settings);
-        let write_costs = servers()
-            .flat_map(|server| &server.write_cost)
-            .filter(|_| workload.write);
-        for (unit, amount) in servers()
-            .flat_map(|server| &server.default_cost)
-            .chain(write_costs)
-        {
-            group.cost.set(self.unit(unit)?, amount.0);
-        }
-        for (name, draw) in &workload.cost {
-            // The least is checked against the limits below, and a random draw then replaces it.
-            group.cost.set(self.unit(name)?, draw.least().0);
-            if let Draw::Random(_) = draw {
-                group.random_costs.push((self.unit(name)?, *draw));
-            }
-        }
-        for name in workload.recorded().iter().flat_map(|calls| &calls.0.units) {
-            group.cost.set(self.unit(name)?, 0);
-            group.logged_costs.push(self.unit(name)?);
-        }
-        self.check_costs(&group).under(path)?;
-        self.model.groups.push(group);
-        Ok(())
-    }
-
-    /// The first of a group's clients and keys. With `same_keys`, it is given those of the workload.
-    fn identities_for(&mut self, group: &mut Workload) -> Checked<Identity> {
-        if group.has_same_keys() {
-            let theirs = self.document.workload.keys;
-            ensure(
-                [1, theirs.0].contains(&group.keys.0),
-                "keys",
-                "contradicts `same_keys`, which gives it the workload's keys",
-            )?;
-            group.keys = theirs;
-            let own = self.new_identities(group.client_count(), 0);
-            return Ok(Identity { key: 0, ..own });
-        }
-        let can_rotate = self
-            .all_policies
-            .iter()
-            .any(|policy| policy.rotate_keys.is_some());
-        ensure(
-            can_rotate || group.keys.0 <= group.client_count(),
-            "keys",
-            "there are more `keys` than `clients` to use them, and no policy has `rotate_keys`",
-        )?;
-        Ok(self.new_identities(group.client_count(), group.keys.0))
-    }
-
-    fn check_costs(&self, group: &Group) -> Checked {
-        // What is too large for one provider may go to another.
-        if self.model.has_fallbacks() {
-            return Ok(());
-        }
-        for (node, (path, _)) in self.model.nodes.iter().zip(self.document.servers()) {
-            for (name, limit) in &node.settings.limit {
-                let cost = limit.needed_for(&group.cost);
-                let size = limit.rule.size();
-                let unit = &limit.unit;
-                let message = format!(
-                    "every call costs at least {cost} {unit}, more than the {size} that `{}.limit.{name}` can ever hold",
-                    path.join(".")
-                );
-                ensure(!limit.is_too_small_for(&group.cost), unit, &message).under(&["cost"])?;
-            }
-        }
-        Ok(())
-    }
-
-    fn add_dependencies(&mut self, node: usize, path: &[&str], server: &Settings) -> Checked {
-        ensure(
-            server.depends_on.len() <= 100,
-            "depends_on",
-            "is past the limit of 100 calls",
-        )
-        .under(path)?;
-        let mut layers: IndexMap<usize, usize> = IndexMap::new();
-        for name in server.depends_on.iter() {
-            let service = self
-                .service_node(name)
-                .map_err(|message| Problem::at("depends_on", message))
-                .under(path)?;
-            if !layers.contains_key(&service) {
-                let name = format!("{} → {name}", path[path.len() - 1]);
-                let caller = Caller {
-                    name,
-                    group: None,
-                    may_fall_back: server.policy.is_some(),
-                    node: service,
-                    first_identity: self.new_identities(server.replicas.0, 1),
-                    keys: 1,
-                    writes: self.document.workload.write,
-                };
-                let policy = server.policy.clone().unwrap_or(self.row.clone());
-                layers.insert(service, self.add_stack(&policy, path, &caller)?);
-            }
-            self.model.nodes[node]
-                .dependency_layers
-                .push(layers[&service]);
-        }
-        Ok(())
-    }
 }

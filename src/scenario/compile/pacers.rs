@@ -1,22 +1,32 @@
 //! The pacers that a policy's `pace` stands for, against one server.
 
-use super::builder::ModelBuilder;
+use super::builder::{Caller, ModelBuilder};
 use crate::policy::{Audience, Flow, Meter, Pace, Pacer, Policy};
 use crate::server::Settings;
 use crate::server::limit::Limit;
-use crate::settings::{Checked, Under};
+use crate::settings::{Checked, Under, ensure};
 use crate::units::{Scope, Unit};
 
 impl ModelBuilder<'_> {
-    pub(super) fn pacers(&self, policy: &Policy, node: usize, writes: bool) -> Checked<Vec<Pacer>> {
+    pub(super) fn pacers(
+        &self,
+        policy: &Policy,
+        node: usize,
+        caller: &Caller,
+    ) -> Checked<Vec<Pacer>> {
         let server = &self.model.nodes[node].settings;
         let mut pacers = Vec::new();
         for pace in policy.pace.iter() {
             let unit = pace.unit.as_deref().map(|name| self.unit(name));
             let unit = unit.transpose().under(&["unit"])?;
-            if pace.writes_only && !writes {
+            if pace.writes_only && !caller.writes {
                 continue;
             }
+            ensure(
+                !(pace.writes_only && caller.reads),
+                "writes_only",
+                "cannot tell calls apart where classes mix reads and writes; make the writes a background group",
+            )?;
             match pace.kind.flow() {
                 Flow::Fixed(meter) => {
                     pacers.push(self.pacer(
@@ -28,8 +38,9 @@ impl ModelBuilder<'_> {
                     ));
                 }
                 Flow::Mirror { share, burst } => {
-                    let is_mirrored =
-                        |limit: &&Limit| unit.is_none_or(|unit| unit == limit.unit_index);
+                    let is_mirrored = |limit: &&Limit| {
+                        !limit.is_off && unit.is_none_or(|unit| unit == limit.unit_index)
+                    };
                     for limit in server.limit.values().filter(is_mirrored) {
                         // A pacer cannot be wider than the counter that it mirrors.
                         let scope = pace.scope.min(limit.scope);

@@ -242,7 +242,7 @@ impl StackBuilder<'_, '_> {
     }
 
     fn add_layer(&mut self, policy: Policy, place: &Place) -> Checked<usize> {
-        let pacers = self.builder.pacers(&policy, place.node, self.caller.writes);
+        let pacers = self.builder.pacers(&policy, place.node, self.caller);
         let pacers = pacers.map_err(|problem| place.under(&["pace"]).blame(problem))?;
         let model = &mut self.builder.model;
         if model.layers.len() >= MOST_LAYERS {
@@ -256,6 +256,7 @@ impl StackBuilder<'_, '_> {
             .map_or(Section::Service(place.node), Section::Group);
         model.layers.push(Layer {
             caller: place.caller.clone(),
+            calling_node: self.caller.calling_node,
             depth: place.depth,
             is_implied: false,
             valves: policy.valves(&pacers),
@@ -268,6 +269,8 @@ impl StackBuilder<'_, '_> {
             counts_calls: false,
             provider_index: None,
             has_periods: section == Section::MAIN && !model.periods.is_empty(),
+            has_classes: section == Section::MAIN
+                && !self.builder.document.workload.class.is_empty(),
             wants_hints: false,
             policy,
             factory: None,
@@ -303,7 +306,8 @@ impl StackBuilder<'_, '_> {
         }
 
         let stack = &mut model.layers[outermost..];
-        let wants_hints = stack.iter().any(|layer| layer.policy.reads_hints());
+        let wants_hints =
+            self.caller.passes_through || stack.iter().any(|layer| layer.policy.reads_hints());
         for layer in stack {
             layer.wants_hints = wants_hints;
             layer.counts_calls = match self.caller.group {

@@ -17,12 +17,14 @@ pub(super) fn stalling_layer(stack: &[Layer], server: &Settings) -> Option<usize
                 .as_ref()
                 .is_none_or(|backoff| backoff.never_waits())
     };
-    let limits = server.limit.values().map(|limit| limit.status);
+    let limits = server.first_limits().map(|(_, limit)| limit.status);
     let faults = server
         .fault
         .values()
         .filter_map(|fault| match &fault.effect {
-            Effect::Errors(errors) if fault.share.0 == 1.0 => Some(errors.status),
+            Effect::Errors(errors) if fault.share.0 == 1.0 && fault.is_on_every_replica() => {
+                Some(errors.status)
+            }
             _ => None,
         });
     let lasting: Vec<_> = limits.chain(faults).collect();

@@ -1,17 +1,16 @@
-use super::interface::Balancer;
+use super::interface::{Balancer, Candidates};
 use crate::engine::Random;
 use crate::protocol::Request;
-use crate::server::replica::Replica;
 
 /// The replicas take turns.
 #[derive(Default)]
 pub(super) struct RoundRobin {
-    last: usize,
+    last_place: usize,
 }
 
 impl Balancer for RoundRobin {
-    fn choose(&mut self, _: &Request, replicas: &[Replica], _: &mut Random) -> usize {
-        self.last = (self.last + 1) % replicas.len();
-        self.last
+    fn choose(&mut self, _: &Request, among: Candidates, _: &mut Random) -> u16 {
+        self.last_place = among.first_place_from(self.last_place + 1);
+        among.rotation[self.last_place]
     }
 }

@@ -1,13 +1,12 @@
-use super::interface::Balancer;
+use super::interface::{Balancer, Candidates};
 use crate::engine::Random;
 use crate::protocol::Request;
-use crate::server::replica::Replica;
 
-/// Each client keeps to one replica.
+/// Each client keeps to one replica, until the rotation changes.
 pub(super) struct Sticky;
 
 impl Balancer for Sticky {
-    fn choose(&mut self, request: &Request, replicas: &[Replica], _: &mut Random) -> usize {
-        request.who.client as usize % replicas.len()
+    fn choose(&mut self, request: &Request, among: Candidates, _: &mut Random) -> u16 {
+        among.rotation[among.first_place_from(request.who.client as usize)]
     }
 }

@@ -1,5 +1,6 @@
 //! The kinds of limit. To add one, declare its file below and name it in `kinds!`.
 
+mod adaptive_concurrency;
 mod concurrency;
 mod fixed_window;
 mod leaky_bucket;
@@ -32,6 +33,7 @@ kinds!(LimitKind: LimitRule {
     "sliding-counter" => SlidingCounter(sliding_counter::SlidingCounter),
     "concurrency" => Concurrency(concurrency::Concurrency),
     "quota" => Quota(quota::Quota),
+    "adaptive-concurrency" => AdaptiveConcurrency(adaptive_concurrency::AdaptiveConcurrency),
 });
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -65,6 +67,9 @@ pub(crate) struct Limit {
     pub reason: Option<String>,
     /// For `serve`: headers and body fields for its rejections, laid over the server's `reply`.
     pub reply: Option<Reply>,
+    /// It only keeps the place of a limit that a `change` adds or has removed.
+    #[serde(skip)]
+    pub is_off: bool,
     #[serde(skip)]
     pub unit_index: Unit,
     /// `reserve`, with its unit looked up.
@@ -101,6 +106,7 @@ impl Limit {
     #[inline]
     pub fn needed_for(&self, cost: &Cost) -> u64 {
         match self.reservation {
+            _ if self.is_off => 0,
             Some(reservation) => reservation.for_cost(cost),
             None if self.charge == Charge::After => cost.of(self.unit_index).min(1),
             None => cost.of(self.unit_index),
@@ -110,6 +116,17 @@ impl Limit {
     /// Whether it can never admit an attempt of this cost, though it refills.
     pub fn is_too_small_for(&self, cost: &Cost) -> bool {
         self.rule.refills() && self.needed_for(cost) > self.rule.size()
+    }
+
+    pub fn switched_off(&self) -> Self {
+        Self {
+            is_off: true,
+            ..self.clone()
+        }
+    }
+
+    pub fn is_advertised(&self) -> bool {
+        !self.unadvertised && !self.is_off
     }
 
     /// Whether it charges or reserves in `unit`.

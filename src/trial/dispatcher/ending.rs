@@ -64,7 +64,7 @@ impl Dispatcher<'_> {
         }
         self.last_activity = self.now;
         if let Section::Group(group) = layer.section
-            && let Some((number, think)) = self.arrivals.follow_up(group, call.id.number)
+            && let Some((number, think)) = self.arrivals.follow_up(self.now, group, call.id.number)
         {
             self.agenda
                 .schedule_numbered(self.now + think, EventKind::FollowUp, group, number);
@@ -90,10 +90,11 @@ impl Dispatcher<'_> {
 
     /// The client is done with an attempt. A server that has it goes on with it, unless it cancels.
     pub(super) fn release(&mut self, handle: Handle, timed_out: bool) {
-        let Some(attempt) = self.attempts.get(handle) else {
+        let Some(attempt) = self.attempts.get_mut(handle) else {
             return;
         };
         let node = attempt.target();
+        self.servers[node].on_abandoned(self.now, attempt, timed_out);
         match attempt.state {
             State::Wrapping(inner) => {
                 let last_answer = timed_out.then_some(Response::TIMEOUT);
@@ -107,9 +108,10 @@ impl Dispatcher<'_> {
             }
             State::AtServer(_) => {}
             State::Outbound { .. } if !self.clients[attempt.layer()].layer.wraps_next => {}
-            State::Outbound { .. } | State::Returning { .. } | State::Over => {
-                self.discard_unheard(handle)
-            }
+            State::Outbound { .. }
+            | State::Returning { .. }
+            | State::Dropped { .. }
+            | State::Over => self.discard_unheard(handle),
         }
     }
 

@@ -131,7 +131,10 @@ impl<'a> Dispatcher<'a> {
                     self.handle_event(event);
                     self.complete_tasks();
                 }
-                None if self.next_server_timer <= limit => self.fire_server_timers(),
+                None if self.next_server_timer <= limit => {
+                    self.fire_server_timers();
+                    self.complete_tasks();
+                }
                 None => break,
             }
         }
@@ -243,7 +246,12 @@ impl<'a> Dispatcher<'a> {
             Task::DrainLine(layer, line) => self.drain_line(layer, line),
             Task::RearmTimeouts(layer) => self.rearm_timeouts(layer),
             Task::StartInnerCall(attempt) => self.start_inner_call(attempt),
-            Task::CallDependency(attempt, index) => self.call_dependency(attempt, index),
+            Task::CallDependency(attempt) => self.call_dependency(attempt),
+            Task::EndWait(attempt, succeeded, answer) => self.end_wait(attempt, succeeded, answer),
+            Task::Kill(attempt) => self.kill(attempt),
+            Task::Abort(attempt) => self.abort(attempt),
+            Task::Shed(attempt) => self.on_shed_timer(attempt),
+            Task::StartQueued(node, replica) => self.start_queued(node, replica),
             Task::FinishService(attempt, succeeded) => self.finish_service(attempt, succeeded),
             Task::Release(attempt) => self.release(attempt, false),
             Task::CancelJob(attempt) => self.cancel_job(attempt),

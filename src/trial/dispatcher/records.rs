@@ -26,8 +26,10 @@ pub(super) fn stop_waiting(
 ) {
     attempt.call = None;
     if !clients.layer.wraps_next {
-        let began = attempt.envelope.context.began;
-        ledger.count(clients.layer, began, |tally| tally.answered(response));
+        let context = &attempt.envelope.context;
+        ledger.count(clients.layer, context.class, context.began, |tally| {
+            tally.answered(response)
+        });
     }
     ledger.note(now, || {
         attempt_note(clients.layer, handle, attempt, response, next)
@@ -55,6 +57,14 @@ pub(super) fn is_awaited(attempts: &Slab<Attempt>, handle: Handle) -> bool {
     attempts.get(handle).is_some_and(Attempt::is_awaited)
 }
 
+/// The attempt, unless it has left its server since an event or a task was made for it.
+#[inline(always)]
+pub(super) fn at_server(attempts: &mut Slab<Attempt>, handle: Handle) -> Option<&mut Attempt> {
+    attempts
+        .get_mut(handle)
+        .filter(|attempt| attempt.is_at_server())
+}
+
 /// The attempts that `call` waits for, newest first.
 pub(super) fn attempts_of(call: &Call, attempts: &Slab<Attempt>) -> impl Iterator<Item = Handle> {
     let newest = call.newest_attempt.map(|slot| attempts.handle_at(slot));
@@ -69,6 +79,7 @@ pub(super) fn attempts_of(call: &Call, attempts: &Slab<Attempt>) -> impl Iterato
 pub(super) fn ended(call: &Call, ending: Ending, stop: Option<Stop>) -> EndedCall {
     EndedCall {
         id: call.id(),
+        class: call.context.class,
         client: call.who.client,
         started: call.start,
         ending,

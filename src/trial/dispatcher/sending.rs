@@ -21,7 +21,7 @@ impl Dispatcher<'_> {
         self.begin(call);
     }
 
-    pub(super) fn call_dependency(&mut self, handle: Handle, index: u8) {
+    pub(super) fn call_dependency(&mut self, handle: Handle) {
         // An earlier dependency may have failed the attempt on the spot.
         let Some(attempt) = self
             .attempts
@@ -31,10 +31,12 @@ impl Dispatcher<'_> {
             return;
         };
         let node = attempt.target();
-        if let Some(next) = self.servers[node].next_in_parallel(index) {
-            self.tasks.push(Task::CallDependency(handle, next));
+        let Some(new) = self.servers[node].next_dependency_call(handle, attempt) else {
+            return;
+        };
+        if self.servers[node].has_more_in_parallel(handle) {
+            self.tasks.push(Task::CallDependency(handle));
         }
-        let new = self.servers[node].dependency_call(handle, attempt, index);
         let call = self.open_call(new);
         self.servers[node].on_dependency_called(handle, call);
         self.begin(call);
@@ -50,9 +52,10 @@ impl Dispatcher<'_> {
     pub(super) fn begin(&mut self, handle: Handle) {
         let call = &mut self.calls[handle];
         let clients = &mut self.clients[call.layer()];
-        self.ledger.count_call(clients.layer, self.now, |tally| {
-            tally.call_started(self.now)
-        });
+        self.ledger
+            .count_call(clients.layer, call.context.class, self.now, |tally| {
+                tally.call_started(self.now)
+            });
         clients.on_start(self.now, call);
         if clients.deadline(call) != Nanos::NEVER {
             self.tasks.push(Task::StartDeadline(handle));
@@ -147,8 +150,12 @@ impl Dispatcher<'_> {
         let mut arrives = clients.departure_time(now, call.who);
         let mut starts_with_a_read = false;
         if !clients.layer.wraps_next {
-            self.ledger
-                .count(clients.layer, call.context.began, |tally| tally.sent(now));
+            self.ledger.count(
+                clients.layer,
+                call.context.class,
+                call.context.began,
+                |tally| tally.sent(now),
+            );
             let server = &mut self.servers[usize::from(call.target)];
             arrives += server.draw_hop();
             starts_with_a_read = server.needs_a_read();

@@ -1,6 +1,7 @@
 //! Attempts reach their servers, and are worked on.
 
 use super::Dispatcher;
+use super::records::at_server;
 use super::task::Task;
 use crate::engine::Handle;
 use crate::protocol::Response;
@@ -46,21 +47,23 @@ impl Dispatcher<'_> {
         }
         let is_retry = attempt.is_retry();
         self.ledger
-            .count(layer, self.now, |tally| tally.arrived(self.now, is_retry));
+            .count(layer, attempt.envelope.context.class, self.now, |tally| {
+                tally.arrived(self.now, is_retry)
+            });
         let wants_hints = layer.wants_hints || self.ledger.is_observed();
         let node = attempt.target();
         let step = self.servers[node].on_arrival(self.now, handle, attempt, wants_hints);
         self.ledger.note(self.now, || Note::Arrival {
             node,
 
-            who: attempt.envelope.who,
+            who: attempt.envelope.request(is_retry).who,
             server: Some(self.servers[node].gauges()),
         });
         self.on_server_step(node, handle, step);
     }
 
     pub(super) fn on_resume(&mut self, handle: Handle) {
-        let Some(attempt) = self.attempts.get_mut(handle) else {
+        let Some(attempt) = at_server(&mut self.attempts, handle) else {
             return;
         };
         let node = attempt.target();
@@ -80,10 +83,27 @@ impl Dispatcher<'_> {
                 self.agenda.schedule(time, EventKind::Shed, handle);
                 self.note_queue(node, handle, true);
             }
-            Step::Drop if self.attempts[handle].is_awaited() => {
-                self.attempts[handle].state = State::Over
-            }
-            Step::Drop => self.attempts.remove(handle),
+            Step::Displace(lesser) => self.displace(lesser, handle),
+            Step::Drop => self.on_dropped(node, handle),
+        }
+    }
+
+    /// The second step finds room in the queue, so this goes no deeper.
+    #[cold]
+    fn displace(&mut self, lesser: Handle, handle: Handle) {
+        self.on_shed_timer(lesser);
+        self.on_resume(handle);
+    }
+
+    #[cold]
+    fn on_dropped(&mut self, node: usize, handle: Handle) {
+        let attempt = &mut self.attempts[handle];
+        attempt.state = State::Dropped {
+            replica: attempt.job().0.replica(),
+        };
+        if !attempt.is_awaited() {
+            self.servers[node].on_abandoned(self.now, attempt, false);
+            self.attempts.remove(handle);
         }
     }
 
@@ -100,12 +120,13 @@ impl Dispatcher<'_> {
 
     #[inline(always)]
     pub(super) fn on_served(&mut self, handle: Handle) {
-        let Some(attempt) = self.attempts.get_mut(handle) else {
+        let Some(attempt) = at_server(&mut self.attempts, handle) else {
             return;
         };
-        match self.servers[attempt.target()].on_served(attempt) {
+        match self.servers[attempt.target()].on_served(self.now, handle, attempt) {
+            AfterService::WaitForFetch => {}
             AfterService::Finish => self.finish_service(handle, true),
-            AfterService::CallDependencies => self.tasks.push(Task::CallDependency(handle, 0)),
+            AfterService::CallDependencies => self.tasks.push(Task::CallDependency(handle)),
         }
     }
 
@@ -116,23 +137,24 @@ impl Dispatcher<'_> {
             return;
         }
         let node = attempt.target();
-        match self.servers[node].on_dependency_ended(parent, response.succeeded()) {
+        match self.servers[node].on_dependency_ended(parent, response) {
             AfterDependency::Finish { succeeded } => {
                 self.tasks.push(Task::FinishService(parent, succeeded));
                 self.cancel_dependency_calls(node, parent);
             }
-            AfterDependency::CallNext(index) => {
+            AfterDependency::CallNext => {
                 self.drop_stale_tasks();
-                self.tasks.push(Task::CallDependency(parent, index));
+                self.tasks.push(Task::CallDependency(parent));
             }
             AfterDependency::WaitForOthers => {}
         }
     }
 
     pub(super) fn finish_service(&mut self, handle: Handle, dependencies_succeeded: bool) {
+        let node = self.attempts[handle].target();
+        self.end_fetch(node, handle, dependencies_succeeded);
         let attempt = &mut self.attempts[handle];
-        let node = attempt.target();
-        let response = self.servers[node].finish(self.now, attempt, dependencies_succeeded);
+        let response = self.servers[node].finish(self.now, handle, attempt, dependencies_succeeded);
         let context = &attempt.envelope.context;
         if response.succeeded() {
             self.ledger.count_cost(node, &context.cost);
@@ -142,16 +164,53 @@ impl Dispatcher<'_> {
             && let Some(duplicate) = write.apply()
         {
             self.ledger
-                .count_duplicate(context.class.0.into(), node, duplicate);
+                .count_duplicate(context.class.group.into(), node, duplicate);
         }
         let replica = attempt.job().0.replica();
         self.start_queued(node, replica);
         self.reply(node, handle, response);
     }
 
+    /// Tells a cache how an attempt's calls to dependencies went, and wakes those that waited for them.
+    #[inline(always)]
+    fn end_fetch(&mut self, node: usize, handle: Handle, succeeded: bool) {
+        if !self.servers[node].has_cache() {
+            return;
+        }
+        let followers =
+            self.servers[node].end_fetch(self.now, handle, &self.attempts[handle], succeeded);
+        for (follower, answer) in followers.into_iter().rev() {
+            self.tasks.push(Task::EndWait(follower, succeeded, answer));
+        }
+    }
+
+    pub(super) fn end_wait(&mut self, handle: Handle, succeeded: bool, answer: Option<Response>) {
+        if let Some(attempt) = at_server(&mut self.attempts, handle) {
+            self.servers[attempt.target()].share_answer(handle, answer);
+            self.finish_service(handle, succeeded);
+        }
+    }
+
+    pub(super) fn kill(&mut self, handle: Handle) {
+        if let Some(attempt) = at_server(&mut self.attempts, handle) {
+            let node = attempt.target();
+            self.tasks.push(Task::Abort(handle));
+            self.cancel_dependency_calls(node, handle);
+        }
+    }
+
+    pub(super) fn abort(&mut self, handle: Handle) {
+        let node = self.attempts[handle].target();
+        self.end_fetch(node, handle, false);
+        let response = self.servers[node].abort(self.now, &mut self.attempts[handle]);
+        self.note_queue(node, handle, false);
+        self.reply(node, handle, response);
+    }
+
     pub(super) fn cancel_job(&mut self, handle: Handle) {
+        let node = self.attempts[handle].target();
+        self.end_fetch(node, handle, false);
         let attempt = &mut self.attempts[handle];
-        let node = attempt.target();
         self.servers[node].cancel(self.now, attempt);
         let replica = attempt.job().0.replica();
         self.discard_unheard(handle);
@@ -161,7 +220,7 @@ impl Dispatcher<'_> {
 
     /// Gives a replica's free workers their next jobs. Each ends in an event of its own.
     #[inline(always)]
-    fn start_queued(&mut self, node: usize, replica: u16) {
+    pub(super) fn start_queued(&mut self, node: usize, replica: u16) {
         while let Some(next) = self.servers[node].next_in_line(self.now, replica) {
             self.note_queue(node, next, false);
             match self.servers[node].start(self.now, &mut self.attempts[next]) {

@@ -17,8 +17,17 @@ pub(super) enum Task {
     RearmTimeouts(usize),
     /// Carry out an attempt as a call of the policy that it wraps.
     StartInnerCall(Handle),
-    /// An attempt calls its server's dependency with this index.
-    CallDependency(Handle, u8),
+    /// An attempt calls the next of its dependencies.
+    CallDependency(Handle),
+    /// The fetch that an attempt waits for has succeeded or not, with this answer for a gateway to pass on.
+    EndWait(Handle, bool, Option<Response>),
+    /// An attempt's replica has gone down: cancel its calls to dependencies, and then `Abort` it.
+    Kill(Handle),
+    Abort(Handle),
+    /// A queue is being emptied.
+    Shed(Handle),
+    /// A node's replica may have gained free workers.
+    StartQueued(usize, u16),
     /// An attempt is done with its dependencies, which succeeded or not.
     FinishService(Handle, bool),
     /// An attempt has reached its server after its client stopped waiting.
@@ -28,7 +37,10 @@ pub(super) enum Task {
     /// Free an attempt, now that its inner call is cancelled.
     Discard(Handle),
     /// A call has ended while it waited for this attempt, which then counts as timed out or as cancelled.
-    Abandon { attempt: Handle, timed_out: bool },
+    Abandon {
+        attempt: Handle,
+        timed_out: bool,
+    },
     /// End a call if it is still open, with its last answer and the reason if it gives up.
     EndCall(Handle, Option<Response>, Option<Stop>),
     /// Record a call's end, now that its attempts are abandoned.

@@ -4,7 +4,9 @@ use super::Dispatcher;
 use super::records::{is_awaited, next_timer};
 use super::task::Task;
 use crate::engine::Handle;
+use crate::server::Upheaval;
 use crate::trial::agenda::EventKind;
+use crate::trial::attempt::State;
 use crate::trial::observer::Note;
 use crate::units::Nanos;
 
@@ -64,18 +66,43 @@ impl Dispatcher<'_> {
     pub(super) fn fire_server_timers(&mut self) {
         self.now = self.next_server_timer;
         let is_sample = self.ledger.next_sample() == self.now;
-        for (node, server) in self.servers.iter_mut().enumerate() {
-            if server.next_timer() == self.now {
-                server.on_timer(self.now);
+        for node in 0..self.servers.len() {
+            if self.servers[node].next_timer() == self.now {
+                let upheaval = self.servers[node].on_timer(self.now);
+                self.plan_for(node, upheaval);
             }
             if is_sample {
                 self.ledger.note(self.now, || Note::Sample {
                     node,
-                    server: server.gauges(),
+                    server: self.servers[node].gauges(),
                 });
             }
         }
         self.next_server_timer = next_timer(&self.servers, &self.ledger);
+    }
+
+    /// Sets tasks for the attempts that a server's timer has struck. Workers take new jobs only after those.
+    fn plan_for(&mut self, node: usize, mut upheaval: Upheaval) {
+        self.tasks
+            .extend((0..upheaval.resized).map(|replica| Task::StartQueued(node, replica)));
+        if upheaval.killed.is_empty() && !upheaval.empties_queues {
+            return;
+        }
+        upheaval.killed.sort_unstable();
+        for (handle, attempt) in self
+            .attempts
+            .iter()
+            .filter(|(_, attempt)| attempt.target() == node)
+        {
+            let State::AtServer(job) = &attempt.state else {
+                continue;
+            };
+            if upheaval.killed.binary_search(&job.replica()).is_ok() {
+                self.tasks.push(Task::Kill(handle));
+            } else if upheaval.empties_queues && job.is_queued() {
+                self.tasks.push(Task::Shed(handle));
+            }
+        }
     }
 
     #[inline(always)]

@@ -212,6 +212,7 @@ impl EventDriver<'_, '_, '_> {
             Step::Drop if self.flights[handle].is_awaited => {
                 self.flights[handle].leg = Leg::Dropped;
             }
+            Step::Displace(_) => unreachable!("a ranked queue needs the general loop"),
             Step::Drop => self.flights.remove(handle),
         }
         Ok(())

@@ -63,7 +63,9 @@ pub(super) fn run(
         request: Request {
             who: Identity::default(),
             class: Class::default(),
-            cost: &group.cost,
+            is_retry: false,
+            tried: None,
+            cost: &group.kinds[0].cost,
             expires: Nanos::NEVER,
         },
         random: layer.random(seed),

@@ -23,6 +23,9 @@ pub(crate) trait Counter {
     /// Gives back `amount` of what was charged at `charged_at`, unless that no longer counts anyway.
     fn refund(&mut self, now: Nanos, charged_at: Nanos, amount: u64);
 
+    /// Hears that an attempt that it let in at `admitted_at` has been served.
+    fn on_served(&mut self, _now: Nanos, _admitted_at: Nanos) {}
+
     /// Puts right a charge of `charged` at `charged_at`, now that `owed` is known.
     fn settle(&mut self, now: Nanos, charged_at: Nanos, charged: u64, owed: u64) {
         if owed > charged {

@@ -1,0 +1,219 @@
+//! The server and its services: their settings over time, and their calls to each other.
+
+use serde_json::Value;
+
+use super::builder::{Caller, ModelBuilder};
+use crate::scenario::merge::merge;
+use crate::server::limit::Limit;
+use crate::server::{Dependency, Settings, Stage};
+use crate::settings::{Checked, Problem, Under, ensure, read, write};
+use crate::trial::{Hop, Node};
+use crate::units::{Identity, Nanos};
+
+const MOST_DEPENDENCIES: usize = 100;
+const MOST_TICKS: u64 = 1_000_000;
+
+/// A stack of layers that a server already has, for calls to one service under one policy.
+struct KnownStack {
+    service: usize,
+    policy: Value,
+    first_layer: usize,
+    first_identity: Identity,
+}
+
+impl ModelBuilder<'_> {
+    pub(super) fn add_node(&mut self, name: &str, server: &Settings) -> Checked {
+        let unit = |unit: &str| self.unit(unit);
+        let mut settings = server.clone();
+        let mut tree = write(server);
+        for fixed in ["change", "fault", "cache"] {
+            tree.as_object_mut()
+                .expect("settings are a table")
+                .shift_remove(fixed);
+        }
+        let mut changes: Vec<_> = server.change.iter().collect();
+        changes.sort_by_key(|(_, change)| change.at);
+        for (name, change) in changes {
+            merge(
+                &mut tree,
+                &change.keys.clone().into(),
+                &mut vec!["server".into()],
+            );
+            let mut changed = read_stage(&tree, server).under(&["change", name])?;
+            changed.bind(&unit).under(&["change", name])?;
+            settings.stages.push(Stage {
+                from: change.at,
+                empties_queues: change.empty_queue,
+                settings: changed,
+            });
+        }
+        settings.bind(&unit)?;
+        align_limits(&mut settings)?;
+        check_ticks(&settings, self.model.horizon)?;
+        let index = self.model.nodes.len() as u8;
+        self.model.nodes.push(Node {
+            name: name.to_owned(),
+            index,
+            settings,
+            hops: Vec::new(),
+        });
+        Ok(())
+    }
+
+    pub(super) fn add_dependencies(
+        &mut self,
+        node: usize,
+        path: &[&str],
+        server: &Settings,
+    ) -> Checked {
+        ensure(
+            server.depends_on.len() <= MOST_DEPENDENCIES,
+            "depends_on",
+            "is past the limit of 100 calls",
+        )
+        .under(path)?;
+        let stages = self.model.nodes[node].settings.in_each_stage();
+        let policies: Vec<_> = stages.map(|stage| stage.policy.clone()).collect();
+        let mut known = Vec::new();
+        for dependency in server.depends_on.iter() {
+            let mut layers = Vec::new();
+            for of_server in &policies {
+                let policy = dependency.policy.as_ref().or(of_server.as_ref());
+                layers.push(self.stack_for(node, path, dependency, policy, &mut known)?);
+            }
+            let is_for_class = self
+                .classes_that_call(dependency)
+                .under(&["depends_on"])
+                .under(path)?;
+            self.model.nodes[node].hops.push(Hop {
+                layers,
+                share: dependency.share.0,
+                is_for_class,
+            });
+        }
+        Ok(())
+    }
+
+    /// The first layer for `node`'s calls to `dependency`, under its `own` policy or else the row's.
+    fn stack_for(
+        &mut self,
+        node: usize,
+        path: &[&str],
+        dependency: &Dependency,
+        own: Option<&Value>,
+        known: &mut Vec<KnownStack>,
+    ) -> Checked<usize> {
+        let service = self.service_node(&dependency.service);
+        let service = service
+            .map_err(|message| Problem::at("depends_on", message))
+            .under(path)?;
+        let policy = own.unwrap_or(&self.row).clone();
+        let earlier: Vec<_> = known
+            .iter()
+            .filter(|stack| stack.service == service)
+            .collect();
+        if let Some(same) = earlier.iter().find(|stack| stack.policy == policy) {
+            return Ok(same.first_layer);
+        }
+        let mut name = format!("{} → {}", path[path.len() - 1], dependency.service);
+        if !earlier.is_empty() {
+            name += &format!(" ({})", earlier.len() + 1);
+        }
+        let settings = &self.model.nodes[node].settings;
+        let passes_through = settings.passes_through();
+        let replicas = settings.most_replicas();
+        // A replica is the same client of a service, whichever policy it calls with.
+        let first_identity = match earlier.first() {
+            Some(stack) => stack.first_identity,
+            None => self.new_identities(replicas, 1),
+        };
+        let caller = Caller {
+            name,
+            group: None,
+            calling_node: Some(node),
+            passes_through,
+            may_fall_back: own.is_some(),
+            node: service,
+            first_identity,
+            keys: 1,
+            writes: self.document.workload.has_calls_that_write(true),
+            reads: self.document.workload.has_calls_that_write(false),
+        };
+        let first_layer = self.add_stack(&policy, path, &caller)?;
+        known.push(KnownStack {
+            service,
+            policy,
+            first_layer,
+            first_identity,
+        });
+        Ok(first_layer)
+    }
+
+    /// By class number.
+    fn classes_that_call(&self, dependency: &Dependency) -> Checked<Vec<bool>> {
+        let mut calls = vec![dependency.class.is_empty(); self.model.class_names.len() + 1];
+        for name in dependency.class.iter() {
+            calls[self.class_number(name)?] = true;
+        }
+        Ok(calls)
+    }
+}
+
+/// `first` is the server before any change.
+fn read_stage(tree: &Value, first: &Settings) -> Checked<Settings> {
+    let settings: Settings = read(tree)?;
+    settings.check()?;
+    ensure(
+        settings.workers.is_some() == first.workers.is_some(),
+        "workers",
+        "can change only from one number to another; give the server `workers` from the start",
+    )?;
+    Ok(settings)
+}
+
+/// Gives every stage the same limits in the same order, with those that it lacks switched off.
+fn align_limits(settings: &mut Settings) -> Checked {
+    let mut all = settings.limit.clone();
+    for (name, limit) in settings
+        .stages
+        .iter()
+        .flat_map(|stage| &stage.settings.limit)
+    {
+        all.entry(name.clone()).or_insert_with(|| limit.clone());
+    }
+    ensure(
+        all.len() <= Settings::MOST_LIMITS,
+        "change",
+        "a server has at most 64 limits, over all its changes",
+    )?;
+    let later = settings
+        .stages
+        .iter_mut()
+        .map(|stage| &mut stage.settings.limit);
+    for limits in later.chain([&mut settings.limit]) {
+        let aligned = |(name, other): (&String, &Limit)| {
+            (
+                name.clone(),
+                limits
+                    .get(name)
+                    .cloned()
+                    .unwrap_or_else(|| other.switched_off()),
+            )
+        };
+        *limits = all.iter().map(aligned).collect();
+    }
+    Ok(())
+}
+
+fn check_ticks(settings: &Settings, horizon: Nanos) -> Checked {
+    let mut rules = settings
+        .in_each_stage()
+        .filter_map(|stage| stage.autoscale.as_ref());
+    let message = "is so short that the `horizon` holds more than the limit of 1000000 ticks";
+    ensure(
+        rules.all(|rule| horizon.0 / rule.every.0.0 <= MOST_TICKS),
+        "every",
+        message,
+    )
+    .under(&["autoscale"])
+}

@@ -1,0 +1,188 @@
+//! A cache that all replicas share: least recently used, over keys of Zipf popularity.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use lru::LruCache;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::engine::{Handle, Random, Seed, mix};
+use crate::settings::{Checked, ensure};
+use crate::units::{Nanos, Number, Period, Share, Whole};
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Cache")]
+pub(crate) struct CacheSettings {
+    /// How many different things calls ask for. All attempts of a call ask for the same.
+    pub keys: Whole<1, 10_000_000>,
+    /// How many of them it holds. All if left out.
+    pub size: Option<Whole<1, 10_000_000>>,
+    /// The key of rank r is asked for in proportion to 1 / r^skew. 0 is even, and web traffic is near 1.
+    #[serde(default = "even")]
+    pub skew: Number,
+    /// An entry expires this long after it was filled.
+    pub ttl: Option<Period>,
+    /// A miss waits for the fetch of the same key that is under way, and shares its outcome.
+    #[serde(default)]
+    pub coalesce: bool,
+    /// For each key: its weight, and that of all before it.
+    #[serde(skip)]
+    running_weights: Arc<Vec<f64>>,
+}
+
+fn even() -> Number {
+    Number(0.0)
+}
+
+impl CacheSettings {
+    pub(super) fn check(&self) -> Checked {
+        ensure(self.skew.0 <= 10.0, "skew", "is past the limit of 10")
+    }
+
+    pub(super) fn bind(&mut self) {
+        let mut total = 0.0;
+        let add = |rank: u64| {
+            total += libm::pow(rank as f64, -self.skew.0);
+            total
+        };
+        self.running_weights = Arc::new((1..=self.keys.0).map(add).collect());
+    }
+
+    pub fn capacity(&self) -> u64 {
+        self.size
+            .map_or(self.keys.0, |size| size.0.min(self.keys.0))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Lookup {
+    Hit,
+    /// The attempt must call the dependencies, and report back with [`Cache::on_fetched`].
+    Fetch,
+    /// It has joined another attempt's fetch.
+    Wait,
+}
+
+struct Fetch {
+    leader: Handle,
+    followers: Vec<Handle>,
+}
+
+pub(crate) struct Cache<'a> {
+    settings: &'a CacheSettings,
+    /// When each key's entry expires.
+    entries: LruCache<u32, Nanos>,
+    fetches: HashMap<u32, Fetch>,
+    /// It keeps nothing until then.
+    down_until: Nanos,
+    salt: u64,
+    random: Random,
+    pub(super) hits: u64,
+    pub(super) reads: u64,
+}
+
+impl<'a> Cache<'a> {
+    pub(super) fn warm(settings: &'a CacheSettings, seed: Seed) -> Self {
+        let capacity = NonZeroUsize::new(settings.capacity() as usize).expect("sizes count from 1");
+        let mut random = seed.stream(0);
+        let mut entries = LruCache::new(capacity);
+        for key in most_recent(settings, &mut random) {
+            let expires = settings
+                .ttl
+                .map_or(Nanos::NEVER, |ttl| Nanos(1 + random.below(ttl.0.0)));
+            entries.put(key, expires);
+        }
+        Self {
+            settings,
+            entries,
+            fetches: HashMap::new(),
+            down_until: Nanos::ZERO,
+            salt: seed.salt(),
+            random,
+            hits: 0,
+            reads: 0,
+        }
+    }
+
+    /// For a read of the `call` with this number, by the attempt with this `ticket`.
+    pub fn look_up(&mut self, now: Nanos, call: u64, ticket: Handle) -> Lookup {
+        let key = self.key_of(call);
+        self.reads += 1;
+        if self.entries.get(&key).is_some_and(|expires| now < *expires) {
+            self.hits += 1;
+            return Lookup::Hit;
+        }
+        if !self.settings.coalesce {
+            return Lookup::Fetch;
+        }
+        match self.fetches.entry(key) {
+            Entry::Occupied(fetch) => {
+                fetch.into_mut().followers.push(ticket);
+                Lookup::Wait
+            }
+            Entry::Vacant(place) => {
+                place.insert(Fetch {
+                    leader: ticket,
+                    followers: Vec::new(),
+                });
+                Lookup::Fetch
+            }
+        }
+    }
+
+    /// An attempt is done with the dependencies. Returns those that waited for it.
+    pub fn on_fetched(
+        &mut self,
+        now: Nanos,
+        call: u64,
+        ticket: Handle,
+        has_succeeded: bool,
+    ) -> Vec<Handle> {
+        let key = self.key_of(call);
+        if has_succeeded && now >= self.down_until {
+            self.entries.put(
+                key,
+                self.settings.ttl.map_or(Nanos::NEVER, |ttl| now + ttl.0),
+            );
+        }
+        match self.fetches.entry(key) {
+            Entry::Occupied(fetch) if fetch.get().leader == ticket => fetch.remove().followers,
+            _ => Vec::new(),
+        }
+    }
+
+    /// Loses this `share` of the entries. If that is all, it stays empty `until` then.
+    pub(super) fn flush(&mut self, share: Share, until: Nanos) {
+        let keys = self.entries.iter().map(|(key, _)| *key);
+        let lost: Vec<u32> = keys.filter(|_| self.random.chance(share.0)).collect();
+        for key in lost {
+            self.entries.pop(&key);
+        }
+        if share == Share::ALL {
+            self.down_until = self.down_until.max(until);
+        }
+    }
+
+    /// A hash rather than a stream, so that retries, and the same call under another policy, ask for the same key.
+    fn key_of(&self, call: u64) -> u32 {
+        let weights = &self.settings.running_weights;
+        let share = (mix(self.salt ^ mix(call)) >> 11) as f64 / (1_u64 << 53) as f64;
+        let point = share * weights[weights.len() - 1];
+        weights.partition_point(|weight| *weight < point) as u32
+    }
+}
+
+/// The keys that a cache in use for ever holds, least recent first. Each key was last asked for an exponential
+/// time ago, at its own rate.
+fn most_recent(settings: &CacheSettings, random: &mut Random) -> Vec<u32> {
+    let age = |key: u32| random.exponential() * libm::pow(f64::from(key + 1), settings.skew.0);
+    let keys = 0..settings.keys.0 as u32;
+    let mut ages: Vec<(f64, u32)> = keys.clone().map(age).zip(keys).collect();
+    ages.sort_by(|a, b| a.0.total_cmp(&b.0));
+    ages.truncate(settings.capacity() as usize);
+    ages.into_iter().rev().map(|(_, key)| key).collect()
+}

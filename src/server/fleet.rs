@@ -1,0 +1,339 @@
+//! A server's replicas: which of them serve, and which gets an attempt.
+
+use std::collections::VecDeque;
+
+use super::autoscale::{Autoscaler, Observation};
+use super::balancer::{Balancer, Candidates};
+use super::fault::Fault;
+use super::outlier::Detector;
+use super::replica::Replica;
+use super::restart::{Restart, Schedule, Turn};
+use super::settings::Settings;
+use super::utilization::Utilization;
+use crate::engine::Random;
+use crate::protocol::Request;
+use crate::units::Nanos;
+
+/// A call avoids at most so many replicas, the last that it has tried.
+const MOST_AVOIDED: usize = 32;
+
+/// What keeps a replica from getting attempts.
+#[derive(Clone, Copy, Default)]
+struct Condition {
+    /// How many restarts hold it down, and how many of those the balancer knows of.
+    outages: u16,
+    known_outages: u16,
+    is_ejected: bool,
+    is_in_rotation: bool,
+}
+
+pub(super) struct Fleet<'a> {
+    settings: &'a Settings,
+    /// As many as there can ever be.
+    pub replicas: Vec<Replica>,
+    conditions: Vec<Condition>,
+    /// The first so many have been started, and not scaled away.
+    size: usize,
+    /// Those of them that are not down.
+    pub serving: usize,
+    /// When each replica that is still starting will serve.
+    starting: VecDeque<Nanos>,
+    /// Those that the balancer deals to, in order.
+    rotation: Vec<u16>,
+    /// `None` for a single replica.
+    balancer: Option<Box<dyn Balancer>>,
+    balances_by_load: bool,
+    pub outliers: Option<Detector>,
+    restarts: Schedule,
+    autoscaler: Option<Autoscaler<'a>>,
+    /// The workers' busy time and whole time at the autoscaler's last tick.
+    at_last_tick: (f64, f64),
+    pub utilization: Utilization,
+}
+
+impl<'a> Fleet<'a> {
+    /// Utilisation is measured up to `until`.
+    pub fn new(settings: &'a Settings, until: Nanos) -> Self {
+        let most = settings.most_replicas() as usize;
+        let is_ranked = settings
+            .in_each_stage()
+            .any(|stage| stage.queue.is_ranked());
+        let ejects = settings
+            .in_each_stage()
+            .any(|stage| stage.outlier.is_some());
+        let mut fleet = Self {
+            settings,
+            replicas: (0..most)
+                .map(|_| Replica::new(settings.worker_count(), is_ranked))
+                .collect(),
+            conditions: vec![Condition::default(); most],
+            size: 0,
+            serving: 0,
+            starting: VecDeque::new(),
+            rotation: Vec::new(),
+            balancer: None,
+            balances_by_load: false,
+            outliers: ejects.then(|| Detector::new(most)),
+            restarts: Schedule::default(),
+            autoscaler: None,
+            at_last_tick: (0.0, 0.0),
+            utilization: Utilization::new(until),
+        };
+        fleet.resize(settings.replicas.0 as usize);
+        fleet.note_capacity(Nanos::ZERO);
+        fleet.start_balancer();
+        fleet.start_autoscaler(Nanos::ZERO);
+        fleet
+    }
+
+    #[inline(always)]
+    pub fn route(&mut self, now: Nanos, request: &Request, random: &mut Random) -> u16 {
+        if self.balancer.is_none() {
+            0
+        } else {
+            self.choose(now, request, random)
+        }
+    }
+
+    /// Call this after a replica's load has changed.
+    #[inline(always)]
+    pub fn on_load(&mut self, replica: u16) {
+        if self.balances_by_load {
+            self.tell_balancer(replica);
+        }
+    }
+
+    pub fn is_down(&self, replica: u16) -> bool {
+        self.conditions[usize::from(replica)].outages > 0
+    }
+
+    /// An attempt at this replica has been answered, or has timed out.
+    #[inline(always)]
+    pub fn on_outcome(&mut self, now: Nanos, replica: u16, has_failed: bool) {
+        if self.outliers.is_some() {
+            self.watch_for_outlier(now, replica, has_failed);
+        }
+    }
+
+    pub fn next_timer(&self) -> Nanos {
+        let tick = self
+            .autoscaler
+            .as_ref()
+            .map(|autoscaler| autoscaler.next_tick);
+        let times = [tick, self.starting.front().copied()].into_iter().flatten();
+        times.fold(
+            self.restarts.next_time().min(self.utilization.until),
+            Nanos::min,
+        )
+    }
+
+    /// Returns the replicas that have just lost their attempts.
+    pub fn on_timer(&mut self, now: Nanos) -> Vec<u16> {
+        self.utilization.on_timer(now);
+        self.autoscale(now);
+        while self.starting.pop_front_if(|ready| *ready <= now).is_some() {
+            self.resize(self.size + 1);
+        }
+        let mut killed = Vec::new();
+        while let Some((turn, replica)) = self.restarts.take_due(now) {
+            self.take_turn(turn, replica);
+            if turn == (Turn::Down { drains: false }) {
+                killed.push(replica);
+            }
+        }
+        self.note_capacity(now);
+        killed
+    }
+
+    /// `fault` begins. It strikes the replicas that there are now.
+    pub fn plan_restart(&mut self, fault: &Fault, restart: &Restart) {
+        let mut struck: Vec<u16> = (0..self.size as u16)
+            .filter(|replica| fault.is_on(*replica))
+            .collect();
+        struck.truncate((fault.share.0 * struck.len() as f64).round() as usize);
+        self.restarts.add(restart, fault.from, fault.end(), &struck);
+    }
+
+    /// Goes on under new settings. What they leave as it was keeps its state.
+    pub fn change(&mut self, now: Nanos, settings: &'a Settings) {
+        let old = std::mem::replace(&mut self.settings, settings);
+        for replica in &mut self.replicas {
+            replica.workers = settings.worker_count().unwrap_or(u64::MAX);
+        }
+        if settings.replicas != old.replicas {
+            self.starting.clear();
+            self.resize(settings.replicas.0 as usize);
+        }
+        if settings.balance != old.balance {
+            self.start_balancer();
+        }
+        if settings.autoscale != old.autoscale || settings.replicas != old.replicas {
+            self.start_autoscaler(now);
+        }
+    }
+
+    fn start_balancer(&mut self) {
+        self.balancer = (self.replicas.len() > 1).then(|| self.settings.balance.balancer());
+        self.balances_by_load = self.balancer.is_some() && self.settings.balance.reads_load();
+        for replica in 0..self.size as u16 {
+            self.on_load(replica);
+        }
+    }
+
+    fn start_autoscaler(&mut self, now: Nanos) {
+        let ordered = (self.size + self.starting.len()) as u64;
+        let rule = self.settings.autoscale.as_ref();
+        self.autoscaler =
+            rule.map(|rule| Autoscaler::new(now, rule, self.settings.replicas.0, ordered));
+        self.at_last_tick = self.times(now);
+    }
+
+    fn choose(&mut self, now: Nanos, request: &Request, random: &mut Random) -> u16 {
+        while let Some(replica) = self
+            .outliers
+            .as_mut()
+            .and_then(|outliers| outliers.take_returned(now))
+        {
+            self.conditions[usize::from(replica)].is_ejected = false;
+            self.review(replica);
+        }
+        if self.rotation.is_empty() {
+            // An ejected replica is better than none. With none, the first is down and refuses the attempt.
+            let mut up = (0..self.size as u16).filter(|replica| !self.is_down(*replica));
+            return if self.serving > 0 {
+                up.next().unwrap_or(0)
+            } else {
+                0
+            };
+        }
+        let balancer = self.balancer.as_mut().expect("there are several replicas");
+        let mut among = Candidates {
+            replicas: &self.replicas,
+            rotation: &self.rotation,
+            avoided: &[],
+        };
+        let Some(tried) = request.tried else {
+            return balancer.choose(request, among, random);
+        };
+        let mut tried = tried.borrow_mut();
+        // Once it has tried them all, it goes back to the one that it tried longest ago.
+        let avoided = tried.len().min(self.rotation.len() - 1).min(MOST_AVOIDED);
+        among.avoided = &tried[tried.len() - avoided..];
+        let chosen = balancer.choose(request, among, random);
+        tried.push(chosen);
+        chosen
+    }
+
+    fn tell_balancer(&mut self, replica: u16) {
+        let index = usize::from(replica);
+        let load = self.conditions[index]
+            .is_in_rotation
+            .then(|| self.replicas[index].load());
+        if let Some(balancer) = &mut self.balancer {
+            balancer.on_load(replica, load);
+        }
+    }
+
+    fn watch_for_outlier(&mut self, now: Nanos, replica: u16, has_failed: bool) {
+        let (Some(rule), Some(outliers)) = (&self.settings.outlier, &mut self.outliers) else {
+            return;
+        };
+        let condition = &mut self.conditions[usize::from(replica)];
+        if condition.is_in_rotation
+            && outliers.is_outlier_after(rule, replica, has_failed)
+            && outliers.ejected(now) < rule.most_ejected(self.size)
+            && self.rotation.len() > 1
+        {
+            outliers.eject(now, rule, replica);
+            condition.is_ejected = true;
+            self.review(replica);
+        }
+    }
+
+    fn autoscale(&mut self, now: Nanos) {
+        let (busy_time, worker_time) = self.times(now);
+        let Some(autoscaler) = self
+            .autoscaler
+            .as_mut()
+            .filter(|autoscaler| autoscaler.next_tick <= now)
+        else {
+            return;
+        };
+        let seen = Observation {
+            utilization: (busy_time - self.at_last_tick.0)
+                / (worker_time - self.at_last_tick.1).max(1.0),
+            serving: self.serving as u64,
+            ordered: (self.size + self.starting.len()) as u64,
+        };
+        self.at_last_tick = (busy_time, worker_time);
+        let wanted = autoscaler.on_tick(now, seen) as usize;
+        self.starting.resize(
+            wanted.saturating_sub(self.size),
+            now + autoscaler.rule.delay,
+        );
+        self.resize(wanted.min(self.size));
+    }
+
+    fn times(&self, now: Nanos) -> (f64, f64) {
+        (
+            self.utilization.busy_time(now),
+            self.utilization.worker_time(now),
+        )
+    }
+
+    /// A replica that is scaled away finishes what it has.
+    fn resize(&mut self, size: usize) {
+        let old = std::mem::replace(&mut self.size, size);
+        let changed = old.min(size) as u16..old.max(size) as u16;
+        let up = changed
+            .clone()
+            .filter(|replica| !self.is_down(*replica))
+            .count();
+        self.serving = if size > old {
+            self.serving + up
+        } else {
+            self.serving - up
+        };
+        for replica in changed {
+            self.review(replica);
+        }
+    }
+
+    fn take_turn(&mut self, turn: Turn, replica: u16) {
+        let is_serving =
+            |fleet: &Self| usize::from(replica) < fleet.size && !fleet.is_down(replica);
+        self.serving -= usize::from(is_serving(self));
+        let condition = &mut self.conditions[usize::from(replica)];
+        match turn {
+            Turn::Down { .. } => condition.outages += 1,
+            Turn::Noticed => condition.known_outages += 1,
+            Turn::Up { was_noticed } => {
+                condition.outages -= 1;
+                condition.known_outages -= u16::from(was_noticed);
+            }
+        }
+        self.serving += usize::from(is_serving(self));
+        self.review(replica);
+    }
+
+    /// Puts a replica into the rotation or takes it out, as its condition now asks.
+    fn review(&mut self, replica: u16) {
+        let index = usize::from(replica);
+        let condition = &mut self.conditions[index];
+        condition.is_in_rotation =
+            index < self.size && condition.known_outages == 0 && !condition.is_ejected;
+        match self.rotation.binary_search(&replica) {
+            Err(place) if condition.is_in_rotation => self.rotation.insert(place, replica),
+            Ok(place) if !condition.is_in_rotation => {
+                self.rotation.remove(place);
+            }
+            _ => {}
+        }
+        self.on_load(replica);
+    }
+
+    fn note_capacity(&mut self, now: Nanos) {
+        self.utilization
+            .on_capacity(now, self.serving as u64, self.replicas[0].workers);
+    }
+}

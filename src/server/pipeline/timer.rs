@@ -1,0 +1,72 @@
+//! What a server does by the clock: changes, faults that begin, and all that happens to its fleet.
+
+use super::Server;
+use crate::server::fault::Effect;
+use crate::server::limiter::Limiter;
+use crate::server::settings::Settings;
+use crate::units::Nanos;
+
+/// What a server's own timer has done to the jobs that it has.
+#[derive(Debug, Default)]
+pub(crate) struct Upheaval {
+    /// The replicas whose jobs are all lost. Pass each such job to [`Server::abort`].
+    pub killed: Vec<u16>,
+    /// Whether every queued job is to be shed.
+    pub empties_queues: bool,
+    /// So many replicas, from the first, may have gained free workers.
+    pub resized: u16,
+}
+
+impl<'a> Server<'a> {
+    /// When the server next changes by itself; [`Nanos::NEVER`] if it does not.
+    ///
+    /// Call [`Self::on_timer`] then, before anything else at that instant.
+    #[inline]
+    pub fn next_timer(&self) -> Nanos {
+        self.next_timer
+    }
+
+    pub fn on_timer(&mut self, now: Nanos) -> Upheaval {
+        let mut upheaval = Upheaval::default();
+        let stages = &self.first_settings.stages;
+        while let Some(stage) = stages
+            .get(self.changes_made)
+            .filter(|stage| stage.from <= now)
+        {
+            self.change(now, &stage.settings);
+            upheaval.empties_queues |= stage.empties_queues;
+            upheaval.resized = self.fleet.replicas.len() as u16;
+        }
+        self.faults.advance(now);
+        for fault in self
+            .first_settings
+            .fault
+            .values()
+            .filter(|fault| fault.from == now)
+        {
+            match (&fault.effect, &mut self.cache) {
+                (Effect::Restart(restart), _) => self.fleet.plan_restart(fault, restart),
+                (Effect::Flush(_), Some(cache)) => cache.flush(fault.share, fault.end()),
+                _ => {}
+            }
+        }
+        upheaval.killed = self.fleet.on_timer(now);
+        let next_change = stages
+            .get(self.changes_made)
+            .map_or(Nanos::NEVER, |stage| stage.from);
+        self.next_timer = next_change
+            .min(self.faults.next_change())
+            .min(self.fleet.next_timer());
+        upheaval
+    }
+
+    fn change(&mut self, now: Nanos, settings: &'a Settings) {
+        self.changes_made += 1;
+        self.settings = settings;
+        self.fleet.change(now, settings);
+        self.hinter.change(settings);
+        let replicas = self.fleet.replicas.len() as u64;
+        self.limiter
+            .change(now, Limiter::new(&settings.limit, replicas, self.salt));
+    }
+}
