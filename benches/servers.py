@@ -1,8 +1,9 @@
-"""Starts nginx and `retrystorm serve` on loopback, each with the same token bucket, and stops them."""
+"""Starts nginx, HAProxy and `retrystorm serve` on loopback, and stops them."""
 
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -17,7 +18,6 @@ RETRYSTORM = os.environ.get("RETRYSTORM") or str(Path(__file__).parent.parent / 
 # Each value of this header has a bucket of its own, so that one server can host many experiments at once.
 BUCKET_HEADER = "x-bucket"
 
-# `return 200` would answer before `limit_req` runs, so a success is `empty_gif`.
 # The log is as short as that of `serve`, and has a buffer of the same size.
 NGINX_CONF = """
 daemon off;
@@ -34,16 +34,20 @@ http {{
     log_format brief '$msec $request_time $status $remote_addr';
     access_log access.log brief buffer=64k;
     keepalive_requests 1000000000;
-    limit_req_zone bucket$http_x_bucket zone=buckets:1m rate={rate}r/s;
-    limit_req_status 429;
-    map $status $wait {{ 429 1; }}
-    server {{
-        listen {host}:{port} backlog=4096;
-        location / {{
-            limit_req zone=buckets burst={excess} nodelay;
-            add_header Retry-After $wait always;
-            empty_gif;
-        }}
+    {http}
+}}
+"""
+# `return 200` would answer before `limit_req` runs, so a success is `empty_gif`.
+NGINX_LIMIT = """
+limit_req_zone bucket$http_x_bucket zone=buckets:1m rate={rate}r/s;
+limit_req_status 429;
+map $status $wait {{ 429 1; }}
+server {{
+    listen {host}:{port} backlog=4096;
+    location / {{
+        limit_req zone=buckets burst={excess} nodelay;
+        add_header Retry-After $wait always;
+        empty_gif;
     }}
 }}
 """
@@ -74,22 +78,48 @@ def _running(command: list[str], folder: Path, port: Callable[[str], int | None]
             process.wait(120)
         finally:
             process.kill()
-    if process.returncode != 0:
+    if process.returncode not in (0, -signal.SIGTERM):
         sys.exit(f"{command[0]} ended with status {process.returncode}:\n{stderr.read_text()}")
+
+
+def free_port() -> int:
+    with socket.create_server((HOST, 0)) as probe:
+        port: int = probe.getsockname()[1]
+    return port
+
+
+@contextmanager
+def nginx_with(http: str, port: int) -> Iterator[int]:
+    """`http` is the inside of its `http` block, which must listen on `port`."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "nginx.conf").write_text(NGINX_CONF.format(http=http))
+        command = [find("nginx"), "-p", name, "-c", "nginx.conf", "-e", "stderr"]
+        # nginx writes its pid once it is listening.
+        with _running(command, folder, lambda _: port if (folder / "nginx.pid").exists() else None):
+            yield port
 
 
 @contextmanager
 def nginx(burst: int, rate: int) -> Iterator[int]:
     """Yields the port of `limit_req` with a capacity of `burst`, which is nginx's own `burst` + 1."""
-    with socket.create_server((HOST, 0)) as probe:
-        port: int = probe.getsockname()[1]
+    port = free_port()
+    with nginx_with(NGINX_LIMIT.format(host=HOST, port=port, rate=rate, excess=burst - 1), port):
+        yield port
+
+
+@contextmanager
+def haproxy_with(conf: str, port: int) -> Iterator[int]:
+    """`conf` must listen on `port`."""
+
+    def listening(_: str) -> int | None:
+        with socket.socket() as probe:
+            return port if probe.connect_ex((HOST, port)) == 0 else None
+
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        conf = NGINX_CONF.format(host=HOST, port=port, rate=rate, excess=burst - 1)
-        (folder / "nginx.conf").write_text(conf)
-        command = [find("nginx"), "-p", name, "-c", "nginx.conf", "-e", "stderr"]
-        # nginx writes its pid once it is listening.
-        with _running(command, folder, lambda _: port if (folder / "nginx.pid").exists() else None):
+        path = Path(name) / "haproxy.cfg"
+        path.write_text(conf)
+        with _running([find("haproxy"), "-db", "-f", str(path)], Path(name), listening):
             yield port
 
 

@@ -181,6 +181,23 @@ def formula(binary: str) -> None:
     line("full jitter as a formula", f"{cost(own):.0f}", f"{ratio(own, usual):.1f}×")
 
 
+def fleets(binary: str) -> None:
+    table("balancer", "ns per attempt, 10 replicas", "10,000 replicas over 10")
+
+    def fleet(balance: str, replicas: int) -> Program:
+        load = (
+            f"workload.rate=20000/s workload.duration=10s server.service={replicas * 40}us server.workers=1"
+        )
+        settings = f"{load} server.replicas={replicas} server.balance={balance} policy.*.timeout=1h"
+        return ours(binary, "overload.toml" + "".join(f" --set {one}" for one in settings.split()), 10)
+
+    for balance in ["round-robin", "two-choices", "least-loaded"]:
+        few, many = race(fleet(balance, 10), fleet(balance, 10_000))
+        line(f"`{balance}`", f"{cost(few):.0f}", f"{ratio(many, few):.1f}×")
+    seconds = typical_seconds([binary, "run", "mobile-gateway", "--trials=1", "--threads=1"]) / 4
+    print(f"\nA trial of `mobile-gateway` takes {seconds:.1f} s.")
+
+
 def sweep_of(binary: str, variants: int, folder: str) -> Program:
     path = Path(folder) / f"variants-{variants}.toml"
     tables = (f"[variant.v{number}]\nseed = {number}\n" for number in range(variants))
@@ -225,6 +242,7 @@ def main() -> None:
     other_policies(binary)
     scaling(binary)
     formula(binary)
+    fleets(binary)
     commands(binary)
 
 

@@ -6,6 +6,7 @@ use super::context::{Context, JudgedPoint};
 use super::figures::{listed, listed_places, name_of, place, settings_of, sizes_of_last_key};
 use super::harm;
 use crate::scenario::Point;
+use crate::study::Criteria;
 use crate::study::{Finding, Row, Verdict};
 use crate::trial::{Metric, MetricUnit};
 
@@ -222,6 +223,25 @@ fn worst_incident(rows: &[Row]) -> Option<String> {
     })
 }
 
+/// Keeps the rows that lose the fewest calls of this `class`, and says so if that leaves any out.
+fn narrow_to_fewest_lost(rows: &mut Vec<&Row>, class: &str) -> Option<String> {
+    let lost = |row: &Row| {
+        row.metric(&format!("classes.{class}.lost"))
+            .map_or(0.0, |lost| lost.mean)
+    };
+    let least = rows.iter().map(|row| lost(row)).reduce(f64::min)?;
+    let count = rows.len();
+    rows.retain(|row| lost(row) == least);
+    let places: Vec<_> = rows.iter().map(|row| place(row)).collect();
+    (rows.len() < count).then(|| {
+        format!(
+            "Fewest `{class}` calls lost: {} ({}).",
+            listed_places(&places),
+            MetricUnit::Count.show(least)
+        )
+    })
+}
+
 /// A line on the method, and then the points that lead in each metric.
 fn ranking(context: &Context, rows: &[&Row]) -> Vec<String> {
     let mut rows = rows.to_vec();
@@ -240,6 +260,15 @@ fn ranking(context: &Context, rows: &[&Row]) -> Vec<String> {
             format!("Only {} is left to choose: {}", place(only), outcome(only)),
         ];
     }
+    let mut lines = vec![format!(
+        "With one policy, the points{which} are ranked by their means alone."
+    )];
+    for class in Criteria::favoured_classes(context.model()) {
+        lines.extend(narrow_to_fewest_lost(
+            &mut rows,
+            &context.model().class_names[class],
+        ));
+    }
     let (_, eligible) = lowest(&rows, Metric::Lost);
     let losses_differ = eligible.len() < rows.len();
     let among = if losses_differ { AMONG } else { "" };
@@ -250,9 +279,6 @@ fn ranking(context: &Context, rows: &[&Row]) -> Vec<String> {
     if eligible.len() > 1 {
         metrics.extend([context.criteria.time, context.criteria.load]);
     }
-    let mut lines = vec![format!(
-        "With one policy, the points{which} are ranked by their means alone."
-    )];
     for metric in metrics {
         let (least, leaders) = lowest(&eligible, metric);
         if least.is_finite() {

@@ -35,7 +35,7 @@ pub(super) struct Fleet<'a> {
     /// The first so many have been started, and not scaled away.
     size: usize,
     /// Those of them that are not down.
-    pub serving: usize,
+    serving: usize,
     /// When each replica that is still starting will serve.
     starting: VecDeque<Nanos>,
     /// Those that the balancer deals to, in order.
@@ -105,6 +105,17 @@ impl<'a> Fleet<'a> {
 
     pub fn is_down(&self, replica: u16) -> bool {
         self.conditions[usize::from(replica)].outages > 0
+    }
+
+    pub fn taking_traffic(&self, now: Nanos) -> usize {
+        let is_ejected = |replica| {
+            self.outliers
+                .as_ref()
+                .is_some_and(|outliers| outliers.is_ejected(now, replica))
+        };
+        (0..self.size as u16)
+            .filter(|replica| !self.is_down(*replica) && !is_ejected(*replica))
+            .count()
     }
 
     /// An attempt at this replica has been answered, or has timed out.

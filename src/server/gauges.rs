@@ -7,9 +7,8 @@ pub(crate) struct Reading {
     /// The nanoseconds for which workers have been in use so far, and for which they have been there.
     pub busy_time: f64,
     pub worker_time: f64,
-    /// The replicas that serve, ejected ones included.
+    /// The replicas that are up, and not ejected.
     pub replicas: u64,
-    pub ejected: u64,
     /// Of the cache, so far.
     pub hits: u64,
     pub reads: u64,

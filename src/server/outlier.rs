@@ -93,6 +93,10 @@ impl Detector {
         self.returns.pop_first().map(|(_, replica)| replica)
     }
 
+    pub fn is_ejected(&self, now: Nanos, replica: u16) -> bool {
+        now < self.records[usize::from(replica)].returned
+    }
+
     pub fn ejected(&self, now: Nanos) -> usize {
         let overdue = self.returns.iter().take_while(|(time, _)| *time <= now);
         self.returns.len() - overdue.count()

@@ -153,9 +153,7 @@ impl Recorder {
             }
             if state.rotation_changes {
                 let after_first = state.readings.iter().skip(1);
-                node.replicas = after_first
-                    .map(|reading| reading.replicas.saturating_sub(reading.ejected) as f64)
-                    .collect();
+                node.replicas = after_first.map(|reading| reading.replicas as f64).collect();
             }
         }
         timeline.lines.retain(|line| !line.dots.is_empty());

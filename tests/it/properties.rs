@@ -66,6 +66,28 @@ const POLICY: &str = "timeout = '100ms'|timeout = '1s'
     hedge.after = 0|hedge = { after = '50ms', in_flight = 3 }
     adaptive = {}|adaptive.kind = 'cubic'|adaptive.kind = 'throttle'|adaptive = { kind = 'concurrency', limit = 2, scope = 'key' }|adaptive = { kind = 'remaining', evenly = true, scope = 'shared' }";
 
+/// For a server of three replicas with workers, and something behind it.
+const FLEET: &str = "balance = 'least-loaded'|balance = 'two-choices'|balance = 'sticky'|balance = 'round-robin'
+    outlier = { failures = 1, eject_for = '300ms', max = '100%' }|outlier = { failures = 2, max = '34%' }
+    autoscale = { target = '20%', every = '200ms', delay = '300ms', max = 6, min = 1, scale_down_after = '500ms' }
+    fault.r = { kind = 'restart', from = '300ms', to = '2s' }|fault.r = { kind = 'restart', batch = 1, noticed_after = '100ms', from = '150ms', to = '3s' }|fault.r = { kind = 'restart', drain = true, zone = 1, from = 0, to = '1s' }
+    fault.s = { kind = 'restart', replicas = [0], from = '250ms', to = '900ms', down_for = '100ms' }
+    fault.z = { kind = 'pause', zone = 0, from = 0, to = '1s' }|fault.z = { kind = 'drop', replicas = [1], from = 0, to = '2s' }|fault.z = { kind = 'flush', from = '200ms', to = '1s' }
+    cache.size = 2|cache.ttl = '100ms'
+    cache.coalesce = true
+    pass_through = true
+    cancel = true
+    respect_deadline = true
+    latency = '10ms'
+    fan_out = 'parallel'
+    queue.size = 0|queue.size = 2
+    queue.order = 'priority'|queue.order = 'lifo'
+    queue.shed_retries_first = true
+    queue.codel = { interval = '20ms' }
+    limit.a = { kind = 'adaptive-concurrency', min = 1 }|limit.a = { kind = 'leaky-bucket', burst = 3, rate = '7/s' }
+    change.a = { at = '250ms', replicas = 1, workers = 3, empty_queue = true }|change.a = { at = 0, balance = 'least-loaded', queue.order = 'priority' }
+    change.b = { at = '1s', replicas = 5, queue.size = 1, limit.a = { kind = 'concurrency', limit = 1 } }|change.b = { at = '400ms', policy.attempts = 1, cancel = true }";
+
 const FALLBACK: &str = "fallback.on = [429]|fallback.on = ['timeout', 'refused']
     fallback.cool_for = '1s'
     fallback.scope = 'shared'|fallback.scope = 'key'
@@ -105,6 +127,22 @@ prop_compose! {
     }
 }
 
+prop_compose! {
+    fn fleet()(
+        seed in 0..1000u32, workload in workload(), polls in any::<bool>(), fleet in some_of(FLEET), behind in some_of(SERVER),
+        policy in some_of(POLICY), elsewhere in any::<bool>(),
+    ) -> String {
+        let workload = if polls { "kind = 'batch'\nworkers = 9\nthink = '200ms'\nspread = '1s'\nduration = '3s'".into() } else { workload };
+        format!(
+            "seed = {seed}\ntrials = 1\nhorizon = '10m'\n[workload]\nclass = {{ a = {{ share = 0.3, priority = 1, cost.t = 2 }}, b.write = true }}\n{workload}\n\
+             [policy.p]\nattempts = 3\nretry_elsewhere = {elsewhere}\n{}\
+             [server]\ndefault_cost.t = 5\nreplicas = 3\nzones = 2\nworkers = 1\nservice = '100ms'\ncache.keys = 4\n\
+             depends_on = [{{ service = 's', share = 0.8 }}, {{ service = 's', class = 'a', policy.attempts = 2 }}]\n{fleet}[service.s]\n{behind}",
+            policy.replace("writes_only", "retries_only")
+        )
+    }
+}
+
 fn run(text: &str) -> Results {
     Scenario::from_toml(text)
         .and_then(|scenario| scenario.run())
@@ -113,6 +151,23 @@ fn run(text: &str) -> Results {
 
 proptest! {
     #![proptest_config(seeded(400))]
+
+    #[test]
+    fn any_fleet_conserves_calls_and_repeats(text in fleet()) {
+        let results = run(&text);
+        let get = |metric: &str| results.rows()[0].metric(metric).map_or(0.0, |summary| summary.mean);
+        for part in ["", "classes.a.", "classes.b.", "services.s."] {
+            let sum = |metrics: &[&str]| metrics.iter().map(|metric| get(&format!("{part}{metric}"))).sum::<f64>();
+            prop_assert_eq!(sum(&["succeeded"]), sum(&["status_200"]));
+            let ended = sum(&["status_200", "rejected", "errors", "timeouts", "cancelled"]);
+            prop_assert!(ended == sum(&["attempts"]) || (sum(&["unfinished"]) > 0.0 && ended < sum(&["attempts"])));
+        }
+        prop_assert_eq!(get("succeeded"), get("classes.a.succeeded") + get("classes.b.succeeded"));
+        // Only an attempt that is dropped may go unanswered.
+        prop_assert!(get("unfinished") == 0.0 || ["'drop'", "pace", "adaptive =", "adaptive.", "pause ", "pause."].iter().any(|word| text.contains(word)));
+        let json = |results: &Results| results.render(retrystorm::Format::Json).unwrap();
+        prop_assert_eq!(json(&results), json(&run(&text)));
+    }
 
     #[test]
     fn any_scenario_conserves_calls_keeps_its_limit_and_repeats(text in scenario()) {

@@ -450,6 +450,7 @@ def test_credentials_reach_no_log_or_report(serve, tmp_path):
     ("scenario", "name"),
     [
         ("server.conflict = true", "server.conflict"),
+        ('server.queue.order = "priority"', "server.queue.order"),
         ("server.respect_deadline = true", "server.respect_deadline"),
         ('server.depends_on = "db"\n[service.db]', "server.depends_on"),
         ('[background.cron]\npolicy = "full-jitter"', "background"),
@@ -531,3 +532,27 @@ def test_its_log_gives_the_same_figures_when_observed(recorded):
     assert run.returncode == 0, run.stderr
     assert (report["calls"], report["attempts"], report["rejected"], report["lost"]) == (3, 5, 3, 1)
     assert json.loads(run.stdout)["observed"]["metrics"] == pytest.approx(report, abs=1e-5)
+
+
+# Fleets.
+
+
+def test_a_gateway_passes_a_services_rejection_on_with_its_headers(serve):
+    gateway = 'pass_through = true\ndepends_on = "api"\npolicy.attempts = 1\n'
+    answer = serve(f"{gateway}[service.api]\nadvertise = {{}}\n{ONE_AN_HOUR}").rejection()
+    assert (answer.status, answer.body["limit"], answer.headers["x-ratelimit-remaining"]) == (
+        429,
+        "requests",
+        "0",
+    )
+
+
+def test_a_broken_replica_is_ejected(serve):
+    fleet = 'replicas = 2\nbalance = "round-robin"\noutlier = { failures = 2, max = "50%" }\n'
+    server = serve(fleet + 'fault.f = { replicas = [1], from = 0, to = "1h" }')
+    assert [server.ask().status for _ in range(7)] == [503, 200, 503, 200, 200, 200, 200]
+
+
+def test_a_restart_answers_the_request_that_it_cuts_off(serve):
+    server = serve('service = "1h"\nfault.f = { kind = "restart", from = "2s", to = "1h" }')
+    assert server.ask().status == 503

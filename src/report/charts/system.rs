@@ -30,7 +30,7 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
             .iter()
             .flat_map(|(_, recording)| recording.timeline.edges())
     };
-    let levels = levels(edges().collect());
+    let levels = levels_of(edges().collect());
     if edges().all(|edge| edge.to == "server") || levels.len() > MOST_BOXES {
         return None;
     }
@@ -55,8 +55,9 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     for ((series, recording), area) in recorded.iter().zip(areas) {
         canvas.group(series.policy, "", |canvas| {
             let area = series.heading(canvas, area, &recording.name);
-            let boxes = place_boxes(&levels, area);
             let timeline = recording.timeline;
+            let levels = levels_of(timeline.edges().iter().collect());
+            let boxes = place_boxes(&levels, area);
             for edge in timeline.edges() {
                 let load = load(data, timeline, edge);
                 let path = path(edge, &levels, &boxes, area);
@@ -91,7 +92,7 @@ fn load(data: &ChartData, timeline: &Timeline, edge: &Edge) -> f64 {
 }
 
 /// For each name, the length of the longest way to it.
-fn levels(edges: Vec<&Edge>) -> IndexMap<&str, usize> {
+fn levels_of(edges: Vec<&Edge>) -> IndexMap<&str, usize> {
     let names = edges
         .iter()
         .flat_map(|edge| [edge.from.as_str(), edge.to.as_str()]);

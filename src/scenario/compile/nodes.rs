@@ -116,7 +116,10 @@ impl ModelBuilder<'_> {
             return Ok(same.first_layer);
         }
         let mut name = format!("{} → {}", path[path.len() - 1], dependency.service);
-        if !earlier.is_empty() {
+        if !dependency.class.is_empty() {
+            name += &format!(" for {}", dependency.class.join(" and "));
+        }
+        if self.model.layers.iter().any(|layer| layer.caller == name) {
             name += &format!(" ({})", earlier.len() + 1);
         }
         let settings = &self.model.nodes[node].settings;

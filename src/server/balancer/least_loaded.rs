@@ -1,10 +1,11 @@
 use std::collections::BTreeSet;
+use std::mem;
 
 use super::interface::{Balancer, Candidates};
 use crate::engine::Random;
 use crate::protocol::Request;
 
-/// The replica with the least load. As in HAProxy, one that is chosen or whose load changes goes behind its equals.
+/// The replica with the least load. Equals take turns: the one that was chosen longest ago goes first.
 #[derive(Default)]
 pub(super) struct LeastLoaded {
     standings: BTreeSet<Standing>,
@@ -21,18 +22,11 @@ struct Standing {
 }
 
 impl LeastLoaded {
-    fn move_to(&mut self, replica: u16, load: Option<u64>) {
-        let standing = &mut self.standing_of[usize::from(replica)];
-        if let Some(old) = standing {
-            self.standings.remove(old);
+    fn stand(&mut self, replica: u16, next: Option<Standing>) {
+        if let Some(old) = mem::replace(&mut self.standing_of[usize::from(replica)], next) {
+            self.standings.remove(&old);
         }
-        self.turns += 1;
-        *standing = load.map(|load| Standing {
-            load,
-            turn: self.turns,
-            replica,
-        });
-        self.standings.extend(*standing);
+        self.standings.extend(next);
     }
 }
 
@@ -42,7 +36,14 @@ impl Balancer for LeastLoaded {
         let least = standings
             .find(|standing| among.allows(standing.replica))
             .expect("one is allowed");
-        self.move_to(least.replica, Some(least.load));
+        self.turns += 1;
+        self.stand(
+            least.replica,
+            Some(Standing {
+                turn: self.turns,
+                ..least
+            }),
+        );
         least.replica
     }
 
@@ -51,8 +52,17 @@ impl Balancer for LeastLoaded {
         if self.standing_of.len() <= index {
             self.standing_of.resize(index + 1, None);
         }
-        if self.standing_of[index].map(|standing| standing.load) != load {
-            self.move_to(replica, load);
+        let old = self.standing_of[index];
+        if old.map(|standing| standing.load) != load {
+            let turn = old.map_or(self.turns, |standing| standing.turn);
+            self.stand(
+                replica,
+                load.map(|load| Standing {
+                    load,
+                    turn,
+                    replica,
+                }),
+            );
         }
     }
 }

@@ -57,12 +57,7 @@ impl Gauges for Server<'_> {
         Reading {
             busy_time: self.fleet.utilization.busy_time(now),
             worker_time: self.fleet.utilization.worker_time(now),
-            replicas: self.fleet.serving as u64,
-            ejected: self
-                .fleet
-                .outliers
-                .as_ref()
-                .map_or(0, |outliers| outliers.ejected(now) as u64),
+            replicas: self.fleet.taking_traffic(now) as u64,
             hits: self.cache.as_ref().map_or(0, |cache| cache.hits),
             reads: self.cache.as_ref().map_or(0, |cache| cache.reads),
         }
