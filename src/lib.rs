@@ -74,9 +74,11 @@ mod workload;
 
 #[cfg(not(target_family = "wasm"))]
 #[doc(hidden)]
-pub use cli::main as run_command_line;
+pub use cli::{main as run_command_line, main_with as run_command_line_with};
 pub use engine::Random;
 pub use error::{Error, ErrorKind, Position};
+#[cfg(feature = "serve")]
+pub use live::{DrivenTrial, Happening, HttpAnswer, HttpRequest, StartingCall};
 #[cfg(not(target_family = "wasm"))]
 pub use output::Folder;
 pub use output::{Format, Report};
@@ -90,4 +92,4 @@ pub use study::{
     Searches, Shard, Study, Summary, Timeline, Tipping, TraceEvent, Traced, TracedTrial, Trials,
     Tuned, Tuner, Verdict, WaitRange, WindowOutcome,
 };
-pub use trial::{Better, Metric, MetricUnit};
+pub use trial::{Better, Metric, MetricUnit, Script};

@@ -16,6 +16,7 @@ mod serve;
 mod trace;
 mod tune;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -77,13 +78,18 @@ enum Command {
 
 /// The whole of the `retrystorm` binary. It is not part of the library's API.
 pub fn main() -> ExitCode {
-    match execute(Arguments::parse().command) {
-        Ok(true) => ExitCode::SUCCESS,
-        Ok(false) => ExitCode::from(1),
-        Err(error) if error.is_closed_pipe() => ExitCode::SUCCESS,
+    main_with(std::env::args_os()).into()
+}
+
+/// The same with these `arguments`, of which the first is the program's name. Returns the exit status.
+pub fn main_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    match execute(Arguments::parse_from(arguments).command) {
+        Ok(true) => 0,
+        Ok(false) => 1,
+        Err(error) if error.is_closed_pipe() => 0,
         Err(error) => {
             tell(&format!("error: {error}"));
-            ExitCode::from(2)
+            2
         }
     }
 }

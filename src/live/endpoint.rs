@@ -1,5 +1,7 @@
 //! The endpoints of an imitated LLM API. Each API is a data file under `apis/`.
 
+use std::sync::OnceLock;
+
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -69,14 +71,15 @@ impl TryFrom<String> for Json {
 }
 
 impl Endpoints {
-    pub fn of(api: ApiName) -> Self {
+    pub fn of(api: ApiName) -> &'static Self {
+        static READ: [OnceLock<Endpoints>; 4] = [const { OnceLock::new() }; 4];
         let text = match api {
             ApiName::Openai => include_str!("apis/openai.toml"),
             ApiName::Anthropic => include_str!("apis/anthropic.toml"),
             ApiName::Gemini => include_str!("apis/gemini.toml"),
             ApiName::Bedrock => include_str!("apis/bedrock.toml"),
         };
-        toml::from_str(text).expect("the shipped APIs are valid")
+        READ[api as usize].get_or_init(|| toml::from_str(text).expect("the shipped APIs are valid"))
     }
 
     /// The endpoint at `path`, or else a message that lists them all.

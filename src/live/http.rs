@@ -86,7 +86,7 @@ async fn respond(
     };
     let call = match call {
         Ok(call) => call,
-        Err(refusal) => return Ok(server.replies.refuse(refusal)),
+        Err(refusal) => return Ok(server.replies.refuse(0, refusal)),
     };
     let response = server.answer(&head.headers, peer, call.cost).await;
     let response = response.ok_or("the server is stopping")?;

@@ -2,6 +2,7 @@
 //!
 //! Each request becomes a call of one attempt in a trial whose clock follows the wall clock.
 
+mod driven;
 mod endpoint;
 mod http;
 mod journal;
@@ -20,6 +21,7 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 
+pub use driven::{DrivenTrial, Happening, HttpAnswer, HttpRequest, StartingCall};
 pub(crate) use http::listen;
 pub(crate) use journal::{Counts, LOG_COLUMNS};
 pub(crate) use options::{CostSource, Options};

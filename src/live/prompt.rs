@@ -47,8 +47,8 @@ impl Tokens {
 }
 
 /// All that the answer needs of a request, so that its body need not be kept while it waits.
-pub(super) struct Prompt<'a> {
-    endpoint: &'a Endpoint,
+pub(super) struct Prompt {
+    endpoint: &'static Endpoint,
     pub tokens: Tokens,
     model: Value,
     /// For a streamed answer, whether each of the endpoint's events is wanted.
@@ -62,10 +62,10 @@ struct Embeddings {
     in_base64: bool,
 }
 
-impl<'a> Prompt<'a> {
+impl Prompt {
     /// The answer has `usual_output` tokens, unless the request allows fewer.
     pub fn read(
-        endpoint: &'a Endpoint,
+        endpoint: &'static Endpoint,
         request: &Value,
         usual_output: u64,
     ) -> Result<Self, String> {

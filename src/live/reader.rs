@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::endpoint::{Endpoint, Endpoints};
 use super::options::CostSource;
 use super::prompt::Prompt;
-use crate::server::TokenCount;
+use crate::server::{Settings, TokenCount};
 use crate::trial::Model;
 use crate::units::{Cost, Unit};
 
@@ -34,14 +34,15 @@ pub(super) struct Content {
     pub bytes: Vec<u8>,
 }
 
-pub(super) struct Call<'a> {
+pub(super) struct Call {
     pub cost: Cost,
-    pub prompt: Option<Prompt<'a>>,
+    pub prompt: Option<Prompt>,
 }
 
-pub(super) struct Reader {
-    model: &'static Model,
-    endpoints: Option<Endpoints>,
+pub(super) struct Reader<'m> {
+    model: &'m Model,
+    server: &'m Settings,
+    endpoints: Option<&'static Endpoints>,
     /// Each list overrides what stands above it.
     usual_cost: Cost,
     write_costs: Vec<(Unit, u64)>,
@@ -49,9 +50,9 @@ pub(super) struct Reader {
     flag_costs: Vec<(Unit, CostSource)>,
 }
 
-impl Reader {
-    pub fn new(model: &'static Model, flag_costs: Vec<(String, CostSource)>) -> Self {
-        let server = model.server();
+impl<'m> Reader<'m> {
+    pub fn new(model: &'m Model, node: usize, flag_costs: Vec<(String, CostSource)>) -> Self {
+        let server = &model.nodes[node].settings;
         let unit = |name: &String| {
             let index = model.units.iter().position(|unit| unit == name)?;
             Some(Unit(index as u8))
@@ -66,6 +67,7 @@ impl Reader {
         let flag_costs = flag_costs.into_iter();
         Self {
             model,
+            server,
             endpoints: server.api.as_ref().map(|api| Endpoints::of(api.like)),
             usual_cost,
             write_costs: write_costs
@@ -81,13 +83,13 @@ impl Reader {
     }
 
     /// The imitated endpoint that a request is for, if the server imitates any.
-    pub fn endpoint(&self, head: &Parts) -> Result<Option<&Endpoint>, Refusal> {
-        let Some(endpoints) = &self.endpoints else {
+    pub fn endpoint(&self, head: &Parts) -> Result<Option<&'static Endpoint>, Refusal> {
+        let Some(endpoints) = self.endpoints else {
             return Ok(None);
         };
         match endpoints.at(head.uri.path()) {
             Ok(endpoint) => Ok(Some(endpoint)),
-            Err(_) if self.model.server().success_body.is_some() => Ok(None),
+            Err(_) if self.server.success_body.is_some() => Ok(None),
             Err(message) => Err(Refusal {
                 status: StatusCode::NOT_FOUND,
                 message,
@@ -95,12 +97,12 @@ impl Reader {
         }
     }
 
-    pub fn read<'a>(
+    pub fn read(
         &self,
         head: &Parts,
-        endpoint: Option<&'a Endpoint>,
+        endpoint: Option<&'static Endpoint>,
         content: Content,
-    ) -> Result<Call<'a>, Refusal> {
+    ) -> Result<Call, Refusal> {
         let mut cost = self.usual_cost;
         if !head.method.is_safe() {
             for (unit, amount) in &self.write_costs {
@@ -123,13 +125,31 @@ impl Reader {
                 self.charge(&mut cost, *unit, amount)?;
             }
         }
-        // `usage` agrees with what was charged, wherever that came from.
+        Ok(self.call(cost, prompt))
+    }
+
+    /// The same for a request whose `cost` the scenario has already drawn.
+    pub fn read_at_cost(
+        &self,
+        head: &Parts,
+        content: &Content,
+        cost: Cost,
+    ) -> Result<Call, Refusal> {
+        let Some(endpoint) = self.endpoint(head)? else {
+            return Ok(self.call(cost, None));
+        };
+        let prompt = Prompt::read(endpoint, &json_in(head, content)?, self.usual_output())?;
+        Ok(self.call(cost, Some(prompt)))
+    }
+
+    /// `usage` agrees with what was charged, wherever that came from.
+    fn call(&self, cost: Cost, mut prompt: Option<Prompt>) -> Call {
         if let Some(prompt) = &mut prompt {
             let charged = |count| self.unit_that_counts(count).map(|unit| cost.of(unit));
             prompt.tokens.input = charged(TokenCount::Input).unwrap_or(prompt.tokens.input);
             prompt.tokens.output = charged(TokenCount::Output).unwrap_or(prompt.tokens.output);
         }
-        Ok(Call { cost, prompt })
+        Call { cost, prompt }
     }
 
     /// How long an answer is where the request allows it: as the scenario expects, or else one token.
@@ -139,7 +159,7 @@ impl Reader {
     }
 
     fn unit_that_counts(&self, wanted: TokenCount) -> Option<Unit> {
-        let api = self.model.server().api.as_ref()?;
+        let api = self.server.api.as_ref()?;
         let (name, _) = api.cost.iter().find(|(_, count)| **count == wanted)?;
         let index = self.model.units.iter().position(|unit| unit == name)?;
         Some(Unit(index as u8))

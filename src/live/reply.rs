@@ -3,9 +3,8 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
-use http_body_util::Full;
 use hyper::StatusCode;
-use hyper::body::Bytes;
+
 use hyper::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderName, HeaderValue};
 use serde_json::Map;
 
@@ -16,21 +15,21 @@ use crate::server::Settings;
 use crate::trial::Model;
 use crate::units::Nanos;
 
-pub(super) type Answer = hyper::Response<Full<Bytes>>;
+pub(super) type Answer = hyper::Response<String>;
 
 const JSON: &str = "application/json";
 const EVENTS: &str = "text/event-stream";
 
-pub(super) struct Replies {
+pub(super) struct Replies<'m> {
     /// By node, since a gateway may pass on another's answer.
-    servers: Vec<(&'static Settings, Wire)>,
-    wordings: RefCell<HashMap<Head, Wording>>,
+    servers: Vec<(&'m Settings, Wire)>,
+    wordings: RefCell<HashMap<Head, Wording<'m>>>,
     /// How many prompts have been answered, which gives each its id.
     completions: Cell<u32>,
 }
 
-impl Replies {
-    pub fn new(model: &'static Model) -> Self {
+impl<'m> Replies<'m> {
+    pub fn new(model: &'m Model) -> Self {
         Self {
             servers: model
                 .nodes
@@ -82,9 +81,12 @@ impl Replies {
     }
 
     /// In the server's own shape, so that its client shows the message.
-    pub fn refuse(&self, refusal: Refusal) -> Answer {
-        let wording =
-            Wording::of_refusal(self.servers[0].0, refusal.status.as_u16(), refusal.message);
+    pub fn refuse(&self, node: usize, refusal: Refusal) -> Answer {
+        let wording = Wording::of_refusal(
+            self.servers[node].0,
+            refusal.status.as_u16(),
+            refusal.message,
+        );
         let mut answer = answer(refusal.status, JSON, wording.body(None, Map::new()));
         set_headers(&mut answer, &wording, None);
         answer
@@ -92,7 +94,7 @@ impl Replies {
 }
 
 fn answer(status: StatusCode, content_type: &'static str, body: String) -> Answer {
-    let mut answer = Answer::new(Full::from(body));
+    let mut answer = Answer::new(body);
     *answer.status_mut() = status;
     let headers = answer.headers_mut();
     headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));

@@ -60,8 +60,8 @@ impl Observer for Responder {
 pub(super) struct LiveServer {
     trial: RefCell<Dispatcher<'static>>,
     responder: Responder,
-    pub reader: Reader,
-    pub replies: Replies,
+    pub reader: Reader<'static>,
+    pub replies: Replies<'static>,
     started: Instant,
     /// When it started, since 1970.
     epoch: Nanos,
@@ -109,7 +109,7 @@ impl LiveServer {
                 Default::default(),
             )),
             responder,
-            reader: Reader::new(model, options.costs),
+            reader: Reader::new(model, 0, options.costs),
             replies: Replies::new(model),
             epoch,
             started: Instant::now(),

@@ -11,13 +11,13 @@ use crate::server::limit::Limit;
 use crate::server::{Reply, Settings};
 use crate::units::{Cost, Nanos};
 
-pub(super) struct Wording {
-    server: &'static Settings,
+pub(super) struct Wording<'m> {
+    server: &'m Settings,
     status: u16,
     reason: String,
     message: String,
     /// The limit that refused the attempt.
-    limit: Option<(&'static String, &'static Limit)>,
+    limit: Option<(&'m String, &'m Limit)>,
     headers: Vec<(HeaderName, Template)>,
     /// Without its closing brace, so that fields can follow.
     opening: Template,
@@ -33,8 +33,8 @@ pub(super) struct Occasion<'a> {
     pub clock: Nanos,
 }
 
-impl Wording {
-    pub fn of_answer(server: &'static Settings, head: Head) -> Self {
+impl<'m> Wording<'m> {
+    pub fn of_answer(server: &'m Settings, head: Head) -> Self {
         let limit = head.limit().and_then(|index| server.limit.get_index(index));
         let kind = head.reason().name();
         let reason = limit
@@ -58,7 +58,7 @@ impl Wording {
     }
 
     /// For a request that never reaches the model.
-    pub fn of_refusal(server: &'static Settings, status: u16, message: String) -> Self {
+    pub fn of_refusal(server: &'m Settings, status: u16, message: String) -> Self {
         let fields = vec![
             ("reason", "bad_request".into()),
             ("message", "{message}".into()),
@@ -68,10 +68,10 @@ impl Wording {
 
     /// The `plain_fields` go into the body unless the settings give fields of the same names.
     fn new(
-        server: &'static Settings,
+        server: &'m Settings,
         status: u16,
         kind: &str,
-        limit: Option<(&'static String, &'static Limit)>,
+        limit: Option<(&'m String, &'m Limit)>,
         plain_fields: Vec<(&str, Value)>,
         message: String,
     ) -> Self {

@@ -78,7 +78,7 @@ pub(crate) struct Policy {
     /// Another policy, a name or a table: each attempt of this one is a whole call of that one, and sees its last answer.
     #[schemars(schema_with = "crate::settings::policy_reference")]
     pub wraps: Option<Value>,
-    /// Marks, in a result, a policy that was written in Rust.
+    /// Marks, in a result, a policy that is a program's own code.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[schemars(skip)]
     pub custom: bool,

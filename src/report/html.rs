@@ -106,7 +106,7 @@ fn reproduce(context: &Context) -> Markup {
             p #logs { (prose(&format!("It needs a log that is not in this page: put {} in the same folder.", listed(&logs)))) }
         }
         @if recipe.has_rust_policy {
-            p { "One of its policies is written in Rust, and runs only from the program that defines it." }
+            p { "One of its policies is a program's own code, and runs only from the program that defines it." }
         }
         details open { summary { "The scenario, with every default written out" } pre #scenario tabindex="0" { (recipe.scenario) } }
     }

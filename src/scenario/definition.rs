@@ -3,18 +3,21 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::attachments::Attachments;
+use super::attachments::{Attachments, Scripts};
 use super::document::Document;
 use super::draft::Draft;
 use super::edit::{Edit, Override, VARIANT};
 use super::key_path::KeyPath;
 use super::origin::{Origin, parse_value};
+
 use super::{schema, sweep};
 use crate::error::{Error, Result};
 use crate::policy::{Factory, RetryPolicy};
-use crate::settings::{Checked, Problem, unknown};
+use crate::settings::{Checked, Problem, unknown, write};
+use crate::trial::Script;
 
 /// What to simulate: a workload, a server and the policies to compare.
 ///
@@ -127,12 +130,41 @@ impl Scenario {
         name: &str,
         make: impl Fn() -> P + Send + Sync + 'static,
     ) -> Result<&mut Self> {
-        let others: Vec<String> = self
-            .compared()
-            .iter()
-            .filter(|other| *other != name)
-            .cloned()
-            .collect();
+        self.define_custom(name)?;
+        let factory = Factory(Arc::new(move || Box::new(make())));
+        self.attachments.policies.insert(name.to_owned(), factory);
+        self.compare_last(name)
+    }
+
+    /// Compares a row whose calls a program drives, through a [`DrivenTrial`](crate::DrivenTrial) for each trial.
+    ///
+    /// The scenario can be run once [`Self::attach_scripts`] has been given what came of those.
+    pub fn add_driven(&mut self, name: &str) -> Result<&mut Self> {
+        self.define_custom(name)?;
+        self.attachments.driven.insert(name.to_owned(), Vec::new());
+        self.compare_last(name)
+    }
+
+    /// Gives the script of each trial of the driven row `name`, in order, at one point of the sweep.
+    pub fn attach_scripts(
+        &mut self,
+        name: &str,
+        point: &IndexMap<String, Value>,
+        scripts: Vec<Script>,
+    ) -> &mut Self {
+        let scripts = Scripts {
+            point: write(point),
+            by_trial: scripts.into(),
+        };
+        self.attachments
+            .driven
+            .entry(name.to_owned())
+            .or_default()
+            .insert(0, scripts);
+        self
+    }
+
+    fn define_custom(&mut self, name: &str) -> Result {
         match self.draft.resolved.tree["policy"].get(name) {
             Some(policy) if policy["custom"] == true => {}
             Some(_) => {
@@ -142,9 +174,14 @@ impl Scenario {
             }
             None => self.draft.define_policy(name, json!({ "custom": true })),
         }
-        let factory = Factory(Arc::new(move || Box::new(make())));
-        self.attachments.policies.insert(name.to_owned(), factory);
-        self.compare(others.into_iter().chain([name.to_owned()]))
+        Ok(())
+    }
+
+    fn compare_last(&mut self, name: &str) -> Result<&mut Self> {
+        let mut names = self.compared().to_vec();
+        names.retain(|other| other != name);
+        names.push(name.to_owned());
+        self.compare(names)
     }
 
     /// Gives the bytes of a log, so that a `replay` whose `file` is `name` reads no file.

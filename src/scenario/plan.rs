@@ -272,8 +272,21 @@ impl Plan {
     }
 
     fn compile(&self, document: &Document, point: &Point, policy: Value) -> Result<Model> {
-        let model = compile::model(document, policy, &self.scenario.attachments.policies);
-        model.map_err(|problem| self.locate_at(with_advice(problem, &write(document)), point))
+        let attachments = &self.scenario.attachments;
+        let driven = policy
+            .as_str()
+            .and_then(|name| attachments.driven.get(name));
+        let model = compile::model(document, policy, attachments);
+        let mut model = model
+            .map_err(|problem| self.locate_at(with_advice(problem, &write(document)), point))?;
+        if let Some(scripts) = driven
+            .into_iter()
+            .flatten()
+            .find(|scripts| scripts.point == write(point))
+        {
+            model.scripts = scripts.by_trial.clone();
+        }
+        Ok(model)
     }
 
     /// Points at the varied key or the variant that is to blame, if one is.

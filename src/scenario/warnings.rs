@@ -57,7 +57,10 @@ pub(crate) fn inspect(document: &Document, policy: &str, model: &Model) -> Vec<W
         } else {
             [&path[..], &["policy"]].concat()
         };
-        for layer in model.stack(group.layer) {
+        for layer in model
+            .stack(group.layer)
+            .filter(|_| group.layer >= model.driven_layers)
+        {
             warn(&policy_path, of_layer(model, group, layer));
             policy_path.push("wraps");
         }
@@ -124,7 +127,7 @@ fn of_row(document: &Document, policy: &str, model: &Model) -> Vec<Problem> {
         let policy = &layer.policy;
         policy.timeout.is_none() && policy.hard_deadline().is_none() && policy.hedge.is_none()
     };
-    if drops && model.workload_stack().all(waits_for_ever) {
+    if drops && model.driven_layers == 0 && model.workload_stack().all(waits_for_ever) {
         let message = "has no `timeout`, so a dropped attempt waits until the horizon";
         warnings.push(Problem::at(policy, message).under("policy"));
     }

@@ -9,7 +9,7 @@ use super::requirement::{Check, Requirement};
 use super::statistic::{Statistic, split_name};
 use super::statistics::Summary;
 use super::values::TrialValues;
-use crate::scenario::{Floor, Point};
+use crate::scenario::{Floor, Point, Scale};
 use crate::trial::{Metric, Model, Overrun, Section};
 
 /// A metric that no trial has is null.
@@ -141,6 +141,21 @@ impl Row {
         self.point
             .iter()
             .map(|(key, value)| (key.as_str(), as_setting(value)))
+    }
+
+    /// Each varied key whose value here is a quantity, as a number: in seconds, per second, or as a share of 1.
+    pub fn point_as_numbers(&self) -> impl Iterator<Item = (&str, f64)> {
+        self.point.iter().filter_map(|(key, value)| {
+            let (scale, size) = Scale::of(value)?;
+            Some((
+                key.as_str(),
+                match scale {
+                    Scale::Percent => size / 100.0,
+                    Scale::Rate(period) => size / period.as_secs(),
+                    _ => size,
+                },
+            ))
+        })
     }
 
     /// One of the workload's metrics; `None` if no trial has it.

@@ -279,7 +279,7 @@ fn chunks_of(index: usize, batch: &TrialBatch) -> impl Iterator<Item = Chunk> + 
 pub(super) fn stopped(row_name: &str, overrun: Overrun) -> Error {
     let kind = match overrun {
         Overrun::Cancelled => ErrorKind::Cancelled,
-        Overrun::BadWait(..) => ErrorKind::InvalidInput,
+        Overrun::BadWait(..) | Overrun::NoScript => ErrorKind::InvalidInput,
         _ => ErrorKind::Runaway,
     };
     Error::of_kind(kind, format!("{row_name}: {overrun}"))

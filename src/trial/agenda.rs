@@ -42,11 +42,13 @@ pub(super) enum EventKind {
     Alarm,
     /// A group's batch worker starts the call with this number.
     FollowUp,
+    /// A program that drives the calls has something to act on.
+    Cue,
 }
 
 impl EventKind {
     /// In the order of their declaration.
-    const ALL: [Self; 13] = [
+    const ALL: [Self; 14] = [
         Self::Served,
         Self::Answer,
         Self::Read,
@@ -60,6 +62,7 @@ impl EventKind {
         Self::Hedge,
         Self::Alarm,
         Self::FollowUp,
+        Self::Cue,
     ];
 
     #[inline(always)]
@@ -68,7 +71,7 @@ impl EventKind {
             Self::Served | Self::Answer => Turn::Finish,
             Self::Read | Self::Arrive | Self::Resume | Self::Shed => Turn::Arrive,
             Self::Timeout | Self::Deadline | Self::LineTimer => Turn::Expire,
-            Self::Retry | Self::Hedge | Self::Alarm | Self::FollowUp => Turn::Send,
+            Self::Retry | Self::Hedge | Self::Alarm | Self::FollowUp | Self::Cue => Turn::Send,
         }
     }
 }

@@ -20,6 +20,8 @@ struct GroupArrivals<'a> {
     shared_contexts: Vec<Option<Rc<CallContext>>>,
     /// The numbers of the calls that its batch workers are about to start.
     follow_ups: VecDeque<u32>,
+    /// How many of its workers are between two calls.
+    thinking: u64,
     /// Its calls that are still to start at this instant.
     due: u64,
 }
@@ -41,6 +43,7 @@ impl<'a> Arrivals<'a> {
                 .map(|kind| shared_context(group, kind))
                 .collect(),
             follow_ups: VecDeque::new(),
+            thinking: 0,
             due: 0,
         };
         Self {
@@ -101,12 +104,21 @@ impl<'a> Arrivals<'a> {
     /// The call `ended` of `group` is over. In a closed loop: its worker's next call, and how soon.
     #[inline]
     pub fn follow_up(&mut self, now: Nanos, group: usize, ended: u32) -> Option<(u32, Nanos)> {
-        self.groups[group].source.follow_up(now, ended)
+        let group = &mut self.groups[group];
+        let next = group.source.follow_up(now, ended)?;
+        group.thinking += 1;
+        Some(next)
     }
 
     /// The time has come for a call from [`Self::follow_up`].
     pub fn on_follow_up(&mut self, group: usize, number: u32) {
+        self.groups[group].thinking -= 1;
         self.groups[group].follow_ups.push_back(number);
+    }
+
+    #[cfg(feature = "serve")]
+    pub fn workload_has_more(&self) -> bool {
+        self.groups[0].thinking > 0 || self.groups[0].source.next_start() != Nanos::NEVER
     }
 
     /// A group, with a chance in proportion to its calls that are due.

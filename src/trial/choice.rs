@@ -64,6 +64,9 @@ impl Loop {
             max_in_flight: _,
             max_trial_attempts: _,
             units: _,
+            // A driven model has several layers.
+            driven_layers: _,
+            scripts: _,
             class_names: _,
             columns: _,
         } = model;

@@ -17,6 +17,8 @@ pub(crate) enum Overrun {
     Attempts(u64),
     InFlight(u64, Nanos),
     Cancelled,
+    /// A program's own code has not been run for this trial.
+    NoScript,
     /// A formula has failed at the retry with this number.
     BadWait(BadWait, u32),
 }
@@ -24,7 +26,7 @@ pub(crate) enum Overrun {
 impl Overrun {
     /// Whether it is how a row's storm turned out, rather than a reason to stop the whole run.
     pub fn is_a_runaway(self) -> bool {
-        !matches!(self, Self::Cancelled | Self::BadWait(..))
+        !matches!(self, Self::Cancelled | Self::NoScript | Self::BadWait(..))
     }
 }
 
@@ -32,6 +34,7 @@ impl fmt::Display for Overrun {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Cancelled => f.write_str("it was cancelled"),
+            Self::NoScript => f.write_str("its code has not been run for this trial"),
             Self::BadWait(bad, retry) => write!(
                 f,
                 "the formula of a `backoff` gives {} for retry {retry}",

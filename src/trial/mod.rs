@@ -23,6 +23,7 @@ mod model;
 mod observer;
 mod period;
 mod router;
+mod script;
 mod server;
 mod short_loop;
 mod tally;
@@ -45,6 +46,9 @@ pub use metric_unit::MetricUnit;
 pub(crate) use model::{CallKind, Group, Hop, Layer, Model, Node, Route, Trial};
 pub(crate) use observer::{AttemptDetail, CallId, Ending, Note, Observer};
 pub(crate) use period::MeasuredPeriod;
+pub use script::Script;
+#[cfg(feature = "serve")]
+pub(crate) use script::{Command, Cue};
 #[cfg(test)]
 pub(crate) use short_loop::ShortRun;
 pub(crate) use tally::Tally;

@@ -9,6 +9,7 @@ use super::health::Recovery;
 use super::metric::{Column, Section};
 use super::observer::Observer;
 use super::period::MeasuredPeriod;
+use super::script::Script;
 use crate::engine::{Random, Seed};
 use crate::policy::{Factory, Pacer, Policy, ValveMaker};
 use crate::protocol::Class;
@@ -35,6 +36,9 @@ pub(crate) struct Model {
     /// The nodes that the policy of any row falls back to.
     pub fallback_nodes: Vec<usize>,
     pub layers: Vec<Layer>,
+    /// For a row that a program drives: so many first layers carry the workload's calls, and each trial has a script.
+    pub driven_layers: usize,
+    pub scripts: Arc<[Script]>,
     pub columns: Vec<Column>,
 }
 

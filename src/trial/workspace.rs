@@ -51,8 +51,14 @@ impl Workspace {
     /// It suits every trial.
     pub fn run_general(&mut self, trial: Trial, values: &mut Vec<f64>) -> Result<(), Overrun> {
         let storage = self.general.take().unwrap_or_default();
+        let model = trial.model;
+        let script = model.scripts.get(trial.number as usize);
         let mut dispatcher = Dispatcher::new(trial, EPOCH, storage);
-        dispatcher.run()?;
+        if model.driven_layers == 0 {
+            dispatcher.run()?;
+        } else {
+            dispatcher.play(script.ok_or(Overrun::NoScript)?)?;
+        }
         self.general = Some(dispatcher.finish(values));
         Ok(())
     }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use indexmap::IndexMap;
 use serde_json::Value;
 
-use crate::policy::{Factory, Fallback, Policy};
+use crate::policy::{Fallback, Policy};
+use crate::scenario::attachments::Attachments;
 use crate::scenario::document::Document;
 use crate::server::limit::{Charge, Limit};
 use crate::settings::{Checked, unknown};
@@ -33,7 +33,7 @@ pub(super) struct Caller {
 
 pub(super) struct ModelBuilder<'a> {
     pub document: &'a Document,
-    pub custom: &'a IndexMap<String, Factory>,
+    pub attachments: &'a Attachments,
     /// The row's policy: a name or a table.
     pub row: Value,
     /// Those of every row, since rows must agree on what is valid and on which figures they yield.
@@ -109,10 +109,28 @@ impl ModelBuilder<'_> {
             .all_policies
             .iter()
             .flat_map(|policy| Fallback::chain(&policy.fallback));
-        let nodes: BTreeSet<_> = links
+        let mut nodes: BTreeSet<_> = links
             .flat_map(|link| self.service_node(link.service))
             .collect();
+        if !self.attachments.driven.is_empty() {
+            // A program's own code may fall back to any service that is no dependency.
+            let dependencies = self
+                .model
+                .nodes
+                .iter()
+                .flat_map(|node| node.settings.depends_on.iter());
+            let behind: BTreeSet<_> = dependencies
+                .flat_map(|dependency| self.service_node(&dependency.service))
+                .collect();
+            nodes.extend((1..self.model.nodes.len()).filter(|node| !behind.contains(node)));
+        }
         Vec::from_iter(nodes)
+    }
+
+    pub fn is_driven(&self, reference: &Value) -> bool {
+        reference
+            .as_str()
+            .is_some_and(|name| self.attachments.driven.contains_key(name))
     }
 
     pub fn class_number(&self, name: &str) -> Checked<usize> {

@@ -169,10 +169,11 @@ impl ModelBuilder<'_> {
             let own = self.new_identities(group.client_count(), 0);
             return Ok(Identity { key: 0, ..own });
         }
-        let can_rotate = self
-            .all_policies
-            .iter()
-            .any(|policy| policy.rotate_keys.is_some());
+        let can_rotate = !self.attachments.driven.is_empty()
+            || self
+                .all_policies
+                .iter()
+                .any(|policy| policy.rotate_keys.is_some());
         ensure(
             can_rotate || group.keys.0 <= group.client_count(),
             "keys",

@@ -9,11 +9,12 @@ mod stalling;
 #[cfg(test)]
 mod tests;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 use serde_json::Value;
 
+use super::attachments::Attachments;
 use super::document::Document;
-use crate::policy::Factory;
+
 use crate::server::Settings;
 
 use crate::settings::{Checked, Problem, Under, ensure};
@@ -29,7 +30,7 @@ const MOST_CLASSES: usize = 100;
 pub(super) fn model(
     document: &Document,
     policy: Value,
-    custom: &IndexMap<String, Factory>,
+    attachments: &Attachments,
 ) -> Checked<Model> {
     let units = units(document)?;
     let model = Model {
@@ -43,7 +44,7 @@ pub(super) fn model(
     };
     let mut builder = ModelBuilder {
         document,
-        custom,
+        attachments,
         row: policy,
         all_policies: document.all_policies(),
         model,

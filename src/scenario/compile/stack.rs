@@ -110,7 +110,12 @@ impl ModelBuilder<'_> {
             caller,
             places: Vec::new(),
         };
-        stack.add_policy(reference, &top.under(owner).under(&["policy"]))?;
+        let place = top.under(owner).under(&["policy"]);
+        if stack.builder.is_driven(reference) {
+            stack.add_driven(&place)?;
+            return Ok(outermost);
+        }
+        stack.add_policy(reference, &place)?;
         stack.finish(outermost)?;
         Ok(outermost)
     }
@@ -132,12 +137,12 @@ impl ModelBuilder<'_> {
         }
         let factory = reference
             .as_str()
-            .and_then(|name| self.custom.get(name))
+            .and_then(|name| self.attachments.policies.get(name))
             .filter(|_| policy.custom)
             .cloned();
         if policy.custom && factory.is_none() {
             return Err(
-                "was written in Rust; run it from the program that defines it, or leave it out with --policy"
+                "is a program's own code; run it from the program that defines it, or leave it out with --policy"
                     .into(),
             );
         }
@@ -146,6 +151,38 @@ impl ModelBuilder<'_> {
 }
 
 impl StackBuilder<'_, '_> {
+    /// A layer for the calls of a program's own code, and one for its attempts at each provider.
+    fn add_driven(&mut self, place: &Place) -> Checked {
+        if self.caller.group != Some(0) {
+            return Err(place.blame(
+                "needs a policy of its own, since a row of code makes only the workload's calls",
+            ));
+        }
+        let policy = Policy {
+            custom: true,
+            ..Policy::default()
+        };
+        let calls = self.add_implied(policy.clone(), place)?;
+        self.builder.model.layers[calls].counts_calls = true;
+        for node in [0]
+            .into_iter()
+            .chain(self.builder.model.fallback_nodes.clone())
+        {
+            let sender = self.add_layer(
+                policy.clone(),
+                &Place {
+                    node,
+                    ..place.inner()
+                },
+            )?;
+            let layer = &mut self.builder.model.layers[sender];
+            layer.is_one_stay = true;
+            layer.wants_hints = true;
+        }
+        self.builder.model.driven_layers = self.builder.model.layers.len();
+        Ok(())
+    }
+
     fn add_policy(&mut self, reference: &Value, place: &Place) -> Checked {
         let place = place.holding(reference)?;
         let own = self

@@ -81,6 +81,9 @@ impl Dispatcher<'_> {
     /// The client hears how an attempt that it waits for has ended, and acts on that.
     #[inline(never)]
     fn settle(&mut self, handle: Handle, response: Response) {
+        if self.is_driven(self.attempts[handle].layer()) {
+            return self.settle_driven(handle, response);
+        }
         let now = self.now;
         let owner = self.attempts[handle].call.expect("the attempt is awaited");
         let call = &mut self.calls[owner];
@@ -140,7 +143,7 @@ impl Dispatcher<'_> {
 
 /// Takes an attempt that is not the newest out of its call's chain.
 #[cold]
-fn unlink_earlier(call: &Call, handle: Handle, attempts: &mut Slab<Attempt>) {
+pub(super) fn unlink_earlier(call: &Call, handle: Handle, attempts: &mut Slab<Attempt>) {
     let is_next = |other: &Handle| attempts[*other].earlier == Some(handle.slot());
     let next = attempts_of(call, attempts)
         .find(is_next)

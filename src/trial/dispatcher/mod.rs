@@ -8,6 +8,7 @@
 //! more to do *after* such a step pushes that rest first.
 
 mod answering;
+mod driven;
 mod ending;
 mod records;
 mod sending;
@@ -15,6 +16,7 @@ mod serving;
 mod task;
 mod timers;
 
+use driven::Driven;
 use records::{attempt_note, ended, next_timer};
 use task::Task;
 
@@ -63,6 +65,9 @@ pub(crate) struct Dispatcher<'a> {
     retries_until_prefetch: usize,
     /// When work last ended. Stale timers can run the clock on past it.
     last_activity: Nanos,
+    /// How many layers carry the calls of a program outside; none in most trials.
+    driven_layers: usize,
+    driven: Option<Box<Driven>>,
 }
 
 impl<'a> Dispatcher<'a> {
@@ -98,6 +103,8 @@ impl<'a> Dispatcher<'a> {
 
             retries_until_prefetch: 0,
             last_activity: Nanos::ZERO,
+            driven_layers: model.driven_layers,
+            driven: None,
         }
     }
 
@@ -116,14 +123,18 @@ impl<'a> Dispatcher<'a> {
 
     /// Handles every event up to and at `limit`, and returns the time that the clock then shows.
     ///
-    /// That is `limit`, or an earlier instant at which a batch worker starts a call.
+    /// That is `limit`, or an earlier instant at which a batch worker starts a call or a program has a cue.
     #[inline(always)]
     pub fn run_until(&mut self, mut limit: Nanos) -> Result<Nanos, Overrun> {
         while self.overrun.is_none() {
             let end = self.next_server_timer.min(Nanos(limit.0 + 1));
             match self.agenda.pop_before(end) {
-                Some((now, event)) if event.kind() == EventKind::FollowUp => {
-                    self.arrivals.on_follow_up(event.index(), event.number());
+                Some((now, event))
+                    if matches!(event.kind(), EventKind::FollowUp | EventKind::Cue) =>
+                {
+                    if event.kind() == EventKind::FollowUp {
+                        self.arrivals.on_follow_up(event.index(), event.number());
+                    }
                     limit = now;
                 }
                 Some((now, event)) => {
@@ -228,7 +239,7 @@ impl<'a> Dispatcher<'a> {
             }
             EventKind::Hedge => self.on_hedge_timer(event.handle()),
             EventKind::Alarm => self.on_alarm(event.index(), LineId(event.number())),
-            EventKind::FollowUp => unreachable!("the loop hands these to the arrivals"),
+            EventKind::FollowUp | EventKind::Cue => unreachable!("the loop stops for these"),
         }
     }
 

@@ -57,6 +57,9 @@ impl Dispatcher<'_> {
                 tally.call_started(self.now)
             });
         clients.on_start(self.now, call);
+        if call.layer() < self.driven_layers {
+            return self.begin_driven(handle);
+        }
         if clients.deadline(call) != Nanos::NEVER {
             self.tasks.push(Task::StartDeadline(handle));
         }
@@ -133,7 +136,7 @@ impl Dispatcher<'_> {
         }
     }
 
-    fn send(&mut self, owner: Handle, in_line: Nanos) {
+    pub(super) fn send(&mut self, owner: Handle, in_line: Nanos) {
         let open = self.calls.len() + self.attempts.len();
         if let Err(overrun) = self.guard.attempt(self.now, open as u64) {
             self.overrun.get_or_insert(overrun);

@@ -131,7 +131,7 @@ impl Dispatcher<'_> {
             EventKind::Deadline | EventKind::LineTimer | EventKind::Retry => {
                 self.calls.contains(event.handle())
             }
-            EventKind::Timeout | EventKind::Alarm | EventKind::FollowUp => true,
+            EventKind::Timeout | EventKind::Alarm | EventKind::FollowUp | EventKind::Cue => true,
             EventKind::Served
             | EventKind::Answer
             | EventKind::Read

@@ -1,0 +1,239 @@
+//! The workload's calls under a program that decides for them, as it goes or from its script.
+
+use std::collections::HashMap;
+use std::mem;
+
+use super::Dispatcher;
+use super::answering::unlink_earlier;
+use super::records::{attempts_of, ended, stop_waiting};
+use crate::engine::Handle;
+use crate::policy::Stop;
+use crate::protocol::Response;
+use crate::trial::agenda::EventKind;
+use crate::trial::attempt::State;
+use crate::trial::guard::Overrun;
+use crate::trial::observer::Ending;
+use crate::trial::script::{Command, Cue, Script};
+use crate::units::Nanos;
+
+#[derive(Default)]
+pub(super) struct Driven {
+    /// By number.
+    calls: HashMap<u32, DrivenCall>,
+    cues: Vec<Cue>,
+}
+
+struct DrivenCall {
+    handle: Handle,
+    stays: Vec<Stay>,
+}
+
+/// A call's attempts at one provider.
+struct Stay {
+    layer: usize,
+    since: Nanos,
+    has_succeeded: bool,
+}
+
+impl Dispatcher<'_> {
+    pub(in crate::trial) fn play(&mut self, script: &Script) -> Result<(), Overrun> {
+        for (time, command) in &script.0 {
+            while self.advance(Nanos(*time))? < Nanos(*time).min(self.model.horizon) {
+                self.take_cues();
+            }
+            self.obey(*command)?;
+        }
+        while self.advance(self.model.horizon)? < self.model.horizon {
+            self.take_cues();
+        }
+        Ok(())
+    }
+
+    /// Runs to the end of the first instant that has a cue, or else to `until`. Returns the time.
+    pub fn advance(&mut self, until: Nanos) -> Result<Nanos, Overrun> {
+        let until = until.min(self.model.horizon);
+        loop {
+            let has_cues = !self.driven().cues.is_empty();
+            let limit = if has_cues {
+                self.now
+            } else {
+                until.min(self.arrivals.next_start())
+            };
+            let now = self.run_until(limit)?;
+            if self.arrivals.gather(now) {
+                while let Some(call) = self.arrivals.take() {
+                    self.start_call(call);
+                }
+            } else if now >= until || !self.driven().cues.is_empty() {
+                return Ok(now);
+            }
+        }
+    }
+
+    pub fn take_cues(&mut self) -> Vec<Cue> {
+        mem::take(&mut self.driven().cues)
+    }
+
+    /// Whether the workload has a call that is open, or still to start.
+    #[cfg(feature = "serve")]
+    pub fn has_calls_left(&mut self) -> bool {
+        !self.driven().calls.is_empty() || self.arrivals.workload_has_more()
+    }
+
+    /// Does it, and all that follows at this instant, so that it does not matter when the program looks.
+    pub fn obey(&mut self, command: Command) -> Result<(), Overrun> {
+        match command {
+            Command::Send { call, node, key } => self.send_driven(call, node, key),
+            Command::HangUp { call, ordinal } => self.time_out_driven(call, ordinal),
+            Command::End {
+                call,
+                has_succeeded,
+            } => self.end_driven(call, has_succeeded),
+        }
+        self.complete_tasks();
+        self.advance(self.now).map(drop)
+    }
+
+    /// Whether `layer` is one of those that carry the program's calls. They come first.
+    #[inline(always)]
+    pub(super) fn is_driven(&self, layer: usize) -> bool {
+        layer < self.driven_layers
+    }
+
+    #[cold]
+    pub(super) fn begin_driven(&mut self, handle: Handle) {
+        let call = &self.calls[handle];
+        let number = call.number;
+        let context = &call.context;
+        let cue = Cue::Started {
+            call: number,
+            who: call.who,
+            class: context.class,
+            cost: context.cost,
+            is_write: context.write.is_some(),
+        };
+        self.driven().calls.insert(
+            number,
+            DrivenCall {
+                handle,
+                stays: Vec::new(),
+            },
+        );
+        self.cue(cue);
+    }
+
+    /// An attempt has its answer, or its client has hung up. What follows is for the program to say.
+    #[cold]
+    pub(super) fn settle_driven(&mut self, handle: Handle, response: Response) {
+        let owner = self.attempts[handle].call.expect("the attempt is awaited");
+        let call = &mut self.calls[owner];
+        if call.newest_attempt == Some(handle.slot()) {
+            call.newest_attempt = self.attempts[handle].earlier;
+        } else {
+            unlink_earlier(call, handle, &mut self.attempts);
+        }
+        let number = call.number;
+        let attempt = &mut self.attempts[handle];
+        let (layer, ordinal) = (attempt.layer(), attempt.ordinal);
+        stop_waiting(
+            self.now,
+            handle,
+            attempt,
+            Some(&response),
+            None,
+            &mut self.clients[layer],
+            &mut self.ledger,
+        );
+        if !matches!(attempt.state, State::Over) {
+            self.release(handle, true);
+            return;
+        }
+        self.attempts.remove(handle);
+        let stays = self
+            .driven()
+            .calls
+            .get_mut(&number)
+            .into_iter()
+            .flat_map(|call| &mut call.stays);
+        for stay in stays.filter(|stay| stay.layer == layer) {
+            stay.has_succeeded |= response.succeeded();
+        }
+        self.cue(Cue::Answered {
+            call: number,
+            ordinal,
+            response,
+        });
+    }
+
+    fn driven(&mut self) -> &mut Driven {
+        self.driven.get_or_insert_default()
+    }
+
+    fn cue(&mut self, cue: Cue) {
+        self.agenda
+            .schedule_numbered(self.now, EventKind::Cue, 0, 0);
+        self.driven().cues.push(cue);
+    }
+
+    fn send_driven(&mut self, number: u32, node: u8, key: u32) {
+        let now = self.now;
+        let mut senders = 1..self.driven_layers;
+        let layer = senders.find(|layer| self.model.layers[*layer].node == usize::from(node));
+        let (Some(layer), Some(driven)) = (layer, self.driven().calls.get_mut(&number)) else {
+            return;
+        };
+        let handle = driven.handle;
+        if driven.stays.iter().all(|stay| stay.layer != layer) {
+            driven.stays.push(Stay {
+                layer,
+                since: now,
+                has_succeeded: false,
+            });
+            let class = self.calls[handle].context.class;
+            self.ledger
+                .count_call(&self.model.layers[layer], class, now, |tally| {
+                    tally.call_started(now)
+                });
+        }
+        // For this one attempt, the call is of the layer that sends to that provider.
+        let call = &mut self.calls[handle];
+        call.layer = layer as u16;
+        call.target = node;
+        call.who.key = key;
+        self.send(handle, Nanos::ZERO);
+        self.calls[handle].layer = 0;
+    }
+
+    fn time_out_driven(&mut self, number: u32, ordinal: u32) {
+        let Some(handle) = self.driven().calls.get(&number).map(|call| call.handle) else {
+            return;
+        };
+        let attempt = attempts_of(&self.calls[handle], &self.attempts)
+            .find(|attempt| self.attempts[*attempt].ordinal == ordinal);
+        if let Some(attempt) = attempt {
+            self.settle_driven(attempt, Response::TIMEOUT);
+        }
+    }
+
+    fn end_driven(&mut self, number: u32, has_succeeded: bool) {
+        let Some(driven) = self.driven().calls.remove(&number) else {
+            return;
+        };
+        for stay in driven.stays {
+            let ending = if stay.has_succeeded {
+                Ending::Succeeded
+            } else {
+                Ending::GaveUp
+            };
+            let mut call = ended(&self.calls[driven.handle], ending, None);
+            call.started = stay.since;
+            self.ledger
+                .call_ended(self.now, &self.model.layers[stay.layer], call);
+        }
+        self.end_call(
+            driven.handle,
+            None,
+            (!has_succeeded).then_some(Stop::Custom),
+        );
+    }
+}

@@ -1,0 +1,49 @@
+//! What passes between a trial and a program that makes its calls' decisions from outside.
+
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::{Class, Response};
+use crate::units::{Cost, Identity};
+
+/// All that a program did in one [`DrivenTrial`](crate::DrivenTrial). Playing it again gives the same trial.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Script(
+    /// Each with its time in nanoseconds.
+    pub(crate) Vec<(u64, Command)>,
+);
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) enum Command {
+    Send {
+        call: u32,
+        node: u8,
+        key: u32,
+    },
+    /// Attempts are counted from 1 within their call.
+    HangUp {
+        call: u32,
+        ordinal: u32,
+    },
+    End {
+        call: u32,
+        has_succeeded: bool,
+    },
+}
+
+/// Something for the program to act on.
+#[derive(Debug)]
+#[cfg_attr(not(feature = "serve"), expect(dead_code))]
+pub(crate) enum Cue {
+    Started {
+        call: u32,
+        who: Identity,
+        class: Class,
+        cost: Cost,
+        is_write: bool,
+    },
+    Answered {
+        call: u32,
+        ordinal: u32,
+        response: Response,
+    },
+}
