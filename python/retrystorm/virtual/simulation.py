@@ -1,0 +1,266 @@
+"""One trial of one row of code."""
+
+import asyncio
+import contextvars
+import inspect
+import re
+import traceback
+from _thread import get_ident
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from .. import _native
+from ..errors import CodeError, Error
+from .client import CALL, KEY_PREFIX, Call, Client, Factory
+from .loop import Loop, Selector
+from .state import WORLDS, Answer, Request, Stop, World, where
+
+# Nothing listens on the port for discarded data, and each provider has a loopback address of its own.
+PORT = 9
+KEY = re.compile(KEY_PREFIX.encode() + rb"(\d+)")
+# At the end, cancelled code gets so many turns of the loop to clean up.
+LAST_TURNS = 20
+
+
+@dataclass
+class OpenCall:
+    key: int
+    has_sent: bool = False
+    has_success: bool = False
+    tickets: list[int] = field(default_factory=list)
+
+
+@dataclass
+class Outcome:
+    script: str
+    calls: int
+    # How often each thing happened that the user should know of.
+    oddities: Counter[str]
+
+
+class Simulation:
+    def __init__(
+        self, trial: _native.DrivenTrial, factory: Factory, set_wall_clock: Callable[[int], None]
+    ) -> None:
+        self._trial = trial
+        self._factory = factory
+        self._set_wall_clock = set_wall_clock
+        self._hosts = {name: f"127.84.0.{number}" for number, name in enumerate(trial.providers(), start=1)}
+        self._makers: dict[int, Callable[[], object]] = {}
+        self._calls: dict[int, OpenCall] = {}
+        self._waiting: dict[int, tuple[OpenCall, Callable[[Answer], object]]] = {}
+        self._tasks: dict[asyncio.Future[Any], None] = {}
+        self._started = 0
+        self._has_sent = False
+        self._first_error: BaseException | None = None
+        self._fatal: Error | None = None
+        self._oddities: Counter[str] = Counter()
+        self._loop = Loop(Selector(self._advance), lambda: self.world.nanoseconds)
+        self._loop.set_exception_handler(self._on_stray_error)
+        self.world: World = World(self._loop, self)
+        # It grows whenever the trial gets anywhere.
+        self.progress = 0
+
+    def run(self) -> Outcome:
+        outer_loop = asyncio._get_running_loop()
+        asyncio._set_running_loop(None)
+        WORLDS[get_ident()] = self.world
+        try:
+            with suppress(Stop):
+                self._loop.run_forever()
+            script = self._trial.script()
+        finally:
+            try:
+                self._close()
+            finally:
+                del WORLDS[get_ident()]
+                asyncio._set_running_loop(outer_loop)
+                # The native trial may be freed only on this thread, and the code's garbage may outlive that.
+                del self._trial
+        if self._fatal:
+            raise self._fatal
+        if self.world.failure:
+            raise CodeError(self.world.failure)
+        if self._first_error and not self._has_sent:
+            details = "".join(traceback.format_exception(self._first_error)).rstrip()
+            raise CodeError(f"every call raised before it sent anything. The first:\n\n{details}")
+        if self._started and not self._has_sent:
+            self._oddities["ended or was cut off in a trial in which nothing was sent"] = self._started
+        return Outcome(script, self._started, self._oddities)
+
+    # The network, for the stand-ins.
+
+    def provider_at(self, host: str, port: int | None) -> int:
+        if host not in self._hosts.values() or str(port or PORT) != str(PORT):
+            address = host if port is None else f"{host}:{port}"
+            self.world.fail(
+                f"the code tried to reach {address}. It never reaches a real network: give it `client.url`"
+            )
+        return list(self._hosts.values()).index(host)
+
+    def send(self, request: Request, on_answer: Callable[[Answer], object]) -> int:
+        if self.world.is_closing:
+            raise Stop
+        made = CALL.get(None)
+        number = made.number if made else -1
+        call = self._calls.get(number)
+        if call is None:
+            self.world.fail(
+                "a request was sent outside any open call, so it has no cost or outcome. "
+                "Send from the function that makes the call, or from a task or thread that it starts"
+            )
+        named = KEY.search(request.credentials)
+        key = int(named[1]) if named else call.key
+        ticket: int = self._tell(
+            self._trial.send, number, request.provider, key, request.method, request.path, request.body
+        )
+        self.progress += not call.has_sent
+        call.has_sent = self._has_sent = True
+        call.tickets.append(ticket)
+        self._waiting[ticket] = (call, on_answer)
+        return ticket
+
+    def hang_up(self, ticket: int) -> None:
+        if self._waiting.pop(ticket, None) and not self.world.is_closing:
+            self._tell(self._trial.hang_up, ticket)
+
+    # The trial's course.
+
+    def _tell(self, command: Callable[..., Any], *arguments: object) -> Any:
+        try:
+            return command(*arguments)
+        except Error as error:
+            self._fatal = error
+            raise Stop from None
+
+    def _advance(self, wait: int | None) -> None:
+        world = self.world
+        if world.is_closing:
+            return
+        if world.failure or self._fatal:
+            raise Stop
+        # What is ready at the last instant still gets its turn.
+        if self._trial.is_over() and (wait != 0 or not self._calls):
+            raise Stop
+        now, answers, starts = self._tell(
+            self._trial.advance, None if wait is None else world.nanoseconds + wait
+        )
+        if now > world.nanoseconds:
+            world.nanoseconds = now
+            self._set_wall_clock(now)
+            # A wait of a nanosecond is all that a loop of `sleep(0)` takes.
+            self.progress += wait != 1
+        for ticket, status, headers, body in answers:
+            if waiting := self._waiting.pop(ticket, None):
+                waiting[0].has_success |= status < 400
+                waiting[1](Answer(status, headers, body))
+        for number, client, key, cost, class_name, is_write in starts:
+            self._start(Call(number, dict(cost), class_name, is_write), client, key)
+        if wait is None and not answers and not starts and self._calls and not self._waiting:
+            world.failure = self._deadlock()
+
+    def _start(self, call: Call, client: int, key: int) -> None:
+        self._started += 1
+        self.progress += 1
+        self._calls[call.number] = OpenCall(key)
+        if client not in self._makers:
+            self._makers[client] = contextvars.copy_context().run(self._make_client, client, key)
+        context = contextvars.copy_context()
+        context.run(CALL.set, call)
+        self.world.spawn(lambda: self._make_call(self._makers[client], call.number), context)
+
+    def _make_client(self, number: int, key: int) -> Callable[[], object]:
+        urls = {name: f"http://{host}:{PORT}" for name, host in self._hosts.items()}
+        try:
+            maker: object = self._factory(Client(self.world, number, key, self._trial.keys(), urls))
+        except Exception:  # noqa: BLE001 (whatever it is, the user sees its traceback)
+            self.world.failure = f"making a client raised:\n\n{traceback.format_exc().rstrip()}"
+            raise Stop from None
+        if not callable(maker):
+            if inspect.iscoroutine(maker):
+                maker.close()
+            self.world.fail(
+                f"the function must be a plain `def` that returns the function that makes one call, but it gave {maker!r}"
+            )
+        return maker
+
+    def _make_call(self, maker: Callable[[], object], number: int) -> None:
+        try:
+            result = maker()
+        except (Exception, SystemExit) as error:  # noqa: BLE001 (a call that raises has given up)
+            return self._end(number, error)
+        if inspect.isgenerator(result) or inspect.isasyncgen(result):
+            self.world.fail("the function that makes a call is a generator, so its body never runs")
+        if not inspect.iscoroutine(result) and not asyncio.isfuture(result):
+            return self._end(number, None)
+        task = self._loop.create_task(self._finish_call(result, number))
+        self._tasks[task] = None
+        task.add_done_callback(self._tasks.pop)
+
+    async def _finish_call(self, rest: Awaitable[object], number: int) -> None:
+        try:
+            await rest
+        except (Exception, SystemExit, asyncio.CancelledError) as error:  # noqa: BLE001 (as above)
+            self._end(number, error)
+        except Stop:
+            pass
+        else:
+            self._end(number, None)
+
+    def _end(self, number: int, error: BaseException | None) -> None:
+        if self.world.is_closing:
+            return
+        self.progress += 1
+        call = self._calls.pop(number)
+        for ticket in call.tickets:
+            self._waiting.pop(ticket, None)
+        self._first_error = self._first_error or error
+        is_hollow = error is None and call.has_sent and not call.has_success
+        if is_hollow:
+            self._oddities["returned although no request of theirs succeeded, and count as lost"] += 1
+        elif error and (call.has_success or not call.has_sent):
+            when = "after a success" if call.has_success else "before sending anything"
+            self._oddities[f"raised {type(error).__name__} {when}, and count as lost"] += 1
+        self._tell(self._trial.end_call, number, error is None and not is_hollow)
+
+    def _on_stray_error(self, _: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        error = context.get("exception")
+        if (
+            isinstance(error, Exception)
+            and not self.world.is_closing
+            and "never retrieved" not in context["message"]
+        ):
+            self._oddities[f"had a thread or callback that raised {error!r}"] += 1
+
+    def _deadlock(self) -> str:
+        frames = [worker.gr_frame for worker in self.world.greenlets if worker.gr_frame]
+        stack = traceback.extract_stack(frames[0]) if frames else traceback.StackSummary()
+        awaited: Any = next((task.get_coro() for task in self._tasks if isinstance(task, asyncio.Task)), None)
+        while not frames and getattr(awaited, "cr_frame", None):
+            stack += traceback.extract_stack(awaited.cr_frame, limit=1)
+            awaited = awaited.cr_await
+        return (
+            f"deadlock: {len(self._calls)} calls wait, but no timer runs and no request is open. "
+            f"One of them waits here:\n\n{where(stack)}"
+        )
+
+    def _close(self) -> None:
+        """Unwinds all that still runs, so that it gives back what it holds."""
+        self.world.is_closing = True
+        for _ in range(LAST_TURNS):
+            tasks = asyncio.all_tasks(self._loop)
+            if not tasks and not self.world.greenlets:
+                break
+            for worker in list(self.world.greenlets):
+                with suppress(Stop):
+                    worker.throw(Stop)
+                self.world.greenlets.pop(worker, None)
+            for task in tasks:
+                task.cancel()
+            self._loop.call_soon(self._loop.stop)
+            with suppress(Stop):
+                self._loop.run_forever()
+        self._loop.close()

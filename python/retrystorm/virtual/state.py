@@ -1,0 +1,123 @@
+"""Which trial this thread is in, and how blocking code waits there."""
+
+import asyncio
+import contextvars
+import traceback
+from _thread import get_ident
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NoReturn, Protocol
+
+from greenlet import getcurrent, greenlet
+
+
+class Stop(BaseException):
+    """Unwinds the user's code, past any `except Exception`."""
+
+
+@dataclass
+class Answer:
+    status: int
+    headers: list[tuple[str, str]]
+    body: bytes
+
+
+@dataclass
+class Request:
+    provider: int
+    method: str
+    path: str
+    # All header values together, in which to look for a key.
+    credentials: bytes
+    body: bytes
+
+
+class Network(Protocol):
+    def provider_at(self, host: str, port: int | None) -> int: ...
+    def send(self, request: Request, on_answer: Callable[[Answer], object]) -> int: ...
+    def hang_up(self, ticket: int) -> None: ...
+
+
+@dataclass
+class World:
+    """All of a running trial that the stand-ins need."""
+
+    loop: asyncio.AbstractEventLoop
+    network: Network
+    nanoseconds: int = 0
+    failure: str | None = None
+    is_closing: bool = False
+    hub: greenlet = field(default_factory=getcurrent)
+    # In the order in which they started.
+    greenlets: dict[greenlet, None] = field(default_factory=dict)
+
+    def fail(self, message: str) -> NoReturn:
+        """Ends the trial with an error, even if the code swallows what this raises."""
+        if self.failure is None and not self.is_closing:
+            self.failure = f"{message}\n\n{where(traceback.extract_stack())}"
+        raise Stop
+
+    def can_block(self) -> bool:
+        return getcurrent() in self.greenlets
+
+    def spawn(self, work: Callable[[], object], context: contextvars.Context | None = None) -> None:
+        """Soon starts `work`, which may block, and must catch what it raises."""
+
+        def run() -> None:
+            try:
+                work()
+            except Stop:
+                pass
+            finally:
+                self.greenlets.pop(worker, None)
+
+        worker = greenlet(run, self.hub)
+        worker.gr_context = context or contextvars.copy_context()
+        self.greenlets[worker] = None
+        self.loop.call_soon(worker.switch)
+
+    def wait(self, future: "asyncio.Future[Any]", timeout: float | None, what: str) -> bool:
+        """Blocks until `future` is done, or for `timeout`. Returns whether it is done."""
+        if self.is_closing:
+            raise Stop
+        if not self.can_block():
+            self.fail(
+                f"{what} blocks, and was called inside `async def` code or while the client was being made. "
+                "That would hold up every call of the process, and is not simulated"
+            )
+        waiter = getcurrent()
+        timer = None if timeout is None else self.loop.call_later(timeout, future.cancel)
+        future.add_done_callback(lambda _: waiter.switch())
+        self.hub.switch()
+        if timer:
+            timer.cancel()
+        return not future.cancelled()
+
+    def sleep(self, seconds: float) -> None:
+        self.wait(self.loop.create_future(), seconds, "time.sleep()")
+
+
+# By thread.
+WORLDS: dict[int, World] = {}
+
+
+def current() -> World | None:
+    """`None` outside a trial, and on every other thread."""
+    return WORLDS.get(get_ident())
+
+
+def where(stack: traceback.StackSummary) -> str:
+    """The last frames of the user's code and its libraries."""
+    starts = [index for index, frame in enumerate(stack) if frame.name in ("_run", "_make_call")]
+    frames = [
+        frame
+        for frame in stack[max(starts, default=-1) + 1 :]
+        if "/retrystorm/virtual/" not in frame.filename
+    ]
+    return "".join(traceback.format_list(frames[:4] + frames[4:][-4:])).rstrip()
+
+
+def fulfil(future: "asyncio.Future[Any]", value: object = None) -> None:
+    """Unless its wait has timed out at this same instant."""
+    if not future.done():
+        future.set_result(value)
