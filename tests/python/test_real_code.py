@@ -394,3 +394,94 @@ def test_the_same_code_gives_the_same_figures_against_serve(serve):
         == [real["attempts"], real["rejected"], pytest.approx(real["completion_s"], abs=1.5)]
         == [24, 12, 4]
     )
+
+
+def warnings_of(factory, scenario=HERD, trials=1):
+    result = rs.run(scenario, policies=[], code={"mine": factory}, trials=trials, threads=1)
+    return "\n".join(result.warnings), result.means("attempts", "lost").iloc[0].tolist()
+
+
+BROKEN = {"workload": {"calls": 10}, "server": {"error_rate": "100%", "service": "1s"}}
+PER_THREAD = threading.local()
+
+
+@pytest.mark.parametrize("is_made_before", [True, False])
+def test_each_call_has_thread_local_data_of_its_own(is_made_before):
+    def factory(client):
+        mine = PER_THREAD if is_made_before else threading.local()
+
+        def call():
+            mine.tries, me = 0, threading.get_ident()
+            while mine.tries < 3:
+                mine.tries += 1
+                client.send()
+            idents.add(me)
+            raise ConnectionError
+
+        return call
+
+    idents = set()
+    assert warnings_of(factory, BROKEN)[1] == [30, 10]
+    assert len(idents) == 10
+
+
+def test_a_pool_runs_its_initializer():
+    def factory(client):
+        mine = threading.local()
+        pool = ThreadPoolExecutor(2, initializer=lambda: setattr(mine, "client", client))
+        return lambda: pool.submit(lambda: mine.client.send()).result()
+
+    assert seconds(factory) == 3
+
+
+def test_a_call_that_returns_without_sending_is_lost():
+    def factory(client):
+        return lambda: client.send().raise_for_status() if client.call.number < 5 else None
+
+    text, counts = warnings_of(factory, BROKEN)
+    assert counts == [5, 10]
+    assert "5 of 10 calls returned without sending" in text
+
+
+def test_a_bug_in_the_retry_path_is_named_with_its_place():
+    text, _ = warnings_of(lambda client: lambda: sleep(client.send().retry_afterr), BROKEN)
+    assert "raised AttributeError" in text
+    assert "test_real_code.py:" in text
+
+
+@pytest.mark.parametrize("cancels", [True, False])
+def test_a_hedge_that_outlives_its_call_gives_its_place_back(cancels):
+    def factory(client):
+        places = asyncio.Semaphore(1)
+
+        async def hedge():
+            await asyncio.sleep(0.3)
+            async with places:
+                await client.send()
+
+        async def call():
+            second = asyncio.create_task(hedge())
+            await asyncio.create_task(client.send())
+            if cancels:
+                second.cancel()
+
+        return call
+
+    text, counts = warnings_of(factory, {**SLOW, "workload": {"kind": "batch", "calls": 6}})
+    assert counts == [12, 0]
+    assert ("still open" in text) != cancels
+
+
+def test_state_that_outlives_a_trial_is_noticed():
+    next_slot = [0.0]
+
+    def factory(client):
+        def call():
+            next_slot[0] = max(next_slot[0], monotonic()) + 0.5
+            sleep(next_slot[0] - monotonic())
+            client.send()
+
+        return call
+
+    assert "went differently" in warnings_of(factory, SLOW, trials=3)[0]
+    assert "went differently" not in warnings_of(lambda client: client.send, SLOW, trials=3)[0]

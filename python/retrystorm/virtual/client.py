@@ -3,9 +3,10 @@
 import asyncio
 import contextvars
 import json
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Coroutine, Generator, Mapping
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
+from functools import cached_property
 from time import time
 from typing import Any, Self
 
@@ -30,7 +31,7 @@ class Call:
 CALL: contextvars.ContextVar[Call] = contextvars.ContextVar("call")
 
 
-class Reply:
+class Reply(Coroutine[Any, Any, "Reply"]):
     """The answer to `Client.send`. In `async def` code, await it first."""
 
     def __init__(
@@ -42,6 +43,22 @@ class Reply:
 
     def __await__(self) -> Generator[Any, None, Self]:
         return self._arrived().__await__()
+
+    # `asyncio.create_task` takes only what has a coroutine's methods.
+
+    @cached_property
+    def _coroutine(self) -> Coroutine[Any, Any, Self]:
+        return self._arrived()
+
+    def send(self, value: Any) -> Any:
+        return self._coroutine.send(value)
+
+    def throw(self, *error: Any) -> Any:
+        self._hang_up()
+        return self._coroutine.throw(*error)
+
+    def close(self) -> None:
+        self._coroutine.close()
 
     async def _arrived(self) -> Self:
         try:

@@ -25,6 +25,10 @@ from .state import current
 
 # The stand-ins are in place for the whole process, so only one thread at a time may put them there.
 ONE_AT_A_TIME = threading.Lock()
+NOT_REPEATED = (
+    "ran after a trial that went differently when it was run again, so the figures are not to be trusted. "
+    "Make limiters and other state inside your function, not at the top of a module"
+)
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,8 @@ class Stage(Patches):
         self._simulation: Simulation | None = None
         self._progress_seen = -1
         self._is_suspect = False
+        # By row: its first trial in this process with that trial's script, until it has been run again.
+        self._first: dict[str, tuple[Job, str] | None] = {}
 
     def set_up(self) -> None:
         transports.install(self)
@@ -66,6 +72,16 @@ class Stage(Patches):
                 )
 
     def run(self, job: Job) -> Outcome:
+        """Before a row's second trial it runs the first again, to see whether that has left state behind."""
+        first = self._first.get(job.name)
+        repeats = first is None or self._run_once(first[0]).script == first[1]
+        outcome = self._run_once(job)
+        self._first[job.name] = None if job.name in self._first else (job, outcome.script)
+        if not repeats:
+            outcome.oddities[NOT_REPEATED] = outcome.calls
+        return outcome
+
+    def _run_once(self, job: Job) -> Outcome:
         try:
             with clocks.of_trial(job.seed, job.number) as set_wall_clock:
                 self._progress_seen = -1

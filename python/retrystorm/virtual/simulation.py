@@ -23,6 +23,10 @@ PORT = 9
 KEY = re.compile(KEY_PREFIX.encode() + rb"(\d+)")
 # At the end, cancelled code gets so many turns of the loop to clean up.
 LAST_TURNS = 20
+# What a request gets if its call ends first. It is nginx's status for a client that has left.
+CUT_OFF = Answer(499, [], b"")
+# A call that raises one of these has more likely met a bug than given up.
+LIKELY_BUGS = (AttributeError, TypeError, NameError, LookupError, ArithmeticError, ImportError, CodeError)
 
 
 @dataclass
@@ -35,10 +39,34 @@ class OpenCall:
 
 @dataclass
 class Outcome:
+    # As JSON: when each request was sent and each call ended. Rust plays it again for figures and charts.
     script: str
     calls: int
     # How often each thing happened that the user should know of.
     oddities: Counter[str]
+
+
+def _oddity_of(call: OpenCall, error: BaseException | None) -> str | None:
+    """How a call ended, unless it succeeded or plainly gave up."""
+    if error is None:
+        if call.has_success:
+            return None
+        return (
+            "returned although no request of theirs succeeded"
+            if call.has_sent
+            else "returned without sending"
+        )
+    if call.has_sent and not call.has_success and not isinstance(error, LIKELY_BUGS):
+        return None
+    when = (
+        "after a success"
+        if call.has_success
+        else "on a failure"
+        if call.has_sent
+        else "before sending anything"
+    )
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"raised {type(error).__name__} {when} (at {frame.filename}:{frame.lineno})"
 
 
 class Simulation:
@@ -52,6 +80,7 @@ class Simulation:
         self._makers: dict[int, Callable[[], object]] = {}
         self._calls: dict[int, OpenCall] = {}
         self._waiting: dict[int, tuple[OpenCall, Callable[[Answer], object]]] = {}
+        self._outlived: dict[int, Callable[[Answer], object]] = {}
         self._tasks: dict[asyncio.Future[Any], None] = {}
         self._started = 0
         self._has_sent = False
@@ -109,8 +138,9 @@ class Simulation:
         call = self._calls.get(number)
         if call is None:
             self.world.fail(
-                "a request was sent outside any open call, so it has no cost or outcome. "
-                "Send from the function that makes the call, or from a task or thread that it starts"
+                "a request was sent outside any open call, so it has no cost or outcome. Send from the function "
+                "that makes the call, or from a task or thread that it starts and waits for. In place of workers "
+                "that take calls from a queue, use a semaphore of that size"
             )
         named = KEY.search(request.credentials)
         key = int(named[1]) if named else call.key
@@ -124,6 +154,7 @@ class Simulation:
         return ticket
 
     def hang_up(self, ticket: int) -> None:
+        self._outlived.pop(ticket, None)
         if self._waiting.pop(ticket, None) and not self.world.is_closing:
             self._tell(self._trial.hang_up, ticket)
 
@@ -151,7 +182,7 @@ class Simulation:
         if now > world.nanoseconds:
             world.nanoseconds = now
             self._set_wall_clock(now)
-            # A wait of a nanosecond is all that a loop of `sleep(0)` takes.
+            # The loop makes each timer last at least a nanosecond, so even code that spins moves the clock by that.
             self.progress += wait != 1
         for ticket, status, headers, body in answers:
             if waiting := self._waiting.pop(ticket, None):
@@ -191,6 +222,8 @@ class Simulation:
         try:
             result = maker()
         except (Exception, SystemExit) as error:  # noqa: BLE001 (a call that raises has given up)
+            if "from a running event loop" in str(error):
+                self.world.fail("a call cannot start an event loop in a trial; return its `async def` itself")
             return self._end(number, error)
         if inspect.isgenerator(result) or inspect.isasyncgen(result):
             self.world.fail("the function that makes a call is a generator, so its body never runs")
@@ -216,15 +249,19 @@ class Simulation:
         self.progress += 1
         call = self._calls.pop(number)
         for ticket in call.tickets:
-            self._waiting.pop(ticket, None)
+            if waiting := self._waiting.pop(ticket, None):
+                self._outlived[ticket] = waiting[1]
+                # A task that has just been cancelled first gets its turn to hang up.
+                self._loop.call_later(0, self._cut_off, ticket)
         self._first_error = self._first_error or error
-        is_hollow = error is None and call.has_sent and not call.has_success
-        if is_hollow:
-            self._oddities["returned although no request of theirs succeeded, and count as lost"] += 1
-        elif error and (call.has_success or not call.has_sent):
-            when = "after a success" if call.has_success else "before sending anything"
-            self._oddities[f"raised {type(error).__name__} {when}, and count as lost"] += 1
-        self._tell(self._trial.end_call, number, error is None and not is_hollow)
+        if oddity := _oddity_of(call, error):
+            self._oddities[f"{oddity}, and count as lost"] += 1
+        self._tell(self._trial.end_call, number, error is None and call.has_success)
+
+    def _cut_off(self, ticket: int) -> None:
+        if on_answer := self._outlived.pop(ticket, None):
+            self._oddities["ended with a request still open, which was cut off there with status 499"] += 1
+            on_answer(CUT_OFF)
 
     def _on_stray_error(self, _: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
         error = context.get("exception")
@@ -244,7 +281,7 @@ class Simulation:
             awaited = awaited.cr_await
         return (
             f"deadlock: {len(self._calls)} calls wait, but no timer runs and no request is open. "
-            f"One of them waits here:\n\n{where(stack)}"
+            f"Workers that take calls from a queue are not simulated. One of the calls waits here:\n\n{where(stack)}"
         )
 
     def _close(self) -> None:

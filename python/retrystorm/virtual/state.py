@@ -65,7 +65,8 @@ class World:
 
         def run() -> None:
             try:
-                work()
+                if self.failure is None:
+                    work()
             except Stop:
                 pass
             finally:
@@ -89,6 +90,8 @@ class World:
         timer = None if timeout is None else self.loop.call_later(timeout, future.cancel)
         future.add_done_callback(lambda _: waiter.switch())
         self.hub.switch()
+        if self.failure is not None:
+            raise Stop
         if timer:
             timer.cancel()
         return not future.cancelled()

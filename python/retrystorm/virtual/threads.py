@@ -4,6 +4,7 @@ Semaphores, conditions, events and queues are written in Python on top of these,
 """
 
 import _thread
+import _threading_local
 import asyncio
 import contextvars
 import queue
@@ -19,6 +20,7 @@ from weakref import WeakKeyDictionary
 
 from greenlet import getcurrent
 
+from .client import CALL
 from .patches import Patches, attributes_of
 from .state import World, current
 
@@ -125,9 +127,32 @@ def install(patches: Patches, roots: Iterable[object]) -> None:
     patches.set(threading, "Lock", Lock)
     patches.set(threading, "RLock", lambda: RLock() if current() else real_rlock())
     patches.set(queue, "SimpleQueue", vars(queue)["_PySimpleQueue"])
+    _install_identities(patches)
     _install_threads(patches)
     _install_pools(patches)
     _replace_earlier_locks(patches, roots, real_rlock)
+
+
+def _install_identities(patches: Patches) -> None:
+    """Each greenlet gets an identifier and thread-local data of its own."""
+
+    def get_ident() -> int:
+        world = current()
+        return id(getcurrent()) if world and world.can_block() else _thread.get_ident()
+
+    real_thread, real_current_thread = threading.current_thread(), threading.current_thread
+    patches.set(threading, "current_thread", lambda: real_thread if current() else real_current_thread())
+    patches.set(threading, "get_ident", get_ident)
+    patches.set(_threading_local, "current_thread", getcurrent)
+    patches.set(threading, "local", _threading_local.local)
+
+
+def _context_of_thread() -> contextvars.Context:
+    """A new thread starts with no context variables, but it still works for the same call."""
+    context = contextvars.Context()
+    if call := CALL.get(None):
+        context.run(CALL.set, call)
+    return context
 
 
 def _install_threads(patches: Patches) -> None:
@@ -151,7 +176,7 @@ def _install_threads(patches: Patches) -> None:
                 world.loop.call_exception_handler({"message": "a thread raised", "exception": error})
             end.set()
 
-        world.spawn(run)
+        world.spawn(run, _context_of_thread())
 
     def join(thread: threading.Thread, timeout: float | None = None) -> None:
         if thread in ends:
@@ -187,7 +212,7 @@ class Pool:
                         future.set_exception(error)
             del self.open[future]
 
-        self.world.spawn(run, contextvars.copy_context())
+        self.world.spawn(run, _context_of_thread())
         return future
 
 
@@ -203,7 +228,13 @@ def _install_pools(patches: Patches) -> None:
             return real_submit(executor, work, *args, **keywords)
         if executor not in pools or pools[executor].world is not world:
             pools[executor] = Pool(world, executor._max_workers)
-        return pools[executor].submit(lambda: work(*args, **keywords))
+
+        def work_in_new_thread() -> object:
+            if initializer := getattr(executor, "_initializer", None):
+                initializer(*executor._initargs)
+            return work(*args, **keywords)
+
+        return pools[executor].submit(work_in_new_thread)
 
     def shutdown(executor: ThreadPoolExecutor, wait: bool = True, *, cancel_futures: bool = False) -> None:
         pool = pools.get(executor)
@@ -219,7 +250,10 @@ def _install_pools(patches: Patches) -> None:
 def _replace_earlier_locks(
     patches: Patches, roots: Iterable[object], real_rlock: Callable[[], object]
 ) -> None:
-    """A real lock would stop the whole trial. So those that the user's functions can reach get stand-ins."""
+    """A real lock would stop the whole trial, and real thread-local data would be shared by all its threads.
+
+    So those that the user's functions can reach get stand-ins.
+    """
     rlock_type = type(real_rlock())
     stand_ins: dict[int, object] = {id(_thread.allocate_lock): Lock, id(real_rlock): threading.RLock}
     seen: dict[int, object] = {}
@@ -229,6 +263,8 @@ def _replace_earlier_locks(
             return stand_ins.setdefault(id(value), Lock(value))
         if type(value) is rlock_type:
             return stand_ins.setdefault(id(value), RLock())
+        if type(value) is _thread._local:
+            return stand_ins.setdefault(id(value), _threading_local.local())
         return stand_ins.get(id(value))
 
     def search(holder: object, depth: int) -> None:
