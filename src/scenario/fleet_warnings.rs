@@ -50,6 +50,16 @@ pub(super) fn of_group(model: &Model, group: &Group) -> Vec<Problem> {
             let name = node.label();
             warnings.push(format!("its calls with no `class` stop at `{name}`, whose dependencies are each for some classes").into());
         }
+        for kind in group
+            .kinds_in_use()
+            .filter(|_| node.settings.pass_through == Some(true))
+        {
+            let number = kind.class.number;
+            if number > 0 && calls_nothing(number) {
+                let class = &model.class_names[usize::from(number) - 1];
+                warnings.push(format!("its class `{class}` stops at the proxy `{}`, since no dependency there is for it", node.label()).into());
+            }
+        }
     }
     for (name, _, _) in workload.classes().filter(|(_, _, share)| *share == 0.0) {
         warnings.push(Problem::no_effect(name, "it has no share of the calls").under("class"));

@@ -1,4 +1,7 @@
 //! A server's replicas: which of them serve, and which gets an attempt.
+//!
+//! A replica is *ordered*, then *starting*, then counted in `size`. From then on it is *serving* unless a restart
+//! holds it down, and in the balancer's *rotation* unless it is ejected or known to be down.
 
 use std::collections::VecDeque;
 
@@ -161,7 +164,8 @@ impl<'a> Fleet<'a> {
         let mut struck: Vec<u16> = (0..self.size as u16)
             .filter(|replica| fault.is_on(*replica))
             .collect();
-        struck.truncate((fault.share.0 * struck.len() as f64).round() as usize);
+        let count = (fault.share.0 * struck.len() as f64).round() as usize;
+        struck.truncate(count.max(usize::from(fault.share.0 > 0.0)));
         self.restarts.add(restart, fault.from, fault.end(), &struck);
     }
 
@@ -171,9 +175,12 @@ impl<'a> Fleet<'a> {
         for replica in &mut self.replicas {
             replica.workers = settings.worker_count().unwrap_or(u64::MAX);
         }
-        if settings.replicas != old.replicas {
+        let replicas = settings.replicas.0 as usize;
+        // What an autoscaler has added is for it to take away.
+        let is_scaled_past = settings.autoscale.is_some() && self.size > replicas;
+        if settings.replicas != old.replicas && !is_scaled_past {
             self.starting.clear();
-            self.resize(settings.replicas.0 as usize);
+            self.resize(replicas);
         }
         if settings.balance != old.balance {
             self.start_balancer();
@@ -209,13 +216,7 @@ impl<'a> Fleet<'a> {
             self.review(replica);
         }
         if self.rotation.is_empty() {
-            // An ejected replica is better than none. With none, the first is down and refuses the attempt.
-            let mut up = (0..self.size as u16).filter(|replica| !self.is_down(*replica));
-            return if self.serving > 0 {
-                up.next().unwrap_or(0)
-            } else {
-                0
-            };
+            return self.any_that_is_up(random);
         }
         let balancer = self.balancer.as_mut().expect("there are several replicas");
         let mut among = Candidates {
@@ -233,6 +234,17 @@ impl<'a> Fleet<'a> {
         let chosen = balancer.choose(request, among, random);
         tried.push(chosen);
         chosen
+    }
+
+    /// An ejected replica is better than none. With none, the first is down and refuses the attempt.
+    fn any_that_is_up(&self, random: &mut Random) -> u16 {
+        let place = (random.unit() * self.serving as f64) as usize;
+        let mut up = (0..self.size as u16).filter(|replica| !self.is_down(*replica));
+        if self.serving == 0 {
+            0
+        } else {
+            up.nth(place).unwrap_or(0)
+        }
     }
 
     fn tell_balancer(&mut self, replica: u16) {

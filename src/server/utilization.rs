@@ -110,7 +110,8 @@ impl Utilization {
         let begun = &self.stretches[..self.stretches.partition_point(|stretch| stretch.from < end)];
         let last = begun[begun.len() - 1].rest(end);
         Usage {
-            utilization: self.busy_time(end) / last.worker_time.max(1.0),
+            // A replica that has been taken away is no capacity, yet its workers finish what it has.
+            utilization: (self.busy_time(end) / last.worker_time.max(1.0)).min(1.0),
             mean_replicas: last.replica_time / end.as_f64(),
             most_replicas: begun
                 .iter()

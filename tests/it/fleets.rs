@@ -334,3 +334,37 @@ fn mistakes_in_a_fleet_are_named() {
         );
     }
 }
+
+#[test]
+fn when_only_ejected_replicas_are_up_they_share_the_load() {
+    let text = r#"
+workload = { kind = "poisson", rate = "100/s", duration = "60s" }
+policy.once = { attempts = 1, timeout = "1s" }
+[server]
+replicas = 4
+zones = 2
+workers = 3
+service = "40ms"
+outlier = { max = "50%", eject_for = "60s" }
+fault.first = { kind = "errors", zone = 0, from = "5s", to = "7s" }
+fault.second = { kind = "restart", zone = 1, from = "10s", to = "50s" }
+"#;
+    // Two replicas serve 150 a second, and one only 75. At most the 200 calls of the first fault are lost.
+    assert!(means(text, &[], ["lost"])[0] < 200.0);
+}
+
+#[test]
+fn a_change_takes_no_replica_from_an_autoscaler() {
+    let text = r#"
+workload = { kind = "poisson", rate = "200/s", duration = "400s" }
+policy.once = { attempts = 1, timeout = "1s" }
+period.after = { from = "300s", to = "400s" }
+[server]
+replicas = 2
+workers = 2
+service = "40ms"
+autoscale = { target = "50%", max = 20, delay = "10s" }
+change.more = { at = "300s", replicas = 3 }
+"#;
+    assert_eq!(means(text, &[], ["periods.after.lost"]), [0.0]);
+}
