@@ -128,6 +128,8 @@ def header(page, title):
 
 
 def download(figure, kind):
+    # Chromium drops the downloads of a page that starts more than ten in a second.
+    figure.page.wait_for_timeout(120)
     with figure.page.expect_download() as started:
         figure.get_by_role("button", name=f"Download {kind.upper()}").click()
     assert started.value.suggested_filename == f"{figure.get_attribute('data-name')}.{kind}"
@@ -367,7 +369,7 @@ def test_prints_with_readable_labels_and_repeated_headers(visit, name):
     assert min(sizes) >= 7
     with_rows = [text for text in texts if re.search(r"^paced \d+ 0", text, re.MULTILINE)]
     assert len(with_rows) >= (2 if name == "long" else 0)
-    assert all("attempts/call" in text for text in with_rows)
+    assert [text for text in with_rows if "attempts/call" not in text] == []
 
 
 def test_hiding_a_policy_refits_axes_and_closes_up_legends_and_panels(visit):
@@ -418,6 +420,8 @@ def test_pointing_at_a_curve_gives_its_value_there(visit, hidden):
         page.get_by_role("checkbox", name=policy, exact=True).uncheck()
     chart = chart_named(page, "completed")
     chart.scroll_into_view_if_needed()
+    # A scroll hides the tooltip, and its event comes with the next frame.
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
     tick = chart.locator("[data-part=x-ticks]").get_by_text("4", exact=True).bounding_box()
     page.mouse.move(tick["x"] + tick["width"] / 2, tick["y"] - 100)
     readings = dict(line.split(": ") for line in page.get_by_role("tooltip").inner_text().splitlines())
