@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::{self, BufWriter, Write};
 
 use crate::error::{Error, Result};
-use crate::logs::{self, Log, LoggedAttempt, Numbering};
+use crate::logs::{Log, LoggedAttempt, Numbering};
 use crate::protocol::{Response, Status};
 use crate::report::csv::as_text;
 use crate::study::Outcome;
@@ -156,7 +156,7 @@ impl Journal {
             format!("the report covers the first {MOST_REPORTED} attempts; the log has them all")
         });
         (
-            logs::witnessed(std::mem::take(&mut self.entries), self.has_calls),
+            Log::witnessed(std::mem::take(&mut self.entries), self.has_calls),
             Vec::from_iter(warning),
         )
     }

@@ -104,6 +104,7 @@ impl Servable {
         let observed = log.map(|log| ObservedLog {
             name: "serve".into(),
             columns: Default::default(),
+            path: None,
             log,
         });
         Ok(Served {

@@ -1,17 +1,15 @@
-//! nginx and Apache access logs.
+//! Text logs, in a format that is written as nginx writes its own.
 
+use super::columns::Role;
 use std::io::BufRead;
 
-use super::builder::LogBuilder;
-use super::columns::Columns;
-use super::lines::{Lines, ReadError};
+use indexmap::IndexSet;
 
-/// The start of both the common and the combined format, and nginx's usual format with milliseconds.
-const KNOWN: [&str; 3] = [
-    r#"$remote_addr $remote_ident $remote_user [$time_local] "$request" $status $body_bytes_sent $rest"#,
-    "$msec $request_time $status $rest",
-    "$msec $status $rest",
-];
+use super::builder::LogBuilder;
+use super::known::Known;
+use super::layout::{Layout, Wanted};
+use super::lines::{Lines, ReadError};
+use super::sample::Sample;
 
 /// Variables, each with the text that follows it.
 pub(super) struct AccessFormat {
@@ -20,34 +18,10 @@ pub(super) struct AccessFormat {
 }
 
 impl AccessFormat {
-    /// The format that the user gave, or the known one that the `first` line is in.
-    pub fn of(columns: &Columns, first: &str) -> Result<Option<Self>, String> {
-        if let Some(text) = &columns.log_format {
-            let format = Self::parse(text);
-            return if format.fields.is_empty() {
-                Err("`log_format` has no `$variable`".into())
-            } else {
-                Ok(Some(format))
-            };
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        if !text.contains('$') {
+            return Err("`log_format` has no `$variable`");
         }
-        let fits =
-            |format: &Self| {
-                let mut values = Vec::new();
-                format.split(first, &mut values).is_some()
-                    && format.fields.iter().zip(values).all(|((name, _), value)| {
-                        match name.as_str() {
-                            "status" => value.len() == 3 && value.parse::<u16>().is_ok(),
-                            "msec" | "request_time" => {
-                                value.contains('.') && value.parse::<f64>().is_ok()
-                            }
-                            _ => true,
-                        }
-                    })
-            };
-        Ok(KNOWN.into_iter().map(Self::parse).find(fits))
-    }
-
-    fn parse(text: &str) -> Self {
         let mut pieces = text.trim().split('$');
         let prefix = pieces.next().unwrap_or_default().to_owned();
         let field = |piece: &str| {
@@ -56,13 +30,41 @@ impl AccessFormat {
                 .unwrap_or(piece.len());
             (piece[..end].to_owned(), piece[end..].to_owned())
         };
-        Self {
+        Ok(Self {
             prefix,
             fields: pieces.map(field).collect(),
-        }
+        })
     }
 
+    /// Some servers escape a quote inside a field, and others let a field end in a backslash. The reading that leaves
+    /// no quote outside the quoted fields is the right one.
     fn split<'t>(&self, line: &'t str, values: &mut Vec<&'t str>) -> Option<()> {
+        let is_sound = |values: &[&str]| {
+            self.fields
+                .iter()
+                .zip(values)
+                .all(|((name, follower), value)| {
+                    name == "rest"
+                        || follower.is_empty()
+                        || follower.starts_with('"')
+                        || !value.contains('"')
+                })
+        };
+        if self.split_with(line, true, values).is_some()
+            && (!line.contains('\\') || is_sound(values))
+        {
+            return Some(());
+        }
+        values.clear();
+        self.split_with(line, false, values)
+    }
+
+    fn split_with<'t>(
+        &self,
+        line: &'t str,
+        has_escapes: bool,
+        values: &mut Vec<&'t str>,
+    ) -> Option<()> {
         let mut rest = line.strip_prefix(&self.prefix)?;
         for (index, (_, follower)) in self.fields.iter().enumerate() {
             let ends_early = || {
@@ -74,7 +76,7 @@ impl AccessFormat {
             let (value, after) = if follower.is_empty() {
                 (rest, "")
             } else {
-                split_unescaped(rest, follower).or_else(ends_early)?
+                split_field(rest, follower, has_escapes).or_else(ends_early)?
             };
             values.push(value);
             rest = after;
@@ -85,28 +87,41 @@ impl AccessFormat {
     pub fn read(
         &self,
         lines: Lines<impl BufRead>,
-        columns: &Columns,
-        units: &[String],
+        known: Option<&'static Known>,
+        wanted: Wanted,
         log: &mut LogBuilder,
-    ) -> Result<(), ReadError> {
+    ) -> Result<Layout, ReadError> {
         let mut names: Vec<String> = self.fields.iter().map(|(name, _)| name.clone()).collect();
-        let is_variable = |name: &String| {
+        let is_variable = |name: &str| {
             names
                 .iter()
                 .any(|variable| variable == name.trim_start_matches('$'))
         };
-        let parameters: Vec<String> = columns
+        let parameters: Vec<String> = wanted
+            .columns
             .given()
             .filter(|name| !is_variable(name))
-            .cloned()
+            .map(String::from)
+            .collect::<IndexSet<_>>()
+            .into_iter()
             .collect();
         names.extend(parameters.iter().cloned());
-        let layout = columns.layout(&names, units)?;
+        let sample = Sample {
+            names: names.clone(),
+            records: Vec::new(),
+        };
+        let layout = Layout::new("an access log in `log_format`", known, sample, wanted)?;
         let mut seen = vec![false; parameters.len()];
         lines.for_each(|line| {
             let mut values = Vec::with_capacity(names.len());
-            self.split(line, &mut values)
-                .ok_or("it is not in the format of the first line, or of `log_format`")?;
+            let is_request = self.split(line, &mut values).is_some();
+            if layout.skips_other_lines && !(is_request && has_status(&layout, &values)) {
+                log.skipped += 1;
+                return Ok(());
+            }
+            if !is_request {
+                return Err("it is not in the format of the first line, or of `log_format`".into());
+            }
             for (name, seen) in parameters.iter().zip(&mut seen) {
                 let value = parameter(
                     line,
@@ -125,16 +140,37 @@ impl AccessFormat {
                 )
                 .into())
             }
-            None => Ok(()),
+            None => Ok(layout),
         }
     }
 }
 
+/// Another message may have the same punctuation by chance.
+fn has_status(layout: &Layout, values: &[&str]) -> bool {
+    let mut statuses = layout
+        .columns(Role::Status)
+        .iter()
+        .filter_map(|column| values.get(*column));
+    statuses.all(|status| status.parse::<i16>().is_ok())
+}
+
 /// Apache writes a quote inside a field as `\"`.
-fn split_unescaped<'t>(text: &'t str, separator: &str) -> Option<(&'t str, &'t str)> {
+fn split_field<'t>(
+    text: &'t str,
+    separator: &str,
+    has_escapes: bool,
+) -> Option<(&'t str, &'t str)> {
     let first = separator.chars().next()?;
     let ends = |(index, _): &(usize, &str)| {
-        text[*index..].starts_with(separator) && !(first == '"' && text[..*index].ends_with('\\'))
+        let backslashes = || {
+            text[..*index]
+                .bytes()
+                .rev()
+                .take_while(|byte| *byte == b'\\')
+                .count()
+        };
+        text[*index..].starts_with(separator)
+            && !(first == '"' && has_escapes && backslashes() % 2 == 1)
     };
     let (index, _) = text.match_indices(first).find(ends)?;
     Some((&text[..index], &text[index + separator.len()..]))

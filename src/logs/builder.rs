@@ -1,21 +1,35 @@
 //! From records in any layout to a log.
 
-use super::columns::{Layout, Role};
+use std::net::IpAddr;
+
+use super::columns::{Role, Stamp};
+use super::layout::Layout;
 use super::lines::ReadError;
-use super::log::{Log, LoggedAttempt};
+use super::log::{Log, LoggedAttempt, LoggedHints};
 use super::numbering::Numbering;
+use super::reading::Reading;
 use super::stamp::{self, Stamps};
+use super::totals;
 use crate::protocol::Status;
 use crate::units::Nanos;
-
-const MOST_LINES: usize = 50_000_000;
 
 #[derive(Default)]
 pub(super) struct LogBuilder {
     log: Log,
     stamps: Stamps,
+    ends: Stamps,
     clients: Numbering,
+    names_a_client: bool,
     calls: Numbering,
+    /// For each record, in a log whose rows are counts, rates or totals.
+    amounts: Vec<f64>,
+    pub skipped: u64,
+    /// A date and a time from two columns.
+    joined: String,
+}
+
+fn is_given(text: &&str) -> bool {
+    !matches!(*text, "" | "-")
 }
 
 impl LogBuilder {
@@ -25,105 +39,202 @@ impl LogBuilder {
         layout: &Layout,
         column: impl Fn(usize) -> &'t str,
     ) -> Result<(), String> {
+        let field = |role| {
+            layout
+                .columns(role)
+                .first()
+                .map(|index| column(*index).trim())
+        };
+        let given = |role| field(role).filter(is_given);
+        if !layout.keeps(&column) || (layout.skips_other_lines && given(Role::Time).is_none()) {
+            self.skipped += 1;
+            return Ok(());
+        }
         if self.log.entries.is_empty() {
             self.log.units = layout.costs.iter().map(|(unit, _)| unit.clone()).collect();
         } else if self.log.units.len() != layout.costs.len() {
-            return Err("it has a cost that the first record lacks".into());
-        } else if self.log.entries.len() == MOST_LINES {
-            return Err(format!("the log is past the limit of {MOST_LINES} records"));
+            return Err("it has a cost that the first records lack".into());
+        } else if self.log.entries.len() == Log::MOST_RECORDS {
+            return Err(format!(
+                "the log is past the limit of {} records",
+                Log::MOST_RECORDS
+            ));
         }
-        let field = |role| layout.index(role).map(|index| column(index).trim());
-        let given = |role| field(role).filter(|text| !matches!(*text, "" | "-"));
-        let elapsed =
-            given(Role::Elapsed).map_or(Ok(Nanos::ZERO), |text| stamp::elapsed(text, layout))?;
-        let at = self
-            .stamps
-            .read(field(Role::Time).unwrap_or_default(), layout)?;
-        let status = match given(Role::Status).map(|text| (text, layout.whole(text))) {
-            None => Status::TIMEOUT,
-            // nginx writes 499 when the client left before the answer.
-            Some((_, Some(0 | 499))) => Status::TIMEOUT,
-            Some((_, Some(100..400))) => Status::OK,
-            Some((_, Some(code @ 400..600))) => Status(code as u16),
-            Some((text, _)) => return Err(format!("{text:?} is not an HTTP status")),
-        };
-        for (unit, index) in &layout.costs {
-            let text = column(*index).trim();
-            let amount = if text == "-" {
-                Some(0)
-            } else {
-                layout.whole(text)
-            };
-            self.log.costs.push(amount.ok_or_else(|| {
-                format!(
-                    "{text:?} is not a whole number of {unit}; write it in plain digits, below 2^32"
-                )
-            })?);
+        let stamp = self.read_time(layout, &column)?;
+        let mut elapsed = Nanos::ZERO;
+        for text in layout
+            .columns(Role::Elapsed)
+            .iter()
+            .map(|index| column(*index).trim())
+            .filter(is_given)
+        {
+            elapsed += stamp::elapsed(text, layout)?;
         }
-        self.log.has_statuses |= layout.index(Role::Status).is_some();
+        if let Some(end) = given(Role::End) {
+            elapsed = self.ends.read(end, layout)? - stamp;
+        }
+        self.add_costs(layout, &column)?;
+        if let Some(role) = Role::AMOUNTS.into_iter().find(|role| layout.has(*role)) {
+            self.amounts.push(totals::amount(layout, role, &column)?);
+        }
+        if Role::HINTS.iter().any(|role| layout.has(*role)) {
+            self.add_hints(layout, stamp, given);
+        }
+        self.log.has_statuses |= layout.has(Role::Status);
         self.log.has_calls |= given(Role::Call).is_some();
+        self.names_a_client |= given(Role::Client).is_some();
         self.log.entries.push(LoggedAttempt {
-            at: if layout.stamps_the_end && self.stamps.has_fractions {
-                at - elapsed
+            at: if layout.stamp == Stamp::End && self.stamps.has_fractions {
+                stamp - elapsed
             } else {
-                at
+                stamp
             },
             elapsed,
-            client: field(Role::Client).map_or(0, |text| self.clients.of(text)),
+            client: self
+                .clients
+                .of_repeated(given(Role::Client).map_or("", without_port)),
             call: match given(Role::Call) {
                 Some(text) => self.calls.of(text),
                 None => self.calls.fresh(),
             },
-            status,
+            status: given(Role::Status).map_or(Ok(Status::TIMEOUT), |text| status(text, layout))?,
             row: self.log.entries.len() as u32,
         });
         Ok(())
     }
 
-    pub fn finish(self) -> Result<Log, ReadError> {
-        let mut log = self.log;
-        log.entries
-            .sort_unstable_by_key(|entry| (entry.at, entry.row));
-        let first = log.entries.first().ok_or("it has no records")?.at;
-        log.entries
-            .iter_mut()
-            .for_each(|entry| entry.at = entry.at - first);
-        if log
-            .entries
-            .last()
-            .is_some_and(|last| last.at > Nanos::secs(3_650 * 86_400))
-        {
-            return Err("its times span more than ten years; are they all in one form?".into());
+    fn read_time<'t>(
+        &mut self,
+        layout: &Layout,
+        column: impl Fn(usize) -> &'t str,
+    ) -> Result<Nanos, String> {
+        if let [only] = layout.columns(Role::Time) {
+            return self.stamps.read(column(*only).trim(), layout);
         }
-        log.clients = Some(self.clients.count()).filter(|count| *count > 0);
+        self.joined.clear();
+        for index in layout.columns(Role::Time) {
+            self.joined += column(*index).trim();
+            self.joined.push(' ');
+        }
+        self.stamps.read(self.joined.trim(), layout)
+    }
+
+    fn add_costs<'t>(
+        &mut self,
+        layout: &Layout,
+        column: impl Fn(usize) -> &'t str,
+    ) -> Result<(), String> {
+        for (unit, columns) in &layout.costs {
+            let mut sum = 0_u32;
+            for text in columns.iter().map(|index| column(*index).trim()) {
+                let amount = if text == "-" && !layout.allows_missing_costs {
+                    Some(0)
+                } else {
+                    layout.whole(text)
+                };
+                sum = match amount.and_then(|amount| sum.checked_add(amount)) {
+                    Some(sum) => sum,
+                    None if layout.allows_missing_costs => Log::UNKNOWN_COST,
+                    None if text.is_empty() => {
+                        return Err(format!(
+                            "it has no {unit}; leave such records out with `where`, or give `cost.{unit}` under the workload"
+                        ));
+                    }
+                    None => {
+                        return Err(format!(
+                            "{text:?} is not a whole number of {unit}; write it in plain digits, below 2^32"
+                        ));
+                    }
+                };
+            }
+            self.log.costs.push(sum);
+        }
+        Ok(())
+    }
+
+    fn add_hints<'t>(
+        &mut self,
+        layout: &Layout,
+        stamp: Nanos,
+        given: impl Fn(Role) -> Option<&'t str>,
+    ) {
+        // As in `100;w=60`.
+        let first_number = |role| {
+            layout
+                .number(given(role)?.split([';', ',']).next()?)
+                .map(|number| number as f32)
+        };
+        // A JSON log may first have these columns far down.
+        self.log
+            .hints
+            .resize(self.log.entries.len(), LoggedHints::default());
+        self.log.hints.push(LoggedHints {
+            retry_after: given(Role::RetryAfter)
+                .and_then(|text| stamp::retry_after(text, stamp, layout)),
+            limit: first_number(Role::Limit),
+            remaining: first_number(Role::Remaining),
+        });
+    }
+
+    pub fn finish(mut self, layout: &Layout) -> Result<Log, ReadError> {
+        if self.log.entries.is_empty() && self.skipped > 0 {
+            return Err(format!(
+                "none of its {} records is a request that `where` or its layout, {}, keeps",
+                self.skipped, layout.name
+            )
+            .into());
+        }
+        self.stamps.check_for_serial_dates(layout)?;
+        let kept = self.log.entries.len() as u64;
+        let mut log = std::mem::take(&mut self.log);
+        log.clients = self.names_a_client.then(|| self.clients.count());
         log.resolution = if self.stamps.has_fractions {
             Nanos::ZERO
         } else {
             Nanos::SECOND
         };
-        log.most_at_once = log
-            .entries
-            .chunk_by(|a, b| a.at == b.at)
-            .map(<[_]>::len)
-            .max()
-            .unwrap_or(0) as u64;
+        log.put_in_order()?;
+        let mut warnings = Vec::from_iter(self.stamps.warning(layout));
+        match Role::AMOUNTS.into_iter().find(|role| layout.has(*role)) {
+            Some(role) => warnings.extend(totals::spread(&mut log, role, &self.amounts)?),
+            None => warnings.extend(totals::check_rows_are_calls(&log, layout)?),
+        }
+        log.reading = Reading::new(
+            &log,
+            layout,
+            self.stamps.unit,
+            [kept, self.skipped],
+            warnings,
+        );
         Ok(log)
     }
 }
 
-/// A log of attempts that were seen at first hand; `None` if there were none.
-#[cfg(feature = "serve")]
-pub(crate) fn witnessed(entries: Vec<LoggedAttempt>, has_calls: bool) -> Option<Log> {
-    let log = Log {
-        entries,
-        has_calls,
-        has_statuses: true,
-        ..Log::default()
-    };
-    let builder = LogBuilder {
-        log,
-        stamps: Stamps::fine(),
-        ..LogBuilder::default()
-    };
-    builder.finish().ok()
+fn status(text: &str, layout: &Layout) -> Result<Status, String> {
+    if layout.no_answer.iter().any(|start| text.starts_with(start)) {
+        return Ok(Status::TIMEOUT);
+    }
+    match layout.whole(text) {
+        // nginx writes 499 when the client left before the answer.
+        Some(0 | 499) => Ok(Status::TIMEOUT),
+        Some(100..400) => Ok(Status::OK),
+        Some(code @ 400..600) => Ok(Status(code as u16)),
+        _ => Err(format!("{text:?} is not an HTTP status")),
+    }
+}
+
+/// An address without its port, or the first of a list of addresses. Any other name stays whole.
+fn without_port(client: &str) -> &str {
+    let is_address = |text: &str| text.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
+    if !client.bytes().any(|byte| byte == b':' || byte == b',') {
+        return client;
+    }
+    let first = client.split(',').next().unwrap_or(client).trim();
+    match first.rsplit_once(':') {
+        _ if is_address(first) => first,
+        Some((host, port)) if port.parse::<u16>().is_ok() && is_address(host) => {
+            host.trim_matches(['[', ']'])
+        }
+        _ => client,
+    }
 }

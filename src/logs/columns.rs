@@ -1,19 +1,20 @@
-//! Finding a log's columns by name.
+//! `[workload.columns]`: how to read a log, where its layout is not a known one.
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::settings::unknown;
-use crate::units::{Nanos, Period};
+use crate::settings::Several;
+use crate::units::Period;
 
-/// Letter case, spaces and punctuation in a name do not matter. In an access log, a name is an nginx variable or a query parameter.
+/// Letter case, spaces and punctuation in a name do not matter. `"a + b"` adds two columns, or joins a date and a time. In an access log, a name is an nginx variable or a query parameter.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Columns {
-    /// When the attempt arrived.
+    /// When the attempt arrived, or with `stamp = "end"` when it was answered.
     pub time: Option<String>,
-    /// Who sent it.
+    /// Who sent it. A port is left out.
     pub client: Option<String>,
     /// An id that all attempts of one call share.
     pub call: Option<String>,
@@ -25,226 +26,144 @@ pub(crate) struct Columns {
     pub cost: IndexMap<String, String>,
     /// What 1 means in a numeric time, such as `"1ms"`. If left out, the column's name or the number's size decides.
     pub time_unit: Option<Period>,
-    /// An nginx `log_format` string, for an access log that is not in the common or combined format.
+    /// An nginx `log_format` string, for an access log that is not in a known layout.
     pub log_format: Option<String>,
+    /// How a time is written, in `strftime`'s terms, such as `"%d/%m/%Y %H:%M:%S"`.
+    pub time_format: Option<String>,
+    /// Whether `time` is a request's start or its end.
+    pub stamp: Option<Stamp>,
+    /// When it was answered, in place of `elapsed`.
+    pub end: Option<String>,
+    /// What 1 means in `elapsed`. If left out, the column's name decides.
+    pub elapsed_unit: Option<Period>,
+    /// Keep only the records that have, in each of these columns, this value or one of these. A `*` at its end stands for any rest.
+    #[serde(rename = "where")]
+    #[schemars(with = "IndexMap<String, Value>")]
+    pub filter: Filter,
+    /// In a JSON document: the dotted path to the array of records.
+    pub records: Option<String>,
+    /// Each row stands for this many calls, spread over the time to the next.
+    pub count: Option<String>,
+    /// Each row gives the calls per second until the next.
+    pub rate: Option<String>,
+    /// Each row gives the calls so far.
+    pub total: Option<String>,
+    /// Each row is one call, although the file looks like totals.
+    pub one_call_a_row: bool,
+    /// For `fit`: the answer's `Retry-After`.
+    pub retry_after: Option<String>,
+    /// For `fit`: the size of the limit, as the answer gives it.
+    pub limit: Option<String>,
+    /// For `fit`: what the answer says is left of it.
+    pub remaining: Option<String>,
 }
 
-#[derive(Clone, Copy)]
+pub(super) type Filter = IndexMap<String, Several<Value>>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+pub(crate) enum Stamp {
+    Start,
+    End,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
     Time,
     Client,
     Call,
     Status,
     Elapsed,
+    End,
+    Count,
+    Rate,
+    Total,
+    RetryAfter,
+    Limit,
+    Remaining,
 }
 
-/// Each role's key, and the names that it is found by, best first.
-const USUAL_NAMES: [(&str, &[&str]); 5] = [
-    (
-        "time",
-        &[
+impl Role {
+    pub const ALL: [Self; 12] = [
+        Self::Time,
+        Self::Client,
+        Self::Call,
+        Self::Status,
+        Self::Elapsed,
+        Self::End,
+        Self::Count,
+        Self::Rate,
+        Self::Total,
+        Self::RetryAfter,
+        Self::Limit,
+        Self::Remaining,
+    ];
+    pub const AMOUNTS: [Self; 3] = [Self::Count, Self::Rate, Self::Total];
+    pub const HINTS: [Self; 3] = [Self::RetryAfter, Self::Limit, Self::Remaining];
+
+    pub fn key(self) -> &'static str {
+        [
             "time",
-            "timestamp",
-            "ts",
-            "times",
-            "timems",
-            "timestampms",
-            "msec",
-            "arrival",
-            "arrivaltime",
-            "start",
-            "starttime",
-            "datetime",
-            "timeiso8601",
-            "timelocal",
-            "createdat",
-            "date",
-            "at",
-            "t",
-        ],
-    ),
-    (
-        "client",
-        &[
             "client",
-            "clientid",
-            "remoteaddr",
-            "clientip",
-            "ip",
-            "user",
-            "userid",
-        ],
-    ),
-    ("call", &["call", "callid", "idempotencykey"]),
-    (
-        "status",
-        &["status", "statuscode", "httpstatus", "responsecode"],
-    ),
-    (
-        "elapsed",
-        &[
-            "elapseds",
-            "elapsedms",
-            "requesttime",
-            "durations",
-            "durationms",
-            "latencys",
-            "latencyms",
-        ],
-    ),
-];
-
-fn plain(name: &str) -> String {
-    name.chars()
-        .filter(|c| c.is_alphanumeric())
-        .flat_map(char::to_lowercase)
-        .collect()
-}
-
-/// Where one log keeps what.
-pub(super) struct Layout {
-    roles: [Option<usize>; 5],
-    pub costs: Vec<(String, usize)>,
-    pub time_unit: Option<Nanos>,
-    pub elapsed_unit: Nanos,
-    /// nginx stamps a line when the request ends.
-    pub stamps_the_end: bool,
-    /// Spreadsheets that separate with semicolons write 1,5 for one and a half.
-    pub decimal_comma: bool,
+            "call",
+            "status",
+            "elapsed",
+            "end",
+            "count",
+            "rate",
+            "total",
+            "retry_after",
+            "limit",
+            "remaining",
+        ][self as usize]
+    }
 }
 
 impl Columns {
-    /// Every name that the user gave.
-    pub(super) fn given(&self) -> impl Iterator<Item = &String> {
-        self.by_role()
-            .into_iter()
-            .flatten()
-            .chain(self.cost.values())
-    }
-
-    fn by_role(&self) -> [Option<&String>; 5] {
-        [
-            &self.time,
-            &self.client,
-            &self.call,
-            &self.status,
-            &self.elapsed,
-        ]
-        .map(Option::as_ref)
-    }
-
-    /// Whether `names` holds the time column, and so can be the header.
-    pub(super) fn is_header(&self, names: &[String]) -> bool {
-        names
-            .iter()
-            .map(|name| plain(name))
-            .any(|name| match &self.time {
-                Some(time) => name == plain(time),
-                None => USUAL_NAMES[0].1.contains(&name.as_str()),
-            })
-    }
-
-    pub(super) fn layout(&self, names: &[String], units: &[String]) -> Result<Layout, String> {
-        let plain_names: Vec<String> = names.iter().map(|name| plain(name)).collect();
-        let find = |wanted: &str| {
-            let mut found = (0..names.len()).filter(|index| plain_names[*index] == plain(wanted));
-            match (found.next(), found.next()) {
-                (Some(first), Some(_)) => Err(format!(
-                    "two columns are named {:?}; rename one",
-                    names[first]
-                )),
-                (first, _) => Ok(first),
-            }
+    pub(super) fn name_for(&self, role: Role) -> Option<&str> {
+        let name = match role {
+            Role::Time => &self.time,
+            Role::Client => &self.client,
+            Role::Call => &self.call,
+            Role::Status => &self.status,
+            Role::Elapsed => &self.elapsed,
+            Role::End => &self.end,
+            Role::Count => &self.count,
+            Role::Rate => &self.rate,
+            Role::Total => &self.total,
+            Role::RetryAfter => &self.retry_after,
+            Role::Limit => &self.limit,
+            Role::Remaining => &self.remaining,
         };
-        let require = |wanted: &str| find(wanted)?.ok_or_else(|| unknown("column", wanted, names));
-        let mut roles = [None; 5];
-        for ((role, given), (_, usual)) in roles.iter_mut().zip(self.by_role()).zip(USUAL_NAMES) {
-            *role = match given {
-                Some(name) => Some(require(name)?),
-                None => usual
-                    .iter()
-                    .find_map(|name| find(name).transpose())
-                    .transpose()?,
-            };
-        }
-        let time = roles[0].ok_or_else(|| {
-            format!(
-                "no column of times among {}; name it with `time`",
-                names.join(", ")
-            )
-        })?;
-        let mut costs = Vec::new();
-        for (unit, name) in &self.cost {
-            costs.push((unit.clone(), require(name)?));
-        }
-        for unit in units.iter().filter(|unit| !self.cost.contains_key(*unit)) {
-            costs.extend(find(unit)?.map(|index| (unit.clone(), index)));
-        }
-        let named_unit = |index: usize| {
-            let name = names[index].to_lowercase();
-            let ends = |endings: &[&str]| {
-                endings
-                    .iter()
-                    .any(|ending| name.trim_end_matches([')', ']']).ends_with(ending))
-            };
-            let units = [
-                (&["ms", "millis", "milliseconds"], 1_000_000),
-                (&["_us", "micros", "microseconds"], 1_000),
-                (&["_ns", "nanos", "nanoseconds"], 1),
-            ];
-            units
-                .into_iter()
-                .find(|(endings, _)| ends(*endings))
-                .map(|(_, nanos)| Nanos(nanos))
-        };
-        let elapsed = roles[Role::Elapsed as usize];
-        Ok(Layout {
-            roles,
-            costs,
-            time_unit: self.time_unit.map(|unit| unit.0).or(named_unit(time)),
-            elapsed_unit: elapsed.and_then(named_unit).unwrap_or(Nanos::SECOND),
-            stamps_the_end: elapsed.is_some_and(|index| plain_names[index] == "requesttime")
-                && !["start", "arrival"]
-                    .iter()
-                    .any(|word| plain_names[time].contains(word)),
-            decimal_comma: false,
-        })
+        name.as_deref()
+    }
+
+    /// Every column that it names.
+    pub(super) fn given(&self) -> impl Iterator<Item = &str> {
+        let of_roles = Role::ALL.into_iter().filter_map(|role| self.name_for(role));
+        let sums = of_roles.chain(self.cost.values().map(String::as_str));
+        sums.flat_map(|sum| sum.split('+').map(str::trim))
+            .chain(self.filter.keys().map(String::as_str))
     }
 }
 
-impl Layout {
-    pub fn index(&self, role: Role) -> Option<usize> {
-        self.roles[role as usize]
-    }
+/// The values that a filter lets through, as text.
+pub(super) fn wanted_texts(values: &[Value]) -> Vec<String> {
+    values
+        .iter()
+        .map(|value| {
+            value
+                .as_str()
+                .map_or_else(|| value.to_string(), String::from)
+        })
+        .collect()
+}
 
-    pub fn last_index(&self) -> usize {
-        self.roles
-            .iter()
-            .flatten()
-            .chain(self.costs.iter().map(|(_, index)| index))
-            .copied()
-            .max()
-            .unwrap_or(0)
-    }
-
-    /// The digits before and after the decimal mark, if `text` is a plain number.
-    pub fn digits<'t>(&self, text: &'t str) -> Option<(&'t str, &'t str)> {
-        let (whole, fraction) = text
-            .split_once(|c| c == '.' || (c == ',' && self.decimal_comma))
-            .unwrap_or((text, ""));
-        let plain = whole
-            .bytes()
-            .chain(fraction.bytes())
-            .all(|byte| byte.is_ascii_digit());
-        (plain && whole.len() + fraction.len() > 0).then_some((whole, fraction))
-    }
-
-    /// Reads "12" or "12.0", but not "12.000", which may mean twelve thousand.
-    pub fn whole(&self, text: &str) -> Option<u32> {
-        let (whole, fraction) = self.digits(text)?;
-        whole
-            .parse()
-            .ok()
-            .filter(|_| fraction.len() != 3 && fraction.bytes().all(|digit| digit == b'0'))
-    }
+pub(super) fn is_wanted(text: &str, wanted: &[String]) -> bool {
+    wanted.iter().any(|value| {
+        value
+            .strip_suffix('*')
+            .map_or(text == value, |start| text.starts_with(start))
+    })
 }

@@ -6,7 +6,10 @@ use csv::{ByteRecord, Reader, ReaderBuilder, StringRecord, Trim};
 
 use super::builder::LogBuilder;
 use super::columns::Columns;
+use super::known::KNOWN;
+use super::layout::{Layout, Wanted, is_header};
 use super::lines::ReadError;
+use super::sample::Sample;
 
 fn reader<R: Read>(input: R, delimiter: u8) -> Reader<R> {
     ReaderBuilder::new()
@@ -34,35 +37,80 @@ fn split(line: &str, delimiter: u8) -> Vec<String> {
 
 /// The header is the widest line of the head that names a time, so titles above it are passed over.
 fn find_header(head: &[String], columns: &Columns) -> Option<(usize, u8, Vec<String>)> {
+    // The W3C's extended format, as CloudFront writes it.
+    if let Some((index, names)) = head
+        .iter()
+        .enumerate()
+        .find_map(|(index, line)| Some((index, line.strip_prefix("#Fields:")?)))
+    {
+        let delimiter = if head.iter().any(|line| line.contains('\t')) {
+            b'\t'
+        } else {
+            b' '
+        };
+        return Some((
+            index,
+            delimiter,
+            names.split_whitespace().map(String::from).collect(),
+        ));
+    }
     let candidates = head.iter().enumerate().flat_map(|(index, line)| {
         b",;\t|".map(|delimiter| (index, delimiter, split(line, delimiter)))
     });
     let filled = |names: &[String]| names.iter().filter(|name| !name.is_empty()).count();
     candidates
-        .filter(|(.., names)| columns.is_header(names))
+        .filter(|(.., names)| is_header(names, columns))
         .rev()
         .max_by_key(|(.., names)| filled(names))
+}
+
+/// For a file in which no line can be the header.
+fn no_header(head: &[String], columns: &Columns) -> String {
+    let first = head
+        .iter()
+        .find(|line| !line.trim().is_empty())
+        .map_or("", String::as_str);
+    let names = b",;\t|"
+        .map(|delimiter| split(first, delimiter))
+        .into_iter()
+        .max_by_key(Vec::len)
+        .unwrap_or_default();
+    let found: String = Sample {
+        names,
+        records: Vec::new(),
+    }
+    .list()
+    .chars()
+    .take(300)
+    .collect();
+    format!(
+        "it is in no known layout, and no header in its first lines has a column {:?}; name the column with `time`, or give an nginx `log_format`. Its first line has: {found}",
+        columns.time.as_deref().unwrap_or("time")
+    )
 }
 
 pub(super) fn read(
     head: &[String],
     mut input: impl BufRead,
-    columns: &Columns,
-    units: &[String],
+    wanted: Wanted,
     log: &mut LogBuilder,
-) -> Result<(), ReadError> {
-    let (header, delimiter, names) = find_header(head, columns).ok_or_else(|| {
-        format!(
-            "it is neither JSON Lines nor a known access log, and no header in its first lines has a column {:?}; \
-             name the column with `time`, or give an nginx `log_format`",
-            columns.time.as_deref().unwrap_or("time")
-        )
-    })?;
+) -> Result<Layout, ReadError> {
+    let (header, delimiter, names) =
+        find_header(head, wanted.columns).ok_or_else(|| no_header(head, wanted.columns))?;
     let skipped = header as u64 + 1;
-    let mut layout = columns
-        .layout(&names, units)
+    let is_w3c = head[header].starts_with("#Fields:");
+    let records = head[header + 1..]
+        .iter()
+        .map(|line| split(line, delimiter))
+        .collect();
+    let sample = Sample {
+        names: names.clone(),
+        records,
+    };
+    let mut layout = Layout::new("CSV", KNOWN.of_table(&sample), sample, wanted)
         .map_err(ReadError::at(skipped))?;
     layout.decimal_comma = delimiter != b',';
+    let last_read = layout.used().max().unwrap_or(0);
     for _ in 0..skipped {
         input.skip_until(b'\n')?;
     }
@@ -92,8 +140,11 @@ pub(super) fn read(
         {
             return Err(failed("a quote near here is never closed".into()));
         }
-        if record.iter().any(filled) && !is_repeated_header && !record[0].starts_with("# ") {
-            if record.iter().skip(names.len()).any(filled) || record.len() <= layout.last_index() {
+        if record.iter().any(filled)
+            && !is_repeated_header
+            && !record[0].starts_with(if is_w3c { "#" } else { "# " })
+        {
+            if record.iter().skip(names.len()).any(filled) || record.len() <= last_read {
                 return Err(failed(format!(
                     "it has {} fields, but the header has {}",
                     record.len(),
@@ -104,5 +155,5 @@ pub(super) fn read(
         }
         bytes = record.into_byte_record();
     }
-    Ok(())
+    Ok(layout)
 }

@@ -1,21 +1,28 @@
-//! Reading attempts from CSV, JSON Lines and access logs.
+//! Reading attempts from CSV, JSON and access logs.
 
 mod access;
 mod builder;
 mod columns;
 mod delimited;
-mod json_lines;
+mod describe;
+mod json;
+mod known;
+mod layout;
 mod lines;
 mod log;
 mod numbering;
 mod reader;
+mod reading;
+mod sample;
 mod stamp;
+mod totals;
 
-#[cfg(feature = "serve")]
-pub(crate) use builder::witnessed;
 pub(crate) use columns::Columns;
+pub(crate) use layout::Wanted;
 pub(crate) use log::Log;
 pub(crate) use log::LoggedAttempt;
+pub(crate) use log::LoggedHints;
 #[cfg(feature = "serve")]
 pub(crate) use numbering::Numbering;
 pub(crate) use reader::LogSource;
+pub(crate) use reading::Reading;

@@ -8,11 +8,21 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 pub(crate) struct Numbering {
     known: HashMap<u64, u32>,
     count: u32,
+    of_empty: Option<u32>,
 }
 
 impl Numbering {
     pub fn of(&mut self, text: impl Hash) -> u32 {
         self.bounded(text, u32::MAX)
+    }
+
+    /// The same, and quicker where many are empty.
+    pub fn of_repeated(&mut self, text: &str) -> u32 {
+        if !text.is_empty() {
+            return self.of(text);
+        }
+        let number = self.of_empty.unwrap_or_else(|| self.fresh());
+        *self.of_empty.insert(number)
     }
 
     /// Once `most` numbers are out, every new text gets the number `most`.

@@ -6,17 +6,20 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::bufread::MultiGzDecoder;
 
 use super::access::AccessFormat;
 use super::builder::LogBuilder;
-use super::columns::Columns;
+use super::known::KNOWN;
+use super::layout::Wanted;
 use super::lines::{Lines, ReadError};
 use super::log::Log;
-use super::{delimited, json_lines};
+use super::{delimited, json};
 
 /// How far down a header, or the first record, may be.
-const HEAD_LINES: usize = 30;
-const GZIP_FIRST_BYTE: char = '\u{1f}';
+const HEAD_LINES: usize = 60;
+const HEAD_BYTES: u64 = 2 << 20;
+const GZIP_MARK: [u8; 2] = [0x1f, 0x8b];
 
 /// Where a log's bytes are.
 #[derive(Clone, Debug)]
@@ -34,13 +37,13 @@ impl LogSource {
         }
     }
 
-    /// Each of `units` is read from a column of its name, if there is one. An error names the log and the line.
-    pub fn read(&self, columns: &Columns, units: &[String]) -> Result<Log, String> {
+    /// An error names the log and the line.
+    pub fn read(&self, wanted: Wanted) -> Result<Log, String> {
         let log = match self {
             Self::File(path) => File::open(path)
                 .map_err(ReadError::from)
-                .and_then(|file| read(Box::new(file), columns, units)),
-            Self::Memory { bytes, .. } => read(Box::new(&bytes[..]), columns, units),
+                .and_then(|file| read(Box::new(file), wanted)),
+            Self::Memory { bytes, .. } => read(Box::new(&bytes[..]), wanted),
         };
         let name = self.label();
         log.map_err(|ReadError { line, message }| match line {
@@ -50,49 +53,56 @@ impl LogSource {
     }
 }
 
-fn read(bytes: Box<dyn Read + '_>, columns: &Columns, units: &[String]) -> Result<Log, ReadError> {
-    let text = DecodeReaderBytesBuilder::new()
+fn read(bytes: Box<dyn Read + '_>, wanted: Wanted) -> Result<Log, ReadError> {
+    let mut bytes = BufReader::new(bytes);
+    let is_packed = bytes.fill_buf()?.starts_with(&GZIP_MARK);
+    let bytes: Box<dyn Read> = if is_packed {
+        Box::new(MultiGzDecoder::new(bytes))
+    } else {
+        Box::new(bytes)
+    };
+    let mut text = DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
         .strip_bom(true)
         .build(bytes);
-    let mut rest = BufReader::with_capacity(1 << 16, text);
-    let head = read_head(&mut rest)?;
-    let head_again: String = head.iter().flat_map(|line| [line, "\n"]).collect();
-    let input = Cursor::new(head_again).chain(rest);
-
-    let is_content = |line: &&str| !line.is_empty() && !line.starts_with('#');
-    let first = head
-        .iter()
-        .map(|line| line.trim())
-        .find(is_content)
-        .ok_or("it is empty")?;
-    let mut builder = LogBuilder::default();
-    if let Some(format) = AccessFormat::of(columns, first)? {
-        format.read(Lines { input, number: 0 }, columns, units, &mut builder)?;
-    } else if first.starts_with('{') {
-        json_lines::read(Lines { input, number: 0 }, columns, units, &mut builder)?;
-    } else {
-        delimited::read(&head, input, columns, units, &mut builder)?;
-    }
-    builder.finish()
-}
-
-fn read_head(input: impl BufRead) -> Result<Vec<String>, ReadError> {
-    let mut lines = Lines { input, number: 0 };
-    let mut head = Vec::new();
-    while head.len() < HEAD_LINES
-        && let Some(line) = lines.next(&mut Vec::new())?
-    {
-        head.push(line.into_owned());
-    }
+    let mut start = Vec::new();
+    text.by_ref().take(HEAD_BYTES).read_to_end(&mut start)?;
+    let head: Vec<String> = String::from_utf8_lossy(&start)
+        .split_terminator('\n')
+        .take(HEAD_LINES)
+        .map(String::from)
+        .collect();
     if head.iter().any(|line| line.trim_end().contains('\r')) {
         return Err("its lines end in CR alone; save it with LF or CRLF".into());
     }
-    if head
-        .first()
-        .is_some_and(|line| line.starts_with(GZIP_FIRST_BYTE))
-    {
-        return Err("it is compressed; unpack it first".into());
-    }
-    Ok(head)
+    let input = BufReader::with_capacity(1 << 16, Cursor::new(start).chain(text));
+    let is_content = |line: &&str| !line.is_empty() && !line.starts_with('#');
+    let content: Vec<&str> = head
+        .iter()
+        .map(|line| line.trim())
+        .filter(is_content)
+        .collect();
+    let first = *content.first().ok_or("it is empty")?;
+    let known = KNOWN
+        .of_text(&content)
+        .filter(|_| wanted.columns.log_format.is_none());
+    let format = known
+        .map_or(wanted.columns, |known| &known.columns)
+        .log_format
+        .as_deref();
+    let opens_records = first
+        .strip_prefix('[')
+        .is_some_and(|rest| rest.is_empty() || rest.trim_start().starts_with('{'));
+
+    let mut log = LogBuilder::default();
+    let layout = if let Some(format) = format {
+        AccessFormat::parse(format)?.read(Lines { input, number: 0 }, known, wanted, &mut log)?
+    } else if json::is_lines(first, wanted) {
+        json::read_lines(&content, Lines { input, number: 0 }, wanted, &mut log)?
+    } else if first.starts_with('{') || opens_records {
+        json::read_documents(input, wanted, &mut log)?
+    } else {
+        delimited::read(&head, input, wanted, &mut log)?
+    };
+    log.finish(&layout)
 }

@@ -26,6 +26,9 @@ impl Explanation {
                 Fact::new("Server", describe(first.model.server())),
                 Fact::new("Binds first", describe_bounds(&circumstances.bounds)),
             ]));
+            if let Some(log) = first.model.workload().recorded() {
+                page.push(Block::Facts(Fact::each("Log", &log.0.reading.lines())));
+            }
         }
         for policy in &self.policies {
             add_policy(&mut page, policy);

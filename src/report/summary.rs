@@ -84,6 +84,13 @@ fn assumptions(context: &Context) -> Vec<Fact> {
             format!("{}: {}", group.name, group.workload.describe()),
         ));
     }
+    for log in model
+        .groups
+        .iter()
+        .filter_map(|group| group.workload.recorded())
+    {
+        facts.extend(Fact::each("Log", &log.0.reading.lines()));
+    }
     facts.push(Fact::new("Server", describe(model.server())));
     for node in &model.nodes[1..] {
         facts.push(Fact::new(

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::attachments::Attachments;
 use super::document::Document;
-use crate::logs::{Columns, Log, LogSource};
+use crate::logs::{Columns, Log, LogSource, Wanted};
 use crate::settings::{Checked, Under};
 use crate::units::Unit;
 use crate::workload::{LoggedCalls, Workload, WorkloadKind};
@@ -57,10 +57,10 @@ impl LogCache {
 
     /// Gives each `replay` of `document` its calls.
     pub fn load(&self, document: &mut Document) -> Checked {
-        let limits = document
+        let mut units: Vec<String> = document
             .servers()
-            .flat_map(|(_, server)| server.limit.values());
-        let mut units: Vec<String> = limits.map(|limit| limit.unit.clone()).collect();
+            .flat_map(|(_, server)| server.units_read())
+            .collect();
         units.retain(|unit| unit != Unit::DEFAULT_NAME);
         units.sort();
         units.dedup();
@@ -80,7 +80,7 @@ impl LogCache {
         let has_no_cost = |unit: &&String| !workload.cost.contains_key(*unit);
         let request = LogRequest {
             file: replay.file.clone(),
-            columns: replay.columns.clone(),
+            columns: *replay.columns.clone(),
             units: units.iter().filter(has_no_cost).cloned().collect(),
         };
         let mut read = self.read.lock().expect("reading a log does not panic");
@@ -88,10 +88,11 @@ impl LogCache {
             replay.calls = Some(calls.clone());
             return Ok(());
         }
-        let log = match self
-            .source(&request.file)
-            .read(&request.columns, &request.units)
-        {
+        let log = match self.source(&request.file).read(Wanted {
+            columns: &request.columns,
+            units: &request.units,
+            answers: false,
+        }) {
             Ok(log) => log,
             Err(_) if self.may_lack_logs => {
                 Log::stand_in(request.units.clone(), workload.keys.0 as u32)

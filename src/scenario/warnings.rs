@@ -3,6 +3,7 @@
 use super::document::Document;
 use super::fleet_warnings;
 use super::floor::Floor;
+use crate::logs::Log;
 use crate::policy::{DeadlineCheck, Hint, HintSource};
 use crate::server::{self, Effect, Form};
 use crate::settings::{Cause, Problem};
@@ -200,8 +201,45 @@ fn of_group(model: &Model, group: &Group) -> Vec<Problem> {
                 .into(),
         );
     }
-    if workload.recorded().is_some_and(|calls| !calls.0.has_calls) {
+    if let Some(calls) = workload.recorded() {
+        warnings.extend(of_log(model, group, &calls.0));
+    }
+    warnings
+}
+
+fn of_log(model: &Model, group: &Group, log: &Log) -> Vec<Problem> {
+    let mut warnings = Vec::new();
+    if !log.has_calls && log.reading.calls == log.reading.kept {
         warnings.push("the log has no call ids, so any retries in it are replayed as new calls; name one with `columns.call`".into());
+    }
+    warnings.extend(
+        log.reading
+            .warnings
+            .iter()
+            .map(|warning| Problem::at("columns", warning)),
+    );
+    if let Some(named) = log.clients.filter(|_| group.workload.clients.0 > 1) {
+        warnings.push(Problem::no_effect(
+            "clients",
+            &format!("the log names its own, and has {named}"),
+        ));
+    }
+    for unit in log
+        .units
+        .iter()
+        .filter(|unit| group.workload.cost.contains_key(*unit))
+    {
+        warnings
+            .push(Problem::no_effect(unit, "`columns.cost` reads it from the log").under("cost"));
+    }
+    if group.is_workload() && !log.reading.likely_costs.is_empty() {
+        for (unit, amount) in model.default_costs_in_use() {
+            let message = format!(
+                "every call costs the default of {amount} {unit}, although the log has {}; name a column, or a sum such as \"a + b\", with `cost.{unit}`",
+                log.reading.likely_costs.join(", ")
+            );
+            warnings.push(Problem::at("columns", message));
+        }
     }
     warnings
 }

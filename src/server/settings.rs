@@ -268,6 +268,12 @@ impl Settings {
         total
     }
 
+    /// The names of the units that its limits or its service time go by.
+    pub fn units_read(&self) -> impl Iterator<Item = String> {
+        let of_limits = self.limit.values().map(|limit| &limit.unit);
+        of_limits.chain(self.service_per.keys()).cloned()
+    }
+
     /// Whether an attempt's cost in `unit` makes any difference here.
     pub fn reads(&self, unit: Unit) -> bool {
         self.limit.values().any(|limit| limit.reads(unit))

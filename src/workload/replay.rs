@@ -17,7 +17,7 @@ pub(crate) struct Replay {
     pub file: String,
     /// Which columns to read, where their names do not say.
     #[serde(default)]
-    pub columns: Columns,
+    pub columns: Box<Columns>,
     #[serde(skip)]
     pub calls: Option<Arc<LoggedCalls>>,
 }

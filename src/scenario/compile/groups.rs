@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use super::builder::{Caller, ModelBuilder};
 use crate::protocol::Class;
 use crate::settings::{Checked, Problem, Under, ensure};
+use crate::trial::MetricUnit;
 use crate::trial::{CallKind, Group};
 use crate::units::{Amount, Cost, Draw, Identity};
 use crate::workload::Workload;
@@ -17,8 +18,19 @@ impl ModelBuilder<'_> {
         if workload.pattern.last_start() > self.model.horizon {
             let last = workload.pattern.last_start();
             let horizon = self.model.horizon;
+            let what = if workload.recorded().is_some() {
+                "the log spans"
+            } else {
+                "calls start until"
+            };
+            let enough = last.with_room_to_spare();
+            let span = if workload.recorded().is_some() {
+                MetricUnit::Seconds.show(last.as_secs())
+            } else {
+                last.to_string()
+            };
             return Err(format!(
-                "calls start until {last}, which is past the `horizon` of {horizon}"
+                "{what} {span}, which is past the `horizon` of {horizon}; set `horizon = \"{enough}\"`"
             )
             .into())
             .under(path);
