@@ -5,7 +5,7 @@ result.means("rejected", "lost", "completion_s")
 """
 
 from ._native import VERSION as __version__
-from .commands import explain, listing, load, merge, presets, run, schema, tipping_points, trace, tune
+from .commands import explain, fit, listing, load, merge, presets, run, schema, tipping_points, trace, tune
 from .errors import CodeError, Error, FileError, InputError, RunawayError, ScenarioWarning
 from .results import Chart, Document, Result
 from .virtual.client import Call, Client, Reply
@@ -25,6 +25,7 @@ __all__ = [
     "ScenarioWarning",
     "__version__",
     "explain",
+    "fit",
     "listing",
     "load",
     "merge",

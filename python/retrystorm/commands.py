@@ -127,6 +127,16 @@ def tipping_points(
         return Document(chosen.tune(pace, None, False, None, risk))
 
 
+def fit(
+    log: str | PathLike[str], *, columns: Mapping[str, str] | None = None, statuses: Iterable[int] = (), threads: int | None = None
+) -> Document:
+    """Finds the limit, service time and backoff behind a log. `statuses` are those that mean a rejection."""
+    with Pace(threads, False) as pace:
+        found = _native.fit(pace, log, list((columns or {}).items()), list(statuses))
+    _warn(found.warnings)
+    return Document(found)
+
+
 def load(path: str | PathLike[str]) -> Result:
     """A saved `result.json`, or the folder that holds it."""
     path = Path(path)

@@ -93,6 +93,8 @@ class Document:
         self._native = native
         self.passed = native.passed
         self.markdown = native.markdown
+        self.scenario = native.scenario
+        """The text of the scenario that the command has made, if any, which every function takes."""
         self.charts = [Chart(chart) for chart in native.charts]
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 //! `retrystorm._native`: the Rust library's public API for the Python package, with no logic of its own.
 
 mod driven;
+mod fit;
 mod results;
 mod scenario;
 mod work;
@@ -54,6 +55,8 @@ fn listing(topic: &str) -> Option<results::Document> {
 mod _native {
     #[pymodule_export]
     use super::driven::DrivenTrial;
+    #[pymodule_export]
+    use super::fit::fit;
     #[pymodule_export]
     use super::results::{Chart, Document, Results};
     #[pymodule_export]

@@ -44,6 +44,11 @@ pub struct Document {
     pub json: Vec<u8>,
     #[pyo3(get)]
     pub passed: bool,
+    /// The text of a scenario that the command has made.
+    #[pyo3(get)]
+    pub scenario: Option<String>,
+    #[pyo3(get)]
+    pub warnings: Vec<String>,
     pub saver: Option<Saver>,
 }
 
@@ -56,6 +61,8 @@ impl Document {
             charts,
             json: Vec::new(),
             passed: true,
+            scenario: None,
+            warnings: Vec::new(),
             saver: None,
         }
     }

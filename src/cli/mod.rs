@@ -2,6 +2,7 @@
 
 mod charts;
 mod explain;
+mod fit;
 mod init;
 mod list;
 mod merge;
@@ -60,6 +61,8 @@ enum Command {
     Trace(trace::Trace),
     /// Search for the best settings, or for a tipping point
     Tune(tune::Tune),
+    /// Find the limit, service time and backoff behind a log
+    Fit(fit::Fit),
     /// Join the shards of a sweep
     Merge(merge::Merge),
     /// Render a saved result.json
@@ -100,6 +103,7 @@ fn execute(command: Command) -> Result<Met> {
         Command::Tune(tune) => return tune.execute(),
         Command::Merge(merge) => return merge.execute(),
         Command::Report(report) => return report.execute(),
+        Command::Fit(fit) => fit.execute()?,
         Command::Init(init) => init.execute()?,
         Command::List(list) => list.execute()?,
         Command::Explain(explain) => explain.execute()?,

@@ -56,6 +56,28 @@ impl PageFormat {
     }
 }
 
+/// The formats of a page that also has data.
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum DataFormat {
+    Table,
+    Json,
+    Markdown,
+}
+
+impl DataFormat {
+    pub fn print(
+        self,
+        page: &Page,
+        write_json: impl FnOnce(&mut BufWriter<StdoutLock>) -> Result,
+    ) -> Result {
+        match self {
+            Self::Table => PageFormat::Table.print(page),
+            Self::Markdown => PageFormat::Markdown.print(page),
+            Self::Json => print(write_json),
+        }
+    }
+}
+
 pub(super) fn print_text(text: impl AsRef<[u8]>) -> Result {
     print(|out| out.write_all(text.as_ref()).map_err(Error::output))
 }

@@ -5,7 +5,7 @@ use clap::Args;
 use super::messages::warn;
 use super::output::{Met, Output};
 use super::progress::with_bar;
-use super::selection::{Selection, StudyFlags, key_and_value};
+use super::selection::{Selection, StudyFlags, as_pairs, key_and_value};
 use crate::error::{Error, Result};
 use crate::{Folder, ObservedLog, Results, Shard, Study, TrialsWriter};
 
@@ -50,12 +50,7 @@ impl Run {
             study = study.shard(shard)?;
         }
         if let Some(path) = &self.observed {
-            let columns: Vec<_> = self
-                .column
-                .iter()
-                .map(|(role, name)| (role.as_str(), name.as_str()))
-                .collect();
-            study = study.observe(ObservedLog::load(path, &columns)?);
+            study = study.observe(ObservedLog::load(path, &as_pairs(&self.column))?);
         }
         Ok(study)
     }

@@ -54,6 +54,13 @@ pub(super) fn key_and_value(text: &str) -> std::result::Result<(String, String),
         .ok_or("expected a key, `=` and a value")
 }
 
+pub(super) fn as_pairs(given: &[(String, String)]) -> Vec<(&str, &str)> {
+    given
+        .iter()
+        .map(|(key, value)| (key.as_str(), value.as_str()))
+        .collect()
+}
+
 impl Selection {
     pub fn load(&self) -> Result<Scenario> {
         let scenario = match &self.scenario {

@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 
-use super::output::{self, Met, PageFormat, despite_closed_pipe, print};
+use super::output::{self, DataFormat, Met, despite_closed_pipe};
 use super::progress::with_bar;
 use super::selection::{Selection, StudyFlags};
 use crate::error::Result;
@@ -39,17 +39,10 @@ pub(super) struct Tune {
     candidates: Option<u32>,
     /// How to print the result
     #[arg(long, value_enum, default_value = "table", help_heading = "Output")]
-    format: SearchFormat,
+    format: DataFormat,
     /// Also write it, with a chart, into this folder
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     out: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum SearchFormat {
-    Table,
-    Json,
-    Markdown,
 }
 
 fn risk(text: &str) -> std::result::Result<f64, &'static str> {
@@ -71,11 +64,10 @@ impl Tune {
         let tuner = scenario.tuner()?;
         let folder = output::open(self.out.as_deref())?;
         let searches = with_bar(|runner| self.search(&tuner, runner))?;
-        despite_closed_pipe(match self.format {
-            SearchFormat::Table => PageFormat::Table.print(&searches.page()),
-            SearchFormat::Markdown => PageFormat::Markdown.print(&searches.page()),
-            SearchFormat::Json => print(|out| searches.write_json(out)),
-        })?;
+        despite_closed_pipe(
+            self.format
+                .print(&searches.page(), |out| searches.write_json(out)),
+        )?;
         if let Some(mut folder) = folder {
             searches.add_to(&mut folder)?;
             folder.commit()?;

@@ -8,7 +8,7 @@ use super::report::Report;
 use crate::error::Result;
 use crate::report::ChartOptions;
 use crate::study::Runner;
-use crate::study::{Explanation, Results, Searches};
+use crate::study::{Explanation, Fit, Results, Searches};
 
 impl Results {
     /// Writes `result.json`, `summary.csv`, `timeline.csv`, `report.md`, `report.html` and each chart into `folder`.
@@ -60,6 +60,23 @@ impl Explanation {
     pub fn add_to(&self, folder: &mut Folder) -> Result {
         let charts = [self.chart()];
         folder.write("explain.md", self.page().markdown(&charts).as_bytes())?;
+        folder.write_charts(&charts)
+    }
+}
+
+impl Fit {
+    /// Adds `fit.json` and `fit.md` to `folder`, with the chart and `fitted.toml` if there are such.
+    pub fn add_to(&self, folder: &mut Folder) -> Result {
+        let charts = Vec::from_iter(self.chart());
+        self.write_json(&mut folder.create("fit.json")?)?;
+        folder.supersede(
+            "fit.json",
+            [chart_files(["fit"]), vec!["fitted.toml".into()]].concat(),
+        );
+        folder.write("fit.md", self.page().markdown(&charts).as_bytes())?;
+        if let Some(text) = self.scenario_text() {
+            folder.write("fitted.toml", text.as_bytes())?;
+        }
         folder.write_charts(&charts)
     }
 }

@@ -7,6 +7,8 @@ pub(crate) mod csv;
 mod explain;
 mod figures;
 mod findings;
+mod fit;
+mod fit_scenario;
 mod harm;
 pub(crate) mod html;
 pub(crate) mod json;
@@ -20,6 +22,7 @@ pub(crate) mod summary;
 mod tables;
 mod terminal;
 pub(crate) mod timeline;
+mod toml_text;
 mod trace;
 mod tuning;
 

@@ -2,8 +2,8 @@
 
 use super::context::Context;
 use super::figures::{listed, place};
-use super::page::{Block, Grid, Page};
-use crate::study::{Observed, Summary};
+use super::page::{Block, Fact, Grid, Page};
+use crate::study::{Agreement, Observed, Summary};
 use crate::trial::{Metric, MetricUnit};
 
 const MOST_ROWS: usize = 40;
@@ -109,11 +109,60 @@ pub(super) fn add_comparison(page: &mut Page, context: &Context, observed: &Obse
         "all trials",
     ];
     page.push(Block::Heading(format!("Observed: {}", observed.source)));
+    page.push(Block::Facts(Fact::each("Log", &observed.reading.lines())));
     page.push(Block::Grid(Grid {
         caption: caption(observed),
         ..Grid::new(&headers, 3, lines)
     }));
     page.push(Block::Verdict(verdict));
+    add_agreement(page, context, observed);
+}
+
+/// Totals can agree under a wrong limit, so each answer is predicted too.
+fn add_agreement(page: &mut Page, context: &Context, observed: &Observed) {
+    let share = |share: f64| MetricUnit::Share.show(share);
+    let mut ranked: Vec<_> = observed.agreement.iter().collect();
+    ranked.sort_by(|a, b| b.share.total_cmp(&a.share));
+    let Some(best) = ranked.first() else { return };
+    let place_of = |agreement: &Agreement| {
+        context
+            .results
+            .rows
+            .iter()
+            .find(|row| row.point == agreement.point)
+            .map_or(String::new(), place)
+    };
+    let limits = if context.is_sweep() {
+        format!("The limits at {} predict best:", place_of(best))
+    } else {
+        "The limits predict".into()
+    };
+    if context.is_sweep() {
+        let lines = ranked
+            .iter()
+            .take(MOST_ROWS)
+            .map(|agreement| vec![place_of(agreement), share(agreement.share)]);
+        page.push(Block::Grid(Grid::new(
+            &["point", "answers predicted"],
+            1,
+            lines,
+        )));
+    }
+    let mut sentence = format!(
+        "{limits} {} of the log's answers, attempt by attempt. Always guessing the commoner answer gets {}.",
+        share(best.share),
+        share(best.baseline)
+    );
+    if !best.left_out.is_empty() {
+        sentence += &format!(
+            " That leaves out {}, whose costs or clients the log does not give.",
+            listed(&best.left_out)
+        );
+    }
+    if !best.explains_the_log() {
+        sentence += " So they do not explain this log, whatever its totals; `retrystorm fit` looks for limits that do.";
+    }
+    page.push(Block::Verdict(vec![sentence]));
 }
 
 fn caption(observed: &Observed) -> String {

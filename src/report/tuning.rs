@@ -1,5 +1,6 @@
 //! What `tune` found.
 
+use super::toml_text;
 use serde_json::Value;
 
 use super::charts::{self, Chart};
@@ -69,7 +70,7 @@ fn add_tuned(page: &mut Page, tuned: &Tuned) {
     let tables: Vec<_> = tuned
         .tables
         .iter()
-        .map(|(name, settings)| policy_table(name, settings))
+        .map(|(name, settings)| toml_text::table(&["policy", name], settings))
         .collect();
     page.push(Block::Code(tables.join("\n")));
     page.push(Block::Facts(notes.collect()));
@@ -88,26 +89,6 @@ fn add_tuned(page: &mut Page, tuned: &Tuned) {
         lines.extend(only_successes(subject, statistic, &[row]));
     }
     page.push(Block::Verdict(lines));
-}
-
-/// The winner as TOML, to paste into a scenario.
-fn policy_table(name: &str, settings: &Value) -> String {
-    let is_bare = name
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
-    let name = if is_bare {
-        name.to_owned()
-    } else {
-        // JSON's escapes are TOML's too, and keep the name on one line.
-        Value::from(name).to_string()
-    };
-    let mut table = format!("[policy.{name}]\n");
-    for (key, value) in settings.as_object().into_iter().flatten() {
-        if let Ok(value) = toml::Value::try_from(value) {
-            table += &format!("{key} = {value}\n");
-        }
-    }
-    table
 }
 
 fn figures(tuned: &Tuned) -> Grid {

@@ -36,6 +36,7 @@ pub(crate) use fault::Effect;
 pub(crate) use gauges::{Gauges, Reading};
 pub(crate) use hinting::Form;
 pub(crate) use job::{Job, Step};
+pub(crate) use limit::{Charge, Limit};
 pub(crate) use pipeline::{Server, Totals, Upheaval};
 #[cfg(feature = "serve")]
 pub(crate) use reply::{ApiName, Reply, TokenCount};

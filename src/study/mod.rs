@@ -4,10 +4,12 @@ mod chain;
 mod criteria;
 mod dimension;
 mod explain;
+mod fit;
 mod goal;
 mod integrity;
 mod merge;
 mod observed;
+mod observed_log;
 mod pitfalls;
 mod recorder;
 mod recording;
@@ -36,9 +38,14 @@ mod waits;
 pub(crate) use chain::Link;
 pub(crate) use criteria::Criteria;
 pub use explain::{ExplainedPolicy, Explanation};
+pub(crate) use fit::{Agreement, LoadedAttempt};
+pub use fit::{
+    Fit, FitCandidate, FitOutcome, FittedClient, FittedLimit, FittedNumber, FittedTiming,
+    LoggedWaits,
+};
 pub use goal::Goal;
 pub(crate) use observed::Observed;
-pub use observed::ObservedLog;
+pub use observed_log::ObservedLog;
 pub use pitfalls::Pitfall;
 pub use recording::{RecordedRow, Recording, Recordings};
 pub use requirement::Check;

@@ -1,21 +1,23 @@
 //! What really happened, from a log, in the terms of a trial.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize, Serializer, ser};
-use serde_json::Value;
 
+use super::fit::{Agreement, Attempts};
+use super::observed_log::ObservedLog;
 use super::recorder::Recorder;
 use super::row::Row;
 use super::statistics::Summary;
 use super::timeline::Timeline;
-use crate::error::{Error, Result};
-use crate::logs::{Log, LogSource, LoggedAttempt};
+
+use crate::error::Result;
+use crate::logs::{Log, LoggedAttempt, Reading};
 use crate::protocol::{Reason, Response, Status};
-use crate::scenario::{Plan, with_advice_on_columns};
-use crate::settings::read;
+use crate::scenario::{Plan, Point};
+
 use crate::trial::{CallId, Ending, Metric, Note, Observer, Tally};
 use crate::units::{Identity, Nanos};
 
@@ -40,59 +42,6 @@ const WITH_CALL_IDS: [Metric; 9] = [
     Metric::PeakRetryRate,
 ];
 
-/// A log of real attempts, to set beside a prediction: CSV, JSON Lines or an access log.
-#[derive(Debug)]
-pub struct ObservedLog {
-    pub(crate) name: String,
-    pub(crate) columns: IndexMap<String, String>,
-    pub(crate) log: Log,
-}
-
-impl ObservedLog {
-    /// Reads a file. Each of `columns` is a role, such as `call`, and the name of its column.
-    pub fn load(path: impl AsRef<Path>, columns: &[(&str, &str)]) -> Result<Self> {
-        let path = path.as_ref();
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        Self::read(&name, &LogSource::File(path.to_owned()), columns)
-    }
-
-    /// The same for a log in memory.
-    pub fn from_bytes(
-        name: &str,
-        bytes: impl Into<Arc<[u8]>>,
-        columns: &[(&str, &str)],
-    ) -> Result<Self> {
-        let source = LogSource::Memory {
-            name: name.to_owned(),
-            bytes: bytes.into(),
-        };
-        Self::read(name, &source, columns)
-    }
-
-    fn read(name: &str, source: &LogSource, columns: &[(&str, &str)]) -> Result<Self> {
-        let given = columns
-            .iter()
-            .map(|(role, name)| ((*role).into(), (*name).into()))
-            .collect();
-        let table: Value = columns.iter().copied().collect();
-        let columns = read(&table).map_err(|problem| {
-            Error::new(format!("--column {}", with_advice_on_columns(problem)))
-        })?;
-        let log = source.read(&columns, &[]).map_err(Error::new)?;
-        if !log.has_statuses {
-            return Err(Error::new(format!(
-                "{} has no column of statuses; name it with --column status=NAME",
-                source.label()
-            )));
-        }
-        Ok(Self {
-            name: name.to_owned(),
-            columns: given,
-            log,
-        })
-    }
-}
-
 /// What has been seen so far of one logged call.
 #[derive(Clone, Default)]
 struct LoggedCall {
@@ -114,6 +63,11 @@ pub(crate) struct Observed {
     /// Each role that the user gave a column, and that column's name.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub columns: IndexMap<String, String>,
+    #[serde(default)]
+    pub reading: Reading,
+    /// For each point of the sweep: how well its limits predict the log, attempt by attempt.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub agreement: Vec<Agreement>,
     /// The first release saved none.
     #[serde(
         default,
@@ -131,7 +85,12 @@ pub(crate) struct Observed {
 impl Observed {
     pub const NAME: &str = "observed";
 
-    pub fn new(ObservedLog { name, columns, log }: ObservedLog, plan: &Plan) -> Self {
+    pub fn new(
+        ObservedLog {
+            name, columns, log, ..
+        }: ObservedLog,
+        plan: &Plan,
+    ) -> Self {
         let server = &plan.document.server;
         let limits = server
             .limit
@@ -146,6 +105,8 @@ impl Observed {
             resolution_s,
             metrics: IndexMap::new(),
             columns,
+            reading: log.reading.clone(),
+            agreement: Vec::new(),
             timeline: None,
             log: Some(Arc::new(log)),
             rejections: limits.chain([Status::TOO_MANY]).collect(),
@@ -196,13 +157,25 @@ impl Observed {
         for entry in &log.entries {
             calls[entry.call as usize].attempts += 1;
         }
-        for together in log.entries.chunk_by(|a, b| a.at == b.at) {
-            for (place, entry) in (0..).zip(together) {
-                // Attempts that share a coarse stamp are spread evenly over it.
-                let sent = entry.at + Nanos(log.resolution.0 * place / together.len() as u64);
-                self.play_attempt(entry, sent, &mut calls[entry.call as usize], observer);
-            }
+        for (sent, entry) in log.spread_evenly() {
+            self.play_attempt(entry, sent, &mut calls[entry.call as usize], observer);
         }
+    }
+
+    /// Finds how well the limits at each of these `points` predict the log.
+    pub fn judge(&mut self, plan: &Plan, points: &[Point]) -> Result {
+        let Some(log) = &self.log else { return Ok(()) };
+        let attempts = Attempts::of(log, &self.rejections);
+        let judge = |point: &Point| {
+            Ok(Agreement::of(
+                point,
+                &plan.outline(&plan.at(point)?, point)?,
+                &attempts,
+            ))
+        };
+        let by_point: Vec<_> = points.par_iter().map(judge).collect::<Result<_>>()?;
+        self.agreement = by_point.into_iter().flatten().collect();
+        Ok(())
     }
 
     fn play_attempt(

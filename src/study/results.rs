@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::integrity::{SavedParts, flaw};
 use super::observed::Observed;
 #[cfg(feature = "serve")]
-use super::observed::ObservedLog;
+use super::observed_log::ObservedLog;
 use super::pitfalls::outlasts_horizon;
 use super::row::{Row, full_name};
 use super::setup::Setup;

@@ -241,6 +241,14 @@ impl Runner {
         values
     }
 
+    pub(super) fn check_cancelled(&self) -> Result {
+        if self.canceller.0.load(Ordering::Relaxed) {
+            Err(stopped("the search", Overrun::Cancelled))
+        } else {
+            Ok(())
+        }
+    }
+
     fn advance(&self, trials: u64) {
         let done = self.done.fetch_add(trials, Ordering::Relaxed) + trials;
         if let Some(on_progress) = &self.on_progress {

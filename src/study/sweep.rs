@@ -6,7 +6,8 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::criteria::Criteria;
-use super::observed::{Observed, ObservedLog};
+use super::observed::Observed;
+use super::observed_log::ObservedLog;
 use super::requirement::Requirement;
 use super::results::Results;
 use super::row::{Row, full_name};
@@ -115,6 +116,9 @@ impl Study {
 
     /// Sets a log of real attempts beside the prediction.
     pub fn observe(mut self, log: ObservedLog) -> Self {
+        let warnings = log.log.reading.warnings.iter();
+        self.warnings
+            .extend(warnings.map(|warning| format!("{}: {warning}", log.name)));
         self.observed = Some(Observed::new(log, &self.plan));
         self
     }
@@ -183,6 +187,9 @@ impl Study {
             }
         }
         results.warnings.extend(results.warnings_from_rows());
+        if let Some(observed) = &mut results.observed {
+            observed.judge(&self.plan, &self.points)?;
+        }
         results.record_observed();
         results.setup()?;
         Ok(results)

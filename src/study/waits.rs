@@ -80,7 +80,11 @@ pub(super) fn waits_of(policy: &Policy, samples: u32) -> Result<Vec<WaitRange>, 
 }
 
 /// In nanoseconds. Exact where the wait is uniform, and otherwise from a sample.
-fn of_backoff(backoff: &Backoff, retries: usize, samples: u32) -> Result<Vec<WaitRange>, Overrun> {
+pub(super) fn of_backoff(
+    backoff: &Backoff,
+    retries: usize,
+    samples: u32,
+) -> Result<Vec<WaitRange>, Overrun> {
     let mut waits = sample(
         backoff,
         retries,

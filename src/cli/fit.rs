@@ -1,0 +1,48 @@
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::messages::{tell, warn};
+use super::output::{self, DataFormat, despite_closed_pipe};
+use super::selection::{as_pairs, key_and_value};
+use crate::error::Result;
+use crate::{ObservedLog, Runner};
+
+#[derive(Args)]
+pub(super) struct Fit {
+    /// Attempts with times and statuses: CSV, JSON or an access log
+    log: PathBuf,
+    /// Name a column, such as call=request_id. Roles are the keys of [workload.columns]
+    #[arg(long, value_name = "ROLE=NAME", value_parser = key_and_value)]
+    column: Vec<(String, String)>,
+    /// The statuses that are rejections [default: the first of 429, 503 and 403 that the log has]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    status: Vec<u16>,
+    /// How to print the result
+    #[arg(long, value_enum, default_value = "table", help_heading = "Output")]
+    format: DataFormat,
+    /// Also write it, with a chart and fitted.toml, into this folder
+    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    out: Option<PathBuf>,
+}
+
+impl Fit {
+    pub fn execute(self) -> Result {
+        let folder = output::open(self.out.as_deref())?;
+        let fit = ObservedLog::load(&self.log, &as_pairs(&self.column))?
+            .fit(&self.status, &Runner::new())?;
+        warn(fit.warnings());
+        despite_closed_pipe(self.format.print(&fit.page(), |out| fit.write_json(out)))?;
+        if let (Some(mut folder), Some(path)) = (folder, &self.out) {
+            fit.add_to(&mut folder)?;
+            folder.commit()?;
+            if fit.best().is_some() {
+                tell(&format!(
+                    "wrote {}, which `run` and `advise` take",
+                    path.join("fitted.toml").display()
+                ));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,88 @@
+//! The chart of `fit`: the fitted limit laid over the log.
+
+use super::font::Font;
+use plotters::style::Color;
+
+use super::axis::Axis;
+use super::canvas::Canvas;
+use super::chart::Chart;
+use super::colours::{REJECTED, colour};
+use super::legend::{Entry, Sign};
+use super::panel::Panel;
+use super::style::Style;
+use crate::study::{Fit, FitCandidate, LoadedAttempt};
+use crate::trial::MetricUnit;
+
+/// Of a longer log, only every so many attempts are drawn.
+const MOST_DOTS: usize = 4000;
+
+pub fn fit(fit: &Fit, candidate: &FitCandidate) -> Chart {
+    let style = Style::default();
+    let step = fit.attempts.div_ceil(MOST_DOTS).max(1);
+    let sample = if step > 1 {
+        format!(" One attempt in {step} is drawn.")
+    } else {
+        String::new()
+    };
+    let subtitle = format!(
+        "Each attempt, at the size of limit that it needed. Above the line, a rejection is predicted.{sample}"
+    );
+    let title = if fit.best().is_some() {
+        "The fitted limit over the log"
+    } else {
+        "No limit explains the log"
+    };
+    let mut canvas = Canvas::new(&style, "fit", title, &subtitle);
+    let (admitted, mistaken) = (colour(Some(0)), colour(Some(3)));
+    let signs = [
+        (admitted, "admitted"),
+        (REJECTED, "rejected"),
+        (mistaken, "predicted wrongly"),
+    ];
+    let signs = signs.map(|(colour, label)| Entry::new(Sign::Block(colour.to_rgba()), label));
+    canvas.legend(signs.into_iter().chain([Entry::dashes("the limit")]));
+    for (limit, attempts) in candidate.limits.iter().zip(&fit.loads) {
+        canvas.paragraph(&limit.description, Font::STRONG);
+        let end = attempts.last().map_or(0.0, |last| last.seconds);
+        let greatest = attempts
+            .iter()
+            .fold(limit.size() * 1.1, |greatest, attempt| {
+                attempt.load.max(greatest)
+            });
+        let y = Axis::of_values(limit.unit(), MetricUnit::Count, [greatest]);
+        let area = canvas.take_plot(400.0 / (candidate.limits.len() as f64).sqrt());
+        let panel = Panel::new(&mut canvas, area, &Axis::time(end, 0.001), &y);
+        let dots = |is_drawn: fn(&LoadedAttempt) -> bool| -> Vec<_> {
+            attempts
+                .iter()
+                .step_by(step)
+                .filter(|attempt| is_drawn(attempt))
+                .map(|attempt| (attempt.seconds, attempt.load))
+                .collect()
+        };
+        panel.dots(
+            &mut canvas,
+            &dots(|attempt| attempt.is_rejected),
+            2.0,
+            REJECTED,
+        );
+        panel.dots(
+            &mut canvas,
+            &dots(|attempt| !attempt.is_rejected),
+            2.0,
+            admitted,
+        );
+        panel.dots(
+            &mut canvas,
+            &dots(|attempt| attempt.is_mistake),
+            2.5,
+            mistaken,
+        );
+        panel.level(&mut canvas, limit.size());
+    }
+    canvas.finish(&format!(
+        "{} · retrystorm {}",
+        fit.source,
+        env!("CARGO_PKG_VERSION")
+    ))
+}

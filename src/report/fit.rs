@@ -1,0 +1,266 @@
+//! What `fit` found, in words.
+
+use super::charts::{self, Chart};
+use super::figures::listed;
+use super::page::{Block, Fact, Grid, Page};
+use crate::study::{Fit, FitCandidate, FitOutcome, FittedClient, FittedNumber, FittedTiming};
+use crate::trial::MetricUnit;
+use crate::units::counted;
+
+fn share(share: f64) -> String {
+    // Only a perfect score may read as one.
+    format!("{:.1}%", (share * 1000.0).floor() / 10.0)
+}
+
+fn seconds(seconds: f64) -> String {
+    MetricUnit::Seconds.show(seconds)
+}
+
+impl Fit {
+    /// The finding, the candidates and what was assumed.
+    pub fn page(&self) -> Page {
+        let mut page = Page::titled(format!("The limit behind {}", self.source));
+        page.footer = concat!("retrystorm ", env!("CARGO_PKG_VERSION")).into();
+        page.warnings = self.warnings().to_vec();
+        let statuses: Vec<_> = self.rejection_statuses.iter().map(u16::to_string).collect();
+        let mut facts = Fact::each("Log", &self.reading.lines());
+        facts.push(Fact::new(
+            "Rejected",
+            format!(
+                "{} of {}, with status {}",
+                self.rejected,
+                counted(self.attempts as u64, "attempt"),
+                listed(&statuses)
+            ),
+        ));
+        page.push(Block::Facts(facts));
+        page.push(Block::Verdict(self.finding()));
+        page.push(Block::Facts(self.numbers()));
+        page.push(Block::Grid(self.table()));
+        if let Some(client) = &self.client {
+            add_client(&mut page, client);
+        }
+        page.push(Block::Notes(self.notes()));
+        page
+    }
+
+    /// What may have been misread in the log.
+    pub fn warnings(&self) -> &[String] {
+        &self.reading.warnings
+    }
+
+    /// The first candidate laid over the log, if there is one.
+    pub fn chart(&self) -> Option<Chart> {
+        self.candidates.first().map(|best| charts::fit(self, best))
+    }
+
+    fn finding(&self) -> Vec<String> {
+        let [in_second, in_minute] = self.most_admitted;
+        let admitted = format!(
+            "It admitted up to {in_second} within a second, and {in_minute} within a minute."
+        );
+        let stated = self
+            .stated_limit
+            .map(|limit| format!("Its answers give the limit as {limit}."));
+        let Some(best) = self.candidates.first() else {
+            let lack = if self.rejected < Self::FEWEST_ANSWERS {
+                "rejections"
+            } else {
+                "attempts that got in"
+            };
+            let too_few = format!(
+                "This log has too few {lack} to show a limit: a fit needs {}.",
+                Self::FEWEST_ANSWERS
+            );
+            let traffic = "To settle it, log a burst after a pause, and then steady traffic at about twice the rate that gets in.";
+            return [Some(too_few), Some(admitted), stated, Some(traffic.into())]
+                .into_iter()
+                .flatten()
+                .collect();
+        };
+        let scores = format!(
+            "{} of the answers that it was not fitted to. Always guessing the commoner answer gets {}.",
+            share(best.agreement),
+            share(self.baseline)
+        );
+        if self.outcome == FitOutcome::Unexplained {
+            let cause = if self.has_coarse_stamps {
+                "Its stamps are whole seconds, which hide the order of attempts. To settle it, log milliseconds, such as nginx's $msec."
+            } else {
+                "Other traffic may share the limit, several servers may each keep a counter, or the cause may be no limit at all. \
+                 To settle it, log all that uses the key, or send a burst and then steady traffic on a key of its own."
+            };
+            let none =
+                format!("No limit explains this log. The best candidate predicts only {scores}");
+            return [Some(none), Some(admitted), stated, Some(cause.into())]
+                .into_iter()
+                .flatten()
+                .collect();
+        }
+        let mut lines = vec![
+            format!("Best fit: {}.", best.description()),
+            format!("It predicts {scores}"),
+        ];
+        let mut traffic: Vec<_> = self
+            .candidates
+            .iter()
+            .filter_map(|candidate| candidate.settled_by.as_deref())
+            .collect();
+        if !traffic.is_empty() {
+            let others = counted(traffic.len() as u64, "other candidate");
+            traffic.sort_unstable();
+            traffic.dedup();
+            lines.push(format!(
+                "The log cannot tell it from {others}, marked as tied. To settle that, log {}.",
+                traffic.join("; and ")
+            ));
+        }
+        lines
+    }
+
+    fn numbers(&self) -> Vec<Fact> {
+        let limits = self.best().into_iter().flat_map(|best| &best.limits);
+        let ranges = limits.map(|limit| {
+            limit
+                .numbers
+                .iter()
+                .map(range)
+                .collect::<Vec<_>>()
+                .join("; ")
+        });
+        let mut facts = Fact::each("Ranges", &ranges.collect::<Vec<_>>());
+        facts.extend(
+            self.timing
+                .as_ref()
+                .map(|timing| Fact::new("Service", service(timing))),
+        );
+        facts
+    }
+
+    fn table(&self) -> Grid {
+        let has_hints = self
+            .candidates
+            .iter()
+            .any(|candidate| candidate.hints_predicted.is_some());
+        let line = |candidate: &FitCandidate| {
+            let is_tied = candidate.settled_by.is_some() && self.best().is_some();
+            let name = candidate.description() + if is_tied { " (tied)" } else { "" };
+            [name, share(candidate.agreement)]
+                .into_iter()
+                .chain(candidate.hints_predicted.map(share))
+                .collect()
+        };
+        let headers = ["candidate", "answers", "hints"];
+        Grid {
+            caption: "The shares that each predicts, from what the log says was admitted before."
+                .into(),
+            ..Grid::new(
+                &headers[..2 + usize::from(has_hints)],
+                1,
+                self.candidates.iter().map(line),
+            )
+        }
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let is_cut = (self.attempts as u64) < self.reading.kept;
+        let notes = [
+            (
+                self.best().is_some(),
+                "The limit is taken to be whole when the log starts, and to have no other users. If not, it is larger than this.",
+            ),
+            (
+                self.rejection_statuses != [429],
+                "Only these statuses count as rejections; --status chooses others.",
+            ),
+            (
+                is_cut,
+                "Only a stretch around the first rejection was used. Cut the log to choose another.",
+            ),
+            (
+                self.timing.is_none(),
+                "The log gives no durations, so service time and limits on concurrency are unknown; name them with --column elapsed=NAME.",
+            ),
+            (
+                !self.has_calls,
+                "The log has no call ids, so the client's backoff is unknown; name them with --column call=NAME.",
+            ),
+        ];
+        notes
+            .into_iter()
+            .filter(|(applies, _)| *applies)
+            .map(|(_, note)| note.to_owned())
+            .collect()
+    }
+}
+
+fn range(number: &FittedNumber) -> String {
+    let show = |value: f64| {
+        let rounded: f64 = format!("{value:.3e}").parse().unwrap_or(value);
+        match number.key {
+            "rate" => format!("{rounded}/s"),
+            "window" => format!("{rounded} s"),
+            _ => value.to_string(),
+        }
+    };
+    match number.high.map(show) {
+        None => format!("{} {} or more", number.key, show(number.low)),
+        Some(high) if high == show(number.low) => format!("{} exactly {high}", number.key),
+        Some(high) => format!("{} {} to {high}", number.key, show(number.low)),
+    }
+}
+
+fn service(timing: &FittedTiming) -> String {
+    let [low, high] = timing.service_median_range.map(seconds);
+    format!(
+        "median {} ({low} to {high}) and p99 {}, beside a round trip of {}",
+        seconds(timing.service_median),
+        seconds(timing.service_p99),
+        seconds(timing.round_trip)
+    )
+}
+
+fn add_client(page: &mut Page, client: &FittedClient) {
+    page.push(Block::Heading("The client".into()));
+    let lines = client.waits.iter().map(|waits| {
+        vec![
+            waits.retry.to_string(),
+            waits.count.to_string(),
+            seconds(waits.least),
+            seconds(waits.mean),
+            seconds(waits.greatest),
+        ]
+    });
+    page.push(Block::Grid(Grid::new(
+        &["retry", "waits", "least", "mean", "greatest"],
+        1,
+        lines,
+    )));
+    let backoff = match &client.nearest_presets[..] {
+        [] if client.waits.is_empty() => {
+            "Every wait followed a hint, so its backoff is unknown.".to_owned()
+        }
+        [] => "No preset's backoff is near these waits.".to_owned(),
+        [only] => format!("The nearest preset is {only}."),
+        several => format!(
+            "The nearest presets are {}, whose waits this log cannot tell apart.",
+            listed(several)
+        ),
+    };
+    let attempts = match client.gives_up_after {
+        Some(attempts) => format!("It gives up after {}.", counted(attempts.into(), "attempt")),
+        None => format!(
+            "It makes at least {} attempts, and was not seen to give up.",
+            client.most_attempts
+        ),
+    };
+    let hints = client.follows_hints.map(|follows| {
+        format!(
+            "{} of its retries after a Retry-After came when that said.",
+            share(follows)
+        )
+    });
+    page.push(Block::Verdict(
+        [backoff, attempts].into_iter().chain(hints).collect(),
+    ));
+}

@@ -1,0 +1,119 @@
+//! The attempts that each counter of a limit would see, laid out to be scored thousands of times.
+
+use super::attempts::{Answer, Attempts};
+use crate::engine::mix;
+use crate::units::Nanos;
+
+/// What a limit counts, and for whom.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Counting {
+    /// A place among the log's units; `None` is requests.
+    pub unit: Option<usize>,
+    pub is_per_client: bool,
+}
+
+/// Times are in seconds.
+#[derive(Clone, Copy)]
+pub(super) struct Arrival {
+    pub at: f64,
+    pub answered: f64,
+    pub cost: f64,
+    pub is_rejected: bool,
+    /// Whether it was rejected, and no other limit accounts for that.
+    pub is_unexplained: bool,
+    /// What a wrong prediction of it counts for.
+    pub stake: u32,
+    /// Its place in order of arrival.
+    pub index: u32,
+    client: u32,
+}
+
+/// Which predictions count.
+#[derive(Clone, Copy)]
+pub(super) struct Stakes<'a> {
+    pub includes_held_out: bool,
+    /// For each attempt, whether another limit rejects it. Empty if there is no other.
+    pub of_other_limit: &'a [bool],
+    /// What rejecting an admitted attempt counts for, where missing a rejection counts for 1.
+    pub false_rejection: u32,
+}
+
+impl Stakes<'_> {
+    pub const TRAINING: Self = Self {
+        includes_held_out: false,
+        of_other_limit: &[],
+        false_rejection: 1,
+    };
+}
+
+/// A third of the answers is kept from the search, to judge what it finds. A hash keeps clear of any rhythm in the log.
+pub(super) fn is_held_out(index: usize) -> bool {
+    mix(index as u64).is_multiple_of(3)
+}
+
+pub(super) struct Series {
+    pub counting: Counting,
+    /// By counter, and then by time.
+    pub arrivals: Vec<Arrival>,
+    /// When the first attempt arrived, on the log's own clock.
+    pub origin: Nanos,
+    /// Where each counter's arrivals end.
+    ends: Vec<usize>,
+}
+
+impl Series {
+    pub fn new(attempts: &Attempts, counting: Counting, stakes: Stakes) -> Self {
+        let mut arrivals = Vec::with_capacity(attempts.stretch.len());
+        for (index, attempt) in attempts.iter().enumerate() {
+            let is_open = stakes.of_other_limit.get(index) != Some(&true);
+            let counts = is_open && (stakes.includes_held_out || !is_held_out(index));
+            let stake = match attempt.answer {
+                Answer::Admitted if counts => stakes.false_rejection,
+                Answer::Rejected if counts => 1,
+                _ => 0,
+            };
+            let is_rejected = attempt.answer == Answer::Rejected;
+            arrivals.push(Arrival {
+                at: attempt.at.as_secs(),
+                answered: (attempt.at + attempt.entry.elapsed).as_secs(),
+                cost: attempts.cost(&attempt, counting.unit).into(),
+                is_rejected,
+                is_unexplained: is_rejected && is_open,
+                stake,
+                index: index as u32,
+                client: if counting.is_per_client {
+                    attempt.entry.client
+                } else {
+                    0
+                },
+            });
+        }
+        arrivals.sort_by_key(|arrival| arrival.client);
+        let ends = (1..=arrivals.len())
+            .filter(|end| {
+                arrivals
+                    .get(*end)
+                    .is_none_or(|next| next.client != arrivals[end - 1].client)
+            })
+            .collect();
+        Self {
+            counting,
+            arrivals,
+            origin: attempts.log.origin,
+            ends,
+        }
+    }
+
+    pub fn counters(&self) -> impl Iterator<Item = &[Arrival]> {
+        let starts = [0].into_iter().chain(self.ends.iter().copied());
+        starts
+            .zip(&self.ends)
+            .map(|(start, end)| &self.arrivals[start..*end])
+    }
+
+    /// From the first arrival to the last.
+    pub fn span(&self) -> f64 {
+        let times = || self.arrivals.iter().map(|arrival| arrival.at);
+        (times().fold(0.0, f64::max) - times().fold(f64::INFINITY, f64::min)).max(1e-3)
+    }
+}

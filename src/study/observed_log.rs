@@ -1,0 +1,98 @@
+//! A log of attempts and their answers.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use crate::error::{Error, Result};
+use crate::logs::{Log, LogSource, Wanted};
+use crate::scenario::with_advice_on_columns;
+use crate::settings::read;
+
+/// Costs that are read wherever a log has them, since a limit may count them.
+const USUAL_UNITS: [&str; 3] = ["tokens", "input_tokens", "output_tokens"];
+
+/// The table that `ROLE=NAME` pairs stand for.
+pub(super) fn table_of<'a>(columns: impl IntoIterator<Item = (&'a str, &'a str)>) -> Value {
+    let mut table = json!({});
+    for (role, name) in columns {
+        match role.split_once('.') {
+            Some((block @ ("cost" | "where"), key)) if !table[block].is_string() => {
+                table[block][key] = name.into()
+            }
+            _ if role == "one_call_a_row" => {
+                table[role] = name.parse::<bool>().map_or(name.into(), Value::from)
+            }
+            _ => table[role] = name.into(),
+        }
+    }
+    table
+}
+
+/// A log of real attempts, to set beside a prediction or to fit a limit to: CSV, JSON or an access log.
+#[derive(Debug)]
+pub struct ObservedLog {
+    pub(crate) name: String,
+    pub(crate) columns: IndexMap<String, String>,
+    pub(crate) log: Log,
+    /// `None` if it is in memory.
+    pub(crate) path: Option<PathBuf>,
+}
+
+impl ObservedLog {
+    /// Reads a file. Each of `columns` is a role, such as `call`, and the name of its column.
+    pub fn load(path: impl AsRef<Path>, columns: &[(&str, &str)]) -> Result<Self> {
+        let path = path.as_ref();
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        Self::read(&name, &LogSource::File(path.to_owned()), columns)
+    }
+
+    /// The same for a log in memory.
+    pub fn from_bytes(
+        name: &str,
+        bytes: impl Into<Arc<[u8]>>,
+        columns: &[(&str, &str)],
+    ) -> Result<Self> {
+        let source = LogSource::Memory {
+            name: name.to_owned(),
+            bytes: bytes.into(),
+        };
+        Self::read(name, &source, columns)
+    }
+
+    fn read(name: &str, source: &LogSource, columns: &[(&str, &str)]) -> Result<Self> {
+        let given = columns
+            .iter()
+            .map(|(role, name)| ((*role).into(), (*name).into()))
+            .collect();
+        let table = table_of(columns.iter().copied());
+        let columns = read(&table).map_err(|problem| {
+            Error::new(format!("--column {}", with_advice_on_columns(problem)))
+        })?;
+        let log = source
+            .read(Wanted {
+                columns: &columns,
+                units: &USUAL_UNITS.map(String::from),
+                answers: true,
+            })
+            .map_err(Error::new)?;
+        if !log.has_statuses {
+            return Err(Error::new(format!(
+                "{} has no column of statuses among {}; name it with --column status=NAME",
+                source.label(),
+                log.reading.all_columns
+            )));
+        }
+        Ok(Self {
+            name: name.to_owned(),
+            columns: given,
+            log,
+            path: match source {
+                LogSource::File(path) => Some(path.clone()),
+                LogSource::Memory { .. } => None,
+            },
+        })
+    }
+}
