@@ -1,6 +1,8 @@
 //! The public face of a scenario, and the edits that it takes.
 
-use std::path::PathBuf;
+use super::configs::named_in;
+use super::importing::import_configs;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -59,7 +61,9 @@ impl Scenario {
         let names = names
             .into_iter()
             .map(|name| name.as_ref().trim().to_owned());
-        let edit = Edit::Compare(names.collect());
+        let names: Vec<_> = names.collect();
+        self.import_configs_in(&json!(names), "compare")?;
+        let edit = Edit::Compare(names);
         self.draft
             .push([edit])
             .map_err(|problem| Error::new(problem.message).at_key("compare"))?;
@@ -73,6 +77,10 @@ impl Scenario {
     pub fn set(&mut self, key: &str, value: &str) -> Result<&mut Self> {
         let source = format!("`{key}={value}`");
         let key = key.trim();
+        self.import_configs_in(
+            &parse_value(value).unwrap_or_default(),
+            key.rsplit('.').next().unwrap_or(key),
+        )?;
         let edited = if key == VARIANT {
             self.choose_variant(value)
         } else {
@@ -219,6 +227,17 @@ impl Scenario {
                 &KeyPath::of(["server", "default_cost", unit]).to_string(),
                 "0",
             )?;
+        }
+        Ok(())
+    }
+
+    /// Before an edit that gives `value` to `key`. A file that it names is relative to the working folder.
+    pub(super) fn import_configs_in(&mut self, value: &Value, key: &str) -> Result {
+        if !named_in(value, key).is_empty() {
+            import_configs(&mut self.draft.written, value, key, Path::new(""))?;
+            self.draft
+                .push([])
+                .map_err(|problem| Error::new(problem.message))?;
         }
         Ok(())
     }

@@ -50,13 +50,24 @@ impl Draft {
 
     /// Adds a policy as if the file had it. The next edit must say which policies are compared.
     pub fn define_policy(&mut self, name: &str, table: Value) {
-        // Without this, a file that has no policies would stop defining the classics, which edits may name.
-        if self.written["policy"].as_object().is_none_or(Map::is_empty)
-            && self.written.get("compare").is_none()
-        {
-            self.written["compare"] = json!(CLASSICS);
-        }
+        Self::keep_compared(&mut self.written);
         self.written["policy"][name] = table;
+    }
+
+    /// Spells out what `written` compares, so that a new policy neither joins those nor takes the classics' place.
+    pub fn keep_compared(written: &mut Value) {
+        if written.get("compare").is_none() {
+            let own: Vec<_> = written["policy"]
+                .as_object()
+                .into_iter()
+                .flat_map(Map::keys)
+                .collect();
+            written["compare"] = if own.is_empty() {
+                json!(CLASSICS)
+            } else {
+                json!(own)
+            };
+        }
     }
 
     /// The tree that it would come to with these further overrides.

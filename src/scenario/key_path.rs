@@ -160,3 +160,11 @@ impl fmt::Display for KeyPath {
         f.write_str(&self.0.iter().map(written).collect::<Vec<_>>().join("."))
     }
 }
+
+/// The dotted key, with quotes where a name needs them.
+pub(crate) fn key_of<'k>(keys: impl IntoIterator<Item = &'k str>) -> String {
+    keys.into_iter()
+        .map(|key| KeyPath::of([key]).to_string())
+        .collect::<Vec<_>>()
+        .join(".")
+}

@@ -6,6 +6,7 @@
 
 mod attachments;
 mod compile;
+mod configs;
 mod definition;
 mod document;
 mod draft;
@@ -13,6 +14,7 @@ mod edit;
 mod edit_warnings;
 mod fleet_warnings;
 mod floor;
+mod importing;
 mod incident;
 mod json;
 mod key_path;
@@ -21,6 +23,7 @@ mod merge;
 mod mistakes;
 mod opening;
 mod origin;
+mod own_policies;
 mod plan;
 mod policies;
 mod presets;
@@ -35,10 +38,12 @@ mod tier_warnings;
 mod warnings;
 
 pub(crate) use attachments::Attachments;
+pub(crate) use configs::{GRPC_CODES, import as import_config};
 pub use definition::Scenario;
 pub(crate) use document::{Document, FORMAT, RequireAt};
 pub(crate) use edit::VARIANT;
 pub(crate) use floor::Floor;
+pub(crate) use key_path::key_of;
 pub(crate) use mistakes::with_advice_on_columns;
 pub(crate) use plan::Plan;
 pub use plan::Point;

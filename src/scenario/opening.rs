@@ -1,5 +1,6 @@
 //! Reading a scenario from a name, a file, a stream or a text.
 
+use super::importing::import_configs;
 use std::collections::HashMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -119,6 +120,8 @@ impl Scenario {
         if let Some(table) = tree.as_object_mut() {
             table.entry("name").or_insert(default_name.into());
         }
+        let as_written = tree.clone();
+        import_configs(&mut tree, &as_written, "", &folder)?;
         Self::from_tree(tree, origin, folder)
     }
 

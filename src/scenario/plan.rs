@@ -73,6 +73,13 @@ impl Plan {
         .concat()
     }
 
+    /// Whether the file, a preset or an override gives this key of the server, rather than leave it at its default.
+    pub fn server_gives(&self, key: &str) -> bool {
+        self.scenario.draft.resolved.tree["server"]
+            .get(key)
+            .is_some()
+    }
+
     pub fn attachments(&self) -> &Attachments {
         &self.scenario.attachments
     }

@@ -1,0 +1,68 @@
+//! Policies from other systems' configuration: `use = "route.yaml"`.
+
+mod envoy;
+mod fields;
+mod grpc;
+mod istio;
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::text::{Contents, read_file};
+use crate::error::{Error, Result};
+pub(crate) use fields::Imported;
+use fields::{objects_with, with_snake_case_keys};
+pub(crate) use grpc::GRPC_CODES;
+
+/// Whether a policy's name is that of a file.
+pub(super) fn is_config(name: &str) -> bool {
+    [".json", ".yaml", ".yml"]
+        .iter()
+        .any(|ending| name.ends_with(ending))
+}
+
+pub(super) fn import_file(path: &Path) -> Result<Imported> {
+    let blame = |message: String| Error::new(format!("{}: {message}", path.display()));
+    match read_file(path)? {
+        Contents::Text(text) => import(&text).map_err(blame),
+        Contents::LongJson(_) => Err(blame("it is past the limit of 1 MiB".into())),
+    }
+}
+
+/// `text` is JSON, or any number of YAML documents.
+pub(crate) fn import(text: &str) -> std::result::Result<Imported, String> {
+    let documents: Vec<Value> =
+        serde_saphyr::from_multiple(text).map_err(|error| error.to_string())?;
+    let config = with_snake_case_keys(documents.into());
+    let has = |key: &str| !objects_with(&config, key).is_empty();
+    if has("method_config") {
+        grpc::import(&config)
+    } else if objects_with(&config, "kind")
+        .iter()
+        .any(|object| object["kind"] == "VirtualService")
+    {
+        istio::import(&config)
+    } else if has("retry_policy") {
+        envoy::import(&config)
+    } else {
+        Err("expected a gRPC service config with `methodConfig`, an Envoy route with `retry_policy`, or an Istio `VirtualService`".into())
+    }
+}
+
+/// Every file that `tree` names as a policy.
+pub(super) fn named_in(tree: &Value, key: &str) -> Vec<String> {
+    match tree {
+        Value::Object(table) => table
+            .iter()
+            .flat_map(|(key, value)| named_in(value, key))
+            .collect(),
+        Value::Array(items) => items.iter().flat_map(|item| named_in(item, key)).collect(),
+        Value::String(name)
+            if is_config(name) && matches!(key, "use" | "policy" | "wraps" | "compare") =>
+        {
+            vec![name.clone()]
+        }
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,74 @@
+//! Finding one policy of a scenario, wherever it is named.
+
+use super::key_path::KeyPath;
+use super::sweep::VariedKey;
+use serde_json::{Value, json};
+
+use super::configs::is_config;
+use super::definition::Scenario;
+use super::edit::Edit;
+use super::presets::Preset;
+use crate::error::{Error, Result};
+use crate::settings::{Problem, write};
+
+impl Scenario {
+    /// Defines the preset or the file `name` as a policy, so that overrides reach it wherever it is named.
+    pub fn define(&mut self, name: &str) -> Result<&mut Self> {
+        if is_config(name) {
+            self.import_configs_in(&name.into(), "use")?;
+        } else if self.draft.written["policy"].get(name).is_none() {
+            let compared = self.compared().to_vec();
+            // This gives the usual error for an unknown name.
+            self.clone().compare([name])?;
+            self.draft.define_policy(name, json!({ "use": name }));
+            self.draft
+                .push([Edit::Compare(compared)])
+                .map_err(|problem| Error::new(problem.message))?;
+        }
+        Ok(self)
+    }
+
+    /// Whether a server or service names this policy of the scenario's own for its calls to dependencies.
+    pub fn is_named_by_a_server(&self, name: &str) -> bool {
+        self.document().is_ok_and(|document| {
+            document
+                .servers()
+                .any(|(_, server)| server.policies().any(|policy| policy == name))
+        })
+    }
+
+    /// Ends the sweep. Each key keeps the scenario's own value, or with none takes its last, which is usually the hardest.
+    /// Returns those values.
+    pub(crate) fn settle_sweep(&mut self) -> Result<Vec<String>> {
+        let varied: Vec<_> = self
+            .draft
+            .entries("vary")
+            .map(|(key, values)| (key.clone(), values.clone()))
+            .collect();
+        let mut settled = Vec::new();
+        for (key, values) in varied {
+            let blame = |problem: Problem| Error::new(format!("vary.{key}: {}", problem.message));
+            let resolved = &self.draft.resolved;
+            let paths = KeyPath::parse_all(&key, &resolved.policies).map_err(blame)?;
+            // A policy stays as it is written, since that is what is being worked on.
+            if paths.iter().any(|path| path.policy().is_some()) {
+                continue;
+            }
+            let last = VariedKey::read(&key, &values).map_err(blame)?.values.pop();
+            if let Some(value) = paths[0].find(&resolved.tree).cloned().or(last) {
+                self.set_value(&key, &value, &format!("`vary.{key}`"))
+                    .map_err(blame)?;
+                settled.push(format!("{key} = {value}"));
+            }
+        }
+        self.clear_sweep();
+        Ok(settled)
+    }
+
+    /// With every default written out.
+    pub(crate) fn table_of_preset(name: &str) -> Result<Value> {
+        let preset = Preset::find(&Preset::policies(), "policy", name).map_err(Error::new)?;
+        let document = Self::blank("").compare([preset.name])?.document()?;
+        Ok(write(&document.policy[preset.name]))
+    }
+}
