@@ -1,0 +1,35 @@
+use clap::Args;
+
+use super::messages::warn;
+use super::output::print_text;
+use super::progress::with_bar;
+use super::selection::Selection;
+use crate::error::Result;
+use crate::{Scenario, Target};
+
+#[derive(Args)]
+#[command(
+    mut_arg("policy", |arg| arg.value_name("NAME").help("The policy to export [default: the first compared]")),
+    after_help = "What the target cannot express goes to standard error, with its effect in the scenario."
+)]
+pub(super) struct Export {
+    #[command(flatten)]
+    selection: Selection,
+    /// python, typescript, grpc, envoy or istio
+    #[arg(long, value_name = "TARGET")]
+    to: Target,
+}
+
+impl Export {
+    pub fn execute(self) -> Result {
+        let (scenario, policy) = self.selection.load_for_one_policy()?;
+        print(&scenario, policy.as_deref(), self.to)
+    }
+}
+
+pub(super) fn print(scenario: &Scenario, policy: Option<&str>, target: Target) -> Result {
+    let export = with_bar(|runner| scenario.export(policy, target, runner))?;
+    print_text(export.code())?;
+    warn(&export.warnings());
+    Ok(())
+}

@@ -1,0 +1,129 @@
+//! What an export leaves out, in words.
+
+use serde_json::Value;
+
+use super::page::{Block, Page};
+use crate::study::{Export, Figures, Omission};
+use crate::trial::{Metric, MetricUnit};
+
+impl Export {
+    /// The code, and what it leaves out.
+    pub fn page(&self) -> Page {
+        let mut page = Page::default();
+        page.push(Block::Code(
+            self.target
+                .file_name()
+                .rsplit('.')
+                .next()
+                .unwrap_or_default(),
+            self.code(),
+        ));
+        page.push(Block::Notes(self.warnings()));
+        page
+    }
+
+    /// A sentence for each key that is not carried over as it is, with what that does in the scenario.
+    pub fn warnings(&self) -> Vec<String> {
+        let Some([before, after]) = &self.figures else {
+            return self.import_notes.clone();
+        };
+        let target = self.target.name();
+        let sentence = |omission: &Omission| {
+            format!(
+                "{target} {}. In {}, {}.",
+                change(omission),
+                self.scenario,
+                self.effect(before, &omission.figures)
+            )
+        };
+        let together = (self.omissions.len() > 1)
+            .then(|| format!("With all of these, {}.", self.effect(before, after)));
+        self.import_notes
+            .iter()
+            .cloned()
+            .chain(self.omissions.iter().map(sentence))
+            .chain(together)
+            .collect()
+    }
+
+    fn effect(&self, before: &Figures, after: &Figures) -> String {
+        if after.ran_away != before.ran_away {
+            return if after.ran_away {
+                "a trial then runs away"
+            } else {
+                "no trial runs away any more"
+            }
+            .into();
+        }
+        let values = |figures: &Figures| {
+            [
+                (Metric::Lost, Some(figures.lost)),
+                (self.time_metric, figures.time_s),
+                (Metric::AttemptsPerCall, Some(figures.attempts_per_call)),
+                (Metric::Collapsed, figures.collapsed),
+            ]
+            .map(|(metric, value)| (metric, shown(metric.unit(), value)))
+        };
+        let pairs = values(before)
+            .into_iter()
+            .zip(values(after))
+            .filter(|(before, after)| before != after);
+        let changes: Vec<_> = pairs
+            .map(|((metric, before), (_, after))| {
+                format!("{} from {before} to {after}", metric.heading())
+            })
+            .collect();
+        if changes.is_empty() {
+            "that changes no figure".into()
+        } else {
+            format!("that takes {}", changes.join(", "))
+        }
+    }
+}
+
+pub(super) fn shown(unit: MetricUnit, value: Option<f64>) -> String {
+    value.map_or("–".into(), |value| unit.show(value))
+}
+
+fn change(
+    Omission {
+        key, was, becomes, ..
+    }: &Omission,
+) -> String {
+    let is_off = |value: &Value| {
+        value.is_null() || *value == false || value.as_array().is_some_and(Vec::is_empty)
+    };
+    let toml = |value: &Value| {
+        toml::Value::try_from(value).map_or("nothing".into(), |value| value.to_string())
+    };
+    if is_off(becomes) {
+        let guards_writes = key == "never_retry_writes" || key == "idempotency_key";
+        return format!(
+            "cannot express `{key}`{}",
+            if guards_writes {
+                ", so a retry may apply a write twice"
+            } else {
+                ""
+            }
+        );
+    }
+    let (Some(old), Some(new)) = (was.as_object(), becomes.as_object()) else {
+        return if becomes.is_object() {
+            format!("brings a `{key}` of its own")
+        } else {
+            format!("has `{key}` = {}", toml(becomes))
+        };
+    };
+    let changed = new
+        .iter()
+        .filter(|(inner, value)| old.get(*inner) != Some(value))
+        .map(|(inner, value)| format!("{inner} = {}", toml(value)));
+    let dropped = old
+        .keys()
+        .filter(|inner| !new.contains_key(*inner))
+        .map(|inner| format!("no {inner}"));
+    format!(
+        "has `{key}` with {}",
+        changed.chain(dropped).collect::<Vec<_>>().join(", ")
+    )
+}

@@ -1,0 +1,125 @@
+//! Policies as the configuration of other systems, in both directions.
+
+use retrystorm::{Runner, Scenario, Target};
+use serde_json::json;
+
+use crate::support::*;
+
+const FLAKY: &str = r#"
+trials = 5
+workload = { calls = 200, clients = 4, spread = "2s" }
+server = { replicas = 3, service = { exponential = "200ms" }, error_rate = "20%", limit.l = { burst = 10, rate = "10/s" } }
+policy.mine = { attempts = 4, timeout = "500ms", deadline = "5s", retry_elsewhere = true, hint = {}, breaker = {}, backoff = { base = "100ms", cap = "1s", jitter = "full" } }
+"#;
+
+#[test]
+fn export_and_then_import_gives_the_policy_without_its_omissions() {
+    for policy in [
+        "mine",
+        "openai",
+        "grpc",
+        "envoy",
+        "istio",
+        "paced",
+        "sidekiq",
+        "botocore-standard",
+    ] {
+        for target in [Target::Grpc, Target::Envoy, Target::Istio] {
+            let export = Scenario::from_toml(FLAKY)
+                .unwrap()
+                .export(Some(policy), target, &Runner::new())
+                .unwrap();
+            let sandbox = Sandbox::with(&format!(
+                "{FLAKY}policy.imported.use = '{}'",
+                target.file_name()
+            ));
+            sandbox.write(target.file_name(), export.code());
+            let mut flags = format!("--policy imported,{policy}");
+            for omission in &export.omissions {
+                let value = toml::Value::try_from(&omission.becomes)
+                    .ok()
+                    .filter(|_| omission.becomes != json!([]) || omission.key.contains("retry"));
+                // A table is laid over the old one, so that goes first.
+                for value in [
+                    omission.becomes.is_object().then(|| "false".into()),
+                    Some(value.map_or("false".into(), |value| value.to_string())),
+                ]
+                .into_iter()
+                .flatten()
+                {
+                    flags += &format!(" --set 'policy.{policy}.{}={value}'", omission.key);
+                }
+            }
+            let rows = &sandbox.json(&format!("run s.toml {flags}"))["rows"];
+            assert_eq!(
+                rows[0]["metrics"], rows[1]["metrics"],
+                "{policy} as {target:?}: {flags}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_systems_own_preset_loses_nothing_on_its_way_there() {
+    for name in ["grpc", "envoy", "istio"] {
+        let ran = Sandbox::new().call(&format!("export --policy {name} --to {name}"));
+        assert_eq!((ran.code, ran.err.as_str()), (0, ""), "{name}");
+    }
+}
+
+#[test]
+fn what_a_target_cannot_express_is_listed_with_its_effect() {
+    // Without its pacer this is the herd's `full-jitter`, which makes about four attempts a call.
+    Sandbox::new().says(
+        "export herd --policy paced --to istio",
+        &[
+            "istio cannot express `pace`",
+            "attempts/call from 1.00 to 4.1",
+        ],
+    );
+}
+
+#[test]
+fn files_as_people_write_them_are_read_and_what_is_left_out_is_listed() {
+    let envoy = "static_resources:\n  listeners:\n  - routes:\n    - route:\n        retryPolicy: { retryOn: '5xx,http3-post-connect-failure', numRetries: 3, perTryIdleTimeout: 1s }\n";
+    let istio = "kind: Service\n---\nkind: VirtualService\nspec:\n  http:\n  - retries: { attempts: 3, retryOn: 'gateway-error', perTryTimeout: 250ms }\n    fault: { abort: {} }\n";
+    let grpc = r#"{"loadBalancingConfig":[],"methodConfig":[{"retryPolicy":{"maxAttempts":4,"initialBackoff":".01s","maxBackoff":"1s","backoffMultiplier":2,"retryableStatusCodes":[14,"CANCELLED"]}}]}"#;
+    for (file, text, left_out) in [
+        ("e.yaml", envoy, "per_try_idle_timeout"),
+        ("i.yml", istio, "`fault`"),
+        ("g.json", grpc, "CANCELLED"),
+    ] {
+        let sandbox = Sandbox::with("workload.calls = 1\nserver.error_rate = '100%'");
+        sandbox.write(file, text);
+        assert_eq!(
+            sandbox.times_sent(&format!("--policy {file}")).len(),
+            4,
+            "{file}"
+        );
+        sandbox.says(&format!("run s.toml --policy {file}"), &[left_out]);
+    }
+}
+
+#[test]
+fn a_bad_file_is_refused_by_its_name_and_cause() {
+    for (text, cause) in [
+        ("a: [", "line 1"),
+        ("a: 1", "methodConfig"),
+        ("retry_policy: { per_try_timeout: 5 }", "per_try_timeout"),
+        ("retry_policy: { retry_on: '200' }", "retry_on"),
+    ] {
+        let sandbox = Sandbox::with("policy.p.use = 'c.yaml'");
+        sandbox.write("c.yaml", text);
+        sandbox.refuses("run s.toml", &["c.yaml", cause]);
+    }
+}
+
+#[test]
+fn tune_prints_its_winner_as_code() {
+    let flags = "--policy openai --vary policy.openai.attempts=2..20 --minimize policy.openai.attempts --require 'lost == 0' --candidates 20 --trials 10";
+    // With exact hints, the last ten calls get in at their ninth attempt.
+    Sandbox::new().says(
+        &format!("tune herd {flags} --to python"),
+        &["max_retries=8"],
+    );
+}
