@@ -46,6 +46,7 @@
 //! | choose charts and their look | [`Results::report`], [`ChartOptions`] | [`Report`] |
 //! | tune, or find a tipping point | [`Scenario::tuner`] | [`Searches`] |
 //! | work out waits with no trial | [`Scenario::explain`] | [`Explanation`] |
+//! | get advice, or a policy as code | [`Scenario::advise`], [`Scenario::export`] | [`Advice`], [`Export`] |
 //! | find the limit behind a log | [`ObservedLog::fit`] | [`Fit`] |
 //! | follow one trial | [`Scenario::trace`] | [`TraceEvent`] |
 //! | use a log in memory | [`Scenario::attach_log`], [`ObservedLog::from_bytes`] | |
@@ -87,11 +88,12 @@ pub use policy::{Decision, Failure, RetryPolicy};
 pub use report::{Chart, ChartOptions, Page, Theme, Topic, TraceFormat, TraceWriter, TrialsWriter};
 pub use scenario::{Point, Preset, Scenario};
 pub use study::{
-    Canceller, Candidate, Check, Comparison, Counts, Difference, Edge, ExplainedPolicy,
-    Explanation, Fate, Finding, Fit, FitCandidate, FitOutcome, FittedClient, FittedLimit,
-    FittedNumber, FittedTiming, Goal, LimitTimeline, LoggedWaits, NodeTimeline, ObservedLog,
-    Outcome, Patience, Pitfall, Probe, Progress, RecordedRow, Recording, Recordings, Results, Row,
-    RowChoice, Runner, Searches, Shard, Study, Summary, Timeline, Tipping, TraceEvent, Traced,
-    TracedTrial, Trials, Tuned, Tuner, Verdict, WaitRange, WindowOutcome,
+    Advice, AdviceOutcome, Canceller, Candidate, Check, Comparison, Counts, Difference, Edge,
+    ExplainedPolicy, Explanation, Export, Fate, Figures, Finding, Fit, FitCandidate, FitOutcome,
+    FittedClient, FittedLimit, FittedNumber, FittedTiming, Goal, LimitTimeline, LoggedWaits,
+    NodeTimeline, ObservedLog, Omission, Outcome, Patience, Pitfall, Probe, Progress, Proposal,
+    RecordedRow, Recording, Recordings, Results, Row, RowChoice, Runner, Searches, Shard, Study,
+    Summary, Target, Timeline, Tipping, TraceEvent, Traced, TracedTrial, Trials, Tuned, Tuner,
+    Verdict, WaitRange, WindowOutcome,
 };
 pub use trial::{Better, Metric, MetricUnit, Script};

@@ -5,7 +5,21 @@ result.means("rejected", "lost", "completion_s")
 """
 
 from ._native import VERSION as __version__
-from .commands import explain, fit, listing, load, merge, presets, run, schema, tipping_points, trace, tune
+from .commands import (
+    advise,
+    explain,
+    export,
+    fit,
+    listing,
+    load,
+    merge,
+    presets,
+    run,
+    schema,
+    tipping_points,
+    trace,
+    tune,
+)
 from .errors import CodeError, Error, FileError, InputError, RunawayError, ScenarioWarning
 from .results import Chart, Document, Result
 from .virtual.client import Call, Client, Reply
@@ -24,7 +38,9 @@ __all__ = [
     "RunawayError",
     "ScenarioWarning",
     "__version__",
+    "advise",
     "explain",
+    "export",
     "fit",
     "listing",
     "load",

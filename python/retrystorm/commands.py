@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 # The real seconds for which code may run without letting simulated time pass.
 PATIENCE = 10.0
+Target = Literal["python", "typescript", "grpc", "envoy", "istio"]
 
 
 def run(
@@ -127,8 +128,38 @@ def tipping_points(
         return Document(chosen.tune(pace, None, False, None, risk))
 
 
+def advise(
+    scenario: Source = None,
+    *,
+    policy: str | None = None,
+    to: Target | None = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+    **changes: Unpack[Changes],
+) -> Document:
+    """Finds the smallest change that mends `policy`, or else the first that is compared, with the code for it."""
+    chosen = select(scenario, changes, subject=policy)
+    with Pace(threads, progress) as pace:
+        return Document(chosen.advise(pace, policy, to))
+
+
+def export(
+    scenario: Source = None, *, to: Target, policy: str | None = None, **changes: Unpack[Changes]
+) -> str:
+    """A policy as code or configuration. It warns of what the target cannot express."""
+    chosen = select(scenario, changes, subject=policy)
+    with Pace(None, False) as pace:
+        code, omissions = chosen.export(pace, policy, to)
+    _warn(omissions)
+    return code
+
+
 def fit(
-    log: str | PathLike[str], *, columns: Mapping[str, str] | None = None, statuses: Iterable[int] = (), threads: int | None = None
+    log: str | PathLike[str],
+    *,
+    columns: Mapping[str, str] | None = None,
+    statuses: Iterable[int] = (),
+    threads: int | None = None,
 ) -> Document:
     """Finds the limit, service time and backoff behind a log. `statuses` are those that mean a rejection."""
     with Pace(threads, False) as pace:

@@ -37,9 +37,17 @@ def listed(names: Names | None) -> list[str]:
 
 
 def select(
-    source: Source, changes: Changes, code: Iterable[str] = (), *, own_sweep: bool = False
+    source: Source,
+    changes: Changes,
+    code: Iterable[str] = (),
+    *,
+    own_sweep: bool = False,
+    subject: str | None = None,
 ) -> _native.Scenario:
-    """`code` names the rows of real code. With `own_sweep`, `vary` replaces the scenario's sweep."""
+    """`code` names the rows of real code. With `own_sweep`, `vary` replaces the scenario's sweep.
+
+    `subject` is a policy that overrides may name although it is not compared.
+    """
     if unknown := sorted(changes.keys() - Changes.__annotations__.keys()):
         raise TypeError(
             f"unexpected keyword {unknown[0]!r}; a scenario takes {', '.join(Changes.__annotations__)}"
@@ -47,6 +55,8 @@ def select(
     provider, limits = changes.get("provider"), listed(changes.get("limits"))
     scenario = _open(source, provider, limits)
     _choose_rows(scenario, changes.get("policies"), list(code))
+    if subject:
+        scenario.define(subject)
     if provider:
         scenario.use_provider(provider)
     if limits:

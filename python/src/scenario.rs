@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use retrystorm::{Folder, Goal, ObservedLog, Point, Shard, TraceFormat, TraceWriter, TrialsWriter};
+use retrystorm::{
+    Folder, Goal, ObservedLog, Point, Shard, Target, TraceFormat, TraceWriter, TrialsWriter,
+};
 
 use crate::driven::DrivenTrial;
 use crate::results::{Document, Results};
@@ -47,6 +49,10 @@ impl Scenario {
 
     fn compare(&mut self, names: Vec<String>) -> PyResult<()> {
         self.0.compare(names).or_raise().map(drop)
+    }
+
+    fn define(&mut self, name: &str) -> PyResult<()> {
+        self.0.define(name).or_raise().map(drop)
     }
 
     fn use_provider(&mut self, name: &str) -> PyResult<()> {
@@ -158,6 +164,39 @@ impl Scenario {
             .or_raise()?;
         Ok(Document::of(&explanation.page(), vec![explanation.chart()])
             .saved_by(move |folder: &mut Folder| explanation.add_to(folder)))
+    }
+
+    fn advise(
+        &self,
+        py: Python,
+        pace: Pace,
+        policy: Option<&str>,
+        target: Option<&str>,
+    ) -> PyResult<Document> {
+        let target = target.map(str::parse::<Target>).transpose().or_raise()?;
+        let advice = pace.run(py, |runner| self.0.advise(policy, target, runner))?;
+        let mut json = Vec::new();
+        advice.write_json(&mut json).or_raise()?;
+        let document = Document {
+            json,
+            passed: advice.meets_requirements(),
+            scenario: advice.scenario_text(),
+            ..Document::of(&advice.page(), Vec::new())
+        };
+        Ok(document.saved_by(move |folder: &mut Folder| advice.add_to(folder)))
+    }
+
+    /// The code, and what it leaves out.
+    fn export(
+        &self,
+        py: Python,
+        pace: Pace,
+        policy: Option<&str>,
+        target: &str,
+    ) -> PyResult<(String, Vec<String>)> {
+        let target = target.parse::<Target>().or_raise()?;
+        let export = pace.run(py, |runner| self.0.export(policy, target, runner))?;
+        Ok((export.code(), export.warnings()))
     }
 
     /// With a `risk` it finds tipping points. Otherwise it makes `goal` least, or greatest.

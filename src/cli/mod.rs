@@ -1,7 +1,9 @@
 //! Arguments, progress and exit codes. Results go to stdout, and everything else to stderr.
 
+mod advise;
 mod charts;
 mod explain;
+mod export;
 mod fit;
 mod init;
 mod list;
@@ -36,8 +38,8 @@ use output::{Met, print_text};
     after_help = "Start with:\n  \
         retrystorm run                     100 calls at once, under five policies\n  \
         retrystorm run --out out/herd      the same, with charts and reports\n  \
-        retrystorm run --calls 500 --limit 60/min --policy openai\n                                     \
-        your own calls, limit and client\n  \
+        retrystorm advise --calls 500 --limit 60/min --policy openai\n                                     \
+        what to do about your own calls, limit and client\n  \
         retrystorm list                    shipped scenarios, policies and providers\n  \
         retrystorm init mine.toml          a commented scenario to edit\n\n\
         Exit status: 0 done, 1 a requirement failed, 2 bad input or an I/O error."
@@ -51,6 +53,10 @@ struct Arguments {
 enum Command {
     /// Run a scenario's trials and compare its policies
     Run(run::Run),
+    /// Find the smallest change that mends a policy, with the code for it
+    Advise(advise::Advise),
+    /// Print a policy as code or configuration
+    Export(export::Export),
     /// Write a commented scenario to start from
     Init(init::Init),
     /// Show the shipped scenarios, presets, metrics or keys
@@ -100,6 +106,8 @@ pub fn main_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 fn execute(command: Command) -> Result<Met> {
     match command {
         Command::Run(run) => return run.execute(),
+        Command::Advise(advise) => return advise.execute(),
+        Command::Export(export) => export.execute()?,
         Command::Tune(tune) => return tune.execute(),
         Command::Merge(merge) => return merge.execute(),
         Command::Report(report) => return report.execute(),

@@ -114,6 +114,10 @@ impl Output {
         open(self.out.as_deref())
     }
 
+    pub fn is_for_a_terminal(&self) -> bool {
+        matches!(self.format, ResultFormat::Table)
+    }
+
     pub fn deliver(&self, results: &Results, folder: Option<Folder>) -> Result<Met> {
         let runaway = results.runaway();
         let has_figures = results.rows().iter().any(|row| row.runaway().is_none());

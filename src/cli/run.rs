@@ -2,12 +2,13 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::messages::warn;
+use super::messages::{tell, warn};
 use super::output::{Met, Output};
 use super::progress::with_bar;
 use super::selection::{Selection, StudyFlags, as_pairs, key_and_value};
 use crate::error::{Error, Result};
-use crate::{Folder, ObservedLog, Results, Shard, Study, TrialsWriter};
+
+use crate::{Folder, ObservedLog, Results, Row, Shard, Study, TrialsWriter};
 
 #[derive(Args)]
 pub(super) struct Run {
@@ -39,7 +40,34 @@ impl Run {
             None => with_bar(|runner| study.run(runner))?,
         };
         warn(&results.warnings()[study.warnings().len()..]);
-        self.output.deliver(&results, folder)
+        let met = self.output.deliver(&results, folder);
+        if let Some(row) = results
+            .row_in_most_trouble()
+            .filter(|_| self.output.is_for_a_terminal())
+        {
+            tell(&format!("try: {}", self.advise_command(row)));
+        }
+        met
+    }
+
+    fn advise_command(&self, row: &Row) -> String {
+        let mut words = [
+            vec!["retrystorm".into(), "advise".into()],
+            self.selection.arguments(),
+        ]
+        .concat();
+        words.extend(
+            row.point()
+                .flat_map(|(key, value)| ["--set".into(), format!("{key}={value}")]),
+        );
+        words.extend(
+            self.study
+                .require
+                .iter()
+                .flat_map(|condition| ["--require".into(), condition.clone()]),
+        );
+        words.extend(["--policy".into(), row.policy().into()]);
+        shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
     }
 
     fn study(&self) -> Result<Study> {

@@ -63,15 +63,62 @@ pub(super) fn as_pairs(given: &[(String, String)]) -> Vec<(&str, &str)> {
 
 impl Selection {
     pub fn load(&self) -> Result<Scenario> {
-        let scenario = match &self.scenario {
+        self.apply(self.open()?)
+    }
+
+    /// For a command that works on one policy, which may be a server's. The clients then keep theirs.
+    pub fn load_for_one_policy(&self) -> Result<(Scenario, Option<String>)> {
+        let name = match &self.policy[..] {
+            [] => return Ok((self.load()?, None)),
+            [name] => name.trim(),
+            _ => return Err(Error::new("--policy takes one name here")),
+        };
+        let mut scenario = self.open()?;
+        if !scenario.define(name)?.is_named_by_a_server(name) {
+            scenario.compare([name])?;
+        }
+        Ok((self.edit(scenario)?, Some(name.to_owned())))
+    }
+
+    /// The arguments that choose this scenario again, without `--policy`.
+    pub fn arguments(&self) -> Vec<String> {
+        let flag = |name: &str, value: &String| [format!("--{name}"), value.clone()];
+        let mut arguments = Vec::from_iter(
+            self.scenario
+                .as_ref()
+                .map(|path| path.display().to_string()),
+        );
+        arguments.extend(
+            self.provider
+                .iter()
+                .flat_map(|value| flag("provider", value)),
+        );
+        arguments.extend(self.limit.iter().flat_map(|value| flag("limit", value)));
+        arguments.extend(
+            self.set
+                .iter()
+                .flat_map(|(key, value)| flag("set", &format!("{key}={value}"))),
+        );
+        for (name, value) in [
+            ("clients", &self.clients),
+            ("calls", &self.calls),
+            ("burst", &self.burst),
+            ("rate", &self.rate),
+        ] {
+            arguments.extend(value.iter().flat_map(|value| flag(name, value)));
+        }
+        arguments
+    }
+
+    fn open(&self) -> Result<Scenario> {
+        Ok(match &self.scenario {
             Some(path) if path == Path::new(STANDARD_INPUT) => {
                 Scenario::read("standard input", io::stdin())?
             }
             Some(path) => Scenario::open(path)?,
             None if self.describes_an_api() => Scenario::blank(&self.name_of_api()),
             None => Scenario::open("herd")?,
-        };
-        self.apply(scenario)
+        })
     }
 
     pub fn describes_an_api(&self) -> bool {
@@ -91,6 +138,10 @@ impl Selection {
         if !self.policy.is_empty() {
             scenario.compare(&self.policy)?;
         }
+        self.edit(scenario)
+    }
+
+    fn edit(&self, mut scenario: Scenario) -> Result<Scenario> {
         if let Some(name) = &self.provider {
             scenario.use_provider(name)?;
         }
@@ -142,7 +193,7 @@ pub(super) struct StudyFlags {
     pub vary: Vec<(String, String)>,
     /// A condition that every policy must meet, such as 'lost == 0' or 'completion_s.p95 < 10s'
     #[arg(long, value_name = "CONDITION")]
-    require: Vec<String>,
+    pub require: Vec<String>,
     /// In a sweep, whether one point that meets them is enough [default: any]
     #[arg(long, value_name = "POINTS", value_parser = ["any", "every"])]
     require_at: Option<String>,

@@ -1,3 +1,4 @@
+use super::export;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -8,7 +9,7 @@ use super::selection::{Selection, StudyFlags};
 use crate::error::Result;
 use crate::settings::read;
 use crate::units::Share;
-use crate::{Goal, Runner, Searches, Tuner};
+use crate::{Goal, Runner, Scenario, Searches, Target, Tuned, Tuner};
 
 #[derive(Args)]
 #[command(
@@ -40,6 +41,9 @@ pub(super) struct Tune {
     /// How to print the result
     #[arg(long, value_enum, default_value = "table", help_heading = "Output")]
     format: DataFormat,
+    /// Also print each winner as code: python, typescript, grpc, envoy or istio
+    #[arg(long, value_name = "TARGET", help_heading = "Output", conflicts_with_all = ["tipping_point", "format"])]
+    to: Option<Target>,
     /// Also write it, with a chart, into this folder
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     out: Option<PathBuf>,
@@ -68,6 +72,11 @@ impl Tune {
             self.format
                 .print(&searches.page(), |out| searches.write_json(out)),
         )?;
+        if let Some(target) = self.to {
+            for tuned in &searches.tuned {
+                despite_closed_pipe(print_winner(&scenario, tuned, target))?;
+            }
+        }
         if let Some(mut folder) = folder {
             searches.add_to(&mut folder)?;
             folder.commit()?;
@@ -86,4 +95,16 @@ impl Tune {
         };
         tuner.tune(&goal, self.candidates.map(|count| count as usize), runner)
     }
+}
+
+fn print_winner(scenario: &Scenario, tuned: &Tuned, target: Target) -> Result {
+    let mut winner = scenario.clone();
+    for (key, value) in tuned.confirmed.point() {
+        winner.set(key, &value)?;
+    }
+    for name in tuned.tables.keys() {
+        output::print_text("\n")?;
+        export::print(&winner, Some(name), target)?;
+    }
+    Ok(())
 }

@@ -8,7 +8,7 @@ use super::report::Report;
 use crate::error::Result;
 use crate::report::ChartOptions;
 use crate::study::Runner;
-use crate::study::{Explanation, Fit, Results, Searches};
+use crate::study::{Advice, Explanation, Fit, Results, Searches};
 
 impl Results {
     /// Writes `result.json`, `summary.csv`, `timeline.csv`, `report.md`, `report.html` and each chart into `folder`.
@@ -61,6 +61,20 @@ impl Explanation {
         let charts = [self.chart()];
         folder.write("explain.md", self.page().markdown(&charts).as_bytes())?;
         folder.write_charts(&charts)
+    }
+}
+
+impl Advice {
+    /// Adds `advice.json` and `advice.md` to `folder`, with the code and `advised.toml` if there is advice.
+    pub fn add_to(&self, folder: &mut Folder) -> Result {
+        self.write_json(&mut folder.create("advice.json")?)?;
+        folder.supersede("advice.json", vec!["advised.toml".to_owned()]);
+        folder.write("advice.md", self.page().markdown(&[]).as_bytes())?;
+        if let (Some(text), Some(export)) = (self.scenario_text(), &self.export) {
+            folder.write("advised.toml", text.as_bytes())?;
+            folder.write(export.target.file_name(), export.code().as_bytes())?;
+        }
+        Ok(())
     }
 }
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::error::{Error, Result};
 use crate::report::json::Escaping;
 use crate::report::{Chart, ChartOptions, Context, Page, csv, summary};
-use crate::study::{Fit, Results, Runner, Searches};
+use crate::study::{Advice, Fit, Results, Runner, Searches};
 
 /// A way to write [`Results`] as text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +62,13 @@ impl Results {
 
 impl Searches {
     /// Writes the text of `tune.json`.
+    pub fn write_json(&self, out: &mut impl Write) -> Result {
+        write_json(self, out)
+    }
+}
+
+impl Advice {
+    /// Writes the text of `advice.json`.
     pub fn write_json(&self, out: &mut impl Write) -> Result {
         write_json(self, out)
     }

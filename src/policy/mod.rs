@@ -28,4 +28,4 @@ pub(crate) use hint::Hint;
 pub(crate) use hint_source::HintSource;
 pub(crate) use next::{Next, RetryState, Stop, Why};
 pub(crate) use settings::{DeadlineCheck, Policy};
-pub(crate) use valve::{Audience, Feedback, Flow, Meter, Pace, Pacer, ValveMaker};
+pub(crate) use valve::{Audience, Concurrency, Feedback, Flow, Meter, Pace, Pacer, ValveMaker};

@@ -134,9 +134,17 @@ impl Fit {
                 .as_ref()
                 .map(|timing| Fact::new("Service", service(timing))),
         );
+        facts.extend((self.error_rate > 0.0).then(|| {
+            Fact::new(
+                "Errors",
+                format!(
+                    "{} of the attempts that got in had a 5xx, taken to be at random",
+                    MetricUnit::Share.show(self.error_rate)
+                ),
+            )
+        }));
         facts
     }
-
     fn table(&self) -> Grid {
         let has_hints = self
             .candidates

@@ -57,6 +57,9 @@ impl Fit {
 
     fn server(&self, best: &FitCandidate) -> Value {
         let mut server = json!({ "retry_after": self.hint_form.unwrap_or("none") });
+        if self.error_rate > 0.0 {
+            server["error_rate"] = ((self.error_rate * 1e6).round() / 1e6).into();
+        }
         if let Some(timing) = &self.timing {
             let median = duration(timing.service_median);
             let varies =

@@ -59,7 +59,7 @@ pub(crate) fn render(
                 @for part in blocks_that(|block| matches!(block, Block::Verdict(_))) { (part) }
                 (labelled("Warning", &page.warnings))
                 @for part in blocks_that(|block| matches!(block, Block::Notes(_))) { (part) }
-                @for part in blocks_that(|block| matches!(block, Block::Facts(_) | Block::Text(_) | Block::Code(_))) { (part) }
+                @for part in blocks_that(|block| matches!(block, Block::Facts(_) | Block::Text(_) | Block::Code(_, _))) { (part) }
                 (switches(context))
                 @for chart in draw_for_page(context, recordings, options) { (figure(&chart)) }
                 @if !has_long_table { h2 { "Figures" } (tables) }
@@ -142,7 +142,7 @@ fn block(block: &Block) -> Markup {
         @match block {
             Block::Heading(text) => h3 { (plain(text)) },
             Block::Text(text) => p { (prose(text)) },
-            Block::Code(text) => pre { (text) },
+            Block::Code(_, text) => pre { (text) },
             Block::Verdict(lines) => div .verdict { @for line in lines { p { (prose(line)) } } },
             Block::Facts(facts) => dl { @for fact in facts { dt { (fact.label) } dd { (prose(&fact.text)) } } },
             Block::Notes(notes) => (labelled("Note", notes)),

@@ -54,7 +54,7 @@ impl Page {
         let block = |block: &Block| match block {
             Block::Heading(text) => format!("## {}", escaped(text)),
             Block::Text(text) => escaped(text),
-            Block::Code(text) => fenced(text),
+            Block::Code(language, text) => fenced(language, text),
             Block::Notes(notes) => list(&Fact::each("Note", notes)),
             Block::Verdict(lines) => lines
                 .iter()
@@ -89,11 +89,11 @@ fn list(facts: &[Fact]) -> String {
 }
 
 /// The fence is longer than any run of backticks within, so that nothing there can close it.
-fn fenced(toml: &str) -> String {
-    let longest_run = toml.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+fn fenced(language: &str, code: &str) -> String {
+    let longest_run = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest_run.max(2) + 1);
-    let lines: Vec<_> = toml.lines().map(plain).collect();
-    format!("{fence}toml\n{}\n{fence}", lines.join("\n"))
+    let lines: Vec<_> = code.lines().map(plain).collect();
+    format!("{fence}{language}\n{}\n{fence}", lines.join("\n"))
 }
 
 fn table(grid: &Grid) -> String {

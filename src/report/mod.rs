@@ -1,10 +1,13 @@
 //! Finished data into words, tables and charts. Nothing here compiles a scenario or runs a trial.
 
+mod advice;
 mod catalogue;
 pub(crate) mod charts;
+mod code;
 mod context;
 pub(crate) mod csv;
 mod explain;
+mod export;
 mod figures;
 mod findings;
 mod fit;
@@ -31,6 +34,7 @@ pub use charts::{Chart, ChartOptions, Theme};
 pub(crate) use context::Context;
 pub use csv::TrialsWriter;
 pub use page::Page;
+
 #[cfg(feature = "serve")]
 pub(crate) use server::describe_limit;
 pub use trace::{TraceFormat, TraceWriter};

@@ -20,8 +20,8 @@ pub(super) enum Block {
     /// What the figures leave out, or could be mistaken for.
     Notes(Vec<String>),
     Grid(Grid),
-    /// TOML, to copy as it is.
-    Code(String),
+    /// Its language, and text to copy as it is.
+    Code(&'static str, String),
 }
 
 pub(super) struct Fact {
@@ -127,7 +127,7 @@ impl Page {
             Block::Facts(facts) => facts.is_empty(),
             Block::Verdict(lines) | Block::Notes(lines) => lines.is_empty(),
             Block::Grid(grid) => grid.lines.is_empty() || grid.headers.is_empty(),
-            Block::Heading(text) | Block::Text(text) | Block::Code(text) => text.is_empty(),
+            Block::Heading(text) | Block::Text(text) | Block::Code(_, text) => text.is_empty(),
         };
         if !is_empty {
             self.blocks.push(block);

@@ -25,7 +25,7 @@ fn block(block: &Block) -> String {
     match block {
         Block::Heading(text) => fill(&format!("── {text} ──"), ""),
         Block::Text(text) => fill(text, ""),
-        Block::Code(text) => lines(text.lines().map(plain)),
+        Block::Code(_, text) => lines(text.lines().map(plain)),
         Block::Verdict(sentences) => lines(sentences.iter().map(|sentence| fill(sentence, "  "))),
         Block::Facts(facts) => labelled(facts),
         Block::Notes(notes) => labelled(&Fact::each("Note", notes)),

@@ -72,7 +72,7 @@ fn add_tuned(page: &mut Page, tuned: &Tuned) {
         .iter()
         .map(|(name, settings)| toml_text::table(&["policy", name], settings))
         .collect();
-    page.push(Block::Code(tables.join("\n")));
+    page.push(Block::Code("toml", tables.join("\n")));
     page.push(Block::Facts(notes.collect()));
     page.push(Block::Grid(figures(tuned)));
     let mut lines = Vec::from_iter(runner_up(tuned));

@@ -1,9 +1,11 @@
 //! Many trials: running them side by side, and what can be said from them.
 
+mod advise;
 mod chain;
 mod criteria;
 mod dimension;
 mod explain;
+mod export;
 mod fit;
 mod goal;
 mod integrity;
@@ -22,6 +24,7 @@ mod setup;
 mod shard;
 mod statistic;
 mod statistics;
+mod subject;
 mod survey;
 mod sweep;
 mod timeline;
@@ -35,9 +38,12 @@ mod values;
 mod verdict;
 mod waits;
 
+pub use advise::{Advice, AdviceOutcome, Proposal};
 pub(crate) use chain::Link;
 pub(crate) use criteria::Criteria;
 pub use explain::{ExplainedPolicy, Explanation};
+pub use export::{Export, Omission, Target};
+pub(crate) use export::{Portable, Sdk, Spread};
 pub(crate) use fit::{Agreement, LoadedAttempt};
 pub use fit::{
     Fit, FitCandidate, FitOutcome, FittedClient, FittedLimit, FittedNumber, FittedTiming,
@@ -59,6 +65,7 @@ pub(crate) use setup::Setup;
 pub use shard::Shard;
 pub(crate) use statistic::{Aggregate, Statistic};
 pub use statistics::{Difference, Summary};
+pub use subject::Figures;
 pub use sweep::Study;
 pub(crate) use timeline::CallTrack;
 pub use timeline::{Counts, LimitTimeline, NodeTimeline, Outcome, Timeline, WindowOutcome};

@@ -251,3 +251,20 @@ fn known_format<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<u64, 
         ))),
     }
 }
+
+impl Results {
+    /// Of the rows that collapse or lose calls, the one that does so most: the one to ask for advice on.
+    pub fn row_in_most_trouble(&self) -> Option<&Row> {
+        let mean = |row: &Row, metric| row.get(metric).map_or(0.0, |summary| summary.mean);
+        let trouble = |row: &Row| {
+            mean(row, Metric::Collapsed)
+                + mean(row, Metric::Lost) / mean(row, Metric::Calls).max(1.0)
+        };
+        let simulated = self
+            .rows
+            .iter()
+            .rev()
+            .filter(|row| !row.is_observed() && trouble(row) > 0.0);
+        simulated.max_by(|a, b| trouble(a).total_cmp(&trouble(b)))
+    }
+}

@@ -13,6 +13,7 @@ use super::verdict::most_comparisons;
 use super::waits::SAMPLES;
 use crate::error::{Error, ErrorKind, Result};
 use crate::scenario::{LARGEST_RESULT, Plan, Point, Warning, inspect};
+use crate::trial::{Metric, Model};
 
 const POINTS_PER_BATCH: usize = 128;
 /// Past this many points, random waits are sampled less, or checking could take longer than running.
@@ -148,12 +149,7 @@ fn survey_point(plan: &Plan, point: &Point, samples: u32) -> Result<PointSurvey>
     for policy in &document.compare {
         let model = plan.model(&document, point, policy)?;
         if metrics.is_empty() {
-            metrics.extend(
-                model
-                    .columns
-                    .iter()
-                    .map(|column| (model.column_name(*column), column.metric)),
-            );
+            metrics.extend(metric_names(&model));
             compared_metrics = Criteria::of(&model).compared().len();
         }
         footprint = footprint.max(model.footprint());
@@ -202,4 +198,11 @@ fn check_result_size(bytes: u64) -> Result {
         LARGEST_RESULT / GIB
     );
     Err(Error::of_kind(ErrorKind::TooLarge, message).at_key("vary"))
+}
+
+pub(super) fn metric_names(model: &Model) -> impl Iterator<Item = (String, Metric)> {
+    model
+        .columns
+        .iter()
+        .map(|column| (model.column_name(*column), column.metric))
 }

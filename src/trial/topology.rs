@@ -1,6 +1,7 @@
 //! Where a model's calls can go: through layers, on to fallbacks, and down to dependencies.
 
 use super::model::{Hop, Layer, Model};
+use crate::units::Scope;
 
 /// Whether a count follows calls to the providers that they fall back to.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,6 +21,14 @@ enum Hops {
 }
 
 impl Model {
+    /// How many of the processes that use `layer` have one counter of this `scope` among them.
+    pub fn sharers(&self, layer: &Layer, scope: Scope) -> u64 {
+        let of_clients = (self.workload().client_count(), self.workload().keys.0);
+        let (processes, keys) = layer
+            .calling_node
+            .map_or(of_clients, |node| (self.nodes[node].settings.replicas.0, 1));
+        (processes / scope.count(processes, keys)).max(1)
+    }
     /// Whether the policy of any row falls back, so that figures are given for each provider.
     pub fn has_fallbacks(&self) -> bool {
         !self.fallback_nodes.is_empty()

@@ -184,7 +184,7 @@ fn the_service_time_and_the_client_come_back() {
     let sandbox = logged(
         "calls = 300, spread = '5s'",
         server,
-        "--policy tenacity --set policy.tenacity.attempts=4",
+        "--policy openai --set policy.openai.attempts=4",
     );
     let fit = sandbox.json("fit log.csv --out out");
     assert!((fit["timing"]["service_median"].as_f64().unwrap() - 0.3).abs() < 1e-6);
@@ -193,7 +193,7 @@ fn the_service_time_and_the_client_come_back() {
         fit["client"]["nearest_presets"]
             .as_array()
             .unwrap()
-            .contains(&"tenacity".into()),
+            .contains(&"openai".into()),
         "{}",
         fit["client"]
     );
@@ -215,4 +215,23 @@ fn observed_tells_limits_apart_whose_totals_agree() {
         "run s.toml --trials 2 --observed log.csv --vary server.limit.l.limit=90,100,110",
         &["limit = 100 predict best"],
     );
+}
+
+#[test]
+fn server_errors_come_back() {
+    let sandbox = logged(
+        &poisson(20.0, 200.0),
+        "error_rate = '25%'\nlimit.l = { burst = 20, rate = '10/s' }",
+        "",
+    );
+    // Four standard errors, of 2,000 attempts.
+    assert!(
+        (sandbox.json("fit log.csv --out out")["error_rate"]
+            .as_f64()
+            .unwrap()
+            - 0.25)
+            .abs()
+            < 0.04
+    );
+    assert!(sandbox.read("out/fitted.toml").contains("error_rate = 0.2"));
 }

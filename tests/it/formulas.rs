@@ -228,7 +228,12 @@ fn a_ladder_past_the_horizon_is_listed_whole_with_the_horizon_to_set() {
         ],
     );
     sandbox.says("run s.toml", &["set `horizon = \"3d\"`"]);
-    assert_eq!(sandbox.call("run s.toml --set horizon=3d").err, "");
+    assert!(
+        !sandbox
+            .call("run s.toml --set horizon=3d")
+            .err
+            .contains("warning")
+    );
 }
 
 proptest! {

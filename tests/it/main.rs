@@ -1,5 +1,6 @@
 //! The product from outside, through its library and its binary. A file for each behaviour.
 
+mod advise;
 mod answers;
 mod api;
 mod architecture;
@@ -10,6 +11,7 @@ mod charts;
 mod clients;
 mod compatibility;
 mod concurrency;
+mod configs;
 mod costs;
 mod docs;
 mod estimates;

@@ -45,7 +45,10 @@ def serving(folder, config, command):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     (folder / "config").write_text(config.replace("PORT", str(port)))
-    with (folder / "stdout.log").open("w") as out, subprocess.Popen(command, cwd=folder, stdout=out) as process:
+    with (
+        (folder / "stdout.log").open("w") as out,
+        subprocess.Popen(command, cwd=folder, stdout=out) as process,
+    ):
         try:
             connection = http.client.HTTPConnection("127.0.0.1", port, timeout=10)
             for _ in range(200):
@@ -98,7 +101,11 @@ def test_haproxy(tmp_path):
 
 @pytest.mark.parametrize(
     ("strategy", "kind"),
-    [("fixed-window", "fixed-window"), ("moving-window", "sliding-log"), ("sliding-window-counter", "sliding-counter")],
+    [
+        ("fixed-window", "fixed-window"),
+        ("moving-window", "sliding-log"),
+        ("sliding-window-counter", "sliding-counter"),
+    ],
 )
 def test_the_limits_package(tmp_path, strategy, kind):
     limiter = limits.strategies.STRATEGIES[strategy](limits.storage.MemoryStorage())

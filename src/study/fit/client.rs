@@ -142,9 +142,9 @@ impl FittedClient {
         near.sort_by(|a, b| a.0.total_cmp(&b.0));
         let least = near.first().map_or(0.0, |(distance, _)| *distance);
         near.into_iter()
-            .take_while(|(distance, _)| *distance < least + OTHER_ATTEMPTS / 2.0)
+            .take_while(|(distance, _)| *distance < least + 1.5 * OTHER_ATTEMPTS)
             .map(|(_, name)| name)
-            .take(4)
+            .take(8)
             .collect()
     }
 

@@ -67,6 +67,8 @@ pub struct Fit {
     pub baseline: f64,
     /// The best first.
     pub candidates: Vec<FitCandidate>,
+    /// Of the attempts that got in, the share that was answered with a 5xx.
+    pub error_rate: f64,
     /// `None` if the log has no durations.
     pub timing: Option<FittedTiming>,
     /// `None` if the log shows no retries.
@@ -154,6 +156,7 @@ impl ObservedLog {
             attempts: attempts.stretch.len(),
             rejected,
             baseline,
+            error_rate: error_rate(&attempts),
             timing: FittedTiming::of(&attempts),
             client: FittedClient::of(&attempts),
             most_admitted: [1, 60].map(|seconds| most_admitted(&attempts, Nanos::secs(seconds))),
@@ -269,6 +272,13 @@ fn baseline(attempts: &Attempts) -> f64 {
     };
     let (admitted, rejected) = (count(Answer::Admitted), count(Answer::Rejected));
     admitted.max(rejected).max(1) as f64 / (admitted + rejected).max(1) as f64
+}
+
+fn error_rate(attempts: &Attempts) -> f64 {
+    let errors = attempts
+        .iter()
+        .filter(|attempt| attempt.answer == Answer::Admitted && attempt.entry.status.0 >= 500);
+    errors.count() as f64 / attempts.count(Answer::Admitted).max(1) as f64
 }
 
 fn most_admitted(attempts: &Attempts, within: Nanos) -> usize {

@@ -290,7 +290,10 @@ impl Search<'_> {
     /// `rule` at its best size.
     fn sized(&self, rule: Rule) -> Scored {
         if self.runner.check_cancelled().is_err() {
-            return Scored { rule, errors: 0 };
+            return Scored {
+                rule,
+                errors: u32::MAX,
+            };
         }
         // A bucket of no size yet is never empty, so it cannot tell what a rejection takes.
         let counts_rejected = rule.counts_rejected && rule.kind != Kind::Bucket;

@@ -1,0 +1,58 @@
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::messages::tell;
+use super::output::{self, DataFormat, Met, despite_closed_pipe};
+use super::progress::with_bar;
+use super::selection::Selection;
+use crate::Target;
+use crate::error::Result;
+
+#[derive(Args)]
+#[command(
+    mut_arg("policy", |arg| arg.value_name("NAME").help("The policy to advise on: the clients', or one that a server names [default: the first compared]")),
+    after_help = "Example:\n  retrystorm advise --calls 500 --limit 60/min --policy openai"
+)]
+pub(super) struct Advise {
+    #[command(flatten)]
+    selection: Selection,
+    /// A condition that the advice must meet, such as 'lost == 0' or 'completion_s.p95 < 10m'
+    #[arg(long, value_name = "CONDITION")]
+    require: Vec<String>,
+    /// Give the code for python, typescript, grpc, envoy or istio [default: envoy in a proxy, or else python]
+    #[arg(long, value_name = "TARGET", help_heading = "Output")]
+    to: Option<Target>,
+    /// How to print the result
+    #[arg(long, value_enum, default_value = "table", help_heading = "Output")]
+    format: DataFormat,
+    /// Also write it, with the code and advised.toml, into this folder
+    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    out: Option<PathBuf>,
+}
+
+impl Advise {
+    pub fn execute(self) -> Result<Met> {
+        let (mut scenario, policy) = self.selection.load_for_one_policy()?;
+        for condition in &self.require {
+            scenario.require(condition);
+        }
+        let folder = output::open(self.out.as_deref())?;
+        let advice = with_bar(|runner| scenario.advise(policy.as_deref(), self.to, runner))?;
+        despite_closed_pipe(
+            self.format
+                .print(&advice.page(), |out| advice.write_json(out)),
+        )?;
+        if let (Some(mut folder), Some(path)) = (folder, &self.out) {
+            advice.add_to(&mut folder)?;
+            folder.commit()?;
+            if advice.advised.is_some() {
+                tell(&format!(
+                    "wrote {}; `run` it with --out for charts",
+                    path.join("advised.toml").display()
+                ));
+            }
+        }
+        Ok(advice.meets_requirements())
+    }
+}

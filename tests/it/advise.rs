@@ -1,0 +1,195 @@
+//! Advice, checked by running the scenario that it writes.
+
+use serde_json::Value;
+
+use crate::support::*;
+
+/// The mean of a metric in each row of `out/advised.toml`, on a seed that `advise` never used.
+fn checked<const N: usize>(sandbox: &Sandbox, metrics: [&str; N]) -> Vec<[f64; N]> {
+    let ran = sandbox.call("run out/advised.toml --seed 99 --trials 20 --format json");
+    let result: Value = serde_json::from_str(&ran.out).unwrap_or_else(|_| panic!("{}", ran.err));
+    let means = |row: &Value| {
+        metrics.map(|metric| row["metrics"][metric]["mean"].as_f64().unwrap_or(f64::NAN))
+    };
+    result["rows"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(means)
+        .collect()
+}
+
+#[test]
+fn jobs_lose_nothing_and_end_near_the_floor() {
+    // Floors by hand: what is left after the burst, at the limit's rate. The batch's calls cost 1,372 tokens on average.
+    for (flags, floor) in [
+        ("--calls 500 --limit 60/min --policy openai", 440.0),
+        ("herd --policy openai", 8.0),
+        ("llm-batch", (200.0 * 1372.0 - 30_000.0) / 500.0),
+    ] {
+        let sandbox = Sandbox::new();
+        let advice = sandbox.ok(&format!("advise {flags} --out out"));
+        let rows = checked(&sandbox, ["lost", "completion_s"]);
+        assert!(
+            rows[0][0] > 50.0 && rows[1][0] == 0.0 && rows[1][1] <= floor * 1.15,
+            "{rows:?}\n{advice}"
+        );
+    }
+}
+
+#[test]
+fn it_prefers_what_holds_under_wrong_guesses_and_the_sdks_own_options() {
+    let advice = Sandbox::new().json("advise --calls 500 --limit 60/min --policy openai");
+    assert_eq!(advice["doubts"].as_array().unwrap().len(), 5);
+    assert_eq!(
+        advice["advised"]["breaks_under"],
+        Value::Array(Vec::new()),
+        "{advice}"
+    );
+    let keys = advice["advised"]["changes"].as_object().unwrap().keys();
+    assert!(
+        keys.into_iter()
+            .all(|key| ["pace", "attempts", "concurrency"].contains(&key.as_str())),
+        "{advice}"
+    );
+}
+
+#[test]
+fn a_pace_is_divided_among_processes_and_a_shared_one_is_the_alternative() {
+    let advice = Sandbox::new().json("advise --calls 2000 --clients 4 --limit 60/min --policy openai --require 'lost == 0' --require 'rejected < 5' --require 'completion_s < 2100s'");
+    let pace = &advice["advised"]["changes"]["pace"][0];
+    assert_eq!(
+        [&pace["rate"], &pace["scope"]],
+        ["15/min", "client"],
+        "{advice}"
+    );
+    assert_eq!(
+        advice["alternatives"][0]["changes"]["pace"][0]["scope"],
+        "shared"
+    );
+}
+
+#[test]
+fn it_says_when_nothing_is_wrong_and_what_must_change_when_no_policy_will_do() {
+    let sandbox = Sandbox::new();
+    sandbox.says("advise herd --policy paced", &["Nothing is wrong"]);
+    let ran = sandbox.call("advise --calls 500 --limit 60/min --policy openai --require 'lost == 0' --require 'completion_s < 270s' --format json");
+    let advice: Value = serde_json::from_str(&ran.out).unwrap();
+    // At 90 a minute the floor is 273 s, and at 120 even an even pace takes 250 s.
+    assert_eq!(ran.code, 1);
+    assert!(
+        advice["instead"]
+            .as_str()
+            .unwrap()
+            .contains("from 60/min to 120/min"),
+        "{advice}"
+    );
+}
+
+const CHAIN: &str = r#"
+trials = 10
+compare = ["app"]
+workload = { kind = "poisson", rate = "20/s", duration = "30s" }
+server = { pass_through = true, depends_on = "api", policy = "gateway" }
+service.api = { service = "10ms", error_rate = "20%" }
+policy.app.attempts = 1
+policy.gateway = { attempts = 1, backoff = { base = "25ms", cap = "250ms", jitter = "full" } }
+"#;
+
+#[test]
+fn a_servers_policy_is_advised_there() {
+    let sandbox = Sandbox::with(CHAIN);
+    sandbox.says(
+        "advise s.toml --policy gateway --out out",
+        &["The clients keep app", "num_retries"],
+    );
+    let rows = checked(&sandbox, ["success_rate", "attempts_per_call"]);
+    assert!(
+        (rows[0][0] - 0.8).abs() < 0.02 && rows[1][0] > 0.999 && rows[1][1] == 1.0,
+        "{rows:?}"
+    );
+}
+
+#[test]
+fn a_hint_that_does_harm_is_set_aside() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("advise counts-rejections --out out");
+    let rows = checked(&sandbox, ["lost"]);
+    assert!(rows[1][0] < rows[0][0] / 2.0, "{rows:?}");
+}
+
+#[test]
+fn a_collapse_is_mended() {
+    let sandbox = Sandbox::with(
+        r#"
+trials = 10
+workload = { kind = "poisson", rate = "80/s", duration = "60s" }
+server = { workers = 1, service = "10ms", fault.stall = { kind = "pause", from = "10s", to = "13s" } }
+policy.eager = { attempts = 4, timeout = "500ms" }
+"#,
+    );
+    sandbox.says("advise s.toml --out out", &["collapses in 100% of trials"]);
+    assert_eq!(checked(&sandbox, ["collapsed"]), [[1.0], [0.0]]);
+}
+
+#[test]
+fn advice_is_never_clearly_worse_than_the_policy_was() {
+    for name in [
+        "herd-retry-after",
+        "herd-three-attempts",
+        "counts-rejections",
+        "spend-cap",
+        "nested-retries",
+        "shared-pause",
+        "jitter-cap",
+        "aws-jitter",
+    ] {
+        let sandbox = Sandbox::new();
+        let ran = sandbox.call(&format!("advise {name} --trials 10 --out out"));
+        assert!(ran.code < 2, "{name}: {}", ran.err);
+        if sandbox.path().join("out/advised.toml").exists() {
+            for pair in checked(&sandbox, ["success_rate"]).chunks(2) {
+                assert!(
+                    pair[1][0] >= pair[0][0] - 0.01,
+                    "{name}: {pair:?}\n{}",
+                    ran.out
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_run_that_loses_calls_ends_with_the_command_to_try() {
+    let sandbox = Sandbox::new();
+    let ran =
+        sandbox.call("run --calls 90 --limit 60/min --policy paced,openai --require 'lost < 99'");
+    let command = ran
+        .err
+        .lines()
+        .last()
+        .unwrap()
+        .strip_prefix("try: retrystorm ")
+        .unwrap();
+    sandbox.says(command, &["Advice for openai in an API at 60/min"]);
+    assert!(
+        !sandbox
+            .call("run herd --policy paced")
+            .err
+            .contains("advise")
+    );
+}
+
+#[test]
+fn advice_keeps_to_its_target_and_owns_up_to_lost_calls() {
+    let flags = "advise --calls 100 --limit 60/min --policy openai --trials 5";
+    let sandbox = Sandbox::new();
+    assert_eq!(
+        sandbox.json(&format!("{flags} --to envoy"))["advised"]["changes"].get("pace"),
+        None
+    );
+    sandbox.says(
+        &format!("{flags} --require 'completion_s < 10s'"),
+        &["38.0% of the calls are lost"],
+    );
+}
