@@ -165,7 +165,8 @@ pub(super) fn read_lines(
     let first: Vec<Fields> = head.iter().flat_map(|line| fields_of(line)).collect();
     let mut table = Table::new(&first, wanted)?;
     lines.for_each(|line| match fields_of(line) {
-        Err(_) if table.layout.skips_other_lines => {
+        // A proxy's own messages stand among its records, but a broken record is not one of those.
+        Err(_) if table.layout.skips_other_lines && !line.trim_start().starts_with('{') => {
             log.skipped += 1;
             Ok(())
         }

@@ -168,13 +168,13 @@ pub(super) fn elapsed(text: &str, layout: &Layout) -> Result<Nanos, String> {
     let time = layout
         .digits(text)
         .and_then(|(whole, fraction)| scaled(whole, fraction, unit));
-    // Programs write very small numbers with an exponent.
-    let small = || {
+    // Programs and spreadsheets write some numbers with an exponent.
+    let with_exponent = || {
         text.parse::<f64>()
             .ok()
-            .filter(|number| (0.0..1.0).contains(number))
+            .filter(|number| (0.0..1e18).contains(number))
     };
-    time.or_else(|| small().map(|number| Nanos::from_f64(number * unit.as_f64())))
+    time.or_else(|| with_exponent().map(|number| Nanos::from_f64(number * unit.as_f64())))
         .filter(|time| *time <= Nanos::LONGEST)
         .ok_or_else(|| format!("{text:?} is not a length of time in plain digits"))
 }

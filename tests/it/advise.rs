@@ -190,6 +190,6 @@ fn advice_keeps_to_its_target_and_owns_up_to_lost_calls() {
     );
     sandbox.says(
         &format!("{flags} --require 'completion_s < 10s'"),
-        &["38.0% of the calls are lost"],
+        &["38% of the calls are lost"],
     );
 }

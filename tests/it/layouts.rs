@@ -355,3 +355,11 @@ fn guesses_and_ignored_settings_are_named() {
     with_log("time\nFri Dec 25 17:20:09 2026\nSun Dec 27 17:20:09 2026\n")
         .refuses("run s.toml", &["horizon", "48.0 h"]);
 }
+
+#[test]
+fn a_proxys_messages_are_skipped_but_a_broken_record_is_not() {
+    let record = r#"{"start_time":"2026-12-25T17:20:10.5Z","response_code":200,"duration":4e2}"#;
+    with_log(format!("{record}\ninfo: draining\n{record}\n"))
+        .says("run s.toml --trials 2", &["2 records kept, 1 skipped"]);
+    with_log(format!("{record}\n{record},\n{record}\n")).refuses("run s.toml", &["line 2"]);
+}
