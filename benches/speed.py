@@ -234,6 +234,19 @@ def commands(binary: str) -> None:
     line("tuning base, cap and jitter", f"{search.seconds:.1f} s")
 
 
+def answers(binary: str) -> None:
+    table("command, on two threads", "time")
+    advise = "advise --calls 500 --limit 60/min --policy openai"
+    line(f"`{advise}`", f"{typical_seconds([binary, *advise.split()]):.1f} s")
+    with tempfile.TemporaryDirectory() as folder:
+        for attempts in [10_000, 100_000]:
+            log = Path(folder) / "log.csv"
+            calls = f'workload={{kind="poisson",rate="20/s",duration="{attempts // 20}s",clients=4}}'
+            trace = [binary, "trace", "--policy=full-jitter", "--set=policy.*.attempts=1", f"--set={calls}"]
+            log.write_bytes(subprocess.run([*trace, "--format=csv"], capture_output=True, check=True).stdout)
+            line(f"`fit` on {attempts:,} attempts", f"{typical_seconds([binary, 'fit', str(log)]):.1f} s")
+
+
 def main() -> None:
     programs = build()
     binary = programs["retrystorm"]
@@ -244,6 +257,7 @@ def main() -> None:
     formula(binary)
     fleets(binary)
     commands(binary)
+    answers(binary)
 
 
 if __name__ == "__main__":

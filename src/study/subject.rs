@@ -202,11 +202,11 @@ impl Subject {
                 && layer.calling_node.is_some()
                 && essence(write(&layer.policy)) == policy
         };
-        model
-            .layers
-            .iter()
-            .find(is_it)
-            .unwrap_or(&model.layers[model.groups[0].layer])
+        // A semaphore or a fallback puts an implied layer around the policy's own.
+        let mut own = model.layers.iter().filter(|layer| !layer.is_implied);
+        own.find(is_it)
+            .or_else(|| model.workload_stack().next())
+            .expect("the workload has a policy")
     }
 
     /// A row for each model. One that runs away has no figures.

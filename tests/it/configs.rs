@@ -123,3 +123,18 @@ fn tune_prints_its_winner_as_code() {
         &["max_retries=8"],
     );
 }
+
+#[test]
+fn a_semaphore_or_a_fallback_does_not_hide_the_policy_within() {
+    let sandbox = Sandbox::with(
+        "service.b.service = '1s'\npolicy.p = { attempts = 7, concurrency = { limit = 2, hold = 'call' }, fallback.to = 'b' }",
+    );
+    sandbox.says(
+        "export s.toml --to python",
+        &[
+            "stop_after_attempt(7)",
+            "Semaphore(2)",
+            "cannot express `fallback`",
+        ],
+    );
+}
