@@ -24,5 +24,5 @@ pub(crate) use log::LoggedAttempt;
 pub(crate) use log::LoggedHints;
 #[cfg(feature = "serve")]
 pub(crate) use numbering::Numbering;
-pub(crate) use reader::LogSource;
+pub(crate) use reader::Source;
 pub(crate) use reading::Reading;

@@ -1,7 +1,7 @@
 //! Telling what kind of log a file is, and reading it.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -21,30 +21,44 @@ const HEAD_LINES: usize = 60;
 const HEAD_BYTES: u64 = 2 << 20;
 const GZIP_MARK: [u8; 2] = [0x1f, 0x8b];
 
-/// Where a log's bytes are.
+/// Where the bytes of a log, or of another file that a scenario names, are.
 #[derive(Clone, Debug)]
-pub(crate) enum LogSource {
+pub(crate) enum Source {
     File(PathBuf),
-    Memory { name: String, bytes: Arc<[u8]> },
+    Memory {
+        name: String,
+        bytes: Arc<[u8]>,
+    },
+    /// It is not in memory, and no file may be read.
+    Withheld(String),
 }
 
-impl LogSource {
+impl Source {
     /// What messages call it.
     pub fn label(&self) -> String {
         match self {
             Self::File(path) => path.display().to_string(),
-            Self::Memory { name, .. } => name.clone(),
+            Self::Memory { name, .. } | Self::Withheld(name) => name.clone(),
+        }
+    }
+
+    pub fn open(&self) -> io::Result<Box<dyn Read>> {
+        match self {
+            Self::File(path) => Ok(Box::new(File::open(path)?)),
+            Self::Memory { bytes, .. } => Ok(Box::new(Cursor::new(bytes.clone()))),
+            Self::Withheld(_) => Err(io::Error::new(
+                io::ErrorKind::NotFound,
+                "the playground reads only the files that are dropped on it",
+            )),
         }
     }
 
     /// An error names the log and the line.
     pub fn read(&self, wanted: Wanted) -> Result<Log, String> {
-        let log = match self {
-            Self::File(path) => File::open(path)
-                .map_err(ReadError::from)
-                .and_then(|file| read(Box::new(file), wanted)),
-            Self::Memory { bytes, .. } => read(Box::new(&bytes[..]), wanted),
-        };
+        let log = self
+            .open()
+            .map_err(ReadError::from)
+            .and_then(|bytes| read(bytes, wanted));
         let name = self.label();
         log.map_err(|ReadError { line, message }| match line {
             Some(line) => format!("{name}, line {line}: {message}"),

@@ -1,6 +1,5 @@
 //! What `list` shows: the shipped scenarios, presets, metrics and keys.
 
-use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::page::{Block, Grid, Page};
@@ -144,7 +143,7 @@ fn add_table(page: &mut Page, table: &str) {
         .collect();
     parts.dedup();
     for part in parts {
-        let about = prose(part);
+        let about = schema::prose(part);
         page.push(Block::Text(match schema::kind_of(part) {
             Some(kind) => {
                 format!(
@@ -173,7 +172,12 @@ fn add_table(page: &mut Page, table: &str) {
             let default = default
                 .filter(|text| !matches!(text.as_str(), "[]" | "\"\""))
                 .unwrap_or(if is_required { "required" } else { "" }.into());
-            vec![key.clone(), form(schema), default, prose(schema)]
+            vec![
+                key.clone(),
+                schema::form(schema),
+                default,
+                schema::prose(schema),
+            ]
         };
         page.push(Block::Grid(Grid::new(
             &["key", "value", "default", "meaning"],
@@ -181,41 +185,4 @@ fn add_table(page: &mut Page, table: &str) {
             keys.map(line),
         )));
     }
-}
-
-fn prose(schema: &Value) -> String {
-    schema["description"]
-        .as_str()
-        .unwrap_or_default()
-        .replace('\n', " ")
-}
-
-/// The kinds of value that a key takes, in a few words.
-fn form(schema: &'static Value) -> String {
-    let mut forms = IndexSet::new();
-    for choice in schema::choices(schema, None) {
-        let is = |kind: &str| choice["type"] == kind || choice["type"][0] == kind;
-        match choice["title"].as_str() {
-            Some(title @ ("draw" | "jitter" | "answers")) => return title.into(),
-            Some(title) => forms.extend([title.to_owned()]),
-            None if choice["enum"].is_array() => forms.extend(
-                choice["enum"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .filter_map(Value::as_str)
-                    .map(String::from),
-            ),
-            None if choice["const"].is_string() => {
-                forms.extend(choice["const"].as_str().map(String::from))
-            }
-            None if is("object") => forms.extend(["table".into()]),
-            None if is("boolean") => forms.extend(["true, false".into()]),
-            None if is("array") => forms.extend(["list".into()]),
-            None if forms.is_empty() && is("string") => forms.extend(["text".into()]),
-            None if forms.is_empty() && is("integer") => forms.extend(["count".into()]),
-            None => {}
-        }
-    }
-    Vec::from_iter(forms).join(", ")
 }

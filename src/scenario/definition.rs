@@ -1,7 +1,5 @@
 //! The public face of a scenario, and the edits that it takes.
 
-use super::configs::named_in;
-use super::importing::import_configs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,9 +7,11 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::attachments::{Attachments, Scripts};
+use super::configs::named_in;
 use super::document::Document;
 use super::draft::Draft;
 use super::edit::{Edit, Override, VARIANT};
+use super::importing::import_configs;
 use super::key_path::KeyPath;
 use super::origin::{Origin, parse_value};
 
@@ -194,7 +194,7 @@ impl Scenario {
 
     /// Gives the bytes of a log, so that a `replay` whose `file` is `name` reads no file.
     pub fn attach_log(&mut self, name: &str, bytes: impl Into<Arc<[u8]>>) -> &mut Self {
-        self.attachments.logs.insert(name.to_owned(), bytes.into());
+        self.attachments.files.insert(name.to_owned(), bytes.into());
         self
     }
 
@@ -234,7 +234,13 @@ impl Scenario {
     /// Before an edit that gives `value` to `key`. A file that it names is relative to the working folder.
     pub(super) fn import_configs_in(&mut self, value: &Value, key: &str) -> Result {
         if !named_in(value, key).is_empty() {
-            import_configs(&mut self.draft.written, value, key, Path::new(""))?;
+            import_configs(
+                &mut self.draft.written,
+                value,
+                key,
+                Path::new(""),
+                &self.attachments,
+            )?;
             self.draft
                 .push([])
                 .map_err(|problem| Error::new(problem.message))?;

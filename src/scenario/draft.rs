@@ -12,6 +12,8 @@ use crate::settings::{Checked, Problem, Under, read};
 pub(super) struct Draft {
     /// Without its `set`, which gives the first edits.
     pub written: Value,
+    /// That `set`.
+    pub settings: Vec<String>,
     pub edits: Vec<Edit>,
     /// `written` with `edits` applied.
     pub resolved: Resolved,
@@ -28,6 +30,7 @@ impl Draft {
         let resolved = resolve(&written, &[])?;
         let mut draft = Self {
             written,
+            settings: settings.clone(),
             edits: Vec::new(),
             resolved,
         };
@@ -38,6 +41,15 @@ impl Draft {
             draft.push([Edit::Set(edit)]).map_err(place)?;
         }
         Ok(draft)
+    }
+
+    /// What was written, with its `set` put back.
+    pub fn as_a_file(&self) -> Value {
+        let mut tree = self.written.clone();
+        if !self.settings.is_empty() {
+            tree["set"] = json!(self.settings);
+        }
+        tree
     }
 
     /// Makes these edits, or else changes nothing.

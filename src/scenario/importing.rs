@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::attachments::Attachments;
 use super::configs::{import_file, named_in};
 use super::draft::Draft;
 use super::key_path::KeyPath;
@@ -17,6 +18,7 @@ pub(super) fn import_configs(
     named: &Value,
     key: &str,
     folder: &Path,
+    attachments: &Attachments,
 ) -> Result {
     for name in named_in(named, key) {
         let is_open = |table: &str| written.get(table).is_none_or(Value::is_object);
@@ -27,7 +29,7 @@ pub(super) fn import_configs(
         {
             continue;
         }
-        let imported = import_file(&folder.join(&name))?;
+        let imported = import_file(&attachments.source(folder, &name))?;
         let checked = read::<Policy>(&imported.policy).and_then(|policy| policy.check());
         checked.map_err(|problem| {
             Error::new(format!(

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::attachments::Attachments;
 use super::document::Document;
-use crate::logs::{Columns, Log, LogSource, Wanted};
+use crate::logs::{Columns, Log, Source, Wanted};
 use crate::settings::{Checked, Under};
 use crate::units::Unit;
 use crate::workload::{LoggedCalls, Workload, WorkloadKind};
@@ -45,7 +45,7 @@ impl LogCache {
             .chain(document.background.values_mut())
         {
             if let WorkloadKind::Replay(replay) = &mut workload.pattern
-                && let LogSource::File(path) = self.source(&replay.file)
+                && let Source::File(path) = self.source(&replay.file)
             {
                 replay.file = std::path::absolute(&path)
                     .unwrap_or(path)
@@ -105,13 +105,7 @@ impl LogCache {
         Ok(())
     }
 
-    fn source(&self, file: &str) -> LogSource {
-        match self.attachments.logs.get(file) {
-            Some(bytes) => LogSource::Memory {
-                name: file.to_owned(),
-                bytes: bytes.clone(),
-            },
-            None => LogSource::File(self.folder.join(file)),
-        }
+    fn source(&self, file: &str) -> Source {
+        self.attachments.source(&self.folder, file)
     }
 }

@@ -1,6 +1,5 @@
 //! Reading a scenario from a name, a file, a stream or a text.
 
-use super::importing::import_configs;
 use std::collections::HashMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -12,6 +11,7 @@ use serde_json::Value;
 use super::attachments::Attachments;
 use super::definition::Scenario;
 use super::draft::Draft;
+use super::importing::import_configs;
 use super::origin::Origin;
 use super::presets::{self, Preset};
 use super::text::{self, Contents, is_json, read_file};
@@ -59,7 +59,13 @@ impl Scenario {
     /// Reads a scenario from JSON, which has the same keys as a TOML file.
     pub fn from_json(text: &str) -> Result<Self> {
         let (tree, origin) = Origin::parse_json("scenario", text.trim_start_matches('\u{feff}'))?;
-        let scenario = Self::from_written(tree, origin, "scenario", PathBuf::new())?;
+        let scenario = Self::from_written(
+            tree,
+            origin,
+            "scenario",
+            PathBuf::new(),
+            Attachments::default(),
+        )?;
         scenario.document()?;
         Ok(scenario)
     }
@@ -100,7 +106,7 @@ impl Scenario {
             }
             Contents::Text(text) if !is_saved_result(&text) => {
                 let (tree, origin) = Origin::parse_json(label, &text)?;
-                Self::from_written(tree, origin, default_name, folder)
+                Self::from_written(tree, origin, default_name, folder, Attachments::default())
             }
             result => Self::of_saved_result(label, result),
         }
@@ -108,21 +114,26 @@ impl Scenario {
 
     fn parse(label: &str, default_name: &str, text: &str, folder: PathBuf) -> Result<Self> {
         let (tree, origin) = Origin::parse_toml(label, text)?;
-        Self::from_written(tree, origin, default_name, folder)
+        Self::from_written(tree, origin, default_name, folder, Attachments::default())
     }
 
-    fn from_written(
+    pub(super) fn from_written(
         mut tree: Value,
         origin: Origin,
         default_name: &str,
         folder: PathBuf,
+        attachments: Attachments,
     ) -> Result<Self> {
         if let Some(table) = tree.as_object_mut() {
             table.entry("name").or_insert(default_name.into());
         }
         let as_written = tree.clone();
-        import_configs(&mut tree, &as_written, "", &folder)?;
-        Self::from_tree(tree, origin, folder)
+        import_configs(&mut tree, &as_written, "", &folder, &attachments)?;
+        let scenario = Self::from_tree(tree, origin, folder)?;
+        Ok(Self {
+            attachments,
+            ..scenario
+        })
     }
 
     fn of_saved_result(label: &str, contents: Contents) -> Result<Self> {

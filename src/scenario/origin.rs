@@ -10,6 +10,7 @@ use toml::de::{DeTable, DeValue};
 use super::json::{self, Spans};
 use super::key_path::KeyPath;
 use super::mistakes::with_advice;
+use super::text::is_json;
 use crate::error::{Error, Result};
 use crate::settings::{Cause, Checked, Problem};
 
@@ -136,6 +137,11 @@ impl Origin {
                 list.into()
             }
         })
+    }
+
+    /// The scenario as it was typed, if that was in TOML.
+    pub fn toml(&self) -> Option<&str> {
+        Some(self.text.as_str()).filter(|text| !text.is_empty() && !is_json(text.as_bytes()))
     }
 
     pub fn note_override(&mut self, path: &KeyPath, source: &str) {

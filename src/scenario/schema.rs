@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde_json::{Map, Value, json};
 
 use super::document::Document;
@@ -98,6 +98,51 @@ pub(crate) struct ShortForm {
 /// The kinds that the table at `path` can be, the default first.
 pub(crate) fn kinds(path: &[String]) -> Vec<&'static str> {
     at(path, None).into_iter().filter_map(kind_of).collect()
+}
+
+/// What a key or a table means.
+pub(crate) fn prose(schema: &Value) -> String {
+    schema["description"]
+        .as_str()
+        .unwrap_or_default()
+        .replace('\n', " ")
+}
+
+/// The kinds of value that a key takes, in a few words.
+pub(crate) fn form(schema: &'static Value) -> String {
+    let mut forms = IndexSet::new();
+    for choice in choices(schema, None) {
+        let is = |kind: &str| choice["type"] == kind || choice["type"][0] == kind;
+        match choice["title"].as_str() {
+            Some(title @ ("draw" | "jitter" | "answers")) => return title.into(),
+            Some(title) => forms.extend([title.to_owned()]),
+            None if choice["enum"].is_array() => forms.extend(
+                choice["enum"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter_map(Value::as_str)
+                    .map(String::from),
+            ),
+            None if choice["const"].is_string() => {
+                forms.extend(choice["const"].as_str().map(String::from))
+            }
+            None if is("object") => forms.extend(["table".into()]),
+            None if is("boolean") => forms.extend(["true, false".into()]),
+            None if is("array") => forms.extend(["list".into()]),
+            None if forms.is_empty() && is("string") => forms.extend(["text".into()]),
+            None if forms.is_empty() && is("integer") => forms.extend(["count".into()]),
+            None => {}
+        }
+    }
+    Vec::from_iter(forms).join(", ")
+}
+
+/// Whether a table at `path` is one value, such as a draw, whose keys mean nothing apart.
+pub(crate) fn is_one_value(path: &[String]) -> bool {
+    at(path, None)
+        .iter()
+        .any(|schema| matches!(schema["title"].as_str(), Some("draw" | "jitter")))
 }
 
 /// The schema for editors, which see a file before its presets are worked in.

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
-use crate::logs::{Log, LogSource, Wanted};
+use crate::logs::{Log, Source, Wanted};
 use crate::scenario::with_advice_on_columns;
 use crate::settings::read;
 
@@ -46,7 +46,7 @@ impl ObservedLog {
     pub fn load(path: impl AsRef<Path>, columns: &[(&str, &str)]) -> Result<Self> {
         let path = path.as_ref();
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        Self::read(&name, &LogSource::File(path.to_owned()), columns)
+        Self::read(&name, &Source::File(path.to_owned()), columns)
     }
 
     /// The same for a log in memory.
@@ -55,14 +55,14 @@ impl ObservedLog {
         bytes: impl Into<Arc<[u8]>>,
         columns: &[(&str, &str)],
     ) -> Result<Self> {
-        let source = LogSource::Memory {
+        let source = Source::Memory {
             name: name.to_owned(),
             bytes: bytes.into(),
         };
         Self::read(name, &source, columns)
     }
 
-    fn read(name: &str, source: &LogSource, columns: &[(&str, &str)]) -> Result<Self> {
+    fn read(name: &str, source: &Source, columns: &[(&str, &str)]) -> Result<Self> {
         let given = columns
             .iter()
             .map(|(role, name)| ((*role).into(), (*name).into()))
@@ -90,8 +90,8 @@ impl ObservedLog {
             columns: given,
             log,
             path: match source {
-                LogSource::File(path) => Some(path.clone()),
-                LogSource::Memory { .. } => None,
+                Source::File(path) => Some(path.clone()),
+                Source::Memory { .. } | Source::Withheld(_) => None,
             },
         })
     }

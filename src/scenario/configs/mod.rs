@@ -9,8 +9,9 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::text::{Contents, read_file};
+use super::text::{self, Contents};
 use crate::error::{Error, Result};
+use crate::logs::Source;
 pub(crate) use fields::Imported;
 use fields::{objects_with, with_snake_case_keys};
 pub(crate) use grpc::GRPC_CODES;
@@ -22,9 +23,13 @@ pub(super) fn is_config(name: &str) -> bool {
         .any(|ending| name.ends_with(ending))
 }
 
-pub(super) fn import_file(path: &Path) -> Result<Imported> {
-    let blame = |message: String| Error::new(format!("{}: {message}", path.display()));
-    match read_file(path)? {
+pub(super) fn import_file(source: &Source) -> Result<Imported> {
+    let label = source.label();
+    let blame = |message: String| Error::new(format!("{label}: {message}"));
+    let bytes = source
+        .open()
+        .map_err(Error::file("read", Path::new(&label)))?;
+    match text::read(&label, bytes)? {
         Contents::Text(text) => import(&text).map_err(blame),
         Contents::LongJson(_) => Err(blame("it is past the limit of 1 MiB".into())),
     }
