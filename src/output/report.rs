@@ -8,6 +8,10 @@ use crate::study::{Recordings, Results, Runner};
 
 /// A result with its charts drawn.
 pub struct Report<'a> {
+    #[cfg_attr(
+        target_family = "wasm",
+        expect(dead_code, reason = "it is for saving to a folder")
+    )]
     pub(super) results: &'a Results,
     pub(super) page: Page,
     pub(super) charts: Vec<Chart>,

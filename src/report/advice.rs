@@ -33,7 +33,7 @@ impl Advice {
         toml::to_string(self.tree.as_ref()?).ok()
     }
 
-    fn proposals(&self) -> Vec<(&'static str, &Proposal)> {
+    pub(crate) fn proposals(&self) -> Vec<(&'static str, &Proposal)> {
         let advised = self.advised.iter().map(|advised| ("Advice", advised));
         [("Now", &self.current)]
             .into_iter()

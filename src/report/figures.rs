@@ -100,7 +100,7 @@ pub(super) fn sizes_of_last_key(rows: &[&Row]) -> Option<Vec<f64>> {
 }
 
 /// Such as `paced`, or in a sweep `paced at clients = 50`.
-pub(super) fn name_of(row: &Row) -> String {
+pub(crate) fn name_of(row: &Row) -> String {
     if row.point.is_empty() {
         row.policy.clone()
     } else {
@@ -113,7 +113,7 @@ pub(super) fn place(row: &Row) -> String {
     settings_of(&row.point)
 }
 
-pub(super) fn settings_of(point: &Point) -> String {
+pub(crate) fn settings_of(point: &Point) -> String {
     let setting = |(key, value): (&String, &Value)| {
         if key == VARIANT {
             as_setting(value)

@@ -73,6 +73,28 @@ pub(crate) fn render(
     markup.into_string() + "\n"
 }
 
+impl Page {
+    /// Its blocks in the order of a terminal, to go inside another page.
+    pub(crate) fn html_fragment(&self) -> String {
+        html! { @for part in &self.blocks { (block(part)) } }.into_string()
+    }
+
+    /// A result's page in two parts, to go above and below its charts: what it finds, and what that rests on.
+    pub(crate) fn findings_and_grounds(&self) -> [String; 2] {
+        let blocks_that = |is_wanted: fn(&Block) -> bool| html! { @for part in self.blocks.iter().filter(|part| is_wanted(part)) { (block(part)) } };
+        let findings = html! {
+            (blocks_that(|block| matches!(block, Block::Verdict(_))))
+            (blocks_that(|block| matches!(block, Block::Grid(_) | Block::Heading(_))))
+            (labelled("Warning", &self.warnings))
+            (blocks_that(|block| matches!(block, Block::Notes(_))))
+        };
+        let grounds = blocks_that(|block| {
+            matches!(block, Block::Facts(_) | Block::Text(_) | Block::Code(..))
+        });
+        [findings, grounds].map(Markup::into_string)
+    }
+}
+
 fn switches(context: &Context) -> Markup {
     let rows = context.results.by_point().next().unwrap_or_default();
     html! {
@@ -142,7 +164,7 @@ fn block(block: &Block) -> Markup {
         @match block {
             Block::Heading(text) => h3 { (plain(text)) },
             Block::Text(text) => p { (prose(text)) },
-            Block::Code(_, text) => pre { (text) },
+            Block::Code(_, text) => pre tabindex="0" { (text) },
             Block::Verdict(lines) => div .verdict { @for line in lines { p { (prose(line)) } } },
             Block::Facts(facts) => dl { @for fact in facts { dt { (fact.label) } dd { (prose(&fact.text)) } } },
             Block::Notes(notes) => (labelled("Note", notes)),

@@ -33,6 +33,7 @@ pub use catalogue::Topic;
 pub use charts::{Chart, ChartOptions, Theme};
 pub(crate) use context::Context;
 pub use csv::TrialsWriter;
+pub(crate) use figures::{name_of, settings_of};
 pub use page::Page;
 
 #[cfg(feature = "serve")]

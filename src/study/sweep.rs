@@ -133,6 +133,11 @@ impl Study {
         self.metrics.keys().map(String::as_str)
     }
 
+    /// The most bytes that one of its trials needs.
+    pub(crate) fn footprint(&self) -> u64 {
+        self.footprint
+    }
+
     /// Refuses a choice of rows to chart that its results could not meet.
     pub fn check_choice(&self, choice: &RowChoice) -> Result {
         choice.check(&self.plan.document.compare, self.points.iter())

@@ -5,6 +5,7 @@ use std::io;
 use serde::Serialize;
 
 use super::runner::{Runner, stopped};
+use super::timeline::Outcome;
 use crate::engine::Handle;
 use crate::error::{Error, Result};
 use crate::policy::{Next, Stop};
@@ -67,6 +68,12 @@ pub struct TraceEvent {
     pub in_line_s: Option<f64>,
     /// How long an attempt was in the server's queue, while its client waited.
     pub queued_s: Option<f64>,
+    /// Whether a server made it, to a service that it depends on.
+    #[serde(skip)]
+    pub(crate) is_from_a_server: bool,
+    /// How an attempt ended.
+    #[serde(skip)]
+    pub(crate) outcome: Option<Outcome>,
     #[serde(skip)]
     pub(crate) has_several_keys: bool,
     /// Whether the workload made it to the server, which needs no label.
@@ -117,19 +124,8 @@ impl Scenario {
         let document = plan.at(&point)?;
         let policy = &document.compare[0];
         let model = plan.model(&document, &point, policy)?;
-        let mut tracer = Tracer {
-            model: &model,
-            wires: model
-                .nodes
-                .iter()
-                .map(|node| node.settings.wire())
-                .collect(),
-            only: call,
-            on_event: &mut on_event,
-            stays: Keyed::default(),
-            has_events: false,
-            failure: None,
-        };
+        let calls = call.map_or(TracedCalls::All, TracedCalls::Only);
+        let mut tracer = Tracer::new(&model, calls, &mut on_event);
         let mut values = Vec::new();
         let outcome = Workspace::default().run(
             runner.trial(&model, trial).observed_by(&mut tracer),
@@ -163,11 +159,20 @@ struct QueueStay {
     left: Option<Nanos>,
 }
 
-struct Tracer<'a> {
+#[derive(Clone, Copy)]
+pub(super) enum TracedCalls {
+    All,
+    /// The workload's call of this number.
+    Only(u32),
+    /// The workload's calls whose numbers are multiples of this.
+    Every(u32),
+}
+
+pub(super) struct Tracer<'a> {
     model: &'a Model,
     /// One for each node.
     wires: Vec<Wire>,
-    only: Option<u32>,
+    calls: TracedCalls,
     on_event: &'a mut dyn FnMut(&TraceEvent) -> io::Result<()>,
     /// By the index of an attempt's handle.
     stays: Keyed<Option<QueueStay>>,
@@ -175,12 +180,34 @@ struct Tracer<'a> {
     failure: Option<io::Error>,
 }
 
-impl Tracer<'_> {
+impl<'a> Tracer<'a> {
+    pub fn new(
+        model: &'a Model,
+        calls: TracedCalls,
+        on_event: &'a mut dyn FnMut(&TraceEvent) -> io::Result<()>,
+    ) -> Self {
+        Self {
+            model,
+            wires: model
+                .nodes
+                .iter()
+                .map(|node| node.settings.wire())
+                .collect(),
+            calls,
+            on_event,
+            stays: Keyed::default(),
+            has_events: false,
+            failure: None,
+        }
+    }
+
     fn wants(&self, call: CallId) -> bool {
-        self.failure.is_none()
-            && self
-                .only
-                .is_none_or(|only| call.group == 0 && call.number == only)
+        let is_traced = match self.calls {
+            TracedCalls::All => true,
+            TracedCalls::Only(number) => call.group == 0 && call.number == number,
+            TracedCalls::Every(stride) => call.group == 0 && call.number.is_multiple_of(stride),
+        };
+        is_traced && self.failure.is_none()
     }
 
     /// The event of a call, with nothing yet said of how it ended.
@@ -205,6 +232,8 @@ impl Tracer<'_> {
             cost: String::new(),
             in_line_s: None,
             queued_s: None,
+            outcome: None,
+            is_from_a_server: layer.calling_node.is_some(),
             has_several_keys: matches!(layer.section, Section::Group(group) if self.model.groups[group].workload.keys.0 > 1),
             is_workload: layer.section == Section::MAIN && layer.node == 0,
         }
@@ -224,6 +253,7 @@ impl Tracer<'_> {
             Traced::Attempt
         };
         event.answer = "none".into();
+        event.outcome = Some(Outcome::of(response));
         if let Some(response) = response {
             event.answer = response.status().to_string();
             event.reason = response.reason().name();

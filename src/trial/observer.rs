@@ -21,6 +21,7 @@ pub(crate) enum Ending {
     Unfinished,
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct AttemptDetail<'a> {
     /// As in [`Note::Queue`]; `None` in the short loop.
     pub handle: Option<Handle>,
@@ -72,6 +73,56 @@ pub(crate) enum Note<'a> {
         attempt: Handle,
         has_joined: bool,
     },
+}
+
+impl<'a> Note<'a> {
+    /// A copy for a second observer, unless it lends a server's gauges, which only one can have.
+    pub fn without_gauges(&self) -> Option<Note<'a>> {
+        match *self {
+            Self::Attempt {
+                call,
+                client,
+                ordinal,
+                sent,
+                response,
+                next,
+                detail,
+            } => Some(Self::Attempt {
+                call,
+                client,
+                ordinal,
+                sent,
+                response,
+                next,
+                detail,
+            }),
+            Self::Call {
+                call,
+                client,
+                started,
+                ending,
+                stop,
+            } => Some(Self::Call {
+                call,
+                client,
+                started,
+                ending,
+                stop,
+            }),
+            Self::Queue {
+                node,
+                depth,
+                attempt,
+                has_joined,
+            } => Some(Self::Queue {
+                node,
+                depth,
+                attempt,
+                has_joined,
+            }),
+            Self::Arrival { .. } | Self::Sample { .. } => None,
+        }
+    }
 }
 
 pub(crate) trait Observer {

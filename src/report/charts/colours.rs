@@ -49,7 +49,7 @@ pub enum Theme {
 
 impl Theme {
     /// Such as `#1F2933`.
-    pub(in crate::report) fn hex(self, colour: RGBColor) -> String {
+    pub(crate) fn hex(self, colour: RGBColor) -> String {
         let changed = DARK
             .iter()
             .find(|(light, _)| self == Self::Dark && *light == colour);

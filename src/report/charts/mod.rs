@@ -35,7 +35,7 @@ mod waits;
 
 pub use chart::Chart;
 pub use colours::Theme;
-pub(super) use colours::{colour, darkening_rules};
+pub(crate) use colours::{colour, darkening_rules};
 pub(super) use fit::fit;
 pub use options::ChartOptions;
 pub(super) use search::{pareto, tipping};

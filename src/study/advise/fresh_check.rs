@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::badness::breaks;
+use super::scenario_tree::changed_settings;
 use super::search::{Design, Search};
 use crate::error::Result;
 use crate::study::row::Row;
@@ -20,6 +21,9 @@ pub struct Proposal {
     pub actions: Vec<String>,
     /// Each key of the policy that changes; null if it goes.
     pub changes: serde_json::Map<String, Value>,
+    /// The same for the whole scenario: each key that changes, which for a choice of layer includes servers' policies.
+    #[serde(skip)]
+    pub(crate) settings: Vec<(Vec<String>, Value)>,
     /// On fresh seeds, for each of the advice's `variants`.
     pub figures: Vec<Figures>,
     /// Those of the advice's `doubts` under which it fails.
@@ -87,6 +91,7 @@ impl<'a> FreshCheck<'a> {
                 .map(|place| remedies[*place].action.clone())
                 .collect(),
             changes: self.search.changes(design).keys.into_iter().collect(),
+            settings: changed_settings(subject, &self.search.changes(design))?,
             figures: rows.iter().map(|row| subject.figures(row)).collect(),
             breaks_under: broken.map(|(doubt, _)| doubt.label.clone()).collect(),
         })

@@ -57,6 +57,33 @@ pub(super) fn comparing(subject: &Subject, changes: &Changes) -> Result<Value> {
     Ok(tree)
 }
 
+/// The path and the new value of each key that `changes` come to, if they are made to the policy itself. Null removes one.
+pub(super) fn changed_settings(
+    subject: &Subject,
+    changes: &Changes,
+) -> Result<Vec<(Vec<String>, Value)>> {
+    let path = |keys: &[&str]| keys.iter().map(|key| (*key).to_owned()).collect::<Vec<_>>();
+    let of_policy =
+        |(key, value): &(String, Value)| (path(&["policy", &subject.name, key]), value.clone());
+    let mut settings: Vec<_> = changes.keys.iter().map(of_policy).collect();
+    if changes.layers == RetryingLayers::Innermost {
+        settings.push(of_policy(&("attempts".into(), 1.into())));
+    }
+    if subject.is_the_clients {
+        let case = &subject.cases[0];
+        let advised = subject.document(case, changes)?;
+        for ((table, new), (_, old)) in advised.servers().zip(case.document.servers()) {
+            if new.policy != old.policy {
+                settings.push((
+                    path(&[&table[..], &["policy"]].concat()),
+                    write(&new.policy),
+                ));
+            }
+        }
+    }
+    Ok(settings)
+}
+
 fn overlaid(mut base: Value, top: &Value) -> Value {
     let Some(keys) = top.as_object().filter(|_| base.is_object()) else {
         return top.clone();

@@ -38,7 +38,7 @@ pub enum Target {
 
 impl Target {
     /// Each target's name, and the name of a file that holds its code.
-    const ALL: [(Self, &str, &str); 5] = [
+    pub(crate) const ALL: [(Self, &str, &str); 5] = [
         (Self::Python, "python", "policy.py"),
         (Self::Typescript, "typescript", "policy.ts"),
         (Self::Grpc, "grpc", "service-config.json"),
