@@ -1,0 +1,109 @@
+// The engine's description of the scenario, and changes that the engine makes to its text.
+
+/** @import { Control, Description, Rewrite, Scenario } from "./protocol.js" */
+/** @import { State } from "./state.js" */
+import { Lane } from "./engine.js";
+import { announce } from "./notice.js";
+import { change, follow, isSameScenario, state } from "./state.js";
+
+/**
+ * @typedef {object} Edit
+ * @property {Rewrite[]} rewrites
+ * @property {string} [gesture] An edit replaces one of the same gesture that still waits.
+ * @property {Partial<State>} [also] What changes in the same step, if the edit is made.
+ */
+
+/**
+ * Of the last text that opened.
+ * @type {Description | null}
+ */
+export let description = null;
+
+/** Whether the text has since become one that does not open. */
+export let isBroken = false;
+
+/** @type {Lane<Description>} */
+const lane = new Lane();
+/** @type {(() => void)[]} */
+const followers = [];
+/** @type {Edit[]} */
+let waiting = [];
+/** @type {Scenario | undefined} */
+let described;
+
+/** @returns {void} */
+export function startDescribing() {
+  follow(() => {
+    if (isSameScenario(state.scenario, described)) return;
+    // These were meant for a text that typing or undo has replaced.
+    waiting = [];
+    described = state.scenario;
+    lane.ask(described, { ask: "describe", rewrites: [] }, { onAnswer: publish, onProblem: () => publish(null) });
+  });
+}
+
+/**
+ * @param {() => void} follower
+ * @returns {void}
+ */
+export function followDescription(follower) {
+  followers.push(follower);
+}
+
+/**
+ * @param {Edit} edit
+ * @returns {void}
+ */
+export function edit(edit) {
+  if (edit.gesture && waiting.at(-1)?.gesture === edit.gesture) waiting.pop();
+  waiting.push(edit);
+  makeNextEdit();
+}
+
+/** @returns {boolean} */
+export function isEditing() {
+  return lane.isBusy || waiting.length > 0;
+}
+
+/** @returns {void} */
+function makeNextEdit() {
+  const next = lane.isBusy ? undefined : waiting.shift();
+  if (!next) return;
+  lane.ask(
+    state.scenario,
+    { ask: "describe", rewrites: next.rewrites },
+    {
+      onAnswer(answer) {
+        described = { ...state.scenario, text: answer.text };
+        description = answer;
+        if (answer.text !== state.scenario.text)
+          change({ ...next.also, scenario: described }, { kind: "edit", gesture: next.gesture });
+        publish(answer);
+      },
+      onProblem(problem) {
+        announce(problem.message);
+        // The controls go back to what the text says.
+        publish(isBroken ? null : description);
+      },
+    },
+  );
+}
+
+/**
+ * @param {Description | null} answer
+ * @returns {void}
+ */
+function publish(answer) {
+  description = answer ?? description;
+  isBroken = answer === null;
+  makeNextEdit();
+  for (const follower of followers) follower();
+}
+
+/**
+ * @param {Control[]} controls
+ * @returns {Control[]} Those at any depth that hold one value.
+ */
+export function leavesOf(controls) {
+  return controls.flatMap((control) => (control.children ? leavesOf(control.children) : [control]));
+}
