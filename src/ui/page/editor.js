@@ -1,0 +1,58 @@
+// The scenario as text.
+
+/** @import { Problem } from "./protocol.js" */
+import { byId, find, make } from "./dom.js";
+import { showPane } from "./panes.js";
+import { change, follow, state } from "./state.js";
+
+const editor = find("editor", HTMLTextAreaElement);
+const lines = byId("lines");
+/** @type {string | undefined} */
+let shownText;
+
+/** @returns {void} */
+export function startEditor() {
+  editor.oninput = () =>
+    change({ scenario: { ...state.scenario, text: editor.value } }, { kind: "edit", gesture: "typing" });
+  follow(() => {
+    if (shownText === state.scenario.text) return;
+    shownText = state.scenario.text;
+    if (editor.value !== shownText) editor.value = shownText;
+    copyLines();
+  });
+}
+
+/** @returns {void} */
+function copyLines() {
+  const texts = editor.value.split("\n");
+  while (lines.children.length > texts.length) lines.lastElementChild?.remove();
+  const copies = [...lines.querySelectorAll("span")];
+  texts.forEach((text, index) => {
+    if (index >= copies.length) lines.append(make("div", {}, make("span", {}, text)));
+    else if (copies[index].textContent !== text) copies[index].textContent = text;
+  });
+}
+
+/**
+ * @param {Problem | null} problem
+ * @returns {void}
+ */
+export function markLine(problem) {
+  lines.querySelector(".is-wrong")?.classList.remove("is-wrong");
+  if (problem?.line) lines.children[problem.line - 1]?.classList.add("is-wrong");
+  const summary = problem?.message.split("\n")[0] ?? "";
+  byId("editor-problem").textContent = problem?.line ? `Line ${problem.line}: ${summary}` : summary;
+  editor.ariaInvalid = String(problem !== null);
+}
+
+/**
+ * @param {number} line From 1.
+ * @returns {void}
+ */
+export function goToLine(line) {
+  showPane("editor", true);
+  const end = editor.value.split("\n").slice(0, line).join("\n").length;
+  editor.focus({ preventScroll: true });
+  editor.setSelectionRange(end, end);
+  lines.children[line - 1]?.scrollIntoView({ block: "nearest" });
+}

@@ -1,0 +1,100 @@
+// Files that the user drops on the page, or chooses.
+
+import { toBase64 } from "./bytes.js";
+import { byId, find, make } from "./dom.js";
+import { keep } from "./file_store.js";
+import { announce, announceError } from "./notice.js";
+import { setup } from "./setup.js";
+import { change, openScenario, state } from "./state.js";
+
+/** @returns {void} */
+export function startFiles() {
+  byId("choose-log").onclick = () => choose(([file]) => fit(file));
+  byId("choose-scenario").onclick = () => choose(takeAll);
+  const { classList } = document.body;
+  addEventListener("dragover", (event) => {
+    if (!event.dataTransfer?.types.includes("Files")) return;
+    event.preventDefault();
+    classList.add("is-dragged-over");
+  });
+  addEventListener("dragleave", () => classList.remove("is-dragged-over"));
+  addEventListener("drop", (event) => {
+    const files = [...(event.dataTransfer?.files ?? [])];
+    classList.remove("is-dragged-over");
+    if (files.length === 0) return;
+    event.preventDefault();
+    takeAll(files).catch(announceError);
+  });
+}
+
+/**
+ * @param {(files: File[]) => Promise<void>} take
+ * @returns {void}
+ */
+function choose(take) {
+  const input = make("input", { type: "file", multiple: take === takeAll });
+  input.onchange = () => take([...(input.files ?? [])]).catch(announceError);
+  input.click();
+}
+
+/**
+ * A TOML file is opened, a file that the scenario names is attached to it, and any other is a log to fit.
+ * @param {File[]} files
+ * @returns {Promise<void>}
+ */
+async function takeAll(files) {
+  find("gallery", HTMLDialogElement).close();
+  const scenario = files.find((file) => /\.toml$/i.test(file.name));
+  if (scenario) {
+    checkSize(scenario);
+    openScenario({ name: scenario.name.slice(0, -".toml".length), text: await scenario.text(), files: {} });
+  }
+  for (const file of files.filter((other) => other !== scenario)) {
+    const name = nameInTheScenario(file);
+    if (name) await attach(file, name);
+    else await fit(file);
+  }
+}
+
+/**
+ * @param {File} file
+ * @returns {string | undefined} As the scenario writes it, which may be with folders.
+ */
+function nameInTheScenario(file) {
+  return state.scenario.text.split(/["']/).find((text) => text === file.name || text.endsWith(`/${file.name}`));
+}
+
+/**
+ * @param {File} file
+ * @param {string} name
+ * @returns {Promise<void>}
+ */
+async function attach(file, name) {
+  checkSize(file);
+  const files = { ...state.scenario.files, [name]: await toBase64(file) };
+  await keep(files);
+  change({ scenario: { ...state.scenario, files } });
+  announce(`The scenario now reads ${name} from the file that you gave.`);
+}
+
+/**
+ * @param {File} file
+ * @returns {Promise<void>}
+ */
+async function fit(file) {
+  checkSize(file);
+  const log = { [file.name]: await toBase64(file) };
+  await keep(log);
+  change({ log, view: { ...state.view, tab: "fit" } });
+}
+
+/**
+ * @param {File} file
+ * @returns {void}
+ */
+function checkSize({ name, size }) {
+  if (size <= setup.largestFiles) return;
+  throw new Error(
+    `${name} is past the playground's limit of ${setup.largestFiles / 2 ** 20} MiB. Gzip it, or use the command line.`,
+  );
+}
