@@ -1,0 +1,110 @@
+// The tab of results. Its `data-state` says how far they can be trusted: running, early, stale or current.
+
+/** @import { Chart, Figures, Problem, Scenario } from "./protocol.js" */
+import { chartFigure } from "./charts.js";
+import { markControl } from "./controls.js";
+import { byId, find } from "./dom.js";
+import { goToLine, markLine } from "./editor.js";
+import { showDifference } from "./pin.js";
+
+const NARROWEST_CHART = 340;
+const WIDEST_CHART = 900;
+/** Charts are drawn again only when their room changes by this much. */
+const WIDTH_STEP = 20;
+
+const tab = byId("results");
+const charts = byId("charts");
+const progress = find("run-progress", HTMLProgressElement);
+
+/** @returns {number} */
+export function chartWidth() {
+  const width = Math.floor(tab.clientWidth / WIDTH_STEP) * WIDTH_STEP;
+  return Math.min(Math.max(width, NARROWEST_CHART), WIDEST_CHART);
+}
+
+/**
+ * @param {"running" | "early" | "stale" | "current"} state
+ * @param {string} status
+ * @returns {void}
+ */
+function setState(state, status) {
+  tab.dataset.state = state;
+  byId("run-status").textContent = status;
+}
+
+/** @returns {void} */
+export function showRunning() {
+  setState("running", "Running…");
+  progress.removeAttribute("value");
+  charts.classList.add("is-outdated");
+}
+
+/** @returns {void} */
+export function clearResults() {
+  for (const id of ["findings", "charts", "grounds"]) byId(id).replaceChildren();
+}
+
+/**
+ * @param {number} share
+ * @returns {void}
+ */
+export function showProgress(share) {
+  progress.value = share;
+}
+
+/**
+ * @param {Figures} figures
+ * @param {Scenario} scenario That they are of.
+ * @param {boolean} isLatest Whether no change has come since.
+ * @returns {void}
+ */
+export function showFigures(figures, scenario, isLatest) {
+  markProblem(null);
+  byId("findings").innerHTML = figures.findings;
+  byId("grounds").innerHTML = figures.grounds;
+  showDifference(figures, scenario);
+  if (!isLatest) return;
+  const [trials, allTrials] = [figures.trials, figures.allTrials].map((count) => count.toLocaleString("en"));
+  if (figures.trials < figures.allTrials) setState("early", `Early: ${trials} of ${allTrials} trials`);
+  else setState("current", `${trials} ${figures.trials === 1 ? "trial" : "trials"}`);
+}
+
+/**
+ * @param {Chart[]} drawn
+ * @param {boolean} isLatest
+ * @returns {void}
+ */
+export function showCharts(drawn, isLatest) {
+  const old = [...charts.children];
+  const figures = drawn.map((chart, index) => chartFigure(chart, old[index]));
+  for (const figure of old.slice(figures.length)) figure.remove();
+  charts.append(...figures.slice(old.length));
+  charts.classList.toggle("is-outdated", !isLatest);
+}
+
+/**
+ * @param {Problem} problem
+ * @returns {void}
+ */
+export function showProblem(problem) {
+  markProblem(problem);
+  charts.classList.remove("is-outdated");
+  setState("stale", byId("findings").hasChildNodes() ? "Stale: this is the last good result" : "No result");
+}
+
+/**
+ * @param {Problem | null} problem
+ * @returns {void}
+ */
+function markProblem(problem) {
+  byId("problem").hidden = problem === null;
+  byId("problem-text").textContent = problem?.message ?? "";
+  const line = problem?.line ?? 0;
+  Object.assign(byId("show-line"), {
+    hidden: line === 0,
+    textContent: `Go to line ${line}`,
+    onclick: () => goToLine(line),
+  });
+  markLine(problem);
+  markControl(problem);
+}

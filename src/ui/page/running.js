@@ -1,0 +1,141 @@
+// When to run the scenario, and what to show while it runs.
+
+/** @import { Chart, Figures, Problem, Progress, Scenario } from "./protocol.js" */
+import { Lane } from "./engine.js";
+import {
+  chartWidth,
+  clearResults,
+  showCharts,
+  showFigures,
+  showProblem,
+  showProgress,
+  showRunning,
+} from "./results.js";
+import { follow, isSameScenario, state } from "./state.js";
+import { openTab } from "./tabs.js";
+
+/** @typedef {{ scenario: Scenario, pinned: string | null, width: number }} Job */
+
+/** A run this young may finish although a change has come. A drag would otherwise show nothing until it stopped. */
+const GRACE_MS = 250;
+const FIRST_LOOK_MS = 400;
+/** Each early look runs again the trials that are done. Looks so far apart add a third to the work at most. */
+const LOOK_SPACING = 4;
+
+/** @type {Lane<{ charts: Chart[] }>} */
+const wholeRun = new Lane();
+/** @type {Lane<{ charts: Chart[] }>} */
+const earlyLook = new Lane();
+
+/** @type {Job | undefined} */
+let wanted;
+/** @type {Job | undefined} */
+let started;
+let startTime = 0;
+let graceTimer = 0;
+let lookTimer = 0;
+let shareDone = 0;
+
+/** @returns {void} */
+export function startRunning() {
+  follow(request);
+}
+
+/**
+ * Runs the scenario, unless what is shown or under way is already for it.
+ * @returns {void}
+ */
+export function request() {
+  // The other tabs have work of their own for the engine.
+  if (openTab() !== "results") {
+    if (wholeRun.isBusy) wanted = undefined;
+    stop();
+    return;
+  }
+  const job = { scenario: state.scenario, pinned: state.pinned, width: chartWidth() };
+  if (isSameScenario(job.scenario, wanted?.scenario) && job.pinned === wanted?.pinned && job.width === wanted.width)
+    return;
+  // Another scenario's figures must not stand under this one's question.
+  if (job.scenario.name !== started?.scenario.name) {
+    stop();
+    clearResults();
+  }
+  wanted = job;
+  showRunning();
+  clearTimeout(graceTimer);
+  const graceLeft = startTime + GRACE_MS - performance.now();
+  if (wholeRun.isBusy && graceLeft > 0) graceTimer = setTimeout(start, graceLeft);
+  else start();
+}
+
+/** @returns {void} */
+function stop() {
+  clearTimeout(graceTimer);
+  wholeRun.cancel();
+  stopLooking();
+}
+
+/** @returns {void} */
+function stopLooking() {
+  clearTimeout(lookTimer);
+  earlyLook.cancel();
+}
+
+/** @returns {void} */
+function start() {
+  stop();
+  const job = wanted;
+  if (!job) return;
+  started = job;
+  startTime = performance.now();
+  shareDone = 0;
+  lookTimer = setTimeout(() => lookEarly(job, FIRST_LOOK_MS), FIRST_LOOK_MS);
+  wholeRun.ask(
+    job.scenario,
+    { ask: "run", width: job.width, pinned: job.pinned },
+    {
+      /** @param {Progress} progress */
+      onProgress(progress) {
+        shareDone = progress.done / Math.max(progress.expected, 1);
+        showProgress(shareDone);
+      },
+      /** @param {Figures} figures */
+      onFigures(figures) {
+        stopLooking();
+        showFigures(figures, job.scenario, job === wanted);
+      },
+      onAnswer({ charts }) {
+        if (started !== wanted) start();
+        showCharts(charts, job === wanted);
+      },
+      /** @param {Problem} problem */
+      onProblem(problem) {
+        stopLooking();
+        if (started === wanted) showProblem(problem);
+        else start();
+      },
+    },
+  );
+}
+
+/**
+ * Shows the result of the first trials, while the whole run goes on.
+ * @param {Job} job
+ * @param {number} age Of the whole run, in milliseconds.
+ * @returns {void}
+ */
+function lookEarly(job, age) {
+  const nextAge = age * LOOK_SPACING;
+  lookTimer = setTimeout(() => lookEarly(job, nextAge), nextAge - age);
+  if (earlyLook.isBusy) return;
+  earlyLook.ask(
+    job.scenario,
+    { ask: "run", width: job.width, pinned: job.pinned, share_of_trials: shareDone },
+    {
+      onFigures: (figures) => showFigures(figures, job.scenario, true),
+      onAnswer({ charts }) {
+        if (charts.length > 0) showCharts(charts, true);
+      },
+    },
+  );
+}

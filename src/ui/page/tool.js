@@ -1,0 +1,79 @@
+// What the tabs for the storm, advice, code and fitting share: one question, asked again whenever it changes.
+
+/** @import { Question, Scenario } from "./protocol.js" */
+import { followDescription, isEditing } from "./description.js";
+import { byId, make } from "./dom.js";
+import { markLine } from "./editor.js";
+import { Lane } from "./engine.js";
+import { follow, isSameScenario } from "./state.js";
+import { openTab } from "./tabs.js";
+
+/**
+ * @template Answer
+ * @typedef {object} Tool
+ * @property {string} tab Its elements are `#TAB-status` and `#TAB-output`.
+ * @property {string} doing What to say while the engine works.
+ * @property {() => { scenario: Scenario, question: Question } | null} prepare Fills the tab's choices, and reads them.
+ * @property {(answer: Answer, output: HTMLElement) => void} show
+ */
+
+/**
+ * @template Answer
+ * @param {Tool<Answer>} tool
+ * @returns {void}
+ */
+export function startTool({ tab, doing, prepare, show }) {
+  const status = byId(`${tab}-status`);
+  const output = byId(`${tab}-output`);
+  /** @type {Lane<Answer>} */
+  const lane = new Lane();
+  /** @type {{ scenario: Scenario, question: string } | undefined} */
+  let asked;
+
+  /** @type {(isWaiting: boolean) => void} */
+  const setWaiting = (isWaiting) => {
+    output.classList.toggle("is-waiting", isWaiting);
+    byId(tab).ariaBusy = String(isWaiting);
+  };
+
+  const update = () => {
+    const request = openTab() === tab ? prepare() : null;
+    if (!request) {
+      if (lane.isBusy || openTab() === tab) asked = undefined;
+      lane.cancel();
+      output.hidden ||= !asked;
+      if (!asked) status.replaceChildren();
+      return;
+    }
+    const question = JSON.stringify(request.question);
+    if (isSameScenario(request.scenario, asked?.scenario) && question === asked?.question) return;
+    setWaiting(true);
+    // The choices may be about to change.
+    if (isEditing()) {
+      asked = undefined;
+      lane.cancel();
+      return;
+    }
+    asked = { scenario: request.scenario, question };
+    const progress = make("progress", { ariaLabel: doing });
+    status.replaceChildren(...(output.hidden ? [make("p", { className: "status" }, progress, doing)] : []));
+    lane.ask(request.scenario, request.question, {
+      onProgress: ({ done, expected }) => Object.assign(progress, { max: expected, value: done }),
+      onAnswer(answer) {
+        setWaiting(false);
+        status.replaceChildren();
+        output.hidden = false;
+        if (tab !== "fit") markLine(null);
+        show(answer, output);
+      },
+      onProblem(problem) {
+        setWaiting(false);
+        output.hidden = true;
+        status.replaceChildren(make("div", { className: "problem", role: "alert" }, make("pre", {}, problem.message)));
+        if (tab !== "fit" && problem.line) markLine(problem);
+      },
+    });
+  };
+  follow(update);
+  followDescription(update);
+}
