@@ -50,6 +50,7 @@
 //! | find the limit behind a log | [`ObservedLog::fit`] | [`Fit`] |
 //! | follow one trial | [`Scenario::trace`] | [`TraceEvent`] |
 //! | use a log in memory | [`Scenario::attach_log`], [`ObservedLog::from_bytes`] | |
+//! | put the playground on a page of your own | [`Playground`] | |
 //! | list what is shipped | [`Preset`], [`Scenario::schema`] | |
 //!
 //! With `default-features = false` it builds for `wasm32-unknown-unknown`, where it has no files and no
@@ -71,6 +72,7 @@ mod server;
 mod settings;
 mod study;
 mod trial;
+mod ui;
 mod units;
 mod workload;
 
@@ -97,3 +99,4 @@ pub use study::{
     Verdict, WaitRange, WindowOutcome,
 };
 pub use trial::{Better, Metric, MetricUnit, Script};
+pub use ui::Playground;

@@ -16,8 +16,12 @@ mod run;
 mod selection;
 #[cfg(feature = "serve")]
 mod serve;
+#[cfg(feature = "serve")]
+mod signals;
 mod trace;
 mod tune;
+#[cfg(feature = "serve")]
+mod ui;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -40,6 +44,7 @@ use output::{Met, print_text};
         retrystorm run --out out/herd      the same, with charts and reports\n  \
         retrystorm advise --calls 500 --limit 60/min --policy openai\n                                     \
         what to do about your own calls, limit and client\n  \
+        retrystorm ui                      a playground in the browser\n  \
         retrystorm list                    shipped scenarios, policies and providers\n  \
         retrystorm init mine.toml          a commented scenario to edit\n\n\
         Exit status: 0 done, 1 a requirement failed, 2 bad input or an I/O error."
@@ -55,6 +60,9 @@ enum Command {
     Run(run::Run),
     /// Find the smallest change that mends a policy, with the code for it
     Advise(advise::Advise),
+    /// Try other numbers in a browser, and watch the storm
+    #[cfg(feature = "serve")]
+    Ui(ui::Ui),
     /// Print a policy as code or configuration
     Export(export::Export),
     /// Write a commented scenario to start from
@@ -118,6 +126,8 @@ fn execute(command: Command) -> Result<Met> {
         Command::Trace(trace) => trace.execute()?,
         #[cfg(feature = "serve")]
         Command::Serve(serve) => serve.execute()?,
+        #[cfg(feature = "serve")]
+        Command::Ui(ui) => ui.execute()?,
         Command::Schema => print_text(format!("{:#}\n", Scenario::schema()))?,
         Command::Completions { shell } => {
             let mut script = Vec::new();

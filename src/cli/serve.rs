@@ -1,15 +1,14 @@
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Write};
 use std::net::{IpAddr, SocketAddr};
-use std::sync::Arc;
 
 use clap::Args;
 use hyper::header::HeaderName;
-use tokio::sync::Notify;
 
 use super::messages::{note_first_point, tell, warn};
 use super::output::Output;
 use super::selection::{Selection, key_and_value};
+use super::signals::on_ctrl_c;
 use crate::error::{Error, Result};
 use crate::live::{self, CostSource, Counts, Options, Servable};
 use crate::units::Nanos;
@@ -100,10 +99,7 @@ impl Serve {
         let address = SocketAddr::new(self.bind, self.port);
         let listener = live::listen(address)
             .map_err(|error| Error::new(format!("cannot listen on {address}: {error}")))?;
-        let stop = Arc::new(Notify::new());
-        let signalled = stop.clone();
-        ctrlc::set_handler(move || signalled.notify_one())
-            .map_err(|error| Error::new(format!("cannot catch Ctrl-C: {error}")))?;
+        let stop = on_ctrl_c()?;
         let options = Options {
             client_header: self.client_header.clone(),
             key_header: self.key_header.clone(),

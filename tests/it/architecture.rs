@@ -8,6 +8,7 @@ use regex::Regex;
 /// From the top down. A module imports only from the rows below its own.
 const LAYERS: &[&[&str]] = &[
     &["cli"],
+    &["ui"],
     &["live", "output"],
     &["report"],
     &["study"],
@@ -29,7 +30,9 @@ fn sources(folder: &Path) -> BTreeMap<PathBuf, String> {
         let path = entry.unwrap().path();
         if path.is_dir() {
             sources.extend(self::sources(&path));
-        } else if !path.ends_with("tests.rs") {
+        } else if path.extension().is_some_and(|ending| ending == "rs")
+            && !path.ends_with("tests.rs")
+        {
             let text = std::fs::read_to_string(&path).unwrap();
             let code: Vec<_> = text
                 .lines()
@@ -93,7 +96,8 @@ fn imports_point_only_down() {
 fn the_command_line_reaches_studies_only_through_the_public_api() {
     let mut imports = imports_of("cli");
     assert!(!imports.is_empty());
-    imports.retain(|(_, module)| !["error", "live", "settings", "units"].contains(&&**module));
+    imports
+        .retain(|(_, module)| !["error", "live", "settings", "ui", "units"].contains(&&**module));
     assert_eq!(imports, []);
 }
 

@@ -32,6 +32,7 @@ mod logs;
 mod overload;
 mod overrides;
 mod pacers;
+mod playground;
 mod properties;
 mod published;
 mod recovery;

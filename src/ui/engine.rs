@@ -1,0 +1,60 @@
+//! From one request to its messages: any number of `progress` and `partial`, and then `answer` or `error`.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use serde_json::{Value, json};
+
+use super::request::{Question, Request};
+use super::{controls, run, storm, tools};
+use crate::error::{Error, Result};
+use crate::study::{Progress, Runner};
+
+/// The page hears of progress at most so many times while the trials that are expected stay the same.
+const STEPS_OF_PROGRESS: u64 = 50;
+
+pub(super) fn answer(
+    request: &[u8],
+    runner: Runner,
+    send: impl Fn(String) + Send + Sync + 'static,
+) {
+    let send = Arc::new(move |message: Value| send(message.to_string()));
+    let send_progress = send.clone();
+    let last_step = AtomicU64::new(u64::MAX);
+    let runner = runner.with_progress(move |Progress { done, expected }| {
+        let step = done * STEPS_OF_PROGRESS / expected.max(1);
+        if last_step.swap(step, Ordering::Relaxed) != step {
+            send_progress(json!({ "progress": { "done": done, "expected": expected } }));
+        }
+    });
+    let send_partial = |partial: Value| send(json!({ "partial": partial }));
+    send(match work(request, &runner, &send_partial) {
+        Ok(answer) => json!({ "answer": answer }),
+        Err(error) => json!({ "error": describe(&error) }),
+    });
+}
+
+fn work(request: &[u8], runner: &Runner, send_partial: &dyn Fn(Value)) -> Result<Value> {
+    let Request { scenario, question } = Request::read(request)?;
+    let packed = scenario.decode()?;
+    match question {
+        Question::Describe { rewrites } if rewrites.is_empty() => controls::describe(&packed),
+        Question::Describe { rewrites } => controls::describe(&packed.rewritten(&rewrites)?),
+        Question::Run(options) => run::run(&packed, &options, runner, send_partial),
+        Question::Save { file } => run::save(&packed, file, runner),
+        Question::Storm {
+            policies,
+            point,
+            trial,
+        } => storm::storm(&run::open(&packed)?, &policies, point, trial, runner),
+        Question::Advise { policy } => tools::advise(&run::open(&packed)?, &policy, runner),
+        Question::Export { policy, target } => {
+            tools::export(&run::open(&packed)?, &policy, &target, runner)
+        }
+        Question::Fit { file, columns } => tools::fit(&packed, &file, &columns, runner),
+    }
+}
+
+fn describe(error: &Error) -> Value {
+    json!({ "message": error.to_string(), "key": error.key(), "line": error.position().map(|position| position.line) })
+}

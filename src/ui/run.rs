@@ -1,0 +1,151 @@
+//! Running a scenario for the page.
+
+use serde_json::{Value, json};
+
+use super::request::{RunOptions, SavedFile};
+use crate::error::{Error, ErrorKind, Result};
+use crate::output::Format;
+use crate::report::{Chart, ChartOptions, name_of};
+use crate::scenario::{Difference, Packed, Scenario, as_typed, differences, key_of};
+use crate::study::{Criteria, Results, Row, Runner, Study};
+use crate::trial::{Better, Metric};
+
+/// A longer table makes the page slow to respond.
+const MOST_ROWS: usize = 1_000;
+/// WebAssembly has 4 GiB at most, and a phone ends a tab well before that.
+const MOST_BYTES_IN_A_BROWSER: u64 = 1 << 30;
+
+/// Opens a scenario, unless it is too large for the page.
+pub(super) fn open(packed: &Packed) -> Result<Scenario> {
+    let scenario = packed.open()?;
+    study(&scenario)?;
+    Ok(scenario)
+}
+
+fn study(scenario: &Scenario) -> Result<Study> {
+    let refuse = |reason: String| {
+        Err(Error::of_kind(
+            ErrorKind::TooLarge,
+            format!("{reason}; download the scenario, and give it to `retrystorm run`"),
+        ))
+    };
+    let rows = scenario.points()?.len() * scenario.compared().len();
+    if rows > MOST_ROWS {
+        return refuse(format!(
+            "{rows} rows are too many for the page, which shows up to {MOST_ROWS}"
+        ));
+    }
+    let study = scenario.study()?;
+    if cfg!(target_family = "wasm") && study.footprint() > MOST_BYTES_IN_A_BROWSER {
+        let gib = study.footprint() as f64 / MOST_BYTES_IN_A_BROWSER as f64;
+        return refuse(format!(
+            "this is too large for a browser: one trial could need {gib:.1} GiB of memory, past the limit of 1 GiB"
+        ));
+    }
+    Ok(study)
+}
+
+/// The figures go first, since the charts need some trials to be run again.
+pub(super) fn run(
+    packed: &Packed,
+    options: &RunOptions,
+    runner: &Runner,
+    send_figures: &dyn Fn(Value),
+) -> Result<Value> {
+    let mut scenario = packed.open()?;
+    let in_full = scenario.in_full()?;
+    let all_trials = in_full["trials"].as_u64().unwrap_or(1);
+    let mut trials = all_trials;
+    if let Some(share) = options.share_of_trials {
+        trials = ((all_trials as f64 * share) as u64).max(1);
+        if trials >= all_trials {
+            return Ok(json!({ "charts": [] }));
+        }
+        scenario.set("trials", &trials.to_string())?;
+    }
+    let results = study(&scenario)?.run(runner)?;
+    let [findings, grounds] = results.page()?.findings_and_grounds();
+    let criteria = Criteria::of(&results.setup()?.model);
+    send_figures(json!({
+        "findings": findings,
+        "grounds": grounds,
+        "trials": trials,
+        "allTrials": all_trials,
+        "rows": results.rows().iter().map(|row| figures(row, criteria)).collect::<Vec<_>>(),
+        "changes": options.pinned.as_ref().map(|pinned| changes(packed, pinned, &in_full)),
+    }));
+    Ok(json!({ "charts": charts(&results, options.width, runner)? }))
+}
+
+fn charts(results: &Results, width: u32, runner: &Runner) -> Result<Vec<Value>> {
+    let options = ChartOptions {
+        width: Some(width),
+        ..ChartOptions::default()
+    };
+    Ok(results
+        .report(&options, runner)?
+        .charts()
+        .iter()
+        .map(chart)
+        .collect())
+}
+
+pub(super) fn chart(chart: &Chart) -> Value {
+    json!({ "name": chart.name, "title": chart.title, "svg": chart.svg })
+}
+
+/// What a pinned result is compared by.
+fn figures(row: &Row, criteria: Criteria) -> Value {
+    let metrics = [
+        criteria.load,
+        Metric::AttemptsPerCall,
+        Metric::Lost,
+        criteria.time,
+        Metric::Collapsed,
+    ];
+    let figure = |metric: Metric| {
+        let summary = row.get(metric)?;
+        Some(json!({
+            "heading": metric.heading(),
+            "mean": summary.mean,
+            "interval": summary.ci95,
+            "text": metric.unit().show(summary.mean),
+            "isLessBetter": metric.better() == Better::Lower,
+        }))
+    };
+    json!({ "name": name_of(row), "figures": metrics.into_iter().filter_map(figure).collect::<Vec<_>>() })
+}
+
+/// Each setting that differs from the pinned scenario's. There are none if that one no longer opens.
+fn changes(packed: &Packed, pinned: &str, in_full: &Value) -> Vec<Value> {
+    let pinned = Packed {
+        text: pinned.to_owned(),
+        ..packed.clone()
+    };
+    let Ok(pinned) = pinned.open().and_then(|pinned| pinned.in_full()) else {
+        return Vec::new();
+    };
+    let is_simulated = |difference: &&Difference| {
+        difference.path[0] != "assumed"
+            && difference
+                .path
+                .last()
+                .is_some_and(|key| key != "description" && key != "name")
+    };
+    let describe = |Difference { path, old, new }: &Difference| json!({ "key": key_of(path.iter().map(String::as_str)), "old": old.map(as_typed), "new": new.map(as_typed) });
+    differences(&pinned, in_full)
+        .iter()
+        .filter(is_simulated)
+        .map(describe)
+        .collect()
+}
+
+pub(super) fn save(packed: &Packed, file: SavedFile, runner: &Runner) -> Result<Value> {
+    let results = study(&packed.open()?)?.run(runner)?;
+    let text = match file {
+        SavedFile::Report => results.report(&ChartOptions::default(), runner)?.html(),
+        SavedFile::Result => results.render(Format::Json)?,
+        SavedFile::Summary => results.render(Format::Csv)?,
+    };
+    Ok(json!({ "text": text }))
+}

@@ -1,0 +1,370 @@
+//! The playground's engine, asked as its page asks it. `tests/python/test_playground.py` drives the page.
+
+use std::collections::BTreeSet;
+use std::sync::mpsc;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use retrystorm::{Format, Playground, Preset, Runner, Scenario};
+use serde_json::{Value, json};
+
+use crate::support::{Sandbox, mean};
+
+const COMMENTED: &str = r#"# Why this file exists.
+compare = ["openai", "mine"] # the candidates
+trials = 3
+
+[workload] # at once
+clients = 60 # one for each pod
+
+# From the provider's page.
+[server.limit.requests]
+burst = 20
+rate = "10/s" # tier 1
+
+[policy.mine]
+use = "full-jitter"
+backoff = { base = "1s", cap = "8s" } # a guess
+"#;
+
+/// Every message about one request.
+fn messages(scenario: Value, question: Value) -> Vec<Value> {
+    let (sender, received) = mpsc::channel();
+    let request = json!({ "scenario": scenario, "question": question }).to_string();
+    Playground::answer(request.as_bytes(), Runner::new(), move |message| {
+        sender
+            .send(serde_json::from_str(&message).unwrap())
+            .unwrap();
+    });
+    received.try_iter().collect()
+}
+
+fn last_message(text: &str, question: Value) -> Value {
+    messages(json!({ "name": "s", "text": text }), question)
+        .pop()
+        .unwrap()
+}
+
+#[track_caller]
+fn answer(text: &str, question: Value) -> Value {
+    let mut last = last_message(text, question);
+    assert!(last["error"].is_null(), "{}\n{text}", last["error"]);
+    last["answer"].take()
+}
+
+#[track_caller]
+fn rewritten(text: &str, rewrites: Value) -> String {
+    let described = answer(text, json!({ "ask": "describe", "rewrites": rewrites }));
+    described["text"].as_str().unwrap().to_owned()
+}
+
+fn set(key: &str, value: &str) -> Value {
+    json!({ "rewrite": "set", "path": key.split('.').collect::<Vec<_>>(), "value": value })
+}
+
+fn figures(scenario: &Scenario) -> String {
+    scenario.run().unwrap().render(Format::Csv).unwrap()
+}
+
+fn figures_of(text: &str) -> String {
+    figures(&Scenario::from_toml(text).unwrap_or_else(|error| panic!("{error}\n{text}")))
+}
+
+fn comments(text: &str) -> Vec<&str> {
+    text.lines()
+        .filter_map(|line| Some(line.split_once('#')?.1))
+        .collect()
+}
+
+fn all_controls(controls: &Value) -> Vec<&Value> {
+    let here = controls.as_array().into_iter().flatten();
+    here.flat_map(|control| [vec![control], all_controls(&control["children"])].concat())
+        .collect()
+}
+
+fn controls_of(text: &str) -> Value {
+    answer(text, json!({ "ask": "describe", "rewrites": [] }))["controls"].take()
+}
+
+#[test]
+fn a_rewritten_text_keeps_its_comments_and_gives_the_figures_of_the_override() {
+    for (key, value) in [
+        ("workload.clients", "90"),
+        ("server.limit.requests.rate", "4/s"),
+        ("server.limit.daily", r#"{ kind = "quota", limit = 50 }"#),
+        ("server.latency", "20ms"),
+        ("policy.mine.backoff.cap", "2s"),
+        ("policy.mine.pacer", r#"{ rate = "5/s", shared = true }"#),
+        ("policy.openai.attempts", "6"),
+        ("policy.openai.backoff.base", "3s"),
+        ("policy.openai.retry_after", "false"),
+        ("seed", "9"),
+    ] {
+        let text = rewritten(COMMENTED, json!([set(key, value)]));
+        let mut overridden = Scenario::from_toml(COMMENTED).unwrap();
+        overridden.set(key, value).unwrap();
+        assert_ne!(
+            figures(&overridden),
+            figures_of(COMMENTED),
+            "{key} does nothing"
+        );
+        assert_eq!(figures_of(&text), figures(&overridden), "{key}:\n{text}");
+        assert_eq!(comments(&text), comments(COMMENTED), "{key}");
+    }
+}
+
+#[test]
+fn moving_a_value_changes_only_that_value() {
+    let text = rewritten(
+        COMMENTED,
+        json!([
+            set("workload.clients", "90"),
+            set("policy.mine.backoff.cap", "2s")
+        ]),
+    );
+    assert_eq!(text, COMMENTED.replace("60", "90").replace("8s", "2s"));
+}
+
+#[test]
+fn every_shipped_scenario_asks_a_question_and_has_sliders_that_read_back_what_they_set() {
+    for preset in Preset::scenarios() {
+        assert!(preset.description().ends_with('?'), "{}", preset.name);
+        let controls = controls_of(preset.text);
+        let controls = all_controls(&controls);
+        let counts = controls
+            .iter()
+            .filter(|control| control["quantity"]["kind"] == "count" && control["isGiven"] == true);
+        for control in counts.step_by(3) {
+            let rewrite = json!({ "rewrite": "set", "path": control["path"], "value": "7" });
+            let described = answer(
+                preset.text,
+                json!({ "ask": "describe", "rewrites": [rewrite] }),
+            );
+            let after = all_controls(&described["controls"]);
+            let moved = after
+                .iter()
+                .find(|other| other["key"] == control["key"])
+                .unwrap();
+            assert_eq!(moved["value"], "7", "{} {}", preset.name, control["key"]);
+            assert_eq!(
+                comments(described["text"].as_str().unwrap()),
+                comments(preset.text)
+            );
+        }
+    }
+}
+
+/// The names of all keys anywhere in a JSON Schema.
+fn names_of_keys(schema: &Value, names: &mut BTreeSet<String>) {
+    names.extend(
+        schema["properties"]
+            .as_object()
+            .into_iter()
+            .flat_map(|keys| keys.keys().cloned()),
+    );
+    let tables = schema
+        .as_object()
+        .into_iter()
+        .flat_map(|table| table.values());
+    for inner in tables.chain(schema.as_array().into_iter().flatten()) {
+        names_of_keys(inner, names);
+    }
+}
+
+#[test]
+fn every_key_of_the_schema_is_reached_by_setting_up_tables_and_choosing_kinds() {
+    let mut unreached = BTreeSet::new();
+    names_of_keys(&json!(Scenario::schema()), &mut unreached);
+    let mut tried = BTreeSet::new();
+    let mut texts = vec!["[policy.mine]\n".to_owned()];
+    while let Some(text) = texts.pop() {
+        for control in all_controls(&controls_of(&text)) {
+            let path: Vec<String> = serde_json::from_value(control["path"].clone()).unwrap();
+            let name = path.last().unwrap();
+            unreached.remove(name);
+            let mut moves = Vec::new();
+            if control["mayBeATable"] == true {
+                moves.push((path.clone(), "{}"));
+            }
+            if control["entryForm"]
+                .as_str()
+                .is_some_and(|form| form.contains("table"))
+            {
+                moves.push(([&path[..], &["new".into()]].concat(), "{}"));
+            }
+            if name == "kind" {
+                moves.extend(
+                    control["words"]
+                        .as_array()
+                        .unwrap()
+                        .iter()
+                        .map(|kind| (path.clone(), kind.as_str().unwrap())),
+                );
+            }
+            for (path, value) in moves {
+                // A table has the same keys wherever it stands.
+                if tried.insert((
+                    path[path.len().saturating_sub(2)..].to_vec(),
+                    value.to_owned(),
+                )) {
+                    texts.push(rewritten(
+                        &text,
+                        json!([{ "rewrite": "set", "path": path, "value": value }]),
+                    ));
+                }
+            }
+        }
+    }
+    assert_eq!(unreached, BTreeSet::new());
+}
+
+#[test]
+fn a_copied_and_renamed_policy_has_the_figures_of_its_original() {
+    let text = rewritten(
+        COMMENTED,
+        json!([
+            { "rewrite": "copy-policy", "name": "mine" },
+            { "rewrite": "rename-policy", "name": "mine-2", "to": "a \"twin\".b" },
+            { "rewrite": "rename-policy", "name": "openai", "to": "sdk" },
+            { "rewrite": "add-policy", "name": "paced" },
+            { "rewrite": "remove-policy", "name": "mine" },
+        ]),
+    );
+    let [before, after] =
+        [COMMENTED, &text].map(|text| Scenario::from_toml(text).unwrap().run().unwrap());
+    let names: Vec<_> = after.rows().iter().map(|row| row.policy()).collect();
+    assert_eq!(names, ["sdk", "a \"twin\".b", "paced"]);
+    for (old, new) in before.rows().iter().zip(after.rows()) {
+        assert_eq!(mean(old, "completion_s"), mean(new, "completion_s"));
+    }
+    assert!(!text.contains("mine"), "{text}");
+}
+
+#[test]
+fn applied_advice_mends_the_policy() {
+    let advice = answer(COMMENTED, json!({ "ask": "advise", "policy": "openai" }));
+    let lost = |text: &str| {
+        mean(
+            &Scenario::from_toml(text).unwrap().run().unwrap().rows()[0],
+            "lost",
+        )
+    };
+    assert!(lost(COMMENTED) > 10.0);
+    let proposals = advice["proposals"].as_array().unwrap();
+    assert!(!proposals.is_empty());
+    for proposal in proposals {
+        assert_eq!(
+            lost(&rewritten(COMMENTED, proposal["rewrites"].clone())),
+            0.0,
+            "{proposal}"
+        );
+    }
+}
+
+#[test]
+fn a_storm_has_the_attempts_of_the_same_trial_in_a_trace() {
+    let storm = answer(
+        COMMENTED,
+        json!({ "ask": "storm", "policies": ["mine", "openai"], "point": 0, "trial": 2 }),
+    );
+    let calls = storm["plays"][0]["calls"].as_array().unwrap();
+    let attempts = calls
+        .iter()
+        .flat_map(|call| call["attempts"].as_array().unwrap());
+    let mut sent: Vec<_> = attempts
+        .map(|attempt| attempt["sent"].as_f64().unwrap())
+        .collect();
+    sent.sort_by(f64::total_cmp);
+    assert_eq!(calls.len(), 60);
+    assert_eq!(
+        sent,
+        Sandbox::with(COMMENTED).times_sent("--policy mine --trial 2")
+    );
+}
+
+#[test]
+fn a_scenario_reads_the_files_that_come_with_it_and_no_others() {
+    const LOG: &str = "time\n0.1\n0.2\n0.9\n";
+    const CONFIG: &str = r#"{"methodConfig": [{"name": [{}], "timeout": "1s"}]}"#;
+    let sandbox = Sandbox::new();
+    sandbox.write("calls.csv", LOG);
+    sandbox.write("grpc.json", CONFIG);
+    let [log, config] =
+        ["calls.csv", "grpc.json"].map(|name| sandbox.path().join(name).display().to_string());
+    let replay = "workload.kind = 'replay'";
+    for (text, path, content) in [
+        (format!("{replay}\nworkload.file = '{log}'"), &log, LOG),
+        (
+            format!("{replay}\nset = ['workload.file={log}']"),
+            &log,
+            LOG,
+        ),
+        (
+            format!("{replay}\nvary.'workload.file' = ['{log}']"),
+            &log,
+            LOG,
+        ),
+        (
+            format!("{replay}\nvariant.a.workload.file = '{log}'"),
+            &log,
+            LOG,
+        ),
+        (
+            format!("background.b = {{ kind = 'replay', file = '{log}' }}"),
+            &log,
+            LOG,
+        ),
+        (format!("compare = ['{config}']"), &config, CONFIG),
+        (format!("policy.mine.use = '{config}'"), &config, CONFIG),
+    ] {
+        Scenario::from_toml(&text)
+            .and_then(|scenario| scenario.run())
+            .unwrap_or_else(|error| panic!("{text}\n{error}"));
+        let run = json!({ "ask": "save", "file": "report.html" });
+        let refusal = last_message(&text, run.clone())["error"]["message"].to_string();
+        assert!(
+            refusal.contains("only the files that are dropped on it"),
+            "{text}\n{refusal}"
+        );
+        let with_the_file = json!({ "name": "s", "text": text, "files": { path: BASE64_STANDARD.encode(content) } });
+        assert_eq!(
+            messages(with_the_file, run).pop().unwrap()["error"],
+            Value::Null,
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn a_page_holds_the_files_that_its_scenario_names() {
+    let sandbox = Sandbox::with("workload = { kind = 'replay', file = 'calls.csv' }");
+    sandbox.write("calls.csv", "time\n0.1\n");
+    let playground =
+        Playground::opening_on(&Scenario::load(sandbox.path().join("s.toml")).unwrap()).unwrap();
+    assert_eq!(playground.files().collect::<Vec<_>>(), ["calls.csv"]);
+}
+
+#[test]
+fn an_error_gives_its_line_and_key() {
+    let error = &last_message(
+        &COMMENTED.replace("10/s", "ten"),
+        json!({ "ask": "run", "width": 600 }),
+    )["error"];
+    assert_eq!(
+        (&error["line"], &error["key"]),
+        (&json!(11), &json!("server.limit.requests.rate"))
+    );
+}
+
+#[test]
+fn what_is_too_large_for_the_page_is_refused() {
+    for (text, words) in [
+        ("vary.seed = '1..2000'".to_owned(), "rows are too many"),
+        ("#".repeat(2 << 20), "limit of 1 MiB"),
+    ] {
+        let refusal =
+            last_message(&text, json!({ "ask": "run", "width": 600 }))["error"]["message"]
+                .to_string();
+        assert!(refusal.contains(words), "{refusal}");
+    }
+}
