@@ -6,26 +6,17 @@ import math
 import os
 import re
 import shlex
-import shutil
 import struct
 import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from pypdf import PdfReader
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("RETRYSTORM") or ROOT / "target/release/retrystorm").resolve()
-CHROMIUM_FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 SVG = "{http://www.w3.org/2000/svg}"
 HERD_POLICIES = ["no-jitter", "full-jitter", "retry-after", "paced", "retry-after-backoff"]
 
@@ -81,16 +72,6 @@ def reports(tmp_path_factory):
         command = [BINARY, "run", *shlex.split(flags), "--trials", "10", "--out", name]
         subprocess.run(command, cwd=folder, check=True)
     return folder
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    assert chromium, "chromium is not on PATH"
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
-        yield browser
-        browser.close()
 
 
 @pytest.fixture
