@@ -6,6 +6,9 @@ use serde_json::Value;
 const RESULT: &str = "tests/it/format-1/result.json";
 /// The same scenario, once each Poisson call's client is drawn independently.
 const CORRECTED: &str = "tests/it/format-1/corrected.json";
+/// These have the keys for fleets, classes, fallbacks and formulas.
+const FLEET_SCENARIO: &str = "tests/it/format-1-fleet/scenario.toml";
+const FLEET_RESULT: &str = "tests/it/format-1-fleet/result.json";
 
 /// Everything in `old` must be in `new`, which may have gained more.
 fn assert_holds(new: &Value, old: &Value, path: &str) {
@@ -35,9 +38,11 @@ fn assert_same_as(file: &str, results: &Results) {
 
 #[test]
 fn a_saved_result_opens_whole_and_renders() {
-    let results = Results::load(RESULT).unwrap();
-    assert_same_as(RESULT, &results);
-    assert!(results.render(Format::Html).unwrap().contains("<svg"));
+    for file in [RESULT, FLEET_RESULT] {
+        let results = Results::load(file).unwrap();
+        assert_same_as(file, &results);
+        assert!(results.render(Format::Html).unwrap().contains("<svg"));
+    }
 }
 
 /// This also pins the random streams.
@@ -45,5 +50,48 @@ fn a_saved_result_opens_whole_and_renders() {
 fn the_scenario_and_the_result_both_run_to_the_corrected_figures() {
     for file in ["tests/it/format-1/scenario.toml", RESULT] {
         assert_same_as(CORRECTED, &Scenario::load(file).unwrap().run().unwrap());
+    }
+}
+
+#[test]
+fn the_fleet_and_its_result_both_run_to_the_saved_figures() {
+    for file in [FLEET_SCENARIO, FLEET_RESULT] {
+        assert_same_as(FLEET_RESULT, &Scenario::load(file).unwrap().run().unwrap());
+    }
+}
+
+/// A key that moved no figure would not be held to anything by the saved result.
+#[test]
+fn each_setting_of_the_fleets_algorithms_moves_its_figures() {
+    let figures = |scenario: &Scenario| scenario.run().unwrap().render(Format::Csv).unwrap();
+    let fleet = Scenario::load(FLEET_SCENARIO).unwrap();
+    let saved = figures(&fleet);
+    for (key, value) in [
+        ("server.queue.codel.target", "2ms"),
+        ("server.queue.codel.interval", "10ms"),
+        ("server.queue.shed_retries_first", "false"),
+        ("server.outlier.longest", "9s"),
+        ("server.outlier.max", "25%"),
+        ("server.autoscale.min", "1"),
+        ("server.autoscale.tolerance", "0.5"),
+        ("server.autoscale.scale_down_after", "20s"),
+        ("server.cache.coalesce", "false"),
+        ("server.cache.ttl", "1s"),
+        ("server.fault.deploy.down_for", "500ms"),
+        ("server.fault.deploy.drain", "true"),
+        ("server.change.fix.empty_queue", "false"),
+        ("service.db.limit.load.buffer", "1"),
+        ("service.db.limit.load.measure_every", "3s"),
+        ("service.db.limit.load.least_latency", "5ms"),
+        ("policy.mine.retry_elsewhere", "false"),
+        ("policy.mine.fallback.cool_for", "2s"),
+        ("policy.gentle.adaptive.increase", "3"),
+        ("policy.gentle.adaptive.keep", "0.9"),
+        ("policy.gentle.pace.0.max_wait", "100ms"),
+        ("policy.gentle.pace.1.retries_only", "false"),
+    ] {
+        let mut changed = fleet.clone();
+        changed.set(key, value).unwrap();
+        assert!(figures(&changed) != saved, "{key} moves no figure");
     }
 }
