@@ -1,5 +1,6 @@
 //! What `list` shows: the shipped scenarios, presets, metrics and keys.
 
+use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::page::{Block, Grid, Page};
@@ -23,6 +24,8 @@ pub enum Topic {
     Keys,
 }
 
+/// It also takes the server's keys.
+const CHANGE: &str = "server.change.NAME";
 /// Each table of a scenario, as its heading in a file.
 const TABLES: &[&str] = &[
     "",
@@ -42,6 +45,7 @@ const TABLES: &[&str] = &[
     "server.cache",
     "server.depends_on",
     "server.fault.NAME",
+    CHANGE,
     "server.reply.NAME",
     "server.api",
     "policy.NAME",
@@ -137,11 +141,13 @@ fn add_table(page: &mut Page, table: &str) {
     }));
     let mut kinds = 0;
     // A table that may also be a list of tables turns up twice.
-    let mut parts: Vec<_> = schema::at(&path, None)
+    let parts: IndexSet<_> = schema::at(&path, None)
         .into_iter()
         .filter(|part| part["properties"].is_object())
         .collect();
-    parts.dedup();
+    let server_keys = schema::keys(&["server".to_owned()], None);
+    let is_listed_elsewhere =
+        |key: &str| key == "kind" || (table == CHANGE && server_keys.contains_key(key));
     for part in parts {
         let about = schema::prose(part);
         page.push(Block::Text(match schema::kind_of(part) {
@@ -160,7 +166,7 @@ fn add_table(page: &mut Page, table: &str) {
             .as_object()
             .into_iter()
             .flatten()
-            .filter(|(key, _)| *key != "kind");
+            .filter(|(key, _)| !is_listed_elsewhere(key));
         let line = |(key, schema): (&String, &'static Value)| {
             let is_required = part["required"]
                 .as_array()
