@@ -192,6 +192,21 @@ impl Scenario {
         self.compare(names)
     }
 
+    /// The keys that the file itself gives.
+    pub(crate) fn as_written(&self) -> Value {
+        self.draft.as_a_file()
+    }
+
+    /// The keys that the file, its presets and its overrides give.
+    pub(crate) fn given(&self) -> &Value {
+        &self.draft.resolved.tree
+    }
+
+    /// The same with every default written out.
+    pub(crate) fn in_full(&self) -> Result<Value> {
+        Ok(write(&self.document()?))
+    }
+
     /// Gives the bytes of a log, so that a `replay` whose `file` is `name` reads no file.
     pub fn attach_log(&mut self, name: &str, bytes: impl Into<Arc<[u8]>>) -> &mut Self {
         self.attachments.files.insert(name.to_owned(), bytes.into());

@@ -65,23 +65,6 @@ impl Packed {
     }
 }
 
-impl Scenario {
-    /// The keys that the file itself gives.
-    pub(crate) fn as_written(&self) -> Value {
-        self.draft.as_a_file()
-    }
-
-    /// The keys that the file, its presets and its overrides give.
-    pub(crate) fn given(&self) -> &Value {
-        &self.draft.resolved.tree
-    }
-
-    /// The same with every default written out.
-    pub(crate) fn in_full(&self) -> Result<Value> {
-        Ok(write(&self.document()?))
-    }
-}
-
 /// Finds each text under a `file`. In a sweep or a variant, that is the end of a dotted key.
 fn collect_logs(value: &Value, key: &str, names: &mut IndexSet<String>) {
     match value {

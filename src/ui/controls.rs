@@ -37,7 +37,6 @@ struct Control {
     may_be_a_table: bool,
     /// The keys of a table, or the tables of a list.
     children: Option<Vec<Control>>,
-    is_a_list: bool,
     /// In a table of names that the user chooses: the form of an entry.
     entry_form: Option<String>,
 }
@@ -132,7 +131,6 @@ fn control(path: Vec<String>, schema: &'static Value, values: Values) -> Control
                 )
             };
             control.children = Some((0..items.len()).map(item).collect());
-            control.is_a_list = true;
         }
         value => {
             // An override list leaves no trace in what is given.

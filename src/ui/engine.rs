@@ -1,4 +1,4 @@
-//! From one request to its messages: any number of `progress` and `partial`, and then `answer` or `error`.
+//! From one request to its messages: any number of `progress` and `figures`, and then `answer` or `error`.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -27,20 +27,20 @@ pub(super) fn answer(
             send_progress(json!({ "progress": { "done": done, "expected": expected } }));
         }
     });
-    let send_partial = |partial: Value| send(json!({ "partial": partial }));
-    send(match work(request, &runner, &send_partial) {
+    let send_figures = |figures: Value| send(json!({ "figures": figures }));
+    send(match work(request, &runner, &send_figures) {
         Ok(answer) => json!({ "answer": answer }),
-        Err(error) => json!({ "error": describe(&error) }),
+        Err(error) => json!({ "error": problem(&error) }),
     });
 }
 
-fn work(request: &[u8], runner: &Runner, send_partial: &dyn Fn(Value)) -> Result<Value> {
+fn work(request: &[u8], runner: &Runner, send_figures: &dyn Fn(Value)) -> Result<Value> {
     let Request { scenario, question } = Request::read(request)?;
     let packed = scenario.decode()?;
     match question {
         Question::Describe { rewrites } if rewrites.is_empty() => controls::describe(&packed),
         Question::Describe { rewrites } => controls::describe(&packed.rewritten(&rewrites)?),
-        Question::Run(options) => run::run(&packed, &options, runner, send_partial),
+        Question::Run(options) => run::run(&packed, &options, runner, send_figures),
         Question::Save { file } => run::save(&packed, file, runner),
         Question::Storm {
             policies,
@@ -55,6 +55,6 @@ fn work(request: &[u8], runner: &Runner, send_partial: &dyn Fn(Value)) -> Result
     }
 }
 
-fn describe(error: &Error) -> Value {
+fn problem(error: &Error) -> Value {
     json!({ "message": error.to_string(), "key": error.key(), "line": error.position().map(|position| position.line) })
 }

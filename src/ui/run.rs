@@ -107,7 +107,6 @@ fn figures(row: &Row, criteria: Criteria) -> Value {
         let summary = row.get(metric)?;
         Some(json!({
             "heading": metric.heading(),
-            "mean": summary.mean,
             "interval": summary.ci95,
             "text": metric.unit().show(summary.mean),
             "isLessBetter": metric.better() == Better::Lower,

@@ -94,10 +94,10 @@ fn a_rewritten_text_keeps_its_comments_and_gives_the_figures_of_the_override() {
         ("server.limit.daily", r#"{ kind = "quota", limit = 50 }"#),
         ("server.latency", "20ms"),
         ("policy.mine.backoff.cap", "2s"),
-        ("policy.mine.pacer", r#"{ rate = "5/s", shared = true }"#),
+        ("policy.mine.pace", r#"{ rate = "5/s", scope = "shared" }"#),
         ("policy.openai.attempts", "6"),
-        ("policy.openai.backoff.base", "3s"),
-        ("policy.openai.retry_after", "false"),
+        ("policy.openai.hint.max", "500ms"),
+        ("policy.openai.hint", "false"),
         ("seed", "9"),
     ] {
         let text = rewritten(COMMENTED, json!([set(key, value)]));
@@ -215,7 +215,9 @@ fn every_key_of_the_schema_is_reached_by_setting_up_tables_and_choosing_kinds() 
             }
         }
     }
-    assert_eq!(unreached, BTreeSet::new());
+    // A draw or a jitter is typed whole, in one field.
+    let typed_whole = "add exponential lognormal mean median normal p99 sd sigma uniform";
+    assert_eq!(Vec::from_iter(unreached).join(" "), typed_whole);
 }
 
 #[test]
@@ -300,12 +302,12 @@ fn a_scenario_reads_the_files_that_come_with_it_and_no_others() {
             LOG,
         ),
         (
-            format!("{replay}\nvary.'workload.file' = ['{log}']"),
+            format!("{replay}\nworkload.file = '{log}'\nvary.'workload.file' = ['{log}']"),
             &log,
             LOG,
         ),
         (
-            format!("{replay}\nvariant.a.workload.file = '{log}'"),
+            format!("{replay}\nworkload.file = '{log}'\nvariant.a.workload.file = '{log}'"),
             &log,
             LOG,
         ),

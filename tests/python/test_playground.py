@@ -311,6 +311,30 @@ def test_a_link_cannot_read_a_file_until_the_user_drops_it(visit, tmp_path):
     assert list(playground.settle().rows()) == ["paced"]
 
 
+def test_a_link_without_its_large_log_does_not_take_another_of_that_name(visit, publish, tmp_path):
+    (tmp_path / "mine.toml").write_text(REPLAY)
+    (tmp_path / "calls.csv").write_text(CALLS)
+    sender = visit(publish(str(tmp_path / "mine.toml"))).settle()
+    sender.press("Pin this result")
+    sender.drop("calls.csv", "time,note\n" + "".join(f"{time},{'x' * 999}\n" for time in range(99)))
+    expect(sender.page.locator("#notice")).to_contain_text("The pin is taken away")
+    sender.press("Copy link")
+    expect(visit(sender.copied()).page.locator("#problem")).to_contain_text("calls.csv")
+
+
+def test_a_broken_file_shows_nothing_of_the_scenario_before_it(herd):
+    herd.drop("broken.toml", "[workload")
+    expect(herd.page.locator("#run-status")).to_have_text("No result")
+    expect(herd.page.locator("h1")).to_have_text("broken")
+    assert herd.page.locator("table, #controls input").count() == 0
+
+
+def test_control_z_undoes_a_value_that_was_entered(herd):
+    herd.set("workload.clients", "50")
+    herd.page.keyboard.press("Control+z")
+    expect(herd.page.locator("#editor")).to_have_value(HERD)
+
+
 def test_a_damaged_link_says_so(visit):
     playground = visit(link=link_to(name="mine", text=LOSING)[:-20])
     expect(playground.page.locator("#notice")).to_contain_text("damaged")

@@ -38,8 +38,6 @@ export function startAdvice() {
  */
 function applyButton({ label, rewrites }, place) {
   const apply = () => {
-    // It was made for a text that has changed since.
-    if (byId("advice").ariaBusy === "true") return;
     byId("results-tab").focus();
     // The pin shows what the change did.
     edit({ rewrites, also: { pinned: state.scenario.text, view: { ...state.view, tab: "results" } } });

@@ -20,11 +20,11 @@ export function chartFigure(
   drawing.innerHTML = chart.svg;
   const svg = () => new Blob([chart.svg], { type: "image/svg+xml" });
   /** @type {(format: string, save: () => unknown) => HTMLElement} */
-  const offer = (format, save) =>
+  const saveButton = (format, save) =>
     button(format, save, { className: "quiet", ariaLabel: `Download ${chart.title} as ${format}` });
   caption.replaceChildren(
-    offer("SVG", () => download(svg(), `${chart.name}.svg`)),
-    offer("PNG", async () => download(await toPng(svg()), `${chart.name}.png`)),
+    saveButton("SVG", () => download(svg(), `${chart.name}.svg`)),
+    saveButton("PNG", async () => download(await toPng(svg()), `${chart.name}.png`)),
   );
   return figure;
 }

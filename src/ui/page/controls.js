@@ -22,7 +22,11 @@ export function startControls() {
 /** @returns {void} */
 function update() {
   pane.inert = isBroken;
-  if (!description) return;
+  if (!description) {
+    shown = null;
+    pane.replaceChildren();
+    return;
+  }
   if (shown?.name !== state.scenario.name) {
     const keys = new Keys((control) => (control.key === "policy" ? new Policies() : viewOf(control)));
     shown = { name: state.scenario.name, keys };

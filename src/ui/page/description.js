@@ -14,7 +14,7 @@ import { change, follow, isSameScenario, state } from "./state.js";
  */
 
 /**
- * Of the last text that opened.
+ * Of the last text of this scenario that opened.
  * @type {Description | null}
  */
 export let description = null;
@@ -37,6 +37,7 @@ export function startDescribing() {
     if (isSameScenario(state.scenario, described)) return;
     // These were meant for a text that typing or undo has replaced.
     waiting = [];
+    if (state.scenario.name !== described?.name) description = null;
     described = state.scenario;
     lane.ask(described, { ask: "describe", rewrites: [] }, { onAnswer: publish, onProblem: () => publish(null) });
   });
@@ -61,7 +62,7 @@ export function edit(edit) {
 }
 
 /** @returns {boolean} */
-export function isEditing() {
+export function isDescriptionPending() {
   return lane.isBusy || waiting.length > 0;
 }
 

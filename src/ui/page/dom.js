@@ -49,7 +49,7 @@ export function button(label, onclick, properties = {}) {
  * @param {Element[]} children
  * @returns {void}
  */
-export function place(parent, children) {
+export function setChildren(parent, children) {
   const wanted = new Set(children);
   for (const child of [...parent.children]) {
     if (!wanted.has(child)) child.remove();

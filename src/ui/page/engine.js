@@ -37,11 +37,11 @@ export class Lane {
     this.#open = asked;
 
     /** @type {(message: Message) => void} */
-    const receive = ({ progress, partial, answer, error }) => {
+    const receive = ({ progress, figures, answer, error }) => {
       if (this.#open !== asked) return;
       if (answer || error) this.#open = null;
       if (progress) listeners.onProgress?.(progress);
-      if (partial) listeners.onFigures?.(partial);
+      if (figures) listeners.onFigures?.(figures);
       if (answer) listeners.onAnswer?.(/** @type {Answer} */ (answer));
       if (error) listeners.onProblem?.(error);
     };

@@ -1,9 +1,15 @@
 // The control for a key that holds one value.
 
 /** @import { Control } from "./protocol.js" */
-import { edit, isEditing } from "./description.js";
+import { edit, isDescriptionPending } from "./description.js";
 import { button, byId, make, offer } from "./dom.js";
 import { stopsAround } from "./stops.js";
+
+/** These are typed whole, so the help shows how. */
+const EXPLAINED_FORMS = new Map([
+  ["draw", "a value, or a draw such as { uniform = [1, 2] } or { exponential = 1 }"],
+  ["jitter", 'a word, { scale = [0.5, 1] } or { add = "1s" }'],
+]);
 
 /**
  * @param {string[]} path
@@ -42,7 +48,10 @@ export function removeButton(control, remove) {
 export function explainOn(element, control) {
   const explain = () => {
     const { key, about, form } = control();
-    byId("help").replaceChildren(make("b", {}, key), ` ${about.replaceAll("`", "")} (${form})`);
+    byId("help").replaceChildren(
+      make("b", {}, key),
+      ` ${about.replaceAll("`", "")} (${EXPLAINED_FORMS.get(form) ?? form})`,
+    );
   };
   element.addEventListener("pointerenter", explain);
   element.addEventListener("focusin", explain);
@@ -138,7 +147,7 @@ export class Field {
     this.remove.hidden = !control.isGiven || control.isRequired;
     if (this.tableButton && !this.slider) this.tableButton.hidden = control.isGiven;
     // While edits wait, the field may be ahead of the text.
-    const isAhead = this.#isTyping || (isEditing() && this.element.contains(document.activeElement));
+    const isAhead = this.#isTyping || (isDescriptionPending() && this.element.contains(document.activeElement));
     if (isAhead) return;
 
     const value = control.value ?? "";

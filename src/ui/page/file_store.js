@@ -2,6 +2,7 @@
 
 /** @import { Files } from "./protocol.js" */
 import { announce } from "./notice.js";
+import { setup } from "./setup.js";
 
 const KEPT_FOR_MS = 7 * 24 * 3600 * 1000;
 const STORE = "files";
@@ -9,7 +10,7 @@ const STORE = "files";
 const NO_FILES = {};
 
 /** @type {Map<string, Files>} */
-const inMemory = new Map();
+const inMemory = new Map([["the page's own", setup.opening.files]]);
 let lastSave = Promise.resolve();
 
 /**

@@ -47,7 +47,11 @@ async function takeAll(files) {
   const scenario = files.find((file) => /\.toml$/i.test(file.name));
   if (scenario) {
     checkSize(scenario);
-    openScenario({ name: scenario.name.slice(0, -".toml".length), text: await scenario.text(), files: {} });
+    openScenario({
+      name: scenario.name.slice(0, -".toml".length),
+      text: await scenario.text(),
+      files: setup.opening.files,
+    });
   }
   for (const file of files.filter((other) => other !== scenario)) {
     const name = nameInTheScenario(file);
@@ -73,8 +77,10 @@ async function attach(file, name) {
   checkSize(file);
   const files = { ...state.scenario.files, [name]: await toBase64(file) };
   await keep(files);
-  change({ scenario: { ...state.scenario, files } });
-  announce(`The scenario now reads ${name} from the file that you gave.`);
+  // A pin holds only a text, which would now give other figures.
+  const unpinned = state.pinned === null ? "" : " The pin is taken away.";
+  change({ scenario: { ...state.scenario, files }, pinned: null });
+  announce(`The scenario now reads ${name} from the file that you gave.${unpinned}`);
 }
 
 /**

@@ -1,7 +1,7 @@
 // The controls for a table: the few keys that matter, and the rest under "More".
 
 /** @import { Control } from "./protocol.js" */
-import { make, place } from "./dom.js";
+import { make, setChildren } from "./dom.js";
 import { explainOn, Field, removeButton, set } from "./field.js";
 
 /** @typedef {{ element: HTMLElement, update(control: Control): void }} View */
@@ -57,12 +57,12 @@ export class Keys {
     }
     const first = controls.filter((control) => this.#first.has(control.key));
     const rest = controls.filter((control) => !this.#first.has(control.key));
-    place(
+    setChildren(
       this.shown,
       first.map((control) => this.#updated(control)),
     );
     // There are hundreds of keys in all, so these are made only when they are asked for.
-    place(this.rest, this.more.open ? rest.map((control) => this.#updated(control)) : []);
+    setChildren(this.rest, this.more.open ? rest.map((control) => this.#updated(control)) : []);
     this.more.hidden = rest.length === 0;
     this.summary.textContent = `${rest.length} more`;
   }

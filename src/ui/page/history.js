@@ -1,6 +1,6 @@
 // Each edit is an entry in the browser's history. So undo is Back, and a reload finds the state where it was left.
 
-/** @import { Cause, View } from "./state.js" */
+/** @import { Cause, State, View } from "./state.js" */
 import { byId, find } from "./dom.js";
 import { collect, deposit } from "./file_store.js";
 import { fromLink, isALink, toLink } from "./link.js";
@@ -33,6 +33,14 @@ let lastEdit = { gesture: "", time: 0 };
 /** @type {Entry | null} */
 let unwritten = null;
 let isWriteDue = false;
+/** Restores wait for files, so they can finish out of order. Only the newest counts. */
+let newestRestore = 0;
+let isRestoring = false;
+/**
+ * The field that holds something typed but not yet entered.
+ * @type {EventTarget | null}
+ */
+let typedIn = null;
 
 /** @returns {Promise<void>} */
 export async function startHistory() {
@@ -40,6 +48,12 @@ export async function startHistory() {
   addEventListener("popstate", restore);
   addEventListener("beforeunload", write);
   addEventListener("keydown", onKey);
+  addEventListener("input", ({ target }) => {
+    typedIn = target instanceof HTMLInputElement && target.type !== "range" ? target : null;
+  });
+  addEventListener("change", () => {
+    typedIn = null;
+  });
   undoButton.onclick = () => travel(-1);
   redoButton.onclick = () => travel(1);
   byId("copy-link").onclick = copyLink;
@@ -50,21 +64,37 @@ export async function startHistory() {
 async function restore() {
   unwritten = null;
   lastEdit = { gesture: "", time: 0 };
+  newestRestore += 1;
+  const thisRestore = newestRestore;
   /** @type {Entry | null} */
   const entry = history.state;
-  if (entry) {
-    const { name, text, pinned, view } = entry;
-    step = entry.step;
-    const [files, log] = await Promise.all([collect(entry.files), collect(entry.log)]);
-    change({ scenario: { name, text, files }, pinned, log, view }, { kind: "restore" });
-    return;
-  }
-  // The page has just opened, or a link was pasted over its address.
-  step += 1;
-  lastStep = step;
-  const linked = isALink(location.hash) ? await fromLink(location.hash).catch(refuseLink) : {};
-  change(linked, { kind: "restore" });
-  history.replaceState(currentEntry(), "");
+  // With no entry, the page has just opened, or a link was pasted over its address.
+  step = entry ? entry.step : step + 1;
+  if (!entry) lastStep = step;
+
+  isRestoring = true;
+  const restored = await (entry ? fromEntry(entry) : fromAddress());
+  if (thisRestore !== newestRestore) return;
+  isRestoring = false;
+  change(restored, { kind: "restore" });
+  if (!entry) history.replaceState(currentEntry(), "");
+  // An entry that was left quickly still has the address of the one before.
+  else if (step > 0) writeSoon();
+}
+
+/**
+ * @param {Entry} entry
+ * @returns {Promise<State>}
+ */
+async function fromEntry(entry) {
+  const { name, text, pinned, view } = entry;
+  const [files, log] = await Promise.all([collect(entry.files), collect(entry.log)]);
+  return { scenario: { name, text, files }, pinned, log, view };
+}
+
+/** @returns {Promise<Partial<State>>} */
+async function fromAddress() {
+  return isALink(location.hash) ? fromLink(location.hash).catch(refuseLink) : {};
 }
 
 /** @returns {{}} */
@@ -86,8 +116,7 @@ function record(cause) {
   }
   if (cause.kind !== "restore") {
     unwritten = currentEntry();
-    if (!isWriteDue) setTimeout(writeWithLink, MS_BETWEEN_WRITES);
-    isWriteDue = true;
+    writeSoon();
   }
   undoButton.disabled = step === 0;
   redoButton.disabled = step >= lastStep;
@@ -121,6 +150,12 @@ function write() {
   unwritten = null;
 }
 
+/** @returns {void} */
+function writeSoon() {
+  if (!isWriteDue) setTimeout(writeWithLink, MS_BETWEEN_WRITES);
+  isWriteDue = true;
+}
+
 /**
  * Keeps the address current too, since people copy it.
  * @returns {Promise<void>}
@@ -129,7 +164,7 @@ async function writeWithLink() {
   isWriteDue = false;
   const linked = state;
   const { hash } = await toLink(linked);
-  if (state !== linked) return;
+  if (state !== linked || isRestoring) return;
   history.replaceState(currentEntry(), "", hash);
   unwritten = null;
 }
@@ -150,8 +185,8 @@ function travel(steps) {
  */
 function onKey(event) {
   // A small field has an undo of its own, for what is typed but not yet entered.
-  const isInAField = event.target instanceof HTMLInputElement && event.target.type !== "range";
-  if (!(event.ctrlKey || event.metaKey) || event.key.toLowerCase() !== "z" || isInAField) return;
+  const isTyping = event.target === typedIn;
+  if (!(event.ctrlKey || event.metaKey) || event.key.toLowerCase() !== "z" || isTyping) return;
   event.preventDefault();
   travel(event.shiftKey ? 1 : -1);
 }

@@ -26,7 +26,7 @@ export async function toLink({ scenario, pinned, log, view }) {
     leftOut.push(...added.filter(([, bytes]) => bytes.length > LARGEST_FILE).map(([name]) => name));
     return Object.fromEntries(added.filter(([, bytes]) => bytes.length <= LARGEST_FILE));
   };
-  const carried = { ...scenario, files: toCarry(scenario.files), pinned, log: toCarry(log), view };
+  const carried = { ...scenario, files: toCarry(scenario.files), pinned, log: toCarry(log), view, leftOut };
   const base64 = await gzip(JSON.stringify(carried));
   return { hash: PREFIX + base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", ""), leftOut };
 }
@@ -48,8 +48,11 @@ export async function fromLink(hash) {
   const carried = JSON.parse(await new Response(gunzip(base64).pipeThrough(bounded())).text());
   const { name, text, pinned } = textsOf(carried);
   if (name === undefined || text === undefined) throw new Error("it holds no scenario");
+  // The sender had other files of these names, so the page's own must not stand in for them.
+  const leftOut = Object.values(textsOf(carried.leftOut));
+  const ownFiles = Object.entries(setup.opening.files).filter(([name]) => !leftOut.includes(name));
   return {
-    scenario: { name, text, files: { ...setup.opening.files, ...textsOf(carried.files) } },
+    scenario: { name, text, files: { ...Object.fromEntries(ownFiles), ...textsOf(carried.files) } },
     pinned: pinned ?? null,
     log: textsOf(carried.log),
     view: { ...FIRST_VIEW, ...textsOf(carried.view) },

@@ -70,8 +70,14 @@ export function showDifference(figures, scenario) {
 }
 
 /** @returns {void} */
+export function clearDifference() {
+  shown = null;
+  draw();
+}
+
+/** @returns {void} */
 function draw() {
-  card.hidden = pinned === null;
+  card.hidden = !pinned || !shown;
   if (!pinned || !shown) return;
   /** @type {(text: string) => HTMLElement} */
   const caption = (text) => make("p", { className: "caption" }, text);

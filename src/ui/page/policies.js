@@ -2,7 +2,7 @@
 
 /** @import { Control } from "./protocol.js" */
 import { description, edit } from "./description.js";
-import { button, make, offer, place } from "./dom.js";
+import { button, make, offer, setChildren } from "./dom.js";
 import { Keys } from "./group.js";
 import { setup, swatch } from "./setup.js";
 
@@ -36,7 +36,7 @@ export class Policies {
       return card;
     });
     this.#cards = new Map(cards.map((card) => [card.name, card]));
-    place(
+    setChildren(
       this.#list,
       cards.map((card) => card.element),
     );

@@ -6,7 +6,7 @@
 /** @typedef {{ rewrite: string } & Record<string, unknown>} Rewrite */
 /** @typedef {{ done: number, expected: number }} Progress */
 /** @typedef {{ message: string, key?: string | null, line?: number | null }} Problem */
-/** @typedef {{ progress?: Progress, partial?: Figures, answer?: unknown, error?: Problem }} Message */
+/** @typedef {{ progress?: Progress, figures?: Figures, answer?: unknown, error?: Problem }} Message */
 
 /**
  * @typedef {object} Setup
@@ -43,7 +43,6 @@
  * @property {Quantity | null} quantity
  * @property {boolean} mayBeATable
  * @property {Control[] | null} children
- * @property {boolean} isAList
  * @property {string | null} entryForm
  */
 
@@ -70,7 +69,6 @@
 /**
  * @typedef {object} Figure
  * @property {string} heading
- * @property {number} mean
  * @property {[number, number] | null} interval
  * @property {string} text
  * @property {boolean} isLessBetter

@@ -5,7 +5,7 @@ import { chartFigure } from "./charts.js";
 import { markControl } from "./controls.js";
 import { byId, find } from "./dom.js";
 import { goToLine, markLine } from "./editor.js";
-import { showDifference } from "./pin.js";
+import { clearDifference, showDifference } from "./pin.js";
 
 const NARROWEST_CHART = 340;
 const WIDEST_CHART = 900;
@@ -15,6 +15,11 @@ const WIDTH_STEP = 20;
 const tab = byId("results");
 const charts = byId("charts");
 const progress = find("run-progress", HTMLProgressElement);
+
+/** How many trials the table is of, in words. */
+let shownTrials = "";
+/** The charts come after their table, and an error can come in between. */
+let chartsMatchTable = false;
 
 /** @returns {number} */
 export function chartWidth() {
@@ -42,6 +47,8 @@ export function showRunning() {
 /** @returns {void} */
 export function clearResults() {
   for (const id of ["findings", "charts", "grounds"]) byId(id).replaceChildren();
+  clearDifference();
+  shownTrials = "";
 }
 
 /**
@@ -63,10 +70,11 @@ export function showFigures(figures, scenario, isLatest) {
   byId("findings").innerHTML = figures.findings;
   byId("grounds").innerHTML = figures.grounds;
   showDifference(figures, scenario);
-  if (!isLatest) return;
+  chartsMatchTable = false;
+  const isEarly = figures.trials < figures.allTrials;
   const [trials, allTrials] = [figures.trials, figures.allTrials].map((count) => count.toLocaleString("en"));
-  if (figures.trials < figures.allTrials) setState("early", `Early: ${trials} of ${allTrials} trials`);
-  else setState("current", `${trials} ${figures.trials === 1 ? "trial" : "trials"}`);
+  shownTrials = isEarly ? `${trials} of ${allTrials} trials` : `${trials} ${figures.trials === 1 ? "trial" : "trials"}`;
+  if (isLatest) setState(isEarly ? "early" : "current", isEarly ? `Early: ${shownTrials}` : shownTrials);
 }
 
 /**
@@ -80,6 +88,7 @@ export function showCharts(drawn, isLatest) {
   for (const figure of old.slice(figures.length)) figure.remove();
   charts.append(...figures.slice(old.length));
   charts.classList.toggle("is-outdated", !isLatest);
+  chartsMatchTable = true;
 }
 
 /**
@@ -88,8 +97,8 @@ export function showCharts(drawn, isLatest) {
  */
 export function showProblem(problem) {
   markProblem(problem);
-  charts.classList.remove("is-outdated");
-  setState("stale", byId("findings").hasChildNodes() ? "Stale: this is the last good result" : "No result");
+  charts.classList.toggle("is-outdated", !chartsMatchTable);
+  setState("stale", shownTrials ? `Stale: the last good result, of ${shownTrials}` : "No result");
 }
 
 /**

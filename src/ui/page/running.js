@@ -27,10 +27,21 @@ const wholeRun = new Lane();
 /** @type {Lane<{ charts: Chart[] }>} */
 const earlyLook = new Lane();
 
-/** @type {Job | undefined} */
+/**
+ * What the page should show.
+ * @type {Job | undefined}
+ */
 let wanted;
-/** @type {Job | undefined} */
+/**
+ * What the engine was last asked for. It lags behind during a drag.
+ * @type {Job | undefined}
+ */
 let started;
+/**
+ * What the table holds all the trials of.
+ * @type {Scenario | undefined}
+ */
+let finished;
 let startTime = 0;
 let graceTimer = 0;
 let lookTimer = 0;
@@ -53,8 +64,9 @@ export function request() {
     return;
   }
   const job = { scenario: state.scenario, pinned: state.pinned, width: chartWidth() };
-  if (isSameScenario(job.scenario, wanted?.scenario) && job.pinned === wanted?.pinned && job.width === wanted.width)
-    return;
+  // The engine lists the changes since a pin, and these have none to list.
+  const isPinSettled = [wanted?.pinned, null, job.scenario.text].includes(job.pinned);
+  if (isSameScenario(job.scenario, wanted?.scenario) && isPinSettled && job.width === wanted?.width) return;
   // Another scenario's figures must not stand under this one's question.
   if (job.scenario.name !== started?.scenario.name) {
     stop();
@@ -89,7 +101,10 @@ function start() {
   started = job;
   startTime = performance.now();
   shareDone = 0;
-  lookTimer = setTimeout(() => lookEarly(job, FIRST_LOOK_MS), FIRST_LOOK_MS);
+  if (!isSameScenario(job.scenario, finished)) {
+    finished = undefined;
+    lookTimer = setTimeout(() => lookEarly(job, FIRST_LOOK_MS), FIRST_LOOK_MS);
+  }
   wholeRun.ask(
     job.scenario,
     { ask: "run", width: job.width, pinned: job.pinned },
@@ -102,6 +117,7 @@ function start() {
       /** @param {Figures} figures */
       onFigures(figures) {
         stopLooking();
+        finished = job.scenario;
         showFigures(figures, job.scenario, job === wanted);
       },
       onAnswer({ charts }) {

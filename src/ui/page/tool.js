@@ -1,7 +1,7 @@
 // What the tabs for the storm, advice, code and fitting share: one question, asked again whenever it changes.
 
 /** @import { Question, Scenario } from "./protocol.js" */
-import { followDescription, isEditing } from "./description.js";
+import { followDescription, isDescriptionPending } from "./description.js";
 import { byId, make } from "./dom.js";
 import { markLine } from "./editor.js";
 import { Lane } from "./engine.js";
@@ -33,6 +33,8 @@ export function startTool({ tab, doing, prepare, show }) {
   /** @type {(isWaiting: boolean) => void} */
   const setWaiting = (isWaiting) => {
     output.classList.toggle("is-waiting", isWaiting);
+    // Its buttons would act on what is about to be replaced.
+    output.inert = isWaiting;
     byId(tab).ariaBusy = String(isWaiting);
   };
 
@@ -49,7 +51,7 @@ export function startTool({ tab, doing, prepare, show }) {
     if (isSameScenario(request.scenario, asked?.scenario) && question === asked?.question) return;
     setWaiting(true);
     // The choices may be about to change.
-    if (isEditing()) {
+    if (isDescriptionPending()) {
       asked = undefined;
       lane.cancel();
       return;
