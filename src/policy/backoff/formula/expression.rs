@@ -181,8 +181,10 @@ impl Binary {
             Self::GreaterOrEqual => (left >= right).into(),
             Self::Equal => (left == right).into(),
             Self::NotEqual => (left != right).into(),
-            Self::And => (left != 0.0 && right != 0.0).into(),
-            Self::Or => (left != 0.0 || right != 0.0).into(),
+            // As in Python and JavaScript, so that `hint or 5` is a wait.
+            Self::And if left == 0.0 => left,
+            Self::Or if left != 0.0 => left,
+            Self::And | Self::Or => right,
             Self::Min => left.min(right),
             Self::Max => left.max(right),
             Self::Uniform => match inputs.pinned_share {
