@@ -4,7 +4,7 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use retrystorm::{ObservedLog, Result, Scenario};
+use retrystorm::{Error, ObservedLog, Scenario};
 
 const SMALL: &str = "
 trials = 1
@@ -23,7 +23,7 @@ fuzz_target!(|input: &[u8]| {
     }
 });
 
-fn feed(parser: &[u8], bytes: &[u8]) -> Result<()> {
+fn feed(parser: &[u8], bytes: &[u8]) -> Result<(), Error> {
     let text = String::from_utf8_lossy(bytes);
     let (key, value) = text.split_once('=').unwrap_or((&text, ""));
     let mut scenario = Scenario::from_toml(SMALL)?;

@@ -312,7 +312,7 @@ fn a_scenario_reads_the_files_that_come_with_it_and_no_others() {
             LOG,
         ),
         (
-            format!("background.b = {{ kind = 'replay', file = '{log}' }}"),
+            format!("background.b = {{ kind = 'replay', file = '{log}', policy = 'openai' }}"),
             &log,
             LOG,
         ),
