@@ -1,7 +1,9 @@
 //! Advice, checked by running the scenario that it writes.
 
+use proptest::prelude::*;
 use serde_json::Value;
 
+use crate::generated::scenario;
 use crate::support::*;
 
 /// The mean of a metric in each row of `out/advised.toml`, on a seed that `advise` never used.
@@ -155,6 +157,24 @@ fn advice_is_never_clearly_worse_than_the_policy_was() {
                     ran.out
                 );
             }
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(30))]
+
+    /// Advice may lose calls only to avert a worse harm.
+    #[test]
+    fn advice_is_never_clearly_worse_in_a_generated_scenario(text in scenario()) {
+        let sandbox = Sandbox::with(&text);
+        let ran = sandbox.call("advise s.toml --policy p --trials 20 --out out");
+        prop_assert_eq!(ran.code, 0, "{}", ran.err);
+        if sandbox.path().join("out/advised.toml").exists() {
+            let rows = checked(&sandbox, ["success_rate", "collapsed", "banned", "duplicates", "background.b.lost"]);
+            let ([before, harms_before @ ..], [after, harms_after @ ..]) = (rows[0], rows[1]);
+            let averts_harm = harms_after.iter().zip(&harms_before).any(|(after, before)| after < before);
+            prop_assert!(after >= before - 0.03 || averts_harm, "{:?}\n{}", rows, ran.out);
         }
     }
 }

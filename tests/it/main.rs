@@ -23,6 +23,7 @@ mod floors;
 mod formulas;
 mod gates;
 mod gateways;
+mod generated;
 mod hints;
 mod json;
 mod keys;
