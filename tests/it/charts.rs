@@ -96,6 +96,15 @@ fn a_chart_is_drawn_to_order_from_a_run_or_a_saved_result() {
 }
 
 #[test]
+fn a_log_axis_has_no_zero_so_it_gets_dots_rather_than_bars() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("run herd --trials 5 --chart comparison --log-axis --out out");
+    let svg = sandbox.read("out/comparison.svg");
+    // Five policies, each with its 429s and its completion.
+    assert_eq!(svg.matches("<circle").count(), 10);
+}
+
+#[test]
 fn a_chart_that_cannot_be_drawn_is_refused_or_named() {
     let sandbox = Sandbox::new();
     sandbox.refuses(

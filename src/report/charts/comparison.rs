@@ -15,6 +15,7 @@ use crate::report::tables::is_cut_off;
 use crate::trial::{Metric, MetricUnit};
 
 const ROW: f64 = 30.0;
+const DOT_RADIUS: f64 = 4.5;
 /// In a narrow chart, each name stands above its bar.
 const NAME_ABOVE: f64 = 18.0;
 
@@ -32,7 +33,6 @@ impl Bars {
         let floor = floor.filter(|_| metric == Metric::Completion);
         let summaries = rows.iter().filter_map(|series| series.row.get(metric));
         let reach = summaries.flat_map(|summary| [summary.mean, metric.unit().spread(summary)[1]]);
-        // The length of a bar means nothing unless it starts from zero.
         let axis = Axis::of_values(metric.label(), metric.unit(), reach.chain(floor))
             .styled(style.log_axis);
         let mut bars = Self {
@@ -95,11 +95,16 @@ impl Bars {
             unit.with_spread(summary)
         );
         canvas.group(None, &tip, |canvas| {
-            panel.block(
-                canvas,
-                [(START, 0.6), (summary.mean, -0.6)],
-                series.colour(),
-            );
+            // The length of a bar means nothing unless it starts from zero.
+            if canvas.style.log_axis {
+                panel.dots(canvas, &[(summary.mean, 0.0)], DOT_RADIUS, series.colour());
+            } else {
+                panel.block(
+                    canvas,
+                    [(START, 0.6), (summary.mean, -0.6)],
+                    series.colour(),
+                );
+            }
             if x(high) - x(low) > 1.0 {
                 let whisker = [
                     (low, -0.27),
@@ -143,8 +148,9 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     } else {
         ""
     };
+    let marks = if style.log_axis { "Dots" } else { "Bars" };
     let subtitle =
-        format!("Bars are means. Whiskers span the 5th to 95th percentile of trials{wilson}.");
+        format!("{marks} are means. Whiskers span the 5th to 95th percentile of trials{wilson}.");
     let mut canvas = data.canvas(style, "comparison", &title(data, &metrics), &subtitle);
     let is_shared = |floor: &f64| {
         rows.iter()
