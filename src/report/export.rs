@@ -28,11 +28,14 @@ impl Export {
             return self.import_notes.clone();
         };
         let target = self.target.name();
+        let place = match &self.variant {
+            Some(variant) => format!("{variant}, the variant that is harmed most"),
+            None => self.scenario.clone(),
+        };
         let sentence = |omission: &Omission| {
             format!(
-                "{target} {}. In {}, {}.",
+                "{target} {}. In {place}, {}.",
                 change(omission),
-                self.scenario,
                 self.effect(before, &omission.figures)
             )
         };
@@ -106,6 +109,9 @@ fn change(
                 ""
             }
         );
+    }
+    if key == "pace" {
+        return "gives each process plain buckets of its own for `pace`".into();
     }
     let (Some(old), Some(new)) = (was.as_object(), becomes.as_object()) else {
         return if becomes.is_object() {

@@ -138,3 +138,31 @@ fn a_semaphore_or_a_fallback_does_not_hide_the_policy_within() {
         ],
     );
 }
+
+#[test]
+fn an_omission_is_measured_in_the_variant_that_it_harms_most() {
+    let sandbox = Sandbox::with(
+        "trials = 2
+        workload = { calls = 30, clients = 1 }
+        server.limit.l = { burst = 100, rate = '1/s' }
+        policy.p = { attempts = 1, pace.rate = '1/s' }
+        variant.calm = {}
+        variant.tight.server.limit.l.burst = 5",
+    );
+    // Without the pace, only the burst gets through.
+    let warnings = sandbox.call("export s.toml --to envoy").err;
+    assert!(
+        warnings.contains("In tight,") && warnings.contains("lost from 0 to 25"),
+        "{warnings}"
+    );
+}
+
+#[test]
+fn code_with_a_pacer_says_among_how_many_processes_it_is_divided() {
+    for target in ["python", "typescript"] {
+        Sandbox::new().says(
+            &format!("export herd --policy paced --to {target}"),
+            &["For each of 100 processes."],
+        );
+    }
+}

@@ -108,7 +108,9 @@ impl Portable {
         let cluster = pretty_yaml(
             json!({ "name": "upstream", "circuit_breakers": { "thresholds": [thresholds] } }),
         );
-        format!("# The route.\n{route}---\n# Its cluster.\n{cluster}")
+        format!(
+            "# The route.\n{route}---\n# Its cluster's bound on retries. Balancing and outlier detection are not exported: keep your own.\n{cluster}"
+        )
     }
 
     pub(super) fn as_istio(&self, name: &str) -> String {

@@ -1,12 +1,12 @@
 //! One export, and what it leaves out.
 
-use super::configs::MOST_GRPC_ATTEMPTS;
 use std::str::FromStr;
 
 use indexmap::IndexSet;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::configs::MOST_GRPC_ATTEMPTS;
 use super::portable::{Portable, Retried};
 use super::sdk::Sdk;
 use crate::error::{Error, Result};
@@ -15,9 +15,12 @@ use crate::scenario::{Scenario, import_config};
 use crate::settings::{read, unknown, write};
 use crate::study::criteria::Criteria;
 use crate::study::runner::Runner;
-use crate::study::subject::{Changes, Figures, Subject, all_attempts, essence};
+use crate::study::subject::{Case, Changes, Figures, Subject, all_attempts, essence};
 use crate::trial::{Layer, Metric, Model};
 use crate::units::Scope;
+
+/// A rough count, which only sets how many trials there is time for.
+const ATTEMPTS_PER_CALL_IN_A_PAIR: f64 = 20.0;
 
 /// What a policy can be exported as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -103,6 +106,8 @@ pub struct Export {
     pub omissions: Vec<Omission>,
     /// If there are any: the figures of the policy, and then of what was exported.
     pub figures: Option<[Figures; 2]>,
+    /// Of a scenario with variants, the one that those figures are for: where the omissions do most harm.
+    pub variant: Option<String>,
     /// The policy that the export amounts to, as a scenario would write it.
     pub carried: Value,
     /// What was left out of the files that the scenario imports.
@@ -204,6 +209,7 @@ impl Export {
                 .map(|(_, note)| note.clone())
                 .collect(),
             figures: None,
+            variant: None,
             carried: subject.table(
                 &subject.cases[0],
                 &Changes {
@@ -231,15 +237,9 @@ impl Export {
         table: &Value,
         runner: &Runner,
     ) -> Result {
-        let with = |keys: &[(String, Value)]| {
-            subject.model_of(
-                &subject.cases[0],
-                &Changes {
-                    keys: [&changes.keys, keys].concat(),
-                    ..Changes::default()
-                },
-            )
-        };
+        let case = most_harmed(subject, changes, differences, runner)?;
+        self.variant = (subject.cases.len() > 1).then(|| case.label.clone());
+        let with = |keys: &[(String, Value)]| model_with(subject, case, changes, keys);
         let mut models = vec![with(&[])?, with(differences)?];
         // Some keys make no sense without others, and so cannot be changed alone.
         let alone: Vec<_> = differences
@@ -265,6 +265,51 @@ impl Export {
         }
         Ok(())
     }
+}
+
+fn model_with(
+    subject: &Subject,
+    case: &Case,
+    changes: &Changes,
+    keys: &[(String, Value)],
+) -> Result<Model> {
+    let changes = Changes {
+        keys: [&changes.keys, keys].concat(),
+        ..Changes::default()
+    };
+    subject.model_of(case, &changes)
+}
+
+/// The variant in which the `differences` lose the most calls, or else the most time.
+fn most_harmed<'s>(
+    subject: &'s Subject,
+    changes: &Changes,
+    differences: &[(String, Value)],
+    runner: &Runner,
+) -> Result<&'s Case> {
+    if let [only] = &subject.cases[..] {
+        return Ok(only);
+    }
+    let calls = subject.model.workload().calls() * subject.cases.len() as f64;
+    let trials = subject.trials_for_figures(calls * ATTEMPTS_PER_CALL_IN_A_PAIR);
+    let mut harms = Vec::new();
+    for case in &subject.cases {
+        let models = [
+            model_with(subject, case, changes, &[])?,
+            model_with(subject, case, changes, differences)?,
+        ];
+        let rows = subject.run(&models, trials, runner)?;
+        let [before, after] = [&rows[0], &rows[1]].map(|row| subject.figures(row));
+        let runs_away = after.ran_away && !before.ran_away;
+        let more_percent_lost =
+            (100.0 * (after.lost - before.lost) / before.calls.max(1.0)).round();
+        let delay = after.time_s.unwrap_or(0.0) - before.time_s.unwrap_or(0.0);
+        harms.push((case, (runs_away, more_percent_lost, delay)));
+    }
+    let worst = harms
+        .into_iter()
+        .reduce(|worst, next| if next.1 > worst.1 { next } else { worst });
+    Ok(worst.map_or(&subject.cases[0], |(case, _)| case))
 }
 
 /// Each key in which `carried` differs from the layer's policy, with its value there.

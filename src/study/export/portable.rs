@@ -9,7 +9,7 @@ use crate::protocol::Status;
 use crate::settings::{read, write};
 use crate::study::waits::of_backoff;
 use crate::trial::{Layer, Model};
-use crate::units::{Jitter, Nanos, Rate, Share};
+use crate::units::{Jitter, Nanos, Rate, Scope, Share};
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Portable {
@@ -21,6 +21,8 @@ pub(crate) struct Portable {
     pub hint: Option<PortableHint>,
     pub pacers: Vec<PortablePacer>,
     pub slots: Option<Slots>,
+    /// Each of them has these pacers and slots to itself.
+    pub processes: u64,
     /// gRPC's, or else what stands in for another kind of budget.
     pub throttle: Option<Throttle>,
     /// Envoy's, likewise.
@@ -150,6 +152,7 @@ impl Portable {
             hint: policy.hint.as_ref().and_then(PortableHint::of),
             pacers: layer.pacers.iter().map(pacer).collect(),
             slots: policy.concurrency.as_ref().map(slots),
+            processes: model.sharers(layer, Scope::Shared),
             throttle: budget.is_object().then(|| Throttle {
                 tokens: number("tokens", is_throttle, 10.0),
                 per_success: number("per_success", is_throttle, 0.1),
