@@ -64,17 +64,26 @@ impl Advice {
                 } else {
                     ""
                 };
-                let instead = match &self.instead {
-                    Some(raise) if self.advised.as_ref().is_some_and(|advised| advised.changes.contains_key("pace")) => format!("With it, {raise}, and raise the pace in step."),
-Some(raise) if self.advised.is_some() => format!("With it, {raise}."),
-                    Some(raise) => format!("Instead, {raise}."),
-                    None => "No higher limit and no more workers would do either: the faults, the errors or the requirements must change.".into(),
-                };
+                let instead = self.other_remedy();
                 vec![
                     self.problem(),
                     format!("No policy that was tried {goal}.{closest} {instead}"),
                 ]
             }
+        }
+    }
+
+    /// What must change, where no policy will do.
+    fn other_remedy(&self) -> String {
+        const NO_RAISE: &str = "No higher limit and no more workers would do either: \
+            the faults, the errors or the requirements must change.";
+        match (&self.instead, &self.advised) {
+            (None, _) => NO_RAISE.into(),
+            (Some(raise), None) => format!("Instead, {raise}."),
+            (Some(raise), Some(advised)) if advised.changes.contains_key("pace") => {
+                format!("With it, {raise}, and raise the pace in step.")
+            }
+            (Some(raise), Some(_)) => format!("With it, {raise}."),
         }
     }
 
@@ -260,6 +269,10 @@ Some(raise) if self.advised.is_some() => format!("With it, {raise}."),
             (!self.diagnosis.settled.is_empty()).then(|| format!("Of the sweep, this is for {} alone. --set chooses another point.", self.diagnosis.settled.join(", "))),
             is_fragile.then(|| format!("As it is, it breaks with {}.", self.current.breaks_under.join(", or with "))),
         ];
-        notes.into_iter().flatten().collect()
+        notes
+            .into_iter()
+            .flatten()
+            .chain(self.warnings.clone())
+            .collect()
     }
 }

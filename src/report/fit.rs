@@ -191,7 +191,7 @@ impl Fit {
             ),
             (
                 !self.has_calls,
-                "The log has no call ids, so the client's backoff is unknown; name them with --column call=NAME.",
+                "The log has no call ids, so the client's backoff is unknown, and a replay takes its retries for new calls; name them with --column call=NAME.",
             ),
         ];
         notes

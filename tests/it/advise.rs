@@ -213,3 +213,10 @@ fn advice_keeps_to_its_target_and_owns_up_to_lost_calls() {
         &["38% of the calls are lost"],
     );
 }
+
+#[test]
+fn advice_on_a_log_with_no_call_ids_says_that_retries_count_as_calls() {
+    let sandbox = Sandbox::with("trials = 2\nworkload = { kind = 'replay', file = 'calls.csv' }");
+    sandbox.write("calls.csv", "time\n0.1\n0.2\n");
+    sandbox.says("advise s.toml --policy openai", &["replayed as new calls"]);
+}

@@ -11,7 +11,7 @@ use super::remedies::remedies;
 use super::scenario_tree::comparing;
 use super::search::{Design, Search};
 use crate::error::Result;
-use crate::scenario::Scenario;
+use crate::scenario::{Scenario, inspect};
 use crate::study::criteria::Criteria;
 use crate::study::export::{Export, Target};
 use crate::study::pitfalls::against_server;
@@ -62,6 +62,8 @@ pub struct Advice {
     pub variants: Vec<String>,
     /// What might differ from what was assumed.
     pub doubts: Vec<String>,
+    /// Settings of the scenario that are likely to mislead, as `run` would warn of them.
+    pub warnings: Vec<String>,
     /// The seed of the figures, which the search did not use.
     pub fresh_seed: u64,
     /// The trials behind each of them.
@@ -254,6 +256,11 @@ fn advise(subject: &Subject, target: Option<Target>, runner: &Runner) -> Result<
             .doubts
             .iter()
             .map(|doubt| doubt.label.clone())
+            .collect(),
+        warnings: inspect(&case.document, &subject.row, &models[worst])
+            .into_iter()
+            .filter(|warning| !warning.has_no_effect)
+            .map(|warning| warning.text)
             .collect(),
         fresh_seed: check.seed,
         trials: check.trials,
