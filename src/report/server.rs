@@ -21,10 +21,11 @@ pub(super) fn describe(server: &Settings) -> String {
     parts.extend(describe_fleet(server));
     if let Some(ban) = &server.ban {
         parts.push(format!(
-            "a ban of {} after {} in {}",
+            "a ban of {} after {} in {}{}",
             ban.duration.0,
             counted(ban.rejections.0, "rejection"),
-            ban.window.0
+            ban.window.0,
+            ban.scope.suffix()
         ));
     }
     if let Some(workers) = server.workers {

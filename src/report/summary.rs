@@ -113,8 +113,16 @@ fn assumptions(context: &Context) -> Vec<Fact> {
 
 /// What stands in for values that no one gave, each with the key that would give it.
 fn guesses(context: &Context) -> Vec<String> {
+    let is_varied = |key: &str| {
+        context
+            .results
+            .rows
+            .iter()
+            .any(|row| row.point.contains_key(key))
+    };
     let assumed = context.document().assumed.iter();
     let mut guesses: Vec<_> = assumed
+        .filter(|(key, _)| !is_varied(key))
         .map(|(key, claim)| format!("{} ({key})", with_separators(claim)))
         .collect();
     if !context.is_live() {

@@ -203,12 +203,16 @@ fn where_it_tips(tipping: &Tipping) -> String {
             )
         }
         Some(highest) => {
-            let [low, high] = tipping
-                .interval
-                .each_ref()
-                .map(|end| end.as_ref().map_or("beyond the range".into(), as_setting));
+            let interval = match &tipping.interval {
+                [Some(low), Some(high)] => {
+                    format!("95%: {} to {}", as_setting(low), as_setting(high))
+                }
+                [Some(low), None] => format!("95%: at least {}", as_setting(low)),
+                [None, Some(high)] => format!("95%: below {}", as_setting(high)),
+                [None, None] => "too few trials for an interval".into(),
+            };
             format!(
-                "{policy} recovers up to {key} = {} (95%: {low} to {high}). Above that, at least {risk} of trials are still down when the run ends.",
+                "{policy} recovers up to {key} = {} ({interval}). Above that, at least {risk} of trials are still down when the run ends.",
                 as_setting(highest)
             )
         }

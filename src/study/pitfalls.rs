@@ -36,6 +36,8 @@ pub enum Pitfall {
         needed: f64,
         /// What sets that time, such as a limit.
         cause: String,
+        /// Whether it reads hints, which can make it wait longer.
+        reads_hints: bool,
     },
     /// Clients each keep to a pace, but share a limit that their paces together exceed.
     PacersAddUp {
@@ -81,6 +83,15 @@ pub enum Pitfall {
         /// The most retries that they can make.
         wanted: f64,
     },
+    /// The budgets' `min_rate` alone lets retries double the load, whatever their ratio.
+    MinRatesAddUp {
+        /// How many budgets there are.
+        budgets: u64,
+        /// The sum of their `min_rate`, per second.
+        total: f64,
+        /// The workload's mean calls per second.
+        call_rate: f64,
+    },
 }
 
 impl fmt::Display for Pitfall {
@@ -102,10 +113,12 @@ impl fmt::Display for Pitfall {
                 patience,
                 needed,
                 cause,
+                reads_hints,
             } => write!(
                 f,
-                "its patience of {} is shorter than the refill: the calls that start together need {} to get through {cause}",
+                "its patience of {}{} is shorter than the refill: the calls that start together need {} to get through {cause}",
                 seconds(*patience),
+                if *reads_hints { ", hints aside," } else { "" },
                 seconds(*needed)
             ),
             Self::PacersAddUp {
@@ -146,6 +159,17 @@ impl fmt::Display for Pitfall {
                 seconds(*patience),
                 Nanos::from(*horizon),
                 Nanos::from(*enough)
+            ),
+            Self::MinRatesAddUp {
+                budgets,
+                total,
+                call_rate,
+            } => write!(
+                f,
+                "the `min_rate` of {} allows {}/s of retries on top of the `ratio`, beside {}/s of calls; lower it, or share the budget",
+                counted(*budgets, "budget"),
+                MetricUnit::Count.show(*total),
+                MetricUnit::Count.show(*call_rate)
             ),
             Self::BudgetNeverBinds { paid, .. } if paid.is_infinite() => {
                 f.write_str("the budget never binds: a retry costs nothing")
@@ -215,6 +239,11 @@ pub(super) fn against_server(model: &Model, samples: u32) -> Vec<Pitfall> {
     let mut pitfalls = Vec::from_iter(impatience(model, samples));
     pitfalls.extend(pacers_that_add_up(model));
     pitfalls.extend(idle_budgets(model));
+    pitfalls.extend(
+        model
+            .workload_stack()
+            .filter_map(|layer| min_rates_that_add_up(model, &layer.policy)),
+    );
     pitfalls
 }
 
@@ -273,6 +302,9 @@ fn impatience(model: &Model, samples: u32) -> Option<Pitfall> {
         patience: patience.seconds.mean,
         needed: floor.seconds,
         cause: floor.cause,
+        reads_hints: model
+            .workload_stack()
+            .any(|layer| layer.policy.hint.is_some()),
     })
 }
 
@@ -326,4 +358,17 @@ fn idle_budgets(model: &Model) -> Vec<Pitfall> {
         outer_attempts *= f64::from(policy.most_attempts().0);
     }
     pitfalls
+}
+
+fn min_rates_that_add_up(model: &Model, policy: &Policy) -> Option<Pitfall> {
+    let budget = policy.budget.as_ref()?;
+    let duration = model.workload().pattern.duration()?;
+    let call_rate = model.workload().calls() / duration.as_secs();
+    let budgets = count_in(model, budget.scope);
+    let total = budget.rule.free_retries_per_second() * budgets as f64;
+    (total > call_rate).then_some(Pitfall::MinRatesAddUp {
+        budgets,
+        total,
+        call_rate,
+    })
 }

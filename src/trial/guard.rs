@@ -52,7 +52,7 @@ impl fmt::Display for Overrun {
             Self::InFlight(most, at) => write!(
                 f,
                 "the storm passed the limit of {most} open calls and attempts at {:.1} s; \
-                 shorten the `duration`, bound the `queue` or the `attempts`, or raise `max_in_flight`",
+                 shorten the `duration` or the `horizon`, bound the `queue` or the `attempts`, or raise `max_in_flight`",
                 at.as_secs()
             ),
         }

@@ -147,3 +147,58 @@ fn a_study_gives_the_partial_result_and_run_an_error() {
         .collect();
     assert_eq!(ran_away, [false, false, true, false]);
 }
+
+#[test]
+fn a_ban_says_whose_rejections_it_counts() {
+    let sandbox = Sandbox::with(
+        "trials = 1\nserver.ban = { rejections = 5, window = '1s', duration = '2s' }",
+    );
+    sandbox.says("run s.toml", &["5 rejections in 1s per client"]);
+    assert!(
+        !sandbox
+            .ok("run s.toml --set server.ban.scope=shared")
+            .contains("per client")
+    );
+}
+
+#[test]
+fn budgets_whose_least_rates_swamp_their_ratio_are_warned_of() {
+    let sandbox = Sandbox::with(
+        "trials = 1
+        workload = { kind = 'poisson', rate = '70/s', duration = '20s', clients = 10 }
+        policy.p = { attempts = 3, budget = { kind = 'ratio', ratio = 0.1 } }",
+    );
+    let warning = "the `min_rate` of 10 budgets allows 100/s of retries";
+    assert!(sandbox.call("run s.toml").err.contains(warning));
+    assert!(
+        !sandbox
+            .call("run s.toml --set policy.p.budget.scope=shared")
+            .err
+            .contains("min_rate")
+    );
+}
+
+#[test]
+fn an_idle_cap_is_warned_of_only_in_the_users_own_policy() {
+    let sandbox = Sandbox::with(
+        "trials = 1\npolicy.mine = { attempts = 2, backoff = { base = '1s', cap = '9s' } }",
+    );
+    let warnings = sandbox.call("run s.toml --policy mine,openai").err;
+    assert!(
+        warnings.contains("cap of 9s") && !warnings.contains("cap of 8s"),
+        "{warnings}"
+    );
+}
+
+#[test]
+fn a_key_that_is_varied_is_not_listed_as_assumed() {
+    let sandbox = Sandbox::new();
+    let run = "run --calls 9 --limit 60/min --policy paced --trials 1";
+    let claim = "(server.limit.requests.burst)";
+    assert!(sandbox.ok(run).contains(claim));
+    assert!(
+        !sandbox
+            .ok(&format!("{run} --vary server.limit.requests.burst=1,6"))
+            .contains(claim)
+    );
+}

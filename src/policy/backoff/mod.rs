@@ -47,7 +47,7 @@ pub(crate) struct Backoff {
     /// Apply the cap after the jitter, so that long waits all equal the cap.
     #[serde(default)]
     pub cap_after_jitter: bool,
-    /// The least wait, applied last.
+    /// The least wait, applied after the jitter. It does not bound a hinted wait: `hint.min` does.
     #[serde(default)]
     pub min: Nanos,
     /// Replaces the first wait.

@@ -48,6 +48,10 @@ impl BudgetRule for Ratio {
     fn fresh_retries(&self) -> f64 {
         self.min_rate.per_second() * self.window.0.as_secs()
     }
+
+    fn free_retries_per_second(&self) -> f64 {
+        self.min_rate.per_second()
+    }
 }
 
 const CALLS: usize = 0;

@@ -12,6 +12,11 @@ pub(crate) trait BudgetRule {
     /// The fewest retries that a fresh budget pays for.
     fn fresh_retries(&self) -> f64;
 
+    /// What it goes on allowing, however few the calls.
+    fn free_retries_per_second(&self) -> f64 {
+        0.0
+    }
+
     /// A setting that is valid, but likely not what was meant.
     fn warning(&self) -> Option<Problem> {
         None
