@@ -86,7 +86,11 @@ impl Servable {
         problems.extend(server.superseded_by.as_deref().map(Problem::superseded));
         let counts_by_key = server.limit.values().any(|limit| limit.scope == Scope::Key);
         if counts_by_key && !has_key_header {
-            problems.push(Problem::at("limit", "each client counts as one key, whatever it sends; add --key-header to tell keys apart"));
+            problems.push(Problem::at(
+                "limit",
+                "each client counts as one key, whatever it sends; add --key-header \
+                 to tell keys apart",
+            ));
         }
         let in_words = |problem: Problem| problem.under("server").to_string();
         problems.into_iter().map(in_words).collect()

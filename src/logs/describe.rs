@@ -33,7 +33,10 @@ impl Reading {
         }
         if layout.has(Role::Elapsed) && layout.elapsed_unit.is_none() {
             let name = layout.names_of(layout.columns(Role::Elapsed));
-            warnings.push(format!("the unit of {name} is guessed to be seconds; say what it is with `elapsed_unit`, such as \"1ms\""));
+            warnings.push(format!(
+                "the unit of {name} is guessed to be seconds; say what it is with \
+                 `elapsed_unit`, such as \"1ms\""
+            ));
         }
         let cost = |(place, (unit, columns)): (usize, &(String, Vec<usize>))| {
             let amounts = log.entries.iter().map(|entry| log.costs(entry)[place]);

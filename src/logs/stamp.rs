@@ -53,7 +53,12 @@ impl Stamps {
         } else {
             "\"1d\" for a spreadsheet's serial dates"
         };
-        self.is_only_a_guess(layout).then(|| format!("the unit of {name} is guessed to be seconds; say what it is with `time_unit`, such as {example}"))
+        self.is_only_a_guess(layout).then(|| {
+            format!(
+                "the unit of {name} is guessed to be seconds; say what it is with \
+                 `time_unit`, such as {example}"
+            )
+        })
     }
 
     fn is_only_a_guess(&self, layout: &Layout) -> bool {
@@ -65,9 +70,18 @@ impl Stamps {
             return Err("the time is missing".into());
         }
         if text != self.last_text {
-            self.last_time = self.parse(text, layout).ok_or_else(|| match &layout.time_format {
-Some(format) => format!("{text:?} is not a time in the `time_format` {format:?}"),
-None => format!("{text:?} is not a time that can be read one way only; give a `time_format` such as \"%d/%m/%Y %H:%M:%S\", or write a number in plain digits"), })?;
+            self.last_time = self
+                .parse(text, layout)
+                .ok_or_else(|| match &layout.time_format {
+                    Some(format) => {
+                        format!("{text:?} is not a time in the `time_format` {format:?}")
+                    }
+                    None => format!(
+                        "{text:?} is not a time that can be read one way only; give a \
+                         `time_format` such as \"%d/%m/%Y %H:%M:%S\", or write a number in \
+                         plain digits"
+                    ),
+                })?;
             text.clone_into(&mut self.last_text);
         }
         Ok(self.last_time)

@@ -104,7 +104,12 @@ pub(super) fn spread(log: &mut Log, role: Role, amounts: &[f64]) -> Result<Optio
     log.resolution = step;
     log.put_in_order()
         .map_err(|_| "its rows add up to no calls")?;
-    Ok((!is_even(&gaps)).then(|| format!("its rows are not evenly spaced, and each is taken to cover {step}, which is their usual gap")))
+    Ok((!is_even(&gaps)).then(|| {
+        format!(
+            "its rows are not evenly spaced, and each is taken to cover {step}, \
+             which is their usual gap"
+        )
+    }))
 }
 
 /// Refuses a file that looks like totals. Returns a warning if it only might be.

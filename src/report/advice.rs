@@ -92,7 +92,13 @@ impl Advice {
         let figures = &self.advised.as_ref().unwrap_or(&self.current).figures[self.diagnosis.worst];
         let gives_up =
             self.outcome != AdviceOutcome::OutOfReach && figures.lost > 0.01 * figures.calls;
-        let lost = gives_up.then(|| format!("But {} of the calls are lost, which no requirement forbids; add one such as 'lost == 0'.", MetricUnit::Share.show(figures.lost / figures.calls)));
+        let lost = gives_up.then(|| {
+            format!(
+                "But {} of the calls are lost, which no requirement forbids; add one \
+                 such as 'lost == 0'.",
+                MetricUnit::Share.show(figures.lost / figures.calls)
+            )
+        });
         let is_worse = |[before, after]: &[Figures; 2]| {
             after.ran_away
                 || after.failures.len() > before.failures.len()
@@ -102,7 +108,15 @@ impl Advice {
             .export
             .iter()
             .filter(|export| export.figures.as_ref().is_some_and(is_worse));
-        lost.into_iter().chain(weakened.map(|export| format!("The {} below does worse than the advice, since it cannot express all of the policy. Its notes say how.", export.target.name()))).collect()
+        lost.into_iter()
+            .chain(weakened.map(|export| {
+                format!(
+                    "The {} below does worse than the advice, since it cannot express \
+                     all of the policy. Its notes say how.",
+                    export.target.name()
+                )
+            }))
+            .collect()
     }
 
     fn problem(&self) -> String {
@@ -139,7 +153,15 @@ impl Advice {
                 diagnosis.time_metric.heading()
             ));
         }
-        let amplified = diagnosis.peak_amplification.filter(|_| figures.collapsed > Some(0.0)).map(|peak| format!("retries multiply the load by up to {peak:.1}, and keep the server from catching up"));
+        let amplified = diagnosis
+            .peak_amplification
+            .filter(|_| figures.collapsed > Some(0.0))
+            .map(|peak| {
+                format!(
+                    "retries multiply the load by up to {peak:.1}, and keep the server \
+                     from catching up"
+                )
+            });
         let commonest = diagnosis.commonest_failure.map(|(metric, number)| {
             format!(
                 "most failed attempts are {} ({})",
@@ -265,9 +287,25 @@ impl Advice {
     fn notes(&self) -> Vec<String> {
         let is_fragile = self.advised.is_none() && !self.current.breaks_under.is_empty();
         let notes = [
-            self.diagnosis.clients_policy.as_ref().map(|clients| format!("A server names {} as its own, so it is advised there. The clients keep {clients}.", self.policy)),
-            (!self.diagnosis.settled.is_empty()).then(|| format!("Of the sweep, this is for {} alone. --set chooses another point.", self.diagnosis.settled.join(", "))),
-            is_fragile.then(|| format!("As it is, it breaks with {}.", self.current.breaks_under.join(", or with "))),
+            self.diagnosis.clients_policy.as_ref().map(|clients| {
+                format!(
+                    "A server names {} as its own, so it is advised there. The clients \
+                     keep {clients}.",
+                    self.policy
+                )
+            }),
+            (!self.diagnosis.settled.is_empty()).then(|| {
+                format!(
+                    "Of the sweep, this is for {} alone. --set chooses another point.",
+                    self.diagnosis.settled.join(", ")
+                )
+            }),
+            is_fragile.then(|| {
+                format!(
+                    "As it is, it breaks with {}.",
+                    self.current.breaks_under.join(", or with ")
+                )
+            }),
         ];
         notes
             .into_iter()

@@ -72,7 +72,8 @@ impl Fit {
                 "This log has too few {lack} to show a limit: a fit needs {}.",
                 Self::FEWEST_ANSWERS
             );
-            let traffic = "To settle it, log a burst after a pause, and then steady traffic at about twice the rate that gets in.";
+            let traffic = "To settle it, log a burst after a pause, and then steady traffic at \
+                 about twice the rate that gets in.";
             return [Some(too_few), Some(admitted), stated, Some(traffic.into())]
                 .into_iter()
                 .flatten()

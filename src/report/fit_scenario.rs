@@ -22,7 +22,12 @@ impl Fit {
         compare.splice(0..0, self.client.as_ref().map(|_| "logged"));
         let horizon =
             Nanos::from_secs_f64(self.reading.span_s).ceil_to(Nanos::secs(3600)) + AFTERWARDS;
-        let top = json!({ "name": format!("fitted to {}", self.source), "trials": 20, "horizon": horizon.to_string(), "compare": compare });
+        let top = json!({
+            "name": format!("fitted to {}", self.source),
+            "trials": 20,
+            "horizon": horizon.to_string(),
+            "compare": compare,
+        });
         let (file, columns) = &self.replay;
         let mut workload = json!({ "kind": "replay", "file": file });
         if columns != &json!({}) {

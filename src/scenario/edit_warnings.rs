@@ -38,7 +38,10 @@ pub(super) fn edit_warnings(draft: &Draft) -> Vec<String> {
     }
     for (name, table) in draft.written["policy"].as_object().into_iter().flatten() {
         if hides_a_preset(name, table) {
-            warnings.push(format!("policy.{name}: takes nothing from the preset of that name; to start from it, add `use = \"{name}\"`"));
+            warnings.push(format!(
+                "policy.{name}: takes nothing from the preset of that name; to start \
+                 from it, add `use = \"{name}\"`"
+            ));
         }
     }
     warnings

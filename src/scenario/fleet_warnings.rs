@@ -48,7 +48,13 @@ pub(super) fn of_group(model: &Model, group: &Group) -> Vec<Problem> {
         };
         if group.kinds[0].share > 0.0 && calls_nothing(0) {
             let name = node.label();
-            warnings.push(format!("its calls with no `class` stop at `{name}`, whose dependencies are each for some classes").into());
+            warnings.push(
+                format!(
+                    "its calls with no `class` stop at `{name}`, whose dependencies are \
+                     each for some classes"
+                )
+                .into(),
+            );
         }
         for kind in group
             .kinds_in_use()
@@ -57,7 +63,14 @@ pub(super) fn of_group(model: &Model, group: &Group) -> Vec<Problem> {
             let number = kind.class.number;
             if number > 0 && calls_nothing(number) {
                 let class = &model.class_names[usize::from(number) - 1];
-                warnings.push(format!("its class `{class}` stops at the proxy `{}`, since no dependency there is for it", node.label()).into());
+                warnings.push(
+                    format!(
+                        "its class `{class}` stops at the proxy `{}`, since no dependency \
+                         there is for it",
+                        node.label()
+                    )
+                    .into(),
+                );
             }
         }
     }

@@ -96,7 +96,11 @@ fn read_files(scenario: &Scenario, names: IndexSet<String>) -> Result<IndexMap<S
             .and_then(|file| file.take(room as u64 + 1).read_to_end(&mut bytes));
         read.map_err(Error::file("read", Path::new(&source.label())))?;
         room = room.checked_sub(bytes.len()).ok_or_else(|| {
-            let message = format!("{name} is past the playground's limit of {} MiB for files; gzip it, or use `retrystorm run`", LARGEST_FILES >> 20);
+            let message = format!(
+                "{name} is past the playground's limit of {} MiB for files; gzip it, \
+                 or use `retrystorm run`",
+                LARGEST_FILES >> 20
+            );
             Error::of_kind(ErrorKind::TooLarge, message)
         })?;
         files.insert(name, bytes.into());

@@ -179,7 +179,11 @@ fn of_group(model: &Model, group: &Group) -> Vec<Problem> {
         && overloads
         && (times_out || model.trigger().is_some())
     {
-        warnings.push("a closed loop slows down with the server, so it may be hiding a collapse; try `kind = \"poisson\"`, or give it a `duration`".into());
+        warnings.push(
+            "a closed loop slows down with the server, so it may be hiding a \
+             collapse; try `kind = \"poisson\"`, or give it a `duration`"
+                .into(),
+        );
     }
     if let (Some(duration), Some(trigger)) = (workload.pattern.duration(), model.trigger())
         && trigger.end.as_f64() > 0.9 * duration.as_f64()
@@ -197,7 +201,7 @@ fn of_group(model: &Model, group: &Group) -> Vec<Problem> {
     if !group.is_workload() && counts_by_key && workload.same_keys.is_none() {
         warnings.push(
             "its keys differ from the workload's, so they share no limit that is per key; \
-            set `same_keys = true` if they are the same, or else `same_keys = false`"
+             set `same_keys = true` if they are the same, or else `same_keys = false`"
                 .into(),
         );
     }
@@ -210,7 +214,11 @@ fn of_group(model: &Model, group: &Group) -> Vec<Problem> {
 fn of_log(model: &Model, group: &Group, log: &Log) -> Vec<Problem> {
     let mut warnings = Vec::new();
     if !log.has_calls && log.reading.calls == log.reading.kept {
-        warnings.push("the log has no call ids, so any retries in it are replayed as new calls; name one with `columns.call`".into());
+        warnings.push(
+            "the log has no call ids, so any retries in it are replayed as new \
+             calls; name one with `columns.call`"
+                .into(),
+        );
     }
     warnings.extend(
         log.reading

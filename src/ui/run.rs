@@ -131,7 +131,13 @@ fn changes(packed: &Packed, pinned: &str, in_full: &Value) -> Vec<Value> {
                 .last()
                 .is_some_and(|key| key != "description" && key != "name")
     };
-    let describe = |Difference { path, old, new }: &Difference| json!({ "key": key_of(path.iter().map(String::as_str)), "old": old.map(as_typed), "new": new.map(as_typed) });
+    let describe = |Difference { path, old, new }: &Difference| {
+        json!({
+            "key": key_of(path.iter().map(String::as_str)),
+            "old": old.map(as_typed),
+            "new": new.map(as_typed),
+        })
+    };
     differences(&pinned, in_full)
         .iter()
         .filter(is_simulated)

@@ -16,7 +16,8 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     if is_herd || curves.is_empty() || !data.has_one_point() {
         return None;
     }
-    let subtitle = "The share of all calls that succeed within a time, in one trial. A curve that stops short of 100% has lost the rest.";
+    let subtitle = "The share of all calls that succeed within a time, in one trial. A \
+         curve that stops short of 100% has lost the rest.";
     let mut canvas = data.canvas(style, "latency", "Distribution of latency", subtitle);
     canvas.legend(data.lines_legend());
     let points = curves

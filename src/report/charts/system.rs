@@ -42,7 +42,9 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
             .map(|edge| load(data, timeline, edge))
     });
     let heaviest = loads.fold(f64::MIN_POSITIVE, f64::max);
-    let subtitle = "On each edge, in one typical trial: the attempts per second, and how many that is for each call that its sender makes. The boxes give means over all trials.";
+    let subtitle = "On each edge, in one typical trial: the attempts per second, and \
+         how many that is for each call that its sender makes. The boxes give \
+         means over all trials.";
     let mut canvas = data.canvas(
         style,
         "system",

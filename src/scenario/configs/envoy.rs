@@ -112,7 +112,13 @@ fn add_hint(imported: &mut Imported, hints: &Value) -> Parsed<()> {
         let name = header["name"].as_str().unwrap_or("");
         if name.eq_ignore_ascii_case("retry-after") {
             let longest = duration(hints, "max_interval")?.unwrap_or(USUAL_LONGEST_HINT);
-            imported.policy["hint"] = json!({ "from": "retry-after", "cannot_parse": ["fractional", "date"], "max": longest, "over_max": "backoff", "jitter": { "scale": [1, 1.5] } });
+            imported.policy["hint"] = json!({
+                "from": "retry-after",
+                "cannot_parse": ["fractional", "date"],
+                "max": longest,
+                "over_max": "backoff",
+                "jitter": { "scale": [1, 1.5] },
+            });
         } else {
             imported.left_out.push(format!("the header `{name}`"));
         }

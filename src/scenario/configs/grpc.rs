@@ -32,7 +32,13 @@ pub(super) fn import(config: &Value) -> Parsed<Imported> {
     if let Some(throttling) = service.get("retry_throttling") {
         let tokens = required(number(throttling, "max_tokens")?, "maxTokens")?;
         let per_success = required(number(throttling, "token_ratio")?, "tokenRatio")?;
-        imported.policy["budget"] = json!({ "tokens": tokens, "retry_cost": 0, "failure_cost": 1, "reserve": tokens / 2.0, "per_success": per_success });
+        imported.policy["budget"] = json!({
+            "tokens": tokens,
+            "retry_cost": 0,
+            "failure_cost": 1,
+            "reserve": tokens / 2.0,
+            "per_success": per_success,
+        });
     }
     Ok(imported)
 }

@@ -51,7 +51,11 @@ pub(crate) fn import(text: &str) -> std::result::Result<Imported, String> {
     } else if has("retry_policy") {
         envoy::import(&config)
     } else {
-        Err("expected a gRPC service config with `methodConfig`, an Envoy route with `retry_policy`, or an Istio `VirtualService`".into())
+        Err(
+            "expected a gRPC service config with `methodConfig`, an Envoy route \
+             with `retry_policy`, or an Istio `VirtualService`"
+                .into(),
+        )
     }
 }
 

@@ -33,7 +33,15 @@ pub(super) fn doubts(subject: &Subject, case: &Case) -> Vec<Case> {
             smaller.insert(key("burst"), small.into());
         }
         if is_guess("kind") {
-            windows.insert(key_of(["server", "limit", name]), json!({ "kind": "fixed-window", "limit": burst, "window": window, "start": "random" }));
+            windows.insert(
+                key_of(["server", "limit", name]),
+                json!({
+                    "kind": "fixed-window",
+                    "limit": burst,
+                    "window": window,
+                    "start": "random",
+                }),
+            );
         }
     }
     let if_open = |key: &str, value: Value| {

@@ -378,7 +378,12 @@ impl Remedies<'_> {
             }
             let rate = round_down(rate, share * counters / pacers);
             let burst = ((burst as f64 * burst_share * counters / pacers) as u64).max(1);
-            paces.push(json!({ "unit": limit.unit, "rate": rate, "burst": burst, "scope": if is_shared { "shared" } else { "client" } }));
+            paces.push(json!({
+                "unit": limit.unit,
+                "rate": rate,
+                "burst": burst,
+                "scope": if is_shared { "shared" } else { "client" },
+            }));
             let unit = if limit.unit_index == Unit::REQUESTS {
                 String::new()
             } else {

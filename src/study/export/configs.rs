@@ -84,7 +84,12 @@ impl Portable {
             "name": "envoy.retry_host_predicates.previous_hosts",
             "typed_config": { "@type": "type.googleapis.com/envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate" },
         }]);
-        let hints = self.hint.as_ref().map(|hint| json!({ "reset_headers": [{ "name": "Retry-After", "format": "SECONDS" }], "max_interval": hint.max.map(duration) }));
+        let hints = self.hint.as_ref().map(|hint| {
+            json!({
+                "reset_headers": [{ "name": "Retry-After", "format": "SECONDS" }],
+                "max_interval": hint.max.map(duration),
+            })
+        });
         let retries = json!({
             "retry_on": conditions.join(","),
             "retriable_status_codes": (!statuses.is_empty()).then_some(statuses),
@@ -127,7 +132,12 @@ impl Portable {
                 "retryIgnorePreviousHosts": self.retries_elsewhere,
             })
         };
-        let route = json!({ "name": name, "route": [{ "destination": { "host": "upstream" } }], "timeout": self.deadline.map(duration), "retries": retries });
+        let route = json!({
+            "name": name,
+            "route": [{ "destination": { "host": "upstream" } }],
+            "timeout": self.deadline.map(duration),
+            "retries": retries,
+        });
         pretty_yaml(json!({
             "apiVersion": "networking.istio.io/v1",
             "kind": "VirtualService",

@@ -167,7 +167,13 @@ impl Portable {
 
     /// The policy that the exported code is.
     pub fn as_code(&self) -> Value {
-        let pace = |pacer: &PortablePacer| json!({ "unit": pacer.unit, "rate": format!("{}/{}s", pacer.amount, pacer.period), "burst": pacer.burst });
+        let pace = |pacer: &PortablePacer| {
+            json!({
+                "unit": pacer.unit,
+                "rate": format!("{}/{}s", pacer.amount, pacer.period),
+                "burst": pacer.burst,
+            })
+        };
         let mut table = json!({
             "attempts": self.attempts.map_or("unlimited".into(), Value::from),
             "timeout": self.timeout.map(duration),
@@ -267,7 +273,12 @@ impl Exponential {
     }
 
     fn table(&self) -> Value {
-        let mut table = json!({ "base": duration(self.base), "factor": self.factor, "cap": self.cap.map(duration), "jitter": self.jitter.table() });
+        let mut table = json!({
+            "base": duration(self.base),
+            "factor": self.factor,
+            "cap": self.cap.map(duration),
+            "jitter": self.jitter.table(),
+        });
         if self.factor == 1.0 {
             table["kind"] = "constant".into();
             table["factor"] = Value::Null;
@@ -317,6 +328,13 @@ impl PortableHint {
             json!("retry-after")
         };
         let zero = if self.ignores_zero { "ignore" } else { "obey" };
-        json!({ "from": sources, "zero": zero, "max": self.max.map(duration), "over_max": self.over_max, "jitter": self.jitter.table(), "combine": self.combine })
+        json!({
+            "from": sources,
+            "zero": zero,
+            "max": self.max.map(duration),
+            "over_max": self.over_max,
+            "jitter": self.jitter.table(),
+            "combine": self.combine,
+        })
     }
 }
