@@ -12,7 +12,7 @@ use super::statistic::MetricNames;
 use super::verdict::most_comparisons;
 use super::waits::SAMPLES;
 use crate::error::{Error, ErrorKind, Result};
-use crate::scenario::{LARGEST_RESULT, Plan, Point, Preset, Warning, inspect};
+use crate::scenario::{LARGEST_RESULT, Plan, Point, Warning, inspect};
 use crate::trial::{Metric, Model};
 
 const POINTS_PER_BATCH: usize = 128;
@@ -154,14 +154,7 @@ fn survey_point(plan: &Plan, point: &Point, samples: u32) -> Result<PointSurvey>
         }
         footprint = footprint.max(model.footprint());
         warnings.extend(inspect(&document, policy, &model));
-        let mut own = [of_policy(&model, samples), against_server(&model, samples)].concat();
-        // A library's idle cap is no mistake of the user's, and would head nearly every run.
-        if Preset::policies()
-            .iter()
-            .any(|preset| preset.name == policy)
-        {
-            own.retain(|pitfall| !matches!(pitfall, Pitfall::CapNeverReached { .. }));
-        }
+        let own = [of_policy(&model, samples), against_server(&model, samples)].concat();
         pitfalls.extend(own.into_iter().map(|pitfall| (policy.clone(), pitfall)));
     }
     let policies = document.compare.len();

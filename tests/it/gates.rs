@@ -179,18 +179,6 @@ fn budgets_whose_least_rates_swamp_their_ratio_are_warned_of() {
 }
 
 #[test]
-fn an_idle_cap_is_warned_of_only_in_the_users_own_policy() {
-    let sandbox = Sandbox::with(
-        "trials = 1\npolicy.mine = { attempts = 2, backoff = { base = '1s', cap = '9s' } }",
-    );
-    let warnings = sandbox.call("run s.toml --policy mine,openai").err;
-    assert!(
-        warnings.contains("cap of 9s") && !warnings.contains("cap of 8s"),
-        "{warnings}"
-    );
-}
-
-#[test]
 fn a_key_that_is_varied_is_not_listed_as_assumed() {
     let sandbox = Sandbox::new();
     let run = "run --calls 9 --limit 60/min --policy paced --trials 1";
