@@ -1,4 +1,5 @@
 import shutil
+import signal
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -12,6 +13,10 @@ CHROMIUM_FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+
+
+# A shell's background job starts with Ctrl-C ignored, which some tests press.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="module")

@@ -240,7 +240,7 @@ def test_a_dropped_log_is_fitted_survives_a_reload_and_opens_as_a_scenario(herd)
     herd.page.reload()
     with herd.changing():
         herd.press("Open it as a scenario")
-    expect(herd.control("server.limit.requests.burst")).to_have_value("7")
+    expect(herd.control("server.limit.first.burst")).to_have_value("7")
 
 
 def test_a_link_a_reload_and_back_lose_nothing(herd, visit):

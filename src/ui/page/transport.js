@@ -75,8 +75,10 @@ function converse(worker, task, receive, signal) {
     signal.addEventListener("abort", () => reject(signal.reason));
     worker.onerror = (event) => {
       event.preventDefault();
+      // Rust traps when it cannot allocate.
+      const cause = event.message.includes("unreachable") ? ", most likely for want of memory" : "";
       const remedy = "Download the scenario, and give it to `retrystorm run`.";
-      reject(new Error(`The engine stopped, most likely for want of memory. ${remedy} (${event.message})`));
+      reject(new Error(`The engine stopped${cause}. ${remedy} (${event.message})`));
     };
     worker.onmessage = (event) => {
       /** @type {Message} */

@@ -31,11 +31,28 @@ function send(address, length) {
 }
 
 /**
+ * plotters links wasm-bindgen, for a canvas that the engine never uses. Its imports must be there all the same.
+ * @param {WebAssembly.Module} module
+ * @returns {WebAssembly.Imports}
+ */
+function importsOf(module) {
+  /** @type {WebAssembly.Imports} */
+  const imports = {};
+  for (const { module: group, name } of WebAssembly.Module.imports(module)) {
+    imports[group] ??= {};
+    imports[group][name] = () => {
+      throw new Error(`the engine called ${name}, which the page does not have`);
+    };
+  }
+  return { ...imports, worker: { send } };
+}
+
+/**
  * @param {MessageEvent<{ module: WebAssembly.Module, request: string }>} event
  * @returns {void}
  */
 function answer({ data }) {
-  engine ??= /** @type {Exports} */ (new WebAssembly.Instance(data.module, { worker: { send } }).exports);
+  engine ??= /** @type {Exports} */ (new WebAssembly.Instance(data.module, importsOf(data.module)).exports);
   const request = new TextEncoder().encode(data.request);
   const address = engine.make_room_for_request(request.length);
   bytesAt(engine, address, request.length).set(request);
