@@ -368,3 +368,21 @@ change.more = { at = "300s", replicas = 3 }
 "#;
     assert_eq!(means(text, &[], ["periods.after.lost"]), [0.0]);
 }
+
+#[test]
+fn a_call_can_end_while_its_hedge_waits_for_its_own_first_attempts_fetch() {
+    let scenario = "
+        workload.clients = 1
+        policy.p = { attempts = 2, hedge.after = '100ms', deadline = '500ms' }
+        server.service = '5ms'
+        server.cancel = true
+        server.depends_on = 'db'
+        server.cache = { keys = 1, ttl = '1ms', coalesce = true }
+        service.db.service = '1s'";
+    let figures = means(
+        scenario,
+        &[],
+        ["lost", "attempts", "timeouts", "services.db.attempts"],
+    );
+    assert_eq!(figures, [1.0, 2.0, 2.0, 1.0]);
+}

@@ -58,11 +58,15 @@ impl Dispatcher<'_> {
     #[inline(always)]
     pub(super) fn deliver(&mut self, handle: Handle, response: Response) {
         let attempt = &mut self.attempts[handle];
-        if attempt.is_awaited() {
-            attempt.state = State::Over;
-            self.settle(handle, response);
-        } else {
-            self.discard_unheard(handle);
+        match attempt.call {
+            Some(call) if self.calls.contains(call) => {
+                attempt.state = State::Over;
+                self.settle(handle, response);
+            }
+            // Its call has just ended, and cancelling an earlier attempt has set off this answer.
+            // The attempt is abandoned in its turn, before the event comes.
+            Some(_) => self.post(handle, response, Nanos::ZERO),
+            None => self.discard_unheard(handle),
         }
     }
 
