@@ -62,6 +62,8 @@ def measure(browser: Browser, form: str, address: str) -> None:
         with browser.new_context(viewport={"width": 1400, "height": 900}) as context:
             page = context.new_page()
             page.add_init_script(STOPWATCH)
+            # The browser is still ending the last page's process, and starting this one's.
+            page.wait_for_timeout(1000)
             page.goto(address)
             openings.append(page.evaluate("firstResult"))
             page.evaluate("firstCharts")

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::study::{Progress, Runner};
 
 /// The page hears of progress at most so many times while the trials that are expected stay the same.
-const STEPS_OF_PROGRESS: u64 = 50;
+const STEPS_OF_PROGRESS: u64 = 20;
 
 pub(super) fn answer(
     request: &[u8],

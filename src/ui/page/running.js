@@ -21,6 +21,8 @@ const GRACE_MS = 250;
 const FIRST_LOOK_MS = 400;
 /** Each early look runs again the trials that are done. Looks so far apart add a third to the work at most. */
 const LOOK_SPACING = 4;
+/** Past this share of the trials, the whole run would end before the look did. */
+const LAST_LOOK_SHARE = 0.5;
 
 /** @type {Lane<{ charts: Chart[] }>} */
 const wholeRun = new Lane();
@@ -101,10 +103,8 @@ function start() {
   started = job;
   startTime = performance.now();
   shareDone = 0;
-  if (!isSameScenario(job.scenario, finished)) {
-    finished = undefined;
-    lookTimer = setTimeout(() => lookEarly(job, FIRST_LOOK_MS), FIRST_LOOK_MS);
-  }
+  if (!isSameScenario(job.scenario, finished)) finished = undefined;
+  let isLookDue = finished === undefined;
   wholeRun.ask(
     job.scenario,
     { ask: "run", width: job.width, pinned: job.pinned },
@@ -113,6 +113,9 @@ function start() {
       onProgress(progress) {
         shareDone = progress.done / Math.max(progress.expected, 1);
         showProgress(shareDone);
+        // Timed from here, since an engine that is still starting would only be slowed by a second run.
+        if (isLookDue) lookTimer = setTimeout(() => lookEarly(job, FIRST_LOOK_MS), FIRST_LOOK_MS);
+        isLookDue = false;
       },
       /** @param {Figures} figures */
       onFigures(figures) {
@@ -143,7 +146,7 @@ function start() {
 function lookEarly(job, age) {
   const nextAge = age * LOOK_SPACING;
   lookTimer = setTimeout(() => lookEarly(job, nextAge), nextAge - age);
-  if (earlyLook.isBusy) return;
+  if (earlyLook.isBusy || shareDone > LAST_LOOK_SHARE) return;
   earlyLook.ask(
     job.scenario,
     { ask: "run", width: job.width, pinned: job.pinned, share_of_trials: shareDone },
