@@ -1,6 +1,6 @@
 //! The layouts of well-known logs, and telling which one a log is in.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use regex::Regex;
 use serde::Deserialize;
@@ -25,6 +25,8 @@ pub(super) struct Known {
     pub name: String,
     /// For a text log: a pattern that its lines match.
     line: Option<String>,
+    #[serde(skip)]
+    compiled_line: OnceLock<Regex>,
     /// For CSV and JSON: columns that it has.
     #[serde(default)]
     has: Vec<String>,
@@ -47,7 +49,8 @@ impl Catalogue {
             let Some(pattern) = &known.line else {
                 return false;
             };
-            let pattern = Regex::new(pattern).expect("the shipped patterns are valid");
+            let compile = || Regex::new(pattern).expect("the shipped patterns are valid");
+            let pattern = known.compiled_line.get_or_init(compile);
             let tried = if known.skips_other_lines {
                 lines.len()
             } else {
