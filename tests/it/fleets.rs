@@ -382,7 +382,7 @@ fn a_call_can_end_while_its_hedge_waits_for_its_own_first_attempts_fetch() {
     let figures = means(
         scenario,
         &[],
-        ["lost", "attempts", "timeouts", "services.db.attempts"],
+        ["lost", "attempts", "timeouts", "services.db.calls"],
     );
     assert_eq!(figures, [1.0, 2.0, 2.0, 1.0]);
 }
