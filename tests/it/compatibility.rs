@@ -27,27 +27,20 @@ fn assert_holds(new: &Value, old: &Value, path: &str) {
     }
 }
 
-fn saved(file: &str) -> Value {
-    serde_json::from_str(&std::fs::read_to_string(file).unwrap()).unwrap()
-}
-
-fn as_json(results: &Results) -> Value {
-    serde_json::from_str(&results.render(Format::Json).unwrap()).unwrap()
-}
-
-/// A later release may warn of other things.
-fn assert_runs_to(scenario: &str, result: &str) {
-    let mut old = saved(result);
-    old.as_object_mut().unwrap().remove("warnings");
-    let results = Scenario::load(scenario).unwrap().run().unwrap();
-    assert_holds(&as_json(&results), &old, result);
+fn assert_same_as(file: &str, results: &Results) {
+    let parse = |text: String| serde_json::from_str::<Value>(&text).unwrap();
+    assert_holds(
+        &parse(results.render(Format::Json).unwrap()),
+        &parse(std::fs::read_to_string(file).unwrap()),
+        file,
+    );
 }
 
 #[test]
 fn a_saved_result_opens_whole_and_renders() {
     for file in [RESULT, FLEET_RESULT] {
         let results = Results::load(file).unwrap();
-        assert_holds(&as_json(&results), &saved(file), file);
+        assert_same_as(file, &results);
         assert!(results.render(Format::Html).unwrap().contains("<svg"));
     }
 }
@@ -56,14 +49,14 @@ fn a_saved_result_opens_whole_and_renders() {
 #[test]
 fn the_scenario_and_the_result_both_run_to_the_corrected_figures() {
     for file in ["tests/it/format-1/scenario.toml", RESULT] {
-        assert_runs_to(file, CORRECTED);
+        assert_same_as(CORRECTED, &Scenario::load(file).unwrap().run().unwrap());
     }
 }
 
 #[test]
 fn the_fleet_and_its_result_both_run_to_the_saved_figures() {
     for file in [FLEET_SCENARIO, FLEET_RESULT] {
-        assert_runs_to(file, FLEET_RESULT);
+        assert_same_as(FLEET_RESULT, &Scenario::load(file).unwrap().run().unwrap());
     }
 }
 
