@@ -43,6 +43,16 @@ pub(super) struct Changes {
     pub layers: RetryingLayers,
 }
 
+impl Changes {
+    /// These changes, and then `keys`.
+    pub fn followed_by(&self, keys: &[(String, Value)]) -> Self {
+        Self {
+            keys: [&self.keys, keys].concat(),
+            layers: self.layers,
+        }
+    }
+}
+
 pub(super) struct Subject {
     pub plan: Plan,
     pub name: String,

@@ -19,8 +19,8 @@ use crate::study::subject::{Case, Changes, Figures, Subject, all_attempts, essen
 use crate::trial::{Layer, Metric, Model};
 use crate::units::Scope;
 
-/// A rough count, which only sets how many trials there is time for.
-const ATTEMPTS_PER_CALL_IN_A_PAIR: f64 = 20.0;
+/// A generous guess, for the policy and its export together. It only sets how many trials there is time for.
+const GUESSED_ATTEMPTS_PER_CALL: f64 = 20.0;
 
 /// What a policy can be exported as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -210,13 +210,7 @@ impl Export {
                 .collect(),
             figures: None,
             variant: None,
-            carried: subject.table(
-                &subject.cases[0],
-                &Changes {
-                    keys: [&changes.keys[..], &differences].concat(),
-                    ..Changes::default()
-                },
-            ),
+            carried: subject.table(&subject.cases[0], &changes.followed_by(&differences)),
             scenario: subject.plan.document.name.clone(),
             time_metric: Criteria::of(&model).time,
             portable,
@@ -239,7 +233,7 @@ impl Export {
     ) -> Result {
         let case = most_harmed(subject, changes, differences, runner)?;
         self.variant = (subject.cases.len() > 1).then(|| case.label.clone());
-        let with = |keys: &[(String, Value)]| model_with(subject, case, changes, keys);
+        let with = |keys: &[(String, Value)]| subject.model_of(case, &changes.followed_by(keys));
         let mut models = vec![with(&[])?, with(differences)?];
         // Some keys make no sense without others, and so cannot be changed alone.
         let alone: Vec<_> = differences
@@ -267,20 +261,27 @@ impl Export {
     }
 }
 
-fn model_with(
-    subject: &Subject,
-    case: &Case,
-    changes: &Changes,
-    keys: &[(String, Value)],
-) -> Result<Model> {
-    let changes = Changes {
-        keys: [&changes.keys, keys].concat(),
-        ..Changes::default()
-    };
-    subject.model_of(case, &changes)
+/// What an export's omissions do in one variant. Harms are compared field by field, in this order.
+#[derive(PartialEq, PartialOrd)]
+struct Harm {
+    runs_away: bool,
+    /// Whole percents, so that a few calls by chance do not outweigh a delay.
+    more_percent_lost: f64,
+    delay_s: f64,
 }
 
-/// The variant in which the `differences` lose the most calls, or else the most time.
+impl Harm {
+    fn between(before: &Figures, after: &Figures) -> Self {
+        let more_lost = after.lost - before.lost;
+        Self {
+            runs_away: after.ran_away && !before.ran_away,
+            more_percent_lost: (100.0 * more_lost / before.calls.max(1.0)).round(),
+            delay_s: after.time_s.unwrap_or(0.0) - before.time_s.unwrap_or(0.0),
+        }
+    }
+}
+
+/// The variant that the `differences` harm most; of equals, the first.
 fn most_harmed<'s>(
     subject: &'s Subject,
     changes: &Changes,
@@ -291,25 +292,28 @@ fn most_harmed<'s>(
         return Ok(only);
     }
     let calls = subject.model.workload().calls() * subject.cases.len() as f64;
-    let trials = subject.trials_for_figures(calls * ATTEMPTS_PER_CALL_IN_A_PAIR);
-    let mut harms = Vec::new();
-    for case in &subject.cases {
+    let trials = subject.trials_for_figures(calls * GUESSED_ATTEMPTS_PER_CALL);
+    let harm_in = |case: &Case| -> Result<Harm> {
         let models = [
-            model_with(subject, case, changes, &[])?,
-            model_with(subject, case, changes, differences)?,
+            subject.model_of(case, changes)?,
+            subject.model_of(case, &changes.followed_by(differences))?,
         ];
         let rows = subject.run(&models, trials, runner)?;
-        let [before, after] = [&rows[0], &rows[1]].map(|row| subject.figures(row));
-        let runs_away = after.ran_away && !before.ran_away;
-        let more_percent_lost =
-            (100.0 * (after.lost - before.lost) / before.calls.max(1.0)).round();
-        let delay = after.time_s.unwrap_or(0.0) - before.time_s.unwrap_or(0.0);
-        harms.push((case, (runs_away, more_percent_lost, delay)));
+        Ok(Harm::between(
+            &subject.figures(&rows[0]),
+            &subject.figures(&rows[1]),
+        ))
+    };
+    let mut worst = &subject.cases[0];
+    let mut worst_harm = harm_in(worst)?;
+    for case in &subject.cases[1..] {
+        let harm = harm_in(case)?;
+        if harm > worst_harm {
+            worst = case;
+            worst_harm = harm;
+        }
     }
-    let worst = harms
-        .into_iter()
-        .reduce(|worst, next| if next.1 > worst.1 { next } else { worst });
-    Ok(worst.map_or(&subject.cases[0], |(case, _)| case))
+    Ok(worst)
 }
 
 /// Each key in which `carried` differs from the layer's policy, with its value there.
