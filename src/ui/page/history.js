@@ -77,9 +77,12 @@ async function restore() {
   if (thisRestore !== newestRestore) return;
   isRestoring = false;
   change(restored, { kind: "restore" });
-  if (!entry) history.replaceState(currentEntry(), "");
-  // An entry that was left quickly still has the address of the one before.
-  else if (step > 0) writeSoon();
+  if (!entry) {
+    history.replaceState(currentEntry(), "");
+  } else if (step > 0) {
+    // An entry that was left quickly still has the address of the one before.
+    writeSoon();
+  }
 }
 
 /**

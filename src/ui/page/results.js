@@ -73,8 +73,11 @@ export function showFigures(figures, scenario, isLatest) {
   chartsMatchTable = false;
   const isEarly = figures.trials < figures.allTrials;
   const [trials, allTrials] = [figures.trials, figures.allTrials].map((count) => count.toLocaleString("en"));
-  shownTrials = isEarly ? `${trials} of ${allTrials} trials` : `${trials} ${figures.trials === 1 ? "trial" : "trials"}`;
-  if (isLatest) setState(isEarly ? "early" : "current", isEarly ? `Early: ${shownTrials}` : shownTrials);
+  const noun = figures.allTrials === 1 ? "trial" : "trials";
+  shownTrials = isEarly ? `${trials} of ${allTrials} ${noun}` : `${trials} ${noun}`;
+  if (!isLatest) return;
+  if (isEarly) setState("early", `Early: ${shownTrials}`);
+  else setState("current", shownTrials);
 }
 
 /**

@@ -66,9 +66,10 @@ export function request() {
     return;
   }
   const job = { scenario: state.scenario, pinned: state.pinned, width: chartWidth() };
-  // The engine lists the changes since a pin, and these have none to list.
-  const isPinSettled = [wanted?.pinned, null, job.scenario.text].includes(job.pinned);
-  if (isSameScenario(job.scenario, wanted?.scenario) && isPinSettled && job.width === wanted?.width) return;
+  // The engine lists what has changed since the pin, so a new pin needs a run unless nothing has.
+  const hasChangesToList = job.pinned !== null && job.pinned !== job.scenario.text;
+  const pinNeedsARun = hasChangesToList && job.pinned !== wanted?.pinned;
+  if (isSameScenario(job.scenario, wanted?.scenario) && !pinNeedsARun && job.width === wanted?.width) return;
   // Another scenario's figures must not stand under this one's question.
   if (job.scenario.name !== started?.scenario.name) {
     stop();
