@@ -10,6 +10,7 @@ import json
 import os
 import re
 import subprocess
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -260,6 +261,27 @@ def test_a_link_a_reload_and_back_lose_nothing(herd, visit):
     expect(herd.control("workload.clients")).to_have_value("50")
     herd.press("Redo")
     expect(herd.page.locator("#editor")).to_have_value(text)
+
+
+def test_an_edit_survives_a_reload_that_overtakes_its_link(herd, publish):
+    def answer_late(route):
+        # The old page goes on meanwhile, and writes the edit into its address.
+        time.sleep(1)
+        route.continue_()
+
+    herd.page.route(publish(), answer_late)
+    herd.type(LOSING)
+    herd.page.reload()
+    assert herd.settle().text == LOSING
+    herd.press("Undo")
+    expect(herd.page.locator("#editor")).to_have_value(HERD)
+
+
+def test_the_bare_address_opens_afresh_in_a_tab_that_has_edits(herd, publish):
+    herd.type(LOSING)
+    expect(herd.page).to_have_url(re.compile("#"))
+    herd.page.goto(publish())
+    assert herd.settle().text == HERD
 
 
 def test_charts_the_scenario_and_the_report_are_downloaded(losing):

@@ -5,6 +5,7 @@ import { byId, find } from "./dom.js";
 import { collect, deposit } from "./file_store.js";
 import { fromLink, isALink, toLink } from "./link.js";
 import { announce, copy } from "./notice.js";
+import { keepSpare, recoverEntry } from "./reload.js";
 import { change, follow, state } from "./state.js";
 
 /**
@@ -57,6 +58,7 @@ export async function startHistory() {
   undoButton.onclick = () => travel(-1);
   redoButton.onclick = () => travel(1);
   byId("copy-link").onclick = copyLink;
+  recoverEntry();
   await restore();
 }
 
@@ -168,7 +170,9 @@ async function writeWithLink() {
   const linked = state;
   const { hash } = await toLink(linked);
   if (state !== linked || isRestoring) return;
-  history.replaceState(currentEntry(), "", hash);
+  const entry = currentEntry();
+  keepSpare(entry);
+  history.replaceState(entry, "", hash);
   unwritten = null;
 }
 
