@@ -27,13 +27,6 @@ const LEAST_TELLING_SPREADS: [Metric; 5] = [
 /// services.
 pub(super) fn grids(context: &Context) -> [Grid; 8] {
     let load = context.criteria.load;
-    let of_period = [
-        Metric::Calls,
-        load,
-        Metric::SuccessRate,
-        Metric::LatencyP99,
-        Metric::PeakRate,
-    ];
     let of_class = [
         Metric::Calls,
         Metric::Lost,
@@ -56,11 +49,28 @@ pub(super) fn grids(context: &Context) -> [Grid; 8] {
         workload_grid(context, &further_metrics(context), &[]),
         limits_grid(context),
         parts_grid(context, "class", &of_class, |row| &row.classes),
-        parts_grid(context, "period", &of_period, |row| &row.periods),
+        periods_grid(context),
         parts_grid(context, "background", &of_background, |row| &row.background),
         providers_grid(context),
         services_grid(context),
     ]
+}
+
+fn periods_grid(context: &Context) -> Grid {
+    let metrics = [
+        Metric::Calls,
+        context.criteria.load,
+        Metric::SuccessRate,
+        Metric::LatencyP99,
+        Metric::PeakRate,
+    ];
+    let mut grid = parts_grid(context, "period", &metrics, |row| &row.periods);
+    if !grid.lines.is_empty() {
+        let counted =
+            "Of the calls that start in the period. The peak also counts retries of earlier calls.";
+        grid.caption = format!("{counted} {}", grid.caption).trim_end().to_owned();
+    }
+    grid
 }
 
 /// With a fallback: the calls, 429s and cost of each provider.

@@ -33,6 +33,14 @@ fn a_period_counts_the_calls_that_start_in_it_and_the_attempts_that_arrive_in_it
 }
 
 #[test]
+fn the_table_of_periods_says_why_one_with_no_calls_can_have_a_peak() {
+    Sandbox::with(OUTAGE).says(
+        "run s.toml --set workload.duration=13s",
+        &["The peak also counts retries of earlier calls."],
+    );
+}
+
+#[test]
 fn a_period_can_be_required_and_is_shown() {
     let sandbox = Sandbox::with(OUTAGE);
     assert!(
