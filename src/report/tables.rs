@@ -65,11 +65,12 @@ fn periods_grid(context: &Context) -> Grid {
         Metric::PeakRate,
     ];
     let mut grid = parts_grid(context, "period", &metrics, |row| &row.periods);
-    if !grid.lines.is_empty() {
-        let counted =
-            "Of the calls that start in the period. The peak also counts retries of earlier calls.";
-        grid.caption = format!("{counted} {}", grid.caption).trim_end().to_owned();
-    }
+    let what_is_counted =
+        "Of the calls that start in the period. The peak also counts retries of earlier calls.";
+    grid.caption = match grid.caption.as_str() {
+        "" => what_is_counted.into(),
+        what_is_cut => format!("{what_is_counted} {what_is_cut}"),
+    };
     grid
 }
 
@@ -104,11 +105,8 @@ fn providers_grid(context: &Context) -> Grid {
             grid.lines.push(line);
         }
     }
-    if !grid.lines.is_empty() {
-        grid.caption =
-            "What each provider got from all callers. A call that falls back counts at both."
-                .into();
-    }
+    grid.caption =
+        "What each provider got from all callers. A call that falls back counts at both.".into();
     if grid.lines.len() > MOST_LINES {
         grid.lines.truncate(MOST_LINES);
         grid.caption +=
