@@ -63,6 +63,7 @@ mod error;
 #[cfg(feature = "serve")]
 mod live;
 mod logs;
+mod migration;
 mod output;
 mod policy;
 mod protocol;

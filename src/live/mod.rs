@@ -83,7 +83,6 @@ impl Servable {
     pub fn warnings(&self, has_key_header: bool) -> Vec<String> {
         let server = self.model.server();
         let mut problems = server.reply_warnings();
-        problems.extend(server.superseded_by.as_deref().map(Problem::superseded));
         let counts_by_key = server.limit.values().any(|limit| limit.scope == Scope::Key);
         if counts_by_key && !has_key_header {
             problems.push(Problem::at(

@@ -25,8 +25,6 @@ pub(crate) struct Policy {
     pub preset: Option<String>,
     /// What this policy stands for.
     pub description: Option<String>,
-    /// A preset that corrects this one. A run then warns of it; `false` silences that.
-    pub superseded_by: Option<String>,
     /// The most attempts per call, the first try included. In a table by answer, the last answer chooses the bound.
     pub attempts: ByStatus<Attempts>,
     /// How long to wait for each attempt.
@@ -89,7 +87,6 @@ impl Default for Policy {
         Self {
             preset: None,
             description: None,
-            superseded_by: None,
             attempts: Attempts::UNLIMITED.into(),
             timeout: None,
             deadline: None,
@@ -288,7 +285,6 @@ impl Policy {
     pub fn without_defaults(&self) -> Value {
         let mut table = write(&Self {
             description: None,
-            superseded_by: None,
             ..self.clone()
         });
         let whole = table.clone();

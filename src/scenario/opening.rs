@@ -16,6 +16,7 @@ use super::origin::Origin;
 use super::presets::{self, Preset};
 use super::text::{self, Contents, is_json, read_file};
 use crate::error::{Error, Result};
+use crate::migration::upgrade_scenario;
 use crate::settings::unknown;
 
 impl Scenario {
@@ -145,7 +146,8 @@ impl Scenario {
         Self::from_tree(saved.scenario, Origin::named(label), PathBuf::new())
     }
 
-    fn from_tree(written: Value, mut origin: Origin, folder: PathBuf) -> Result<Self> {
+    fn from_tree(mut written: Value, mut origin: Origin, folder: PathBuf) -> Result<Self> {
+        upgrade_scenario(&mut written);
         let draft =
             Draft::new(written.clone()).map_err(|problem| origin.locate(problem, &written))?;
         for (index, edit) in draft.overrides().enumerate() {

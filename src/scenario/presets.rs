@@ -4,6 +4,7 @@ use include_dir::{Dir, File, include_dir};
 use serde_json::Value;
 
 use super::origin::Origin;
+use crate::migration::current_preset_name;
 use crate::settings::unknown;
 
 static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
@@ -60,8 +61,13 @@ impl Preset {
 
     /// The one of these `presets` that has this name, or else a message that calls it a `what`.
     pub(crate) fn find(presets: &[Self], what: &str, name: &str) -> Result<Self, String> {
-        let found = presets.iter().find(|preset| preset.name == name).copied();
-        found.ok_or_else(|| unknown(what, name, presets.iter().map(|preset| preset.name)))
+        Self::named(presets, name)
+            .ok_or_else(|| unknown(what, name, presets.iter().map(|preset| preset.name)))
+    }
+
+    fn named(presets: &[Self], name: &str) -> Option<Self> {
+        let name = current_preset_name(name);
+        presets.iter().find(|preset| preset.name == name).copied()
     }
 
     pub(super) fn table(&self) -> Value {
@@ -90,8 +96,5 @@ pub(super) fn scenario(name: &str) -> Option<&'static str> {
 }
 
 pub(super) fn policy(name: &str) -> Option<Value> {
-    Preset::policies()
-        .iter()
-        .find(|preset| preset.name == name)
-        .map(Preset::table)
+    Preset::named(&Preset::policies(), name).map(|preset| preset.table())
 }

@@ -266,7 +266,6 @@ fn of_layer(model: &Model, group: &Group, layer: &Layer) -> Vec<Problem> {
     let is_own = policy.description.is_none();
 
     let mut warnings = Vec::new();
-    warnings.extend(policy.superseded_by.as_deref().map(Problem::superseded));
     if calls_are_alone
         && policy
             .pace

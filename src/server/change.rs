@@ -8,10 +8,9 @@ use crate::settings::{Checked, Problem};
 use crate::units::Nanos;
 
 /// The keys that shape the whole trial, or that are no part of one.
-const FIXED_KEYS: [&str; 18] = [
+const FIXED_KEYS: [&str; 17] = [
     "use",
     "description",
-    "superseded_by",
     "change",
     "fault",
     "ban",

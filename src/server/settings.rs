@@ -35,8 +35,6 @@ pub(crate) struct Settings {
     pub preset: Option<String>,
     /// What this server stands for, and where its figures come from.
     pub description: Option<String>,
-    /// A preset that corrects this one. A run then warns of it; `false` silences that.
-    pub superseded_by: Option<String>,
     /// Time for each one-way hop.
     pub latency: Draw<Nanos>,
     /// Time to serve an admitted attempt.
@@ -136,7 +134,6 @@ impl Default for Settings {
         Self {
             preset: None,
             description: None,
-            superseded_by: None,
             latency: Draw::default(),
             service: Draw::default(),
             service_per: IndexMap::new(),

@@ -55,7 +55,6 @@ impl Settings {
             failure_body: _,
             reply: _,
             api: _,
-            superseded_by: _,
         } = self;
         let hears_of_timeouts = outlier.is_some() || balance.reads_load();
 
@@ -110,7 +109,6 @@ impl Settings {
             failure_body: _,
             reply: _,
             api: _,
-            superseded_by: _,
         } = self;
         service.is_zero()
             && service_per.is_empty()

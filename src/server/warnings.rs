@@ -12,7 +12,6 @@ use crate::units::counted;
 impl Settings {
     pub fn warnings(&self) -> Vec<Problem> {
         let mut warnings = self.settings_without_effect();
-        warnings.extend(self.superseded_by.as_deref().map(Problem::superseded));
         for (name, limit) in &self.limit {
             if limit.is_misnamed(name) {
                 let message = "counts requests, despite its name; give it a `unit`, and the workload a `cost` in that unit";

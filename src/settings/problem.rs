@@ -56,14 +56,6 @@ impl Problem {
         Self::new(vec![key.to_owned()], message)
     }
 
-    /// The warning for a preset that the one of this name corrects.
-    pub fn superseded(name: &str) -> Self {
-        let message = format!(
-            "this preset keeps its released figures, but `{name}` is truer to the real thing"
-        );
-        Self::at("use", message)
-    }
-
     /// A warning that the setting at `key` does nothing, and `why`.
     pub fn no_effect(key: &str, why: &str) -> Self {
         Self {

@@ -317,7 +317,7 @@ pub(super) fn inherits_the_policy(server: &Settings) -> bool {
 /// A policy's table without the words about it.
 pub(super) fn essence(mut table: Value) -> Value {
     if let Some(keys) = table.as_object_mut() {
-        keys.retain(|key, _| key != "description" && key != "superseded_by");
+        keys.shift_remove("description");
     }
     table
 }

@@ -235,7 +235,6 @@ fn is_plain_policy(policy: &Policy) -> bool {
         // These play no part in a trial.
         preset: _,
         description: _,
-        superseded_by: _,
     } = policy;
 
     // The short loop keeps nothing of a call but its start and its count of attempts.

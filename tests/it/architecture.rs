@@ -15,7 +15,7 @@ const LAYERS: &[&[&str]] = &[
     &["scenario"],
     &["trial"],
     &["workload", "policy", "server"],
-    &["logs"],
+    &["logs", "migration"],
     &["protocol"],
     &["error"],
     &["units"],

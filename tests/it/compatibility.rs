@@ -3,6 +3,8 @@
 use retrystorm::{Format, Results, Scenario};
 use serde_json::Value;
 
+use crate::support::run;
+
 const RESULT: &str = "tests/it/format-1/result.json";
 /// The same scenario, once each Poisson call's client is drawn independently.
 const CORRECTED: &str = "tests/it/format-1/corrected.json";
@@ -94,4 +96,30 @@ fn each_setting_of_the_fleets_algorithms_moves_its_figures() {
         changed.set(key, value).unwrap();
         assert!(figures(&changed) != saved, "{key} moves no figure");
     }
+}
+
+#[test]
+fn a_file_that_names_a_dated_preset_or_superseded_by_runs_as_with_the_plain_name() {
+    let file = |date: &str, old_key: &str| {
+        format!(
+            "trials = 3
+            compare = ['mine', 'polly{date}']
+            workload = {{ calls = 200, write = true }}
+            [server]
+            use = 'github{date}'
+            {old_key}
+            [policy.mine]
+            use = 'octokit{date}'
+            {old_key}"
+        )
+    };
+    let figures = |text: &str| {
+        let csv = run(text, &[]).render(Format::Csv).unwrap();
+        csv.replace("@2026-12", "")
+    };
+    let plain = figures(&file("", ""));
+    assert_eq!(figures(&file("@2026-12", "")), plain);
+    assert_eq!(figures(&file("", "superseded_by = false")), plain);
+    let in_an_override = format!("set = ['server.superseded_by=false']\n{}", file("", ""));
+    assert_eq!(figures(&in_an_override), plain);
 }

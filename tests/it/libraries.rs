@@ -171,7 +171,7 @@ fn presets_that_were_only_read_make_their_documented_attempts() {
         ("grpc", 5.0, 1.2..1.8),
         ("envoy", 2.0, 0.0..0.025),
         ("polly", 4.0, 6.0..6.001),
-        ("polly@2026-12", 4.0, 6.0..6.001),
+        ("polly", 4.0, 6.0..6.001),
         ("istio", 3.0, 0.0..0.075),
         ("spring-retry", 3.0, 2.0..2.001),
         ("dotnet-standard", 4.0, 5.6..11.5),
@@ -230,41 +230,21 @@ fn octokit_sends_one_write_a_second_and_reads_at_once() {
         );
         means(&scenario, &[], ["completion_s"])[0]
     };
-    assert_eq!(took("octokit@2026-12", true), 19.2);
-    assert_eq!(took("octokit@2026-12", false), 0.4);
-    assert_eq!(took("octokit", true), 0.4);
+    assert_eq!(took("octokit", true), 19.2);
+    assert_eq!(took("octokit", false), 0.4);
 }
 
 #[test]
-fn a_corrected_preset_keeps_its_figures_and_names_its_successor() {
-    let sandbox = Sandbox::with("trials = 2\nworkload.calls = 100\npolicy.once.attempts = 1");
-    for (name, admitted_before, admitted_now) in
-        [("stripe", 100.0, 25.0), ("stack-exchange", 100.0, 100.0)]
-    {
-        let succeeded = |name: &str| {
-            let result = sandbox.json(&format!("run s.toml --provider {name}"));
-            result["rows"][0]["metrics"]["succeeded"]["mean"]
-                .as_f64()
-                .unwrap()
-        };
-        assert_eq!(succeeded(name), admitted_before);
-        assert_eq!(succeeded(&format!("{name}@2026-12")), admitted_now);
-    }
-    let providers = [
-        "github",
-        "stripe",
-        "cloudflare",
-        "docker-hub",
-        "stack-exchange",
-    ];
-    let flags = providers.map(|name| format!("--provider {name}"));
-    for flag in flags
-        .into_iter()
-        .chain(["--policy octokit".into(), "--policy polly".into()])
-    {
-        let warnings = |suffix: &str| sandbox.call(&format!("run s.toml {flag}{suffix}")).err;
-        assert!(warnings("").contains("@2026-12` is truer"), "{flag}");
-        assert!(!warnings("@2026-12").contains("is truer"), "{flag}");
+fn a_providers_plain_name_has_all_its_documented_limits() {
+    // Stripe allows 25 a second for one endpoint. Docker Hub allows 100 pulls, and GitHub 900 points
+    // a minute at 5 for a write.
+    for (provider, admitted) in [("stripe", 25.0), ("docker-hub", 100.0), ("github", 180.0)] {
+        let scenario = format!(
+            "workload = {{ kind = 'batch', workers = 50, calls = 200, write = true }}
+            server.use = '{provider}'
+            policy.once.attempts = 1"
+        );
+        assert_eq!(means(&scenario, &[], ["succeeded"]), [admitted]);
     }
 }
 

@@ -40,7 +40,7 @@ def node(tmp_path):
 
 @pytest.mark.parametrize("limit", ["primary", "points"])
 def test_pygithub_waits_out_either_kind_of_limit(serve, limit):
-    server = serve(f'use = "github@2026-12"\nlimit.{limit} = {ONE_IN_TWO_SECONDS}')
+    server = serve(f'use = "github"\nlimit.{limit} = {ONE_IN_TWO_SECONDS}')
     client = github.Github(base_url=server.url, auth=github.Auth.Token("dummy"))
     for _ in range(2):
         client.requester.requestJsonAndCheck("GET", "/user")
@@ -58,7 +58,7 @@ def test_pygithub_raises_its_own_error_for_either_kind_of_limit(serve, limit):
 
 @pytest.mark.parametrize(("limit", "kind"), [("primary", "primary"), ("points", "secondary")])
 def test_octokit_tells_the_limits_apart_and_waits(serve, node, limit, kind):
-    server = serve(f'use = "github@2026-12"\nlimit.{limit} = {ONE_IN_TWO_SECONDS}')
+    server = serve(f'use = "github"\nlimit.{limit} = {ONE_IN_TWO_SECONDS}')
     assert node("octokit", server) == [kind]
     assert statuses(server) == [200, 403, 200]
 
@@ -107,7 +107,7 @@ def test_discord_py_gives_up_at_a_ban(serve, monkeypatch):
 
 @pytest.mark.parametrize(("limit", "why"), [("requests", "global-rate"), ("endpoint", "endpoint-rate")])
 def test_stripe_raises_its_rate_limit_error_and_does_not_retry(serve, limit, why):
-    server = serve(f'use = "stripe@2026-12"\nlimit.{limit} = {{ burst = 1, rate = "1/h" }}')
+    server = serve(f'use = "stripe"\nlimit.{limit} = {{ burst = 1, rate = "1/h" }}')
     client = stripe.StripeClient("dummy", base_addresses={"api": server.url}, max_network_retries=2)
     client.v1.balance.retrieve()
     with pytest.raises(stripe.RateLimitError) as caught:

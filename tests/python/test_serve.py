@@ -198,7 +198,7 @@ def test_docker_hub_counts_pulls_down_in_its_own_headers(serve):
 
 
 def test_stack_exchange_answers_400_with_a_backoff(serve):
-    answer = serve('use = "stack-exchange@2026-12"\nlimit.requests.limit = 1').rejection()
+    answer = serve('use = "stack-exchange"\nlimit.requests.limit = 1').rejection()
     assert (answer.status, answer.body["error_name"]) == (400, "throttle_violation")
     assert 86_400 - PATIENCE < answer.body["backoff"] <= 86_400
 
@@ -263,7 +263,7 @@ def test_a_cost_past_32_bits_is_refused(serve):
 
 
 def test_a_write_costs_five_of_githubs_points(serve):
-    server = serve('use = "github@2026-12"')
+    server = serve('use = "github"')
     assert [server.ask(method=method).status for method in ["GET", "POST"]] == [200, 200]
     assert [row["points"] for row in server.log()] == ["1", "5"]
 

@@ -29,7 +29,7 @@ impl Rewriter<'_> {
         let scenario = self.open()?;
         let policies = &scenario.given()["policy"];
         let mut table = self.policy(name)?.as_object().cloned().unwrap_or_default();
-        table.retain(|key, _| key != "description" && key != "superseded_by");
+        table.shift_remove("description");
         let mut names = (2..).map(|number| format!("{name}-{number}"));
         let copy = names
             .find(|copy| policies.get(copy).is_none())

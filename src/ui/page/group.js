@@ -9,7 +9,7 @@ import { explainOn, Field, removeButton, set } from "./field.js";
 /** Shown even if they are left to their defaults. */
 const PROMINENT = ["workload", "server", "policy", "trials", "clients", "attempts", "backoff", "base", "cap"];
 /** Under "More" even if they are given, since they change no figure or have a control elsewhere. */
-const INCIDENTAL = ["format", "name", "description", "superseded_by", "compare", "assumed"];
+const INCIDENTAL = ["format", "name", "description", "compare", "assumed"];
 /** Tables that a scenario cannot do without. */
 const PERMANENT = ["workload", "server", "policy"];
 

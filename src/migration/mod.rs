@@ -1,0 +1,7 @@
+//! Opens what users stored with an earlier release. No other module knows about earlier releases.
+//!
+//! A playground link holds a scenario's text, so it goes through the same steps as a scenario file.
+
+mod scenario;
+
+pub(crate) use scenario::{current_preset_name, upgrade_scenario};

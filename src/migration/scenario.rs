@@ -1,0 +1,55 @@
+//! Scenario files from earlier releases.
+
+use serde_json::Value;
+
+/// These presets had a corrected twin named `NAME@2026-12`, which is now the preset itself.
+const FOLDED_PRESETS: [&str; 7] = [
+    "cloudflare",
+    "docker-hub",
+    "github",
+    "octokit",
+    "polly",
+    "stack-exchange",
+    "stripe",
+];
+
+/// The key by which a preset named its corrected twin. Users set it to `false` to silence a warning.
+const REMOVED_KEY: &str = "superseded_by";
+
+/// Today's name for a preset, such as `github` for `github@2026-12`.
+///
+/// The name is translated when it is looked up, and stays in the scenario. So a file that compares a
+/// preset with its old twin still has two rows, and a saved result's rows still match its scenario.
+pub(crate) fn current_preset_name(name: &str) -> &str {
+    match name.strip_suffix("@2026-12") {
+        Some(plain) if FOLDED_PRESETS.contains(&plain) => plain,
+        _ => name,
+    }
+}
+
+/// Rewrites the keys of a scenario, as they were read from its file, into those of this release.
+pub(crate) fn upgrade_scenario(scenario: &mut Value) {
+    if let Some(Value::Array(overrides)) = scenario.get_mut("set") {
+        overrides.retain(|setting| {
+            let key = setting.as_str().and_then(|text| text.split('=').next());
+            !key.is_some_and(is_removed_key)
+        });
+    }
+    remove_old_keys(scenario);
+}
+
+/// `key` may be a dotted path, as in a variant or an override.
+fn is_removed_key(key: &str) -> bool {
+    key.trim().rsplit('.').next() == Some(REMOVED_KEY)
+}
+
+fn remove_old_keys(value: &mut Value) {
+    match value {
+        Value::Object(table) => {
+            table.retain(|key, value| value.is_object() || !is_removed_key(key));
+            table.values_mut().for_each(remove_old_keys);
+        }
+        Value::Array(items) => items.iter_mut().for_each(remove_old_keys),
+        _ => {}
+    }
+}
