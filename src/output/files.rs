@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::folder::Folder;
-use super::render::Format;
+use super::render::{Format, write_json};
 use super::report::Report;
 use crate::error::Result;
 use crate::report::ChartOptions;
@@ -25,8 +25,8 @@ impl Results {
 impl Report<'_> {
     /// Adds the files of [`Results::save`] to others.
     pub fn add_to(&self, folder: &mut Folder) -> Result {
-        self.results
-            .write(Format::Json, &mut folder.create("result.json")?)?;
+        let results = self.results.seen_from(folder.path());
+        write_json(&results, &mut folder.create("result.json")?)?;
         self.results
             .write(Format::Csv, &mut folder.create("summary.csv")?)?;
         self.write_timeline(&mut folder.create("timeline.csv")?)?;
@@ -48,7 +48,10 @@ impl Searches {
     /// Adds `tune.json`, `tune.md` and the chart to `folder`.
     pub fn add_to(&self, folder: &mut Folder) -> Result {
         let charts = [self.chart()];
-        self.write_json(&mut folder.create("tune.json")?)?;
+        write_json(
+            &self.seen_from(folder.path()),
+            &mut folder.create("tune.json")?,
+        )?;
         folder.supersede("tune.json", chart_files(["pareto", "tipping-point"]));
         folder.write("tune.md", self.page().markdown(&charts).as_bytes())?;
         folder.write_charts(&charts)
@@ -70,7 +73,7 @@ impl Advice {
         self.write_json(&mut folder.create("advice.json")?)?;
         folder.supersede("advice.json", vec!["advised.toml".to_owned()]);
         folder.write("advice.md", self.page().markdown(&[]).as_bytes())?;
-        if let (Some(text), Some(export)) = (self.scenario_text(), &self.export) {
+        if let (Some(text), Some(export)) = (self.scenario_text_in(folder.path()), &self.export) {
             folder.write("advised.toml", text.as_bytes())?;
             folder.write(export.target.file_name(), export.code().as_bytes())?;
         }
@@ -88,7 +91,7 @@ impl Fit {
             [chart_files(["fit"]), vec!["fitted.toml".into()]].concat(),
         );
         folder.write("fit.md", self.page().markdown(&charts).as_bytes())?;
-        if let Some(text) = self.scenario_text() {
+        if let Some(text) = self.scenario_text_in(folder.path()) {
             folder.write("fitted.toml", text.as_bytes())?;
         }
         folder.write_charts(&charts)

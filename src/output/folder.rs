@@ -56,6 +56,10 @@ impl Folder {
         })
     }
 
+    pub(super) fn path(&self) -> &Path {
+        &self.target
+    }
+
     /// A new file, which the caller flushes.
     pub fn create(&mut self, name: &str) -> Result<BufWriter<File>> {
         let _staged = unfinished();

@@ -1,6 +1,7 @@
 //! Results as text and as charts.
 
 use std::io::Write;
+use std::path::Path;
 
 use serde::Serialize;
 
@@ -36,7 +37,7 @@ impl Results {
     /// The same, written as it is made.
     pub fn write(&self, format: Format, out: &mut impl Write) -> Result {
         let text = match format {
-            Format::Json => return write_json(self, out),
+            Format::Json => return write_json(&self.seen_from(Path::new("")), out),
             Format::Csv => return csv::summary(self, out).map_err(Error::output),
             Format::Table => self.page()?.terminal(),
             Format::Markdown => self.page()?.markdown(&[]),
@@ -63,7 +64,14 @@ impl Results {
 impl Searches {
     /// Writes the text of `tune.json`.
     pub fn write_json(&self, out: &mut impl Write) -> Result {
-        write_json(self, out)
+        write_json(&self.seen_from(Path::new("")), out)
+    }
+
+    /// The same for a file in `folder`, with the path of each log relative to that.
+    pub(super) fn seen_from(&self, folder: &Path) -> Self {
+        let mut moved = self.clone();
+        moved.scenario = self.sources.seen_from(folder, &self.scenario);
+        moved
     }
 }
 
@@ -81,7 +89,7 @@ impl Fit {
     }
 }
 
-fn write_json(value: &impl Serialize, out: &mut impl Write) -> Result {
+pub(super) fn write_json(value: &impl Serialize, out: &mut impl Write) -> Result {
     serde_json::to_writer_pretty(Escaping(&mut *out), value)
         .map_err(|error| Error::output(error.into()))?;
     out.write_all(b"\n").map_err(Error::output)?;

@@ -1,5 +1,7 @@
 //! Advice, in a few lines.
 
+use std::path::Path;
+
 use super::export::shown;
 use super::figures::listed;
 use super::page::{Block, Fact, Grid, Page};
@@ -30,7 +32,12 @@ impl Advice {
 
     /// The text of `advised.toml`, which compares `current` with `advised`. `None` if there is no advice.
     pub fn scenario_text(&self) -> Option<String> {
-        toml::to_string(self.tree.as_ref()?).ok()
+        self.scenario_text_in(Path::new(""))
+    }
+
+    /// The same for a file in `folder`.
+    pub(crate) fn scenario_text_in(&self, folder: &Path) -> Option<String> {
+        toml::to_string(&self.sources.seen_from(folder, self.tree.as_ref()?)).ok()
     }
 
     pub(crate) fn proposals(&self) -> Vec<(&'static str, &Proposal)> {

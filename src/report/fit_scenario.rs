@@ -1,8 +1,11 @@
 //! What `fit` found, as a scenario.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use super::toml_text::table;
+use crate::scenario::relative_path;
 use crate::study::{Fit, FitCandidate, FittedClient};
 use crate::units::Nanos;
 
@@ -17,6 +20,11 @@ fn duration(seconds: f64) -> String {
 impl Fit {
     /// The text of `fitted.toml`: the log's calls against the best candidate. `None` if nothing explains the log.
     pub fn scenario_text(&self) -> Option<String> {
+        self.scenario_text_in(Path::new(""))
+    }
+
+    /// The same for a file in `folder`.
+    pub(crate) fn scenario_text_in(&self, folder: &Path) -> Option<String> {
         let best = self.best()?;
         let mut compare = vec!["full-jitter"];
         compare.splice(0..0, self.client.as_ref().map(|_| "logged"));
@@ -28,10 +36,13 @@ impl Fit {
             "horizon": horizon.to_string(),
             "compare": compare,
         });
-        let (file, columns) = &self.replay;
+        let file = match &self.path {
+            Some(path) => relative_path(path, folder),
+            None => self.source.clone(),
+        };
         let mut workload = json!({ "kind": "replay", "file": file });
-        if columns != &json!({}) {
-            workload["columns"] = columns.clone();
+        if self.columns != json!({}) {
+            workload["columns"] = self.columns.clone();
         }
         let mut tables = vec![
             table(&[], &top),

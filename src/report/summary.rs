@@ -3,11 +3,11 @@
 use super::context::Context;
 use super::figures::{place, short_key, with_separators};
 use super::page::{Block, Fact, Page};
-use super::reproduce::file_name;
 use super::server::describe;
 use super::{findings, observed, requirements, tables};
 use crate::protocol::Status;
 use crate::scenario::Floor;
+use crate::scenario::file_name;
 use crate::study::Recordings;
 use crate::study::Row;
 use crate::trial::{Metric, MetricUnit};

@@ -11,10 +11,10 @@ use super::configs::named_in;
 use super::document::Document;
 use super::draft::Draft;
 use super::edit::{Edit, Override, VARIANT};
-use super::importing::import_configs;
+use super::importing::Importer;
 use super::key_path::KeyPath;
 use super::origin::{Origin, parse_value};
-
+use super::sources::{Sources, logs_named_in};
 use super::{schema, sweep};
 use crate::error::{Error, Result};
 use crate::policy::{Factory, RetryPolicy};
@@ -39,6 +39,8 @@ pub struct Scenario {
     pub(super) origin: Origin,
     /// Where the files that it names are.
     pub(super) folder: PathBuf,
+    /// Its own file, and the configs that it has imported.
+    pub(super) files_read: Vec<PathBuf>,
     pub(super) attachments: Attachments,
 }
 
@@ -60,7 +62,7 @@ impl Scenario {
     ) -> Result<&mut Self> {
         let names = names
             .into_iter()
-            .map(|name| name.as_ref().trim().to_owned());
+            .map(|name| self.policy_name(name.as_ref()));
         let names: Vec<_> = names.collect();
         self.import_configs_in(&json!(names), "compare")?;
         let edit = Edit::Compare(names);
@@ -77,14 +79,15 @@ impl Scenario {
     pub fn set(&mut self, key: &str, value: &str) -> Result<&mut Self> {
         let source = format!("`{key}={value}`");
         let key = key.trim();
-        self.import_configs_in(
-            &parse_value(value).unwrap_or_default(),
-            key.rsplit('.').next().unwrap_or(key),
-        )?;
         let edited = if key == VARIANT {
             self.choose_variant(value)
         } else {
-            parse_value(value).and_then(|value| self.set_value(key, &value, &source))
+            let mut value = parse_value(value).map_err(blame(key, &source))?;
+            let last_key = key.rsplit('.').next().unwrap_or(key);
+            self.importer()
+                .rename_in(&self.draft.written, &mut value, last_key);
+            self.import_configs_in(&value, last_key)?;
+            self.set_value(key, &value, &source)
         };
         edited.map_err(blame(key, &source))?;
         Ok(self)
@@ -246,16 +249,41 @@ impl Scenario {
         Ok(())
     }
 
-    /// Before an edit that gives `value` to `key`. A file that it names is relative to the working folder.
+    /// Every file that it reads: its own, its configs and its logs.
+    pub fn input_files(&self) -> Vec<PathBuf> {
+        let logs = logs_named_in(&self.draft.resolved.tree).into_iter();
+        let on_disk = logs.filter(|name| !self.attachments.files.contains_key(name));
+        let mut files = self.files_read.clone();
+        files.extend(on_disk.map(|name| self.folder.join(name)));
+        files
+    }
+
+    pub(crate) fn sources(&self) -> Sources {
+        let in_memory = self.attachments.files.keys().cloned().collect();
+        Sources::new(&self.folder, in_memory, &self.input_files())
+    }
+
+    /// The name that it gives to the policy that a user calls `name`.
+    pub(crate) fn policy_name(&self, name: &str) -> String {
+        self.importer()
+            .policy_name(&self.draft.written, name.trim())
+    }
+
+    /// A config that an edit names is relative to the working folder.
+    fn importer(&self) -> Importer<'_> {
+        Importer {
+            folder: Path::new(""),
+            attachments: &self.attachments,
+        }
+    }
+
+    /// Before an edit that gives `value` to `key`.
     pub(super) fn import_configs_in(&mut self, value: &Value, key: &str) -> Result {
         if !named_in(value, key).is_empty() {
-            import_configs(
-                &mut self.draft.written,
-                value,
-                key,
-                Path::new(""),
-                &self.attachments,
-            )?;
+            let mut written = self.draft.written.clone();
+            let files = self.importer().import(&mut written, value, key)?;
+            self.files_read.extend(files);
+            self.draft.written = written;
             self.draft
                 .push([])
                 .map_err(|problem| Error::new(problem.message))?;

@@ -12,8 +12,8 @@ use crate::trial::{MeasuredPeriod, Recovery};
 use crate::units::{Period, Whole};
 use crate::workload::Workload;
 
-/// The version of scenario files and of results.
-pub(crate) const FORMAT: u64 = 1;
+/// The version of scenario files.
+pub(super) const FORMAT: u64 = 1;
 pub(super) const MOST_POLICIES: usize = 200;
 const MOST_GROUPS: usize = 100;
 const MOST_PERIODS: usize = 100;

@@ -38,23 +38,6 @@ impl LogCache {
         }
     }
 
-    /// Makes the path of each log absolute, so that a result finds it from anywhere.
-    pub fn pin_paths(&self, document: &mut Document) {
-        for workload in [&mut document.workload]
-            .into_iter()
-            .chain(document.background.values_mut())
-        {
-            if let WorkloadKind::Replay(replay) = &mut workload.pattern
-                && let Source::File(path) = self.source(&replay.file)
-            {
-                replay.file = std::path::absolute(&path)
-                    .unwrap_or(path)
-                    .display()
-                    .to_string();
-            }
-        }
-    }
-
     /// Gives each `replay` of `document` its calls.
     pub fn load(&self, document: &mut Document) -> Checked {
         let mut units: Vec<String> = document

@@ -33,6 +33,7 @@ mod record;
 mod resolve;
 mod rewriting;
 pub(crate) mod schema;
+mod sources;
 mod stated_limits;
 mod sweep;
 mod text;
@@ -42,7 +43,7 @@ mod warnings;
 pub(crate) use attachments::Attachments;
 pub(crate) use configs::{GRPC_CODES, import as import_config};
 pub use definition::Scenario;
-pub(crate) use document::{Document, FORMAT, RequireAt};
+pub(crate) use document::{Document, RequireAt};
 pub(crate) use edit::VARIANT;
 pub(crate) use floor::Floor;
 pub(crate) use key_path::key_of;
@@ -52,6 +53,10 @@ pub(crate) use plan::Plan;
 pub use plan::Point;
 pub use presets::Preset;
 pub(crate) use rewriting::{Difference, Rewrite, as_typed, differences};
+pub(crate) use sources::{
+    Sources, bare_names, file_name, logs_named_in, relative_path, rename_logs, rename_logs_under,
+    resolved,
+};
 pub(crate) use sweep::{Scale, Span};
 pub(crate) use text::{Contents, LARGEST_RESULT, read_file};
 pub(crate) use warnings::{Warning, inspect};

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::attachments::Attachments;
 use super::definition::Scenario;
 use super::draft::Draft;
-use super::importing::import_configs;
+use super::importing::Importer;
 use super::origin::Origin;
 use super::presets::{self, Preset};
 use super::text::{self, Contents, is_json, read_file};
@@ -42,7 +42,9 @@ impl Scenario {
         }
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         let folder = path.parent().unwrap_or(Path::new(""));
-        Self::of_contents(&label, &name, read_file(path)?, folder.to_owned())
+        let mut scenario = Self::of_contents(&label, &name, read_file(path)?, folder.to_owned())?;
+        scenario.files_read.push(path.to_owned());
+        Ok(scenario)
     }
 
     /// Like [`Self::open`], but from a stream such as standard input, which errors call `label`.
@@ -79,12 +81,12 @@ impl Scenario {
         Ok(scenario)
     }
 
-    /// The scenario that a result records.
-    pub(crate) fn recorded(tree: &Value, attachments: &Attachments) -> Result<Self> {
+    /// The scenario that a result records. The paths of its logs are relative to `folder`.
+    pub(crate) fn recorded(tree: &Value, folder: &Path, attachments: &Attachments) -> Result<Self> {
         let scenario = Self::from_tree(
             tree.clone(),
             Origin::named("the saved scenario"),
-            PathBuf::new(),
+            folder.to_owned(),
         )?;
         Ok(Self {
             attachments: attachments.clone(),
@@ -109,7 +111,7 @@ impl Scenario {
                 let (tree, origin) = Origin::parse_json(label, &text)?;
                 Self::from_written(tree, origin, default_name, folder, Attachments::default())
             }
-            result => Self::of_saved_result(label, result),
+            result => Self::of_saved_result(label, result, folder),
         }
     }
 
@@ -128,22 +130,29 @@ impl Scenario {
         if let Some(table) = tree.as_object_mut() {
             table.entry("name").or_insert(default_name.into());
         }
-        let as_written = tree.clone();
-        import_configs(&mut tree, &as_written, "", &folder, &attachments)?;
-        let scenario = Self::from_tree(tree, origin, folder)?;
+        let importer = Importer {
+            folder: &folder,
+            attachments: &attachments,
+        };
+        let mut renamed = tree.clone();
+        importer.rename_in(&tree, &mut renamed, "");
+        let mut with_configs = renamed.clone();
+        let files_read = importer.import(&mut with_configs, &renamed, "")?;
+        let scenario = Self::from_tree(with_configs, origin, folder)?;
         Ok(Self {
+            files_read,
             attachments,
             ..scenario
         })
     }
 
-    fn of_saved_result(label: &str, contents: Contents) -> Result<Self> {
+    fn of_saved_result(label: &str, contents: Contents, folder: PathBuf) -> Result<Self> {
         #[derive(Deserialize)]
         struct Saved {
             scenario: Value,
         }
         let saved: Saved = contents.parse_json(label)?;
-        Self::from_tree(saved.scenario, Origin::named(label), PathBuf::new())
+        Self::from_tree(saved.scenario, Origin::named(label), folder)
     }
 
     fn from_tree(mut written: Value, mut origin: Origin, folder: PathBuf) -> Result<Self> {
@@ -160,6 +169,7 @@ impl Scenario {
             draft,
             origin,
             folder,
+            files_read: Vec::new(),
             attachments: Attachments::default(),
         })
     }

@@ -14,6 +14,7 @@ use crate::settings::{Problem, write};
 impl Scenario {
     /// Defines the preset or the file `name` as a policy, so that overrides reach it wherever it is named.
     pub fn define(&mut self, name: &str) -> Result<&mut Self> {
+        let name = &*self.policy_name(name);
         if is_config(name) {
             self.import_configs_in(&name.into(), "use")?;
         } else if self.draft.written["policy"].get(name).is_none() {
@@ -30,6 +31,7 @@ impl Scenario {
 
     /// Whether a server or service names this policy of the scenario's own for its calls to dependencies.
     pub fn is_named_by_a_server(&self, name: &str) -> bool {
+        let name = &*self.policy_name(name);
         self.document().is_ok_and(|document| {
             document
                 .servers()

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
-use serde_json::Value;
 
 use super::attachments::Attachments;
 use super::configs::named_in;
 use super::definition::Scenario;
 use super::origin::Origin;
+use super::sources::logs_named_in;
 use crate::error::{Error, ErrorKind, Result};
 use crate::settings::write;
 
@@ -35,8 +35,7 @@ impl Packed {
             None => toml::to_string(&write(&scenario.draft.as_a_file()))
                 .map_err(|error| Error::new(format!("cannot write it as TOML: {error}")))?,
         };
-        let mut names = IndexSet::new();
-        collect_logs(tree, "", &mut names);
+        let mut names = IndexSet::from_iter(logs_named_in(tree));
         if scenario.origin.toml().is_some() {
             let (written, _) = Origin::parse_toml("the scenario", &text)?;
             names.extend(
@@ -62,26 +61,6 @@ impl Packed {
             ..Attachments::default()
         };
         Scenario::from_written(tree, origin, &self.name, PathBuf::new(), attachments)
-    }
-}
-
-/// Finds each text under a `file`. In a sweep or a variant, that is the end of a dotted key.
-fn collect_logs(value: &Value, key: &str, names: &mut IndexSet<String>) {
-    match value {
-        Value::Object(table) if key != "assumed" && key != "columns" => {
-            for (key, inner) in table {
-                collect_logs(inner, key, names);
-            }
-        }
-        Value::Array(items) => {
-            for item in items {
-                collect_logs(item, key, names);
-            }
-        }
-        Value::String(name) if key.rsplit('.').next() == Some("file") => {
-            names.insert(name.clone());
-        }
-        _ => {}
     }
 }
 

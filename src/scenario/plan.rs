@@ -15,6 +15,7 @@ use super::key_path::{KeyPath, PolicyNames};
 use super::log_cache::LogCache;
 use super::mistakes::with_advice;
 use super::record::record;
+use super::sources::Sources;
 use super::sweep::{MOST_POINTS, VariedKey};
 use super::tier_warnings::tier_warnings;
 use crate::error::{Error, ErrorKind, Result};
@@ -41,7 +42,6 @@ impl Plan {
     pub fn new(scenario: &Scenario) -> Result<Self> {
         let logs = LogCache::new(scenario.folder.clone(), scenario.attachments.clone());
         let mut document = scenario.document()?;
-        logs.pin_paths(&mut document);
         let tree = record(&mut document, &scenario.draft);
         let mut without_sweep = tree.clone();
         without_sweep["vary"] = json!({});
@@ -78,6 +78,10 @@ impl Plan {
         self.scenario.draft.resolved.tree["server"]
             .get(key)
             .is_some()
+    }
+
+    pub fn sources(&self) -> Sources {
+        self.scenario.sources()
     }
 
     pub fn attachments(&self) -> &Attachments {

@@ -10,7 +10,6 @@ use super::draft::Draft;
 use super::edit::{Change, Override, VARIANT};
 use super::key_path::KeyPath;
 use crate::settings::write;
-use crate::workload::WorkloadKind;
 
 /// `document` with every default written out, and without the policies that nothing uses.
 ///
@@ -41,19 +40,6 @@ pub(super) fn record(document: &mut Document, draft: &Draft) -> Value {
                 alike.iter().map(|change| &change.path),
                 &alike[0].value,
             ));
-        }
-    }
-    for (name, group) in document
-        .background
-        .iter()
-        .filter(|_| tied.contains("background"))
-    {
-        if let WorkloadKind::Replay(replay) = &group.pattern {
-            let path = KeyPath::of(["background", name, "file"]);
-            let pinned = setting([&path], &replay.file.as_str().into());
-            // A result that is run again has this already, and must record the same scenario.
-            settings.retain(|earlier| *earlier != pinned);
-            settings.push(pinned);
         }
     }
     if !settings.is_empty() {

@@ -1,5 +1,7 @@
 //! An API that is described in a few words: a provider's name, and limits such as `tokens=30k/min`.
 
+use std::path::Path;
+
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
@@ -29,7 +31,7 @@ struct KnownLimit {
 impl Scenario {
     /// A scenario of one call from one client to a server with no limit, for edits to build on.
     pub fn blank(name: &str) -> Self {
-        Self::recorded(&json!({ "name": name }), &Default::default())
+        Self::recorded(&json!({ "name": name }), Path::new(""), &Default::default())
             .expect("a name alone is a scenario")
     }
 

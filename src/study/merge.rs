@@ -16,6 +16,7 @@ impl Results {
         check(&parts)?;
         let (_, mut whole) = parts.pop().expect("the check found a shard");
         whole.shard = None;
+        whole.saved_as = None;
         let of_its_rows = whole.warnings_from_rows();
         whole
             .warnings

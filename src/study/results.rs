@@ -1,6 +1,7 @@
 //! The one value that every report is made from. It is also `result.json`.
 
-use std::path::Path;
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexSet;
@@ -18,7 +19,11 @@ use super::shard::Shard;
 use super::verdict::{Comparison, Verdict};
 use super::waits::{Patience, SAMPLES};
 use crate::error::{Error, ErrorKind, Result};
-use crate::scenario::{Attachments, Contents, FORMAT, Plan, RequireAt, Scenario, read_file};
+use crate::migration::{RESULT_FORMAT, check_result_format};
+use crate::scenario::{
+    Attachments, Contents, Plan, RequireAt, Scenario, Sources, logs_named_in, read_file,
+    rename_logs_under, resolved,
+};
 use crate::trial::{Metric, Recovery};
 use crate::units::counted;
 
@@ -38,6 +43,12 @@ pub struct Results {
     pub(crate) verdicts: Vec<Verdict>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) observed: Option<Observed>,
+    /// Where the files are that `scenario` names.
+    #[serde(skip)]
+    pub(crate) sources: Sources,
+    /// The `result.json` that it was read from, if it is still the same result.
+    #[serde(skip)]
+    pub(crate) saved_as: Option<PathBuf>,
     /// The scenario, checked. A result that was read back works it out when it is first needed.
     #[serde(skip)]
     plan: OnceLock<Arc<Plan>>,
@@ -49,7 +60,7 @@ pub struct Results {
 impl Results {
     pub(crate) fn empty(plan: Arc<Plan>) -> Self {
         Self {
-            format: FORMAT,
+            format: RESULT_FORMAT,
             version: env!("CARGO_PKG_VERSION").into(),
             shard: None,
             scenario: plan.tree.clone(),
@@ -58,6 +69,8 @@ impl Results {
             comparisons: Vec::new(),
             verdicts: Vec::new(),
             observed: None,
+            sources: plan.sources(),
+            saved_as: None,
             plan: OnceLock::from(plan),
             setup: OnceLock::new(),
         }
@@ -79,12 +92,18 @@ impl Results {
 
     /// Reads a saved `result.json`.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let label = path.as_ref().display().to_string();
-        let results: Self = read_file(path.as_ref())?.parse_json(&label)?;
+        let path = path.as_ref();
+        let label = path.display().to_string();
+        let mut results: Self = read_file(path)?.parse_json(&label)?;
+        let folder = path.parent().unwrap_or(Path::new(""));
+        results.sources = Sources::new(folder, Vec::new(), &[]);
+        results.saved_as = Some(path.to_owned());
+        // Shards from different folders then name their logs alike.
+        results.move_to(Path::new(""));
         results.checked(&label)
     }
 
-    /// Reads the text of a `result.json`.
+    /// Reads the text of a `result.json`. The logs that it names are relative to the working folder.
     pub fn from_json(text: &str) -> Result<Self> {
         let results: Self = Contents::Text(text.to_owned()).parse_json("the text")?;
         results.checked("the text")
@@ -112,10 +131,29 @@ impl Results {
 
     /// The scenario that gave it, which runs again to the same figures.
     pub fn scenario(&self) -> Result<Scenario> {
-        match self.plan.get() {
-            Some(plan) => Scenario::recorded(&self.scenario, plan.attachments()),
-            None => Scenario::recorded(&self.scenario, &Attachments::default()),
+        let none = Attachments::default();
+        let attachments = self.plan.get().map_or(&none, |plan| plan.attachments());
+        Scenario::recorded(&self.scenario, &self.sources.folder, attachments)
+    }
+
+    /// The same result for a file in `folder`, with the path of each log relative to that.
+    pub(crate) fn seen_from(&self, folder: &Path) -> Cow<'_, Self> {
+        let mut moved = Cow::Borrowed(self);
+        if !logs_named_in(&self.scenario).is_empty() {
+            moved.to_mut().move_to(folder);
         }
+        moved
+    }
+
+    fn move_to(&mut self, folder: &Path) {
+        self.scenario = self.sources.seen_from(folder, &self.scenario);
+        let rows = self.rows.iter_mut().map(|row| &mut row.point);
+        let comparisons = self.comparisons.iter_mut().map(|pair| &mut pair.point);
+        let verdicts = self.verdicts.iter_mut().map(|verdict| &mut verdict.point);
+        for (key, value) in rows.chain(comparisons).chain(verdicts).flatten() {
+            rename_logs_under(key, value, &mut |name| self.sources.path_from(folder, name));
+        }
+        self.sources.folder = resolved(folder);
     }
 
     /// Settings that could have no effect, or are likely to mislead.
@@ -244,12 +282,8 @@ impl Results {
 }
 
 fn known_format<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<u64, D::Error> {
-    match u64::deserialize(from)? {
-        FORMAT => Ok(FORMAT),
-        other => Err(de::Error::custom(format_args!(
-            "it has format {other}, and this retrystorm reads format {FORMAT}"
-        ))),
-    }
+    check_result_format(u64::deserialize(from)?).map_err(de::Error::custom)?;
+    Ok(RESULT_FORMAT)
 }
 
 impl Results {

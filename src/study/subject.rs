@@ -95,7 +95,7 @@ pub struct Figures {
 impl Subject {
     /// Without a `name`, the first policy that the scenario compares.
     pub fn new(scenario: &Scenario, name: Option<&str>) -> Result<Self> {
-        let name = name.unwrap_or(&scenario.compared()[0]).trim().to_owned();
+        let name = scenario.policy_name(name.unwrap_or(&scenario.compared()[0]));
         let mut scenario = scenario.clone();
         scenario.define(&name)?;
         let is_the_clients = !scenario.is_named_by_a_server(&name);

@@ -9,7 +9,8 @@ use super::tipping::{Tipping, tipping_point};
 use super::tune::{SearchSettings, tune};
 use super::tuned::Tuned;
 use crate::error::{Error, Result};
-use crate::scenario::{FORMAT, Plan, Point, Scenario, VARIANT};
+use crate::migration::RESULT_FORMAT;
+use crate::scenario::{Plan, Point, Scenario, Sources, VARIANT};
 
 const CANDIDATES_PER_KEY: usize = 120;
 
@@ -38,11 +39,13 @@ pub struct Tuner {
 pub struct Searches {
     format: u64,
     pub(crate) version: &'static str,
-    scenario: Value,
+    pub(crate) scenario: Value,
     /// From [`Tuner::tune`].
     pub tuned: Vec<Tuned>,
     /// From [`Tuner::tipping_points`].
     pub tipping_points: Vec<Tipping>,
+    #[serde(skip)]
+    pub(crate) sources: Sources,
     #[serde(skip)]
     pub(crate) name: String,
     #[serde(skip)]
@@ -146,7 +149,8 @@ impl Tuner {
 impl Searches {
     fn new(plan: &Plan) -> Self {
         Self {
-            format: FORMAT,
+            format: RESULT_FORMAT,
+            sources: plan.sources(),
             version: env!("CARGO_PKG_VERSION"),
             scenario: plan.tree.clone(),
             tuned: Vec::new(),

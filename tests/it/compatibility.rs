@@ -16,7 +16,10 @@ const FLEET_RESULT: &str = "tests/it/format-1-fleet/result.json";
 fn assert_holds(new: &Value, old: &Value, path: &str) {
     match (new, old) {
         (_, Value::Object(fields)) => {
-            for (key, old) in fields.iter().filter(|(key, _)| *key != "version") {
+            for (key, old) in fields
+                .iter()
+                .filter(|(key, _)| *key != "version" && *key != "format")
+            {
                 assert_holds(&new[key], old, &format!("{path}/{key}"));
             }
         }

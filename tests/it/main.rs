@@ -34,6 +34,7 @@ mod overload;
 mod overrides;
 mod pacers;
 mod playground;
+mod privacy;
 mod properties;
 mod published;
 mod recovery;

@@ -61,17 +61,36 @@ pub(crate) fn import(text: &str) -> std::result::Result<Imported, String> {
 
 /// Every file that `tree` names as a policy.
 pub(super) fn named_in(tree: &Value, key: &str) -> Vec<String> {
+    let mut names = Vec::new();
+    rename_configs(&mut tree.clone(), key, &mut |name| {
+        names.push(name.to_owned());
+        name.to_owned()
+    });
+    names
+}
+
+/// Replaces the name of each of those files.
+pub(super) fn rename_configs(
+    tree: &mut Value,
+    key: &str,
+    new_name: &mut impl FnMut(&str) -> String,
+) {
     match tree {
-        Value::Object(table) => table
-            .iter()
-            .flat_map(|(key, value)| named_in(value, key))
-            .collect(),
-        Value::Array(items) => items.iter().flat_map(|item| named_in(item, key)).collect(),
+        Value::Object(table) => {
+            for (key, value) in table {
+                rename_configs(value, key, new_name);
+            }
+        }
+        Value::Array(items) => {
+            for item in items {
+                rename_configs(item, key, new_name);
+            }
+        }
         Value::String(name)
             if is_config(name) && matches!(key, "use" | "policy" | "wraps" | "compare") =>
         {
-            vec![name.clone()]
+            *name = new_name(name);
         }
-        _ => Vec::new(),
+        _ => {}
     }
 }

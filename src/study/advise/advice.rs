@@ -11,7 +11,7 @@ use super::remedies::remedies;
 use super::scenario_tree::comparing;
 use super::search::{Design, Search};
 use crate::error::Result;
-use crate::scenario::{Scenario, inspect};
+use crate::scenario::{Scenario, Sources, inspect};
 use crate::study::criteria::Criteria;
 use crate::study::export::{Export, Target};
 use crate::study::pitfalls::against_server;
@@ -75,6 +75,8 @@ pub struct Advice {
     /// That of `advised.toml`.
     #[serde(skip)]
     pub(crate) tree: Option<Value>,
+    #[serde(skip)]
+    pub(crate) sources: Sources,
 }
 
 /// What the report needs to say what goes wrong.
@@ -266,6 +268,7 @@ fn advise(subject: &Subject, target: Option<Target>, runner: &Runner) -> Result<
         trials: check.trials,
         floor_s: row.floor_seconds(),
         diagnosis: diagnosis(subject, worst, &current[worst]),
+        sources: subject.plan.sources(),
         tree: best
             .as_ref()
             .map(|_| comparing(subject, &changes))

@@ -1,5 +1,7 @@
 //! All that `fit` finds in a log.
 
+use std::path::PathBuf;
+
 use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::Value;
@@ -16,6 +18,7 @@ use super::timing::FittedTiming;
 use crate::error::{Error, Result};
 use crate::logs::{Log, Reading};
 use crate::protocol::Status;
+use crate::scenario::resolved;
 use crate::settings::read;
 use crate::study::observed_log::{ObservedLog, table_of};
 use crate::study::runner::Runner;
@@ -85,9 +88,12 @@ pub struct Fit {
     /// The form of `retry_after` that the rejections show, if the log has a column for it.
     #[serde(skip)]
     pub(crate) hint_form: Option<&'static str>,
-    /// How a scenario names the log and its columns.
+    /// Where the log is, unless it is in memory.
     #[serde(skip)]
-    pub(crate) replay: (String, Value),
+    pub(crate) path: Option<PathBuf>,
+    /// The columns that the user named, as `[workload.columns]` takes them.
+    #[serde(skip)]
+    pub(crate) columns: Value,
     /// For each limit of the first candidate.
     #[serde(skip)]
     pub(crate) loads: Vec<Vec<LoadedAttempt>>,
@@ -141,10 +147,6 @@ impl ObservedLog {
             Some(best) if explains(best.agreement, baseline) => FitOutcome::Explained,
             Some(_) => FitOutcome::Unexplained,
         };
-        let path = self
-            .path
-            .as_ref()
-            .and_then(|path| std::path::absolute(path).ok());
         let columns = self
             .columns
             .iter()
@@ -167,10 +169,8 @@ impl ObservedLog {
             has_coarse_stamps: !log.resolution.is_zero(),
             has_calls: log.has_calls,
             hint_form: hint_form(&attempts),
-            replay: (
-                path.map_or(self.name.clone(), |path| path.to_string_lossy().into()),
-                table_of(columns),
-            ),
+            path: self.path.as_deref().map(resolved),
+            columns: table_of(columns),
             loads: candidates
                 .first()
                 .map_or(Vec::new(), |best| loads(best, &attempts)),
