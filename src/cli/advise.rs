@@ -6,8 +6,8 @@ use super::messages::tell;
 use super::output::{self, DataFormat, Met, despite_closed_pipe};
 use super::progress::with_bar;
 use super::selection::Selection;
-use crate::Target;
 use crate::error::Result;
+use crate::{Advice, Target};
 
 #[derive(Args)]
 #[command(
@@ -37,7 +37,12 @@ impl Advise {
         for condition in &self.require {
             scenario.require(condition);
         }
-        let folder = output::open(self.out.as_deref())?;
+        let target = match self.to {
+            Some(target) => target,
+            None => scenario.usual_target(policy.as_deref())?,
+        };
+        let names = Advice::file_names(&[target]);
+        let folder = output::open(self.out.as_deref(), &names, &scenario.input_files())?;
         let advice = with_bar(|runner| scenario.advise(policy.as_deref(), self.to, runner))?;
         despite_closed_pipe(
             self.format

@@ -24,7 +24,9 @@ pub(super) struct Explain {
 impl Explain {
     pub fn execute(self) -> Result {
         let explanation = self.explanation()?;
-        if let Some(mut folder) = output::open(self.out.as_deref())? {
+        if let Some(mut folder) =
+            output::open(self.out.as_deref(), &Explanation::file_names(), &[])?
+        {
             explanation.add_to(&mut folder)?;
             folder.commit()?;
         }

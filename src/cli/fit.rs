@@ -28,7 +28,11 @@ pub(super) struct Fit {
 
 impl Fit {
     pub fn execute(self) -> Result {
-        let folder = output::open(self.out.as_deref())?;
+        let folder = output::open(
+            self.out.as_deref(),
+            &crate::Fit::file_names(),
+            std::slice::from_ref(&self.log),
+        )?;
         let fit = ObservedLog::load(&self.log, &as_pairs(&self.column))?
             .fit(&self.status, &Runner::new())?;
         warn(fit.warnings());

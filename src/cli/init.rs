@@ -41,10 +41,9 @@ impl Init {
         let written = File::create_new(&self.file)
             .and_then(|mut file| file.write_all([SCHEMA_LINE, text].concat().as_bytes()));
         written.map_err(Error::file("write", &self.file))?;
-        tell(&format!(
-            "wrote {0}; now try: retrystorm run {0}",
-            self.file.display()
-        ));
+        let file = self.file.display().to_string();
+        let argument = shlex::try_quote(&file).unwrap_or_default();
+        tell(&format!("wrote {file}; now try: retrystorm run {argument}"));
         Ok(())
     }
 }

@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::messages::warn;
 use super::output::{Met, Output};
-use super::report::load;
+use super::report::result_in;
 use crate::Results;
 use crate::error::Result;
 
@@ -19,12 +19,14 @@ pub(super) struct Merge {
 
 impl Merge {
     pub fn execute(self) -> Result<Met> {
+        let files: Vec<PathBuf> = self.shards.iter().map(|path| result_in(path)).collect();
+        let folder = self.output.open(&files)?;
         let mut shards = Vec::new();
-        for path in &self.shards {
-            shards.push((path.display().to_string(), load(path)?));
+        for (path, file) in self.shards.iter().zip(&files) {
+            shards.push((path.display().to_string(), Results::load(file)?));
         }
         let whole = Results::merge(shards)?;
         warn(whole.warnings());
-        self.output.deliver(&whole, self.output.open()?)
+        self.output.deliver(&whole, folder)
     }
 }

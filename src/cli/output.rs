@@ -10,7 +10,7 @@ use super::messages::tell;
 use super::messages::warn;
 use crate::Runner;
 use crate::error::{Error, Result};
-use crate::{Folder, Format, Page, Results};
+use crate::{Folder, Format, Page, Report, Results};
 
 /// The shell's code for a process that an interrupt ended.
 const INTERRUPTED: i32 = 130;
@@ -99,19 +99,32 @@ pub(super) fn despite_closed_pipe(printed: Result) -> Result {
     })
 }
 
-/// Opens `--out` before the work, so that a bad path is refused at once.
-pub(super) fn open(path: Option<&Path>) -> Result<Option<Folder>> {
-    if path.is_some() {
-        // `serve` has set a handler of its own, which then stays.
-        let _ = ctrlc::set_handler(|| Folder::abandon_all(|| std::process::exit(INTERRUPTED)));
-    }
-    path.map(Folder::open).transpose()
+/// Opens `--out` before the work. It refuses at once a bad path, or a folder in which a file of one of these
+/// `names` would replace one of the `inputs` or a file of the user's.
+pub(super) fn open(
+    path: Option<&Path>,
+    names: &[String],
+    inputs: &[PathBuf],
+) -> Result<Option<Folder>> {
+    let Some(path) = path else { return Ok(None) };
+    // `serve` has set a handler of its own, which then stays.
+    let _ = ctrlc::set_handler(|| Folder::abandon_all(|| std::process::exit(INTERRUPTED)));
+    let mut folder = Folder::open(path)?;
+    folder.protect(inputs);
+    folder.check(names)?;
+    Ok(Some(folder))
 }
 
 impl Output {
-    pub fn open(&self) -> Result<Option<Folder>> {
-        self.charts.options().check()?;
-        open(self.out.as_deref())
+    /// The files that a report may have.
+    pub fn file_names(&self) -> Result<Vec<String>> {
+        let options = self.charts.options();
+        options.check()?;
+        Ok(Report::file_names(&options))
+    }
+
+    pub fn open(&self, inputs: &[PathBuf]) -> Result<Option<Folder>> {
+        open(self.out.as_deref(), &self.file_names()?, inputs)
     }
 
     pub fn is_for_a_terminal(&self) -> bool {

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::messages::warn;
-use super::output::{Met, Output};
+use super::output::{self, Met, Output};
 use crate::Results;
 use crate::error::Result;
 
@@ -15,18 +15,27 @@ pub(super) struct Report {
     output: Output,
 }
 
-pub(super) fn load(path: &Path) -> Result<Results> {
-    Results::load(if path.is_dir() {
-        path.join("result.json")
+/// `path` is a saved result, or the folder that holds one.
+pub(super) fn result_in(path: &Path) -> PathBuf {
+    if path.is_dir() {
+        path.join(Results::FILE_NAME)
     } else {
         path.to_owned()
-    })
+    }
 }
 
 impl Report {
     pub fn execute(self) -> Result<Met> {
-        let results = load(&self.result)?;
+        let file = result_in(&self.result);
+        let results = Results::load(&file)?;
+        let mut names = self.output.file_names()?;
+        let folder = output::open(self.output.out.as_deref(), &[], std::slice::from_ref(&file))?;
+        if let Some(folder) = &folder {
+            // Drawn again in its own folder, the result itself is not written.
+            names.retain(|name| name != Results::FILE_NAME || !folder.is_same_file(name, &file));
+            folder.check(&names)?;
+        }
         warn(results.warnings());
-        self.output.deliver(&results, self.output.open()?)
+        self.output.deliver(&results, folder)
     }
 }

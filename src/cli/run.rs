@@ -8,7 +8,7 @@ use super::progress::with_bar;
 use super::selection::{Selection, StudyFlags, as_pairs, key_and_value};
 use crate::error::{Error, Result};
 
-use crate::{Folder, ObservedLog, Results, Row, Shard, Study, TrialsWriter};
+use crate::{Folder, ObservedLog, Results, Row, Scenario, Shard, Study, TrialsWriter};
 
 #[derive(Args)]
 pub(super) struct Run {
@@ -31,9 +31,13 @@ pub(super) struct Run {
 
 impl Run {
     pub fn execute(self) -> Result<Met> {
-        let study = self.study()?;
+        let mut scenario = self.selection.load()?;
+        self.study.apply(&mut scenario)?;
+        let study = self.study(&scenario)?;
         study.check_choice(&self.output.charts.options().rows)?;
-        let mut folder = self.output.open()?;
+        let mut inputs = scenario.input_files();
+        inputs.extend(self.observed.clone());
+        let mut folder = self.output.open(&inputs)?;
         warn(study.warnings());
         let results = match &mut folder {
             Some(folder) => run_saving_trials(&study, folder)?,
@@ -41,16 +45,21 @@ impl Run {
         };
         warn(&results.warnings()[study.warnings().len()..]);
         let met = self.output.deliver(&results, folder);
-        if let Some(row) = results
-            .row_in_most_trouble()
-            .filter(|_| self.output.is_for_a_terminal())
+        let in_trouble = results.row_in_most_trouble();
+        if let Some(command) = in_trouble.and_then(|row| self.advise_command(row))
+            && self.output.is_for_a_terminal()
         {
-            tell(&format!("try: {}", self.advise_command(row)));
+            tell(&format!("try: {command}"));
         }
         met
     }
 
-    fn advise_command(&self, row: &Row) -> String {
+    /// `None` if no command can name this scenario and this policy.
+    fn advise_command(&self, row: &Row) -> Option<String> {
+        // Standard input has been used up, and `--policy` splits its value at each comma.
+        if self.selection.reads_standard_input() || row.policy().contains(',') {
+            return None;
+        }
         let mut words = [
             vec!["retrystorm".into(), "advise".into()],
             self.selection.arguments(),
@@ -66,13 +75,15 @@ impl Run {
                 .iter()
                 .flat_map(|condition| ["--require".into(), condition.clone()]),
         );
-        words.extend(["--policy".into(), row.policy().into()]);
-        shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
+        if row.policy().starts_with('-') {
+            words.push(format!("--policy={}", row.policy()));
+        } else {
+            words.extend(["--policy".into(), row.policy().into()]);
+        }
+        shlex::try_join(words.iter().map(String::as_str)).ok()
     }
 
-    fn study(&self) -> Result<Study> {
-        let mut scenario = self.selection.load()?;
-        self.study.apply(&mut scenario)?;
+    fn study(&self, scenario: &Scenario) -> Result<Study> {
         let mut study = scenario.study()?;
         if let Some(shard) = self.shard {
             study = study.shard(shard)?;

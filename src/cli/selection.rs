@@ -112,13 +112,17 @@ impl Selection {
 
     fn open(&self) -> Result<Scenario> {
         Ok(match &self.scenario {
-            Some(path) if path == Path::new(STANDARD_INPUT) => {
+            Some(_) if self.reads_standard_input() => {
                 Scenario::read("standard input", io::stdin())?
             }
             Some(path) => Scenario::open(path)?,
             None if self.describes_an_api() => Scenario::blank(&self.name_of_api()),
             None => Scenario::open("herd")?,
         })
+    }
+
+    pub fn reads_standard_input(&self) -> bool {
+        self.scenario.as_deref() == Some(Path::new(STANDARD_INPUT))
     }
 
     pub fn describes_an_api(&self) -> bool {

@@ -1,17 +1,20 @@
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
 
 use clap::Args;
 use hyper::header::HeaderName;
 
 use super::messages::{note_first_point, tell, warn};
-use super::output::Output;
+use super::output::{self, Output};
 use super::selection::{Selection, key_and_value};
 use super::signals::on_ctrl_c;
 use crate::error::{Error, Result};
 use crate::live::{self, CostSource, Counts, Options, Servable};
 use crate::units::Nanos;
+
+const LOG_NAME: &str = "attempts.csv";
 
 #[derive(Args)]
 #[command(
@@ -85,8 +88,11 @@ fn cost(text: &str) -> std::result::Result<(String, CostSource), &'static str> {
 
 impl Serve {
     pub fn execute(self) -> Result {
-        self.output.charts.options().check()?;
+        let mut names = self.output.file_names()?;
+        names.push(LOG_NAME.into());
         let scenario = self.selection.load()?;
+        let stop = on_ctrl_c()?;
+        let folder = output::open(self.output.out.as_deref(), &names, &scenario.input_files())?;
         note_first_point(&scenario)?;
         let units = self.cost.iter().map(|(unit, _)| unit.as_str());
         let server = Servable::new(scenario, units.clone())?;
@@ -99,14 +105,13 @@ impl Serve {
         let address = SocketAddr::new(self.bind, self.port);
         let listener = live::listen(address)
             .map_err(|error| Error::new(format!("cannot listen on {address}: {error}")))?;
-        let stop = on_ctrl_c()?;
         let options = Options {
             client_header: self.client_header.clone(),
             key_header: self.key_header.clone(),
             call_header: self.call_header.clone(),
             costs: self.cost.clone(),
             duration: self.duration,
-            log: self.log()?,
+            log: self.log(),
         };
         tell(&format!(
             "listening on http://{}",
@@ -127,19 +132,42 @@ impl Serve {
         warn(&served.warnings);
         match served.results {
             Some(results) => {
-                self.output.deliver(&results, self.output.open()?)?;
+                if let Some(folder) = &folder {
+                    folder.adopt(LOG_NAME)?;
+                }
+                self.output.deliver(&results, folder)?;
             }
             None => tell("no attempt arrived, so there is no report"),
         }
         Ok(())
     }
 
-    fn log(&self) -> Result<Box<dyn Write>> {
-        let Some(folder) = &self.output.out else {
-            return Ok(Box::new(io::stderr()));
-        };
-        let path = folder.join("attempts.csv");
-        let file = fs::create_dir_all(folder).and_then(|()| File::create(&path));
-        Ok(Box::new(file.map_err(Error::file("write", &path))?))
+    fn log(&self) -> Box<dyn Write> {
+        match &self.output.out {
+            None => Box::new(io::stderr()),
+            Some(folder) => Box::new(CreatedOnFirstWrite {
+                path: folder.join(LOG_NAME),
+                file: None,
+            }),
+        }
+    }
+}
+
+/// Leaves the log of an earlier server alone until there is something to put in its place.
+struct CreatedOnFirstWrite {
+    path: PathBuf,
+    file: Option<File>,
+}
+
+impl Write for CreatedOnFirstWrite {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match &mut self.file {
+            Some(file) => file.write(bytes),
+            None => self.file.insert(File::create(&self.path)?).write(bytes),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.as_mut().map_or(Ok(()), File::flush)
     }
 }

@@ -66,7 +66,11 @@ impl Tune {
         }
         self.study.apply(&mut scenario)?;
         let tuner = scenario.tuner()?;
-        let folder = output::open(self.out.as_deref())?;
+        let folder = output::open(
+            self.out.as_deref(),
+            &Searches::file_names(),
+            &scenario.input_files(),
+        )?;
         let searches = with_bar(|runner| self.search(&tuner, runner))?;
         despite_closed_pipe(
             self.format

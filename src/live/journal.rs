@@ -40,6 +40,8 @@ pub(super) struct Arrival {
 
 pub(super) struct Journal {
     out: BufWriter<Box<dyn Write>>,
+    /// It is written with the first attempt, so that a server that no one calls writes nothing.
+    header: Vec<u8>,
     failure: Option<io::Error>,
     units: u8,
     epoch: Nanos,
@@ -50,7 +52,7 @@ pub(super) struct Journal {
 }
 
 impl Journal {
-    pub fn new(out: Box<dyn Write>, units: &[String], epoch: Nanos) -> Result<Self> {
+    pub fn new(out: Box<dyn Write>, units: &[String], epoch: Nanos) -> Self {
         let mut header = csv::Writer::from_writer(Vec::new());
         let names = LOG_COLUMNS
             .into_iter()
@@ -58,13 +60,11 @@ impl Journal {
         header
             .write_record(names.map(as_text))
             .expect("a vector takes any bytes");
-        let mut out = BufWriter::with_capacity(1 << 16, out);
-        out.write_all(&header.into_inner().expect("a vector takes any bytes"))
-            .map_err(Error::output)?;
         let counts = Counts::default();
         let calls = Numbering::default();
-        Ok(Self {
-            out,
+        Self {
+            out: BufWriter::with_capacity(1 << 16, out),
+            header: header.into_inner().expect("a vector takes any bytes"),
             failure: None,
             units: units.len() as u8,
             epoch,
@@ -72,7 +72,7 @@ impl Journal {
             calls,
             has_calls: false,
             entries: Vec::new(),
-        })
+        }
     }
 
     /// The number that stands for a call's id.
@@ -108,6 +108,7 @@ impl Journal {
         elapsed: Nanos,
         response: &Response,
     ) -> io::Result<()> {
+        self.out.write_all(&std::mem::take(&mut self.header))?;
         // Both are in microseconds.
         let time = (self.epoch + arrival.arrived).0 / 1_000;
         let elapsed = elapsed.0 / 1_000;

@@ -96,7 +96,7 @@ impl LiveServer {
                 .unwrap_or_default(),
         );
 
-        let journal = Journal::new(options.log, &model.units, epoch)?;
+        let journal = Journal::new(options.log, &model.units, epoch);
         let responder = Responder {
             waiting: Rc::default(),
             journal: Rc::new(RefCell::new(journal)),

@@ -2,8 +2,12 @@
 //!
 //! A playground link holds a scenario's text, so it goes through the same steps as a scenario file.
 
+#[cfg(not(target_family = "wasm"))]
+mod folder;
 mod result;
 mod scenario;
 
+#[cfg(not(target_family = "wasm"))]
+pub(crate) use folder::files_of_earlier_release;
 pub(crate) use result::{RESULT_FORMAT, check_result_format};
 pub(crate) use scenario::{current_preset_name, upgrade_scenario};

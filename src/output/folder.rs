@@ -1,15 +1,20 @@
 //! The `--out` folder. Files are written aside and moved in together, so none is ever half-written.
+//!
+//! A file is replaced or deleted only if the folder's [`Manifest`] says that we wrote it, it has not changed
+//! since, and it is not an input.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, BufWriter, Read};
+use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rayon::prelude::*;
 use tempfile::TempDir;
 
+use super::manifest::{Fingerprint, Manifest, Occupant};
 use crate::error::{Error, Result};
 use crate::report::Chart;
+use crate::scenario::resolved;
 
 /// Staging folders in use. Holding the lock also keeps an interrupt from landing between two moves.
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
@@ -19,13 +24,16 @@ fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
 }
 
 /// Files that are written aside, and moved into a folder together. Dropping it leaves that folder as it was.
+///
+/// It replaces only files that retrystorm wrote there and that no one has changed since.
 #[derive(Debug)]
 pub struct Folder {
     target: PathBuf,
     staging: TempDir,
     names: Vec<String>,
-    /// The file that records a run, and all the others that may have come with it.
-    stale: Vec<(&'static str, Vec<String>)>,
+    /// Files of an earlier run to delete, if this run does not write them again.
+    outdated: Vec<String>,
+    inputs: Vec<PathBuf>,
 }
 
 impl Folder {
@@ -52,8 +60,24 @@ impl Folder {
             target: target.to_owned(),
             staging,
             names: Vec::new(),
-            stale: Vec::new(),
+            outdated: Vec::new(),
+            inputs: Vec::new(),
         })
+    }
+
+    /// These files are inputs, so they are never replaced or deleted.
+    pub fn protect(&mut self, inputs: &[PathBuf]) {
+        self.inputs.extend(inputs.iter().map(|file| resolved(file)));
+    }
+
+    /// Refuses now what [`Self::commit`] would refuse later, if it had files of these names.
+    pub fn check(&self, names: &[String]) -> Result {
+        self.check_against(&Manifest::of(&self.target), names)
+    }
+
+    /// Whether the file of this `name` in the folder is the one at `path`.
+    pub fn is_same_file(&self, name: &str, path: &Path) -> bool {
+        resolved(&self.target.join(name)) == resolved(path)
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -77,9 +101,16 @@ impl Folder {
             .map_err(Error::file("write", &self.target.join(name)))
     }
 
-    /// When this folder's `record` replaces a different one, the `companions` of that one go too.
-    pub(super) fn supersede(&mut self, record: &'static str, companions: Vec<String>) {
-        self.stale.push((record, companions));
+    /// Whatever an earlier run wrote under these names goes, so that the folder does not mix two runs.
+    pub(super) fn replace_earlier(&mut self, names: Vec<String>) {
+        self.outdated.extend(names);
+    }
+
+    /// Whether the new file of this `name` has the same bytes as the one that it replaces.
+    pub(super) fn is_unchanged(&self, name: &str) -> bool {
+        let [old, new] = [&self.target, self.staging.path()]
+            .map(|folder| Fingerprint::of(&folder.join(name)).ok());
+        old.is_some() && old == new
     }
 
     pub(super) fn write_charts(&mut self, charts: &[Chart]) -> Result {
@@ -91,55 +122,77 @@ impl Folder {
         Ok(())
     }
 
-    /// Moves the files in. They replace those of the same names, and whatever else an earlier run of the
-    /// same command wrote.
+    /// Moves the files in, and deletes what else an earlier run of the same command wrote.
+    ///
+    /// It changes nothing if one of them would replace an input, or a file that retrystorm did not write.
     pub fn commit(self) -> Result {
-        // Other processes wait their turn. Not every system can lock a folder, and there they do not.
-        let turn = File::open(&self.target);
-        let _ = turn.as_ref().map(File::lock);
+        let _turn = take_turn(&self.target);
         let _staged = unfinished();
-        if let Some(blocked) = self
-            .names
-            .iter()
-            .map(|name| self.target.join(name))
-            .find(|path| path.is_dir())
-        {
-            return Err(Error::new(format!(
-                "cannot write {}: it is a folder",
-                blocked.display()
-            )));
+        let mut manifest = Manifest::of(&self.target);
+        self.check_against(&manifest, &self.names)?;
+        for name in &self.outdated {
+            let is_ours = || manifest.occupant(&self.target, name) == Occupant::Ours;
+            if !self.names.contains(name) && !self.is_an_input(name) && is_ours() {
+                let path = self.target.join(name);
+                fs::remove_file(&path).map_err(Error::file("remove", &path))?;
+                manifest.files.remove(name);
+            }
         }
-        self.remove_stale()?;
-        self.names.iter().try_for_each(|name| {
-            let path = self.target.join(name);
-            fs::rename(self.staging.path().join(name), &path).map_err(Error::file("write", &path))
-        })
+        for name in &self.names {
+            let (staged, path) = (self.staging.path().join(name), self.target.join(name));
+            let moved = Fingerprint::of(&staged).and_then(|fingerprint| {
+                manifest.files.insert(name.clone(), fingerprint);
+                fs::rename(staged, &path)
+            });
+            moved.map_err(Error::file("write", &path))?;
+        }
+        self.save(&manifest)
     }
 
-    fn remove_stale(&self) -> Result {
-        for (record, companions) in &self.stale {
-            let earlier = self.target.join(record);
-            if !earlier.is_file() || have_same_bytes(&earlier, &self.staging.path().join(record)) {
-                continue;
-            }
-            for name in companions.iter().filter(|name| !self.names.contains(name)) {
-                let path = self.target.join(name);
-                if path.is_file() {
-                    fs::remove_file(&path).map_err(Error::file("remove", &path))?;
-                }
-            }
+    /// Lists as ours a file that was written straight into the folder, such as a log that people follow as it grows.
+    pub fn adopt(&self, name: &str) -> Result {
+        let _turn = take_turn(&self.target);
+        let path = self.target.join(name);
+        let fingerprint = Fingerprint::of(&path).map_err(Error::file("read", &path))?;
+        let mut manifest = Manifest::of(&self.target);
+        manifest.files.insert(name.to_owned(), fingerprint);
+        self.save(&manifest)
+    }
+
+    fn save(&self, manifest: &Manifest) -> Result {
+        let [path, staged] =
+            [&self.target, self.staging.path()].map(|folder| folder.join(Manifest::NAME));
+        fs::write(&staged, manifest.to_json())
+            .and_then(|()| fs::rename(&staged, &path))
+            .map_err(Error::file("write", &path))
+    }
+
+    fn check_against(&self, manifest: &Manifest, names: &[String]) -> Result {
+        for name in names {
+            let why = match manifest.occupant(&self.target, name) {
+                Occupant::Nothing => continue,
+                _ if self.is_an_input(name) => "is one of this command's inputs",
+                Occupant::Ours => continue,
+                Occupant::Edited => "has changed since retrystorm wrote it",
+                Occupant::SomeoneElses => "was not written by retrystorm",
+            };
+            return Err(Error::new(format!(
+                "{} {why}, and the output could replace it; nothing was written. \
+                 Choose another folder, or move that file",
+                self.target.join(name).display()
+            )));
         }
         Ok(())
     }
+
+    fn is_an_input(&self, name: &str) -> bool {
+        self.inputs.contains(&resolved(&self.target.join(name)))
+    }
 }
 
-/// A result can be too large to hold, so the two are compared as they are read.
-fn have_same_bytes(one: &Path, other: &Path) -> bool {
-    let (Ok(one), Ok(other)) = (File::open(one), File::open(other)) else {
-        return false;
-    };
-    let bytes = |file| BufReader::new(file).bytes().map_while(io::Result::ok);
-    bytes(one).eq(bytes(other))
+/// Other processes wait until the returned file is dropped. Not every system can lock a folder, and there they do not.
+fn take_turn(folder: &Path) -> Option<File> {
+    File::open(folder).ok().filter(|file| file.lock().is_ok())
 }
 
 impl Drop for Folder {

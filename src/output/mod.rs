@@ -4,6 +4,8 @@
 mod files;
 #[cfg(not(target_family = "wasm"))]
 mod folder;
+#[cfg(not(target_family = "wasm"))]
+mod manifest;
 mod render;
 mod report;
 

@@ -58,6 +58,9 @@ pub struct Results {
 }
 
 impl Results {
+    /// What it is called in a folder.
+    pub const FILE_NAME: &str = "result.json";
+
     pub(crate) fn empty(plan: Arc<Plan>) -> Self {
         Self {
             format: RESULT_FORMAT,

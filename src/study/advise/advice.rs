@@ -127,6 +127,11 @@ impl Scenario {
             advise(&subject, target, runner)
         })
     }
+
+    /// What [`Self::advise`] writes its code for if it is given no target.
+    pub fn usual_target(&self, policy: Option<&str>) -> Result<Target> {
+        Ok(usual_target(&Subject::new(self, policy)?))
+    }
 }
 
 fn advise(subject: &Subject, target: Option<Target>, runner: &Runner) -> Result<Advice> {
