@@ -14,6 +14,7 @@ mod gates;
 mod hint;
 mod hint_source;
 mod next;
+mod noise;
 mod settings;
 mod valve;
 
@@ -27,5 +28,6 @@ pub(crate) use gates::Gates;
 pub(crate) use hint::Hint;
 pub(crate) use hint_source::HintSource;
 pub(crate) use next::{Next, RetryState, Stop, Why};
+pub(crate) use noise::RetryNoise;
 pub(crate) use settings::{DeadlineCheck, Policy};
 pub(crate) use valve::{Audience, Concurrency, Feedback, Flow, Meter, Pace, Pacer, ValveMaker};

@@ -38,6 +38,8 @@ pub(crate) struct Document {
     pub seed: Whole<0, { u64::MAX }>,
     /// Calls still open then are unfinished.
     pub horizon: Period,
+    /// Lets constant waits and service times run up to a microsecond late, so that trials break ties in different ways, as real runs do. Turn it off only to check a figure by hand.
+    pub timing_noise: bool,
     /// The policies to compare. If left out: every `[policy.NAME]` in file order, or else the four classics.
     pub compare: Vec<String>,
     /// Conditions such as `"lost == 0"` or `"completion_s.p95 < 10s"` that every compared policy must meet.
@@ -92,6 +94,7 @@ impl Default for Document {
             trials: Whole(200),
             seed: Whole(1),
             horizon: Period::secs(86_400),
+            timing_noise: true,
             compare: Vec::new(),
             require: Several::default(),
             require_at: RequireAt::Any,

@@ -108,7 +108,8 @@ impl Scenario {
     ///     answers.push(event.answer.clone());
     ///     Ok(())
     /// })?;
-    /// assert_eq!(answers, ["429", "200", "succeeded"]);
+    /// // The first 20 calls have emptied the bucket.
+    /// assert_eq!([&answers[0], answers.last().unwrap()], ["429", "succeeded"]);
     /// assert_eq!(trial.get(Metric::Rejected), Some(295.0));
     /// # Ok::<(), retrystorm::Error>(())
     /// ```

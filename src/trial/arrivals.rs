@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use super::call::{CallContext, NewCall};
+use super::ledger::EndedCall;
 use super::model::{CallKind, Group, Model};
 use super::write::Write;
 use crate::engine::{Random, Seed};
@@ -103,11 +104,23 @@ impl<'a> Arrivals<'a> {
 
     /// The call `ended` of `group` is over. In a closed loop: its worker's next call, and how soon.
     #[inline]
-    pub fn follow_up(&mut self, now: Nanos, group: usize, ended: u32) -> Option<(u32, Nanos)> {
+    pub fn follow_up(
+        &mut self,
+        now: Nanos,
+        group: usize,
+        ended: &EndedCall,
+    ) -> Option<(u32, Nanos)> {
         let group = &mut self.groups[group];
-        let next = group.source.follow_up(now, ended)?;
+        let next = group
+            .source
+            .follow_up(now, ended.id.number, now - ended.started)?;
         group.thinking += 1;
         Some(next)
+    }
+
+    pub fn had_timing_noise(&self) -> bool {
+        let mut sources = self.groups.iter().map(|group| &group.source);
+        sources.any(CallSource::had_timing_noise)
     }
 
     /// The time has come for a call from [`Self::follow_up`].

@@ -60,6 +60,7 @@ impl Loop {
             // Both loops honour these, through the guard and the ledger.
             seed: _,
             horizon: _,
+            has_timing_noise: _,
             recovery: _,
             max_in_flight: _,
             max_trial_attempts: _,

@@ -4,12 +4,12 @@ use std::rc::Rc;
 
 use super::attempt::{Attempt, Envelope, State};
 use super::call::{Call, CallContext, NewCall};
-use super::model::Layer;
+use super::model::{Layer, Model};
 use super::router::Router;
 use super::timeouts::Timeouts;
 use crate::engine::{Handle, Random, Seed};
 use crate::policy::{
-    Account, Feedback, Gates, LineId, Next, Passage, Policy, RetryPolicy, Stop, Waiter,
+    Account, Feedback, Gates, LineId, Next, Passage, Policy, RetryNoise, RetryPolicy, Stop, Waiter,
 };
 use crate::protocol::{Response, Status};
 use crate::units::{Identity, Keyed, Nanos};
@@ -57,10 +57,11 @@ pub(super) struct ClientSide<'a> {
     timeout: Nanos,
     hard_deadline: Nanos,
     random: Random,
+    pub retry_noise: RetryNoise,
 }
 
 impl<'a> ClientSide<'a> {
-    pub fn new(layer: &'a Layer, seed: Seed) -> Self {
+    pub fn new(model: &Model, layer: &'a Layer, seed: Seed) -> Self {
         let policy = &layer.policy;
         Self {
             layer,
@@ -75,6 +76,7 @@ impl<'a> ClientSide<'a> {
             timeout: policy.timeout.map_or(Nanos::NEVER, |timeout| timeout.0),
             hard_deadline: policy.hard_deadline().unwrap_or(Nanos::NEVER),
             random: layer.random(seed),
+            retry_noise: model.retry_noise(layer, seed),
         }
     }
 
@@ -352,10 +354,10 @@ impl<'a> ClientSide<'a> {
         let next = self.decide(now, call, response);
         let has_hope = call.is_waiting_to_send || call.newest_attempt.is_some();
         let reaction = match next {
-            Some(Next::Wait(wait, _)) => {
+            Some(Next::Wait(wait, why)) => {
                 call.is_waiting_to_send = true;
                 self.rotate_key(call, response);
-                Reaction::RetryAfter(wait)
+                Reaction::RetryAfter(self.retry_noise.applied_to(wait, why))
             }
             Some(Next::GiveUp(stop)) if stop.is_fatal() || !has_hope => Reaction::GiveUp(stop),
             Some(Next::GiveUp(_)) | None => Reaction::KeepWaiting,

@@ -1,6 +1,7 @@
 //! What a trial records: a tally for each section, and notes for an observer if there is one.
 
 use super::metric::Section;
+use super::metric_unit::MetricUnit;
 use super::model::{Layer, Model};
 use super::observer::{CallId, Ending, Note, Observer};
 use super::tally::Tally;
@@ -8,7 +9,7 @@ use super::write::Duplicate;
 use crate::policy::Stop;
 use crate::protocol::Class;
 use crate::server::Totals;
-use crate::units::{Cost, Nanos, Unit};
+use crate::units::{Cost, Nanos, TimingNoise, Unit};
 
 /// A call that is over.
 #[derive(Clone, Copy)]
@@ -181,10 +182,12 @@ impl<'a> Ledger<'a> {
 
     /// Ends the trial, in either loop, and appends its value for each of the model's columns.
     ///
-    /// `servers` gives the totals and the wasted worker time of each node that has run, in order.
+    /// `servers` gives the totals and the wasted worker time of each node that has run, in order. Each says
+    /// whether it had timing noise, and `had_timing_noise` says so for the clients.
     pub fn finish(
         mut self,
         servers: impl IntoIterator<Item = (Totals, Nanos)>,
+        mut had_timing_noise: bool,
         values: &mut Vec<f64>,
     ) {
         let model = self.model;
@@ -196,6 +199,7 @@ impl<'a> Ledger<'a> {
         }
         for (node, (totals, wasted)) in servers.into_iter().enumerate() {
             let tally = &mut self.tallies[model.section_index(Section::of_node(node))];
+            had_timing_noise |= totals.had_timing_noise;
             tally.server = totals;
             tally.wasted = wasted;
         }
@@ -211,6 +215,9 @@ impl<'a> Ledger<'a> {
             values.push(match column.section {
                 Section::Limit { limit, .. } => tally.rejected_by(limit),
                 Section::Cost { unit, .. } => tally.spent[usize::from(unit.0)] as f64,
+                _ if had_timing_noise && column.metric.unit() == MetricUnit::Seconds => {
+                    TimingNoise::removed_from(tally.value(column.metric))
+                }
                 _ => tally.value(column.metric),
             });
         }

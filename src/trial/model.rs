@@ -11,10 +11,10 @@ use super::observer::Observer;
 use super::period::MeasuredPeriod;
 use super::script::Script;
 use crate::engine::{Random, Seed};
-use crate::policy::{Factory, Pacer, Policy, ValveMaker};
+use crate::policy::{Factory, Pacer, Policy, RetryNoise, ValveMaker};
 use crate::protocol::Class;
 use crate::server::{self, Server};
-use crate::units::{Amount, Cost, Draw, Estimate, Identity, Nanos, Scope, Unit};
+use crate::units::{Amount, Cost, Draw, Estimate, Identity, Nanos, Scope, TimingNoise, Unit};
 use crate::workload::{CallSource, Workload};
 
 /// One policy at one sweep point.
@@ -22,6 +22,7 @@ use crate::workload::{CallSource, Workload};
 pub(crate) struct Model {
     pub seed: u64,
     pub horizon: Nanos,
+    pub has_timing_noise: bool,
     pub recovery: Recovery,
     pub periods: IndexMap<String, MeasuredPeriod>,
     pub max_in_flight: u64,
@@ -321,6 +322,7 @@ impl Node {
             self.seed(trial),
             epoch,
             duration,
+            model.timing_noise(self.index.into(), self.seed(trial)),
         )
     }
 
@@ -339,12 +341,20 @@ impl Model {
         buffer: Vec<Nanos>,
     ) -> CallSource<'a> {
         let numbers_matter = self.server().depends_on_client_numbers();
-        CallSource::new(
-            &group.workload,
-            numbers_matter,
-            trial.part("w").part(&group.name),
-            buffer,
-        )
+        let seed = trial.part("w").part(&group.name);
+        let noise = self.timing_noise(0, seed);
+        CallSource::new(&group.workload, numbers_matter, seed, noise, buffer)
+    }
+
+    /// The noise for one kind of time on the way to `node`. A random latency breaks ties by itself.
+    fn timing_noise(&self, node: usize, seed: Seed) -> TimingNoise {
+        let is_needed = self.has_timing_noise && self.nodes[node].settings.latency.is_constant();
+        TimingNoise::new(is_needed.then_some(seed))
+    }
+
+    pub(super) fn retry_noise(&self, layer: &Layer, trial: Seed) -> RetryNoise {
+        let seed = layer.seed(trial).numbered(layer.depth.into());
+        RetryNoise::new(&layer.policy, self.timing_noise(layer.node, seed))
     }
 
     /// The same model for calls that come from outside, for as long as they come.
@@ -357,6 +367,8 @@ impl Model {
         };
         Self {
             horizon: Nanos::LONGEST,
+            // The real clock has its own.
+            has_timing_noise: false,
             max_trial_attempts: u64::MAX,
             ..self
         }

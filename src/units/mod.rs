@@ -5,6 +5,7 @@ mod counter;
 mod draw;
 mod jitter;
 mod keyed;
+mod noise;
 mod number;
 mod rate;
 mod rolling;
@@ -17,6 +18,7 @@ pub(crate) use counter::{Bucket, ChargeLog, Counter, CurrentWindow, WindowStart}
 pub(crate) use draw::Draw;
 pub(crate) use jitter::Jitter;
 pub(crate) use keyed::Keyed;
+pub(crate) use noise::TimingNoise;
 pub(crate) use number::{Number, Share, Size, Whole, counted};
 pub(crate) use rate::Rate;
 pub(crate) use rolling::Rolling;

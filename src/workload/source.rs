@@ -5,7 +5,7 @@ use super::seats::Seats;
 use super::settings::Workload;
 use crate::engine::{Random, Seed, mix};
 use crate::logs::Log;
-use crate::units::{Amount, Cost, Draw, Identity, Nanos, Unit};
+use crate::units::{Amount, Cost, Draw, Identity, Nanos, TimingNoise, Unit};
 
 /// Keeps a call's class apart from all else that is drawn from its number.
 const CLASS_SALT: u64 = u64::MAX;
@@ -19,6 +19,8 @@ pub(crate) struct CallSource<'a> {
     planned: u32,
     clients: u32,
     is_closed_loop: bool,
+    /// The time between the ticks of a timer.
+    period: Option<Nanos>,
     /// If each call draws its client: the number that fixes those draws.
     client_salt: Option<u64>,
     seats: Seats,
@@ -27,6 +29,7 @@ pub(crate) struct CallSource<'a> {
     seed: Seed,
     times: Random,
     costs: Random,
+    noise: TimingNoise,
 }
 
 impl<'a> CallSource<'a> {
@@ -35,6 +38,7 @@ impl<'a> CallSource<'a> {
         workload: &'a Workload,
         numbers_matter: bool,
         seed: Seed,
+        noise: TimingNoise,
         mut wave: Vec<Nanos>,
     ) -> Self {
         let clients = workload.client_count();
@@ -51,6 +55,7 @@ impl<'a> CallSource<'a> {
             planned: 0,
             clients: clients as u32,
             is_closed_loop: workload.is_closed_loop(),
+            period: workload.pattern.period(),
             client_salt: workload
                 .pattern
                 .draws_clients()
@@ -65,6 +70,7 @@ impl<'a> CallSource<'a> {
             seed,
             times,
             costs: seed.stream(1),
+            noise,
         }
     }
 
@@ -95,23 +101,39 @@ impl<'a> CallSource<'a> {
             self.taken = 0;
             self.wave.clear();
             self.starts.next_wave(&mut self.wave, &mut self.times);
+            if let Some(period) = self.period {
+                self.delay_tick(period);
+            }
         }
         let number = self.planned;
         self.planned += 1;
         number
     }
 
+    /// A timer fires late, unless its calls are spread at random anyway.
+    fn delay_tick(&mut self, period: Nanos) {
+        if self.wave.iter().all(|start| start.0 % period.0 == 0) {
+            let delay = self.noise.delay(period);
+            self.wave.iter_mut().for_each(|start| *start += delay);
+        }
+    }
+
+    pub fn had_timing_noise(&self) -> bool {
+        self.noise.has_delayed()
+    }
+
     /// In a closed loop: the call that the worker who ended call `ended` starts next, and how soon.
+    /// That call `took` this long.
     #[inline(always)]
-    pub fn follow_up(&mut self, now: Nanos, ended: u32) -> Option<(u32, Nanos)> {
+    pub fn follow_up(&mut self, now: Nanos, ended: u32, took: Nanos) -> Option<(u32, Nanos)> {
         if self.is_closed_loop {
-            self.next_in_batch(now, ended)
+            self.next_in_batch(now, ended, took)
         } else {
             None
         }
     }
 
-    fn next_in_batch(&mut self, now: Nanos, ended: u32) -> Option<(u32, Nanos)> {
+    fn next_in_batch(&mut self, now: Nanos, ended: u32, took: Nanos) -> Option<(u32, Nanos)> {
         let most_calls = self.workload.pattern.most_calls(self.clients.into()) as u32;
         let think = self.workload.pattern.think()?;
         if self.next_of_seat.is_empty() {
@@ -127,7 +149,10 @@ impl<'a> CallSource<'a> {
         }
         let number = *next;
         *next += self.clients;
-        let wait = think.sample(&mut self.times);
+        let mut wait = think.sample(&mut self.times);
+        if think.is_constant() {
+            wait += self.noise.delay(took + wait);
+        }
         let is_in_time = self
             .workload
             .pattern

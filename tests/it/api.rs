@@ -119,7 +119,9 @@ fn a_failed_recording_is_an_error_and_not_a_missing_chart() {
 #[test]
 fn a_trace_has_each_attempt_of_a_call() {
     let mut times = Vec::new();
-    let traced = every_second().trace(0, Some(99), &one_thread(), |event| {
+    let mut scenario = every_second();
+    scenario.set("timing_noise", "false").unwrap();
+    let traced = scenario.trace(0, Some(99), &one_thread(), |event| {
         if event.event == Traced::Attempt {
             times.push(event.time_s);
         }

@@ -30,6 +30,7 @@ const FAN: &str =
 fn a_worker_is_held_while_its_dependencies_answer() {
     assert_eq!(means(FAN, &[], ["completion_s"]), [12.0]);
     let just_in_time = [
+        "timing_noise=false",
         "workload={ kind = 'periodic', every = '8s', duration = '80s' }",
         "server.queue.size=0",
         "server.latency=9s",

@@ -30,9 +30,10 @@ fn each_way_to_check_a_deadline() {
 
 #[test]
 fn an_answer_at_the_instant_of_its_timeout_counts() {
-    let scenario =
-        "server = { latency = '1s', service = '1s' }\npolicy.p = { attempts = 1, timeout = '3s' }";
+    let scenario = "timing_noise = false\nserver = { latency = '1s', service = '1s' }\npolicy.p = { attempts = 1, timeout = '3s' }";
     assert_eq!(means(scenario, &[], ["succeeded"]), [1.0]);
+    // Real work runs a little late, so it does not make it.
+    assert_eq!(means(scenario, &["timing_noise=true"], ["timeouts"]), [1.0]);
     assert_eq!(
         means(scenario, &["policy.p.timeout=2999999999ns"], ["timeouts"]),
         [1.0]
@@ -141,7 +142,7 @@ fn each_kind_of_budget_pays_for_its_retries() {
 
 #[test]
 fn a_breaker_opens_probes_and_closes() {
-    let scenario = "workload = { kind = 'periodic', every = '1s', duration = '40s' }\nserver.fault.f = { from = 0, to = '20s' }
+    let scenario = "timing_noise = false\nworkload = { kind = 'periodic', every = '1s', duration = '40s' }\nserver.fault.f = { from = 0, to = '20s' }
         policy.p = { attempts = 1, breaker = { min_attempts = 3, open_for = '10s' } }";
     // It opens at 2 s; the probe at 12 s fails, and the one at 22 s succeeds.
     assert_eq!(means(scenario, &[], ["errors", "succeeded"]), [4.0, 18.0]);

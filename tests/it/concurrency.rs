@@ -22,7 +22,8 @@ fn holding_for_the_call_is_a_semaphore_around_the_policy() {
 #[test]
 fn a_slot_is_held_through_the_backoff_only_for_the_call() {
     let sandbox = Sandbox::with(
-        "workload.calls = 3
+        "timing_noise = false
+        workload.calls = 3
         server = { service = '1s', error_rate = 1 }
         policy.p = { attempts = 2, backoff.base = '10s', concurrency = 1 }",
     );

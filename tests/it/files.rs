@@ -227,9 +227,9 @@ fn a_trace_agrees_with_its_line_of_trials_csv() {
             counts,
             ["attempts", "rejected", "timeouts", "gave_up"].map(|metric| trial[metric].clone())
         );
-        assert_eq!(
-            trace.last().unwrap()["time_s"].parse::<f64>(),
-            trial["completion_s"].parse()
-        );
+        // A trace has the exact time, and a result rounds timing noise away.
+        let exact: f64 = trace.last().unwrap()["time_s"].parse().unwrap();
+        let reported: f64 = trial["completion_s"].parse().unwrap();
+        assert!([exact, (exact * 1e3).round() / 1e3].contains(&reported));
     }
 }

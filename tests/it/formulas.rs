@@ -10,6 +10,7 @@ use crate::support::*;
 fn failing(wait: &str, attempts: u32) -> String {
     format!(
         "horizon = '30d'
+timing_noise = false
 workload.calls = 1
 server.error_rate = 1
 [policy.p]

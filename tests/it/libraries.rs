@@ -67,7 +67,7 @@ fn send_times(policy: &str, case: &str) -> Vec<Vec<f64>> {
     let workload =
         format!("clients = {CALLS}\ncalls = {calls}\nwrite = {is_post}\nspread = '{spread}'");
     let sandbox = Sandbox::with(&format!(
-        "horizon = '30d'\n[workload]\n{workload}\n[server]\n{}",
+        "horizon = '30d'\ntiming_noise = false\n[workload]\n{workload}\n[server]\n{}",
         server(case)
     ));
     let mut times = vec![Vec::new(); calls];

@@ -30,6 +30,7 @@ mod keys;
 mod layouts;
 mod libraries;
 mod logs;
+mod noise;
 mod out_folder;
 mod overload;
 mod overrides;

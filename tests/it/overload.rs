@@ -25,8 +25,7 @@ fn erlang_b_and_c() {
     }
 }
 
-const TEN: &str =
-    "workload.calls = 10\nserver = { workers = 1, service = '1s' }\npolicy.p.attempts = 1\n";
+const TEN: &str = "timing_noise = false\nworkload.calls = 10\nserver = { workers = 1, service = '1s' }\npolicy.p.attempts = 1\n";
 
 #[test]
 fn shedding_waste_and_cancellation() {

@@ -85,7 +85,7 @@ fn a_call_that_can_never_fit_is_named_and_not_retried() {
 
 #[test]
 fn a_ban_lasts_its_time_unless_traffic_extends_it() {
-    let scenario = "workload = { kind = 'periodic', every = '1s', duration = '30s' }\npolicy.p.attempts = 1
+    let scenario = "timing_noise = false\nworkload = { kind = 'periodic', every = '1s', duration = '30s' }\npolicy.p.attempts = 1
         server.limit.r = { burst = 1, rate = '1/20s' }\nserver.ban = { rejections = 3, window = '5s', duration = '25s', status = 403 }";
     let metrics = ["banned", "banned_s", "status_403", "succeeded"];
     assert_eq!(means(scenario, &[], metrics), [1.0, 25.0, 24.0, 2.0]);
@@ -120,7 +120,7 @@ fn groups_that_start_together_share_the_burst_evenly() {
 
 #[test]
 fn a_batch_and_a_timer_take_turns_at_being_first() {
-    let scenario = "workload = { kind = 'batch', calls = 100, think = '1s' }\npolicy.p.attempts = 1\nserver.limit.r = { burst = 1, rate = '1/s' }
+    let scenario = "timing_noise = false\nworkload = { kind = 'batch', calls = 100, think = '1s' }\npolicy.p.attempts = 1\nserver.limit.r = { burst = 1, rate = '1/s' }
         background.cron = { kind = 'periodic', every = '1s', duration = '100s', policy.attempts = 1 }";
     let coin_tosses = Reference::exact(50.0, 100.0 * sd_of_share(0.5, 100.0));
     assert_agrees(&run(scenario, &[]).rows()[0], "succeeded", coin_tosses);

@@ -93,6 +93,7 @@ fn a_limit_counts_rejections_that_no_client_hears() {
 #[test]
 fn a_service_has_limits_and_utilisation_of_its_own() {
     let text = "
+        timing_noise = false
         workload.calls = 10
         policy.p.attempts = 1
         server.depends_on = 'db'
@@ -122,14 +123,14 @@ fn utilisation_is_the_offered_load_over_the_capacity() {
 
 #[test]
 fn the_far_percentile_is_by_nearest_rank() {
-    let text =
-        "workload.calls = 2000\nserver = { workers = 1, service = '1s' }\npolicy.p.attempts = 1";
+    let text = "timing_noise = false\nworkload.calls = 2000\nserver = { workers = 1, service = '1s' }\npolicy.p.attempts = 1";
     assert_eq!(means(text, &[], ["latency_p999_s"]), [1998.0]);
 }
 
 #[test]
 fn a_trace_names_the_limit_the_key_the_cost_and_the_time_in_line() {
     let text = "
+        timing_noise = false
         workload = { calls = 4, clients = 2, keys = 2, cost.tokens = 40 }
         server = { workers = 1, service = '10s', limit.roomy = { burst = 9, rate = '1/s' }, limit.tpm = { unit = 'tokens', burst = 130, rate = '1/h' } }
         policy.p = { attempts = 1, pace = { rate = '1/s', scope = 'shared' } }";

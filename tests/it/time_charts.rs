@@ -136,6 +136,7 @@ fn success_and_latency_are_those_of_the_calls_that_start_in_each_window() {
     let text = "
         trials = 1
         workload = { kind = 'periodic', every = '1s', duration = '60s' }
+        timing_noise = false
         server.fault.down = { from = '10s', to = '20s' }
         policy.p = { attempts = 2, backoff = { kind = 'constant', base = '5s' } }";
     let recordings = recordings(&run(text, &[]));

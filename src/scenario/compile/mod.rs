@@ -36,6 +36,7 @@ pub(super) fn model(
     let model = Model {
         seed: document.seed.0,
         horizon: document.horizon.0,
+        has_timing_noise: document.timing_noise,
         recovery: document.recovery.clone(),
         periods: document.period.clone(),
         units,

@@ -21,7 +21,7 @@ use super::settings::Settings;
 
 use crate::engine::{Handle, Random, Seed};
 use crate::protocol::{Head, Reason, Request, Response, Status};
-use crate::units::{Cost, Nanos};
+use crate::units::{Cost, Nanos, TimingNoise};
 
 /// A proxy turns a refused or broken connection into this.
 const REPLICA_DOWN: Head = Head::new(Status::UNAVAILABLE, Reason::Fault);
@@ -46,6 +46,7 @@ pub(crate) struct Server<'a> {
     /// On a `conflict` server, the number of writes so far.
     version: u32,
     service_times: Random,
+    noise: TimingNoise,
     luck: Random,
 }
 
@@ -58,6 +59,7 @@ impl<'a> Server<'a> {
         seed: Seed,
         epoch: Nanos,
         measured_until: Option<Nanos>,
+        noise: TimingNoise,
     ) -> Self {
         let is_measured = settings.workers.is_some() || settings.changes_size();
         let until = measured_until
@@ -83,6 +85,7 @@ impl<'a> Server<'a> {
             worked: Nanos::ZERO,
             version: 0,
             service_times: seed.stream(1),
+            noise,
             luck: seed.stream(2),
         };
         server.on_timer(Nanos::ZERO);
@@ -372,6 +375,9 @@ impl<'a> Server<'a> {
             {
                 time = Nanos::from_f64(time.as_f64() * slow.factor.0);
             }
+        }
+        if self.settings.service.is_constant() {
+            time += self.noise.delay(time);
         }
         time
     }

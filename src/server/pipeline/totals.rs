@@ -16,6 +16,7 @@ pub(crate) struct Totals {
     pub banned: Nanos,
     pub deepest_queue: u64,
     pub mean_queue: f64,
+    pub had_timing_noise: bool,
 }
 
 impl Server<'_> {
@@ -48,6 +49,7 @@ impl Server<'_> {
             was_banned: !banned_until(Nanos::NEVER).is_zero(),
             deepest_queue: self.depth.deepest,
             mean_queue: self.depth.area(end) / end.as_f64().max(1.0),
+            had_timing_noise: self.noise.has_delayed(),
         }
     }
 }

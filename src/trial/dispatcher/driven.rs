@@ -26,6 +26,8 @@ pub(super) struct Driven {
 struct DrivenCall {
     handle: Handle,
     stays: Vec<Stay>,
+    /// When its last attempt ended, if the program has not sent another since.
+    waiting_since: Option<Nanos>,
 }
 
 /// A call's attempts at one provider.
@@ -117,6 +119,7 @@ impl Dispatcher<'_> {
             DrivenCall {
                 handle,
                 stays: Vec::new(),
+                waiting_since: None,
             },
         );
         self.cue(cue);
@@ -144,7 +147,12 @@ impl Dispatcher<'_> {
             &mut self.clients[layer],
             &mut self.ledger,
         );
-        if !matches!(attempt.state, State::Over) {
+        let is_over = matches!(attempt.state, State::Over);
+        let now = self.now;
+        if let Some(call) = self.driven().calls.get_mut(&number) {
+            call.waiting_since = Some(now);
+        }
+        if !is_over {
             self.release(handle, true);
             return;
         }
@@ -183,6 +191,7 @@ impl Dispatcher<'_> {
             return;
         };
         let handle = driven.handle;
+        let waited = now - driven.waiting_since.take().unwrap_or(now);
         if driven.stays.iter().all(|stay| stay.layer != layer) {
             driven.stays.push(Stay {
                 layer,
@@ -200,7 +209,9 @@ impl Dispatcher<'_> {
         call.layer = layer as u16;
         call.target = node;
         call.who.key = key;
-        self.send(handle, Nanos::ZERO);
+        // The program's own timers are exact, so the lateness of its wait is added here.
+        let delay = self.clients[0].retry_noise.noise.delay(waited);
+        self.send(handle, Nanos::ZERO, delay);
         self.calls[handle].layer = 0;
     }
 

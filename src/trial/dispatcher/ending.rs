@@ -64,7 +64,7 @@ impl Dispatcher<'_> {
         }
         self.last_activity = self.now;
         if let Section::Group(group) = layer.section
-            && let Some((number, think)) = self.arrivals.follow_up(self.now, group, call.id.number)
+            && let Some((number, think)) = self.arrivals.follow_up(self.now, group, &call)
         {
             self.agenda
                 .schedule_numbered(self.now + think, EventKind::FollowUp, group, number);

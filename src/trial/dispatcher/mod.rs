@@ -93,7 +93,7 @@ impl<'a> Dispatcher<'a> {
             clients: model
                 .layers
                 .iter()
-                .map(|layer| ClientSide::new(layer, seed))
+                .map(|layer| ClientSide::new(model, layer, seed))
                 .collect(),
             next_server_timer: next_timer(&servers, &ledger),
             servers,
@@ -207,7 +207,9 @@ impl<'a> Dispatcher<'a> {
             .servers
             .iter()
             .map(|server| server.totals(self.last_activity, horizon));
-        self.ledger.finish(totals, values);
+        let had_timing_noise = self.arrivals.had_timing_noise()
+            || (self.clients.iter()).any(|clients| clients.retry_noise.noise.has_delayed());
+        self.ledger.finish(totals, had_timing_noise, values);
         self.calls.clear();
         self.attempts.clear();
         Storage {

@@ -120,7 +120,7 @@ impl Dispatcher<'_> {
     #[inline(always)]
     fn depart(&mut self, call: Handle, layer: usize, departure: Departure) {
         match departure {
-            Departure::Send { in_line } => self.send(call, in_line),
+            Departure::Send { in_line } => self.send(call, in_line, Nanos::ZERO),
             Departure::WaitInLine { too_late } => {
                 self.agenda.schedule(too_late, EventKind::LineTimer, call);
                 if let Err(overrun) = self
@@ -136,7 +136,8 @@ impl Dispatcher<'_> {
         }
     }
 
-    pub(super) fn send(&mut self, owner: Handle, in_line: Nanos) {
+    /// The attempt leaves after this `delay`, and any overhead of its policy.
+    pub(super) fn send(&mut self, owner: Handle, in_line: Nanos, delay: Nanos) {
         let open = self.calls.len() + self.attempts.len();
         if let Err(overrun) = self.guard.attempt(self.now, open as u64) {
             self.overrun.get_or_insert(overrun);
@@ -150,7 +151,7 @@ impl Dispatcher<'_> {
             .insert(|| clients.new_attempt(now, owner, call, in_line));
         call.newest_attempt = Some(handle.slot());
 
-        let mut arrives = clients.departure_time(now, call.who);
+        let mut arrives = clients.departure_time(now, call.who) + delay;
         let mut starts_with_a_read = false;
         if !clients.layer.wraps_next {
             self.ledger.count(

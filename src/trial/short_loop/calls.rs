@@ -1,7 +1,7 @@
 //! A call's life in the short loop, whichever driver moves its attempts.
 
 use crate::engine::{Random, Wheel};
-use crate::policy::{Next, Policy, RetryState, Stop};
+use crate::policy::{Next, Policy, RetryNoise, RetryState, Stop};
 use crate::protocol::{Request, Response};
 use crate::server::Server;
 use crate::trial::guard::{Guard, Overrun};
@@ -49,6 +49,7 @@ pub(super) struct ShortLoop<'a, 'b> {
     pub server: Server<'a>,
     pub request: Request<'a>,
     pub random: Random,
+    pub retry_noise: RetryNoise,
     pub tally: &'b mut Tally,
     pub observer: Option<&'b mut (dyn Observer + 'a)>,
     pub guard: Guard<'a>,
@@ -136,13 +137,17 @@ impl ShortLoop<'_, '_> {
             observer.note(now, note);
         }
         match next {
-            Some(Next::Wait(wait, _)) if now + wait <= self.horizon => {
+            Some(Next::Wait(wait, why)) => {
+                let due = now + self.retry_noise.applied_to(wait, why);
                 if wait.is_zero() {
                     self.guard.immediate_retry(now)?;
                 }
-                self.wheel.push((now + wait).0, call);
+                if due <= self.horizon {
+                    self.wheel.push(due.0, call);
+                } else {
+                    self.end(self.horizon, call, Ending::Unfinished, None);
+                }
             }
-            Some(Next::Wait(..)) => self.end(self.horizon, call, Ending::Unfinished, None),
             Some(Next::GiveUp(Stop::BadWait(bad))) => {
                 return Err(Overrun::BadWait(bad, call.attempts()));
             }

@@ -69,6 +69,7 @@ pub(super) fn run(
             expires: Nanos::NEVER,
         },
         random: layer.random(seed),
+        retry_noise: model.retry_noise(layer, seed),
         guard,
         open_calls: 0,
         needs_owner: observer.is_some()
@@ -90,7 +91,8 @@ pub(super) fn run(
     }
     let end = work.ended.max(state.tally.completion());
     let totals = state.server.totals(end, model.horizon);
+    let had_timing_noise = state.retry_noise.noise.has_delayed() || state.source.had_timing_noise();
     buffers.starts = state.source.into_buffer();
-    ledger.finish([(totals, work.wasted)], values);
+    ledger.finish([(totals, work.wasted)], had_timing_noise, values);
     Ok(ShortRun::Finished)
 }
