@@ -37,7 +37,9 @@ impl Objective {
     pub(super) fn new(goal: &Goal, plan: &Plan, metrics: &MetricNames) -> Result<Self> {
         let measured = match goal {
             Goal::Usual => {
-                Measured::Statistic(Criteria::usual_goal(plan.document.workload.is_open_loop()))
+                // A replay knows its duration only once its log is read.
+                let workload = plan.at(&Point::new())?.workload;
+                Measured::Statistic(Criteria::usual_goal(workload.is_open_loop()))
             }
             Goal::Minimize(text) | Goal::Maximize(text) => Measured::parse(text, plan, metrics)?,
         };
