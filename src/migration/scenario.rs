@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::settings::mark_written_out;
+
 /// These presets had a corrected twin named `NAME@2026-12`, which is now the preset itself.
 const FOLDED_PRESETS: [&str; 7] = [
     "cloudflare",
@@ -15,6 +17,21 @@ const FOLDED_PRESETS: [&str; 7] = [
 
 /// The key by which a preset named its corrected twin. Users set it to `false` to silence a warning.
 const REMOVED_KEY: &str = "superseded_by";
+
+/// A release writes all of these, in a result, in `advised.toml` and in a report's download. People do not.
+const ALWAYS_WRITTEN: [&str; 11] = [
+    "format",
+    "name",
+    "trials",
+    "seed",
+    "horizon",
+    "compare",
+    "require",
+    "background",
+    "recovery",
+    "vary",
+    "variant",
+];
 
 /// Today's name for a preset, such as `github` for `github@2026-12`.
 ///
@@ -36,6 +53,16 @@ pub(crate) fn upgrade_scenario(scenario: &mut Value) {
         });
     }
     remove_old_keys(scenario);
+    if was_written_by_an_earlier_release(scenario) {
+        // A policy with a preset's name took nothing from that preset then.
+        mark_written_out(scenario);
+    }
+}
+
+/// This release also writes `timing_noise`.
+fn was_written_by_an_earlier_release(scenario: &Value) -> bool {
+    let has = |key: &str| scenario.get(key).is_some();
+    ALWAYS_WRITTEN.into_iter().all(has) && !has("timing_noise")
 }
 
 /// `key` may be a dotted path, as in a variant or an override.

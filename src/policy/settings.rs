@@ -19,7 +19,7 @@ use crate::units::{Draw, Nanos, Period, Scope, Whole};
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Policy {
-    /// A preset, or another policy of this file, to start from.
+    /// A preset, or another policy of this file, to start from. If left out: the preset of this policy's name, if there is one. `false` starts from nothing.
     #[serde(rename = "use", skip_serializing)]
     #[schemars(with = "Option<String>")]
     pub preset: Option<String>,

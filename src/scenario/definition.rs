@@ -183,7 +183,9 @@ impl Scenario {
                     "this scenario already has a policy named `{name}`"
                 )));
             }
-            None => self.draft.define_policy(name, json!({ "custom": true })),
+            None => self
+                .draft
+                .define_policy(name, json!({ "use": false, "custom": true })),
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::edit::{Edit, Override};
+use super::edit::{Edit, Override, VARIANT};
 use super::key_path::split_outside;
 use super::origin::parse_value;
 use super::resolve::{CLASSICS, Resolved, resolve};
@@ -91,6 +91,26 @@ impl Draft {
 
     pub fn overrides(&self) -> impl Iterator<Item = &Override> {
         self.edits.iter().filter_map(Edit::as_override)
+    }
+
+    /// Every override that a point of the sweep makes. One that is wrong is reported when its point is resolved.
+    pub fn sweep_overrides(&self) -> Vec<Override> {
+        let names = &self.resolved.policies;
+        let mut overrides = Vec::new();
+        for (key, values) in self.entries("vary") {
+            // The values of a range are all alike, and so are those of a list, unless they are tables.
+            let tables = values.as_array().into_iter().flatten();
+            let examples = tables.filter(|value| value.is_object());
+            let plain = (examples.clone().next().is_none()).then_some(values);
+            for value in examples.chain(plain) {
+                overrides.extend(Override::parse(key, value, names));
+            }
+        }
+        let variants = read(&self.resolved.tree[VARIANT]).unwrap_or_default();
+        for (name, _) in self.entries(VARIANT) {
+            overrides.extend(Override::of_variant(name, &variants, names).unwrap_or_default());
+        }
+        overrides
     }
 
     /// The entries of a top-level table, such as `vary`.

@@ -125,7 +125,7 @@ impl Override {
 
 impl Change {
     fn new(path: KeyPath, value: &Value) -> Checked<Self> {
-        // Choosing another preset starts its table afresh.
+        // `a.use = x` and `a = { use = x }` are one thing from here on.
         let change = match path.table_of_use() {
             Some(table) => Self {
                 path: table,
@@ -153,8 +153,9 @@ impl Change {
         for key in below {
             match value.get(key) {
                 Some(inner) => value = inner,
-                // A table leaves the keys that it lacks as they were, unless it starts afresh.
-                None if value.is_object() && value.get("use").is_none() => return false,
+                // A table leaves the keys that it lacks as they were, but another provider brings other limits.
+                None if value.get("use").is_some() && key == "limit" => break,
+                None if value.is_object() => return false,
                 None => break,
             }
         }
@@ -166,7 +167,7 @@ impl Change {
         &self.path.keys()[2..]
     }
 
-    /// For a change to a policy: whether it leaves nothing of what came before.
+    /// For a change to a policy: whether it chooses what the policy starts from.
     pub fn restarts_policy(&self) -> bool {
         self.keys_in_policy().is_empty() && self.value.get("use").is_some()
     }

@@ -27,6 +27,7 @@ mod own_policies;
 mod packed;
 mod plan;
 mod policies;
+mod preset_choice;
 mod presets;
 mod put;
 mod record;

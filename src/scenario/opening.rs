@@ -16,7 +16,7 @@ use super::origin::Origin;
 use super::presets::{self, Preset};
 use super::text::{self, Contents, is_json, read_file};
 use crate::error::{Error, Result};
-use crate::migration::upgrade_scenario;
+use crate::migration::{check_result_format, upgrade_scenario};
 use crate::settings::unknown;
 
 impl Scenario {
@@ -149,9 +149,12 @@ impl Scenario {
     fn of_saved_result(label: &str, contents: Contents, folder: PathBuf) -> Result<Self> {
         #[derive(Deserialize)]
         struct Saved {
+            format: u64,
             scenario: Value,
         }
         let saved: Saved = contents.parse_json(label)?;
+        check_result_format(saved.format)
+            .map_err(|why| Error::new(format!("{label} cannot be read: {why}")))?;
         Self::from_tree(saved.scenario, Origin::named(label), folder)
     }
 

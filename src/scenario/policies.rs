@@ -37,11 +37,12 @@ pub(super) struct Policies<'a> {
     inheritances: RefCell<Vec<Inheritance>>,
 }
 
-/// Takes `use` out of a table.
+/// Takes `use` out of a table. `use = false` starts from nothing, as no `use` does.
 pub(super) fn take_use(table: &mut Value) -> Checked<Option<String>> {
     let name = table
         .as_object_mut()
         .and_then(|table| table.shift_remove("use"));
+    let name = name.filter(|name| *name != false);
     name.map(|name| read(&name)).transpose().under(&["use"])
 }
 
@@ -61,6 +62,15 @@ fn preset(name: &str) -> Checked<Option<Value>> {
     presets::policy(name)
         .map(|table| presets_alone.expand(table, &[], Own::Written))
         .transpose()
+}
+
+/// A policy that has a preset's name and no `use` starts from that preset.
+pub(super) fn with_implied_use(name: &str, table: &Value) -> Value {
+    let mut table = table.clone();
+    if table.is_object() && table.get("use").is_none() && Preset::is_a_policy(name) {
+        table["use"] = name.into();
+    }
+    table
 }
 
 fn forget_description(policy: &mut Value) {
@@ -92,14 +102,18 @@ impl<'a> Policies<'a> {
     pub fn table(&self, name: &str, children: &[String]) -> Checked<Value> {
         let chain = [children, &[name.to_owned()]].concat();
         let changes = self.changes_to(name, children);
-        // What a later `use` replaces is never worked out, since it may now go in a cycle.
-        let restart = changes.iter().rposition(|change| change.restarts_policy());
-        let mut table = match (restart, self.written.get(name)) {
+        // A policy of the file has had its `use` changed there. Any other starts from the last that it is given.
+        let (new_bases, changes): (Vec<_>, Vec<_>) = changes
+            .into_iter()
+            .partition(|change| change.restarts_policy());
+        let mut table = match (new_bases.last(), self.written.get(name)) {
             (Some(_), _) => json!({}),
-            (None, Some(written)) => self.expand(written.clone(), &chain, Own::Written)?,
+            (None, Some(written)) => {
+                self.expand(with_implied_use(name, written), &chain, Own::Written)?
+            }
             (None, None) => preset(name)?.ok_or_else(|| self.unknown(name))?,
         };
-        for change in &changes[restart.unwrap_or(0)..] {
+        for change in new_bases.last().into_iter().chain(&changes) {
             // A changed policy is no longer what its preset describes.
             forget_description(&mut table);
             let path = &mut vec!["policy".to_owned(), name.to_owned()];

@@ -59,6 +59,16 @@ impl Preset {
         assumed.trim_end_matches('.').replace('\n', " ")
     }
 
+    pub(crate) fn is_a_policy(name: &str) -> bool {
+        Self::named(&Self::policies(), name).is_some()
+    }
+
+    /// The `limit` table of the provider that a server's `use` names, if it names one.
+    pub(super) fn provider_limits(name: &Value) -> Option<Value> {
+        let mut table = Self::named(&Self::providers(), name.as_str()?)?.table();
+        Self::provider_limits(&table["use"]).or_else(|| table.get_mut("limit").map(Value::take))
+    }
+
     /// The one of these `presets` that has this name, or else a message that calls it a `what`.
     pub(crate) fn find(presets: &[Self], what: &str, name: &str) -> Result<Self, String> {
         Self::named(presets, name)

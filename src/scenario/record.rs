@@ -7,19 +7,22 @@ use serde_json::{Value, json};
 
 use super::document::Document;
 use super::draft::Draft;
-use super::edit::{Change, Override, VARIANT};
+use super::edit::{Change, VARIANT};
 use super::key_path::KeyPath;
-use crate::settings::write;
+use super::preset_choice::has_use;
+use super::resolve::BLOCKS;
+use crate::settings::{mark_written_out, write};
 
 /// `document` with every default written out, and without the policies that nothing uses.
 ///
-/// Writing a table out cuts its tie to the policy that it starts from. So where the sweep must follow such
-/// a tie, those tables are kept as they were written, and their overrides go under `set`.
+/// Writing a table out cuts its tie to the policy or preset that it starts from. So where the sweep must follow
+/// such a tie, those tables are kept as they were written, and their overrides go under `set`.
 pub(super) fn record(document: &mut Document, draft: &Draft) -> Value {
     let used = used_policies(document, draft);
     document.policy.retain(|name, _| used.contains(name));
     let mut tree = write(document);
-    let tied = tied_blocks(document, draft);
+    mark_written_out(&mut tree);
+    let tied = tied_blocks(draft);
     if tied.is_empty() {
         return tree;
     }
@@ -56,33 +59,32 @@ fn setting<'p>(paths: impl IntoIterator<Item = &'p KeyPath>, value: &Value) -> S
     format!("{}={value}", keys.join("+"))
 }
 
-/// The top-level tables that hold a copy of a policy that the sweep changes; with any of them, `policy`.
-fn tied_blocks(document: &Document, draft: &Draft) -> IndexSet<&'static str> {
+/// The top-level tables in which the sweep changes what something starts from.
+fn tied_blocks(draft: &Draft) -> IndexSet<&'static str> {
+    let inheritances = &draft.resolved.inheritances;
     let mut tied = IndexSet::new();
-    if draft.resolved.inheritances.is_empty() {
-        return tied;
-    }
-    let names = &draft.resolved.policies;
-    // A key that is wrong is reported when its point is resolved.
-    let varied = document
-        .vary
-        .keys()
-        .flat_map(|key| Override::parse(key, &json!({}), names));
-    let variants = document
-        .variant
-        .keys()
-        .flat_map(|name| Override::of_variant(name, &document.variant, names))
-        .flatten();
-    for edit in varied.chain(variants) {
-        for (block, copy) in &draft.resolved.inheritances {
+    for edit in draft.sweep_overrides() {
+        for (block, copy) in inheritances {
             let is_followed = |change: &Change| {
                 change.path.policy() == Some(&copy.parent)
                     && !edit.repeats_in(change, &copy.children)
             };
             if edit.changes.iter().any(is_followed) {
-                tied.extend(["policy", *block]);
+                tied.insert(*block);
             }
         }
+        for change in edit.changes.iter().filter(|change| has_use(&change.value)) {
+            tied.extend(
+                BLOCKS
+                    .iter()
+                    .chain(&["policy"])
+                    .filter(|block| **block == change.path.first()),
+            );
+        }
+    }
+    // As written, such a table needs the policies that it names.
+    if inheritances.iter().any(|(block, _)| tied.contains(block)) {
+        tied.insert("policy");
     }
     tied
 }

@@ -7,6 +7,7 @@ use super::edit::{ASSUMED, Edit, Override, VARIANT};
 use super::key_path::{KeyPath, PolicyNames};
 use super::merge::merge;
 use super::policies::{Inheritance, Own, Policies, one_or_several, take_use};
+use super::preset_choice::move_into_file;
 use super::presets::Preset;
 use super::put::put;
 use crate::server::Form;
@@ -16,7 +17,7 @@ use crate::units::Nanos;
 /// What is compared in a scenario that names no policy.
 pub(super) const CLASSICS: [&str; 4] = ["no-jitter", "full-jitter", "retry-after", "paced"];
 /// The tables besides `policy` that can hold a policy or a preset.
-const BLOCKS: [&str; 3] = ["server", "service", "background"];
+pub(super) const BLOCKS: [&str; 3] = ["server", "service", "background"];
 
 #[derive(Clone, Debug)]
 pub(super) struct Resolved {
@@ -25,14 +26,21 @@ pub(super) struct Resolved {
     pub policies: PolicyNames,
     /// Each copy of one of the scenario's policies, with the top-level table that it is in.
     pub inheritances: Vec<(&'static str, Inheritance)>,
+    /// The file before any preset is worked in, with each `use` as the edits leave it.
+    pub own_keys: Value,
 }
 
 /// Edits apply in order. Whatever starts from a policy with `use` follows that policy's overrides.
 pub(super) fn resolve(written: &Value, edits: &[Edit]) -> Checked<Resolved> {
     let mut tree = with_every_table(written)?;
-    let written_policies = tree["policy"].as_object().cloned().unwrap_or_default();
     let names = policy_names(&tree, edits)?;
-    let overrides: Vec<&Override> = edits.iter().filter_map(Edit::as_override).collect();
+    let remaining_edits = move_into_file(&mut tree, edits);
+    let own_keys = tree.clone();
+    let written_policies = tree["policy"].as_object().cloned().unwrap_or_default();
+    let overrides: Vec<&Override> = remaining_edits
+        .iter()
+        .filter_map(Edit::as_override)
+        .collect();
     let policies = Policies::new(&written_policies, &names.defined, &overrides);
     let mut inheritances = Vec::new();
     let mut note_inheritances = |block: &'static str| {
@@ -58,12 +66,12 @@ pub(super) fn resolve(written: &Value, edits: &[Edit]) -> Checked<Resolved> {
         expand_block(&mut tree, block, &policies, Own::Written)?;
         note_inheritances(block);
     }
-    for edit in edits {
-        let Edit::Set(set) = edit else {
+    for (edit, remaining) in edits.iter().zip(&remaining_edits) {
+        let (Edit::Set(as_given), Edit::Set(set)) = (edit, remaining) else {
             edit_study(&mut tree, edit);
             continue;
         };
-        drop_assumptions(&mut tree, set, &names);
+        drop_assumptions(&mut tree, as_given, &names);
         for change in set
             .changes
             .iter()
@@ -91,6 +99,7 @@ pub(super) fn resolve(written: &Value, edits: &[Edit]) -> Checked<Resolved> {
         tree,
         policies: names.clone(),
         inheritances,
+        own_keys,
     })
 }
 

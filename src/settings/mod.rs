@@ -12,7 +12,7 @@ pub(crate) use macros::{kinds, setting};
 pub(crate) use problem::{Cause, Checked, Problem, Under, ensure};
 pub(crate) use several::Several;
 pub(crate) use suggest::unknown;
-pub(crate) use tree::{read, write};
+pub(crate) use tree::{mark_written_out, read, write};
 
 /// The schema of a key that holds a policy's name or table. Actors leave it to the scenario to read.
 pub(crate) fn policy_reference(_: &mut SchemaGenerator) -> Schema {

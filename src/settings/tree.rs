@@ -170,3 +170,21 @@ impl<'a> Deserializer<'a> for ValueReader<'a> {
         newtype_struct tuple tuple_struct identifier ignored_any
     }
 }
+
+/// Says of each policy and server in a `scenario` that has no `use` that it starts from nothing. Every key of such
+/// a table is written out, so a preset must not bring back a block that it lacks.
+pub(crate) fn mark_written_out(scenario: &mut Value) {
+    let mut tables = Vec::new();
+    for (block, value) in scenario.as_object_mut().into_iter().flatten() {
+        match (block.as_str(), value) {
+            ("server", server) => tables.push(server),
+            ("policy" | "service", Value::Object(named)) => tables.extend(named.values_mut()),
+            _ => {}
+        }
+    }
+    for table in tables.into_iter().filter_map(Value::as_object_mut) {
+        if !table.contains_key("use") {
+            table.shift_insert(0, "use".into(), false.into());
+        }
+    }
+}

@@ -19,7 +19,7 @@ use super::shard::Shard;
 use super::verdict::{Comparison, Verdict};
 use super::waits::{Patience, SAMPLES};
 use crate::error::{Error, ErrorKind, Result};
-use crate::migration::{RESULT_FORMAT, check_result_format};
+use crate::migration::{RESULT_FORMAT, check_result_format, upgrade_scenario};
 use crate::scenario::{
     Attachments, Contents, Plan, RequireAt, Scenario, Sources, logs_named_in, read_file,
     rename_logs_under, resolved,
@@ -267,7 +267,8 @@ impl Results {
         Ok(self.plan.get_or_init(|| Arc::new(plan)))
     }
 
-    fn checked(self, label: &str) -> Result<Self> {
+    fn checked(mut self, label: &str) -> Result<Self> {
+        upgrade_scenario(&mut self.scenario);
         match flaw(&self.parts(), self.plan()?)? {
             None => Ok(self),
             Some(flaw) => Err(Error::new(format!("{label} {flaw}; has it been edited?"))),

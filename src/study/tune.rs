@@ -22,7 +22,7 @@ use super::values::TrialValues;
 use crate::engine::{Random, Seed, mix};
 use crate::error::{Error, Result};
 use crate::scenario::Document;
-use crate::scenario::{Plan, Point, inspect};
+use crate::scenario::{Plan, Point, Preset, inspect};
 use crate::trial::{Metric, Model, Overrun};
 use crate::units::counted;
 
@@ -438,7 +438,14 @@ impl Search<'_> {
         if names.is_empty() {
             names.push(self.policy.to_owned());
         }
-        let table = |name: String| (name.clone(), document.policy[&name].without_defaults());
+        let table = |name: String| {
+            let mut table = document.policy[&name].without_defaults();
+            // Pasted under a preset's name, it would otherwise start from that preset.
+            if let (Value::Object(keys), true) = (&mut table, Preset::is_a_policy(&name)) {
+                keys.shift_insert(0, "use".into(), false.into());
+            }
+            (name, table)
+        };
         names.into_iter().map(table).collect()
     }
 }

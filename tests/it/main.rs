@@ -13,6 +13,7 @@ mod compatibility;
 mod concurrency;
 mod configs;
 mod costs;
+mod defaults;
 mod docs;
 mod estimates;
 mod fallbacks;

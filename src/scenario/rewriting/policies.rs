@@ -55,6 +55,14 @@ impl Rewriter<'_> {
         }
         let is_written = self.written()?["policy"].get(name).is_some();
         self.define_policy(name)?;
+        // A policy with no `use` starts from the preset of its name, so a new name must not change that.
+        if self.written()?["policy"][name].get("use").is_none() {
+            if Preset::is_a_policy(name) {
+                self.write(&["policy", name, "use"], name.into())?;
+            } else if Preset::is_a_policy(new_name) {
+                self.write(&["policy", name, "use"], false.into())?;
+            }
+        }
         let renaming = Renaming {
             old: name,
             new: new_name,

@@ -35,6 +35,11 @@ pub(super) fn comparing(subject: &Subject, changes: &Changes) -> Result<Value> {
         }
     }
     if subject.is_the_clients {
+        // A table that is written out is replaced whole when its `use` changes.
+        if tree["policy"][&subject.name]["use"] != false {
+            tree["policy"][&subject.name] = subject.table(case, &Changes::default());
+            tree["policy"][&subject.name]["use"] = false.into();
+        }
         switch["policy"][&subject.name]["use"] = ADVISED.into();
     }
     let mut variants = Map::new();

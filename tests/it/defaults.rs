@@ -1,0 +1,98 @@
+//! The obvious way to write a scenario gives the right one.
+
+use retrystorm::{Format, Results, Scenario};
+use serde_json::Value;
+
+use crate::support::*;
+
+const HERD: &str = "
+    trials = 10
+    workload.clients = 100
+    server = { latency = '20ms', limit.requests = { burst = 20, rate = '10/s' } }
+";
+
+fn figures(results: &Results) -> String {
+    results.render(Format::Csv).unwrap()
+}
+
+fn recorded(results: &Results) -> Value {
+    let json: Value = serde_json::from_str(&results.render(Format::Json).unwrap()).unwrap();
+    json["scenario"].clone()
+}
+
+fn assert_runs_again(results: &Results) {
+    let saved = Results::from_json(&results.render(Format::Json).unwrap()).unwrap();
+    let again = saved.scenario().unwrap().run().unwrap();
+    assert_eq!(figures(&again), figures(results));
+}
+
+#[test]
+fn a_policy_with_a_presets_name_extends_it() {
+    let extended = run(&format!("{HERD}policy.openai.attempts = 9"), &[]);
+    let overridden = run(
+        &format!("{HERD}compare = 'openai'"),
+        &["policy.openai.attempts=9"],
+    );
+    assert_eq!(figures(&extended), figures(&overridden));
+    assert_eq!(mean(&extended.rows()[0], "lost"), 0.0);
+
+    let from_nothing = run(
+        &format!("{HERD}policy.openai = {{ use = false, attempts = 9 }}"),
+        &[],
+    );
+    let other_name = run(&format!("{HERD}policy.mine.attempts = 9"), &[]);
+    assert_eq!(
+        figures(&from_nothing).replace("openai", "mine"),
+        figures(&other_name)
+    );
+}
+
+#[test]
+fn a_block_that_was_removed_from_a_preset_stays_removed_in_the_saved_result() {
+    let deaf = run(&format!("{HERD}policy.openai.hint = false"), &[]);
+    assert_runs_again(&deaf);
+    // An earlier release wrote the same tables, without these keys.
+    let mut old = recorded(&deaf);
+    old["horizon"] = "24h".into();
+    old.as_object_mut().unwrap().shift_remove("timing_noise");
+    old["policy"]["openai"]
+        .as_object_mut()
+        .unwrap()
+        .shift_remove("use");
+    let again = Scenario::from_json(&old.to_string())
+        .unwrap()
+        .run()
+        .unwrap();
+    assert_eq!(figures(&again), figures(&deaf));
+}
+
+#[test]
+fn changing_use_is_the_same_as_editing_it() {
+    let file = |provider: &str, outer: &str, inner: &str| {
+        format!(
+            "trials = 3
+            workload.calls = 150
+            server = {{ use = '{provider}', latency = '30ms', limit.mine = {{ burst = 40, rate = '5/s' }} }}
+            policy.p = {{ use = '{outer}', attempts = 2, wraps = {{ use = '{inner}', attempts = 5 }} }}"
+        )
+    };
+    let before = file("openai", "polly", "openai");
+    let edited = run(&file("anthropic", "tenacity", "urllib3"), &[]);
+    let changes = [
+        "server.use=anthropic",
+        "policy.p.use=tenacity",
+        "policy.p.wraps.use=urllib3",
+    ];
+    assert_eq!(figures(&run(&before, &changes)), figures(&edited));
+    for sweep in [
+        "[vary]\nserver.use = ['anthropic']\npolicy.p.use = ['tenacity']\npolicy.p.wraps.use = ['urllib3']",
+        "[variant.v]\nserver.use = 'anthropic'\npolicy.p = { use = 'tenacity', wraps.use = 'urllib3' }",
+    ] {
+        let swept = run(&format!("{before}\n{sweep}"), &[]);
+        assert!(
+            swept.rows()[0].metrics().eq(edited.rows()[0].metrics()),
+            "{sweep}"
+        );
+        assert_runs_again(&swept);
+    }
+}
