@@ -12,7 +12,7 @@ pub(crate) const VARIANT: &str = "variant";
 /// The table of values that are guesses.
 pub(super) const ASSUMED: &str = "assumed";
 
-type Variants = IndexMap<String, Map<String, Value>>;
+pub(super) type Variants = IndexMap<String, Map<String, Value>>;
 
 #[derive(Clone, Debug)]
 pub(super) enum Edit {
@@ -160,6 +160,13 @@ impl Change {
             }
         }
         self.path.overlaps(path)
+    }
+
+    /// Whether both give a value to the same key, or one to a key that the other replaces.
+    pub fn sets_a_key_of(&self, other: &Self) -> bool {
+        let theirs = other.path.leaves_of(&other.value);
+        let mut own = self.path.leaves_of(&self.value).into_iter();
+        own.any(|own| theirs.iter().any(|other| other.overlaps(&own)))
     }
 
     /// For a change to a policy: its path below `policy.NAME`.

@@ -1,7 +1,6 @@
-//! Warnings about how presets, overrides and the sweep combine.
+//! Warnings about how overrides and the sweep combine.
 
 use super::draft::Draft;
-use super::edit::VARIANT;
 use super::key_path::KeyPath;
 
 pub(super) fn edit_warnings(draft: &Draft) -> Vec<String> {
@@ -14,10 +13,7 @@ pub(super) fn edit_warnings(draft: &Draft) -> Vec<String> {
         .collect();
     let mut warnings = Vec::new();
     for path in &edited {
-        let is_in_a_variant = draft
-            .entries(VARIANT)
-            .any(|(_, variant)| path.find(variant).is_some());
-        if is_in_a_variant || varied.iter().any(|other| other.overlaps(path)) {
+        if varied.iter().any(|other| other.overlaps(path)) {
             warnings.push(format!(
                 "{path}: the sweep sets this too, and comes after --set"
             ));

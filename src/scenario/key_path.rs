@@ -136,6 +136,20 @@ impl KeyPath {
         (last == "use" && !table.is_empty()).then(|| Self(table.to_vec()))
     }
 
+    /// The path of each plain value within `value`, which is at this path.
+    pub fn leaves_of(&self, value: &Value) -> Vec<Self> {
+        let Some(table) = value.as_object() else {
+            return vec![self.clone()];
+        };
+        let below = |(key, inner): (&String, &Value)| self.and(key).leaves_of(inner);
+        table.iter().flat_map(below).collect()
+    }
+
+    /// One key further down.
+    pub fn and(&self, key: &str) -> Self {
+        Self([self.keys(), &[key.to_owned()]].concat())
+    }
+
     /// What `tree` has at this path, or the first value on the way that is not a table.
     pub fn find<'t>(&self, tree: &'t Value) -> Option<&'t Value> {
         self.0.iter().try_fold(tree, |node, key| {

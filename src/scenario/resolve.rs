@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::document::{FORMAT, MOST_POLICIES};
-use super::edit::{ASSUMED, Edit, Override, VARIANT};
+use super::edit::{ASSUMED, Change, Edit, Override, VARIANT, Variants};
 use super::key_path::{KeyPath, PolicyNames};
 use super::merge::merge;
 use super::policies::{Inheritance, Own, Policies, one_or_several, take_use};
@@ -72,6 +72,7 @@ pub(super) fn resolve(written: &Value, edits: &[Edit]) -> Checked<Resolved> {
             continue;
         };
         drop_assumptions(&mut tree, as_given, &names);
+        repeat_in_variants(&mut tree[VARIANT], as_given, &names);
         for change in set
             .changes
             .iter()
@@ -220,6 +221,32 @@ fn drop_assumptions(tree: &mut Value, set: &Override, names: &PolicyNames) {
             .iter()
             .any(is_given)
     });
+}
+
+/// A variant is applied after every override. So an override of a key that a variant also sets is repeated at the
+/// end of that variant, where it wins.
+fn repeat_in_variants(variants: &mut Value, set: &Override, names: &PolicyNames) {
+    let Ok(as_written) = read::<Variants>(variants) else {
+        return;
+    };
+    for name in as_written.keys() {
+        let own = Override::of_variant(name, &as_written, names).unwrap_or_default();
+        let is_contested = |change: &&Change| {
+            let mut others = own.iter().flat_map(|edit| &edit.changes);
+            others.any(|other| other.sets_a_key_of(change))
+        };
+        for change in set.changes.iter().filter(is_contested) {
+            let Some(variant) = variants[name].as_object_mut() else {
+                continue;
+            };
+            // A key stands only once in a table, but a path may be given twice, as in `a.b+a.b`.
+            let mut key = change.path.to_string();
+            while variant.contains_key(&key) {
+                key = format!("{key}+{}", change.path);
+            }
+            variant.insert(key, change.value.clone());
+        }
+    }
 }
 
 fn retain(table: &mut Value, is_kept: impl Fn(&String) -> bool) {

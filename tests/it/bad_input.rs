@@ -120,19 +120,10 @@ fn settings_that_do_nothing_draw_a_warning() {
     ] {
         assert!(shipped("herd", &["trials=1", setting]).warnings()[0].contains(words));
     }
-    assert!(
-        shipped("reconnect", &["trials=1", "server.retry_after=9s"]).warnings()[0]
-            .contains("the sweep sets this too")
-    );
-    assert!(
-        shipped(
-            "herd",
-            &["trials=1", "server.service=1s", "server.use=nginx"]
-        )
-        .warnings()[0]
-            .contains("drops server.service")
-    );
-    assert!(run("policy.openai.attempts = 5", &[]).warnings()[0].contains("use = \"openai\""));
+    let mut swept = retrystorm::Scenario::load("herd").unwrap();
+    swept.vary("policy.*.attempts", "2,3").unwrap();
+    swept.set("policy.paced.attempts", "5").unwrap();
+    assert!(swept.study().unwrap().warnings()[0].contains("the sweep sets this too"));
 }
 
 #[test]

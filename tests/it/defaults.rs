@@ -96,3 +96,30 @@ fn changing_use_is_the_same_as_editing_it() {
         assert_runs_again(&swept);
     }
 }
+
+#[test]
+fn set_wins_over_a_variant_and_leaves_its_other_keys() {
+    let scenario = "
+        trials = 1
+        workload.calls = 10
+        policy.p.attempts = 1
+        server.limit.requests = { burst = 1, rate = '1/s' }
+        [variant.plain]
+        [variant.nested]
+        server.limit.requests.burst = 2
+        workload.calls = 20
+        [variant.dotted]
+        'server.limit.requests.burst' = 3
+        [variant.included]
+        variant = 'nested'";
+    for setting in [
+        "server.limit.requests.burst=7",
+        "server={ limit.requests.burst = 7 }",
+    ] {
+        let results = run(scenario, &[setting]);
+        let of_rows = |metric| Vec::from_iter(results.rows().iter().map(|row| mean(row, metric)));
+        assert_eq!(of_rows("succeeded"), [7.0; 4], "{setting}");
+        assert_eq!(of_rows("calls"), [10.0, 20.0, 10.0, 20.0]);
+        assert_runs_again(&results);
+    }
+}
