@@ -38,7 +38,7 @@ mod sources;
 mod stated_limits;
 mod sweep;
 mod text;
-mod tier_warnings;
+mod tiers;
 mod warnings;
 
 pub(crate) use attachments::Attachments;

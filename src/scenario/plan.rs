@@ -17,7 +17,6 @@ use super::mistakes::with_advice;
 use super::record::record;
 use super::sources::Sources;
 use super::sweep::{MOST_POINTS, VariedKey};
-use super::tier_warnings::tier_warnings;
 use crate::error::{Error, ErrorKind, Result};
 use crate::settings::{Checked, Problem, Under, write};
 use crate::trial::Model;
@@ -64,13 +63,9 @@ impl Plan {
         Ok(plan)
     }
 
-    /// Warnings about how its presets, overrides and sweep combine.
+    /// Warnings about how its overrides and its sweep combine.
     pub fn edit_warnings(&self) -> Vec<String> {
-        [
-            edit_warnings(&self.scenario.draft),
-            tier_warnings(&self.scenario.draft),
-        ]
-        .concat()
+        edit_warnings(&self.scenario.draft)
     }
 
     /// Whether the file, a preset or an override gives this key of the server, rather than leave it at its default.

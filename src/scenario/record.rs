@@ -10,7 +10,7 @@ use super::draft::Draft;
 use super::edit::{Change, VARIANT};
 use super::key_path::KeyPath;
 use super::preset_choice::has_use;
-use super::resolve::BLOCKS;
+use super::resolve::{BLOCKS, server_paths};
 use crate::settings::{mark_written_out, write};
 
 /// `document` with every default written out, and without the policies that nothing uses.
@@ -73,7 +73,9 @@ fn tied_blocks(draft: &Draft) -> IndexSet<&'static str> {
                 tied.insert(*block);
             }
         }
-        for change in edit.changes.iter().filter(|change| has_use(&change.value)) {
+        let needs_its_preset =
+            |change: &&Change| has_use(&change.value) || changes_a_providers_limit(change, draft);
+        for change in edit.changes.iter().filter(needs_its_preset) {
             tied.extend(
                 BLOCKS
                     .iter()
@@ -87,6 +89,16 @@ fn tied_blocks(draft: &Draft) -> IndexSet<&'static str> {
         tied.insert("policy");
     }
     tied
+}
+
+/// The provider's other limits may then follow it.
+fn changes_a_providers_limit(change: &Change, draft: &Draft) -> bool {
+    let changed = change.path.leaves_of(&change.value);
+    server_paths(&draft.resolved.tree).iter().any(|server| {
+        let provider = server.and("use").find(&draft.resolved.own_keys);
+        let limits = server.and("limit");
+        provider.is_some_and(Value::is_string) && changed.iter().any(|path| path.overlaps(&limits))
+    })
 }
 
 /// The compared policies, and those that anything in use names.

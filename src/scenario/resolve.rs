@@ -10,6 +10,7 @@ use super::policies::{Inheritance, Own, Policies, one_or_several, take_use};
 use super::preset_choice::move_into_file;
 use super::presets::Preset;
 use super::put::put;
+use super::tiers::consequences;
 use crate::server::Form;
 use crate::settings::{Checked, Problem, Under, ensure, read};
 use crate::units::Nanos;
@@ -94,6 +95,9 @@ pub(super) fn resolve(written: &Value, edits: &[Edit]) -> Checked<Resolved> {
                 note_inheritances(block);
             }
         }
+    }
+    for server in server_paths(&tree) {
+        follow_changed_rates(&mut tree, &server, &own_keys, &overrides);
     }
     tree["compare"] = json!(names.compared);
     Ok(Resolved {
@@ -221,6 +225,50 @@ fn drop_assumptions(tree: &mut Value, set: &Override, names: &PolicyNames) {
             .iter()
             .any(is_given)
     });
+}
+
+/// `server`, and `service.NAME` for each service.
+pub(super) fn server_paths(tree: &Value) -> Vec<KeyPath> {
+    let names = tree["service"].as_object().into_iter().flat_map(Map::keys);
+    let services = names.map(|name| KeyPath::of(["service", name]));
+    [KeyPath::of(["server"])]
+        .into_iter()
+        .chain(services)
+        .collect()
+}
+
+/// Where the user has changed a rate of this server's provider, moves the burst and the slower limits with it.
+fn follow_changed_rates(
+    tree: &mut Value,
+    server: &KeyPath,
+    own_keys: &Value,
+    overrides: &[&Override],
+) {
+    let limits = server.and("limit");
+    let provider = server.and("use").find(own_keys);
+    let Some((of_provider, own)) = provider
+        .and_then(Preset::provider_limits)
+        .zip(limits.find(tree))
+    else {
+        return;
+    };
+    let is_given = |within: &KeyPath| {
+        let path = within
+            .keys()
+            .iter()
+            .fold(limits.clone(), |path, key| path.and(key));
+        let mut changes = overrides.iter().flat_map(|edit| &edit.changes);
+        path.find(own_keys).is_some() || changes.any(|change| change.decides(&path))
+    };
+    for consequence in consequences(&of_provider, own, is_given) {
+        let limit = limits.and(&consequence.limit);
+        let table = limit
+            .keys()
+            .iter()
+            .fold(&mut *tree, |table, key| &mut table[key]);
+        merge(table, &consequence.keys, &mut limit.keys().to_vec());
+        tree[ASSUMED][limit.and(consequence.settled_by).to_string()] = consequence.claim.into();
+    }
 }
 
 /// A variant is applied after every override. So an override of a key that a variant also sets is repeated at the

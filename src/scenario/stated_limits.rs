@@ -9,22 +9,16 @@ use super::definition::Scenario;
 use super::edit::Edit;
 use super::key_path::KeyPath;
 use super::presets::Preset;
+use super::tiers::{RatedLimit, claim_of_a_full_burst, period_ratio, whole_period};
 use crate::error::{Error, Result};
 use crate::server::limit::Limit;
 use crate::settings::{Checked, read};
-use crate::units::{Nanos, Rate, Unit};
+use crate::units::{Rate, Unit};
 
 /// So much of a unit per period, as a provider's dashboard gives it.
 struct StatedLimit<'a> {
     text: &'a str,
     unit: String,
-    rate: Rate,
-}
-
-/// One of the server's limits that has a rate.
-struct KnownLimit {
-    name: String,
-    limit: Limit,
     rate: Rate,
 }
 
@@ -64,16 +58,19 @@ impl Scenario {
                 None => edited.add_limit(statement)?,
             }
         }
-        let is_kept = |old: &&KnownLimit| replaced.values().all(|other| other.name != old.name);
+        let is_kept = |old: &&RatedLimit| replaced.values().all(|other| other.name != old.name);
         for old in known.iter().filter(is_kept) {
             let nearest = replaced
                 .iter()
                 .filter(|(_, model)| model.limit.unit == old.limit.unit)
                 .min_by(|(_, a), (_, b)| {
-                    distance(a.rate, old.rate).total_cmp(&distance(b.rate, old.rate))
+                    period_ratio(a.rate, old.rate).total_cmp(&period_ratio(b.rate, old.rate))
                 });
-            if let Some((index, model)) = nearest {
-                edited.scale_limit(old, model, &stated[*index])?;
+            if let Some((index, leader)) = nearest
+                && let Some(scaled) = old.following(leader, stated[*index].rate)
+            {
+                edited.set_limit(&old.name, &scaled.keys, &stated[*index])?;
+                edited.assume(key_of(&old.name, scaled.settled_by), scaled.claim);
             }
         }
         edited.assume_a_plain_server();
@@ -81,7 +78,7 @@ impl Scenario {
         Ok(self)
     }
 
-    fn known_limits(&self) -> Result<Vec<KnownLimit>> {
+    fn known_limits(&self) -> Result<Vec<RatedLimit>> {
         let tree = &self.draft.resolved.tree;
         let mut known = Vec::new();
         for (name, table) in tree["server"]["limit"].as_object().into_iter().flatten() {
@@ -89,13 +86,7 @@ impl Scenario {
                 self.origin
                     .locate(problem.under(name).under("limit").under("server"), tree)
             })?;
-            if let Some(rate) = limit.rule.rate() {
-                known.push(KnownLimit {
-                    name: name.clone(),
-                    limit,
-                    rate,
-                });
-            }
+            known.extend(RatedLimit::new(name, limit));
         }
         Ok(known)
     }
@@ -107,7 +98,7 @@ impl Scenario {
             Some(_) => format!("{}_per_{}", stated.unit, stated.rate.period()),
         };
         let bucket =
-            json!({ "unit": stated.unit, "burst": whole_amount(stated.rate), "rate": stated.rate });
+            json!({ "unit": stated.unit, "burst": whole_period(stated.rate), "rate": stated.rate });
         self.set_limit(&name, &bucket, stated)?;
         self.assume(
             key_of(&name, "kind"),
@@ -117,45 +108,15 @@ impl Scenario {
         Ok(())
     }
 
-    fn replace_limit(&mut self, old: &KnownLimit, stated: &StatedLimit) -> Result {
+    fn replace_limit(&mut self, old: &RatedLimit, stated: &StatedLimit) -> Result {
         self.set_limit(
             &old.name,
-            &old.resized(whole_amount(stated.rate), stated.rate),
+            &old.resized(whole_period(stated.rate), stated.rate),
             stated,
         )?;
         if old.limit.rule.bucket().is_some() {
             self.assume_a_full_burst(&old.name);
         }
-        Ok(())
-    }
-
-    /// Changes `old` in the proportion in which `stated` changes `model`.
-    fn scale_limit(
-        &mut self,
-        old: &KnownLimit,
-        model: &KnownLimit,
-        stated: &StatedLimit,
-    ) -> Result {
-        let factor = stated.rate.per_second() / model.rate.per_second();
-        let rate = old.rate.scaled(factor).tidied();
-        if rate == old.rate {
-            return Ok(());
-        }
-        let size = (old.limit.rule.size() as f64 * factor).round().max(1.0);
-        let table = old.resized(size as u64, rate);
-        self.set_limit(&old.name, &table, stated)?;
-        let key = if table.get("rate").is_some() {
-            "rate"
-        } else {
-            "limit"
-        };
-        self.assume(
-            key_of(&old.name, key),
-            format!(
-                "limit {} changes in proportion to {}, from {} to {rate}",
-                old.name, model.name, old.rate
-            ),
-        );
         Ok(())
     }
 
@@ -166,10 +127,7 @@ impl Scenario {
     }
 
     fn assume_a_full_burst(&mut self, name: &str) {
-        self.assume(
-            key_of(name, "burst"),
-            format!("limit {name} lets a whole period's worth through at once"),
-        );
+        self.assume(key_of(name, "burst"), claim_of_a_full_burst(name));
     }
 
     /// Notes the defaults that decide most, unless a provider or the file has spoken of the server.
@@ -222,18 +180,6 @@ impl<'a> StatedLimit<'a> {
     }
 }
 
-impl KnownLimit {
-    /// The keys that give it this size and rate, and leave its kind as it is.
-    fn resized(&self, size: u64, rate: Rate) -> Value {
-        if self.limit.rule.bucket().is_some() {
-            return json!({ "burst": size, "rate": rate });
-        }
-        // A window holds whole units, so a fraction stretches the window.
-        let window = Nanos::from_f64(rate.period().as_f64() * (size as f64 / rate.per_period()));
-        json!({ "limit": size, "window": window })
-    }
-}
-
 fn parse_all(texts: &[impl AsRef<str>]) -> Result<Vec<StatedLimit<'_>>> {
     let mut all: Vec<StatedLimit> = Vec::new();
     for text in texts.iter().map(|text| text.as_ref().trim()) {
@@ -250,31 +196,21 @@ fn parse_all(texts: &[impl AsRef<str>]) -> Result<Vec<StatedLimit<'_>>> {
 }
 
 /// The limit that each statement replaces, by the statement's index. The nearest periods pair up first.
-fn pair_up<'k>(stated: &[StatedLimit], known: &'k [KnownLimit]) -> IndexMap<usize, &'k KnownLimit> {
+fn pair_up<'k>(stated: &[StatedLimit], known: &'k [RatedLimit]) -> IndexMap<usize, &'k RatedLimit> {
     let mut candidates = Vec::new();
     for (index, statement) in stated.iter().enumerate() {
         for old in known.iter().filter(|old| old.limit.unit == statement.unit) {
-            candidates.push((distance(statement.rate, old.rate), index, old));
+            candidates.push((period_ratio(statement.rate, old.rate), index, old));
         }
     }
     candidates.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let mut pairs: IndexMap<usize, &KnownLimit> = IndexMap::new();
+    let mut pairs: IndexMap<usize, &RatedLimit> = IndexMap::new();
     for (_, index, old) in candidates {
         if pairs.values().all(|taken| taken.name != old.name) {
             pairs.entry(index).or_insert(old);
         }
     }
     pairs
-}
-
-/// How many times as long as the shorter of two periods the longer is.
-fn distance(a: Rate, b: Rate) -> f64 {
-    let ratio = a.period().as_f64() / b.period().as_f64();
-    ratio.max(1.0 / ratio)
-}
-
-fn whole_amount(rate: Rate) -> u64 {
-    (rate.per_period() as u64).max(1)
 }
 
 fn key_of(limit: &str, key: &str) -> KeyPath {

@@ -123,3 +123,47 @@ fn set_wins_over_a_variant_and_leaves_its_other_keys() {
         assert_runs_again(&results);
     }
 }
+
+#[test]
+fn a_providers_burst_and_daily_cap_follow_its_rate_as_with_the_limit_flag() {
+    let sandbox = Sandbox::with(
+        "trials = 2\nworkload.calls = 3000\nworkload.cost.tokens = 1\ncompare = 'openai'\nserver.use = 'openai'",
+    );
+    let limits = |flags: &str| {
+        sandbox.json(&format!("run s.toml {flags}"))["scenario"]["server"]["limit"].clone()
+    };
+    let raise = "--set server.limit.requests.rate=5000/min";
+    let raised = limits(raise);
+    assert_eq!(raised, limits("--limit 5000/min"));
+    assert_eq!(
+        [
+            &raised["requests"]["burst"],
+            &raised["daily_requests"]["burst"]
+        ],
+        [5000, 100_000]
+    );
+    assert_eq!(raised["tokens"]["burst"], 30_000);
+    // A value that is given stays, even if it is the preset's own.
+    let given = limits(&format!(
+        "{raise} --set server.limit.requests.burst=500 --set server.limit.daily_requests.rate=10k/d"
+    ));
+    assert_eq!(
+        [
+            &given["requests"]["burst"],
+            &given["daily_requests"]["burst"]
+        ],
+        [500, 10_000]
+    );
+    let lowered = limits("--set server.limit.requests.rate=60/min");
+    assert_eq!(
+        [
+            &lowered["requests"]["burst"],
+            &lowered["daily_requests"]["burst"]
+        ],
+        [60, 10_000]
+    );
+
+    let swept = sandbox.json("run s.toml --set policy.openai.attempts=1 --vary server.limit.requests.rate=500/min,2000/min");
+    let succeeded = |row: usize| &swept["rows"][row]["metrics"]["succeeded"]["mean"];
+    assert_eq!([succeeded(0), succeeded(1)], [500.0, 2000.0]);
+}

@@ -138,26 +138,6 @@ fn every_provider_says_what_it_assumes() {
 }
 
 #[test]
-fn raising_one_rate_of_a_provider_names_what_stays() {
-    let sandbox = Sandbox::with("trials = 1\nserver.use = 'openai'");
-    let raise = "--set server.limit.requests.rate=5000/min";
-    let kept = ["burst stays 500", "`daily_requests` stays 10000/d"];
-    sandbox.says(&format!("run s.toml {raise}"), &kept);
-    sandbox.says(&format!("run --provider openai {raise}"), &kept);
-    for flags in [
-        "--limit 5000/min",
-        "--set server.limit.requests.rate=100/min",
-    ] {
-        assert!(
-            !sandbox
-                .call(&format!("run s.toml {flags}"))
-                .err
-                .contains("stays")
-        );
-    }
-}
-
-#[test]
 fn a_limit_that_makes_no_sense_is_refused() {
     let sandbox = Sandbox::new();
     sandbox.refuses("run --limit 60", &["limit `60`", "60/min"]);
