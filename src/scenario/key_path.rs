@@ -150,6 +150,10 @@ impl KeyPath {
         Self([self.keys(), &[key.to_owned()]].concat())
     }
 
+    pub fn find_mut<'t>(&self, tree: &'t mut Value) -> Option<&'t mut Value> {
+        self.0.iter().try_fold(tree, |node, key| node.get_mut(key))
+    }
+
     /// What `tree` has at this path, or the first value on the way that is not a table.
     pub fn find<'t>(&self, tree: &'t Value) -> Option<&'t Value> {
         self.0.iter().try_fold(tree, |node, key| {

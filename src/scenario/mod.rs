@@ -18,6 +18,7 @@ mod importing;
 mod incident;
 mod json;
 mod key_path;
+mod limit_units;
 mod log_cache;
 mod merge;
 mod mistakes;

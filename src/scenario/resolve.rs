@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 use super::document::{FORMAT, MOST_POLICIES};
 use super::edit::{ASSUMED, Change, Edit, Override, VARIANT, Variants};
 use super::key_path::{KeyPath, PolicyNames};
+use super::limit_units::add_units_from_names;
 use super::merge::merge;
 use super::policies::{Inheritance, Own, Policies, one_or_several, take_use};
 use super::preset_choice::move_into_file;
@@ -96,8 +97,10 @@ pub(super) fn resolve(written: &Value, edits: &[Edit]) -> Checked<Resolved> {
             }
         }
     }
-    for server in server_paths(&tree) {
-        follow_changed_rates(&mut tree, &server, &own_keys, &overrides);
+    let servers = server_paths(&tree);
+    add_units_from_names(&mut tree, &servers);
+    for server in &servers {
+        follow_changed_rates(&mut tree, server, &own_keys, &overrides);
     }
     tree["compare"] = json!(names.compared);
     Ok(Resolved {

@@ -167,3 +167,31 @@ fn a_providers_burst_and_daily_cap_follow_its_rate_as_with_the_limit_flag() {
     let succeeded = |row: usize| &swept["rows"][row]["metrics"]["succeeded"]["mean"];
     assert_eq!([succeeded(0), succeeded(1)], [500.0, 2000.0]);
 }
+
+#[test]
+fn a_limit_named_after_a_unit_counts_that_unit() {
+    let limit = "limit.tokens = { burst = 30000, rate = '30k/min' }";
+    let start = "trials = 2\ncompare = 'paced'\nworkload.calls = 200";
+    for rest in [
+        format!("workload.cost.tokens = 1000\nserver.{limit}"),
+        format!("server.{limit}\nvary.'workload.cost.tokens' = [1000]"),
+        format!("server.{limit}\nvariant.v.workload.cost.tokens = 1000"),
+        format!("server = {{ default_cost.tokens = 1000, {limit} }}"),
+    ] {
+        // The burst takes 30,000 of the 200,000 tokens, and the rest come at 500 a second.
+        assert_eq!(
+            means(&format!("{start}\n{rest}"), &[], ["completion_s"]),
+            [340.0],
+            "{rest}"
+        );
+    }
+    let scenario = format!("{start}\nworkload.cost.tokens = 1000\nserver.{limit}");
+    assert_eq!(
+        means(
+            &scenario,
+            &["server.limit.tokens.unit=requests"],
+            ["completion_s"]
+        ),
+        [0.0]
+    );
+}
