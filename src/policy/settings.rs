@@ -41,7 +41,7 @@ pub(crate) struct Policy {
     pub retry_with_hint: Statuses,
     /// Give up when an answer says that the limit will never lift.
     pub stop_on_permanent: bool,
-    /// Treat a call that costs more than a limit can ever hold as any other with its status, as real clients do. Without this it gives up at once.
+    /// Treat a call that costs more than a limit can ever hold as any other with its status, as real clients do; every library's preset has this. Without it the call gives up at once.
     pub retry_too_large: bool,
     /// Retry a write only if it carries an idempotency key.
     pub never_retry_writes: bool,

@@ -116,7 +116,7 @@ metrics! {
     Cancelled: "cancelled", "cancelled", Count, Neither,
         "attempts called off because a hedge won or a caller left";
     TooLarge: "too_large", "too large", Count, Lower,
-        "attempts that cost more than a limit can ever hold; their calls give up at once";
+        "attempts that cost more than a limit can ever hold, so that no retry can get them through";
     Fairness: "fairness", "fairness", Ratio, Higher,
         "Jain's index of the clients' success rates: 1 is even, 1/clients is one taking all";
     WaitFairness: "wait_fairness", "wait fairness", Ratio, Higher,

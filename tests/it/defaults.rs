@@ -195,3 +195,26 @@ fn a_limit_named_after_a_unit_counts_that_unit() {
         [0.0]
     );
 }
+
+#[test]
+fn a_library_cannot_know_that_a_call_is_too_large() {
+    // One call in two can never fit, and the rest cost nothing.
+    let scenario = "
+        trials = 2
+        workload = { calls = 40, class.large = { share = 0.5, cost.tokens = 2000 }, cost.tokens = 0 }
+        server.limit.tokens = { burst = 1000, rate = '1000/min' }";
+    for (policy, attempts) in [
+        ("openai", 3.0),
+        ("anthropic@0.69", 3.0),
+        ("got", 3.0),
+        ("tenacity", 9.0),
+        ("careful", 1.0),
+    ] {
+        let text = format!("compare = '{policy}'\n{scenario}");
+        assert_eq!(
+            means(&text, &[], ["classes.large.attempts_per_call"]),
+            [attempts],
+            "{policy}"
+        );
+    }
+}

@@ -16,7 +16,8 @@ pub(crate) struct Imported {
 impl Imported {
     pub(super) fn new() -> Self {
         Self {
-            policy: json!({}),
+            // A proxy or a channel goes by the status alone.
+            policy: json!({ "retry_too_large": true }),
             left_out: Vec::new(),
         }
     }
