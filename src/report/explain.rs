@@ -7,8 +7,9 @@ use super::server::describe;
 use crate::policy::backoff::Backoff;
 use crate::policy::{Attempts, Audience, Hint, Pacer, Policy};
 use crate::scenario::Floor;
+use crate::scenario::WaitRange;
 use crate::study::Link;
-use crate::study::{ExplainedPolicy, Explanation, WaitRange};
+use crate::study::{ExplainedPolicy, Explanation};
 use crate::trial::{Layer, MetricUnit, Model};
 use crate::units::Jitter;
 

@@ -9,9 +9,6 @@ use crate::scenario::relative_path;
 use crate::study::{Fit, FitCandidate, FittedClient};
 use crate::units::Nanos;
 
-/// Calls may go on for this long after the log ends.
-const AFTERWARDS: Nanos = Nanos::secs(86_400);
-
 /// To three digits.
 fn duration(seconds: f64) -> String {
     Nanos::from_secs_f64(format!("{seconds:.2e}").parse().unwrap_or(seconds)).to_string()
@@ -28,12 +25,9 @@ impl Fit {
         let best = self.best()?;
         let mut compare = vec!["full-jitter"];
         compare.splice(0..0, self.client.as_ref().map(|_| "logged"));
-        let horizon =
-            Nanos::from_secs_f64(self.reading.span_s).ceil_to(Nanos::secs(3600)) + AFTERWARDS;
         let top = json!({
             "name": format!("fitted to {}", self.source),
             "trials": 20,
-            "horizon": horizon.to_string(),
             "compare": compare,
         });
         let file = match &self.path {

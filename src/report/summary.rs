@@ -11,6 +11,7 @@ use crate::scenario::file_name;
 use crate::study::Recordings;
 use crate::study::Row;
 use crate::trial::{Metric, MetricUnit};
+use crate::units::Nanos;
 use crate::units::counted;
 
 pub(crate) fn page(context: &Context) -> Page {
@@ -193,7 +194,16 @@ fn cautions(context: &Context) -> Vec<String> {
         );
     }
     if context.happens(Metric::Unfinished) {
-        let horizon = context.model().horizon;
+        // By default each row has its own horizon, and a trial with unfinished calls ends there.
+        let cut_off = context
+            .results
+            .rows
+            .iter()
+            .filter(|row| row.mean(Metric::Unfinished) > 0.0);
+        let ends = cut_off.filter_map(|row| Some(row.get(Metric::Completion)?.max));
+        let horizon = ends
+            .reduce(f64::min)
+            .map_or(context.model().horizon, Nanos::from_secs_f64);
         note(&format!(
             "some calls were still open at the horizon of {horizon}. They count as lost"
         ));

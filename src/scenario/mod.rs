@@ -40,6 +40,7 @@ mod stated_limits;
 mod sweep;
 mod text;
 mod tiers;
+pub(crate) mod waits;
 mod warnings;
 
 pub(crate) use attachments::Attachments;
@@ -61,4 +62,5 @@ pub(crate) use sources::{
 };
 pub(crate) use sweep::{Scale, Span};
 pub(crate) use text::{Contents, LARGEST_RESULT, read_file};
+pub use waits::{Patience, WaitRange};
 pub(crate) use warnings::{Warning, inspect};

@@ -1,6 +1,6 @@
 //! The timeouts along a chain of services.
 
-use super::waits::most_attempts;
+use crate::scenario::waits::most_attempts;
 use crate::trial::Model;
 
 /// One caller's policy, with those that it wraps. Times are in seconds, and may be infinite.

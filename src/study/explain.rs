@@ -3,8 +3,8 @@
 use super::chain::{Link, links};
 use super::pitfalls::{Pitfall, against_server, of_policy, outlasts_horizon};
 use super::runner::stopped;
-use super::waits::{Patience, SAMPLES, WaitRange, most_attempts, waits_of};
 use crate::error::Result;
+use crate::scenario::waits::{Patience, SAMPLES, WaitRange, most_attempts, waits_of};
 use crate::scenario::{Floor, Plan, Scenario};
 use crate::trial::{Model, Overrun};
 

@@ -37,7 +37,6 @@ mod tuned;
 mod tuner;
 mod values;
 mod verdict;
-mod waits;
 
 pub use advise::{Advice, AdviceOutcome, Proposal};
 pub(crate) use chain::Link;
@@ -78,4 +77,3 @@ pub use tuned::{Candidate, Tuned};
 pub use tuner::{Searches, Tuner};
 pub use values::Trials;
 pub use verdict::{Comparison, Finding, Verdict};
-pub use waits::{Patience, WaitRange};

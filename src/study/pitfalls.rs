@@ -4,9 +4,9 @@ use std::fmt;
 use std::time::Duration;
 
 use super::chain;
-use super::waits::{Patience, waits_of};
 use crate::policy::{Attempts, Audience, Pacer, Policy};
 use crate::scenario::Floor;
+use crate::scenario::waits::{Patience, waits_of};
 use crate::trial::{MetricUnit, Model};
 use crate::units::{Nanos, Scope, Unit, counted};
 

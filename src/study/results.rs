@@ -17,9 +17,9 @@ use super::row::{Row, full_name};
 use super::setup::Setup;
 use super::shard::Shard;
 use super::verdict::{Comparison, Verdict};
-use super::waits::{Patience, SAMPLES};
 use crate::error::{Error, ErrorKind, Result};
 use crate::migration::{RESULT_FORMAT, check_result_format, upgrade_scenario};
+use crate::scenario::waits::{Patience, SAMPLES};
 use crate::scenario::{
     Attachments, Contents, Plan, RequireAt, Scenario, Sources, logs_named_in, read_file,
     rename_logs_under, resolved,

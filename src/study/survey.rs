@@ -10,8 +10,8 @@ use super::pitfalls::{Pitfall, against_server, of_policy};
 use super::row::full_name;
 use super::statistic::MetricNames;
 use super::verdict::most_comparisons;
-use super::waits::SAMPLES;
 use crate::error::{Error, ErrorKind, Result};
+use crate::scenario::waits::SAMPLES;
 use crate::scenario::{LARGEST_RESULT, Plan, Point, Warning, inspect};
 use crate::trial::{Metric, Model};
 

@@ -218,3 +218,24 @@ fn a_library_cannot_know_that_a_call_is_too_large() {
         );
     }
 }
+
+#[test]
+fn the_default_horizon_covers_bounded_retries_and_a_slow_limit() {
+    let metrics = ["unfinished", "attempts"];
+    // Sidekiq's 25 retries take about 20 days.
+    assert_eq!(
+        means("compare = 'sidekiq'\nserver.error_rate = 1", &[], metrics),
+        [0.0, 26.0]
+    );
+    let slow = "compare = 'paced'\nworkload.calls = 100\nserver.limit.requests = { burst = 1, rate = '1/h' }";
+    assert_eq!(
+        means(slow, &[], ["lost", "completion_s"]),
+        [0.0, 99.0 * 3600.0]
+    );
+    let for_ever = "compare = 'no-jitter'\nserver.error_rate = 1";
+    assert_eq!(
+        means(for_ever, &[], ["unfinished", "completion_s"]),
+        [1.0, 86_400.0]
+    );
+    assert_eq!(means(slow, &["horizon=10h"], ["succeeded"]), [11.0]);
+}

@@ -218,6 +218,7 @@ fn a_wait_that_is_negative_or_no_number_is_an_error_that_names_the_retry() {
 fn a_ladder_past_the_horizon_is_listed_whole_with_the_horizon_to_set() {
     let sandbox = Sandbox::with(
         "trials = 2
+        horizon = '24h'
         server.error_rate = 1
         [policy.ladder]
         attempts = 13

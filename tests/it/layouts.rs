@@ -353,7 +353,7 @@ fn guesses_and_ignored_settings_are_named() {
     );
     with_log("time\n46381.7222\n46381.7223\n46381.7231\n").refuses("run s.toml", &["time_unit"]);
     with_log("time\nFri Dec 25 17:20:09 2026\nSun Dec 27 17:20:09 2026\n")
-        .refuses("run s.toml", &["horizon", "48.0 h"]);
+        .refuses("run s.toml --set horizon=1d", &["horizon", "48.0 h"]);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use super::colours::colour;
 use super::legend::Entry;
 use super::panel::Panel;
 use super::style::Style;
-use crate::study::WaitRange;
+use crate::scenario::WaitRange;
 use crate::trial::MetricUnit;
 
 /// Each policy's name, and the least, mean and greatest wait of its retries.

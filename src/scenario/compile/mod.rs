@@ -2,6 +2,7 @@
 
 mod builder;
 mod groups;
+mod horizon;
 mod nodes;
 mod pacers;
 mod stack;
@@ -19,7 +20,7 @@ use crate::server::Settings;
 
 use crate::settings::{Checked, Problem, Under, ensure};
 use crate::trial::Model;
-use crate::units::{Identity, Unit};
+use crate::units::{Identity, Nanos, Unit};
 
 use builder::ModelBuilder;
 
@@ -35,7 +36,8 @@ pub(super) fn model(
     let units = units(document)?;
     let model = Model {
         seed: document.seed.0,
-        horizon: document.horizon.0,
+        // The default is worked out below, from the finished model.
+        horizon: document.horizon.map_or(Nanos::LONGEST, |horizon| horizon.0),
         has_timing_noise: document.timing_noise,
         recovery: document.recovery.clone(),
         periods: document.period.clone(),
@@ -115,6 +117,12 @@ pub(super) fn model(
     model.max_trial_attempts = document
         .max_trial_attempts
         .map_or(100_000_000 + 50 * calls as u64, |most| most.0);
+    if document.horizon.is_none() {
+        model.horizon = horizon::default_horizon(&model);
+    }
+    for (node, (path, _)) in model.nodes.iter().zip(document.servers()) {
+        nodes::check_ticks(&node.settings, model.horizon).under(&path)?;
+    }
     Ok(model.complete())
 }
 

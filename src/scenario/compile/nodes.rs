@@ -49,7 +49,6 @@ impl ModelBuilder<'_> {
         }
         settings.bind(&unit)?;
         align_limits(&mut settings)?;
-        check_ticks(&settings, self.model.horizon)?;
         let index = self.model.nodes.len() as u8;
         self.model.nodes.push(Node {
             name: name.to_owned(),
@@ -208,7 +207,7 @@ fn align_limits(settings: &mut Settings) -> Checked {
     Ok(())
 }
 
-fn check_ticks(settings: &Settings, horizon: Nanos) -> Checked {
+pub(super) fn check_ticks(settings: &Settings, horizon: Nanos) -> Checked {
     let mut rules = settings
         .in_each_stage()
         .filter_map(|stage| stage.autoscale.as_ref());

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use crate::policy::backoff::Backoff;
 use crate::policy::{Attempts, Concurrency, Hint, Meter, Pacer, Policy};
 use crate::protocol::Status;
+use crate::scenario::waits::of_backoff;
 use crate::settings::{read, write};
-use crate::study::waits::of_backoff;
 use crate::trial::{Layer, Model};
 use crate::units::{Jitter, Nanos, Rate, Scope, Share};
 

@@ -5,8 +5,8 @@ use serde::Serialize;
 use super::attempts::{Answer, Attempt, Attempts};
 use super::clues::quantile;
 use crate::policy::Policy;
+use crate::scenario::waits::of_backoff;
 use crate::scenario::{Plan, Preset, Scenario};
-use crate::study::waits::of_backoff;
 
 const RETRIES_SHOWN: usize = 10;
 const PRESET_SAMPLES: u32 = 200;

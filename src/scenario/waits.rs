@@ -10,7 +10,7 @@ use crate::units::Nanos;
 /// Later retries are taken to wait as the last of these does.
 const RETRIES_WORKED_OUT: u32 = 64;
 /// The calls from which random waits are worked out.
-pub(super) const SAMPLES: u32 = 10_000;
+pub(crate) const SAMPLES: u32 = 10_000;
 
 /// The two ends of a draw, which never quite reaches the top of its range.
 const EXTREME_SHARES: [f64; 2] = [0.0, 1.0 - 1e-12];
@@ -57,7 +57,7 @@ impl WaitRange {
 }
 
 /// It may be infinite.
-pub(super) fn most_attempts(policy: &Policy) -> f64 {
+pub(crate) fn most_attempts(policy: &Policy) -> f64 {
     if policy.most_attempts() == Attempts::UNLIMITED {
         f64::INFINITY
     } else {
@@ -66,7 +66,7 @@ pub(super) fn most_attempts(policy: &Policy) -> f64 {
 }
 
 /// The wait before each of the first 64 retries. It fails only if a formula does.
-pub(super) fn waits_of(policy: &Policy, samples: u32) -> Result<Vec<WaitRange>, Overrun> {
+pub(crate) fn waits_of(policy: &Policy, samples: u32) -> Result<Vec<WaitRange>, Overrun> {
     let retries = (policy.most_attempts().0 - 1).min(RETRIES_WORKED_OUT) as usize;
     let least = policy
         .hint_that_chooses()
@@ -80,7 +80,7 @@ pub(super) fn waits_of(policy: &Policy, samples: u32) -> Result<Vec<WaitRange>, 
 }
 
 /// In nanoseconds. Exact where the wait is uniform, and otherwise from a sample.
-pub(super) fn of_backoff(
+pub(crate) fn of_backoff(
     backoff: &Backoff,
     retries: usize,
     samples: u32,
@@ -199,12 +199,17 @@ pub struct Patience {
 
 impl Patience {
     /// Of the row's policy, through all that it wraps.
-    pub(super) fn of(model: &Model, samples: u32) -> Result<Self, Overrun> {
+    pub(crate) fn of(model: &Model, samples: u32) -> Result<Self, Overrun> {
+        Self::of_stack(model, model.groups[0].layer, samples)
+    }
+
+    /// Of the policy of this `layer`, through all that it wraps.
+    pub(super) fn of_stack(model: &Model, layer: usize, samples: u32) -> Result<Self, Overrun> {
         let mut patience = Self {
             seconds: WaitRange::default(),
             attempts: 1.0,
         };
-        let stack: Vec<_> = model.workload_stack().collect();
+        let stack: Vec<_> = model.stack(layer).collect();
         for layer in stack.into_iter().rev() {
             patience = patience.wrapped_in(&layer.policy, &waits_of(&layer.policy, samples)?);
         }
