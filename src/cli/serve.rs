@@ -44,7 +44,7 @@ pub(super) struct Serve {
     /// Tell clients apart by this header, rather than by their address. Its value is never logged
     #[arg(long, value_name = "NAME", help_heading = "Server")]
     client_header: Option<HeaderName>,
-    /// The header for limits with scope = "key" [default: each client is its own key]
+    /// The header for limits with scope = "key" [default: the server's key_header, or authorization]
     #[arg(long, value_name = "NAME", help_heading = "Server")]
     key_header: Option<HeaderName>,
     /// The header that all attempts of one call share
@@ -101,13 +101,13 @@ impl Serve {
                 "warning: --cost {unit}: no limit counts this unit, so it is only logged"
             ));
         }
-        warn(&server.warnings(self.key_header.is_some()));
+        warn(&server.warnings());
         let address = SocketAddr::new(self.bind, self.port);
         let listener = live::listen(address)
             .map_err(|error| Error::new(format!("cannot listen on {address}: {error}")))?;
         let options = Options {
             client_header: self.client_header.clone(),
-            key_header: self.key_header.clone(),
+            key_header: self.key_header.clone().or(server.key_header()?),
             call_header: self.call_header.clone(),
             costs: self.cost.clone(),
             duration: self.duration,

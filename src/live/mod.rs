@@ -19,6 +19,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use hyper::header::HeaderName;
 use tokio::sync::Notify;
 
 pub use driven::{DrivenTrial, Happening, HttpAnswer, HttpRequest, StartingCall};
@@ -33,7 +34,7 @@ use crate::server::Settings;
 use crate::settings::{Checked, Problem, Under, ensure};
 use crate::study::{ObservedLog, Results};
 use crate::trial::Model;
-use crate::units::{Nanos, Scope};
+use crate::units::Nanos;
 use server::LiveServer;
 
 /// How often the log is flushed and the counts are shown.
@@ -79,18 +80,26 @@ impl Servable {
         limits.any(|limit| limit.unit == unit)
     }
 
+    /// The header that the server takes a request's key from; `None` if each client is its own key.
+    pub fn key_header(&self) -> Result<Option<HeaderName>> {
+        let name = self
+            .model
+            .server()
+            .key_header
+            .as_deref()
+            .unwrap_or("authorization");
+        let refuse = |_| {
+            let problem = Problem::at("key_header", "expected the name of a header, or \"none\"");
+            self.plan.locate(problem.under("server"))
+        };
+        (name != "none")
+            .then(|| name.parse().map_err(refuse))
+            .transpose()
+    }
+
     /// What to say before serving.
-    pub fn warnings(&self, has_key_header: bool) -> Vec<String> {
-        let server = self.model.server();
-        let mut problems = server.reply_warnings();
-        let counts_by_key = server.limit.values().any(|limit| limit.scope == Scope::Key);
-        if counts_by_key && !has_key_header {
-            problems.push(Problem::at(
-                "limit",
-                "each client counts as one key, whatever it sends; add --key-header \
-                 to tell keys apart",
-            ));
-        }
+    pub fn warnings(&self) -> Vec<String> {
+        let problems = self.model.server().reply_warnings();
         let in_words = |problem: Problem| problem.under("server").to_string();
         problems.into_iter().map(in_words).collect()
     }

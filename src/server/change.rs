@@ -8,7 +8,8 @@ use crate::settings::{Checked, Problem};
 use crate::units::Nanos;
 
 /// The keys that shape the whole trial, or that are no part of one.
-const FIXED_KEYS: [&str; 17] = [
+const FIXED_KEYS: [&str; 18] = [
+    "key_header",
     "use",
     "description",
     "change",

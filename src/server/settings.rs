@@ -35,6 +35,8 @@ pub(crate) struct Settings {
     pub preset: Option<String>,
     /// What this server stands for, and where its figures come from.
     pub description: Option<String>,
+    /// For `serve`: the request header that holds the key of a limit with `scope = "key"`. `authorization` if left out. With `"none"`, each client is its own key.
+    pub key_header: Option<String>,
     /// Time for each one-way hop.
     pub latency: Draw<Nanos>,
     /// Time to serve an admitted attempt.
@@ -134,6 +136,7 @@ impl Default for Settings {
         Self {
             preset: None,
             description: None,
+            key_header: None,
             latency: Draw::default(),
             service: Draw::default(),
             service_per: IndexMap::new(),

@@ -51,6 +51,7 @@ impl Settings {
             // These play no part in a trial.
             preset: _,
             description: _,
+            key_header: _,
             success_body: _,
             failure_body: _,
             reply: _,
@@ -105,6 +106,7 @@ impl Settings {
             // These play no part in a trial.
             preset: _,
             description: _,
+            key_header: _,
             success_body: _,
             failure_body: _,
             reply: _,

@@ -556,3 +556,14 @@ def test_a_broken_replica_is_ejected(serve):
 def test_a_restart_answers_the_request_that_it_cuts_off(serve):
     server = serve('service = "1h"\nfault.f = { kind = "restart", from = "2s", to = "1h" }')
     assert server.ask().status == 503
+
+
+@pytest.mark.parametrize(
+    ("provider", "header", "second_key"),
+    [("slack", "authorization", 200), ("shopify", "x-shopify-access-token", 200), ("gitlab", "authorization", 429)],
+)
+def test_a_provider_tells_keys_apart_by_its_own_header(serve, provider, header, second_key):
+    """GitLab's anonymous limit goes by address."""
+    server = serve(f'use = "{provider}"\nlimit.requests = {{ kind = "quota", limit = 1 }}')
+    statuses = [server.ask(headers={header: key}).status for key in ("first", "first", "second")]
+    assert statuses == [200, 429, second_key]
