@@ -153,8 +153,7 @@ impl Change {
         for key in below {
             match value.get(key) {
                 Some(inner) => value = inner,
-                // A table leaves the keys that it lacks as they were, but another provider brings other limits.
-                None if value.get("use").is_some() && key == "limit" => break,
+                // A table leaves the keys that it lacks as they were.
                 None if value.is_object() => return false,
                 None => break,
             }

@@ -147,7 +147,17 @@ impl KeyPath {
 
     /// One key further down.
     pub fn and(&self, key: &str) -> Self {
-        Self([self.keys(), &[key.to_owned()]].concat())
+        self.below(&[key])
+    }
+
+    pub fn below(&self, keys: &[impl AsRef<str>]) -> Self {
+        let further = keys.iter().map(|key| key.as_ref().to_owned());
+        Self(self.0.iter().cloned().chain(further).collect())
+    }
+
+    /// Whether it is `other`, or leads on from there.
+    pub fn is_within(&self, other: &Self) -> bool {
+        self.0.starts_with(&other.0)
     }
 
     pub fn find_mut<'t>(&self, tree: &'t mut Value) -> Option<&'t mut Value> {

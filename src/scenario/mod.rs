@@ -5,6 +5,7 @@
 //! makes a model of each row.
 
 mod attachments;
+mod authorship;
 mod compile;
 mod configs;
 mod definition;

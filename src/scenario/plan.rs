@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::attachments::Attachments;
+use super::authorship::Authorship;
 use super::compile;
 use super::definition::Scenario;
 use super::document::Document;
@@ -31,6 +32,7 @@ pub(crate) struct Plan {
     pub document: Document,
     /// The scenario as a result records it: enough to run it again.
     pub tree: Value,
+    pub authorship: Authorship,
     /// The record without its sweep. Each point is this, and the point's own overrides.
     base: Draft,
     scenario: Scenario,
@@ -50,6 +52,7 @@ impl Plan {
         Ok(Self {
             document,
             tree,
+            authorship: Authorship::of(&scenario.draft),
             base,
             scenario: scenario.clone(),
             logs,

@@ -221,7 +221,14 @@ fn edit_study(tree: &mut Value, edit: &Edit) {
 
 /// A value that is given is no longer a guess.
 fn drop_assumptions(tree: &mut Value, set: &Override, names: &PolicyNames) {
-    let is_given = |path: &KeyPath| set.changes.iter().any(|change| change.decides(path));
+    // What was guessed about a table's old preset, or about its defaults, says nothing of the new one.
+    let is_given = |path: &KeyPath| {
+        let starts_afresh =
+            |change: &Change| change.value.get("use").is_some() && path.is_within(&change.path);
+        set.changes
+            .iter()
+            .any(|change| change.decides(path) || starts_afresh(change))
+    };
     retain(&mut tree[ASSUMED], |key| {
         !KeyPath::parse_all(key, names)
             .unwrap_or_default()
@@ -256,10 +263,7 @@ fn follow_changed_rates(
         return;
     };
     let is_given = |within: &KeyPath| {
-        let path = within
-            .keys()
-            .iter()
-            .fold(limits.clone(), |path, key| path.and(key));
+        let path = limits.below(within.keys());
         let mut changes = overrides.iter().flat_map(|edit| &edit.changes);
         path.find(own_keys).is_some() || changes.any(|change| change.decides(&path))
     };

@@ -3,6 +3,7 @@
 use super::document::Document;
 use super::fleet_warnings;
 use super::floor::Floor;
+use super::plan::Plan;
 use crate::logs::Log;
 use crate::policy::{DeadlineCheck, Hint, HintSource};
 use crate::server::{self, Effect, Form};
@@ -18,7 +19,12 @@ pub(crate) struct Warning {
 }
 
 /// The warnings for `model`, the row of `policy` in `document`.
-pub(crate) fn inspect(document: &Document, policy: &str, model: &Model) -> Vec<Warning> {
+pub(crate) fn inspect(
+    plan: &Plan,
+    document: &Document,
+    policy: &str,
+    model: &Model,
+) -> Vec<Warning> {
     let mut warnings = Vec::new();
     let mut warn = |table: &[&str], problems: Vec<Problem>| {
         for problem in problems {
@@ -58,11 +64,13 @@ pub(crate) fn inspect(document: &Document, policy: &str, model: &Model) -> Vec<W
         } else {
             [&path[..], &["policy"]].concat()
         };
+        let table = policy_path.clone();
+        let is_own = |key: &str| plan.authorship.has_chosen(&table, key);
         for layer in model
             .stack(group.layer)
             .filter(|_| group.layer >= model.driven_layers)
         {
-            warn(&policy_path, of_layer(model, group, layer));
+            warn(&policy_path, of_layer(model, group, layer, &is_own));
             policy_path.push("wraps");
         }
     }
@@ -252,7 +260,13 @@ fn of_log(model: &Model, group: &Group, log: &Log) -> Vec<Problem> {
     warnings
 }
 
-fn of_layer(model: &Model, group: &Group, layer: &Layer) -> Vec<Problem> {
+/// A preset's blocks come as a set. So most warnings are only for a key that `is_own`: one that the user gave.
+fn of_layer(
+    model: &Model,
+    group: &Group,
+    layer: &Layer,
+    is_own: &dyn Fn(&str) -> bool,
+) -> Vec<Problem> {
     const EACH_ALONE: &str = "each client makes one call; try `scope = \"shared\"`";
     let policy = &layer.policy;
     let server = model.server();
@@ -262,8 +276,6 @@ fn of_layer(model: &Model, group: &Group, layer: &Layer) -> Vec<Problem> {
         .pace
         .iter()
         .any(|pace| pace.mirrors() && !pace.writes_only);
-    // A preset's blocks come as a set, so only those that change its character are worth a warning.
-    let is_own = policy.description.is_none();
 
     let mut warnings = Vec::new();
     if calls_are_alone
@@ -293,7 +305,7 @@ fn of_layer(model: &Model, group: &Group, layer: &Layer) -> Vec<Problem> {
             "no limit has `scope = \"key\"`, so all keys share each limit",
         );
     }
-    if is_own
+    if is_own("retry_elsewhere")
         && policy.retry_elsewhere
         && model
             .nodes
@@ -325,7 +337,7 @@ fn of_layer(model: &Model, group: &Group, layer: &Layer) -> Vec<Problem> {
     let has_own_semaphore = policy
         .semaphore()
         .is_some_and(|semaphore| semaphore.scope == Scope::Client);
-    if is_own && calls_are_alone && has_own_semaphore && policy.hedge.is_none() {
+    if is_own("concurrency") && calls_are_alone && has_own_semaphore && policy.hedge.is_none() {
         warn("concurrency", EACH_ALONE);
     }
     if calls_are_alone
@@ -336,7 +348,7 @@ fn of_layer(model: &Model, group: &Group, layer: &Layer) -> Vec<Problem> {
     {
         warn("pause", EACH_ALONE);
     }
-    if is_own
+    if is_own("hint")
         && policy
             .hint
             .as_ref()
@@ -344,10 +356,11 @@ fn of_layer(model: &Model, group: &Group, layer: &Layer) -> Vec<Problem> {
     {
         warn("hint", "the server sends none that it reads");
     }
-    if is_own && policy.most_attempts().0 == 1 && backoff.is_some() && !layer.wraps_next {
+    if is_own("backoff") && policy.most_attempts().0 == 1 && backoff.is_some() && !layer.wraps_next
+    {
         warn("backoff", "`attempts` is 1");
     }
-    if is_own && policy.most_attempts().0 == 1 && policy.budget.is_some() {
+    if is_own("budget") && policy.most_attempts().0 == 1 && policy.budget.is_some() {
         warn("budget", "`attempts` is 1");
     }
     if policy.hedge.is_some()
@@ -357,7 +370,10 @@ fn of_layer(model: &Model, group: &Group, layer: &Layer) -> Vec<Problem> {
     {
         warn("hedge", "the server answers at once");
     }
-    if policy.deadline.is_none() && policy.deadline_check != DeadlineCheck::Early {
+    if is_own("deadline_check")
+        && policy.deadline.is_none()
+        && policy.deadline_check != DeadlineCheck::Early
+    {
         warn("deadline_check", "there is no `deadline`");
     }
     if backoff.is_some_and(|backoff| backoff.is_always_capped()) {
@@ -379,10 +395,12 @@ fn of_layer(model: &Model, group: &Group, layer: &Layer) -> Vec<Problem> {
             "the formula names the hint, so this block says only where to find one",
         );
     }
-    if policy.hint.as_ref().is_some_and(Hint::lacks_its_max) {
+    if is_own("hint.over_max") && policy.hint.as_ref().is_some_and(Hint::lacks_its_max) {
         warn("hint.over_max", "there is no `max`");
     }
-    if is_own && backoff.is_some_and(|backoff| backoff.cap_after_jitter && backoff.cap.is_none()) {
+    if is_own("backoff.cap_after_jitter")
+        && backoff.is_some_and(|backoff| backoff.cap_after_jitter && backoff.cap.is_none())
+    {
         warn("backoff.cap_after_jitter", "there is no `cap`");
     }
     if server.advertise.is_none()

@@ -55,12 +55,10 @@ impl Scenario {
         let plan = Plan::new(self)?;
         let mut policies = explain_each(&plan)?;
         for policy in &mut policies {
-            policy
-                .pitfalls
-                .extend(against_server(&policy.model, SAMPLES));
-            policy
-                .pitfalls
-                .extend(outlasts_horizon(&policy.model, &policy.patience));
+            let mut found = against_server(&policy.model, SAMPLES);
+            found.extend(outlasts_horizon(&policy.model, &policy.patience));
+            found.retain(|pitfall| pitfall.is_worth_a_warning(&plan, &policy.name));
+            policy.pitfalls.extend(found);
         }
         let model = &policies[0].model;
         let mut bounds = Floor::bounds(model, model.workload().calls());
@@ -89,13 +87,20 @@ fn explain_each(plan: &Plan) -> Result<Vec<ExplainedPolicy>> {
     let document = plan.at(&point)?;
     let explain = |name: &String| {
         let model = plan.model(&document, &point, name)?;
-        explain_one(name, model).map_err(|failure| stopped(&format!("policy `{name}`"), failure))
+        explain_one(plan, name, model)
+            .map_err(|failure| stopped(&format!("policy `{name}`"), failure))
     };
     document.compare.iter().map(explain).collect()
 }
 
-fn explain_one(name: &str, model: Model) -> std::result::Result<ExplainedPolicy, Overrun> {
+fn explain_one(
+    plan: &Plan,
+    name: &str,
+    model: Model,
+) -> std::result::Result<ExplainedPolicy, Overrun> {
     let patience = Patience::of(&model, SAMPLES)?;
+    let mut pitfalls = of_policy(&model, SAMPLES);
+    pitfalls.retain(|pitfall| pitfall.is_worth_a_warning(plan, name));
     let by_node = model
         .nodes
         .iter()
@@ -113,7 +118,7 @@ fn explain_one(name: &str, model: Model) -> std::result::Result<ExplainedPolicy,
         waits: waits.collect::<std::result::Result<_, _>>()?,
         patience,
         attempts_at_services,
-        pitfalls: of_policy(&model, SAMPLES),
+        pitfalls,
         chain: links(&model),
         model,
     })

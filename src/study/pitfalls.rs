@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::chain;
 use crate::policy::{Attempts, Audience, Pacer, Policy};
-use crate::scenario::Floor;
 use crate::scenario::waits::{Patience, waits_of};
+use crate::scenario::{Floor, Plan};
 use crate::trial::{MetricUnit, Model};
 use crate::units::{Nanos, Scope, Unit, counted};
 
@@ -92,6 +92,18 @@ pub enum Pitfall {
         /// The workload's mean calls per second.
         call_rate: f64,
     },
+}
+
+impl Pitfall {
+    /// A cap or a budget that does nothing is the user's concern only if the user set it, rather than a preset.
+    pub(super) fn is_worth_a_warning(&self, plan: &Plan, policy: &str) -> bool {
+        let key = match self {
+            Self::CapNeverReached { .. } => "backoff.cap",
+            Self::BudgetNeverBinds { .. } => "budget",
+            _ => return true,
+        };
+        plan.authorship.has_chosen(&["policy", policy], key)
+    }
 }
 
 impl fmt::Display for Pitfall {

@@ -153,8 +153,9 @@ fn survey_point(plan: &Plan, point: &Point, samples: u32) -> Result<PointSurvey>
             compared_metrics = Criteria::of(&model).compared().len();
         }
         footprint = footprint.max(model.footprint());
-        warnings.extend(inspect(&document, policy, &model));
-        let own = [of_policy(&model, samples), against_server(&model, samples)].concat();
+        warnings.extend(inspect(plan, &document, policy, &model));
+        let mut own = [of_policy(&model, samples), against_server(&model, samples)].concat();
+        own.retain(|pitfall| pitfall.is_worth_a_warning(plan, policy));
         pitfalls.extend(own.into_iter().map(|pitfall| (policy.clone(), pitfall)));
     }
     let policies = document.compare.len();

@@ -394,7 +394,7 @@ impl Search<'_> {
             ..
         } = self.search_settings;
         let document = plan.at(&winner.row.point)?;
-        let warnings = inspect(&document, self.policy, &winner.model);
+        let warnings = inspect(plan, &document, self.policy, &winner.model);
         let mut warnings: Vec<String> = warnings.into_iter().map(|warning| warning.text).collect();
         if let Some(error) = &self.first_error {
             let text = error.to_string();

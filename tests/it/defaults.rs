@@ -1,6 +1,6 @@
 //! The obvious way to write a scenario gives the right one.
 
-use retrystorm::{Format, Results, Scenario};
+use retrystorm::{Format, Preset, Results, Scenario};
 use serde_json::Value;
 
 use crate::support::*;
@@ -238,4 +238,38 @@ fn the_default_horizon_covers_bounded_retries_and_a_slow_limit() {
         [1.0, 86_400.0]
     );
     assert_eq!(means(slow, &["horizon=10h"], ["succeeded"]), [11.0]);
+}
+
+#[test]
+fn no_warning_is_about_a_value_that_came_with_a_preset() {
+    let scenario = "
+        server = { limit.requests = { burst = 20, rate = '10/s' }, advertise = {} }
+        policy.longer = { use = 'openai', attempts = 4 }
+        policy.once = { use = 'botocore-standard', attempts = 1 }
+        policy.around = { attempts = 1, wraps = 'longer' }";
+    let warnings = |policy: &str, cap: Option<&str>| {
+        let mut scenario = Scenario::from_toml(scenario).unwrap();
+        scenario.compare([policy]).unwrap();
+        if let Some(cap) = cap {
+            scenario.set("policy.longer.backoff.cap", cap).unwrap();
+        }
+        scenario.study().unwrap().warnings().to_vec()
+    };
+    let presets = Preset::policies().into_iter().map(|preset| preset.name);
+    for policy in presets.chain(["longer", "once", "around"]) {
+        assert_eq!(warnings(policy, None), [""; 0], "{policy}");
+    }
+    // The cap is now the user's, in `longer` and in the policy that wraps it.
+    for policy in ["longer", "around"] {
+        assert!(warnings(policy, Some("9s"))[0].contains("the cap of 9s"));
+    }
+    let sandbox = Sandbox::new();
+    assert!(!sandbox.ok("explain openai").contains("Warning"));
+    for provider in Preset::providers() {
+        let ran = sandbox.call(&format!(
+            "run --provider {} --policy openai --trials 1",
+            provider.name
+        ));
+        assert_eq!(ran.err, "", "{}", provider.name);
+    }
 }

@@ -273,7 +273,6 @@ fn explain_gives_waits_patience_and_warnings() {
             "1 0.375 s 0.438 s 0.5 s",
             "2 0.75 s 0.875 s 1 s",
             "1.3 s on average",
-            "cap of 8s is never reached",
         ],
     );
     says(

@@ -264,7 +264,7 @@ fn advise(subject: &Subject, target: Option<Target>, runner: &Runner) -> Result<
             .iter()
             .map(|doubt| doubt.label.clone())
             .collect(),
-        warnings: inspect(&case.document, &subject.row, &models[worst])
+        warnings: inspect(&subject.plan, &case.document, &subject.row, &models[worst])
             .into_iter()
             .filter(|warning| !warning.has_no_effect)
             .map(|warning| warning.text)
