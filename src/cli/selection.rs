@@ -198,7 +198,7 @@ pub(super) struct StudyFlags {
     /// A condition that every policy must meet, such as 'lost == 0' or 'completion_s.p95 < 10s'
     #[arg(long, value_name = "CONDITION")]
     pub require: Vec<String>,
-    /// In a sweep, whether one point that meets them is enough [default: any]
+    /// In a sweep, whether every point must meet them, or any one is enough [default: every]
     #[arg(long, value_name = "POINTS", value_parser = ["any", "every"])]
     require_at: Option<String>,
     /// Threads to run trials on; results are the same at any number [default: one per core]

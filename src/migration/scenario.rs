@@ -56,6 +56,10 @@ pub(crate) fn upgrade_scenario(scenario: &mut Value) {
     if was_written_by_an_earlier_release(scenario) {
         // A policy with a preset's name took nothing from that preset then.
         mark_written_out(scenario);
+        // The first release had no such key, and one point was enough.
+        if scenario.get("require_at").is_none() {
+            scenario["require_at"] = "any".into();
+        }
     }
 }
 

@@ -184,10 +184,10 @@ fn failing_points(require_at: RequireAt, points: &[JudgedPoint]) -> Option<Strin
     let ran_away = |point: &JudgedPoint| point.rows.iter().any(|row| row.runaway.is_some());
     let rule = match require_at {
         _ if points.iter().any(ran_away) => "The run fails in any case, since a row ran away",
-        RequireAt::Any => {
-            "One passing point is enough; set `require_at = \"every\"`, or `--require-at every`, to fail on these"
+        RequireAt::Any => "The run passes, since `require_at` is \"any\"",
+        RequireAt::Every => {
+            "So the run fails. To search for a safe value instead, pass `--require-at any`"
         }
-        RequireAt::Every => "So the run fails, since `require_at` is \"every\"",
     };
     Some(format!(
         "The requirements fail at {}. {rule}.",

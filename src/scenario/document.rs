@@ -44,7 +44,7 @@ pub(crate) struct Document {
     pub compare: Vec<String>,
     /// Conditions such as `"lost == 0"` or `"completion_s.p95 < 10s"` that every compared policy must meet.
     pub require: Several<String>,
-    /// In a sweep: whether one point that meets the requirements is enough, or every point must.
+    /// In a sweep: whether every point must meet the requirements, or any one is enough, as in a search for a safe value.
     pub require_at: RequireAt,
     /// A trial has run away when more calls and attempts than this are open. If left out: 2,000,000 more than the opening calls need.
     pub max_in_flight: Option<Whole<1, 1_000_000_000>>,
@@ -97,7 +97,7 @@ impl Default for Document {
             timing_noise: true,
             compare: Vec::new(),
             require: Several::default(),
-            require_at: RequireAt::Any,
+            require_at: RequireAt::Every,
             max_in_flight: None,
             max_trial_attempts: None,
             workload: Workload::default(),

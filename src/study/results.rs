@@ -191,7 +191,7 @@ impl Results {
     }
 
     pub(crate) fn require_at(&self) -> RequireAt {
-        RequireAt::deserialize(&self.scenario["require_at"]).unwrap_or(RequireAt::Any)
+        RequireAt::deserialize(&self.scenario["require_at"]).unwrap_or(RequireAt::Every)
     }
 
     /// The warnings that only the figures can give.

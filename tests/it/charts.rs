@@ -127,7 +127,7 @@ fn a_chart_that_cannot_be_drawn_is_refused_or_named() {
 
 #[test]
 fn a_sweep_plots_what_is_required() {
-    let flags = "herd --policy paced --vary workload.clients=30,60,90 --require 'latency_p50_s.p95 < 2s' --chart sweep";
+    let flags = "herd --policy paced --vary workload.clients=30,60,90 --require 'latency_p50_s.p95 < 2s' --require-at any --chart sweep";
     let svg = chart(flags, "sweep");
     assert!(
         texts(&svg)

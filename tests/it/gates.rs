@@ -33,15 +33,14 @@ fn said(sandbox: &Sandbox, line: &str) -> String {
 }
 
 #[test]
-fn one_passing_point_is_enough_unless_every_point_is_required() {
+fn every_point_is_required_unless_one_is_said_to_be_enough() {
     let sandbox = Sandbox::with(ZONE_DOWN);
-    sandbox.ok("run s.toml");
-    let out = said(&sandbox, "run s.toml");
-    assert!(
-        out.contains("fail at zone-down") && out.contains("require_at"),
-        "{out}"
+    sandbox.says(
+        "run s.toml --require-at any",
+        &["fail at zone-down", "require_at"],
     );
-    for flag in ["--require-at every", "--set require_at=every"] {
+    sandbox.ok("run s.toml --set require_at=any");
+    for flag in ["", "--require-at every"] {
         let ran = sandbox.call(&format!("run s.toml {flag} --out out"));
         assert_eq!(ran.code, 1);
         assert!(ran.err.contains("p at zone-down fails"), "{}", ran.err);
@@ -54,7 +53,7 @@ fn one_passing_point_is_enough_unless_every_point_is_required() {
 #[test]
 fn what_cannot_occur_counts_as_zero() {
     let sandbox = Sandbox::with(ZONE_DOWN);
-    sandbox.ok("run s.toml --require 'status_503 == 0'");
+    sandbox.ok("run s.toml --require 'status_503 == 0' --require-at any");
     sandbox.ok("run herd --trials 2 --require 'status_503 == 0' --require 'status_500.max < 1'");
     assert_eq!(
         sandbox

@@ -25,6 +25,7 @@ mod formulas;
 mod gates;
 mod gateways;
 mod generated;
+mod green_gates;
 mod hints;
 mod json;
 mod keys;

@@ -104,7 +104,7 @@ fn requirements_set_the_exit_status() {
                 .contains("no-jitter fails `rejected < 100`: the value is 295")
     );
     // Pacing takes (calls − 20) / 10 seconds.
-    let sweep = "run --policy paced --vary workload.clients=50..90:10 --require";
+    let sweep = "run --policy paced --vary workload.clients=50..90:10 --require-at any --require";
     assert!(
         sandbox
             .ok(&format!("{sweep} 'completion_s.p95 <= 5s' --out o"))

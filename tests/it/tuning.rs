@@ -37,7 +37,7 @@ fn it_does_as_well_as_a_sweep_of_one_key() {
     ] {
         let common = format!("herd --policy {policy} --trials 20 --require '{require}'");
         let base = "--vary policy.*.backoff.base=100ms..8s";
-        let swept = sandbox.json(&format!("run {common} {base}:100ms"));
+        let swept = sandbox.json(&format!("run {common} {base}:100ms --require-at any"));
         let passing = swept["rows"]
             .as_array()
             .unwrap()

@@ -73,8 +73,7 @@ fn a_policy_that_fails_a_requirement_is_not_best() {
 
 #[test]
 fn soonest_done_names_only_a_point_that_passes() {
-    let flags =
-        "--policy paced --trials 10 --vary workload.clients=30,60,90 --require 'calls > 50'";
+    let flags = "--policy paced --trials 10 --vary workload.clients=30,60,90 --require 'calls > 50' --require-at any";
     let out = Sandbox::new().ok(&format!("run herd {flags}"));
     assert!(out.contains("Soonest done: clients = 60 (4.0 s)"), "{out}");
 }
