@@ -93,11 +93,11 @@ pub use scenario::{Patience, Point, Preset, Scenario, WaitRange};
 pub use study::{
     Advice, AdviceOutcome, Canceller, Candidate, Check, Comparison, Counts, Difference, Edge,
     ExplainedPolicy, Explanation, Export, Fate, Figures, Finding, Fit, FitCandidate, FitOutcome,
-    FittedClient, FittedLimit, FittedNumber, FittedTiming, Goal, LimitTimeline, LoggedWaits,
-    NodeTimeline, ObservedLog, Omission, Outcome, Pitfall, Probe, Progress, Proposal, RecordedRow,
-    Recording, Recordings, Results, Row, RowChoice, Runner, Searches, Shard, Study, Summary,
-    Target, Timeline, Tipping, TraceEvent, Traced, TracedTrial, Trials, Tuned, Tuner, Verdict,
-    WindowOutcome,
+    FittedClient, FittedLimit, FittedNumber, FittedTiming, Goal, HiddenFailure, LimitTimeline,
+    LoggedWaits, NodeTimeline, ObservedLog, Omission, Outcome, Pitfall, Probe, Progress, Proposal,
+    RecordedRow, Recording, Recordings, Results, Row, RowChoice, Runner, Searches, Shard, Study,
+    Summary, Target, Timeline, Tipping, TraceEvent, Traced, TracedTrial, Trials, Tuned, Tuner,
+    Verdict, WindowOutcome,
 };
 pub use trial::{Better, Metric, MetricUnit, Script};
 pub use ui::Playground;

@@ -3,7 +3,9 @@
 use super::context::{Context, JudgedPoint};
 use super::figures::{listed, listed_places, name_of, place, sizes_of_last_key};
 use crate::scenario::RequireAt;
-use crate::study::{Aggregate, Check, FEW_TRIALS, Relation, Requirement, Results, Row, Statistic};
+use crate::study::{
+    Aggregate, Check, FEW_TRIALS, HiddenFailure, Relation, Requirement, Results, Row, Statistic,
+};
 use crate::trial::{Metric, MetricUnit};
 
 const MOST_LISTED: usize = 12;
@@ -54,7 +56,10 @@ pub(super) fn standing(context: &Context) -> Vec<String> {
     };
     let rows: Vec<&Row> = results.rows.iter().collect();
     let requirements = &context.setup.requirements;
-    lines.extend(requirements.iter().filter_map(|requirement| {
+    let ignoring_losses = requirements
+        .iter()
+        .filter(|requirement| !requirement.counts_lost_calls);
+    lines.extend(ignoring_losses.filter_map(|requirement| {
         only_successes(&requirement.text, &requirement.statistic, &rows)
     }));
     lines.extend(too_few_trials(requirements, &results.rows));
@@ -164,6 +169,7 @@ fn too_few_trials(requirements: &[Requirement], rows: &[Row]) -> Option<String> 
 
 fn failure(row: &Row, check: &Check) -> String {
     let value = match check.value {
+        _ if let Some(failure) = check.failed_by => why_it_fails(row, check, failure),
         Some(value) => format!("the value is {}", (value * 1e6).round() / 1e6),
         None if row.runaway.is_some() => "it ran away".into(),
         None if row.mean(Metric::Unfinished) > 0.0 => {
@@ -172,6 +178,35 @@ fn failure(row: &Row, check: &Check) -> String {
         None => "no trial has that metric, as when no call succeeds".into(),
     };
     format!("{} fails `{}`: {value}.", name_of(row), check.condition)
+}
+
+/// For a check whose own figure is within the bound.
+fn why_it_fails(row: &Row, check: &Check, failure: HiddenFailure) -> String {
+    let figure = |metric: Metric| {
+        let of_these_calls = row.sections().into_iter().rfind(|(prefix, metrics)| {
+            check.condition.starts_with(prefix) && metrics.get(&metric).is_some_and(Option::is_some)
+        });
+        of_these_calls.and_then(|(_, metrics)| metrics[&metric])
+    };
+    let shown = |metric: Metric| {
+        metric
+            .unit()
+            .show(figure(metric).map_or(0.0, |summary| summary.mean))
+    };
+    match failure {
+        HiddenFailure::LostCalls => format!(
+            "it loses {} of {} calls, and a lost call never finishes. To accept some loss, also require \
+             a `success_rate`",
+            shown(Metric::Lost),
+            shown(Metric::Calls)
+        ),
+        HiddenFailure::NoRecovery => "in some trials, health never comes back to stay".into(),
+        HiddenFailure::Collapse => format!(
+            "it collapses in {} of trials, and its backlog drains only because the traffic stops. \
+             To accept some risk, also put a bound on `collapsed`",
+            shown(Metric::Collapsed)
+        ),
+    }
 }
 
 /// Where some points pass and others fail, which of the two decides.

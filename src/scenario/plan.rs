@@ -285,7 +285,7 @@ impl Plan {
         let driven = policy
             .as_str()
             .and_then(|name| attachments.driven.get(name));
-        let model = compile::model(document, policy, attachments);
+        let model = compile::model(document, policy, attachments, &self.document.require);
         let mut model = model
             .map_err(|problem| self.locate_at(with_advice(problem, &write(document)), point))?;
         if let Some(scripts) = driven

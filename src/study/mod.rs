@@ -55,7 +55,7 @@ pub use observed_log::ObservedLog;
 pub use pitfalls::Pitfall;
 pub(crate) use playback::{Play, Playback};
 pub use recording::{RecordedRow, Recording, Recordings};
-pub use requirement::Check;
+pub use requirement::{Check, HiddenFailure};
 pub(crate) use requirement::{FEW_TRIALS, Relation, Requirement};
 pub use results::Results;
 pub use row::{Fate, Row};

@@ -8,11 +8,13 @@ use super::values::{TrialValues, ValueColumn};
 use crate::error::Result;
 use crate::scenario::Plan;
 use crate::settings::{Checked, Under};
-use crate::trial::{Metric, MetricUnit, Model};
+use crate::trial::{Better, Metric, MetricUnit, Model};
 use crate::units::{Nanos, Share, Size};
 
 /// With fewer trials than this, no interval can be trusted.
 pub(crate) const FEW_TRIALS: u64 = 10;
+/// In seconds. It takes the place of infinity, which a summary would leave out.
+const NEVER: f64 = 1e100;
 
 /// How one row stands against one requirement.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,6 +28,25 @@ pub struct Check {
     pub met: bool,
     /// More trials could change `met`.
     pub too_few_trials: bool,
+    /// Why it is not met, where `value` alone is within the bound.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failed_by: Option<HiddenFailure>,
+    /// How bad that failure is, from 0 to 1, so that a search can tell which way is better.
+    #[serde(skip)]
+    severity: f64,
+}
+
+/// A failure that makes a figure look better than it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum HiddenFailure {
+    /// Calls were lost, and a lost call never finishes.
+    LostCalls,
+    /// In some trial, health never came back to stay.
+    NoRecovery,
+    /// Some trial collapsed. Its backlog drained only because the traffic stopped.
+    Collapse,
 }
 
 /// How a figure must stand to its bound.
@@ -58,6 +79,10 @@ pub(crate) struct Requirement {
     pub statistic: Statistic,
     pub relation: Relation,
     pub bound: f64,
+    /// It bounds a time, and no other requirement says how many of those calls may be lost.
+    pub counts_lost_calls: bool,
+    /// It bounds loss, success or time, and no other requirement says how often the row may collapse.
+    forbids_collapse: bool,
 }
 
 impl Requirement {
@@ -68,7 +93,41 @@ impl Requirement {
             let parsed = Self::parse(text, names).under(&["require", &index.to_string()]);
             requirements.push(parsed.map_err(|problem| plan.locate(problem))?);
         }
+        let all = requirements.clone();
+        for requirement in &mut requirements {
+            requirement.settle_exemptions(&all);
+        }
         Ok(requirements)
+    }
+
+    /// A loss or a collapse fails it, unless one of `all` the requirements says how much of that is acceptable.
+    fn settle_exemptions(&mut self, all: &[Self]) {
+        let metric = self.statistic.metric;
+        let prefix = self.statistic.prefix();
+        // The workload's figures take in those of its periods, its classes and its services.
+        let covers_these_calls = |other: &&Self| match other.statistic.prefix() {
+            "" => !prefix.starts_with("background."),
+            theirs => theirs == prefix,
+        };
+        let bounds_loss = (all.iter().filter(covers_these_calls))
+            .any(|other| other.statistic.metric.measures_loss() && other.excludes_the_worst());
+        let bounds_collapse = (all.iter().filter(covers_these_calls))
+            .any(|other| other.statistic.metric == Metric::Collapsed);
+        let is_an_outcome = metric.is_a_time_to_finish()
+            || metric.measures_loss()
+            || matches!(metric, Metric::Goodput | Metric::Unfinished);
+        self.counts_lost_calls = self.excludes_the_worst()
+            && (metric == Metric::Recovery || (metric.is_a_time_to_finish() && !bounds_loss));
+        self.forbids_collapse = self.excludes_the_worst() && is_an_outcome && !bounds_collapse;
+    }
+
+    /// False for a condition such as `lost > 0`, which asks for a failure rather than forbid one.
+    fn excludes_the_worst(&self) -> bool {
+        let worst = match self.statistic.metric.better() {
+            Better::Higher => 0.0,
+            Better::Lower | Better::Neither => f64::INFINITY,
+        };
+        self.statistic.aggregate != Aggregate::Sd && !self.holds(worst)
     }
 
     fn parse(text: &str, names: Option<&MetricNames>) -> Checked<Self> {
@@ -97,6 +156,8 @@ impl Requirement {
             statistic,
             relation,
             bound,
+            counts_lost_calls: false,
+            forbids_collapse: false,
         })
     }
 
@@ -107,10 +168,58 @@ impl Requirement {
             value: None,
             met: false,
             too_few_trials: false,
+            failed_by: None,
+            severity: 0.0,
         }
     }
 
     pub(super) fn check(&self, model: &Model, values: &TrialValues) -> Check {
+        let check = self.check_value(model, values);
+        match self.hidden_failure(model, values).filter(|_| check.met) {
+            Some((failure, severity)) => Check {
+                value: check.value,
+                failed_by: Some(failure),
+                severity,
+                ..self.unmet()
+            },
+            None => check,
+        }
+    }
+
+    /// With its severity.
+    fn hidden_failure(&self, model: &Model, values: &TrialValues) -> Option<(HiddenFailure, f64)> {
+        let mean = |prefix: &str, metric: Metric| {
+            let mut statistic = Statistic::new(metric, Aggregate::Mean);
+            statistic.column.insert_str(0, prefix);
+            statistic.value(model, values)
+        };
+        let prefix = self.statistic.prefix();
+        if self.forbids_collapse
+            && let Some(chance) =
+                mean(prefix, Metric::Collapsed).or_else(|| mean("", Metric::Collapsed))
+            && chance > 0.0
+        {
+            return Some((HiddenFailure::Collapse, chance));
+        }
+        if !self.counts_lost_calls {
+            return None;
+        }
+        let place = model.place_counting_lost_calls(self.statistic.place(model)?)?;
+        let times = values.column(place).iter();
+        let summary = Summary::of(times.map(|time| time.clamp(0.0, NEVER)), false)?;
+        if self.holds(self.statistic.aggregate.of(&summary)) {
+            return None;
+        }
+        Some(match self.statistic.metric {
+            Metric::Recovery => (HiddenFailure::NoRecovery, summary.mean / NEVER),
+            _ => (
+                HiddenFailure::LostCalls,
+                1.0 - mean(prefix, Metric::SuccessRate)?,
+            ),
+        })
+    }
+
+    fn check_value(&self, model: &Model, values: &TrialValues) -> Check {
         let failed = self.unmet();
         let Some(place) = self.statistic.place(model) else {
             let value = self.statistic.value_if_absent();
@@ -143,6 +252,7 @@ impl Requirement {
     pub(super) fn shortfall(&self, check: &Check) -> f64 {
         match check.value {
             _ if check.met => 0.0,
+            _ if check.failed_by.is_some() => 1.0 + 10.0 * check.severity,
             Some(value) => {
                 let relative = (value - self.bound).abs() / self.bound.abs().max(1e-3);
                 f64::MIN_POSITIVE + libm::log1p(relative)

@@ -79,7 +79,7 @@ impl Row {
         values: &TrialValues,
         requirements: &[Requirement],
     ) -> Self {
-        let places = (0..model.columns.len()).into_par_iter();
+        let places = (0..model.reported_count).into_par_iter();
         let summaries: Vec<_> = places.map(|place| values.summary(model, place)).collect();
         let mut row = Self {
             policy: policy.into(),

@@ -203,7 +203,7 @@ fn check_result_size(bytes: u64) -> Result {
 
 pub(super) fn metric_names(model: &Model) -> impl Iterator<Item = (String, Metric)> {
     model
-        .columns
+        .reported_columns()
         .iter()
         .map(|column| (model.column_name(*column), column.metric))
 }

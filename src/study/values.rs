@@ -126,7 +126,7 @@ impl<'a> Trials<'a> {
     pub fn metric_names(&self) -> impl Iterator<Item = String> + use<'a> {
         let model = self.model;
         model
-            .columns
+            .reported_columns()
             .iter()
             .map(|column| model.column_name(*column))
     }

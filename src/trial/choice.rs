@@ -70,6 +70,7 @@ impl Loop {
             scripts: _,
             class_names: _,
             columns: _,
+            reported_count: _,
         } = model;
         // With one layer, nothing calls the services.
         let ([group], [layer], [server, ..]) = (&groups[..], &layers[..], &nodes[..]) else {

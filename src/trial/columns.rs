@@ -33,8 +33,8 @@ const OF_SOME_CALLS: [Metric; 20] = [
 ];
 
 impl Model {
-    /// Works out the fields that follow from the others.
-    pub fn complete(mut self) -> Self {
+    /// Works out the fields that follow from the others. `requirements` are the scenario's, as written.
+    pub fn complete(mut self, requirements: &[String]) -> Self {
         let mut columns = Vec::new();
         for section in self
             .tallied_sections()
@@ -44,7 +44,13 @@ impl Model {
             let metrics = self.metrics(section).into_iter();
             columns.extend(metrics.map(|metric| Column { section, metric }));
         }
-        self.columns = columns;
+        let is_a_required_time = |column: &Column| {
+            column.metric.is_a_time_to_finish()
+                && (requirements.iter()).any(|text| text.contains(&self.column_name(*column)))
+        };
+        let again: Vec<Column> = columns.iter().copied().filter(is_a_required_time).collect();
+        self.reported_count = columns.len();
+        self.columns = [columns, again].concat();
         for index in 0..self.layers.len() {
             let layer = &self.layers[index];
             let is_counted_twice =
@@ -55,6 +61,16 @@ impl Model {
             self.layers[index].provider_index = provider_index;
         }
         self
+    }
+
+    pub fn reported_columns(&self) -> &[Column] {
+        &self.columns[..self.reported_count]
+    }
+
+    /// Where the time at `place` is again, with whatever never finishes counted as infinite.
+    pub fn place_counting_lost_calls(&self, place: usize) -> Option<usize> {
+        (self.reported_count..self.columns.len())
+            .find(|other| self.columns[*other] == self.columns[place])
     }
 
     /// The name that a column has in CSV and in requirements.

@@ -210,15 +210,19 @@ impl<'a> Ledger<'a> {
         for tally in &mut self.tallies {
             tally.close(calls_of_all_groups);
         }
-        for column in &model.columns {
+        for (place, column) in model.columns.iter().enumerate() {
             let tally = &mut self.tallies[model.section_index(column.section)];
-            values.push(match column.section {
+            let value = match column.section {
                 Section::Limit { limit, .. } => tally.rejected_by(limit),
                 Section::Cost { unit, .. } => tally.spent[usize::from(unit.0)] as f64,
-                _ if had_timing_noise && column.metric.unit() == MetricUnit::Seconds => {
-                    TimingNoise::removed_from(tally.value(column.metric))
-                }
+                _ if place >= model.reported_count => tally.time_counting_lost_calls(column.metric),
                 _ => tally.value(column.metric),
+            };
+            let has_noise = had_timing_noise && column.metric.unit() == MetricUnit::Seconds;
+            values.push(if has_noise {
+                TimingNoise::removed_from(value)
+            } else {
+                value
             });
         }
     }

@@ -177,6 +177,23 @@ impl Metric {
         )
     }
 
+    /// Whether it is a time that leaves out, or cuts short, whatever never finishes.
+    pub(crate) fn is_a_time_to_finish(self) -> bool {
+        self.counts_only_successes() || matches!(self, Self::Completion | Self::Recovery)
+    }
+
+    /// Whether it counts the calls that are lost, or those that are not.
+    pub(crate) fn measures_loss(self) -> bool {
+        matches!(
+            self,
+            Self::Lost
+                | Self::GaveUp
+                | Self::Succeeded
+                | Self::SuccessRate
+                | Self::WorstSuccessRate
+        )
+    }
+
     /// The metric of this name, such as `"lost"` or `"status_429"`.
     pub fn named(name: &str) -> Option<Self> {
         match name.strip_prefix(STATUS.name) {

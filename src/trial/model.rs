@@ -40,7 +40,10 @@ pub(crate) struct Model {
     /// For a row that a program drives: so many first layers carry the workload's calls, and each trial has a script.
     pub driven_layers: usize,
     pub scripts: Arc<[Script]>,
+    /// What a trial yields: the metrics that are reported, and then some times again with each lost call
+    /// counted as never finishing, for requirements.
     pub columns: Vec<Column>,
+    pub reported_count: usize,
 }
 
 /// One run of a model.

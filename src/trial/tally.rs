@@ -256,6 +256,34 @@ impl Tally {
             .map_or(0.0, |count| *count as f64)
     }
 
+    /// A time for which each lost call, and a recovery that never comes, takes for ever.
+    pub(super) fn time_counting_lost_calls(&mut self, metric: Metric) -> f64 {
+        let share = match metric {
+            Metric::Recovery => {
+                // A trial that collapses is judged as a collapse.
+                let is_missing =
+                    self.value(metric).is_nan() && self.value(Metric::Collapsed) == 0.0;
+                return if is_missing {
+                    f64::INFINITY
+                } else {
+                    self.value(metric)
+                };
+            }
+            _ if self.succeeded == self.calls => return self.value(metric),
+            Metric::LatencyP50 => 0.5,
+            Metric::LatencyP99 => 0.99,
+            Metric::LatencyP999 => 0.999,
+            _ => return f64::INFINITY,
+        };
+        // The lost calls rank last, so the same rank is a higher share of the successes.
+        let rank = (share * self.calls as f64 - 1e-9).ceil();
+        if rank > self.succeeded as f64 {
+            return f64::INFINITY;
+        }
+        let latency = self.latencies.quantile(rank / self.succeeded as f64);
+        latency.map_or(f64::INFINITY, Nanos::as_secs)
+    }
+
     /// NaN where the metric does not exist in this trial.
     pub fn value(&mut self, metric: Metric) -> f64 {
         let count = |count: u64| count as f64;

@@ -209,7 +209,7 @@ fn advice_keeps_to_its_target_and_owns_up_to_lost_calls() {
         None
     );
     sandbox.says(
-        &format!("{flags} --require 'completion_s < 10s'"),
+        &format!("{flags} --require 'completion_s < 10s' --require 'success_rate >= 60%'"),
         &["38% of the calls are lost"],
     );
 }

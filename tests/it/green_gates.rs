@@ -30,3 +30,95 @@ fn every_variant_must_pass() {
         &["lost == 0"]
     ));
 }
+
+#[test]
+fn giving_up_is_no_way_to_be_quick() {
+    let scenario = "
+        trials = 10
+        workload.clients = 100
+        server.limit.requests = { burst = 20, rate = '10/s' }
+        policy.once.attempts = 1";
+    for time in [
+        "completion_s",
+        "completion_s.min",
+        "latency_mean_s",
+        "latency_p50_s",
+        "latency_p99_s.p95",
+    ] {
+        let quick = format!("{time} < 1s");
+        assert!(!passes(scenario, &[&quick]), "{quick}");
+        assert!(!passes(scenario, &[&quick, "lost >= 0"]), "{quick}");
+        assert!(
+            passes(scenario, &[&quick, "success_rate >= 20%"]),
+            "{quick}"
+        );
+    }
+    let failures = results(scenario, &["completion_s < 1s"]).failures();
+    assert!(
+        failures[0].contains("loses 80 of 100 calls"),
+        "{failures:?}"
+    );
+}
+
+#[test]
+fn lost_calls_take_the_last_ranks_of_a_percentile() {
+    // The calls take 1 s, 2 s and so on. Those that find the queue full are lost.
+    let losing = |lost: u32| {
+        format!(
+            "trials = 1
+            workload.calls = 200
+            policy.once.attempts = 1
+            server = {{ workers = 1, service = '1s', queue.size = {} }}",
+            199 - lost
+        )
+    };
+    assert!(passes(&losing(2), &["latency_p99_s <= 198s"]));
+    assert!(!passes(&losing(2), &["latency_p99_s < 198s"]));
+    assert!(!passes(&losing(3), &["latency_p99_s < 1h"]));
+    assert!(passes(&losing(100), &["latency_p50_s <= 100s"]));
+    assert!(!passes(&losing(100), &["latency_p50_s < 100s"]));
+}
+
+#[test]
+fn a_bound_on_other_calls_excuses_no_loss() {
+    let scenario = "
+        trials = 2
+        workload.calls = 5
+        server.limit.requests = { burst = 10, rate = '1/min' }
+        policy.paced = {}
+        background.cron = { kind = 'periodic', every = '1s', duration = '20s', policy.attempts = 1 }";
+    assert!(!passes(
+        scenario,
+        &["background.cron.completion_s < 1h", "lost == 0"]
+    ));
+    assert!(passes(
+        scenario,
+        &[
+            "background.cron.completion_s < 1h",
+            "background.cron.lost < 20"
+        ]
+    ));
+}
+
+#[test]
+fn a_backlog_that_drains_after_the_traffic_stops_is_no_success() {
+    // From 10 s on, the server does a fifth of what arrives. With no timeout, every call succeeds in the end.
+    let scenario = "
+        trials = 10
+        workload = { kind = 'poisson', rate = '50/s', duration = '60s' }
+        server = { workers = 1, service = '10ms', fault.slow = { kind = 'slow', factor = 10, from = '10s', to = '60s' } }
+        policy.patient.attempts = 1";
+    for condition in [
+        "lost == 0",
+        "success_rate >= 99%",
+        "latency_p99_s < 1h",
+        "goodput > 1",
+    ] {
+        assert!(!passes(scenario, &[condition]), "{condition}");
+        assert!(
+            passes(scenario, &[condition, "collapsed <= 100%"]),
+            "{condition}"
+        );
+    }
+    assert!(passes(scenario, &["attempts_per_call <= 1"]));
+}

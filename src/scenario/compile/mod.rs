@@ -32,6 +32,7 @@ pub(super) fn model(
     document: &Document,
     policy: Value,
     attachments: &Attachments,
+    requirements: &[String],
 ) -> Checked<Model> {
     let units = units(document)?;
     let model = Model {
@@ -123,7 +124,7 @@ pub(super) fn model(
     for (node, (path, _)) in model.nodes.iter().zip(document.servers()) {
         nodes::check_ticks(&node.settings, model.horizon).under(&path)?;
     }
-    Ok(model.complete())
+    Ok(model.complete(requirements))
 }
 
 fn class_names(document: &Document) -> Checked<Vec<String>> {
