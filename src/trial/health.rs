@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::cohorts::Cohorts;
+use super::recovery::{Baseline, RecoveryWatch};
 use crate::units::{Nanos, Period, Share};
 use crate::workload::Workload;
 
@@ -18,7 +19,7 @@ const CALLS_PER_WINDOW: f64 = 100.0;
 pub(crate) struct Recovery {
     /// A trial has collapsed if health in the last tenth of `duration` is under this.
     pub collapsed_below: Share,
-    /// It has recovered at the start of the first window after the trigger with at least this health.
+    /// It has recovered at the start of the first window after the trigger with at least this health, unless health later falls under this by more than chance.
     pub recovered_at: Share,
     /// The length of a window. If left out: the whole seconds that hold 100 calls, at most a tenth of `duration`, rounded up to whole ticks of a timer.
     pub window: Option<Period>,
@@ -52,6 +53,10 @@ pub(super) enum Count {
 struct HealthCounts([u64; 3]);
 
 impl HealthCounts {
+    fn of(self, count: Count) -> f64 {
+        self.0[count as usize] as f64
+    }
+
     fn per_start(self, count: Count) -> Option<f64> {
         let starts = self.0[Count::Starts as usize];
         (starts > 0).then(|| self.0[count as usize] as f64 / starts as f64)
@@ -93,16 +98,17 @@ pub(super) struct Health {
     since_zero: Window,
     since_trigger: Window,
     peak_amplification: Option<f64>,
-    recovered: Option<Nanos>,
+    recovery: RecoveryWatch,
+    /// In nanoseconds, over the calls that succeed before the trigger.
+    time_of_successes: f64,
     polling: Option<Polling>,
 }
 
 /// A worker that is stuck starts no call, so a fleet that polls is held to the calls that it would start if well.
 struct Polling {
     workers: f64,
-    /// In nanoseconds, as is the sum over the calls that succeed before the trigger.
+    /// In nanoseconds.
     mean_think: f64,
-    time_of_successes: f64,
 }
 
 impl Health {
@@ -141,26 +147,33 @@ impl Health {
             },
             trigger,
             peak_amplification: None,
-            recovered: None,
+            recovery: RecoveryWatch::default(),
+            time_of_successes: 0.0,
             polling: workload.pattern.think().map(|think| Polling {
                 workers: workload.pattern.at_once(workload.client_count()) as f64,
                 mean_think: think.mean(),
-                time_of_successes: 0.0,
             }),
         }
     }
 
-    /// How many of `count` there are for each call that starts, or should, in a stretch of this `length`.
-    fn per_call(&self, counts: HealthCounts, count: Count, length: Nanos) -> Option<f64> {
+    /// How many calls start, or should, in a stretch of this `length`.
+    fn calls_in(&self, counts: HealthCounts, length: Nanos) -> f64 {
+        let starts = counts.of(Count::Starts);
         let Some(polling) = &self.polling else {
-            return counts.per_start(count);
+            return starts;
         };
-        let successes = self.before.0[Count::Successes as usize].max(1);
-        let round = polling.mean_think + polling.time_of_successes / successes as f64;
+        let successes = self.before.of(Count::Successes).max(1.0);
+        let round = polling.mean_think + self.time_of_successes / successes;
         if round == 0.0 {
-            return counts.per_start(count);
+            return starts;
         }
-        Some(counts.0[count as usize] as f64 * round / (polling.workers * length.as_f64()))
+        polling.workers * length.as_f64() / round
+    }
+
+    /// How many of `count` there are for each of those calls.
+    fn per_call(&self, counts: HealthCounts, count: Count, length: Nanos) -> Option<f64> {
+        let calls = self.calls_in(counts, length);
+        (calls > 0.0).then(|| counts.of(count) / calls)
     }
 
     #[inline]
@@ -186,10 +199,8 @@ impl Health {
             return;
         }
         self.count(now, Count::Successes);
-        if let Some(polling) = &mut self.polling
-            && now < self.trigger.start
-        {
-            polling.time_of_successes += (now - started).as_f64();
+        if now < self.trigger.start {
+            self.time_of_successes += (now - started).as_f64();
         }
     }
 
@@ -206,14 +217,34 @@ impl Health {
                     .map_or(ratio, |peak| peak.max(ratio)),
             );
         }
-        if let Some(closed) = self.since_trigger.advance(now, self.length)
-            && self
-                .per_call(closed.counts, Count::Successes, self.length)
-                .is_some_and(|health| health >= self.rule.recovered_at.0 * self.usual())
-        {
-            self.recovered
-                .get_or_insert(closed.start - self.trigger.end);
+        if let Some(closed) = self.since_trigger.advance(now, self.length) {
+            self.watch_recovery(closed.start, closed.counts);
+            // In a fleet that polls, a window in which nothing happens is one in which every worker is stuck.
+            let idle = self.since_trigger.start - closed.start - self.length;
+            if !idle.is_zero() && self.polling.is_some() {
+                self.watch_recovery(closed.start + self.length, HealthCounts::default());
+            }
         }
+    }
+
+    fn watch_recovery(&mut self, start: Nanos, counts: HealthCounts) {
+        let calls = self.calls_in(counts, self.length);
+        let has_a_past = self.before.of(Count::Successes) > 0.0;
+        let baseline = Baseline {
+            health: self.usual(),
+            calls: self.before.of(Count::Starts),
+            open_calls: match &self.polling {
+                // Its calls are counted as they should start, so each worker may be a round ahead or behind.
+                Some(polling) => polling.workers.min(calls),
+                // By Little's law.
+                None if has_a_past => self.time_of_successes / self.trigger.start.as_f64(),
+                None => calls,
+            },
+        };
+        let threshold = self.rule.recovered_at.0 * baseline.health;
+        let successes = counts.of(Count::Successes);
+        self.recovery
+            .on_window(start, calls, successes, threshold, baseline);
     }
 
     pub fn close(&mut self) {
@@ -243,7 +274,8 @@ impl Health {
     }
 
     pub fn recovery(&self) -> Option<Nanos> {
-        self.recovered.filter(|_| self.collapsed() != Some(true))
+        let healthy_since = self.recovery.healthy_since?;
+        (self.collapsed() != Some(true)).then(|| healthy_since - self.trigger.end)
     }
 
     pub fn goodput(&self) -> f64 {

@@ -106,7 +106,7 @@ metrics! {
     Collapsed: "collapsed", "collapsed", Probability, Lower,
         "open loop with a fault or phase: 1 if health in the last tenth is under half of what it was";
     Recovery: "recovery_s", "recovery", Seconds, Lower,
-        "in the other trials, time from the trigger's end until health is back at 90%";
+        "in the other trials, time from the trigger's end until health is back at 90% and stays there";
     Goodput: "goodput", "goodput/s", Count, Higher,
         "open loop: successes per second within the duration";
     PeakAmplification: "peak_amplification", "peak amplif.", Ratio, Lower,

@@ -22,6 +22,7 @@ mod metric_unit;
 mod model;
 mod observer;
 mod period;
+mod recovery;
 mod router;
 mod script;
 mod server;

@@ -122,3 +122,55 @@ fn a_backlog_that_drains_after_the_traffic_stops_is_no_success() {
     }
     assert!(passes(scenario, &["attempts_per_call <= 1"]));
 }
+
+#[test]
+fn recovery_is_when_health_comes_back_to_stay() {
+    // The backlog's burst looks healthy, and trips the payment breaker: a fifth of calls fail for a minute more.
+    let scenario = "
+        trials = 10
+        workload = { kind = 'poisson', rate = '100/s', duration = '150s' }
+        server.depends_on = [{ service = 'db', policy.attempts = 1 }, { service = 'pay', share = '20%', policy = 'pay' }]
+        service.db = { service = '6ms', fault.failover = { kind = 'pause', from = '20s', to = '30s' } }
+        service.pay = { service = '300ms', limit.requests = { burst = 25, rate = '25/s' } }
+        policy.browser.attempts = 1
+        policy.pay = { attempts = 1, retry_on = [429], breaker.open_for = '60s' }
+        compare = 'browser'";
+    let results = run(scenario, &[]);
+    let recovery = results.rows()[0].metric("recovery_s").unwrap();
+    assert!(recovery.min >= 55.0 && recovery.max <= 63.0, "{recovery:?}");
+    // If the breaker stays open, a trial neither collapses nor recovers, and meets no bound on recovery.
+    let stuck = scenario.replace("'60s'", "'1h'");
+    assert!(!passes(&stuck, &["recovery_s < 1h"]));
+}
+
+#[test]
+fn chance_dips_in_a_healthy_service_are_no_relapse() {
+    let scenario = "
+        trials = 30
+        workload = { kind = 'poisson', rate = '100/s', duration = '10m' }
+        server.fault.blip = { from = '30s', to = '31s' }
+        policy.once.attempts = 1";
+    for noisy in [
+        &["server.error_rate=30%"][..],
+        &["server.service={ exponential = '2s' }"],
+        &[
+            "server.service={ exponential = '80ms' }",
+            "server.workers=10",
+        ],
+        &["workload.rate=1/s", "server.error_rate=10%"],
+        &["workload={ kind = 'batch', workers = 100, duration = '10m', think.exponential = '1s' }"],
+    ] {
+        let results = run(scenario, noisy);
+        let recovery = results.rows()[0].metric("recovery_s").unwrap();
+        // At 1/s, a window is a minute long.
+        let few_windows = if noisy[0] == "workload.rate=1/s" {
+            180.0
+        } else {
+            10.0
+        };
+        assert!(
+            recovery.n == 30 && recovery.max <= few_windows,
+            "{noisy:?}: {recovery:?}"
+        );
+    }
+}

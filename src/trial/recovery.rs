@@ -1,0 +1,71 @@
+//! When health comes back after a fault, and stays back.
+
+use crate::units::Nanos;
+
+/// A shortfall of this many standard deviations is no longer chance.
+const DEVIATIONS: f64 = 4.0;
+
+/// How the service behaved before the fault, which says how far its health moves by chance.
+#[derive(Clone, Copy)]
+pub(super) struct Baseline {
+    /// Successes for each call that starts.
+    pub health: f64,
+    /// The calls from which that was measured.
+    pub calls: f64,
+    /// The mean number of calls that were open.
+    pub open_calls: f64,
+}
+
+impl Baseline {
+    /// The variance of the successes in a stretch in which this many `calls` start.
+    fn variance(self, calls: f64) -> f64 {
+        let of_one_call = (self.health * (1.0 - self.health)).max(0.0);
+        // A call that is open at either end of the stretch has its start or its success outside it. The number
+        // of open calls has a variance of about its mean, or up to its square if they queue. But a queue
+        // cannot grow by more than the calls that arrive.
+        let in_a_queue = (self.open_calls * self.open_calls).min(calls);
+        let of_both_ends = 2.0 * self.open_calls.max(in_a_queue);
+        let of_the_baseline_itself = of_one_call * calls * calls / self.calls.max(1.0);
+        of_both_ends + of_one_call * calls + of_the_baseline_itself
+    }
+}
+
+/// Follows the windows after a fault, in order.
+///
+/// One window under the threshold may be chance, and a long run has many windows. So it adds up how far the
+/// successes fall short since they last kept up, as a CUSUM chart does, and calls it a relapse only when chance
+/// cannot explain that sum.
+#[derive(Default)]
+pub(super) struct RecoveryWatch {
+    /// The start of the first healthy window that no relapse has followed.
+    pub healthy_since: Option<Nanos>,
+    shortfall: f64,
+    /// Those that have started while there has been a shortfall.
+    calls: f64,
+}
+
+impl RecoveryWatch {
+    /// `threshold` is the health that counts as recovered.
+    pub fn on_window(
+        &mut self,
+        start: Nanos,
+        calls: f64,
+        successes: f64,
+        threshold: f64,
+        baseline: Baseline,
+    ) {
+        if self.healthy_since.is_none() {
+            if calls > 0.0 && successes / calls >= threshold {
+                self.healthy_since = Some(start);
+            }
+            return;
+        }
+        self.shortfall += threshold * calls - successes;
+        self.calls += calls;
+        if self.shortfall <= 0.0 {
+            (self.shortfall, self.calls) = (0.0, 0.0);
+        } else if self.shortfall > DEVIATIONS * (1.0 + baseline.variance(self.calls)).sqrt() {
+            *self = Self::default();
+        }
+    }
+}
