@@ -263,12 +263,9 @@ fn service_metrics(context: &Context) -> Vec<Metric> {
                 .is_some_and(|summary| summary.max > 0.0)
         })
     };
-    let mut metrics = vec![
-        Metric::Calls,
-        Metric::Attempts,
-        Metric::Amplification,
-        Metric::Lost,
-    ];
+    let mut metrics = vec![Metric::Calls, Metric::Attempts, Metric::Amplification];
+    metrics.extend([Metric::PeakAmplification].into_iter().filter(happens));
+    metrics.push(Metric::Lost);
     metrics.extend(
         [
             Metric::Timeouts,

@@ -1,8 +1,9 @@
 //! How much each caller sends to each service, in one trial.
 
 use crate::trial::{Model, Note};
+use crate::units::Nanos;
 
-/// All that one group, server or service has sent to another.
+/// What one group, server or service has sent to another. In an open loop, only what it sent within `duration`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Edge {
@@ -27,11 +28,16 @@ struct EdgesOfLayer {
 pub(super) struct Traffic {
     edges: Vec<Edge>,
     layers: Vec<EdgesOfLayer>,
+    /// A backlog that drains after this is no part of the rate.
+    duration: Option<Nanos>,
 }
 
 impl Traffic {
     pub fn new(model: &Model) -> Self {
-        let mut traffic = Self::default();
+        let mut traffic = Self {
+            duration: model.workload().pattern.duration(),
+            ..Self::default()
+        };
         let mut outermost = 0;
         for (index, layer) in model.layers.iter().enumerate() {
             traffic.layers.push(EdgesOfLayer::default());
@@ -54,9 +60,20 @@ impl Traffic {
     }
 
     pub fn note(&mut self, note: &Note) {
-        let (Note::Attempt { call, .. } | Note::Call { call, .. }) = note else {
+        let (Note::Attempt {
+            call, sent: time, ..
+        }
+        | Note::Call {
+            call,
+            started: time,
+            ..
+        }) = note
+        else {
             return;
         };
+        if self.duration.is_some_and(|end| *time >= end) {
+            return;
+        }
         let Some(layer) = self.layers.get(usize::from(call.layer)) else {
             return;
         };

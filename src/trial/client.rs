@@ -82,7 +82,7 @@ impl<'a> ClientSide<'a> {
 
     #[inline(always)]
     pub fn on_start(&mut self, now: Nanos, call: &mut Call) {
-        if self.layer.has_periods && self.layer.is_outermost() {
+        if self.layer.is_outermost() && self.layer.counts_by_start() {
             Rc::make_mut(&mut call.context).began = now;
         }
         if let Some(account) = self.account(call.who) {

@@ -201,7 +201,8 @@ impl Model {
         let has_trigger = workload.is_some_and(|workload| self.trigger_for(workload).is_some());
         let applies = |metric: &Metric| match metric {
             Metric::Collapsed | Metric::Recovery | Metric::HealthBefore => open_loop && has_trigger,
-            Metric::Goodput | Metric::PeakAmplification | Metric::WorstSuccessRate => open_loop,
+            Metric::Goodput | Metric::WorstSuccessRate => open_loop,
+            Metric::PeakAmplification => workload.unwrap_or(self.workload()).is_open_loop(),
             Metric::TooLarge => {
                 self.has_fallbacks()
                     || (!server.limit.is_empty()

@@ -30,6 +30,25 @@ impl Recovery {
     pub fn is_down(&self, health: f64) -> bool {
         health == 0.0 || health < self.collapsed_below.0
     }
+
+    pub(super) fn window_length(&self, duration: Nanos, workload: &Workload) -> Nanos {
+        let tick = workload.pattern.period().unwrap_or(Nanos(1));
+        let tenth = duration - last_tenth_from(duration, workload);
+        let enough = Nanos::from_f64(duration.as_f64() * CALLS_PER_WINDOW / workload.calls());
+        let usual = enough
+            .ceil_to(Nanos::SECOND)
+            .max(Nanos::SECOND)
+            .min(tenth)
+            .ceil_to(tick);
+        self.window.map_or(usual, |window| window.0)
+    }
+}
+
+/// The start of the last tenth of `duration`. It holds whole ticks of a timer, as each window does, or calls and
+/// their successes would fall apart.
+fn last_tenth_from(duration: Nanos, workload: &Workload) -> Nanos {
+    let tick = workload.pattern.period().unwrap_or(Nanos(1));
+    (duration - Nanos(duration.0.div_ceil(10))).floor_to(tick)
 }
 
 impl Default for Recovery {
@@ -118,22 +137,14 @@ impl Health {
         workload: &Workload,
         trigger: Option<Range<Nanos>>,
     ) -> Self {
-        // Each window must hold whole ticks of a timer, or its calls and their successes fall apart.
-        let tick = workload.pattern.period().unwrap_or(Nanos(1));
-        let calls = workload.calls();
-        let last_tenth_from = (duration - Nanos(duration.0.div_ceil(10))).floor_to(tick);
-        let tenth = duration - last_tenth_from;
-        let enough =
-            Nanos::from_f64(duration.as_f64() * CALLS_PER_WINDOW / calls).ceil_to(Nanos::SECOND);
         let trigger = trigger.unwrap_or(Nanos::NEVER..Nanos::NEVER);
-        let usual_length = enough.max(Nanos::SECOND).min(tenth).ceil_to(tick);
-        let length = rule.window.map_or(usual_length, |window| window.0);
+        let length = rule.window_length(duration, workload);
         Self {
             cohorts: Cohorts::new(length, duration),
             rule: rule.clone(),
             duration,
             length,
-            last_tenth_from,
+            last_tenth_from: last_tenth_from(duration, workload),
             before: HealthCounts::default(),
             last_tenth: HealthCounts::default(),
             successes: 0,

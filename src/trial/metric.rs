@@ -110,9 +110,9 @@ metrics! {
     Goodput: "goodput", "goodput/s", Count, Higher,
         "open loop: successes per second within the duration";
     PeakAmplification: "peak_amplification", "peak amplif.", Ratio, Lower,
-        "open loop: most attempts sent per call started in one health window";
+        "open loop: most attempts sent per call started in one health window; for a service, per call made to it, over windows that hold at least 100";
     Amplification: "amplification", "amplification", Ratio, Lower,
-        "for a service: its attempts per call of the workload and background";
+        "for a service: its attempts over the whole run, per call of the workload and background";
     Cancelled: "cancelled", "cancelled", Count, Neither,
         "attempts called off because a hedge won or a caller left";
     TooLarge: "too_large", "too large", Count, Lower,

@@ -5,6 +5,7 @@
 //! attempts. [`short_loop`] runs the simplest models without any of that.
 
 mod agenda;
+mod amplification;
 mod arrivals;
 mod attempt;
 mod call;

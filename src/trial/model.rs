@@ -193,6 +193,12 @@ impl Layer {
         self.depth == 0
     }
 
+    /// Whether its attempts are counted by when their call began: in a period, or in a service's amplification.
+    #[inline]
+    pub(super) fn counts_by_start(&self) -> bool {
+        self.has_periods || self.calling_node.is_some() || self.provider_index.is_some()
+    }
+
     /// What a client can know of `cost` before it has an answer.
     #[inline]
     pub(super) fn expected_cost(&self, cost: &Cost) -> Cost {

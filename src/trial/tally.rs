@@ -1,5 +1,6 @@
 //! The counting that every trial does, for one section's calls.
 
+use super::amplification::{Amplification, Window};
 use super::health::{Count, Health};
 use super::latencies::Latencies;
 use super::metric::{Metric, Section};
@@ -100,6 +101,8 @@ pub(crate) struct Tally {
     latencies: Latencies,
     peaks: Peaks,
     health: Option<Box<Health>>,
+    /// For a service in an open loop.
+    amplification: Option<Box<Amplification>>,
     /// `None` where there is one client, or where each makes one call, which then stands for it.
     clients: Option<Keyed<ClientRecord>>,
     fairness: Jain,
@@ -133,7 +136,36 @@ impl Tally {
                 tally.clients = Some(Keyed::default());
             }
         }
+        if let (Section::Service(_), Some(duration)) =
+            (section, model.workload().pattern.duration())
+        {
+            let length = model.recovery.window_length(duration, model.workload());
+            tally.amplification = Some(Box::new(Amplification::new(length, duration)));
+        }
         tally
+    }
+
+    /// A call to a service that `began` then has started, or has moved there from another provider.
+    #[inline]
+    pub(super) fn call_started_since(&mut self, now: Nanos, began: Nanos) {
+        self.call_started(now);
+        if let Some(window) = self.window_of(began) {
+            window.calls += 1;
+        }
+    }
+
+    /// An attempt is sent for a call that `began` then.
+    #[inline]
+    pub(super) fn sent_since(&mut self, now: Nanos, began: Nanos) {
+        self.sent(now);
+        if let Some(window) = self.window_of(began) {
+            window.attempts += 1;
+        }
+    }
+
+    #[inline]
+    fn window_of(&mut self, began: Nanos) -> Option<&mut Window> {
+        self.amplification.as_mut()?.window_of(began)
     }
 
     /// Whether [`Self::call_ended`] looks at the client.
@@ -331,9 +363,12 @@ impl Tally {
             Metric::Recovery => seconds(health.and_then(Health::recovery)),
             Metric::HealthBefore => health.and_then(Health::before).unwrap_or(f64::NAN),
             Metric::Goodput => health.map_or(f64::NAN, Health::goodput),
-            Metric::PeakAmplification => health
-                .and_then(Health::peak_amplification)
-                .unwrap_or(f64::NAN),
+            Metric::PeakAmplification => match &self.amplification {
+                Some(of_service) => of_service.peak(),
+                None => health
+                    .and_then(Health::peak_amplification)
+                    .unwrap_or(f64::NAN),
+            },
             Metric::Amplification => count(self.attempts) / count(self.calls_of_all_groups),
             Metric::Cancelled => count(self.cancelled),
             Metric::TooLarge => count(self.too_large),

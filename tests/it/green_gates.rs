@@ -1,6 +1,6 @@
 //! A gate that passes means that the design is safe.
 
-use retrystorm::{Results, Scenario};
+use retrystorm::{Results, RowChoice, Runner, Scenario};
 
 use crate::support::*;
 
@@ -173,4 +173,50 @@ fn chance_dips_in_a_healthy_service_are_no_relapse() {
             "{noisy:?}: {recovery:?}"
         );
     }
+}
+
+#[test]
+fn an_edges_rate_is_one_that_its_service_can_receive() {
+    // Ten workers each wait for a database that serves 50 a second, and the backlog drains long after 60 s.
+    let results = run(
+        "trials = 1
+        workload = { kind = 'poisson', rate = '40/s', duration = '60s' }
+        server = { workers = 10, depends_on = 'db', policy.attempts = 1 }
+        service.db = { workers = 1, service = '20ms', fault.slow = { kind = 'slow', factor = 5, from = '10s', to = '15s' } }
+        policy.app = { attempts = 10, timeout = '500ms' }",
+        &[],
+    );
+    let recordings = results
+        .recordings(&RowChoice::default(), &Runner::new())
+        .unwrap();
+    let edges = recordings.rows[0].recordings[0].timeline.edges();
+    let into_db = edges.iter().find(|edge| edge.to == "db").unwrap();
+    // 10 s at 40/s, 5 s at 10/s, and 45 s at 50/s.
+    assert!(
+        (into_db.attempts as f64 / 60.0 - 45.0).abs() < 1.0,
+        "{into_db:?}"
+    );
+}
+
+#[test]
+fn a_services_peak_amplification_is_per_call_made_to_it() {
+    let scenario = "
+        trials = 2
+        workload = { kind = 'poisson', rate = '40/s', duration = '180s' }
+        server = { depends_on = ['db', { service = 'pay', share = '20%' }], policy = 'resilience4j' }
+        service.db = { service = '6ms', fault.failover = { from = '30s', to = '55s' } }
+        service.pay.service = '300ms'
+        policy.once.attempts = 1";
+    let peaks = [
+        "services.db.peak_amplification",
+        "services.pay.peak_amplification",
+    ];
+    for duration in ["workload.duration=180s", "workload.duration=900s"] {
+        assert_eq!(means(scenario, &[duration], peaks), [3.0, 1.0]);
+    }
+    let spilling = [
+        "server={ depends_on = false, policy = false, error_rate = 1 }",
+        "policy.once.fallback={ to = 'db', policy = 'resilience4j' }",
+    ];
+    assert_eq!(means(scenario, &spilling, [peaks[0]]), [3.0]);
 }

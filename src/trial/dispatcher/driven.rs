@@ -198,10 +198,10 @@ impl Dispatcher<'_> {
                 since: now,
                 has_succeeded: false,
             });
-            let class = self.calls[handle].context.class;
+            let context = &self.calls[handle].context;
             self.ledger
-                .count_call(&self.model.layers[layer], class, now, |tally| {
-                    tally.call_started(now)
+                .count_call(&self.model.layers[layer], context.class, now, |tally| {
+                    tally.call_started_since(now, context.began)
                 });
         }
         // For this one attempt, the call is of the layer that sends to that provider.

@@ -52,11 +52,11 @@ impl Dispatcher<'_> {
     pub(super) fn begin(&mut self, handle: Handle) {
         let call = &mut self.calls[handle];
         let clients = &mut self.clients[call.layer()];
+        clients.on_start(self.now, call);
         self.ledger
             .count_call(clients.layer, call.context.class, self.now, |tally| {
-                tally.call_started(self.now)
+                tally.call_started_since(self.now, call.context.began)
             });
-        clients.on_start(self.now, call);
         if call.layer() < self.driven_layers {
             return self.begin_driven(handle);
         }
@@ -158,7 +158,7 @@ impl Dispatcher<'_> {
                 clients.layer,
                 call.context.class,
                 call.context.began,
-                |tally| tally.sent(now),
+                |tally| tally.sent_since(now, call.context.began),
             );
             let server = &mut self.servers[usize::from(call.target)];
             arrives += server.draw_hop();
