@@ -151,6 +151,14 @@ fn t_95(freedom: u64) -> f64 {
         })
 }
 
+/// The fewest trials whose 95% interval lies under this `chance`, if the event happens in none of them.
+pub(super) fn trials_to_show(chance: f64) -> u64 {
+    // With no event in n trials, Wilson's interval ends at z² / (n + z²).
+    let one_trial = wilson(0.0, 1)[1];
+    let z_squared = one_trial / (1.0 - one_trial);
+    ((z_squared * (1.0 - chance) / chance) as u64).saturating_add(1)
+}
+
 /// The 95% interval of a probability that came up in a `share` of `n` trials.
 pub(super) fn wilson(share: f64, n: u64) -> [f64; 2] {
     let n = n as f64;

@@ -5,12 +5,14 @@ use serde_json::Value;
 
 use super::goal::{Goal, Objective};
 use super::runner::Runner;
+use super::statistics::trials_to_show;
 use super::tipping::{Tipping, tipping_point};
 use super::tune::{SearchSettings, tune};
 use super::tuned::Tuned;
 use crate::error::{Error, Result};
 use crate::migration::RESULT_FORMAT;
 use crate::scenario::{Plan, Point, Scenario, Sources, VARIANT};
+use crate::units::{Share, counted};
 
 const CANDIDATES_PER_KEY: usize = 120;
 
@@ -109,11 +111,29 @@ impl Tuner {
     }
 
     /// Finds the highest value of the one varied key at which the chance of collapse is below `risk`.
+    ///
+    /// A low risk needs many trials. It runs enough, or refuses if the scenario itself sets too few.
     pub fn tipping_points(&self, risk: f64, runner: &Runner) -> Result<Searches> {
         if !(risk > 0.0 && risk < 1.0) {
             return Err(Error::new(format!(
                 "the risk must lie between 0 and 1, but this is {risk}"
             )));
+        }
+        let needed = trials_to_show(risk);
+        let trials = self.plan.document.trials.0;
+        if trials < needed && self.scenario.given().get("trials").is_none() {
+            let mut scenario = self.scenario.clone();
+            scenario.set("trials", &needed.to_string())?;
+            return scenario.tuner()?.tipping_points(risk, runner);
+        }
+        if trials < needed {
+            let message = format!(
+                "{} cannot show that the risk of collapse is under {}, even if none collapses; \
+                 that takes {needed}. Pass --trials {needed}, or a higher --risk",
+                counted(trials, "trial"),
+                Share(risk)
+            );
+            return Err(Error::new(message).at_key("trials"));
         }
         let mut searches = Searches::new(&self.plan);
         for policy in self.policies() {

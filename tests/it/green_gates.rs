@@ -220,3 +220,21 @@ fn a_services_peak_amplification_is_per_call_made_to_it() {
     ];
     assert_eq!(means(scenario, &spilling, [peaks[0]]), [3.0]);
 }
+
+#[test]
+fn a_risk_gets_enough_trials_or_is_refused() {
+    let sandbox = Sandbox::with(
+        "workload = { kind = 'poisson', rate = '10/s', duration = '20s' }
+        server = { workers = 2, service = '10ms', fault.stall = { kind = 'pause', from = '2s', to = '3s' } }
+        policy.once.attempts = 1",
+    );
+    let search = "tune s.toml --tipping-point --vary workload.rate=10/s..11/s --risk 0.1%";
+    // 1.96² × 999, by Wilson's interval.
+    sandbox.refuses(
+        &format!("{search} --trials 20"),
+        &["20 trials", "--trials 3838"],
+    );
+    let found = &sandbox.json(search)["tipping_points"][0];
+    assert_eq!(found["probes"][0]["collapsed"]["n"], 3838);
+    assert_eq!(found["interval"][0], "11/s");
+}
