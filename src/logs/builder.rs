@@ -11,7 +11,7 @@ use super::reading::Reading;
 use super::stamp::{self, Stamps};
 use super::totals;
 use crate::protocol::Status;
-use crate::units::Nanos;
+use crate::units::{Nanos, counted};
 
 #[derive(Default)]
 pub(super) struct LogBuilder {
@@ -24,6 +24,11 @@ pub(super) struct LogBuilder {
     /// For each record, in a log whose rows are counts, rates or totals.
     amounts: Vec<f64>,
     pub skipped: u64,
+    /// Records that have no status at all, and those whose status is empty.
+    without_status: u64,
+    with_empty_status: u64,
+    /// Whether any time that an answer took is finer than a second.
+    has_fractional_elapsed: bool,
     /// A date and a time from two columns.
     joined: String,
 }
@@ -33,6 +38,11 @@ fn is_given(text: &&str) -> bool {
 }
 
 impl LogBuilder {
+    pub fn skip_without_status(&mut self) {
+        self.skipped += 1;
+        self.without_status += 1;
+    }
+
     /// Adds one record, given the text of each of its columns by index.
     pub fn add<'t>(
         &mut self,
@@ -70,6 +80,7 @@ impl LogBuilder {
         {
             elapsed += stamp::elapsed(text, layout)?;
         }
+        self.has_fractional_elapsed |= elapsed.floor_to(Nanos::SECOND) != elapsed;
         if let Some(end) = given(Role::End) {
             elapsed = self.ends.read(end, layout)? - stamp;
         }
@@ -80,6 +91,7 @@ impl LogBuilder {
         if Role::HINTS.iter().any(|role| layout.has(*role)) {
             self.add_hints(layout, stamp, given);
         }
+        self.with_empty_status += u64::from(field(Role::Status) == Some(""));
         self.log.has_statuses |= layout.has(Role::Status);
         self.log.has_calls |= given(Role::Call).is_some();
         self.names_a_client |= given(Role::Client).is_some();
@@ -127,14 +139,14 @@ impl LogBuilder {
         for (unit, columns) in &layout.costs {
             let mut sum = 0_u32;
             for text in columns.iter().map(|index| column(*index).trim()) {
-                let amount = if text == "-" && !layout.allows_missing_costs {
+                let amount = if text == "-" && !layout.reads_answers {
                     Some(0)
                 } else {
                     layout.whole(text)
                 };
                 sum = match amount.and_then(|amount| sum.checked_add(amount)) {
                     Some(sum) => sum,
-                    None if layout.allows_missing_costs => Log::UNKNOWN_COST,
+                    None if layout.reads_answers => Log::UNKNOWN_COST,
                     None if text.is_empty() => {
                         return Err(format!(
                             "it has no {unit}; leave such records out with `where`, or give `cost.{unit}` under the workload"
@@ -185,6 +197,7 @@ impl LogBuilder {
             .into());
         }
         self.stamps.check_for_serial_dates(layout)?;
+        self.check_elapsed_unit(layout)?;
         let kept = self.log.entries.len() as u64;
         let mut log = std::mem::take(&mut self.log);
         log.clients = self.names_a_client.then(|| self.clients.count());
@@ -195,6 +208,7 @@ impl LogBuilder {
         };
         log.put_in_order()?;
         let mut warnings = Vec::from_iter(self.stamps.warning(layout));
+        warnings.extend(self.status_warnings(layout));
         match Role::AMOUNTS.into_iter().find(|role| layout.has(*role)) {
             Some(role) => warnings.extend(totals::spread(&mut log, role, &self.amounts)?),
             None => warnings.extend(totals::check_rows_are_calls(&log, layout)?),
@@ -207,6 +221,45 @@ impl LogBuilder {
             warnings,
         );
         Ok(log)
+    }
+
+    /// Answers that all take whole seconds are far more likely to be in another unit.
+    fn check_elapsed_unit(&self, layout: &Layout) -> Result<(), String> {
+        let is_used = layout.reads_answers || layout.stamp == Stamp::End;
+        let is_a_guess = layout.has(Role::Elapsed) && layout.elapsed_unit.is_none();
+        let takes_time = || {
+            self.log
+                .entries
+                .iter()
+                .any(|entry| !entry.elapsed.is_zero())
+        };
+        if is_used && is_a_guess && !self.has_fractional_elapsed && takes_time() {
+            return Err(format!(
+                "{} holds whole numbers, and its name gives no unit; set `elapsed_unit`, such as \"1ms\" or \"1s\"",
+                layout.names_of(layout.columns(Role::Elapsed))
+            ));
+        }
+        Ok(())
+    }
+
+    /// A record with no status may be a timeout or another kind of event, and only a known layout says which.
+    fn status_warnings(&self, layout: &Layout) -> Vec<String> {
+        let name = layout.names_of(layout.columns(Role::Status));
+        let mut warnings = Vec::new();
+        if self.without_status > 0 && !layout.is_known {
+            warnings.push(format!(
+                "skipped {} with no {name}; if those are attempts that got no answer, give them a status of 0",
+                counted(self.without_status, "record")
+            ));
+        }
+        if self.with_empty_status > 0 && !layout.is_known {
+            warnings.push(format!(
+                "read {} with an empty {name} as attempts that got no answer; if those are other events, leave \
+                 them out with `where`",
+                counted(self.with_empty_status, "record")
+            ));
+        }
+        warnings
     }
 }
 

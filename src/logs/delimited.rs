@@ -6,9 +6,10 @@ use csv::{ByteRecord, Reader, ReaderBuilder, StringRecord, Trim};
 
 use super::builder::LogBuilder;
 use super::columns::Columns;
+use super::csv_guard::CsvGuard;
 use super::known::KNOWN;
 use super::layout::{Layout, Wanted, is_header};
-use super::lines::ReadError;
+use super::lines::{Lines, ReadError};
 use super::sample::Sample;
 
 fn reader<R: Read>(input: R, delimiter: u8) -> Reader<R> {
@@ -91,7 +92,7 @@ fn no_header(head: &[String], columns: &Columns) -> String {
 
 pub(super) fn read(
     head: &[String],
-    mut input: impl BufRead,
+    input: impl BufRead,
     wanted: Wanted,
     log: &mut LogBuilder,
 ) -> Result<Layout, ReadError> {
@@ -111,11 +112,16 @@ pub(super) fn read(
         .map_err(ReadError::at(skipped))?;
     layout.decimal_comma = delimiter != b',';
     let last_read = layout.used().max().unwrap_or(0);
+    let mut lines = Lines { input, number: 0 };
     for _ in 0..skipped {
-        input.skip_until(b'\n')?;
+        lines.next(&mut Vec::new())?;
     }
     // With one terminator, and one after the last record too, the reader's line count is exact.
-    let mut reader = reader(input.chain(&b"\n"[..]), delimiter);
+    let input = lines.input.chain(&b"\n"[..]);
+    let mut reader = reader(
+        CsvGuard::new(input, delimiter, names.len(), skipped),
+        delimiter,
+    );
     let mut bytes = ByteRecord::new();
     while reader
         .read_byte_record(&mut bytes)
@@ -133,13 +139,6 @@ pub(super) fn read(
             .iter()
             .map(str::trim)
             .eq(names.iter().map(String::as_str));
-        if record
-            .iter()
-            .next_back()
-            .is_some_and(|last| last.ends_with('\n'))
-        {
-            return Err(failed("a quote near here is never closed".into()));
-        }
         if record.iter().any(filled)
             && !is_repeated_header
             && !record[0].starts_with(if is_w3c { "#" } else { "# " })
@@ -155,5 +154,5 @@ pub(super) fn read(
         }
         bytes = record.into_byte_record();
     }
-    Ok(layout)
+    reader.into_inner().error.map_or(Ok(layout), Err)
 }

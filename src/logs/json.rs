@@ -7,6 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::value::RawValue;
 
 use super::builder::LogBuilder;
+use super::columns::Role;
 use super::known::KNOWN;
 use super::layout::{Layout, Wanted};
 use super::lines::{Lines, ReadError};
@@ -139,9 +140,19 @@ impl<'w> Table<'w> {
             };
             self.layout = Layout::new("JSON", KNOWN.of_table(&sample), sample, self.wanted)?;
         }
-        log.add(&self.layout, |index| {
-            fields.get(&self.names[index]).map_or("", |text| text)
-        })
+        let text = |index: usize| fields.get(&self.names[index]);
+        // An application logs other events too, such as each arrival. A request with no answer has a null status.
+        if let [status] = self.layout.columns(Role::Status)
+            && text(*status).is_none()
+            && self.layout.skips_records_without_status
+            && self
+                .layout
+                .keeps(|index| text(index).map_or("", |text| text))
+        {
+            log.skip_without_status();
+            return Ok(());
+        }
+        log.add(&self.layout, |index| text(index).map_or("", |text| text))
     }
 }
 

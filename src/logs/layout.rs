@@ -30,9 +30,12 @@ pub(super) struct Layout {
     pub stamp: Stamp,
     pub no_answer: &'static [String],
     pub skips_other_lines: bool,
+    pub skips_records_without_status: bool,
+    pub is_known: bool,
     /// Whether a setting or a known layout says what a row stands for.
     pub knows_its_rows: bool,
-    pub allows_missing_costs: bool,
+    /// As [`Wanted::answers`].
+    pub reads_answers: bool,
     /// Spreadsheets that separate with semicolons write 1,5 for one and a half.
     pub decimal_comma: bool,
 }
@@ -70,23 +73,86 @@ fn require(sample: &Sample, sum: &str) -> Result<Vec<usize>, String> {
         .ok_or_else(|| unknown("column", missing(), &sample.names))
 }
 
-/// The unit with which a column's name ends.
+/// The unit that a column's name gives, as in `duration_ms`, `latencyMicros`, `ms_elapsed` or `Time (msec)`.
 pub(super) fn unit_in(name: &str) -> Option<Nanos> {
-    let name = name.to_lowercase();
-    let name = name.trim_end_matches([')', ']']);
-    let units: [(&[&str], u64); 4] = [
-        (&["ms", "millis", "milliseconds"], 1_000_000),
-        (&["_us", "micros", "microseconds"], 1_000),
-        (&["_ns", "nanos", "nanoseconds"], 1),
+    const UNITS: [(&[&str], u64); 5] = [
         (
-            &["_s", "(s", "sec", "secs", "seconds", "request_time"],
-            1_000_000_000,
+            &[
+                "ns",
+                "nsec",
+                "nsecs",
+                "nano",
+                "nanos",
+                "nanosec",
+                "nanoseconds",
+            ],
+            1,
         ),
+        (
+            &[
+                "us",
+                "µs",
+                "μs",
+                "usec",
+                "usecs",
+                "micro",
+                "micros",
+                "microsec",
+                "microseconds",
+            ],
+            1_000,
+        ),
+        (
+            &[
+                "ms",
+                "msec",
+                "msecs",
+                "milli",
+                "millis",
+                "millisec",
+                "millisecs",
+                "milliseconds",
+            ],
+            1_000_000,
+        ),
+        (&["s", "sec", "secs", "second", "seconds"], 1_000_000_000),
+        (&["mins", "minutes"], 60_000_000_000),
     ];
-    let mut units = units.into_iter();
-    units
-        .find(|(endings, _)| endings.iter().any(|ending| name.ends_with(ending)))
-        .map(|(_, nanos)| Nanos(nanos))
+    // nginx gives both in seconds, whatever their names suggest.
+    if name.eq_ignore_ascii_case("msec") || name.to_lowercase().ends_with("request_time") {
+        return Some(Nanos::SECOND);
+    }
+    let unit_where = |is_it: &dyn Fn(&str) -> bool| {
+        let found = UNITS
+            .iter()
+            .find(|(names, _)| names.iter().any(|name| is_it(name)));
+        found.map(|(_, nanos)| Nanos(*nanos))
+    };
+    let words = words_of(name);
+    let of_a_word = words
+        .iter()
+        .rev()
+        .find_map(|word| unit_where(&|unit| unit == word));
+    // As in `DURATIONMS`. A bare `s`, `ns` or `us` ends too many other words.
+    let last = words.last()?;
+    of_a_word
+        .or_else(|| unit_where(&|unit| (unit.len() > 2 || unit == "ms") && last.ends_with(unit)))
+}
+
+/// In lower case. A word ends at punctuation, and before a capital that follows a small letter.
+fn words_of(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for (before, letter) in " ".chars().chain(name.chars()).zip(name.chars()) {
+        if before.is_lowercase() && letter.is_uppercase() {
+            spaced.push(' ');
+        }
+        spaced.extend(letter.to_lowercase());
+    }
+    let words = spaced.split(|letter: char| !letter.is_alphanumeric());
+    words
+        .filter(|word| !word.is_empty())
+        .map(String::from)
+        .collect()
 }
 
 impl Layout {
@@ -174,11 +240,13 @@ impl Layout {
                 .unwrap_or(if is_nginxs { Stamp::End } else { Stamp::Start }),
             no_answer: known.map_or(&[], |known| &known.no_answer),
             skips_other_lines: known.is_some_and(|known| known.skips_other_lines),
+            skips_records_without_status: known.is_none_or(|known| known.skips_other_lines),
+            is_known: known.is_some(),
             knows_its_rows: known.is_some()
                 || given.one_call_a_row
                 || given.log_format.is_some()
                 || gives_amount > 0,
-            allows_missing_costs: wanted.answers,
+            reads_answers: wanted.answers,
             decimal_comma: false,
             roles,
             sample,

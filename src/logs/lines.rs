@@ -2,7 +2,11 @@
 
 use std::io::{self, BufRead, Read};
 
-const LONGEST_LINE: u64 = 1 << 20;
+pub(super) const LONGEST_LINE: u64 = 1 << 20;
+
+pub(super) fn too_long() -> String {
+    "it is past the limit of 1 MiB for a line".into()
+}
 
 pub(super) struct ReadError {
     pub line: Option<u64>,
@@ -58,9 +62,7 @@ impl<R: BufRead> Lines<R> {
             .read_until(b'\n', buffer)? as u64
         {
             0 => Ok(None),
-            LONGEST_LINE => Err(ReadError::at(self.number)(
-                "it is past the limit of 1 MiB for a line".into(),
-            )),
+            LONGEST_LINE => Err(ReadError::at(self.number)(too_long())),
             _ => Ok(Some(String::from_utf8_lossy(
                 buffer.strip_suffix(b"\n").unwrap_or(buffer),
             ))),

@@ -3,6 +3,7 @@
 mod access;
 mod builder;
 mod columns;
+mod csv_guard;
 mod delimited;
 mod describe;
 mod json;

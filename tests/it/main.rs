@@ -32,6 +32,7 @@ mod keys;
 mod layouts;
 mod libraries;
 mod logs;
+mod misread_logs;
 mod noise;
 mod out_folder;
 mod overload;
