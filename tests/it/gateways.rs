@@ -285,3 +285,75 @@ fn an_adaptive_limit_settles_where_envoys_rule_has_its_fixed_point() {
     assert_within(latency, 0.016, 0.08);
     assert_within(goodput, 1_000.0, 0.02);
 }
+
+#[test]
+fn a_cache_starts_at_the_hit_rate_of_a_plain_lru_that_has_long_been_in_use() {
+    use rand::{Rng, SeedableRng};
+
+    for (keys, size, skew) in [
+        (3_000, 300, 0.0),
+        (3_000, 300, 1.0),
+        (3_000, 2_000, 0.6),
+        (50, 10, 0.8),
+    ] {
+        let mut total = 0.0;
+        let running = (1..=keys).map(|rank| {
+            total += f64::from(rank).powf(-skew);
+            total
+        });
+        let running: Vec<f64> = running.collect();
+        let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(1);
+        let mut plain = lru::LruCache::new(std::num::NonZeroUsize::new(size).unwrap());
+        let mut hits = 0.0;
+        for read in 0..220_000 {
+            let point = f64::from(random.next_u32()) / 2.0_f64.powi(32) * total;
+            let was_there = plain
+                .put(running.partition_point(|sum| *sum < point), ())
+                .is_some();
+            hits += f64::from(was_there && read >= 20_000);
+        }
+        let expected = hits / 200_000.0;
+        // The first run is over before the cache has turned over once, and the second long after.
+        for (calls, trials) in [(size / 2, 400), (10 * size, 20)] {
+            let results = run(
+                &format!(
+                    "trials = {trials}
+                    workload = {{ kind = 'batch', calls = {calls} }}
+                    server = {{ cache = {{ keys = {keys}, size = {size}, skew = {skew} }}, depends_on = 'db' }}
+                    service.db = {{}}
+                    policy.p.attempts = 1"
+                ),
+                &[],
+            );
+            let sd = sd_of_share(expected, calls as f64);
+            assert_agrees(
+                &results.rows()[0],
+                "hit_rate",
+                Reference::sampled(expected, sd, 200_000.0 / calls as f64),
+            );
+        }
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_cache_costs_by_the_calls_made_and_not_by_its_keys() {
+    let service = |index: u32| {
+        format!(
+            "service.s{index} = {{ cache = {{ keys = '10M', size = '1M' }}, depends_on = 's{}' }}\n",
+            index + 1
+        )
+    };
+    let services: String = (0..8).map(service).collect();
+    let sandbox = Sandbox::with(&format!(
+        "workload.calls = 100\nserver.depends_on = 's0'\npolicy.p.attempts = 1\nservice.s8 = {{}}\n{services}"
+    ));
+    let result = sandbox.json_within(100, "run s.toml");
+    let hit_rate = result["rows"][0]["services"]["s0"]["metrics"]["hit_rate"]["mean"]
+        .as_f64()
+        .unwrap();
+    assert!(
+        (hit_rate - 0.1).abs() < 4.0 * sd_of_share(0.1, 20_000.0),
+        "{hit_rate}"
+    );
+}

@@ -1,13 +1,18 @@
 //! A cache that all replicas share: least recently used, over keys of Zipf popularity.
 
+mod popularity;
+mod warm;
+
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use lru::LruCache;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use popularity::Popularity;
+use warm::{Places, WarmEntries};
 
 use crate::engine::{Handle, Random, Seed, mix};
 use crate::settings::{Checked, ensure};
@@ -29,9 +34,10 @@ pub(crate) struct CacheSettings {
     /// A miss waits for the fetch of the same key that is under way, and shares its outcome.
     #[serde(default)]
     pub coalesce: bool,
-    /// For each key: its weight, and that of all before it.
     #[serde(skip)]
-    running_weights: Arc<Vec<f64>>,
+    popularity: Arc<Popularity>,
+    #[serde(skip)]
+    places: Arc<Places>,
 }
 
 fn even() -> Number {
@@ -44,12 +50,10 @@ impl CacheSettings {
     }
 
     pub(super) fn bind(&mut self) {
-        let mut total = 0.0;
-        let add = |rank: u64| {
-            total += libm::pow(rank as f64, -self.skew.0);
-            total
-        };
-        self.running_weights = Arc::new((1..=self.keys.0).map(add).collect());
+        self.popularity = Arc::new(Popularity::new(self.keys.0 as u32, self.skew.0));
+        if self.capacity() < self.keys.0 {
+            self.places = Arc::new(Places::new(&self.popularity));
+        }
     }
 
     pub fn capacity(&self) -> u64 {
@@ -74,8 +78,9 @@ struct Fetch {
 
 pub(crate) struct Cache<'a> {
     settings: &'a CacheSettings,
-    /// When each key's entry expires.
+    /// When each entry expires, for the keys that calls have asked for.
     entries: LruCache<u32, Nanos>,
+    warm: WarmEntries<'a>,
     fetches: HashMap<u32, Fetch>,
     /// It keeps nothing until then.
     down_until: Nanos,
@@ -87,22 +92,20 @@ pub(crate) struct Cache<'a> {
 
 impl<'a> Cache<'a> {
     pub(super) fn warm(settings: &'a CacheSettings, seed: Seed) -> Self {
-        let capacity = NonZeroUsize::new(settings.capacity() as usize).expect("sizes count from 1");
-        let mut random = seed.stream(0);
-        let mut entries = LruCache::new(capacity);
-        for key in most_recent(settings, &mut random) {
-            let expires = settings
-                .ttl
-                .map_or(Nanos::NEVER, |ttl| Nanos(1 + random.below(ttl.0.0)));
-            entries.put(key, expires);
-        }
+        let salt = seed.part("warm").salt();
         Self {
             settings,
-            entries,
+            entries: LruCache::unbounded(),
+            warm: WarmEntries::new(
+                &settings.popularity,
+                &settings.places,
+                settings.capacity(),
+                salt,
+            ),
             fetches: HashMap::new(),
             down_until: Nanos::ZERO,
             salt: seed.salt(),
-            random,
+            random: seed.stream(0),
             hits: 0,
             reads: 0,
         }
@@ -112,7 +115,7 @@ impl<'a> Cache<'a> {
     pub fn look_up(&mut self, now: Nanos, call: u64, ticket: Handle) -> Lookup {
         let key = self.key_of(call);
         self.reads += 1;
-        if self.entries.get(&key).is_some_and(|expires| now < *expires) {
+        if self.touch(key).is_some_and(|expires| now < expires) {
             self.hits += 1;
             return Lookup::Hit;
         }
@@ -144,10 +147,12 @@ impl<'a> Cache<'a> {
     ) -> Vec<Handle> {
         let key = self.key_of(call);
         if has_succeeded && now >= self.down_until {
+            self.touch(key);
             self.entries.put(
                 key,
                 self.settings.ttl.map_or(Nanos::NEVER, |ttl| now + ttl.0),
             );
+            self.make_room();
         }
         match self.fetches.entry(key) {
             Entry::Occupied(fetch) if fetch.get().leader == ticket => fetch.remove().followers,
@@ -162,27 +167,37 @@ impl<'a> Cache<'a> {
         for key in lost {
             self.entries.pop(&key);
         }
+        self.warm.flush(share.0);
         if share == Share::ALL {
             self.down_until = self.down_until.max(until);
         }
     }
 
+    /// Makes the entry for `key` the most recent, if there is one, and returns when it expires.
+    fn touch(&mut self, key: u32) -> Option<Nanos> {
+        if let Some(expires) = self.entries.get(&key) {
+            return Some(*expires);
+        }
+        let time_left = self.warm.take(key)?;
+        let expires = |ttl: Period| Nanos::from_f64(ttl.0.as_f64() * time_left);
+        let expires = self.settings.ttl.map_or(Nanos::NEVER, expires);
+        self.entries.put(key, expires);
+        Some(expires)
+    }
+
+    fn make_room(&mut self) {
+        let capacity = self.settings.capacity();
+        let is_over = self.entries.len() as f64 + self.warm.count > capacity as f64;
+        if is_over && capacity < self.settings.keys.0 && !self.warm.evict() {
+            while self.entries.len() as u64 > capacity {
+                self.entries.pop_lru();
+            }
+        }
+    }
+
     /// A hash rather than a stream, so that retries, and the same call under another policy, ask for the same key.
     fn key_of(&self, call: u64) -> u32 {
-        let weights = &self.settings.running_weights;
         let share = (mix(self.salt ^ mix(call)) >> 11) as f64 / (1_u64 << 53) as f64;
-        let point = share * weights[weights.len() - 1];
-        weights.partition_point(|weight| *weight < point) as u32
+        self.settings.popularity.key_at(share)
     }
-}
-
-/// The keys that a cache in use for ever holds, least recent first. Each key was last asked for an exponential
-/// time ago, at its own rate.
-fn most_recent(settings: &CacheSettings, random: &mut Random) -> Vec<u32> {
-    let age = |key: u32| random.exponential() * libm::pow(f64::from(key + 1), settings.skew.0);
-    let keys = 0..settings.keys.0 as u32;
-    let mut ages: Vec<(f64, u32)> = keys.clone().map(age).zip(keys).collect();
-    ages.sort_by(|a, b| a.0.total_cmp(&b.0));
-    ages.truncate(settings.capacity() as usize);
-    ages.into_iter().rev().map(|(_, key)| key).collect()
 }
