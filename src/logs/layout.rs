@@ -6,6 +6,9 @@ use super::sample::{Sample, plain};
 use crate::settings::unknown;
 use crate::units::Nanos;
 
+/// Costs that many logs have, and that a limit may count.
+pub(crate) const USUAL_UNITS: [&str; 3] = ["tokens", "input_tokens", "output_tokens"];
+
 /// What a reader wants of a log.
 #[derive(Clone, Copy)]
 pub(crate) struct Wanted<'a> {

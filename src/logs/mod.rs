@@ -6,6 +6,7 @@ mod columns;
 mod csv_guard;
 mod delimited;
 mod describe;
+mod extract;
 mod json;
 mod known;
 mod layout;
@@ -19,7 +20,8 @@ mod stamp;
 mod totals;
 
 pub(crate) use columns::Columns;
-pub(crate) use layout::Wanted;
+pub(crate) use extract::Extract;
+pub(crate) use layout::{USUAL_UNITS, Wanted};
 pub(crate) use log::Log;
 pub(crate) use log::LoggedAttempt;
 pub(crate) use log::LoggedHints;

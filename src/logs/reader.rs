@@ -14,7 +14,7 @@ use super::known::KNOWN;
 use super::layout::Wanted;
 use super::lines::{Lines, ReadError};
 use super::log::Log;
-use super::{delimited, json};
+use super::{delimited, extract, json};
 
 /// How far down a header, or the first record, may be.
 const HEAD_LINES: usize = 60;
@@ -81,6 +81,10 @@ fn read(bytes: Box<dyn Read + '_>, wanted: Wanted) -> Result<Log, ReadError> {
         .build(bytes);
     let mut start = Vec::new();
     text.by_ref().take(HEAD_BYTES).read_to_end(&mut start)?;
+    if start.starts_with(extract::MARK) {
+        let json = BufReader::new(Cursor::new(start).chain(text));
+        return Ok(extract::read(json, wanted)?);
+    }
     let head: Vec<String> = String::from_utf8_lossy(&start)
         .split_terminator('\n')
         .take(HEAD_LINES)

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::attachments::Attachments;
 use super::document::Document;
-use crate::logs::{Columns, Log, Source, Wanted};
+use crate::logs::{Columns, Extract, Log, Source, USUAL_UNITS, Wanted};
 use crate::settings::{Checked, Under};
 use crate::units::Unit;
 use crate::workload::{LoggedCalls, Workload, WorkloadKind};
@@ -86,6 +86,32 @@ impl LogCache {
         replay.calls = Some(calls.clone());
         read.push((request, calls));
         Ok(())
+    }
+
+    /// An extract of the log `file` for each way in which it has been read. Each also has the usual costs if
+    /// the log does, in case a reader adds a limit that counts them.
+    pub fn extracts_of(&self, file: &str) -> Vec<Extract> {
+        let read = self.read.lock().expect("reading a log does not panic");
+        let requests = read.iter().map(|(request, _)| request);
+        let extract = |request: &LogRequest| {
+            let read_with = |units: &[String]| {
+                self.source(file).read(Wanted {
+                    columns: &request.columns,
+                    units,
+                    answers: false,
+                })
+            };
+            let mut more = request.units.clone();
+            more.extend(USUAL_UNITS.map(String::from));
+            more.sort();
+            more.dedup();
+            let log = read_with(&more).or_else(|_| read_with(&request.units));
+            Some(Extract::of(log.ok()?, request.columns.clone(), false))
+        };
+        requests
+            .filter(|request| request.file == file)
+            .filter_map(extract)
+            .collect()
     }
 
     fn source(&self, file: &str) -> Source {

@@ -1,19 +1,22 @@
 //! A scenario's text together with the files that it names. It can travel, and opening it reads nothing else.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 
 use super::attachments::Attachments;
-use super::configs::named_in;
+use super::configs::{self, named_in};
 use super::definition::Scenario;
 use super::origin::Origin;
-use super::sources::logs_named_in;
+use super::plan::Plan;
+use super::sources::{bare_names, logs_named_in};
 use crate::error::{Error, ErrorKind, Result};
+use crate::logs::Extract;
 use crate::settings::write;
 
+/// The page shows no more points of a sweep than this.
+const MOST_POINTS: usize = 1_000;
 /// The most bytes in all the files that travel with one scenario.
 pub(crate) const LARGEST_FILES: usize = 24 << 20;
 
@@ -27,29 +30,53 @@ pub(crate) struct Packed {
 }
 
 impl Packed {
-    /// Packs a scenario as it was opened, without the edits that were made to it since.
+    /// Packs a scenario as it was opened, without the edits that were made to it since, to go to someone else.
+    ///
+    /// Of each file it keeps only what the engine uses, and of each absolute path only the file's name.
     pub fn of(scenario: &Scenario) -> Result<Self> {
-        let tree = &scenario.draft.resolved.tree;
         let text = match scenario.origin.toml() {
             Some(text) => text.to_owned(),
             None => toml::to_string(&write(&scenario.draft.as_a_file()))
                 .map_err(|error| Error::new(format!("cannot write it as TOML: {error}")))?,
         };
-        let mut names = IndexSet::from_iter(logs_named_in(tree));
-        if scenario.origin.toml().is_some() {
-            let (written, _) = Origin::parse_toml("the scenario", &text)?;
-            names.extend(
-                named_in(&written, "")
-                    .into_iter()
-                    .filter(|name| written["policy"].get(name).is_none()),
-            );
+        let (written, _) = Origin::parse_toml("the scenario", &text)?;
+        let mut files = extracts_of_logs(scenario)?;
+        for name in named_in(&written, "") {
+            if written["policy"].get(&name).is_none() {
+                let config = scenario.attachments.source(&scenario.folder, &name);
+                files.insert(name, configs::extract(&config)?.into());
+            }
         }
-        let name = tree["name"].as_str().unwrap_or_default().to_owned();
-        Ok(Self {
-            name,
-            text,
-            files: read_files(scenario, names)?,
-        })
+        if files.values().map(|bytes| bytes.len()).sum::<usize>() > LARGEST_FILES {
+            let message = format!(
+                "the attempts in its logs are past the playground's limit of {} MiB; use `retrystorm run`",
+                LARGEST_FILES >> 20
+            );
+            return Err(Error::of_kind(ErrorKind::TooLarge, message));
+        }
+        let name = scenario.given()["name"]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned();
+        let paths = [logs_named_in(&written), named_in(&written, "")].concat();
+        Ok(Self { name, text, files }.without_absolute_paths(paths))
+    }
+
+    fn without_absolute_paths(mut self, mut paths: Vec<String>) -> Self {
+        // A relative path keeps its name, so it has the first claim on it.
+        paths.sort_by_key(|path| is_absolute(path));
+        let mut names = bare_names(paths);
+        names.retain(|path, _| is_absolute(path));
+        // One path may be the start of another.
+        names.sort_by(|a, _, b, _| b.len().cmp(&a.len()));
+        for (path, name) in names {
+            let escaped = path.replace('\\', "\\\\");
+            self.text = self.text.replace(&escaped, &name).replace(&path, &name);
+            if let Some(bytes) = self.files.shift_remove(&path) {
+                self.files.insert(name, bytes);
+            }
+        }
+        self
     }
 
     /// Its values are left unchecked, as by [`Scenario::open`].
@@ -64,25 +91,32 @@ impl Packed {
     }
 }
 
-fn read_files(scenario: &Scenario, names: IndexSet<String>) -> Result<IndexMap<String, Arc<[u8]>>> {
+/// On any system, since the page may run on another than the one that wrote the path.
+fn is_absolute(path: &str) -> bool {
+    path.starts_with(['/', '\\']) || path.get(1..2) == Some(":")
+}
+
+/// A log that the scenario cannot read as it stands is left out. The page then says why, once it is dropped there.
+fn extracts_of_logs(scenario: &Scenario) -> Result<IndexMap<String, Arc<[u8]>>> {
+    let names = logs_named_in(scenario.given());
+    for name in &names {
+        let log = scenario.attachments.source(&scenario.folder, name);
+        log.open()
+            .map_err(Error::file("read", Path::new(&log.label())))?;
+    }
     let mut files = IndexMap::new();
-    let mut room = LARGEST_FILES;
+    let Some(plan) = Plan::new(scenario).ok().filter(|_| !names.is_empty()) else {
+        return Ok(files);
+    };
+    for point in plan.points().unwrap_or_default().iter().take(MOST_POINTS) {
+        // This reads the point's logs.
+        let _ = plan.at(point);
+    }
     for name in names {
-        let source = scenario.attachments.source(&scenario.folder, &name);
-        let mut bytes = Vec::new();
-        let read = source
-            .open()
-            .and_then(|file| file.take(room as u64 + 1).read_to_end(&mut bytes));
-        read.map_err(Error::file("read", Path::new(&source.label())))?;
-        room = room.checked_sub(bytes.len()).ok_or_else(|| {
-            let message = format!(
-                "{name} is past the playground's limit of {} MiB for files; gzip it, \
-                 or use `retrystorm run`",
-                LARGEST_FILES >> 20
-            );
-            Error::of_kind(ErrorKind::TooLarge, message)
-        })?;
-        files.insert(name, bytes.into());
+        let extracts = plan.logs.extracts_of(&name);
+        if !extracts.is_empty() {
+            files.insert(name, Extract::file_of(extracts).into());
+        }
     }
     Ok(files)
 }

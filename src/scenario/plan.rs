@@ -36,7 +36,7 @@ pub(crate) struct Plan {
     /// The record without its sweep. Each point is this, and the point's own overrides.
     base: Draft,
     scenario: Scenario,
-    logs: LogCache,
+    pub(super) logs: LogCache,
 }
 
 impl Plan {

@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
 use super::origin::parse_value;
@@ -134,7 +134,7 @@ fn is_the_key_of_a_log(key: &str) -> bool {
 /// different folders are numbered, as in `2-calls.csv`.
 pub(crate) fn bare_names(paths: Vec<String>) -> IndexMap<String, String> {
     let mut names: IndexMap<String, String> = IndexMap::new();
-    for path in paths {
+    for path in IndexSet::<String>::from_iter(paths) {
         let own = file_name(&path);
         let name = match names.keys().filter(|other| file_name(other) == own).count() {
             0 => own.to_owned(),

@@ -7,12 +7,9 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
-use crate::logs::{Log, Source, Wanted};
+use crate::logs::{Columns, Extract, Log, Source, USUAL_UNITS, Wanted};
 use crate::scenario::with_advice_on_columns;
 use crate::settings::read;
-
-/// Costs that are read wherever a log has them, since a limit may count them.
-const USUAL_UNITS: [&str; 3] = ["tokens", "input_tokens", "output_tokens"];
 
 /// The table that `ROLE=NAME` pairs stand for.
 pub(super) fn table_of<'a>(columns: impl IntoIterator<Item = (&'a str, &'a str)>) -> Value {
@@ -67,17 +64,7 @@ impl ObservedLog {
             .iter()
             .map(|(role, name)| ((*role).into(), (*name).into()))
             .collect();
-        let table = table_of(columns.iter().copied());
-        let columns = read(&table).map_err(|problem| {
-            Error::new(format!("--column {}", with_advice_on_columns(problem)))
-        })?;
-        let log = source
-            .read(Wanted {
-                columns: &columns,
-                units: &USUAL_UNITS.map(String::from),
-                answers: true,
-            })
-            .map_err(Error::new)?;
+        let (log, _) = read_answers(source, columns)?;
         if !log.has_statuses {
             return Err(Error::new(format!(
                 "{} has no column of statuses among {}; name it with --column status=NAME",
@@ -95,4 +82,28 @@ impl ObservedLog {
             },
         })
     }
+}
+
+impl ObservedLog {
+    /// A file that [`Self::from_bytes`] reads as it does these `bytes`, and that holds nothing else of them.
+    pub(crate) fn extract(
+        name: &str,
+        bytes: Arc<[u8]>,
+        columns: &[(&str, &str)],
+    ) -> Result<Vec<u8>> {
+        let name = name.to_owned();
+        let (log, columns) = read_answers(&Source::Memory { name, bytes }, columns)?;
+        Ok(Extract::file_of(vec![Extract::of(log, columns, true)]))
+    }
+}
+
+fn read_answers(source: &Source, columns: &[(&str, &str)]) -> Result<(Log, Columns)> {
+    let columns = read(&table_of(columns.iter().copied()))
+        .map_err(|problem| Error::new(format!("--column {}", with_advice_on_columns(problem))))?;
+    let wanted = Wanted {
+        columns: &columns,
+        units: &USUAL_UNITS.map(String::from),
+        answers: true,
+    };
+    Ok((source.read(wanted).map_err(Error::new)?, columns))
 }

@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde_json::{Value, json};
 
-use super::request::{Question, Request};
+use super::request::{PackedAsJson, Question, Request};
 use super::{controls, run, storm, tools};
 use crate::error::{Error, Result};
+use crate::scenario::Packed;
 use crate::study::{Progress, Runner};
 
 /// The page hears of progress at most so many times while the trials that are expected stay the same.
@@ -51,6 +52,8 @@ fn work(request: &[u8], runner: &Runner, send_figures: &dyn Fn(Value)) -> Result
         Question::Export { policy, target } => {
             tools::export(&run::open(&packed)?, &policy, &target, runner)
         }
+        Question::Share => Ok(json!(PackedAsJson::of(&Packed::of(&packed.open()?)?))),
+        Question::ShareLog { file, columns } => tools::share_log(&packed, &file, &columns),
         Question::Fit { file, columns } => tools::fit(&packed, &file, &columns, runner),
     }
 }

@@ -24,14 +24,15 @@ pub struct Playground {
 }
 
 impl Playground {
-    /// The page holds the scenario as it was opened, without later edits, and every file that it names.
+    /// The page holds the scenario as it was opened, without later edits. Of each log and config that it names, the
+    /// page holds only what the engine uses: times, statuses, costs, numbered ids and retry settings.
     pub fn opening_on(scenario: &Scenario) -> Result<Self> {
         Ok(Self {
             opening: Packed::of(scenario)?,
         })
     }
 
-    /// The names of the files that the page holds, which whoever gets the page can read.
+    /// The names of the files that the page holds such an extract of.
     pub fn files(&self) -> impl Iterator<Item = &str> {
         self.opening.files.keys().map(String::as_str)
     }

@@ -54,6 +54,13 @@ pub(super) enum Question {
         file: String,
         columns: Vec<(String, String)>,
     },
+    /// The scenario as a link may carry it.
+    Share,
+    /// The same for a log that is being fitted.
+    ShareLog {
+        file: String,
+        columns: Vec<(String, String)>,
+    },
     /// A file that `run --out` writes, by its name.
     Save {
         file: SavedFile,

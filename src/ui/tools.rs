@@ -1,7 +1,10 @@
 //! Advice, code and fitting, for the page.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
+use super::request::PackedAsJson;
 use super::run::chart;
 use crate::error::{Error, Result};
 use crate::scenario::{Packed, Rewrite, Scenario, as_typed};
@@ -56,19 +59,37 @@ pub(super) fn fit(
     columns: &[(String, String)],
     runner: &Runner,
 ) -> Result<Value> {
-    let bytes = packed
-        .files
-        .get(file)
-        .ok_or_else(|| Error::new(format!("{file} is not here; drop it on the page again")))?;
-    let columns: Vec<_> = columns
-        .iter()
-        .map(|(role, name)| (role.as_str(), name.as_str()))
-        .collect();
-    let fit = ObservedLog::from_bytes(file, bytes.clone(), &columns)?.fit(&[], runner)?;
+    let log = ObservedLog::from_bytes(file, bytes_of(packed, file)?, &as_pairs(columns))?;
+    let fit = log.fit(&[], runner)?;
     Ok(json!({
         "html": fit.page().html_fragment(),
         "warnings": fit.warnings(),
         "chart": fit.chart().as_ref().map(chart),
         "scenario": fit.scenario_text(),
     }))
+}
+
+/// Only what [`fit`] uses of the log.
+pub(super) fn share_log(
+    packed: &Packed,
+    file: &str,
+    columns: &[(String, String)],
+) -> Result<Value> {
+    let extract = ObservedLog::extract(file, bytes_of(packed, file)?, &as_pairs(columns))?;
+    Ok(json!(PackedAsJson::of(&Packed {
+        files: [(file.to_owned(), extract.into())].into(),
+        ..Packed::default()
+    })))
+}
+
+fn bytes_of(packed: &Packed, file: &str) -> Result<Arc<[u8]>> {
+    let bytes = packed.files.get(file).cloned();
+    bytes.ok_or_else(|| Error::new(format!("{file} is not here; drop it on the page again")))
+}
+
+fn as_pairs(columns: &[(String, String)]) -> Vec<(&str, &str)> {
+    columns
+        .iter()
+        .map(|(role, name)| (role.as_str(), name.as_str()))
+        .collect()
 }

@@ -1,6 +1,7 @@
 //! The playground's engine, asked as its page asks it. `tests/python/test_playground.py` drives the page.
 
 use std::collections::BTreeSet;
+use std::io::Read;
 use std::sync::mpsc;
 
 use base64::Engine;
@@ -329,6 +330,17 @@ fn a_scenario_reads_the_files_that_come_with_it_and_no_others() {
             "{text}\n{refusal}"
         );
         let with_the_file = json!({ "name": "s", "text": text, "files": { path: BASE64_STANDARD.encode(content) } });
+        let shared = messages(with_the_file.clone(), json!({ "ask": "share" }))
+            .pop()
+            .unwrap()["answer"]
+            .take();
+        let folder = sandbox.path().to_str().unwrap();
+        assert!(!shared.to_string().contains(folder), "{shared}");
+        assert_eq!(
+            messages(shared, run.clone()).pop().unwrap()["error"],
+            Value::Null,
+            "{text}"
+        );
         assert_eq!(
             messages(with_the_file, run).pop().unwrap()["error"],
             Value::Null,
@@ -344,6 +356,108 @@ fn a_page_holds_the_files_that_its_scenario_names() {
     let playground =
         Playground::opening_on(&Scenario::load(sandbox.path().join("s.toml")).unwrap()).unwrap();
     assert_eq!(playground.files().collect::<Vec<_>>(), ["calls.csv"]);
+}
+
+/// What a page opens on, and the text of each of its files.
+fn opening_of(scenario: &Scenario) -> (Value, String) {
+    let page = Playground::opening_on(scenario)
+        .unwrap()
+        .page_for_a_server();
+    let setup = page
+        .split(r#"id="setup" type="application/json">"#)
+        .nth(1)
+        .unwrap();
+    let setup: Value = serde_json::from_str(setup.split("</script>").next().unwrap()).unwrap();
+    (setup["opening"].clone(), text_of_files(&setup["opening"]))
+}
+
+fn text_of_files(scenario: &Value) -> String {
+    let mut text = String::new();
+    for file in scenario["files"].as_object().unwrap().values() {
+        let bytes = BASE64_STANDARD.decode(file.as_str().unwrap()).unwrap();
+        if flate2::read::GzDecoder::new(&bytes[..])
+            .read_to_string(&mut text)
+            .is_err()
+        {
+            text += &String::from_utf8(bytes).unwrap();
+        }
+    }
+    text
+}
+
+/// Five of every ten requests are admitted.
+fn log_with_secrets() -> String {
+    let line = |i: u32| {
+        let status = if i % 10 < 5 { 200 } else { 429 };
+        let (time, user, call, method) = (
+            f64::from(i) * 0.1 + 0.01,
+            i % 3,
+            i / 2,
+            ["GET", "POST"][i as usize % 2],
+        );
+        format!(
+            "{time:.2},{status},SECRET-{user},SECRET-{call},{},{method},Bearer SECRET\n",
+            10 * i
+        )
+    };
+    "time,status,user,call,tokens,method,authorization\n".to_owned()
+        + &(0..200).map(line).collect::<String>()
+}
+
+#[test]
+fn a_page_holds_only_what_the_engine_uses_and_gives_the_same_figures() {
+    let sandbox = Sandbox::with(
+        "trials = 3
+        compare = 'route.yaml'
+        workload = { kind = 'replay', file = 'calls.csv', columns.where.method = 'GET' }
+        background.writes = { kind = 'replay', file = 'calls.csv', columns.where.method = 'POST', policy = 'openai' }
+        background.totals = { kind = 'replay', file = 'totals.csv', columns.count = 'calls', policy = 'openai' }
+        server.default_cost.tokens = 0
+        server.limit.tokens = { burst = 3000, rate = '2000/s', scope = 'client' }",
+    );
+    sandbox.write("calls.csv", log_with_secrets());
+    sandbox.write("totals.csv", "time,calls,note\n0,30,SECRET\n10,5,SECRET\n");
+    sandbox.write(
+        "route.yaml",
+        "# SECRET\nheaders: [{ key: SECRET }]\nroute: { cluster: SECRET, retry_policy: { retry_on: retriable-4xx } }",
+    );
+    let (mut opening, files) = opening_of(&Scenario::load(sandbox.path().join("s.toml")).unwrap());
+    assert!(
+        files.contains("attempts") && !files.contains("SECRET"),
+        "{files}"
+    );
+    let save = json!({ "ask": "save", "file": "summary.csv" });
+    let figures = messages(opening.clone(), save.clone()).pop().unwrap();
+    assert_eq!(
+        figures["answer"]["text"],
+        sandbox.ok("run s.toml --format csv"),
+        "{figures}"
+    );
+
+    opening["text"] = opening["text"]
+        .as_str()
+        .unwrap()
+        .replace("'GET'", "'PUT'")
+        .into();
+    let refusal = messages(opening, save).pop().unwrap();
+    assert!(
+        refusal.to_string().contains("drop the log itself"),
+        "{refusal}"
+    );
+}
+
+#[test]
+fn a_shared_log_fits_as_the_log_does() {
+    let ask = |scenario: &Value, question: &str| {
+        let question = json!({ "ask": question, "file": "log.csv", "columns": [] });
+        messages(scenario.clone(), question).pop().unwrap()["answer"].take()
+    };
+    let dropped = json!({ "name": "log", "text": "", "files": { "log.csv": BASE64_STANDARD.encode(log_with_secrets()) } });
+    let shared = ask(&dropped, "share-log");
+    assert!(!text_of_files(&shared).contains("SECRET"));
+    let fitted = ask(&dropped, "fit");
+    assert!(fitted["html"].is_string());
+    assert_eq!(ask(&shared, "fit"), fitted);
 }
 
 #[test]

@@ -338,10 +338,42 @@ def test_a_link_without_its_large_log_does_not_take_another_of_that_name(visit, 
     (tmp_path / "calls.csv").write_text(CALLS)
     sender = visit(publish(str(tmp_path / "mine.toml"))).settle()
     sender.press("Pin this result")
-    sender.drop("calls.csv", "time,note\n" + "".join(f"{time},{'x' * 999}\n" for time in range(99)))
+    sender.drop("calls.csv", "time\n" + "".join(f"{time**1.1 / 1000:.9f}\n" for time in range(9000)))
     expect(sender.page.locator("#notice")).to_contain_text("The pin is taken away")
     sender.press("Copy link")
     expect(visit(sender.copied()).page.locator("#problem")).to_contain_text("calls.csv")
+
+
+def carried_by(address):
+    """The state in a link, with each of its files unpacked."""
+    state = json.loads(gzip.decompress(base64.urlsafe_b64decode(address.split("#1.")[1] + "==")))
+    files = {**state["files"], **state["log"]}.values()
+    return state, b"".join(gzip.decompress(base64.b64decode(file)) for file in files).decode()
+
+
+def test_no_link_holds_more_of_a_dropped_file_than_the_engine_uses(herd, visit):
+    lines = (f"{i / 10 + 0.01:.2f},{200 if i % 10 < 5 else 429},SECRET-{i % 3},Bearer SECRET" for i in range(200))
+    herd.drop("calls.csv", "time,status,user,authorization\n" + "\n".join(lines))
+    expect(herd.page.get_by_role("button", name="Open it as a scenario")).to_be_visible()
+    herd.page.wait_for_url("**#1.*")
+    assert carried_by(herd.page.url)[1] == ""
+    herd.press("Copy link")
+    link = herd.copied()
+    assert "attempts" in carried_by(link)[1]
+    assert "SECRET" not in str(carried_by(link))
+    reader = visit(link)
+    reader.press("Open it as a scenario")
+    assert list(reader.settle().rows()) == ["full-jitter"]
+
+
+def test_a_file_dropped_by_mistake_goes_nowhere(herd):
+    herd.drop(".env", "OPENAI_API_KEY=SECRET")
+    expect(herd.page.locator("#log-name")).to_have_text(".env")
+    herd.press("Copy link")
+    assert carried_by(herd.copied())[0]["log"] == {}
+    herd.drop("mine.toml", LOSING)
+    herd.settle()
+    assert herd.page.evaluate("history.state.log") == ""
 
 
 def test_a_broken_file_shows_nothing_of_the_scenario_before_it(herd):

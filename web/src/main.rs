@@ -14,6 +14,9 @@ use serde_json::Value;
 
 const TARGET: &str = "wasm32-unknown-unknown";
 
+/// Every playground has this, and no other file is replaced.
+const PAGE_MARK: &str = r#"<script id="module" type="application/gzip">"#;
+
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 /// Builds the playground as one HTML file, which works from disk or any static host.
@@ -48,6 +51,14 @@ fn build(
         engine,
     }: Arguments,
 ) -> Result<()> {
+    let is_a_playground = |page: Vec<u8>| String::from_utf8_lossy(&page).contains(PAGE_MARK);
+    if fs::read(&out).is_ok_and(|page| !is_a_playground(page)) {
+        let out = out.display();
+        return Err(format!(
+            "{out} is not a playground, so it is left as it is; choose another --out"
+        )
+        .into());
+    }
     let scenario = Scenario::open(scenario)?;
     // Whoever gets the file should not be the one to find a mistake in it.
     scenario.study()?;
@@ -60,7 +71,9 @@ fn build(
     written.map_err(|error| format!("cannot write {}: {error}", out.display()))?;
     eprintln!("wrote {}, {:.1} MB", out.display(), page.len() as f64 / 1e6);
     for file in playground.files() {
-        eprintln!("note: it holds all of {file}, which its readers can take out");
+        eprintln!(
+            "note: it holds the times, statuses, costs or retry settings in {file}, and nothing else of it"
+        );
     }
     Ok(())
 }

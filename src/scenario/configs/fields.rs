@@ -1,11 +1,13 @@
 //! Reading the fields of protocol buffers that are written as JSON or YAML.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::units::Nanos;
 
 pub(super) type Parsed<T> = Result<T, String>;
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Imported {
     /// As `[policy.NAME]` would have it.
     pub policy: Value,

@@ -7,6 +7,7 @@ mod istio;
 
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::text::{self, Contents};
@@ -23,6 +24,18 @@ pub(super) fn is_config(name: &str) -> bool {
         .any(|ending| name.ends_with(ending))
 }
 
+/// What a page or a link carries in place of a config: its retry policy, with none of its hosts, headers or secrets.
+#[derive(Serialize, Deserialize)]
+struct Extract {
+    retrystorm_policy: Imported,
+}
+
+/// A file that [`import_file`] reads as it does the config, and that holds nothing else of it.
+pub(super) fn extract(config: &Source) -> Result<Vec<u8>> {
+    let retrystorm_policy = import_file(config)?;
+    Ok(serde_json::to_vec(&Extract { retrystorm_policy }).expect("it was read from text"))
+}
+
 pub(super) fn import_file(source: &Source) -> Result<Imported> {
     let label = source.label();
     let blame = |message: String| Error::new(format!("{label}: {message}"));
@@ -30,7 +43,10 @@ pub(super) fn import_file(source: &Source) -> Result<Imported> {
         .open()
         .map_err(Error::file("read", Path::new(&label)))?;
     match text::read(&label, bytes)? {
-        Contents::Text(text) => import(&text).map_err(blame),
+        Contents::Text(text) => match serde_json::from_str::<Extract>(&text) {
+            Ok(extract) => Ok(extract.retrystorm_policy),
+            Err(_) => import(&text).map_err(blame),
+        },
         Contents::LongJson(_) => Err(blame("it is past the limit of 1 MiB".into())),
     }
 }

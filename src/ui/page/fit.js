@@ -40,7 +40,7 @@ export function startFitting() {
  * @param {string} text Such as `time=ts, status=code`.
  * @returns {string[][]}
  */
-function pairsIn(text) {
+export function pairsIn(text) {
   const pairs = text.split(",").filter((pair) => pair.trim() !== "");
   return pairs.map((pair) => {
     const [role, ...name] = pair.split("=");

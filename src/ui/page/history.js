@@ -3,7 +3,7 @@
 /** @import { Cause, State, View } from "./state.js" */
 import { byId, find } from "./dom.js";
 import { collect, deposit } from "./file_store.js";
-import { fromLink, isALink, toLink } from "./link.js";
+import { fromLink, isALink, toAddress, toLink } from "./link.js";
 import { announce, copy } from "./notice.js";
 import { keepSpare, recoverEntry } from "./reload.js";
 import { change, follow, state } from "./state.js";
@@ -168,7 +168,7 @@ function writeSoon() {
 async function writeWithLink() {
   isWriteDue = false;
   const linked = state;
-  const { hash } = await toLink(linked);
+  const { hash } = await toAddress(linked);
   if (state !== linked || isRestoring) return;
   const entry = currentEntry();
   keepSpare(entry);
@@ -202,7 +202,7 @@ function onKey(event) {
 async function copyLink() {
   const { hash, leftOut } = await toLink(state);
   const caveats = [
-    leftOut.length > 0 ? `Too large for a link, so send it too: ${leftOut.join(", ")}.` : "",
+    leftOut.length > 0 ? `The link lacks this, so send it too: ${leftOut.join(", ")}.` : "",
     location.protocol === "file:" ? "It opens only where this file is at the same path." : "",
     location.hostname === "127.0.0.1" ? "It opens wherever this page is served at the same address." : "",
   ];

@@ -1,8 +1,10 @@
 // The state as the part of an address after `#`, which a browser sends to no server. A link is anyone's input.
 
-/** @import { Files } from "./protocol.js" */
-/** @import { State } from "./state.js" */
+/** @import { Files, Question, Scenario } from "./protocol.js" */
+/** @import { State, View } from "./state.js" */
 import { gunzip, gzip } from "./bytes.js";
+import { Lane } from "./engine.js";
+import { pairsIn } from "./fit.js";
 import { setup } from "./setup.js";
 import { FIRST_VIEW } from "./state.js";
 
@@ -12,22 +14,83 @@ const LARGEST_FILE = 64 * 1024;
 /** A few kilobytes of gzip can hold gigabytes. */
 const LARGEST_STATE = 4 * 1024 * 1024;
 
+/** @typedef {{ hash: string, leftOut: string[] }} Link With the names of the files that it needs and lacks. */
+
 /**
+ * For the address bar, from which it reaches the browser's history and whatever that is synced to. It holds no file.
  * @param {State} state
- * @returns {Promise<{ hash: string, leftOut: string[] }>} With the names of the files that are too large for a link.
+ * @returns {Promise<Link>}
+ */
+export function toAddress({ scenario, pinned, view }) {
+  return encode({ ...scenario, files: {} }, pinned, {}, view, droppedFiles(scenario));
+}
+
+/**
+ * For the user to send. Of each file it holds only what the engine uses, never the file itself.
+ * @param {State} state
+ * @returns {Promise<Link>}
  */
 export async function toLink({ scenario, pinned, log, view }) {
-  /** @type {string[]} */
-  const leftOut = [];
-  /** @type {(files: Files) => Files} */
-  const toCarry = (files) => {
-    // The page that the link opens has its own files already.
-    const added = Object.entries(files).filter(([name, bytes]) => setup.opening.files[name] !== bytes);
-    leftOut.push(...added.filter(([, bytes]) => bytes.length > LARGEST_FILE).map(([name]) => name));
-    return Object.fromEntries(added.filter(([, bytes]) => bytes.length <= LARGEST_FILE));
-  };
-  const carried = { ...scenario, files: toCarry(scenario.files), pinned, log: toCarry(log), view, leftOut };
-  const base64 = await gzip(JSON.stringify(carried));
+  const dropped = droppedFiles(scenario);
+  const shared = await extract(scenario, { ask: "share" });
+  const [file] = view.tab === "fit" ? Object.keys(log) : [];
+  const question = { ask: "share-log", file, columns: pairsIn(view.columns) };
+  const sharedLog = file ? await extract({ name: "log", text: "", files: log }, question) : null;
+
+  // The page that the link opens has its own files already.
+  const isDropped = (/** @type {string} */ name) => dropped.includes(name) || !(name in scenario.files);
+  const extracts = Object.entries(shared?.files ?? {}).filter(([name]) => isDropped(name));
+  const files = Object.fromEntries(extracts.filter(fits));
+  const logs = Object.fromEntries(Object.entries(sharedLog?.files ?? {}).filter(fits));
+  const text = shared?.text ?? scenario.text;
+  const needed = [...dropped.filter((name) => text.includes(name)), ...extracts.map(([name]) => name)];
+  const leftOut = [...new Set(needed)].filter((name) => !(name in files));
+  if (file && !(file in logs)) leftOut.push(file);
+  // A pin names the same files as the text did before its paths were shortened.
+  return encode({ name: scenario.name, text, files }, text === scenario.text ? pinned : null, logs, view, leftOut);
+}
+
+/**
+ * @param {Scenario} scenario
+ * @returns {string[]} The files that the user gave it, and that it still names.
+ */
+function droppedFiles({ text, files }) {
+  return Object.keys(files).filter((name) => setup.opening.files[name] !== files[name] && text.includes(name));
+}
+
+/**
+ * @param {[string, string]} file
+ * @returns {boolean}
+ */
+function fits([, base64]) {
+  return base64.length <= LARGEST_FILE;
+}
+
+/**
+ * @param {Scenario} scenario
+ * @param {Question} question
+ * @returns {Promise<Scenario | null>} Null if the engine cannot read it.
+ */
+function extract(scenario, question) {
+  return new Promise((resolve) => {
+    /** @type {Lane<Scenario>} */
+    const lane = new Lane();
+    lane.ask(scenario, question, { onAnswer: resolve, onProblem: () => resolve(null) });
+  });
+}
+
+/**
+ * @param {Scenario} scenario
+ * @param {string | null} pinned
+ * @param {Files} log
+ * @param {View} view
+ * @param {string[]} leftOut
+ * @returns {Promise<Link>}
+ */
+async function encode(scenario, pinned, log, view, leftOut) {
+  // The columns of a log go only with that log.
+  const shown = Object.keys(log).length > 0 ? view : { ...view, columns: "" };
+  const base64 = await gzip(JSON.stringify({ ...scenario, pinned, log, view: shown, leftOut }));
   return { hash: PREFIX + base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", ""), leftOut };
 }
 

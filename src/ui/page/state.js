@@ -67,7 +67,7 @@ export function look(parts) {
  * @returns {void}
  */
 export function openScenario(scenario) {
-  change({ scenario, pinned: null, view: { ...FIRST_VIEW, columns: state.view.columns } });
+  change({ scenario, pinned: null, log: {}, view: FIRST_VIEW });
 }
 
 /**
