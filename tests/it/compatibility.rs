@@ -50,18 +50,60 @@ fn a_saved_result_opens_whole_and_renders() {
     }
 }
 
+fn saved(file: &str) -> Value {
+    serde_json::from_str(&std::fs::read_to_string(file).unwrap()).unwrap()
+}
+
+fn as_json(results: &Results) -> Value {
+    serde_json::from_str(&results.render(Format::Json).unwrap()).unwrap()
+}
+
 /// This also pins the random streams.
 #[test]
-fn the_scenario_and_the_result_both_run_to_the_corrected_figures() {
+fn without_timing_noise_the_scenario_and_the_result_both_run_to_the_corrected_figures() {
     for file in ["tests/it/format-1/scenario.toml", RESULT] {
-        assert_same_as(CORRECTED, &Scenario::load(file).unwrap().run().unwrap());
+        let mut scenario = Scenario::load(file).unwrap();
+        scenario.set("timing_noise", "false").unwrap();
+        let results = as_json(&scenario.run().unwrap());
+        for part in ["rows", "comparisons", "verdicts"] {
+            assert_holds(&results[part], &saved(CORRECTED)[part], part);
+        }
     }
 }
 
 #[test]
+fn a_saved_result_runs_the_scenario_that_it_saved() {
+    for file in [RESULT, FLEET_RESULT] {
+        let again = as_json(&Scenario::load(file).unwrap().run().unwrap());
+        assert_holds(&again["scenario"], &saved(file)["scenario"], file);
+    }
+}
+
+/// Its cache starts from other draws than it did, so its figures can agree only within sampling error.
+#[test]
 fn the_fleet_and_its_result_both_run_to_the_saved_figures() {
+    let before = Results::load(FLEET_RESULT).unwrap();
     for file in [FLEET_SCENARIO, FLEET_RESULT] {
-        assert_same_as(FLEET_RESULT, &Scenario::load(file).unwrap().run().unwrap());
+        let mut scenario = Scenario::load(file).unwrap();
+        let after = scenario.set("trials", "60").unwrap().run().unwrap();
+        assert_eq!(after.warnings(), before.warnings());
+        for (old, new) in before.rows().iter().zip(after.rows()) {
+            for metric in [
+                "lost",
+                "attempts",
+                "latency_mean_s",
+                "hit_rate",
+                "services.db.attempts",
+            ] {
+                let (old, new) = (old.metric(metric).unwrap(), new.metric(metric).unwrap());
+                // The saved result has too few trials to give a spread of its own.
+                let standard_error = new.sd * (1.0 / old.n as f64 + 1.0 / new.n as f64).sqrt();
+                assert!(
+                    (old.mean - new.mean).abs() <= 4.0 * standard_error,
+                    "{metric}: {old:?}, {new:?}"
+                );
+            }
+        }
     }
 }
 
