@@ -9,6 +9,8 @@ use super::draft::Draft;
 use super::edit::Change;
 use super::key_path::KeyPath;
 use super::presets::Preset;
+use crate::policy::Policy;
+use crate::settings::{read, write};
 
 /// Past this, a chain of `use` has been refused already.
 const DEEPEST: usize = 64;
@@ -86,6 +88,10 @@ impl Authorship {
         let is_written_out = table
             .policy()
             .is_some_and(|name| self.file["policy"][name]["use"] == false);
-        is_written_out && PRESETS.iter().any(|preset| preset[block] == own[block])
+        if !is_written_out {
+            return false;
+        }
+        let own = read::<Policy>(own).map_or(Value::Null, |policy| write(&policy));
+        PRESETS.iter().any(|preset| preset[block] == own[block])
     }
 }

@@ -243,7 +243,7 @@ fn the_default_horizon_covers_bounded_retries_and_a_slow_limit() {
 #[test]
 fn no_warning_is_about_a_value_that_came_with_a_preset() {
     let scenario = "
-        server = { limit.requests = { burst = 20, rate = '10/s' }, advertise = {} }
+        server = { latency = '1ms', limit.requests = { burst = 20, rate = '10/s' }, advertise = {} }
         policy.longer = { use = 'openai', attempts = 4 }
         policy.once = { use = 'botocore-standard', attempts = 1 }
         policy.around = { attempts = 1, wraps = 'longer' }";

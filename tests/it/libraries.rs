@@ -286,7 +286,7 @@ fn explain_gives_waits_patience_and_warnings() {
     );
     says("explain herd --policy openai", &["shorter than the refill"]);
     says(
-        "explain short-lived-budget --clients 1000",
+        "explain short-lived-budget --clients 1000 --set policy.with-budget.budget.scope=client",
         &["budget never binds"],
     );
     assert!(sandbox.read("o/waits.svg").contains("openai"));
