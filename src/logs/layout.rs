@@ -131,7 +131,11 @@ pub(super) fn unit_in(name: &str) -> Option<Nanos> {
             .find(|(names, _)| names.iter().any(|name| is_it(name)));
         found.map(|(_, nanos)| Nanos(*nanos))
     };
-    let words = words_of(name);
+    let mut words = words_of(&name.replace('/', " per "));
+    // `requests_per_second` is no length of time.
+    if let Some(per) = words.iter().position(|word| word == "per") {
+        words.drain(per..words.len().min(per + 2));
+    }
     let of_a_word = words
         .iter()
         .rev()
