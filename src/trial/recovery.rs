@@ -19,13 +19,19 @@ pub(super) struct Baseline {
 impl Baseline {
     /// The variance of the successes in a stretch in which this many `calls` start.
     fn variance(self, calls: f64) -> f64 {
-        let of_one_call = (self.health * (1.0 - self.health)).max(0.0);
+        // A few calls that all succeeded do not show that none fails, so Laplace's rule adds one of each kind.
+        let chance = (self.health.min(1.0) * self.calls + 1.0) / (self.calls + 2.0);
+        let of_one_call = chance * (1.0 - chance);
         // A call that is open at either end of the stretch has its start or its success outside it. The number
         // of open calls has a variance of about its mean, or up to its square if they queue. But a queue
         // cannot grow by more than the calls that arrive.
         let in_a_queue = (self.open_calls * self.open_calls).min(calls);
         let of_both_ends = 2.0 * self.open_calls.max(in_a_queue);
-        let of_the_baseline_itself = of_one_call * calls * calls / self.calls.max(1.0);
+        // With no calls before the fault, the baseline is full health by definition.
+        if self.calls == 0.0 {
+            return of_both_ends;
+        }
+        let of_the_baseline_itself = of_one_call * calls * calls / self.calls;
         of_both_ends + of_one_call * calls + of_the_baseline_itself
     }
 }
