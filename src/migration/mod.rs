@@ -9,5 +9,5 @@ mod scenario;
 
 #[cfg(not(target_family = "wasm"))]
 pub(crate) use folder::files_of_earlier_release;
-pub(crate) use result::{RESULT_FORMAT, check_result_format};
+pub(crate) use result::{RESULT_FORMAT, absent_from_early_results, check_result_format};
 pub(crate) use scenario::{current_preset_name, upgrade_scenario};

@@ -15,3 +15,8 @@ pub(crate) fn check_result_format(format: u64) -> Result<(), String> {
         "it has format {format}, and this retrystorm reads formats 1 to {RESULT_FORMAT}"
     ))
 }
+
+/// For a field that some results of format 1 lack.
+pub(crate) fn absent_from_early_results<T: Default>() -> T {
+    T::default()
+}

@@ -40,6 +40,7 @@ const ALWAYS_WRITTEN: [&str; 11] = [
 pub(crate) fn current_preset_name(name: &str) -> &str {
     match name.strip_suffix("@2026-12") {
         Some(plain) if FOLDED_PRESETS.contains(&plain) => plain,
+        None if name == "docker-hub-pulls" => "docker-hub",
         _ => name,
     }
 }

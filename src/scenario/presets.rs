@@ -66,7 +66,7 @@ impl Preset {
     /// The `limit` table of the provider that a server's `use` names, if it names one.
     pub(super) fn provider_limits(name: &Value) -> Option<Value> {
         let mut table = Self::named(&Self::providers(), name.as_str()?)?.table();
-        Self::provider_limits(&table["use"]).or_else(|| table.get_mut("limit").map(Value::take))
+        table.get_mut("limit").map(Value::take)
     }
 
     /// The one of these `presets` that has this name, or else a message that calls it a `what`.

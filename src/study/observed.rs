@@ -15,6 +15,7 @@ use super::timeline::Timeline;
 
 use crate::error::Result;
 use crate::logs::{Log, LoggedAttempt, Reading};
+use crate::migration::absent_from_early_results;
 use crate::protocol::{Reason, Response, Status};
 use crate::scenario::{Plan, Point};
 
@@ -63,12 +64,12 @@ pub(crate) struct Observed {
     /// Each role that the user gave a column, and that column's name.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub columns: IndexMap<String, String>,
-    #[serde(default)]
+    #[serde(default = "absent_from_early_results")]
     pub reading: Reading,
     /// For each point of the sweep: how well its limits predict the log, attempt by attempt.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub agreement: Vec<Agreement>,
-    /// The first release saved none.
+    /// `None` until it is recorded.
     #[serde(
         default,
         skip_serializing_if = "Option::is_none",

@@ -193,7 +193,7 @@ def test_replies_are_laid_over_each_other_from_general_to_particular(serve):
 
 
 def test_docker_hub_counts_pulls_down_in_its_own_headers(serve):
-    headers = serve('use = "docker-hub-pulls"').ask().headers
+    headers = serve('use = "docker-hub"').ask().headers
     assert (headers["ratelimit-limit"], headers["ratelimit-remaining"]) == ("100;w=21600", "99;w=21600")
 
 
