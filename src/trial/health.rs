@@ -167,24 +167,17 @@ impl Health {
         }
     }
 
-    /// How many calls start, or should, in a stretch of this `length`.
-    fn calls_in(&self, counts: HealthCounts, length: Nanos) -> f64 {
-        let starts = counts.of(Count::Starts);
+    /// How many of `count` there are for each call that starts, or should, in a stretch of this `length`.
+    fn per_call(&self, counts: HealthCounts, count: Count, length: Nanos) -> Option<f64> {
         let Some(polling) = &self.polling else {
-            return starts;
+            return counts.per_start(count);
         };
         let successes = self.before.of(Count::Successes).max(1.0);
         let round = polling.mean_think + self.time_of_successes / successes;
         if round == 0.0 {
-            return starts;
+            return counts.per_start(count);
         }
-        polling.workers * length.as_f64() / round
-    }
-
-    /// How many of `count` there are for each of those calls.
-    fn per_call(&self, counts: HealthCounts, count: Count, length: Nanos) -> Option<f64> {
-        let calls = self.calls_in(counts, length);
-        (calls > 0.0).then(|| counts.of(count) / calls)
+        Some(counts.of(count) * round / (polling.workers * length.as_f64()))
     }
 
     #[inline]
@@ -230,32 +223,34 @@ impl Health {
         }
         if let Some(closed) = self.since_trigger.advance(now, self.length) {
             self.watch_recovery(closed.start, closed.counts);
-            // In a fleet that polls, a window in which nothing happens is one in which every worker is stuck.
-            let idle = self.since_trigger.start - closed.start - self.length;
-            if !idle.is_zero() && self.polling.is_some() {
-                self.watch_recovery(closed.start + self.length, HealthCounts::default());
-            }
         }
     }
 
     fn watch_recovery(&mut self, start: Nanos, counts: HealthCounts) {
-        let calls = self.calls_in(counts, self.length);
+        let threshold = self.rule.recovered_at.0 * self.usual();
+        if self.recovery.healthy_since.is_none() {
+            let health = self.per_call(counts, Count::Successes, self.length);
+            self.recovery.healthy_since = health
+                .is_some_and(|health| health >= threshold)
+                .then_some(start);
+            return;
+        }
+        // Only the calls that do start count here. A fleet that polls comes back in waves, and between two of
+        // them its workers are resting rather than stuck.
+        let calls = counts.of(Count::Starts);
         let has_a_past = self.before.of(Count::Successes) > 0.0;
         let baseline = Baseline {
             health: self.usual(),
             calls: self.before.of(Count::Starts),
-            open_calls: match &self.polling {
-                // Its calls are counted as they should start, so each worker may be a round ahead or behind.
-                Some(polling) => polling.workers.min(calls),
-                // By Little's law.
-                None if has_a_past => self.time_of_successes / self.trigger.start.as_f64(),
-                None => calls,
+            // By Little's law.
+            open_calls: if has_a_past {
+                self.time_of_successes / self.trigger.start.as_f64()
+            } else {
+                calls
             },
         };
-        let threshold = self.rule.recovered_at.0 * baseline.health;
-        let successes = counts.of(Count::Successes);
-        self.recovery
-            .on_window(start, calls, successes, threshold, baseline);
+        let shortfall = threshold * calls - counts.of(Count::Successes);
+        self.recovery.watch_for_relapse(calls, shortfall, baseline);
     }
 
     pub fn close(&mut self) {

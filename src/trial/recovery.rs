@@ -51,22 +51,9 @@ pub(super) struct RecoveryWatch {
 }
 
 impl RecoveryWatch {
-    /// `threshold` is the health that counts as recovered.
-    pub fn on_window(
-        &mut self,
-        start: Nanos,
-        calls: f64,
-        successes: f64,
-        threshold: f64,
-        baseline: Baseline,
-    ) {
-        if self.healthy_since.is_none() {
-            if calls > 0.0 && successes / calls >= threshold {
-                self.healthy_since = Some(start);
-            }
-            return;
-        }
-        self.shortfall += threshold * calls - successes;
+    /// For a window in which this many `calls` start, and their successes miss the threshold by `shortfall`.
+    pub fn watch_for_relapse(&mut self, calls: f64, shortfall: f64, baseline: Baseline) {
+        self.shortfall += shortfall;
         self.calls += calls;
         if self.shortfall <= 0.0 {
             (self.shortfall, self.calls) = (0.0, 0.0);

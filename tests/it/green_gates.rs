@@ -238,3 +238,16 @@ fn a_risk_gets_enough_trials_or_is_refused() {
     assert_eq!(found["probes"][0]["collapsed"]["n"], 3838);
     assert_eq!(found["interval"][0], "11/s");
 }
+
+#[test]
+fn the_waves_of_a_fleet_that_polls_are_no_relapse() {
+    // Every worker is stuck until the outage ends, and from then on they all call and rest together.
+    let results = run(
+        "trials = 5
+        workload = { kind = 'batch', clients = 2000, think.uniform = ['28s', '32s'], spread = '30s', duration = '12m' }
+        server = { service = '100ms', fault.down = { from = '2m', to = '3m' } }
+        policy.p.backoff = { kind = 'constant', base = '1s' }",
+        &[],
+    );
+    assert_eq!(results.rows()[0].metric("recovery_s").unwrap().max, 0.0);
+}
