@@ -157,14 +157,19 @@ fn chance_dips_in_a_healthy_service_are_no_relapse() {
             "server.service={ exponential = '80ms' }",
             "server.workers=10",
         ],
-        &["workload.rate=1/s", "server.error_rate=10%"],
+        &[
+            "workload.rate=1/s",
+            "server.error_rate=10%",
+            "workload.duration=1h",
+            "server.fault.blip={ from = '10m', to = '601s' }",
+        ],
         &["workload={ kind = 'batch', workers = 100, duration = '10m', think.exponential = '1s' }"],
     ] {
         let results = run(scenario, noisy);
         let recovery = results.rows()[0].metric("recovery_s").unwrap();
-        // At 1/s, a window is a minute long.
+        // At 1/s, a window is 100 s long.
         let few_windows = if noisy[0] == "workload.rate=1/s" {
-            180.0
+            300.0
         } else {
             10.0
         };

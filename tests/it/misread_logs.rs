@@ -46,7 +46,7 @@ fn a_record_with_no_status_is_no_attempt() {
     let log = |status: &str, rest: &str| {
         let lines = |call: u64| {
             let time = 1_772_442_000_000 + 100 * call;
-            let answer = status.replace("CODE", if call % 4 == 0 { "429" } else { "200" });
+            let answer = status.replace("CODE", if call.is_multiple_of(4) { "429" } else { "200" });
             format!(
                 "{{\"time\":{time},\"msg\":\"in\"}}\n{{\"time\":{},{answer}{rest}}}\n",
                 time + 45
