@@ -352,7 +352,9 @@ def carried_by(address):
 
 
 def test_no_link_holds_more_of_a_dropped_file_than_the_engine_uses(herd, visit):
-    lines = (f"{i / 10 + 0.01:.2f},{200 if i % 10 < 5 else 429},SECRET-{i % 3},Bearer SECRET" for i in range(200))
+    lines = (
+        f"{i / 10 + 0.01:.2f},{200 if i % 10 < 5 else 429},SECRET-{i % 3},Bearer SECRET" for i in range(200)
+    )
     herd.drop("calls.csv", "time,status,user,authorization\n" + "\n".join(lines))
     expect(herd.page.get_by_role("button", name="Open it as a scenario")).to_be_visible()
     herd.page.wait_for_url("**#1.*")

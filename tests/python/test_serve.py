@@ -560,7 +560,11 @@ def test_a_restart_answers_the_request_that_it_cuts_off(serve):
 
 @pytest.mark.parametrize(
     ("provider", "header", "second_key"),
-    [("slack", "authorization", 200), ("shopify", "x-shopify-access-token", 200), ("gitlab", "authorization", 429)],
+    [
+        ("slack", "authorization", 200),
+        ("shopify", "x-shopify-access-token", 200),
+        ("gitlab", "authorization", 429),
+    ],
 )
 def test_a_provider_tells_keys_apart_by_its_own_header(serve, provider, header, second_key):
     """GitLab's anonymous limit goes by address."""
