@@ -1,6 +1,6 @@
 //! Saved results from earlier releases.
 
-/// The version of `result.json` and `tune.json`.
+/// The version of `result.json`, `tune.json`, `advice.json` and `fit.json`.
 ///
 /// Format 1 named each log by its absolute path. Format 2 names it relative to the result, and an absolute
 /// path still means what it did.

@@ -174,7 +174,9 @@ impl Folder {
                 _ if self.is_an_input(name) => "is one of this command's inputs",
                 Occupant::Ours => continue,
                 Occupant::Edited => "has changed since retrystorm wrote it",
-                Occupant::SomeoneElses => "was not written by retrystorm",
+                Occupant::SomeoneElses => {
+                    "is not listed in .retrystorm.json as a file that retrystorm wrote"
+                }
             };
             return Err(Error::new(format!(
                 "{} {why}, and the output could replace it; nothing was written. \

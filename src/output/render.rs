@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
+use crate::migration::RESULT_FORMAT;
 use crate::report::json::Escaping;
 use crate::report::{Chart, ChartOptions, Context, Page, csv, summary};
 use crate::study::{Advice, Fit, Results, Runner, Searches};
@@ -78,14 +79,31 @@ impl Searches {
 impl Advice {
     /// Writes the text of `advice.json`.
     pub fn write_json(&self, out: &mut impl Write) -> Result {
-        write_json(self, out)
+        write_json(&WithFormat::of(self), out)
     }
 }
 
 impl Fit {
     /// Writes the text of `fit.json`.
     pub fn write_json(&self, out: &mut impl Write) -> Result {
-        write_json(self, out)
+        write_json(&WithFormat::of(self), out)
+    }
+}
+
+/// The fields of a value, after the version of their layout.
+#[derive(Serialize)]
+struct WithFormat<T> {
+    format: u64,
+    #[serde(flatten)]
+    fields: T,
+}
+
+impl<T> WithFormat<T> {
+    fn of(fields: T) -> Self {
+        Self {
+            format: RESULT_FORMAT,
+            fields,
+        }
     }
 }
 

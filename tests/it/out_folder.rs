@@ -118,19 +118,26 @@ fn a_folder_from_before_the_manifest_is_recognised() {
     std::fs::remove_file(sandbox.path().join("o/.retrystorm.json")).unwrap();
     let format_1 = std::fs::read("tests/it/format-1/result.json").unwrap();
     sandbox.write("o/result.json", format_1);
+    let advice = sandbox.read("o/advice.json");
+    // Without its list, a folder of this release is the user's.
+    sandbox.refuses(&format!("{ADVISE} --out o"), &[".retrystorm.json"]);
+    sandbox.write("o/advice.json", advice.replace("  \"format\": 2,\n", ""));
     sandbox.write("o/load.png", "mine");
-    let code = File::options()
+    let edited = sandbox.read("o/policy.py") + "# mine\n";
+    sandbox.write("o/policy.py", &edited);
+    let chart = File::options()
         .write(true)
-        .open(sandbox.path().join("o/policy.py"));
+        .open(sandbox.path().join("o/limits.svg"));
     let tomorrow = SystemTime::now() + Duration::from_secs(86_400);
-    code.unwrap().set_modified(tomorrow).unwrap();
+    chart.unwrap().set_modified(tomorrow).unwrap();
 
     sandbox.ok("run herd --trials 3 --chart comparison --out o");
     assert!(sandbox.read("o/result.json").contains("\"trials\": 3"));
-    assert!(!exists(&sandbox, "o/calls.png"));
+    assert!(!exists(&sandbox, "o/calls.png") && exists(&sandbox, "o/limits.svg"));
     assert_eq!(sandbox.read("o/load.png"), "mine");
     sandbox.refuses(&format!("{ADVISE} --out o"), &["policy.py"]);
     sandbox.ok(&format!("{ADVISE} --to typescript --out o"));
+    assert_eq!(sandbox.read("o/policy.py"), edited);
 }
 
 #[test]
