@@ -48,7 +48,7 @@ impl Authorship {
             named != *table && self.is_given_at(&named, keys, depth_left)
         };
         let path = table.below(keys);
-        let within_wraps = table.and("wraps").below(keys);
+        let within_wraps = table.child("wraps").below(keys);
         let is_overridden = |change: &Change| {
             let leaves = change.path.leaves_of(&change.value);
             leaves
@@ -71,7 +71,7 @@ impl Authorship {
                     .is_some();
                 (is_in_the_table && !self.is_a_saved_preset(table, keys[0], own))
                     || own["use"].as_str().is_some_and(in_policy)
-                    || self.is_given_at(&table.and("wraps"), keys, depth_left)
+                    || self.is_given_at(&table.child("wraps"), keys, depth_left)
             }
             _ => false,
         }

@@ -141,12 +141,12 @@ impl KeyPath {
         let Some(table) = value.as_object() else {
             return vec![self.clone()];
         };
-        let below = |(key, inner): (&String, &Value)| self.and(key).leaves_of(inner);
+        let below = |(key, inner): (&String, &Value)| self.child(key).leaves_of(inner);
         table.iter().flat_map(below).collect()
     }
 
     /// One key further down.
-    pub fn and(&self, key: &str) -> Self {
+    pub fn child(&self, key: &str) -> Self {
         self.below(&[key])
     }
 

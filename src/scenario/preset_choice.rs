@@ -75,8 +75,8 @@ fn start_from(table: &mut Value, preset: &Value) {
     table["use"] = preset.clone();
 }
 
-/// Another provider is chosen for its limits. They replace the server's own if it had no provider, and otherwise
-/// those that only adjust the old provider's. A limit that the user added beside those stays.
+/// Another provider is chosen for its limits. So the user's changes to the old provider's limits are dropped, and
+/// limits under other names stay. If there was no provider, all the limits are dropped.
 fn drop_replaced_limits(server: &mut Value, old_provider: &Value) {
     let old = Preset::provider_limits(old_provider);
     if let Some(Value::Object(limits)) = server.get_mut("limit") {

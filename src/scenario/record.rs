@@ -95,8 +95,8 @@ fn tied_blocks(draft: &Draft) -> IndexSet<&'static str> {
 fn changes_a_providers_limit(change: &Change, draft: &Draft) -> bool {
     let changed = change.path.leaves_of(&change.value);
     server_paths(&draft.resolved.tree).iter().any(|server| {
-        let provider = server.and("use").find(&draft.resolved.own_keys);
-        let limits = server.and("limit");
+        let provider = server.child("use").find(&draft.resolved.own_keys);
+        let limits = server.child("limit");
         provider.is_some_and(Value::is_string) && changed.iter().any(|path| path.overlaps(&limits))
     })
 }

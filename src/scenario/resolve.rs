@@ -11,7 +11,7 @@ use super::policies::{Inheritance, Own, Policies, one_or_several, take_use};
 use super::preset_choice::move_into_file;
 use super::presets::Preset;
 use super::put::put;
-use super::tiers::consequences;
+use super::tiers::derived_changes;
 use crate::server::Form;
 use crate::settings::{Checked, Problem, Under, ensure, read};
 use crate::units::Nanos;
@@ -254,8 +254,8 @@ fn follow_changed_rates(
     own_keys: &Value,
     overrides: &[&Override],
 ) {
-    let limits = server.and("limit");
-    let provider = server.and("use").find(own_keys);
+    let limits = server.child("limit");
+    let provider = server.child("use").find(own_keys);
     let Some((of_provider, own)) = provider
         .and_then(Preset::provider_limits)
         .zip(limits.find(tree))
@@ -267,14 +267,14 @@ fn follow_changed_rates(
         let mut changes = overrides.iter().flat_map(|edit| &edit.changes);
         path.find(own_keys).is_some() || changes.any(|change| change.decides(&path))
     };
-    for consequence in consequences(&of_provider, own, is_given) {
-        let limit = limits.and(&consequence.limit);
+    for derived in derived_changes(&of_provider, own, is_given) {
+        let limit = limits.child(&derived.limit);
         let table = limit
             .keys()
             .iter()
             .fold(&mut *tree, |table, key| &mut table[key]);
-        merge(table, &consequence.keys, &mut limit.keys().to_vec());
-        tree[ASSUMED][limit.and(consequence.settled_by).to_string()] = consequence.claim.into();
+        merge(table, &derived.keys, &mut limit.keys().to_vec());
+        tree[ASSUMED][limit.child(derived.overriding_key).to_string()] = derived.assumption.into();
     }
 }
 

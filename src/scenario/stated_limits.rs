@@ -9,7 +9,7 @@ use super::definition::Scenario;
 use super::edit::Edit;
 use super::key_path::KeyPath;
 use super::presets::Preset;
-use super::tiers::{RatedLimit, claim_of_a_full_burst, period_ratio, whole_period};
+use super::tiers::{RatedLimit, full_burst_assumption, period_ratio, whole_period};
 use crate::error::{Error, Result};
 use crate::server::limit::Limit;
 use crate::settings::{Checked, read};
@@ -70,7 +70,7 @@ impl Scenario {
                 && let Some(scaled) = old.following(leader, stated[*index].rate)
             {
                 edited.set_limit(&old.name, &scaled.keys, &stated[*index])?;
-                edited.assume(key_of(&old.name, scaled.settled_by), scaled.claim);
+                edited.assume(key_of(&old.name, scaled.overriding_key), scaled.assumption);
             }
         }
         edited.assume_a_plain_server();
@@ -127,7 +127,7 @@ impl Scenario {
     }
 
     fn assume_a_full_burst(&mut self, name: &str) {
-        self.assume(key_of(name, "burst"), claim_of_a_full_burst(name));
+        self.assume(key_of(name, "burst"), full_burst_assumption(name));
     }
 
     /// Notes the defaults that decide most, unless a provider or the file has spoken of the server.

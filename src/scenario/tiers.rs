@@ -15,13 +15,13 @@ pub(super) struct RatedLimit {
 }
 
 /// A change that follows from one of the user's, and is therefore a guess.
-pub(super) struct Consequence {
+pub(super) struct DerivedChange {
     /// The name of the limit, and its keys that change.
     pub limit: String,
     pub keys: Value,
-    /// The key that settles the guess, and what reports say of it.
-    pub settled_by: &'static str,
-    pub claim: String,
+    /// The key with which the user can replace the guess, and how reports describe the guess.
+    pub overriding_key: &'static str,
+    pub assumption: String,
 }
 
 impl RatedLimit {
@@ -45,16 +45,16 @@ impl RatedLimit {
     }
 
     /// This limit, changed in the proportion in which `leader` changes to `new_rate`. `None` if it stays the same.
-    pub fn following(&self, leader: &Self, new_rate: Rate) -> Option<Consequence> {
+    pub fn following(&self, leader: &Self, new_rate: Rate) -> Option<DerivedChange> {
         let factor = new_rate.per_second() / leader.rate.per_second();
         let rate = self.rate.scaled(factor).tidied();
         let size = (self.limit.rule.size() as f64 * factor).round().max(1.0);
         let is_a_bucket = self.limit.rule.bucket().is_some();
-        (rate != self.rate).then(|| Consequence {
+        (rate != self.rate).then(|| DerivedChange {
             limit: self.name.clone(),
             keys: self.resized(size as u64, rate),
-            settled_by: if is_a_bucket { "rate" } else { "limit" },
-            claim: format!(
+            overriding_key: if is_a_bucket { "rate" } else { "limit" },
+            assumption: format!(
                 "limit {} changes in proportion to {}, from {} to {rate}",
                 self.name, leader.name, self.rate
             ),
@@ -62,20 +62,16 @@ impl RatedLimit {
     }
 
     /// The burst that goes with a bucket's `new_rate`, if the one that it has no longer does.
-    fn burst_for(&self, new_rate: Rate) -> Option<Consequence> {
+    fn burst_for(&self, new_rate: Rate) -> Option<DerivedChange> {
         self.limit.rule.bucket()?;
         let (old, new) = (self.limit.rule.size(), whole_period(new_rate));
-        // A burst that is a setting of its own, as in nginx, does not shrink with the rate.
-        let has_changed = if new_rate.per_second() > self.rate.per_second() {
-            new > old
-        } else {
-            new < old && old == whole_period(self.rate)
-        };
-        has_changed.then(|| Consequence {
+        // Any other burst is a setting of its own, as it is in nginx.
+        let has_changed = old == whole_period(self.rate) && new != old;
+        has_changed.then(|| DerivedChange {
             limit: self.name.clone(),
             keys: json!({ "burst": new }),
-            settled_by: "burst",
-            claim: claim_of_a_full_burst(&self.name),
+            overriding_key: "burst",
+            assumption: full_burst_assumption(&self.name),
         })
     }
 }
@@ -85,17 +81,17 @@ pub(super) fn whole_period(rate: Rate) -> u64 {
     (rate.per_period() as u64).max(1)
 }
 
-pub(super) fn claim_of_a_full_burst(limit: &str) -> String {
+pub(super) fn full_burst_assumption(limit: &str) -> String {
     format!("limit {limit} lets a whole period's worth through at once")
 }
 
 /// What follows from the rates that the user has changed. `of_provider` and `own` are `limit` tables, before and
 /// after the user's keys. `is_given` says whether the user gave the key at a path within them.
-pub(super) fn consequences(
+pub(super) fn derived_changes(
     of_provider: &Value,
     own: &Value,
     is_given: impl Fn(&KeyPath) -> bool,
-) -> Vec<Consequence> {
+) -> Vec<DerivedChange> {
     let (before, after) = (rated_limits(of_provider), rated_limits(own));
     let now = |old: &RatedLimit| after.iter().find(|new| new.name == old.name);
     let gives = |limit: &RatedLimit, key: &str| is_given(&KeyPath::of([&limit.name, key]));
@@ -104,7 +100,7 @@ pub(super) fn consequences(
         .filter_map(|old| Some((old, now(old)?.rate)))
         .filter(|(old, new_rate)| old.rate.per_second() != new_rate.per_second())
         .collect();
-    let mut consequences = Vec::new();
+    let mut derived_changes = Vec::new();
     for old in before.iter().filter(|old| now(old).is_some()) {
         if ["kind", "burst", "limit", "window"]
             .iter()
@@ -113,20 +109,21 @@ pub(super) fn consequences(
             continue;
         }
         if let Some((_, new_rate)) = changed.iter().find(|(own, _)| own.name == old.name) {
-            consequences.extend(old.burst_for(*new_rate));
+            derived_changes.extend(old.burst_for(*new_rate));
         } else if !gives(old, "rate") {
-            // It follows the limit whose period is nearest to its own, of those that are raised past it.
+            // It follows the limit whose period is nearest to its own, of the raised ones that it is no faster than.
             changed.sort_by(|(a, _), (b, _)| {
                 period_ratio(a.rate, old.rate).total_cmp(&period_ratio(b.rate, old.rate))
             });
             let leader = changed.iter().find(|(leader, new_rate)| {
                 leader.limit.unit == old.limit.unit
-                    && new_rate.per_second() > leader.rate.per_second().max(old.rate.per_second())
+                    && old.rate.per_second() <= leader.rate.per_second()
+                    && new_rate.per_second() > leader.rate.per_second()
             });
-            consequences.extend(leader.and_then(|(leader, rate)| old.following(leader, *rate)));
+            derived_changes.extend(leader.and_then(|(leader, rate)| old.following(leader, *rate)));
         }
     }
-    consequences
+    derived_changes
 }
 
 /// How many times as long as the shorter of two periods the longer is.

@@ -154,6 +154,15 @@ fn a_providers_burst_and_daily_cap_follow_its_rate_as_with_the_limit_flag() {
         ],
         [500, 10_000]
     );
+    // Moving the daily cap out of the way leaves the limit that is being studied.
+    assert_eq!(
+        limits("--set server.limit.daily_requests.rate=1M/d")["requests"]["burst"],
+        500
+    );
+    assert_eq!(
+        limits("--provider nginx --set server.limit.requests.rate=100/s")["requests"]["burst"],
+        20
+    );
     let lowered = limits("--set server.limit.requests.rate=60/min");
     assert_eq!(
         [
