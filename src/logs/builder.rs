@@ -43,6 +43,16 @@ impl LogBuilder {
         self.without_status += 1;
     }
 
+    /// The log turns out to have statuses, and no record so far had one.
+    pub fn skip_all_so_far(&mut self) {
+        let so_far = self.log.entries.len() as u64;
+        *self = Self {
+            skipped: self.skipped + so_far,
+            without_status: so_far,
+            ..Self::default()
+        };
+    }
+
     /// Adds one record, given the text of each of its columns by index.
     pub fn add<'t>(
         &mut self,
@@ -255,7 +265,7 @@ impl LogBuilder {
         if self.with_empty_status > 0 && !layout.is_known {
             warnings.push(format!(
                 "read {} with an empty {name} as attempts that got no answer; if those are other events, leave \
-                 them out with `where`",
+                 them out with `where.NAME = \"*\"`",
                 counted(self.with_empty_status, "record")
             ));
         }

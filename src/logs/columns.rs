@@ -162,8 +162,8 @@ pub(super) fn wanted_texts(values: &[Value]) -> Vec<String> {
 
 pub(super) fn is_wanted(text: &str, wanted: &[String]) -> bool {
     wanted.iter().any(|value| {
-        value
-            .strip_suffix('*')
-            .map_or(text == value, |start| text.starts_with(start))
+        value.strip_suffix('*').map_or(text == value, |start| {
+            !text.is_empty() && text.starts_with(start)
+        })
     })
 }

@@ -103,11 +103,16 @@ impl<R: BufRead> CsvGuard<R> {
         Ok(())
     }
 
-    /// Whether a line within quotes starts with a number and has all the header's cells before its first quote.
+    /// Whether a line within quotes starts with a time and has all the header's cells before its first quote.
     fn looks_like_a_record(&self, line: &[u8]) -> bool {
         let quoted = line.split(|byte| *byte == b'"').next().unwrap_or_default();
-        let cells = quoted.split(|byte| *byte == self.delimiter).count();
-        self.width > 2 && cells == self.width && line[0].is_ascii_digit()
+        let mut cells = quoted.split(|byte| *byte == self.delimiter);
+        let is_in_a_time = |byte: &u8| byte.is_ascii_digit() || b".:-+/TZ ".contains(byte);
+        let starts_with_a_time = line[0].is_ascii_digit()
+            && cells
+                .next()
+                .is_some_and(|cell| cell.iter().all(is_in_a_time));
+        self.width > 2 && starts_with_a_time && 1 + cells.count() == self.width
     }
 }
 

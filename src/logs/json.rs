@@ -138,7 +138,11 @@ impl<'w> Table<'w> {
                 names: self.names.iter().cloned().collect(),
                 records: self.layout.sample.records.clone(),
             };
+            let had_statuses = self.layout.has(Role::Status);
             self.layout = Layout::new("JSON", KNOWN.of_table(&sample), sample, self.wanted)?;
+            if !had_statuses && self.layout.has(Role::Status) {
+                log.skip_all_so_far();
+            }
         }
         let text = |index: usize| fields.get(&self.names[index]);
         // An application logs other events too, such as each arrival. A request with no answer has a null status.

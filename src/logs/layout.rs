@@ -78,72 +78,46 @@ fn require(sample: &Sample, sum: &str) -> Result<Vec<usize>, String> {
 
 /// The unit that a column's name gives, as in `duration_ms`, `latencyMicros`, `ms_elapsed` or `Time (msec)`.
 pub(super) fn unit_in(name: &str) -> Option<Nanos> {
-    const UNITS: [(&[&str], u64); 5] = [
-        (
-            &[
-                "ns",
-                "nsec",
-                "nsecs",
-                "nano",
-                "nanos",
-                "nanosec",
-                "nanoseconds",
-            ],
-            1,
-        ),
-        (
-            &[
-                "us",
-                "µs",
-                "μs",
-                "usec",
-                "usecs",
-                "micro",
-                "micros",
-                "microsec",
-                "microseconds",
-            ],
-            1_000,
-        ),
-        (
-            &[
-                "ms",
-                "msec",
-                "msecs",
-                "milli",
-                "millis",
-                "millisec",
-                "millisecs",
-                "milliseconds",
-            ],
-            1_000_000,
-        ),
-        (&["s", "sec", "secs", "second", "seconds"], 1_000_000_000),
-        (&["mins", "minutes"], 60_000_000_000),
-    ];
-    // nginx gives both in seconds, whatever their names suggest.
-    if name.eq_ignore_ascii_case("msec") || name.to_lowercase().ends_with("request_time") {
+    // nginx gives this in seconds.
+    if name.to_lowercase().ends_with("request_time") {
         return Some(Nanos::SECOND);
     }
-    let unit_where = |is_it: &dyn Fn(&str) -> bool| {
-        let found = UNITS
-            .iter()
-            .find(|(names, _)| names.iter().any(|name| is_it(name)));
-        found.map(|(_, nanos)| Nanos(*nanos))
-    };
     let mut words = words_of(&name.replace('/', " per "));
     // `requests_per_second` is no length of time.
     if let Some(per) = words.iter().position(|word| word == "per") {
         words.drain(per..words.len().min(per + 2));
     }
-    let of_a_word = words
-        .iter()
-        .rev()
-        .find_map(|word| unit_where(&|unit| unit == word));
-    // As in `DURATIONMS`. A bare `s`, `ns` or `us` ends too many other words.
+    let of_a_word = words.iter().rev().find_map(|word| unit_named(word));
+    // As in `DURATIONMS`. The longest ending is the unit, but `s`, `ns`, `us` and `nsec` also end other words.
     let last = words.last()?;
-    of_a_word
-        .or_else(|| unit_where(&|unit| (unit.len() > 2 || unit == "ms") && last.ends_with(unit)))
+    let endings = last.char_indices().map(|(start, _)| &last[start..]);
+    let is_clear =
+        |ending: &&str| (ending.len() > 2 && !ending.starts_with("ns")) || *ending == "ms";
+    of_a_word.or_else(|| endings.filter(is_clear).find_map(unit_named))
+}
+
+fn unit_named(word: &str) -> Option<Nanos> {
+    if ["mins", "minutes"].contains(&word) {
+        return Some(Nanos::secs(60));
+    }
+    let mut endings = ["seconds", "second", "secs", "sec", "s"].into_iter();
+    let prefix = endings.find_map(|ending| word.strip_suffix(ending));
+    match prefix.or((word.len() > 1).then_some(word))? {
+        "" => Some(Nanos::SECOND),
+        "m" | "milli" => Some(Nanos::MILLISECOND),
+        "u" | "µ" | "μ" | "micro" => Some(Nanos(1_000)),
+        "n" | "nano" => Some(Nanos(1)),
+        _ => None,
+    }
+}
+
+/// The same for a column of times. nginx's `msec` is in seconds, with milliseconds after the point.
+pub(super) fn unit_of_times_in(name: &str) -> Option<Nanos> {
+    if name.eq_ignore_ascii_case("msec") {
+        Some(Nanos::SECOND)
+    } else {
+        unit_in(name)
+    }
 }
 
 /// In lower case. A word ends at punctuation, and before a capital that follows a small letter.
@@ -234,7 +208,7 @@ impl Layout {
                 .time_unit
                 .or(own_if(Role::Time).time_unit)
                 .map(|unit| unit.0)
-                .or(unit_in(name_of(Role::Time)).filter(|unit| *unit != Nanos::SECOND)),
+                .or(unit_of_times_in(name_of(Role::Time)).filter(|unit| *unit != Nanos::SECOND)),
             time_format: given.time_format.clone(),
             elapsed_unit: given
                 .elapsed_unit

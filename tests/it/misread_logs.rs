@@ -29,6 +29,11 @@ fn a_columns_name_gives_its_unit_in_any_usual_spelling() {
         ("ms_elapsed", "115"),
         ("DURATIONMSEC", "115"),
         ("took_millisecs", "115"),
+        ("latency_microsecs", "115000"),
+        ("elapsed_useconds", "115000"),
+        ("durationmillisecond", "115"),
+        ("msec", "115"),
+        ("durationsec", "0.115"),
         ("took_sec", "0.115"),
     ] {
         let found = fit(log(name, elapsed), &format!("--column 'elapsed={name}'"));
@@ -75,6 +80,11 @@ fn a_record_with_no_status_is_no_attempt() {
             .to_string()
             .contains("80 records")
     );
+    let starting_up = "{\"time\":1772441000000,\"msg\":\"boot\"}\n".repeat(300);
+    assert_eq!(
+        fit(starting_up + &log(r#""status":CODE"#, ""), "")["attempts"],
+        80
+    );
     // An attempt that got no answer says so.
     assert_eq!(fit(log(r#""status":null"#, ""), "")["attempts"], 80);
 }
@@ -90,6 +100,7 @@ fn stray_quotes_are_an_error_that_names_the_line() {
         with_log(log("\"Mozilla (X11", second)).refuses("fit log", &["line 3", "quote"]);
     }
     for fine in [
+        "\"failed:\n3 replicas, 2 down, 1 up\"",
         "\"two\nlines, \"\"quoted\"\"\"",
         "5\" screen",
         "\"Mozilla\" 5.0",
