@@ -4,7 +4,7 @@ use super::columns::{Role, Stamp};
 use super::layout::Layout;
 use super::log::Log;
 use super::reading::Reading;
-use super::sample::plain;
+use super::sample::{checksum_of_name, plain};
 use crate::units::Nanos;
 
 pub(super) const WORDS_OF_COSTS: [&str; 7] = [
@@ -63,6 +63,7 @@ impl Reading {
             costs: layout.costs.iter().enumerate().map(cost).collect(),
             warnings,
             all_columns: layout.sample.list(),
+            unread_columns: unused.clone().map(|name| checksum_of_name(name)).collect(),
             likely_costs: unused.filter(is_likely_cost).cloned().collect(),
         }
     }

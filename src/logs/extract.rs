@@ -13,6 +13,7 @@ use super::columns::Columns;
 use super::layout::Wanted;
 use super::log::{Log, LoggedAttempt, LoggedHints};
 use super::reading::Reading;
+use super::sample::checksum_of_name;
 use crate::protocol::Status;
 use crate::units::Nanos;
 
@@ -31,6 +32,7 @@ pub(crate) struct Extract {
     columns: Columns,
     has_answers: bool,
     reading: Reading,
+    unread_columns: Vec<u32>,
     clients: Option<u32>,
     has_calls: bool,
     has_statuses: bool,
@@ -61,6 +63,7 @@ impl Extract {
         Self {
             columns,
             has_answers,
+            unread_columns: log.reading.unread_columns.clone(),
             clients: log.clients,
             has_calls: log.has_calls,
             has_statuses: log.has_statuses,
@@ -141,7 +144,10 @@ impl Extract {
             has_statuses: self.has_statuses,
             resolution: Nanos(self.resolution_ns),
             hints: self.hints.into_iter().map(hints).collect(),
-            reading: self.reading,
+            reading: Reading {
+                unread_columns: self.unread_columns,
+                ..self.reading
+            },
             ..Log::default()
         };
         log.put_in_order()?;
@@ -171,9 +177,16 @@ pub(super) fn read(json: impl Read, wanted: Wanted) -> Result<Log, String> {
             .count()
     };
     let extract = suitable.into_iter().min_by_key(lacks).ok_or(
-        "this page has only the times, statuses and costs that were read from it with other `columns`; \
-         drop the log itself on the page",
+        "this page holds an extract that was made with different `columns`; drop the log itself on the page to read it again",
     )?;
+    let is_unread = |unit: &&String| {
+        !extract.units.contains(unit) && extract.unread_columns.contains(&checksum_of_name(unit))
+    };
+    if let Some(unit) = wanted.units.iter().find(is_unread) {
+        return Err(format!(
+            "this page holds an extract without the column `{unit}`; drop the log itself on the page to read it again"
+        ));
+    }
     if !extract.is_sound() {
         return Err("it is damaged".into());
     }

@@ -20,6 +20,9 @@ pub(crate) struct Reading {
     /// Columns that were not read, and whose names suggest a cost.
     #[serde(skip)]
     pub likely_costs: Vec<String>,
+    /// Checksums of the names of all the columns that were not read. An extract can carry these and not the names.
+    #[serde(skip)]
+    pub unread_columns: Vec<u32>,
     #[serde(skip)]
     pub all_columns: String,
 }

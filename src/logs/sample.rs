@@ -16,6 +16,13 @@ pub(super) fn plain(name: &str) -> String {
         .collect()
 }
 
+/// The same for any spelling of a column's name.
+pub(super) fn checksum_of_name(name: &str) -> u32 {
+    let mut checksum = flate2::Crc::new();
+    checksum.update(plain(name).as_bytes());
+    checksum.sum()
+}
+
 impl Sample {
     pub fn has(&self, name: &str) -> bool {
         self.find(name) != Ok(None)

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::sources::locate;
 use crate::logs::Source;
 use crate::policy::Factory;
 use crate::trial::Script;
@@ -31,7 +32,7 @@ impl Attachments {
                 bytes: bytes.clone(),
             },
             None if self.is_sealed => Source::Withheld(name.to_owned()),
-            None => Source::File(folder.join(name)),
+            None => Source::File(locate(name, folder)),
         }
     }
 }

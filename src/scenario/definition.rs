@@ -14,7 +14,7 @@ use super::edit::{Edit, Override, VARIANT};
 use super::importing::Importer;
 use super::key_path::KeyPath;
 use super::origin::{Origin, parse_value};
-use super::sources::{Sources, logs_named_in};
+use super::sources::{Sources, locate, logs_named_in};
 use super::{schema, sweep};
 use crate::error::{Error, Result};
 use crate::policy::{Factory, RetryPolicy};
@@ -256,7 +256,7 @@ impl Scenario {
         let logs = logs_named_in(&self.draft.resolved.tree).into_iter();
         let on_disk = logs.filter(|name| !self.attachments.files.contains_key(name));
         let mut files = self.files_read.clone();
-        files.extend(on_disk.map(|name| self.folder.join(name)));
+        files.extend(on_disk.map(|name| locate(&name, &self.folder)));
         files
     }
 

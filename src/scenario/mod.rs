@@ -52,7 +52,7 @@ pub(crate) use edit::VARIANT;
 pub(crate) use floor::Floor;
 pub(crate) use key_path::key_of;
 pub(crate) use mistakes::with_advice_on_columns;
-pub(crate) use packed::{LARGEST_FILES, Packed};
+pub(crate) use packed::{LARGEST_FILES, MOST_POINTS_IN_A_PAGE, Packed};
 pub(crate) use plan::Plan;
 pub use plan::Point;
 pub use presets::Preset;

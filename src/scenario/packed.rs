@@ -1,6 +1,7 @@
 //! A scenario's text together with the files that it names. It can travel, and opening it reads nothing else.
 
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -12,11 +13,11 @@ use super::origin::Origin;
 use super::plan::Plan;
 use super::sources::{bare_names, logs_named_in};
 use crate::error::{Error, ErrorKind, Result};
-use crate::logs::Extract;
+use crate::logs::{Extract, Source};
 use crate::settings::write;
 
 /// The page shows no more points of a sweep than this.
-const MOST_POINTS: usize = 1_000;
+pub(crate) const MOST_POINTS_IN_A_PAGE: usize = 1_000;
 /// The most bytes in all the files that travel with one scenario.
 pub(crate) const LARGEST_FILES: usize = 24 << 20;
 
@@ -32,7 +33,8 @@ pub(crate) struct Packed {
 impl Packed {
     /// Packs a scenario as it was opened, without the edits that were made to it since, to go to someone else.
     ///
-    /// Of each file it keeps only what the engine uses, and of each absolute path only the file's name.
+    /// Of each file it keeps only what the engine uses, and of each path that leaves the scenario's folder
+    /// only the file's name.
     pub fn of(scenario: &Scenario) -> Result<Self> {
         let text = match scenario.origin.toml() {
             Some(text) => text.to_owned(),
@@ -58,25 +60,44 @@ impl Packed {
             .as_str()
             .unwrap_or_default()
             .to_owned();
-        let paths = [logs_named_in(&written), named_in(&written, "")].concat();
-        Ok(Self { name, text, files }.without_absolute_paths(paths))
+        Self { name, text, files }.without_outside_paths()
     }
 
-    fn without_absolute_paths(mut self, mut paths: Vec<String>) -> Self {
-        // A relative path keeps its name, so it has the first claim on it.
-        paths.sort_by_key(|path| is_absolute(path));
+    /// As a link may carry it. If it does not open, as when it lacks a config, the link has no file.
+    pub fn for_a_link(&self) -> Result<Self> {
+        match self.open() {
+            Ok(scenario) => Self::of(&scenario),
+            Err(_) => Self {
+                files: IndexMap::new(),
+                ..self.clone()
+            }
+            .without_outside_paths(),
+        }
+    }
+
+    fn without_outside_paths(mut self) -> Result<Self> {
+        let (written, _) = Origin::parse_toml("the scenario", &self.text)?;
+        let mut paths = [logs_named_in(&written), named_in(&written, "")].concat();
+        // A path that stays keeps its name, so it has the first claim on it.
+        paths.sort_by_key(|path| leaves_the_folder(path));
         let mut names = bare_names(paths);
-        names.retain(|path, _| is_absolute(path));
+        names.retain(|path, _| leaves_the_folder(path));
         // One path may be the start of another.
         names.sort_by(|a, _, b, _| b.len().cmp(&a.len()));
         for (path, name) in names {
-            let escaped = path.replace('\\', "\\\\");
-            self.text = self.text.replace(&escaped, &name).replace(&path, &name);
+            for written in [path.replace('\\', "\\\\"), path.clone()] {
+                // A path follows a quote, or the `=` of an override. Elsewhere it is the end of another path.
+                for before in ['"', '\'', '='] {
+                    self.text = self
+                        .text
+                        .replace(&format!("{before}{written}"), &format!("{before}{name}"));
+                }
+            }
             if let Some(bytes) = self.files.shift_remove(&path) {
                 self.files.insert(name, bytes);
             }
         }
-        self
+        Ok(self)
     }
 
     /// Its values are left unchecked, as by [`Scenario::open`].
@@ -92,23 +113,32 @@ impl Packed {
 }
 
 /// On any system, since the page may run on another than the one that wrote the path.
-fn is_absolute(path: &str) -> bool {
-    path.starts_with(['/', '\\']) || path.get(1..2) == Some(":")
+fn leaves_the_folder(path: &str) -> bool {
+    path.starts_with(['/', '\\', '~']) || path.starts_with("..") || path.get(1..2) == Some(":")
 }
 
 /// A log that the scenario cannot read as it stands is left out. The page then says why, once it is dropped there.
 fn extracts_of_logs(scenario: &Scenario) -> Result<IndexMap<String, Arc<[u8]>>> {
     let names = logs_named_in(scenario.given());
-    for name in &names {
-        let log = scenario.attachments.source(&scenario.folder, name);
-        log.open()
-            .map_err(Error::file("read", Path::new(&log.label())))?;
-    }
     let mut files = IndexMap::new();
-    let Some(plan) = Plan::new(scenario).ok().filter(|_| !names.is_empty()) else {
+    for name in &names {
+        // In the page, a log that the user has not dropped yet is no error.
+        if let Source::File(path) = scenario.attachments.source(&scenario.folder, name) {
+            File::open(&path).map_err(Error::file("read", &path))?;
+        }
+    }
+    if names.is_empty() {
+        return Ok(files);
+    }
+    let Ok(plan) = Plan::of_result(scenario) else {
         return Ok(files);
     };
-    for point in plan.points().unwrap_or_default().iter().take(MOST_POINTS) {
+    for point in plan
+        .points()
+        .unwrap_or_default()
+        .iter()
+        .take(MOST_POINTS_IN_A_PAGE)
+    {
         // This reads the point's logs.
         let _ = plan.at(point);
     }

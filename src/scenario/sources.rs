@@ -36,7 +36,7 @@ impl Sources {
         if self.in_memory.iter().any(|known| known == name) {
             return name.to_owned();
         }
-        relative_path(&self.folder.join(name), folder)
+        relative_path(&locate(name, &self.folder), folder)
     }
 
     /// `scenario` with the path of each log made relative to `folder`.
@@ -47,12 +47,33 @@ impl Sources {
     }
 }
 
+/// Where the file is that a scenario in `folder` calls `name`.
+pub(super) fn locate(name: &str, folder: &Path) -> PathBuf {
+    match name.strip_prefix("~/").zip(home()) {
+        Some((rest, home)) => home.join(rest),
+        None => folder.join(name),
+    }
+}
+
+fn home() -> Option<PathBuf> {
+    std::env::home_dir().map(|home| resolved(&home))
+}
+
 /// The path from `folder` to `file`. An empty `folder` is the working folder.
+///
+/// From outside the user's home to a file within it, the path would hold the user's name, so it starts with `~`.
 pub(crate) fn relative_path(file: &Path, folder: &Path) -> String {
     // A log that is a link, such as `latest.log`, keeps its own name.
     let (parent, name) = (file.parent().unwrap_or(file), file.file_name());
     let file = resolved(parent).join(name.unwrap_or_default());
-    let path = pathdiff::diff_paths(&file, resolved(folder)).unwrap_or(file);
+    let folder = resolved(folder);
+    let from_home = home().and_then(|home| {
+        let rest = file.strip_prefix(&home).ok()?;
+        (!folder.starts_with(&home)).then(|| Path::new("~").join(rest))
+    });
+    let path = from_home
+        .or_else(|| pathdiff::diff_paths(&file, folder))
+        .unwrap_or(file);
     path.to_string_lossy()
         .replace(std::path::MAIN_SEPARATOR, "/")
 }

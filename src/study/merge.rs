@@ -7,12 +7,13 @@ use serde_json::Value;
 use super::results::Results;
 use super::shard::Shard;
 use crate::error::{Error, Result};
-use crate::scenario::Point;
+use crate::scenario::{Point, logs_named_in};
 
 impl Results {
     /// Joins the shards of a sweep into the result of an unsharded run. Each comes with a name for errors.
     pub fn merge(shards: impl IntoIterator<Item = (String, Self)>) -> Result<Self> {
         let mut parts: Vec<_> = shards.into_iter().collect();
+        name_logs_alike(&mut parts);
         check(&parts)?;
         let (_, mut whole) = parts.pop().expect("the check found a shard");
         whole.shard = None;
@@ -51,6 +52,20 @@ impl Results {
         }
         whole.warnings.extend(whole.warnings_from_rows());
         Ok(whole)
+    }
+}
+
+/// Shards from different machines give the same relative paths, wherever their folders have been collected.
+fn name_logs_alike(parts: &mut [(String, Results)]) {
+    let Some(((_, last), others)) = parts.split_last_mut() else {
+        return;
+    };
+    for (_, part) in others {
+        if !part.logs_as_saved.is_empty() && part.logs_as_saved == last.logs_as_saved {
+            let own = logs_named_in(&part.scenario).into_iter();
+            let names: HashMap<String, String> = own.zip(logs_named_in(&last.scenario)).collect();
+            part.rename_logs(|name| names.get(name).map_or(name, String::as_str).to_owned());
+        }
     }
 }
 

@@ -22,7 +22,7 @@ use crate::migration::{RESULT_FORMAT, check_result_format, upgrade_scenario};
 use crate::scenario::waits::{Patience, SAMPLES};
 use crate::scenario::{
     Attachments, Contents, Plan, RequireAt, Scenario, Sources, logs_named_in, read_file,
-    rename_logs_under, resolved,
+    rename_logs, rename_logs_under, resolved,
 };
 use crate::trial::{Metric, Recovery};
 use crate::units::counted;
@@ -49,6 +49,9 @@ pub struct Results {
     /// The `result.json` that it was read from, if it is still the same result.
     #[serde(skip)]
     pub(crate) saved_as: Option<PathBuf>,
+    /// The paths of its logs, as that file gives them.
+    #[serde(skip)]
+    pub(super) logs_as_saved: Vec<String>,
     /// The scenario, checked. A result that was read back works it out when it is first needed.
     #[serde(skip)]
     plan: OnceLock<Arc<Plan>>,
@@ -74,6 +77,7 @@ impl Results {
             observed: None,
             sources: plan.sources(),
             saved_as: None,
+            logs_as_saved: Vec::new(),
             plan: OnceLock::from(plan),
             setup: OnceLock::new(),
         }
@@ -101,6 +105,7 @@ impl Results {
         let folder = path.parent().unwrap_or(Path::new(""));
         results.sources = Sources::new(folder, Vec::new(), &[]);
         results.saved_as = Some(path.to_owned());
+        results.logs_as_saved = logs_named_in(&results.scenario);
         // Shards from different folders then name their logs alike.
         results.move_to(Path::new(""));
         results.checked(&label)
@@ -149,14 +154,19 @@ impl Results {
     }
 
     fn move_to(&mut self, folder: &Path) {
-        self.scenario = self.sources.seen_from(folder, &self.scenario);
+        let sources = self.sources.clone();
+        self.rename_logs(|name| sources.path_from(folder, name));
+        self.sources.folder = resolved(folder);
+    }
+
+    pub(super) fn rename_logs(&mut self, mut new_path: impl FnMut(&str) -> String) {
+        rename_logs(&mut self.scenario, &mut new_path);
         let rows = self.rows.iter_mut().map(|row| &mut row.point);
         let comparisons = self.comparisons.iter_mut().map(|pair| &mut pair.point);
         let verdicts = self.verdicts.iter_mut().map(|verdict| &mut verdict.point);
         for (key, value) in rows.chain(comparisons).chain(verdicts).flatten() {
-            rename_logs_under(key, value, &mut |name| self.sources.path_from(folder, name));
+            rename_logs_under(key, value, &mut new_path);
         }
-        self.sources.folder = resolved(folder);
     }
 
     /// Settings that could have no effect, or are likely to mislead.

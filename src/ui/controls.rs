@@ -6,12 +6,10 @@ use serde_json::{Value, json};
 
 use crate::error::Result;
 use crate::report::settings_of;
-use crate::scenario::{Packed, Preset, as_typed, key_of, schema};
+use crate::scenario::{MOST_POINTS_IN_A_PAGE, Packed, Preset, as_typed, key_of, schema};
 
 /// The kinds of value that a slider can move, as the schema's titles begin.
 const QUANTITIES: [&str; 5] = ["count", "duration", "rate", "share", "number"];
-/// The page offers no more of a sweep's points than this.
-const MOST_POINTS: usize = 1_000;
 static ANYTHING: Value = Value::Bool(true);
 
 /// One key.
@@ -101,7 +99,7 @@ pub(super) fn describe(packed: &Packed) -> Result<Value> {
         "name": values.given["name"].as_str(),
         "description": values.given["description"].as_str(),
         "compared": scenario.compared(),
-        "points": points.iter().take(MOST_POINTS).map(settings_of).collect::<Vec<_>>(),
+        "points": points.iter().take(MOST_POINTS_IN_A_PAGE).map(settings_of).collect::<Vec<_>>(),
         "controls": keys_of_table(&[], values),
     }))
 }

@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 use super::request::{PackedAsJson, Question, Request};
 use super::{controls, run, storm, tools};
 use crate::error::{Error, Result};
-use crate::scenario::Packed;
 use crate::study::{Progress, Runner};
 
 /// The page hears of progress at most so many times while the trials that are expected stay the same.
@@ -52,7 +51,7 @@ fn work(request: &[u8], runner: &Runner, send_figures: &dyn Fn(Value)) -> Result
         Question::Export { policy, target } => {
             tools::export(&run::open(&packed)?, &policy, &target, runner)
         }
-        Question::Share => Ok(json!(PackedAsJson::of(&Packed::of(&packed.open()?)?))),
+        Question::Share => Ok(json!(PackedAsJson::of(&packed.for_a_link()?))),
         Question::ShareLog { file, columns } => tools::share_log(&packed, &file, &columns),
         Question::Fit { file, columns } => tools::fit(&packed, &file, &columns, runner),
     }

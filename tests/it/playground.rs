@@ -434,6 +434,17 @@ fn a_page_holds_only_what_the_engine_uses_and_gives_the_same_figures() {
         "{figures}"
     );
 
+    let mut with_another_cost = opening.clone();
+    with_another_cost["text"] = format!(
+        "{}\nserver.default_cost.note = 0\nserver.limit.note = {{ burst = 1, rate = '1/s' }}",
+        opening["text"].as_str().unwrap()
+    )
+    .into();
+    let refusal = messages(with_another_cost, save.clone()).pop().unwrap();
+    assert!(
+        refusal.to_string().contains("without the column `note`"),
+        "{refusal}"
+    );
     opening["text"] = opening["text"]
         .as_str()
         .unwrap()

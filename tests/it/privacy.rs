@@ -67,3 +67,48 @@ fn a_sweep_over_logs_is_saved_and_runs_again() {
     let again = sandbox.json("run redrawn/result.json");
     assert_eq!(again["rows"][1]["metrics"]["calls"]["mean"], 2.0);
 }
+
+#[test]
+fn shards_from_two_machines_merge_wherever_they_are_collected() {
+    let sandbox = Sandbox::new();
+    for machine in [1, 2] {
+        std::fs::create_dir(sandbox.path().join(machine.to_string())).unwrap();
+        sandbox.write(&format!("{machine}/log.csv"), log());
+        let scenario =
+            "trials = 1\nworkload = { kind = 'replay', file = 'log.csv' }\nvary.seed = [1, 2]";
+        sandbox.write(&format!("{machine}/s.toml"), scenario);
+        sandbox.ok(&format!(
+            "run {machine}/s.toml --shard {machine}/2 --chart comparison --out {machine}/out"
+        ));
+    }
+    assert_eq!(
+        sandbox.json("merge 1/out 2/out")["verdicts"][1]["point"]["seed"],
+        2
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn a_result_outside_the_home_folder_does_not_name_its_owner() {
+    let sandbox = Sandbox::new();
+    let home = sandbox.path().join("alice");
+    std::fs::create_dir(&home).unwrap();
+    sandbox.write("alice/log.csv", log());
+    sandbox.write(
+        "alice/s.toml",
+        "trials = 1\nworkload = { kind = 'replay', file = 'log.csv' }",
+    );
+    for line in [
+        "run s.toml --chart comparison --out ../out",
+        "run ../out/result.json",
+    ] {
+        let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_retrystorm"));
+        command
+            .current_dir(&home)
+            .env("HOME", &home)
+            .args(line.split(' '))
+            .assert()
+            .success();
+    }
+    assert!(sandbox.read("out/result.json").contains("\"~/log.csv\""));
+}

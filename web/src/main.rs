@@ -72,7 +72,7 @@ fn build(
     eprintln!("wrote {}, {:.1} MB", out.display(), page.len() as f64 / 1e6);
     for file in playground.files() {
         eprintln!(
-            "note: it holds the times, statuses, costs or retry settings in {file}, and nothing else of it"
+            "note: the page holds an extract of {file} (times, statuses, costs and numbered ids, or retry settings), not the file itself"
         );
     }
     Ok(())

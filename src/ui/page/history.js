@@ -202,7 +202,7 @@ function onKey(event) {
 async function copyLink() {
   const { hash, leftOut } = await toLink(state);
   const caveats = [
-    leftOut.length > 0 ? `The link lacks this, so send it too: ${leftOut.join(", ")}.` : "",
+    leftOut.length > 0 ? `These files are not in the link, so send them separately: ${leftOut.join(", ")}.` : "",
     location.protocol === "file:" ? "It opens only where this file is at the same path." : "",
     location.hostname === "127.0.0.1" ? "It opens wherever this page is served at the same address." : "",
   ];

@@ -46,8 +46,8 @@ export async function toLink({ scenario, pinned, log, view }) {
   const needed = [...dropped.filter((name) => text.includes(name)), ...extracts.map(([name]) => name)];
   const leftOut = [...new Set(needed)].filter((name) => !(name in files));
   if (file && !(file in logs)) leftOut.push(file);
-  // A pin names the same files as the text did before its paths were shortened.
-  return encode({ name: scenario.name, text, files }, text === scenario.text ? pinned : null, logs, view, leftOut);
+  const sharedPin = pinned === null ? null : await extract({ ...scenario, text: pinned, files: {} }, { ask: "share" });
+  return encode({ name: scenario.name, text, files }, sharedPin?.text ?? pinned, logs, view, leftOut);
 }
 
 /**
