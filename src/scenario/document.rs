@@ -36,7 +36,7 @@ pub(crate) struct Document {
     pub trials: Whole<1, 10_000_000>,
     /// Fixes every random draw.
     pub seed: Whole<0, { u64::MAX }>,
-    /// Calls still open then are unfinished. If left out: 24 h, or longer if the calls, the limits or a policy's bounded retries need more.
+    /// Calls still open then are unfinished. If left out: 24 h, or longer if the calls, the faults, the limits or a policy's bounded retries need more.
     pub horizon: Option<Period>,
     /// Lets constant waits and service times run up to a microsecond late, so that trials break ties in different ways, as real runs do. Turn it off only to check a figure by hand.
     pub timing_noise: bool,

@@ -246,6 +246,8 @@ fn the_default_horizon_covers_bounded_retries_and_a_slow_limit() {
         means(for_ever, &[], ["unfinished", "completion_s"]),
         [1.0, 86_400.0]
     );
+    let long_outage = "compare = 'temporal'\nserver.fault.down = { from = 0, to = '3d' }";
+    assert_eq!(means(long_outage, &[], ["lost"]), [0.0]);
     assert_eq!(means(slow, &["horizon=10h"], ["succeeded"]), [11.0]);
 }
 

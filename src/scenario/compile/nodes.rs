@@ -11,7 +11,7 @@ use crate::trial::{Hop, Node};
 use crate::units::{Identity, Nanos};
 
 const MOST_DEPENDENCIES: usize = 100;
-const MOST_TICKS: u64 = 1_000_000;
+pub(super) const MOST_TICKS: u64 = 1_000_000;
 
 /// A stack of layers that a server already has, for calls to one service under one policy.
 struct KnownStack {
