@@ -58,7 +58,7 @@ pub(super) fn standing(context: &Context) -> Vec<String> {
     let requirements = &context.setup.requirements;
     let ignoring_losses = requirements
         .iter()
-        .filter(|requirement| !requirement.counts_lost_calls);
+        .filter(|requirement| !requirement.counts_unfinished);
     lines.extend(ignoring_losses.filter_map(|requirement| {
         only_successes(&requirement.text, &requirement.statistic, &rows)
     }));
@@ -175,6 +175,9 @@ fn failure(row: &Row, check: &Check) -> String {
         None if row.mean(Metric::Unfinished) > 0.0 => {
             "calls were still open at the horizon, so its value is not known".into()
         }
+        None if check.condition.contains(&Metric::Recovery.to_string()) => {
+            "no trial recovers".into()
+        }
         None => "no trial has that metric, as when no call succeeds".into(),
     };
     format!("{} fails `{}`: {value}.", name_of(row), check.condition)
@@ -200,10 +203,15 @@ fn why_it_fails(row: &Row, check: &Check, failure: HiddenFailure) -> String {
             shown(Metric::Lost),
             shown(Metric::Calls)
         ),
+        HiddenFailure::GrowingBacklog => format!(
+            "calls arrive faster than they end, by {} at the end of `duration`, so the backlog clears only \
+             because the traffic stops. To accept a wait, also put a bound on `latency_p99_s`",
+            shown(Metric::BacklogGrowth)
+        ),
         HiddenFailure::NoRecovery => "in some trials, health never comes back to stay".into(),
         HiddenFailure::Collapse => format!(
-            "it collapses in {} of trials, and its backlog drains only because the traffic stops. \
-             To accept some risk, also put a bound on `collapsed`",
+            "it collapses in {} of trials, so under half the usual share of calls succeed when the traffic stops. \
+ To accept some risk, also put a bound on `collapsed`",
             shown(Metric::Collapsed)
         ),
     }

@@ -47,6 +47,8 @@ pub enum HiddenFailure {
     NoRecovery,
     /// Some trial collapsed. Its backlog drained only because the traffic stopped.
     Collapse,
+    /// Calls were still piling up when the traffic stopped, and only that let them all through.
+    GrowingBacklog,
 }
 
 /// How a figure must stand to its bound.
@@ -79,10 +81,13 @@ pub(crate) struct Requirement {
     pub statistic: Statistic,
     pub relation: Relation,
     pub bound: f64,
-    /// It bounds a time, and no other requirement says how many of those calls may be lost.
-    pub counts_lost_calls: bool,
+    /// What never finishes takes for ever in it. That holds for a bound on recovery, and for a bound on another time
+    /// unless a requirement says how many of those calls may be lost.
+    pub counts_unfinished: bool,
     /// It bounds loss, success or time, and no other requirement says how often the row may collapse.
     forbids_collapse: bool,
+    /// It bounds loss, success or recovery, and no other requirement says how long calls may take.
+    forbids_backlog: bool,
 }
 
 impl Requirement {
@@ -95,13 +100,13 @@ impl Requirement {
         }
         let all = requirements.clone();
         for requirement in &mut requirements {
-            requirement.settle_exemptions(&all);
+            requirement.apply_implicit_rules(&all);
         }
         Ok(requirements)
     }
 
     /// A loss or a collapse fails it, unless one of `all` the requirements says how much of that is acceptable.
-    fn settle_exemptions(&mut self, all: &[Self]) {
+    fn apply_implicit_rules(&mut self, all: &[Self]) {
         let metric = self.statistic.metric;
         let prefix = self.statistic.prefix();
         // The workload's figures take in those of its periods, its classes and its services.
@@ -110,19 +115,29 @@ impl Requirement {
             theirs => theirs == prefix,
         };
         let bounds_loss = (all.iter().filter(covers_these_calls))
-            .any(|other| other.statistic.metric.measures_loss() && other.excludes_the_worst());
+            .any(|other| other.statistic.metric.measures_loss() && other.forbids_failure());
         let bounds_collapse = (all.iter().filter(covers_these_calls))
             .any(|other| other.statistic.metric == Metric::Collapsed);
         let is_an_outcome = metric.is_a_time_to_finish()
             || metric.measures_loss()
-            || matches!(metric, Metric::Goodput | Metric::Unfinished);
-        self.counts_lost_calls = self.excludes_the_worst()
+            || matches!(
+                metric,
+                Metric::Goodput | Metric::GaveUp | Metric::Unfinished
+            );
+        self.counts_unfinished = self.forbids_failure()
             && (metric == Metric::Recovery || (metric.is_a_time_to_finish() && !bounds_loss));
-        self.forbids_collapse = self.excludes_the_worst() && is_an_outcome && !bounds_collapse;
+        self.forbids_collapse = self.forbids_failure() && is_an_outcome && !bounds_collapse;
+        let bounds_backlog = all.iter().filter(covers_these_calls).any(|other| {
+            other.statistic.metric.counts_only_successes()
+                || other.statistic.metric == Metric::BacklogGrowth
+        });
+        let ignores_waiting =
+            metric.measures_loss() || matches!(metric, Metric::GaveUp | Metric::Recovery);
+        self.forbids_backlog = self.forbids_failure() && ignores_waiting && !bounds_backlog;
     }
 
     /// False for a condition such as `lost > 0`, which asks for a failure rather than forbid one.
-    fn excludes_the_worst(&self) -> bool {
+    fn forbids_failure(&self) -> bool {
         let worst = match self.statistic.metric.better() {
             Better::Higher => 0.0,
             Better::Lower | Better::Neither => f64::INFINITY,
@@ -156,8 +171,9 @@ impl Requirement {
             statistic,
             relation,
             bound,
-            counts_lost_calls: false,
+            counts_unfinished: false,
             forbids_collapse: false,
+            forbids_backlog: false,
         })
     }
 
@@ -175,7 +191,10 @@ impl Requirement {
 
     pub(super) fn check(&self, model: &Model, values: &TrialValues) -> Check {
         let check = self.check_value(model, values);
-        match self.hidden_failure(model, values).filter(|_| check.met) {
+        if !check.met {
+            return check;
+        }
+        match self.hidden_failure(model, values) {
             Some((failure, severity)) => Check {
                 value: check.value,
                 failed_by: Some(failure),
@@ -201,7 +220,15 @@ impl Requirement {
         {
             return Some((HiddenFailure::Collapse, chance));
         }
-        if !self.counts_lost_calls {
+        // By the median, so that one trial's chance excursion does not count.
+        let growth = Statistic::new(Metric::BacklogGrowth, Aggregate::P50).value(model, values);
+        if self.forbids_backlog
+            && let Some(growth) = growth
+            && growth > 0.0
+        {
+            return Some((HiddenFailure::GrowingBacklog, growth));
+        }
+        if !self.counts_unfinished {
             return None;
         }
         let place = model.place_counting_lost_calls(self.statistic.place(model)?)?;
@@ -230,7 +257,9 @@ impl Requirement {
             };
         };
         let Some(summary) = values.summary(model, place) else {
-            return failed;
+            // If no call gives up, none takes too long over it.
+            let met = self.statistic.metric == Metric::GiveUpTime && self.holds(0.0);
+            return Check { met, ..failed };
         };
         let value = self.statistic.aggregate.of(&summary);
         // A time that the horizon cut off cannot be shown to be under anything.

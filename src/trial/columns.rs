@@ -67,7 +67,7 @@ impl Model {
         &self.columns[..self.reported_count]
     }
 
-    /// Where the time at `place` is again, with whatever never finishes counted as infinite.
+    /// The index of the copy of the column at `place` that counts whatever never finishes as infinite.
     pub fn place_counting_lost_calls(&self, place: usize) -> Option<usize> {
         (self.reported_count..self.columns.len())
             .find(|other| self.columns[*other] == self.columns[place])
@@ -202,6 +202,10 @@ impl Model {
         let applies = |metric: &Metric| match metric {
             Metric::Collapsed | Metric::Recovery | Metric::HealthBefore => open_loop && has_trigger,
             Metric::Goodput | Metric::WorstSuccessRate => open_loop,
+            // A closed loop cannot pile calls up, and a log may well end in a burst.
+            Metric::BacklogGrowth => workload.is_some_and(|workload| {
+                open_loop && !workload.is_closed_loop() && workload.recorded().is_none()
+            }),
             Metric::PeakAmplification => workload.unwrap_or(self.workload()).is_open_loop(),
             Metric::TooLarge => {
                 self.has_fallbacks()

@@ -114,6 +114,7 @@ pub(super) struct Health {
     before: HealthCounts,
     last_tenth: HealthCounts,
     successes: u64,
+    ends_in_last_tenth: u64,
     since_zero: Window,
     since_trigger: Window,
     peak_amplification: Option<f64>,
@@ -148,6 +149,7 @@ impl Health {
             before: HealthCounts::default(),
             last_tenth: HealthCounts::default(),
             successes: 0,
+            ends_in_last_tenth: 0,
             since_zero: Window {
                 start: Nanos::ZERO,
                 counts: HealthCounts::default(),
@@ -199,6 +201,7 @@ impl Health {
     #[inline]
     pub fn on_call_ended(&mut self, now: Nanos, started: Nanos, succeeded: bool) {
         self.cohorts.on_end(started, succeeded);
+        self.ends_in_last_tenth += u64::from((self.last_tenth_from..self.duration).contains(&now));
         if !succeeded {
             return;
         }
@@ -282,6 +285,17 @@ impl Health {
     pub fn recovery(&self) -> Option<Nanos> {
         let healthy_since = self.recovery.healthy_since?;
         (self.collapsed() != Some(true)).then(|| healthy_since - self.trigger.end)
+    }
+
+    pub fn backlog_growth(&self) -> f64 {
+        let starts = self.last_tenth.of(Count::Starts);
+        let growth = starts - self.ends_in_last_tenth as f64;
+        // Starts and ends each vary by about the root of their number. This allows three standard deviations.
+        if growth > 3.0 * (2.0 * starts).sqrt() {
+            growth / starts
+        } else {
+            0.0
+        }
     }
 
     pub fn goodput(&self) -> f64 {

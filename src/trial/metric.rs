@@ -139,6 +139,8 @@ metrics! {
         "the 99.9th percentile of the time to success";
     WorstSuccessRate: "worst_success_rate", "worst success", Share, Higher,
         "open loop: the success rate of the calls that start in the worst health window";
+    BacklogGrowth: "backlog_growth", "backlog growth", Share, Lower,
+        "poisson or periodic: the share of the calls of the last tenth of the duration by which open calls increase; 0 if chance explains it";
     Utilization: "utilization", "utilisation", Share, Neither,
         "share of worker time in use: within an open loop's duration, or else until the last work ends";
     Spent: "spent", "spent", Count, Lower, "with a fallback, under `cost.UNIT.` of a provider: the cost of the attempts that it served with success";
@@ -186,11 +188,7 @@ impl Metric {
     pub(crate) fn measures_loss(self) -> bool {
         matches!(
             self,
-            Self::Lost
-                | Self::GaveUp
-                | Self::Succeeded
-                | Self::SuccessRate
-                | Self::WorstSuccessRate
+            Self::Lost | Self::Succeeded | Self::SuccessRate | Self::WorstSuccessRate
         )
     }
 

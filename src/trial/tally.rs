@@ -147,7 +147,7 @@ impl Tally {
 
     /// A call to a service that `began` then has started, or has moved there from another provider.
     #[inline]
-    pub(super) fn call_started_since(&mut self, now: Nanos, began: Nanos) {
+    pub(super) fn record_call(&mut self, now: Nanos, began: Nanos) {
         self.call_started(now);
         if let Some(window) = self.window_of(began) {
             window.calls += 1;
@@ -156,7 +156,7 @@ impl Tally {
 
     /// An attempt is sent for a call that `began` then.
     #[inline]
-    pub(super) fn sent_since(&mut self, now: Nanos, began: Nanos) {
+    pub(super) fn record_attempt(&mut self, now: Nanos, began: Nanos) {
         self.sent(now);
         if let Some(window) = self.window_of(began) {
             window.attempts += 1;
@@ -362,6 +362,7 @@ impl Tally {
                 .map_or(f64::NAN, f64::from),
             Metric::Recovery => seconds(health.and_then(Health::recovery)),
             Metric::HealthBefore => health.and_then(Health::before).unwrap_or(f64::NAN),
+            Metric::BacklogGrowth => health.map_or(f64::NAN, Health::backlog_growth),
             Metric::Goodput => health.map_or(f64::NAN, Health::goodput),
             Metric::PeakAmplification => match &self.amplification {
                 Some(of_service) => of_service.peak(),

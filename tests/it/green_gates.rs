@@ -116,7 +116,10 @@ fn a_backlog_that_drains_after_the_traffic_stops_is_no_success() {
     ] {
         assert!(!passes(scenario, &[condition]), "{condition}");
         assert!(
-            passes(scenario, &[condition, "collapsed <= 100%"]),
+            passes(
+                scenario,
+                &[condition, "collapsed <= 100%", "backlog_growth <= 100%"]
+            ),
             "{condition}"
         );
     }
@@ -255,4 +258,29 @@ fn the_waves_of_a_fleet_that_polls_are_no_relapse() {
         &[],
     );
     assert_eq!(results.rows()[0].metric("recovery_s").unwrap().max, 0.0);
+}
+
+#[test]
+fn more_calls_than_the_server_can_take_pass_no_gate_on_loss() {
+    // It serves 80 a second.
+    let at = |rate: u32| {
+        format!(
+            "trials = 10
+            workload = {{ kind = 'poisson', rate = '{rate}/s', duration = '3m' }}
+            server = {{ workers = 4, service.exponential = '50ms' }}
+            policy.patient.attempts = 1"
+        )
+    };
+    assert!(passes(&at(76), &["lost == 0"]));
+    assert!(!passes(&at(100), &["lost == 0"]));
+    assert!(passes(&at(100), &["lost == 0", "latency_p99_s < 1m"]));
+    let [growth] = means(&at(160), &[], ["backlog_growth"]);
+    assert!((growth - 0.5).abs() < 0.05, "{growth}");
+}
+
+#[test]
+fn a_call_that_is_cut_off_is_lost_though_it_never_gave_up() {
+    let scenario = "trials = 2\nhorizon = '1s'\ncompare = 'paced'\nworkload.calls = 100\nserver.limit.r = { burst = 20, rate = '10/s' }";
+    assert!(!passes(scenario, &["latency_p99_s < 10s", "gave_up == 0"]));
+    assert!(passes(scenario, &["give_up_s < 10s"]));
 }

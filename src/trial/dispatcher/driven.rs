@@ -201,7 +201,7 @@ impl Dispatcher<'_> {
             let context = &self.calls[handle].context;
             self.ledger
                 .count_call(&self.model.layers[layer], context.class, now, |tally| {
-                    tally.call_started_since(now, context.began)
+                    tally.record_call(now, context.began)
                 });
         }
         // For this one attempt, the call is of the layer that sends to that provider.

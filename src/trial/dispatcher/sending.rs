@@ -55,7 +55,7 @@ impl Dispatcher<'_> {
         clients.on_start(self.now, call);
         self.ledger
             .count_call(clients.layer, call.context.class, self.now, |tally| {
-                tally.call_started_since(self.now, call.context.began)
+                tally.record_call(self.now, call.context.began)
             });
         if call.layer() < self.driven_layers {
             return self.begin_driven(handle);
@@ -158,7 +158,7 @@ impl Dispatcher<'_> {
                 clients.layer,
                 call.context.class,
                 call.context.began,
-                |tally| tally.sent_since(now, call.context.began),
+                |tally| tally.record_attempt(now, call.context.began),
             );
             let server = &mut self.servers[usize::from(call.target)];
             arrives += server.draw_hop();
