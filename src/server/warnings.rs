@@ -14,7 +14,7 @@ impl Settings {
         let mut warnings = self.settings_without_effect();
         for (name, limit) in &self.limit {
             if limit.is_misnamed(name) {
-                let message = "counts requests, because no cost is given in a unit of that name; add one, as in `workload.cost.tokens = 1000`, or set `unit`";
+                let message = "counts requests, despite its name; to count another unit, give the workload a `cost` in it and name it in `unit`";
                 warnings.push(Problem::at(name, message).under("limit"));
             }
         }

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use popularity::Popularity;
-use warm::{Places, WarmEntries};
+use warm::{LruPositions, WarmEntries};
 
 use crate::engine::{Handle, Random, Seed, mix};
 use crate::settings::{Checked, ensure};
@@ -37,7 +37,7 @@ pub(crate) struct CacheSettings {
     #[serde(skip)]
     popularity: Arc<Popularity>,
     #[serde(skip)]
-    places: Arc<Places>,
+    places: Arc<LruPositions>,
 }
 
 fn even() -> Number {
@@ -52,7 +52,7 @@ impl CacheSettings {
     pub(super) fn bind(&mut self) {
         self.popularity = Arc::new(Popularity::new(self.keys.0 as u32, self.skew.0));
         if self.capacity() < self.keys.0 {
-            self.places = Arc::new(Places::new(&self.popularity));
+            self.places = Arc::new(LruPositions::new(&self.popularity));
         }
     }
 

@@ -1,6 +1,6 @@
 //! Which keys are asked for: the key of rank r in proportion to 1 / r^skew. Keys are numbered from 0.
 
-/// So many of the most popular keys have their exact weights. Past them the weights change so little from one
+/// The number of keys, from the most popular, whose weights are exact. Past them the weights change so little from one
 /// key to the next that an integral gives their sum, and ten million keys cost no more than these.
 const EXACT_KEYS: u32 = 1_024;
 

@@ -16,7 +16,7 @@ const KEYS_PER_GROUP: u32 = 16;
 
 /// For a key of any age, how many keys are more recent.
 #[derive(Debug, Default)]
-pub(super) struct Places {
+pub(super) struct LruPositions {
     /// The logarithm of the first age, and of the ratio between one age and the next.
     first: f64,
     step: f64,
@@ -24,7 +24,7 @@ pub(super) struct Places {
     more_recent: Vec<f64>,
 }
 
-impl Places {
+impl LruPositions {
     pub fn new(popularity: &Popularity) -> Self {
         // Each group has a number of keys, and their weight.
         let mut groups = Vec::new();
@@ -62,10 +62,10 @@ impl Places {
     }
 }
 
-/// The entries from before the trial that no call has asked for yet. All are older than any that one has.
+/// The entries from before the trial that no call has asked for yet. They are older than every entry that the trial has used.
 pub(super) struct WarmEntries<'a> {
     popularity: &'a Popularity,
-    places: &'a Places,
+    places: &'a LruPositions,
     salt: u64,
     /// How many there are.
     pub count: f64,
@@ -80,7 +80,12 @@ pub(super) struct WarmEntries<'a> {
 }
 
 impl<'a> WarmEntries<'a> {
-    pub fn new(popularity: &'a Popularity, places: &'a Places, count: u64, salt: u64) -> Self {
+    pub fn new(
+        popularity: &'a Popularity,
+        places: &'a LruPositions,
+        count: u64,
+        salt: u64,
+    ) -> Self {
         Self {
             popularity,
             places,
