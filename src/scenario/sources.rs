@@ -18,6 +18,10 @@ pub(crate) struct Sources {
     /// The names of logs that a program gave as bytes. They are not paths.
     in_memory: Vec<String>,
     /// Every file that was read: the scenario, its configs and its logs.
+    #[cfg_attr(
+        target_family = "wasm",
+        expect(dead_code, reason = "only `--out` asks")
+    )]
     pub files: Vec<PathBuf>,
 }
 
