@@ -2,11 +2,10 @@
 
 use super::chain::{Link, links};
 use super::pitfalls::{Pitfall, against_server, of_policy, outlasts_horizon};
-use super::runner::stopped;
 use crate::error::Result;
 use crate::scenario::waits::{Patience, SAMPLES, WaitRange, most_attempts, waits_of};
 use crate::scenario::{Floor, Plan, Scenario};
-use crate::trial::{Model, Overrun};
+use crate::trial::{Model, Overrun, stopped};
 
 /// What each compared policy does, at the first point of the scenario's sweep.
 ///

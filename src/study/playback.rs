@@ -4,12 +4,12 @@ use rayon::prelude::*;
 
 use super::recorder::Recorder;
 use super::row::full_name;
-use super::runner::{Runner, stopped};
+use super::runner::Runner;
 use super::timeline::Timeline;
 use super::trace::{TraceEvent, TracedCalls, Tracer};
 use crate::error::{Error, Result};
 use crate::scenario::{Plan, Point, Scenario};
-use crate::trial::{Metric, Model, Note, Observer, Workspace};
+use crate::trial::{Metric, Model, Note, Observer, Workspace, stopped};
 use crate::units::Nanos;
 
 /// Calls are sampled, so that about so many of them and of their attempts are followed.

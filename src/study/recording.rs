@@ -9,11 +9,11 @@ use super::recorder::Recorder;
 use super::results::Results;
 use super::row::{Fate, Row, full_name};
 use super::row_choice::RowChoice;
-use super::runner::{Runner, stopped};
+use super::runner::Runner;
 use super::timeline::Timeline;
 use crate::error::Result;
 use crate::scenario::Plan;
-use crate::trial::{Metric, Model, Workspace};
+use crate::trial::{Metric, Model, Workspace, stopped};
 use crate::units::Nanos;
 
 /// The recordings run this much past the last call, so that it does not fall on the edge.

@@ -9,8 +9,8 @@ use std::sync::{Arc, Mutex};
 use rayon::prelude::*;
 
 use super::values::TrialValues;
-use crate::error::{Error, ErrorKind, Result};
-use crate::trial::{Model, Overrun, Trial, Workspace};
+use crate::error::{Error, Result};
+use crate::trial::{Model, Overrun, Trial, Workspace, stopped};
 
 /// Large trials run side by side only as far as their footprints fit in this.
 const MEMORY_BUDGET: u64 = 2 << 30;
@@ -40,7 +40,7 @@ pub struct Progress {
 pub struct Canceller(Arc<AtomicBool>);
 
 impl Canceller {
-    /// The work ends soon after, even within a long trial, with an error of kind [`ErrorKind::Cancelled`].
+    /// The work ends soon after, even within a long trial, with an error of kind [`crate::ErrorKind::Cancelled`].
     pub fn cancel(&self) {
         self.0.store(true, Ordering::Relaxed);
     }
@@ -281,14 +281,4 @@ fn chunks_of(index: usize, batch: &TrialBatch) -> impl Iterator<Item = Chunk> + 
         batch: index,
         trials: first..end.min(first + length as u64),
     })
-}
-
-/// The error for a trial of `row_name`, such as "policy `paced`", that did not reach its end.
-pub(super) fn stopped(row_name: &str, overrun: Overrun) -> Error {
-    let kind = match overrun {
-        Overrun::Cancelled => ErrorKind::Cancelled,
-        Overrun::BadWait(..) | Overrun::NoScript => ErrorKind::InvalidInput,
-        _ => ErrorKind::Runaway,
-    };
-    Error::of_kind(kind, format!("{row_name}: {overrun}"))
 }

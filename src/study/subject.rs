@@ -6,14 +6,14 @@ use serde_json::{Value, json};
 use super::criteria::Criteria;
 use super::requirement::Requirement;
 use super::row::Row;
-use super::runner::{Runner, TrialBatch, stopped};
+use super::runner::{Runner, TrialBatch};
 use super::survey::metric_names;
 use crate::error::{Error, Result};
 use crate::policy::Policy;
 use crate::scenario::{Document, Plan, Point, Scenario};
 use crate::server::Settings;
 use crate::settings::{read, write};
-use crate::trial::{Layer, Metric, Model, Overrun};
+use crate::trial::{Layer, Metric, Model, Overrun, stopped};
 
 /// The name under which the changed policy is defined.
 pub(crate) const ADVISED: &str = "advised";

@@ -12,7 +12,7 @@ use super::requirement::Requirement;
 use super::results::Results;
 use super::row::{Row, full_name};
 use super::row_choice::RowChoice;
-use super::runner::{Runner, TrialBatch, stopped};
+use super::runner::{Runner, TrialBatch};
 use super::shard::Shard;
 use super::statistic::MetricNames;
 use super::survey::survey;
@@ -20,7 +20,7 @@ use super::values::{TrialValues, Trials};
 use super::verdict::{ComparedRow, judge};
 use crate::error::{Error, Result};
 use crate::scenario::{Plan, Point, Scenario};
-use crate::trial::{Model, Overrun};
+use crate::trial::{Model, Overrun, stopped};
 
 /// Points are compiled, and their trials' values kept, in batches of at most this many.
 const POINTS_PER_BATCH: usize = 128;

@@ -4,11 +4,11 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::dimension::DIGITS;
-use super::runner::{Runner, TrialBatch, stopped};
+use super::runner::{Runner, TrialBatch};
 use super::statistics::Summary;
 use crate::error::{Error, Result};
 use crate::scenario::{Plan, Point, Scale, Span};
-use crate::trial::{Metric, Model};
+use crate::trial::{Metric, Model, stopped};
 
 const MOST_HALVINGS: usize = 14;
 

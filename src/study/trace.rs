@@ -4,7 +4,7 @@ use std::io;
 
 use serde::Serialize;
 
-use super::runner::{Runner, stopped};
+use super::runner::Runner;
 use super::timeline::Outcome;
 use crate::engine::Handle;
 use crate::error::{Error, Result};
@@ -12,7 +12,7 @@ use crate::policy::{Next, Stop};
 use crate::protocol::{Response, Wire};
 use crate::scenario::{Plan, Scenario};
 use crate::trial::{
-    AttemptDetail, CallId, Ending, Metric, Model, Note, Observer, Section, Workspace,
+    AttemptDetail, CallId, Ending, Metric, Model, Note, Observer, Section, Workspace, stopped,
 };
 use crate::units::{Keyed, Nanos, Unit};
 

@@ -16,14 +16,14 @@ use super::dimension::Dimension;
 use super::goal::Objective;
 use super::requirement::Requirement;
 use super::row::Row;
-use super::runner::{Runner, TrialBatch, stopped};
+use super::runner::{Runner, TrialBatch};
 use super::tuned::{Candidate, Rank, Tuned};
 use super::values::TrialValues;
 use crate::engine::{Random, Seed, mix};
 use crate::error::{Error, Result};
 use crate::scenario::Document;
 use crate::scenario::{Plan, Point, Preset, inspect};
-use crate::trial::{Metric, Model, Overrun};
+use crate::trial::{Metric, Model, Overrun, stopped};
 use crate::units::counted;
 
 const ROUNDS: usize = 10;

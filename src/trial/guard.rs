@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::model::Trial;
+use crate::error::{Error, ErrorKind};
 use crate::policy::backoff::BadWait;
 use crate::units::Nanos;
 
@@ -134,4 +135,14 @@ impl<'a> Guard<'a> {
             .min(self.attempts + ATTEMPTS_BETWEEN_CHECKS);
         Ok(())
     }
+}
+
+/// The error for a trial of `row_name`, such as "policy `paced`", that did not reach its end.
+pub(crate) fn stopped(row_name: &str, overrun: Overrun) -> Error {
+    let kind = match overrun {
+        Overrun::Cancelled => ErrorKind::Cancelled,
+        Overrun::BadWait(..) | Overrun::NoScript => ErrorKind::InvalidInput,
+        _ => ErrorKind::Runaway,
+    };
+    Error::of_kind(kind, format!("{row_name}: {overrun}"))
 }

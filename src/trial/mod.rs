@@ -39,7 +39,7 @@ mod write;
 pub(crate) use choice::{Driver, Loop};
 #[cfg(feature = "serve")]
 pub(crate) use dispatcher::Dispatcher;
-pub(crate) use guard::Overrun;
+pub(crate) use guard::{Overrun, stopped};
 pub(crate) use health::Recovery;
 pub(crate) use latencies::Latencies;
 pub use metric::{Better, Metric};
