@@ -56,48 +56,68 @@
 //! With `default-features = false` it builds for `wasm32-unknown-unknown`, where it has no files and no
 //! threads, and gives the same figures.
 
+mod analysis;
 #[cfg(not(target_family = "wasm"))]
 mod cli;
 mod engine;
 mod error;
+mod fit;
+mod interop;
+mod judge;
+mod lint;
 #[cfg(feature = "serve")]
 mod live;
 mod logs;
+mod metrics;
 mod migration;
 mod output;
 mod policy;
 mod protocol;
+mod record;
 mod report;
+mod results;
+mod run;
 mod scenario;
+mod search;
 mod server;
 mod settings;
-mod study;
 mod trial;
 mod ui;
 mod units;
 mod workload;
 
+pub use crate::trial::Script;
+pub use analysis::{Patience, WaitRange};
 #[cfg(not(target_family = "wasm"))]
 #[doc(hidden)]
 pub use cli::{main as run_command_line, main_with as run_command_line_with};
 pub use engine::Random;
 pub use error::{Error, ErrorKind, Position};
+pub use fit::{
+    Fit, FitCandidate, FitOutcome, FittedClient, FittedLimit, FittedNumber, FittedTiming,
+    LoggedWaits, ObservedLog,
+};
+pub use judge::{
+    Check, Comparison, Difference, Fate, Finding, HiddenFailure, Row, Summary, Trials, Verdict,
+};
+pub use lint::{ExplainedPolicy, Explanation, Pitfall};
 #[cfg(feature = "serve")]
 pub use live::{DrivenTrial, Happening, HttpAnswer, HttpRequest, StartingCall};
+pub use metrics::{Better, Metric, MetricUnit};
 #[cfg(not(target_family = "wasm"))]
 pub use output::Folder;
 pub use output::{Format, Report};
 pub use policy::{Decision, Failure, RetryPolicy};
-pub use report::{Chart, ChartOptions, Page, Theme, Topic, TraceFormat, TraceWriter, TrialsWriter};
-pub use scenario::{Patience, Point, Preset, Scenario, WaitRange};
-pub use study::{
-    Advice, AdviceOutcome, Canceller, Candidate, Check, Comparison, Counts, Difference, Edge,
-    ExplainedPolicy, Explanation, Export, Fate, Figures, Finding, Fit, FitCandidate, FitOutcome,
-    FittedClient, FittedLimit, FittedNumber, FittedTiming, Goal, HiddenFailure, LimitTimeline,
-    LoggedWaits, NodeTimeline, ObservedLog, Omission, Outcome, Pitfall, Probe, Progress, Proposal,
-    RecordedRow, Recording, Recordings, Results, Row, RowChoice, Runner, Searches, Shard, Study,
-    Summary, Target, Timeline, Tipping, TraceEvent, Traced, TracedTrial, Trials, Tuned, Tuner,
-    Verdict, WindowOutcome,
+pub use record::{
+    Counts, Edge, LimitTimeline, NodeTimeline, Outcome, Timeline, TraceEvent, Traced, TracedTrial,
+    WindowOutcome,
 };
-pub use trial::{Better, Metric, MetricUnit, Script};
+pub use report::{Chart, ChartOptions, Page, Theme, Topic, TraceFormat, TraceWriter, TrialsWriter};
+pub use results::{RecordedRow, Recording, Recordings, Results, RowChoice, Shard, Study};
+pub use run::{Canceller, Progress, Runner};
+pub use scenario::{Point, Preset, Scenario};
+pub use search::{
+    Advice, AdviceOutcome, Candidate, Export, Figures, Goal, Omission, Probe, Proposal, Searches,
+    Target, Tipping, Tuned, Tuner,
+};
 pub use ui::Playground;

@@ -6,8 +6,8 @@ use std::io::{self, BufWriter, Write};
 use crate::error::{Error, Result};
 use crate::logs::{Log, LoggedAttempt, Numbering};
 use crate::protocol::{Response, Status};
+use crate::record::Outcome;
 use crate::report::csv::as_text;
-use crate::study::Outcome;
 use crate::units::{Cost, Nanos, Unit};
 
 /// A column for each unit of cost follows these.

@@ -28,11 +28,12 @@ pub(crate) use journal::{Counts, LOG_COLUMNS};
 pub(crate) use options::{CostSource, Options};
 
 use crate::error::{Error, Result};
+use crate::fit::ObservedLog;
 use crate::logs::Log;
+use crate::results::Results;
 use crate::scenario::{Document, Plan, Point, Scenario};
 use crate::server::Settings;
 use crate::settings::{Checked, Problem, Under, ensure};
-use crate::study::{ObservedLog, Results};
 use crate::trial::Model;
 use crate::units::Nanos;
 use server::LiveServer;

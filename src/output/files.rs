@@ -6,9 +6,12 @@ use super::folder::Folder;
 use super::render::{Format, write_json};
 use super::report::Report;
 use crate::error::Result;
+use crate::fit::Fit;
+use crate::lint::Explanation;
 use crate::report::ChartOptions;
-use crate::study::Runner;
-use crate::study::{Advice, Explanation, Fit, Results, Searches, Target};
+use crate::results::Results;
+use crate::run::Runner;
+use crate::search::{Advice, Searches, Target};
 
 impl Results {
     /// Writes `result.json`, `summary.csv`, `timeline.csv`, `report.md`, `report.html` and each chart into `folder`.

@@ -6,10 +6,13 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
+use crate::fit::Fit;
 use crate::migration::RESULT_FORMAT;
 use crate::report::json::Escaping;
 use crate::report::{Chart, ChartOptions, Context, Page, csv, summary};
-use crate::study::{Advice, Fit, Results, Runner, Searches};
+use crate::results::Results;
+use crate::run::Runner;
+use crate::search::{Advice, Searches};
 
 /// A way to write [`Results`] as text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

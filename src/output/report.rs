@@ -4,7 +4,8 @@ use std::io::Write;
 
 use crate::error::{Error, Result};
 use crate::report::{Chart, ChartOptions, Context, Page, charts, html, summary, timeline};
-use crate::study::{Recordings, Results, Runner};
+use crate::results::{Recordings, Results};
+use crate::run::Runner;
 
 /// A result with its charts drawn.
 pub struct Report<'a> {

@@ -5,8 +5,8 @@ use std::path::Path;
 use super::export::shown;
 use super::figures::listed;
 use super::page::{Block, Fact, Grid, Page};
-use crate::study::{Advice, AdviceOutcome, Figures, Proposal};
-use crate::trial::{Metric, MetricUnit};
+use crate::metrics::{Metric, MetricUnit};
+use crate::search::{Advice, AdviceOutcome, Figures, Proposal};
 
 /// Of a scenario with more variants, the table shows only the one that goes worst.
 const MOST_VARIANTS_SHOWN: usize = 6;

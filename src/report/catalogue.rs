@@ -4,9 +4,9 @@ use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::page::{Block, Grid, Page};
+use crate::metrics::Metric;
 use crate::protocol::Status;
 use crate::scenario::{Preset, schema};
-use crate::trial::Metric;
 
 /// Something that can be listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

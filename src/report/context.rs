@@ -1,9 +1,11 @@
 //! A result, and the questions about it that tables, sentences and charts all ask.
 
 use super::figures::sizes_of_last_key;
+use crate::judge::{Criteria, Row, Summary, Verdict};
+use crate::metrics::Metric;
+use crate::results::{Results, Setup};
 use crate::scenario::Document;
-use crate::study::{Criteria, Results, Row, Setup, Summary, Verdict};
-use crate::trial::{Metric, Model};
+use crate::trial::Model;
 use crate::units::counted;
 
 pub(crate) struct Context<'a> {

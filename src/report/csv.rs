@@ -5,7 +5,8 @@ use std::io::{self, Write};
 
 use csv::Writer;
 
-use crate::study::{Results, Row, Study, Summary, Trials};
+use crate::judge::{Row, Summary, Trials};
+use crate::results::{Results, Study};
 
 /// A spreadsheet would run text that begins like a formula, so such text gets an apostrophe.
 /// A terminal would act on control characters, so those are written as JSON and TOML would.

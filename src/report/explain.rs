@@ -4,13 +4,12 @@ use super::charts::{self, Chart};
 use super::figures::with_separators;
 use super::page::{Block, Fact, Grid, GridRow, Page};
 use super::server::describe;
+use crate::analysis::{Floor, Link, WaitRange};
+use crate::lint::{ExplainedPolicy, Explanation};
+use crate::metrics::MetricUnit;
 use crate::policy::backoff::Backoff;
 use crate::policy::{Attempts, Audience, Hint, Pacer, Policy};
-use crate::scenario::Floor;
-use crate::scenario::WaitRange;
-use crate::study::Link;
-use crate::study::{ExplainedPolicy, Explanation};
-use crate::trial::{Layer, MetricUnit, Model};
+use crate::trial::{Layer, Model};
 use crate::units::Jitter;
 
 /// In the chart, and in the table of a policy that never gives up.

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::page::{Block, Page};
-use crate::study::{Export, Figures, Omission};
-use crate::trial::{Metric, MetricUnit};
+use crate::metrics::{Metric, MetricUnit};
+use crate::search::{Export, Figures, Omission};
 
 impl Export {
     /// The code, and what it leaves out.

@@ -5,9 +5,10 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
+use crate::judge::{Row, Summary, as_setting};
+use crate::metrics::MetricUnit;
 use crate::scenario::{Point, Scale, VARIANT};
-use crate::study::{Row, Summary, Tuned, as_setting};
-use crate::trial::MetricUnit;
+use crate::search::Tuned;
 
 impl MetricUnit {
     /// The 5th to 95th percentile of trials; for a probability, its 95% interval.

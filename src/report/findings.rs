@@ -5,10 +5,9 @@ use indexmap::IndexMap;
 use super::context::{Context, JudgedPoint};
 use super::figures::{listed, listed_places, name_of, place, settings_of, sizes_of_last_key};
 use super::harm;
+use crate::judge::{Criteria, Finding, Row, Verdict};
+use crate::metrics::{Metric, MetricUnit};
 use crate::scenario::Point;
-use crate::study::Criteria;
-use crate::study::{Finding, Row, Verdict};
-use crate::trial::{Metric, MetricUnit};
 
 const MOST_STRETCHES: usize = 12;
 /// With more incidents than this, the designs within each are not ranked either.

@@ -3,8 +3,8 @@
 use super::charts::{self, Chart};
 use super::figures::listed;
 use super::page::{Block, Fact, Grid, Page};
-use crate::study::{Fit, FitCandidate, FitOutcome, FittedClient, FittedNumber, FittedTiming};
-use crate::trial::MetricUnit;
+use crate::fit::{Fit, FitCandidate, FitOutcome, FittedClient, FittedNumber, FittedTiming};
+use crate::metrics::MetricUnit;
 use crate::units::counted;
 
 fn share(share: f64) -> String {

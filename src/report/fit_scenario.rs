@@ -5,8 +5,8 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::toml_text::table;
+use crate::fit::{Fit, FitCandidate, FittedClient};
 use crate::scenario::relative_path;
-use crate::study::{Fit, FitCandidate, FittedClient};
 use crate::units::Nanos;
 
 /// To three digits.

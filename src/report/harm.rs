@@ -3,8 +3,8 @@
 use indexmap::IndexMap;
 
 use super::figures::name_of;
-use crate::study::Row;
-use crate::trial::Metric;
+use crate::judge::Row;
+use crate::metrics::Metric;
 
 /// A p99 that is this many times the least under the same incident counts as harm.
 const SLOWER: f64 = 1.5;

@@ -7,7 +7,7 @@ use super::context::Context;
 use super::figures::{listed, plain};
 use super::page::{Block, Grid, Page};
 use super::reproduce::Recipe;
-use crate::study::Recordings;
+use crate::results::Recordings;
 
 const CONTENT_POLICY: &str =
     "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'";

@@ -3,8 +3,10 @@
 use super::context::Context;
 use super::figures::{listed, place};
 use super::page::{Block, Fact, Grid, Page};
-use crate::study::{Agreement, Observed, Summary};
-use crate::trial::{Metric, MetricUnit};
+use crate::fit::Agreement;
+use crate::judge::Summary;
+use crate::metrics::{Metric, MetricUnit};
+use crate::results::Observed;
 
 const MOST_ROWS: usize = 40;
 const METRICS: [Metric; 5] = [

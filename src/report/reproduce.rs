@@ -1,7 +1,7 @@
 //! What someone else needs to run a result again: its scenario, a command and any logs.
 
+use crate::results::Results;
 use crate::scenario::{bare_names, logs_named_in, rename_logs};
-use crate::study::Results;
 
 pub(super) struct Recipe {
     pub scenario: String,

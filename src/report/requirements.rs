@@ -2,11 +2,12 @@
 
 use super::context::{Context, JudgedPoint};
 use super::figures::{listed, listed_places, name_of, place, sizes_of_last_key};
-use crate::scenario::RequireAt;
-use crate::study::{
-    Aggregate, Check, FEW_TRIALS, HiddenFailure, Relation, Requirement, Results, Row, Statistic,
+use crate::judge::{
+    Aggregate, Check, FEW_TRIALS, HiddenFailure, Relation, Requirement, Row, Statistic,
 };
-use crate::trial::{Metric, MetricUnit};
+use crate::metrics::{Metric, MetricUnit};
+use crate::results::Results;
+use crate::scenario::RequireAt;
 
 const MOST_LISTED: usize = 12;
 /// With fewer trials, the interval of a p5 or a p95 is too wide even if every trial is within the bound.

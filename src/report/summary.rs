@@ -5,12 +5,12 @@ use super::figures::{place, short_key, with_separators};
 use super::page::{Block, Fact, Page};
 use super::server::describe;
 use super::{findings, observed, requirements, tables};
+use crate::analysis::Floor;
+use crate::judge::Row;
+use crate::metrics::{Metric, MetricUnit};
 use crate::protocol::Status;
-use crate::scenario::Floor;
+use crate::results::Recordings;
 use crate::scenario::file_name;
-use crate::study::Recordings;
-use crate::study::Row;
-use crate::trial::{Metric, MetricUnit};
 use crate::units::Nanos;
 use crate::units::counted;
 

@@ -5,9 +5,9 @@ use indexmap::IndexMap;
 use super::context::Context;
 use super::figures::short_key;
 use super::page::{Cell, Grid, GridRow};
+use crate::judge::{Metrics, Part, Row};
+use crate::metrics::Metric;
 use crate::scenario::Scale;
-use crate::study::{Metrics, Part, Row};
-use crate::trial::Metric;
 
 /// Longer tables are for `summary.csv`.
 const MOST_LINES: usize = 400;

@@ -6,7 +6,8 @@ use csv::Writer;
 use indexmap::{IndexMap, IndexSet};
 
 use super::csv::{as_text, io_error};
-use crate::study::{Counts, Outcome, Recordings, Timeline, WindowOutcome};
+use crate::record::{Counts, Outcome, Timeline, WindowOutcome};
+use crate::results::Recordings;
 
 /// By name, a value for each step. NaN stands for none.
 type Columns = IndexMap<String, Vec<f64>>;

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use super::csv::{as_text, io_error};
 use super::figures::plain;
 use super::json::Escaping;
-use crate::study::{TraceEvent, Traced, TracedTrial};
-use crate::trial::Metric;
+use crate::metrics::Metric;
+use crate::record::{TraceEvent, Traced, TracedTrial};
 
 const TOTALS: [Metric; 5] = [
     Metric::Calls,

@@ -7,8 +7,9 @@ use super::charts::{self, Chart};
 use super::figures::{goal_in_words, listed, place};
 use super::page::{Block, Fact, Grid, Page};
 use super::requirements::{conditions, only_successes};
-use crate::study::{Row, Searches, Tipping, Tuned, as_setting};
-use crate::trial::{Metric, MetricUnit};
+use crate::judge::{Row, as_setting};
+use crate::metrics::{Metric, MetricUnit};
+use crate::search::{Searches, Tipping, Tuned};
 
 impl Searches {
     /// The winners or the tipping points, in words and tables.

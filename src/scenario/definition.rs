@@ -6,18 +6,19 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::attachments::{Attachments, Scripts};
-use super::configs::named_in;
-use super::document::Document;
-use super::draft::Draft;
-use super::edit::{Edit, Override, VARIANT};
-use super::importing::Importer;
-use super::key_path::KeyPath;
-use super::origin::{Origin, parse_value};
-use super::sources::{Sources, locate, logs_named_in};
-use super::{schema, sweep};
 use crate::error::{Error, Result};
 use crate::policy::{Factory, RetryPolicy};
+use crate::scenario::edit::draft::Draft;
+use crate::scenario::edit::edits::{Edit, Override, VARIANT};
+use crate::scenario::edit::key_path::KeyPath;
+use crate::scenario::edit::sweep;
+use crate::scenario::read::attachments::{Attachments, Scripts};
+use crate::scenario::read::configs::named_in;
+use crate::scenario::read::document::Document;
+use crate::scenario::read::importing::Importer;
+use crate::scenario::read::origin::{Origin, parse_value};
+use crate::scenario::read::schema;
+use crate::scenario::read::sources::{Sources, locate, logs_named_in};
 use crate::settings::{Checked, Problem, unknown, write};
 use crate::trial::Script;
 
@@ -293,7 +294,7 @@ impl Scenario {
         Ok(())
     }
 
-    pub(super) fn document(&self) -> Result<Document> {
+    pub(crate) fn document(&self) -> Result<Document> {
         let tree = &self.draft.resolved.tree;
         Document::read(tree).map_err(|problem| self.origin.locate(problem, tree))
     }

@@ -1,13 +1,13 @@
 //! Finding one policy of a scenario, wherever it is named.
 
-use super::key_path::KeyPath;
-use super::sweep::VariedKey;
+use super::definition::Scenario;
+use crate::scenario::edit::edits::Edit;
+use crate::scenario::edit::key_path::KeyPath;
+use crate::scenario::edit::sweep::VariedKey;
+use crate::scenario::read::configs::is_config;
+use crate::scenario::read::presets::Preset;
 use serde_json::{Value, json};
 
-use super::configs::is_config;
-use super::definition::Scenario;
-use super::edit::Edit;
-use super::presets::Preset;
 use crate::error::{Error, Result};
 use crate::settings::{Problem, write};
 

@@ -3,22 +3,22 @@
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::attachments::Attachments;
-use super::authorship::Authorship;
 use super::compile;
 use super::definition::Scenario;
-use super::document::Document;
-use super::draft::Draft;
-use super::edit::{Edit, Override, VARIANT};
-use super::edit_warnings::edit_warnings;
-use super::incident::incident_of;
-use super::key_path::{KeyPath, PolicyNames};
-use super::log_cache::LogCache;
-use super::mistakes::with_advice;
 use super::record::record;
-use super::sources::Sources;
-use super::sweep::{MOST_POINTS, VariedKey};
 use crate::error::{Error, ErrorKind, Result};
+use crate::scenario::edit::authorship::Authorship;
+use crate::scenario::edit::draft::Draft;
+use crate::scenario::edit::edit_warnings::edit_warnings;
+use crate::scenario::edit::edits::{Edit, Override, VARIANT};
+use crate::scenario::edit::incident::incident_of;
+use crate::scenario::edit::key_path::{KeyPath, PolicyNames};
+use crate::scenario::edit::sweep::{MOST_POINTS, VariedKey};
+use crate::scenario::read::attachments::Attachments;
+use crate::scenario::read::document::Document;
+use crate::scenario::read::log_cache::LogCache;
+use crate::scenario::read::mistakes::with_advice;
+use crate::scenario::read::sources::Sources;
 use crate::settings::{Checked, Problem, Under, write};
 use crate::trial::Model;
 
@@ -36,7 +36,7 @@ pub(crate) struct Plan {
     /// The record without its sweep. Each point is this, and the point's own overrides.
     base: Draft,
     scenario: Scenario,
-    pub(super) logs: LogCache,
+    pub(crate) logs: LogCache,
 }
 
 impl Plan {

@@ -5,12 +5,12 @@
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-use super::document::Document;
-use super::draft::Draft;
-use super::edit::{Change, VARIANT};
-use super::key_path::KeyPath;
-use super::preset_choice::has_use;
-use super::resolve::{BLOCKS, server_paths};
+use crate::scenario::edit::draft::Draft;
+use crate::scenario::edit::edits::{Change, VARIANT};
+use crate::scenario::edit::key_path::KeyPath;
+use crate::scenario::edit::preset_choice::has_use;
+use crate::scenario::edit::resolve::{BLOCKS, server_paths};
+use crate::scenario::read::document::Document;
 use crate::settings::{mark_written_out, write};
 
 /// `document` with every default written out, and without the policies that nothing uses.

@@ -14,7 +14,7 @@ pub(super) struct Window {
     pub attempts: u64,
 }
 
-pub(super) struct Amplification {
+pub(crate) struct Amplification {
     length: Nanos,
     duration: Nanos,
     windows: Vec<Window>,

@@ -3,8 +3,8 @@
 use crate::units::Unit;
 use std::collections::BTreeSet;
 
-use super::metric::{Column, Metric, Section};
 use super::model::{Group, Model};
+use crate::metrics::{Column, Metric, Section};
 use crate::protocol::Status;
 use crate::workload::Workload;
 

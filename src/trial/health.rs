@@ -62,7 +62,7 @@ impl Default for Recovery {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Count {
+pub(crate) enum Count {
     Starts,
     Successes,
     Attempts,

@@ -1,11 +1,10 @@
 //! What a trial records: a tally for each section, and notes for an observer if there is one.
 
-use super::metric::Section;
-use super::metric_unit::MetricUnit;
 use super::model::{Layer, Model};
 use super::observer::{CallId, Ending, Note, Observer};
 use super::tally::Tally;
 use super::write::Duplicate;
+use crate::metrics::{MetricUnit, Section};
 use crate::policy::Stop;
 use crate::protocol::Class;
 use crate::server::Totals;

@@ -6,11 +6,11 @@ use std::sync::atomic::AtomicBool;
 use indexmap::IndexMap;
 
 use super::health::Recovery;
-use super::metric::{Column, Section};
 use super::observer::Observer;
 use super::period::MeasuredPeriod;
 use super::script::Script;
 use crate::engine::{Random, Seed};
+use crate::metrics::{Column, Section};
 use crate::policy::{Factory, Pacer, Policy, RetryNoise, ValveMaker};
 use crate::protocol::Class;
 use crate::server::{self, Server};
@@ -323,7 +323,7 @@ impl Node {
     }
 
     /// Its server, as a trial begins. `epoch` is the wall-clock time then.
-    pub(super) fn start(&self, model: &Model, trial: Seed, epoch: Nanos) -> Server<'_> {
+    pub(crate) fn start(&self, model: &Model, trial: Seed, epoch: Nanos) -> Server<'_> {
         let duration = model.workload().pattern.duration();
         Server::new(
             &self.settings,

@@ -3,9 +3,9 @@
 use super::amplification::{Amplification, Window};
 use super::health::{Count, Health};
 use super::latencies::Latencies;
-use super::metric::{Metric, Section};
 use super::model::Model;
 use super::observer::Ending;
+use crate::metrics::{Metric, Section};
 use crate::protocol::{Reason, Response, Status};
 use crate::server::Totals;
 use crate::units::{Keyed, Nanos, Unit};
@@ -83,16 +83,16 @@ struct ClientRecord {
 
 #[derive(Default)]
 pub(crate) struct Tally {
-    pub(super) calls: u64,
+    pub(crate) calls: u64,
     succeeded: u64,
     gave_up: u64,
     attempts: u64,
     rejected: u64,
     too_large: u64,
     cancelled: u64,
-    pub(super) duplicates: u64,
+    pub(crate) duplicates: u64,
     /// By unit, for a provider.
-    pub(super) spent: [u64; Unit::MOST],
+    pub(crate) spent: [u64; Unit::MOST],
     /// A server has few statuses, so a short list is quicker than a table to set up and to search.
     statuses: Vec<(Status, u64)>,
     last_end: Nanos,
@@ -108,8 +108,8 @@ pub(crate) struct Tally {
     fairness: Jain,
     wait_fairness: Jain,
     horizon: Nanos,
-    pub(super) server: Totals,
-    pub(super) wasted: Nanos,
+    pub(crate) server: Totals,
+    pub(crate) wasted: Nanos,
     /// For a service's amplification.
     calls_of_all_groups: u64,
 }
@@ -272,7 +272,7 @@ impl Tally {
         self.succeeded + self.gave_up < self.calls
     }
 
-    pub(super) fn completion(&self) -> Nanos {
+    pub(crate) fn completion(&self) -> Nanos {
         if self.has_unfinished() {
             self.horizon
         } else {

@@ -12,7 +12,7 @@ use crate::units::Nanos;
 const SHORT_LINE: usize = 8_192;
 
 #[derive(Default)]
-pub(super) struct Timeouts {
+pub(crate) struct Timeouts {
     line: VecDeque<(Nanos, Handle)>,
     has_event: bool,
     kept_by_last_purge: usize,

@@ -3,9 +3,9 @@
 use super::choice::{Driver, Loop};
 use super::dispatcher::{self, Dispatcher};
 use super::guard::Overrun;
-use super::metric::Metric;
 use super::model::Trial;
 use super::short_loop::{self, ShortRun};
+use crate::metrics::Metric;
 use crate::protocol::EPOCH;
 
 /// Memory that one thread reuses from trial to trial.

@@ -10,7 +10,7 @@ use super::request::PackedAsJson;
 use crate::report::Theme;
 use crate::report::charts::{colour, darkening_rules};
 use crate::scenario::{LARGEST_FILES, Packed, Preset};
-use crate::study::Target;
+use crate::search::Target;
 
 static PAGE: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/ui/page");
 

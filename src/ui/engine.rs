@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::request::{PackedAsJson, Question, Request};
 use super::{controls, run, storm, tools};
 use crate::error::{Error, Result};
-use crate::study::{Progress, Runner};
+use crate::run::{Progress, Runner};
 
 /// The page hears of progress at most so many times while the trials that are expected stay the same.
 const STEPS_OF_PROGRESS: u64 = 20;

@@ -20,7 +20,7 @@ use tokio::sync::{Notify, Semaphore};
 
 use super::playground::Playground;
 use super::request::LARGEST_REQUEST;
-use crate::study::{Canceller, Runner};
+use crate::run::{Canceller, Runner};
 
 const MOST_CONNECTIONS: usize = 64;
 /// Further requests wait their turn.

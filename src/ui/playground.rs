@@ -3,8 +3,8 @@
 use super::document::{self, Engine};
 use super::engine;
 use crate::error::Result;
+use crate::run::Runner;
 use crate::scenario::{Packed, Scenario};
-use crate::study::Runner;
 
 /// A page on which anyone can change a scenario and see what follows. `retrystorm ui` serves it, and `web/` makes one
 /// file of it.

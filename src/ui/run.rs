@@ -4,11 +4,13 @@ use serde_json::{Value, json};
 
 use super::request::{RunOptions, SavedFile};
 use crate::error::{Error, ErrorKind, Result};
+use crate::judge::{Criteria, Row};
+use crate::metrics::{Better, Metric};
 use crate::output::Format;
 use crate::report::{Chart, ChartOptions, name_of};
+use crate::results::{Results, Study};
+use crate::run::Runner;
 use crate::scenario::{Difference, Packed, Scenario, as_typed, differences, key_of};
-use crate::study::{Criteria, Results, Row, Runner, Study};
-use crate::trial::{Better, Metric};
 
 /// A longer table makes the page slow to respond.
 const MOST_ROWS: usize = 1_000;

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
+use crate::record::{Counts, NodeTimeline, Outcome, Play, Playback, TraceEvent, Traced};
+use crate::run::Runner;
 use crate::scenario::Scenario;
-use crate::study::{Counts, NodeTimeline, Outcome, Play, Playback, Runner, TraceEvent, Traced};
 
 pub(super) fn storm(
     scenario: &Scenario,

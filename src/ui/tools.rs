@@ -7,8 +7,10 @@ use serde_json::{Value, json};
 use super::request::PackedAsJson;
 use super::run::chart;
 use crate::error::{Error, Result};
+use crate::fit::ObservedLog;
+use crate::run::Runner;
 use crate::scenario::{Packed, Rewrite, Scenario, as_typed};
-use crate::study::{ObservedLog, Proposal, Runner, Target};
+use crate::search::{Proposal, Target};
 
 pub(super) fn advise(scenario: &Scenario, policy: &str, runner: &Runner) -> Result<Value> {
     let advice = scenario.advise(Some(policy), None, runner)?;

@@ -12,8 +12,8 @@ use super::series::{
     ChartData, NamedTimeline, Series, name_disturbances, over_time, shade_disturbances,
 };
 use super::style::Style;
-use crate::study::{Outcome, Timeline};
-use crate::trial::MetricUnit;
+use crate::metrics::MetricUnit;
+use crate::record::{Outcome, Timeline};
 use crate::units::Nanos;
 
 /// An opening wave this many times all that follows is cut off.

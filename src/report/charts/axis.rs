@@ -4,7 +4,7 @@ use plotters::coord::ranged1d::Ranged;
 use plotters::coord::types::RangedCoordf64;
 use serde_json::{Value, json};
 
-use crate::trial::{Metric, MetricUnit};
+use crate::metrics::{Metric, MetricUnit};
 
 /// On a logarithmic axis, values under this share of the greatest are drawn at the bottom.
 const LOG_DEPTH: f64 = 1e-7;

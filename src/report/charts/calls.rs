@@ -8,8 +8,8 @@ use super::colours::RULE;
 use super::panel::Panel;
 use super::series::{ChartData, Series, name_disturbances, shade_disturbances};
 use super::style::Style;
-use crate::study::{CallTrack, Outcome, Timeline};
-use crate::trial::MetricUnit;
+use crate::metrics::MetricUnit;
+use crate::record::{CallTrack, Outcome, Timeline};
 
 /// As a share of the time axis, the shortest line that can be told from a dot.
 const SHORTEST_LINE: f64 = 0.02;

@@ -10,9 +10,9 @@ use super::legend::Entry;
 use super::panel::{Panel, START, X_AXIS};
 use super::series::{ChartData, Series};
 use super::style::Style;
+use crate::metrics::{Metric, MetricUnit};
 use crate::report::figures::{listed, short_key};
 use crate::report::tables::is_cut_off;
-use crate::trial::{Metric, MetricUnit};
 
 const ROW: f64 = 30.0;
 const DOT_RADIUS: f64 = 4.5;

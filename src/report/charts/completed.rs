@@ -8,9 +8,9 @@ use super::legend::Entry;
 use super::panel::Panel;
 use super::series::{ChartData, name_disturbances, shade_disturbances};
 use super::style::Style;
-use crate::scenario::Floor;
-use crate::study::Timeline;
-use crate::trial::{Metric, MetricUnit};
+use crate::analysis::Floor;
+use crate::metrics::{Metric, MetricUnit};
+use crate::record::Timeline;
 
 const IDEAL_STEPS: u32 = 300;
 

@@ -10,8 +10,8 @@ use super::colours::{REJECTED, colour};
 use super::legend::{Entry, Sign};
 use super::panel::Panel;
 use super::style::Style;
-use crate::study::{Fit, FitCandidate, LoadedAttempt};
-use crate::trial::MetricUnit;
+use crate::fit::{Fit, FitCandidate, LoadedAttempt};
+use crate::metrics::MetricUnit;
 
 /// Of a longer log, only every so many attempts are drawn.
 const MOST_DOTS: usize = 4000;

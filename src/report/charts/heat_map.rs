@@ -15,8 +15,8 @@ use super::panel::{Heading, Panel};
 use super::plotted::Plotted;
 use super::series::ChartData;
 use super::style::Style;
+use crate::judge::{Row, as_setting};
 use crate::report::figures::{listed, place, quantities, short_key};
-use crate::study::{Row, as_setting};
 
 const MOST_POLICIES: usize = 12;
 /// A finer grid is drawn from every so many of its values.

@@ -5,7 +5,7 @@ use super::chart::Chart;
 use super::panel::Panel;
 use super::series::ChartData;
 use super::style::Style;
-use crate::trial::MetricUnit;
+use crate::metrics::MetricUnit;
 
 pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     let context = data.context;

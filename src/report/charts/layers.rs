@@ -6,7 +6,7 @@ use super::legend::Entry;
 use super::panel::Panel;
 use super::series::{ChartData, Series};
 use super::style::Style;
-use crate::trial::{Metric, MetricUnit};
+use crate::metrics::{Metric, MetricUnit};
 
 pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     let services: Vec<&String> = data.all.first()?.row.services.keys().collect();

@@ -6,8 +6,8 @@ use super::axis::Axis;
 use super::chart::Chart;
 use super::series::{ChartData, Series, every_change};
 use super::style::Style;
-use crate::study::{LimitTimeline, Timeline};
-use crate::trial::MetricUnit;
+use crate::metrics::MetricUnit;
+use crate::record::{LimitTimeline, Timeline};
 
 /// One limit in one recording.
 struct Level<'a> {

@@ -16,8 +16,8 @@ use super::series::{
     shade_disturbances,
 };
 use super::style::Style;
-use crate::study::{Outcome, Timeline};
-use crate::trial::{Metric, MetricUnit};
+use crate::metrics::{Metric, MetricUnit};
+use crate::record::{Outcome, Timeline};
 use crate::units::Nanos;
 
 /// With this many times more load than goodput, only a logarithmic scale shows both.

@@ -45,8 +45,8 @@ use std::ops::RangeInclusive;
 
 use super::context::Context;
 use crate::error::{Error, Result};
+use crate::results::Recordings;
 use crate::settings::unknown;
-use crate::study::Recordings;
 use series::ChartData;
 use style::{Style, Title};
 

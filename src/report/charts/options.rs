@@ -1,7 +1,7 @@
 //! What a user may choose about charts.
 
 use super::colours::Theme;
-use crate::study::RowChoice;
+use crate::results::RowChoice;
 
 /// Which charts are drawn, and how. By default: all that suit the result, light, and 900 pixels wide.
 ///

@@ -1,10 +1,10 @@
 //! The figures that a sweep is drawn in: those that are required, and then the usual ones.
 
 use super::axis::Axis;
+use crate::judge::{Aggregate, Requirement, Row, Statistic};
+use crate::metrics::{Metric, MetricUnit};
 use crate::report::context::Context;
 use crate::report::requirements::{in_words, statistic_in_words};
-use crate::study::{Aggregate, Requirement, Row, Statistic};
-use crate::trial::{Metric, MetricUnit};
 
 pub struct Plotted<'a> {
     pub statistic: Statistic,

@@ -1,7 +1,7 @@
 //! Which panels share a vertical scale.
 
 use super::axis::Axis;
-use crate::trial::MetricUnit;
+use crate::metrics::MetricUnit;
 
 /// A panel that would fill less of the shared scale than this gets one of its own.
 const FLATTEST: f64 = 0.08;

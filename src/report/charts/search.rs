@@ -13,10 +13,10 @@ use super::legend::{Entry, Sign};
 use super::panel::Panel;
 use super::style::Style;
 use super::sweep::measured;
+use crate::metrics::{Metric, MetricUnit};
 use crate::report::figures::{goal_in_words, settings_of};
 use crate::report::requirements::conditions;
-use crate::study::{Candidate, Tipping, Tuned};
-use crate::trial::{Metric, MetricUnit};
+use crate::search::{Candidate, Tipping, Tuned};
 
 /// How many of each policy's best candidates are numbered and listed.
 const LEADERS: usize = 3;

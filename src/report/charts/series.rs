@@ -12,10 +12,12 @@ use super::font::Font;
 use super::legend::{Entry, Sign};
 use super::panel::{END, Heading, Panel};
 use super::style::Style;
+use crate::judge::{Fate, Row};
+use crate::metrics::{Metric, MetricUnit};
+use crate::record::{Outcome, Timeline};
 use crate::report::context::Context;
 use crate::report::figures::{listed, name_of, place};
-use crate::study::{Fate, Outcome, RecordedRow, Recordings, Row, RowChoice, Timeline};
-use crate::trial::{Metric, MetricUnit};
+use crate::results::{RecordedRow, Recordings, RowChoice};
 
 /// A timeline that covers less than this share of the longest gets a time axis of its own.
 const BRIEF: f64 = 0.1;

@@ -6,8 +6,8 @@ use super::canvas::Canvas;
 use super::chart::Chart;
 use super::series::{ChartData, Series, over_time};
 use super::style::Style;
-use crate::study::{NodeTimeline, Timeline};
-use crate::trial::MetricUnit;
+use crate::metrics::MetricUnit;
+use crate::record::{NodeTimeline, Timeline};
 use crate::units::Nanos;
 
 type Curves<'a> = Vec<(&'a Series<'a>, Vec<Coord>)>;

@@ -5,8 +5,8 @@ use super::axis::Axis;
 use super::chart::Chart;
 use super::series::ChartData;
 use super::style::Style;
-use crate::study::{Timeline, WindowOutcome};
-use crate::trial::MetricUnit;
+use crate::metrics::MetricUnit;
+use crate::record::{Timeline, WindowOutcome};
 use crate::units::Nanos;
 
 struct Figure {

@@ -13,10 +13,10 @@ use super::panel::{END, Heading, Panel, START};
 use super::plotted::Plotted;
 use super::series::ChartData;
 use super::style::Style;
+use crate::judge::Row;
+use crate::metrics::MetricUnit;
 use crate::report::figures::{listed, name_of, place, quantities};
 use crate::scenario::{Scale, VARIANT};
-use crate::study::Row;
-use crate::trial::MetricUnit;
 use crate::units::Nanos;
 
 /// Past this many points, a curve has no dots; past that many, it shows only some of its points.

@@ -9,8 +9,9 @@ use super::colours::{MUTED, PAPER, RULE};
 use super::font::Font;
 use super::series::{ChartData, Series};
 use super::style::Style;
-use crate::study::{Edge, Metrics, Timeline};
-use crate::trial::{Metric, MetricUnit};
+use crate::judge::Metrics;
+use crate::metrics::{Metric, MetricUnit};
+use crate::record::{Edge, Timeline};
 use plotters::style::Color;
 
 const MOST_PANELS: usize = 12;

@@ -9,8 +9,8 @@ use super::legend::{Entry, Sign};
 use super::panel::Panel;
 use super::series::{ChartData, Series};
 use super::style::Style;
+use crate::metrics::{Metric, MetricUnit};
 use crate::report::figures::listed;
-use crate::trial::{Metric, MetricUnit};
 
 fn loses_calls(series: &Series) -> bool {
     series.row.mean(Metric::Lost) > 0.0

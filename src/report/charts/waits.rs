@@ -7,8 +7,8 @@ use super::colours::colour;
 use super::legend::Entry;
 use super::panel::Panel;
 use super::style::Style;
-use crate::scenario::WaitRange;
-use crate::trial::MetricUnit;
+use crate::analysis::WaitRange;
+use crate::metrics::MetricUnit;
 
 /// Each policy's name, and the least, mean and greatest wait of its retries.
 pub fn waits(policies: &[(&str, &[WaitRange])]) -> Chart {

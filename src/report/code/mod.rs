@@ -4,7 +4,8 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, Value, context};
 
-use crate::study::{Export, Portable, Sdk, Spread, Target};
+use crate::interop::{Portable, Spread};
+use crate::search::{Export, Sdk, Target};
 use crate::units::Unit;
 
 struct Language {

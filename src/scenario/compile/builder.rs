@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use crate::metrics::Section;
 use crate::policy::{Fallback, Policy};
-use crate::scenario::attachments::Attachments;
-use crate::scenario::document::Document;
+use crate::scenario::read::attachments::Attachments;
+use crate::scenario::read::document::Document;
 use crate::server::limit::{Charge, Limit};
 use crate::settings::{Checked, unknown};
-use crate::trial::{Model, Section};
+use crate::trial::Model;
 use crate::units::{Estimate, Identity, Unit};
 
 /// Who calls through a stack of layers.

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 
 use super::builder::{Caller, ModelBuilder};
+use crate::metrics::MetricUnit;
 use crate::protocol::Class;
 use crate::settings::{Checked, Problem, Under, ensure};
-use crate::trial::MetricUnit;
 use crate::trial::{CallKind, Group};
 use crate::units::{Amount, Cost, Draw, Identity};
 use crate::workload::Workload;

@@ -1,9 +1,8 @@
 //! How long a trial may run if the scenario does not say.
 
 use super::nodes::MOST_TICKS;
+use crate::analysis::{Floor, Patience};
 use crate::policy::Attempts;
-use crate::scenario::floor::Floor;
-use crate::scenario::waits::Patience;
 use crate::trial::Model;
 use crate::units::Nanos;
 

@@ -13,8 +13,9 @@ mod tests;
 use indexmap::IndexSet;
 use serde_json::Value;
 
-use super::attachments::Attachments;
-use super::document::Document;
+use crate::scenario::read::attachments::Attachments;
+use crate::scenario::read::document::Document;
+use builder::ModelBuilder;
 
 use crate::server::Settings;
 
@@ -22,13 +23,11 @@ use crate::settings::{Checked, Problem, Under, ensure};
 use crate::trial::Model;
 use crate::units::{Identity, Nanos, Unit};
 
-use builder::ModelBuilder;
-
 const MOST_COUNTERS: u64 = 40_000_000;
 const MOST_AT_ONCE: u64 = 20_000_000;
 const MOST_CLASSES: usize = 100;
 
-pub(super) fn model(
+pub(crate) fn model(
     document: &Document,
     policy: Value,
     attachments: &Attachments,

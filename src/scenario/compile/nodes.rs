@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::builder::{Caller, ModelBuilder};
-use crate::scenario::merge::merge;
+use crate::scenario::edit::merge::merge;
 use crate::server::limit::Limit;
 use crate::server::{Dependency, Settings, Stage};
 use crate::settings::{Checked, Problem, Under, ensure, read, write};

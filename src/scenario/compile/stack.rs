@@ -7,9 +7,10 @@ use serde_json::Value;
 
 use super::builder::{Caller, ModelBuilder};
 use super::stalling::stalling_layer;
+use crate::metrics::Section;
 use crate::policy::{Factory, Fallback, Link, Policy};
 use crate::settings::{Checked, Problem, read, unknown};
-use crate::trial::{Layer, Route, Section};
+use crate::trial::{Layer, Route};
 
 const MOST_WRAPS: usize = 8;
 const MOST_LAYERS: usize = 30_000;

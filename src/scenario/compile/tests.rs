@@ -1,8 +1,10 @@
 //! The two trial loops, each forced on the same models.
 
 use crate::engine::{Random, Seed};
-use crate::scenario::{Plan, Point, Scenario};
-use crate::trial::{Driver, Loop, Metric, Model, ShortRun, Trial, Workspace};
+use crate::metrics::Metric;
+use crate::scenario::definition::Scenario;
+use crate::scenario::plan::{Plan, Point};
+use crate::trial::{Driver, Loop, Model, ShortRun, Trial, Workspace};
 
 const WORKLOADS: [&str; 4] = [
     "calls = 30",

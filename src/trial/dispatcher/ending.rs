@@ -4,12 +4,12 @@ use super::Dispatcher;
 use super::records::{attempts_of, ended, schedule_alarms, stop_waiting};
 use super::task::Task;
 use crate::engine::Handle;
+use crate::metrics::Section;
 use crate::policy::Stop;
 use crate::protocol::{Response, Status};
 use crate::trial::agenda::EventKind;
 use crate::trial::attempt::State;
 use crate::trial::ledger::EndedCall;
-use crate::trial::metric::Section;
 use crate::trial::observer::Ending;
 
 impl Dispatcher<'_> {

@@ -109,7 +109,7 @@ impl<'a> Dispatcher<'a> {
     }
 
     /// Runs the groups' calls until nothing is left to happen, or the horizon.
-    pub(super) fn run(&mut self) -> Result<(), Overrun> {
+    pub(crate) fn run(&mut self) -> Result<(), Overrun> {
         loop {
             let now = self.run_until(self.arrivals.next_start().min(self.model.horizon))?;
             if !self.arrivals.gather(now) {

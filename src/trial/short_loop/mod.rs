@@ -39,7 +39,7 @@ pub(crate) enum ShortRun {
     CutOff,
 }
 
-pub(super) fn run(
+pub(crate) fn run(
     trial: Trial,
     driver: Driver,
     buffers: &mut Buffers,

@@ -1,0 +1,4 @@
+//! Envoy's routes and clusters.
+
+pub(crate) mod read;
+mod write;

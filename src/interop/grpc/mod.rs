@@ -1,0 +1,4 @@
+//! gRPC's service configs.
+
+pub(crate) mod read;
+pub(crate) mod write;

@@ -1,0 +1,4 @@
+//! Istio's virtual services.
+
+pub(crate) mod read;
+mod write;

@@ -1,0 +1,14 @@
+//! Other tools' formats. Each has a folder, with its reader beside its writer.
+
+mod envoy;
+mod fields;
+mod grpc;
+mod istio;
+mod portable;
+mod reading;
+mod writing;
+
+pub(crate) use fields::Imported;
+pub(crate) use grpc::write::MOST_GRPC_ATTEMPTS;
+pub(crate) use portable::{Portable, Retried, Spread};
+pub(crate) use reading::import_config;

@@ -1,0 +1,14 @@
+//! One trial in detail: its timeline, its trace, and its playback in the playground.
+
+mod playback;
+mod recorder;
+mod timeline;
+mod trace;
+mod traffic;
+
+pub(crate) use playback::{Play, Playback};
+pub(crate) use recorder::Recorder;
+pub(crate) use timeline::CallTrack;
+pub use timeline::{Counts, LimitTimeline, NodeTimeline, Outcome, Timeline, WindowOutcome};
+pub use trace::{TraceEvent, Traced, TracedTrial};
+pub use traffic::Edge;

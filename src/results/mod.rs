@@ -1,0 +1,21 @@
+//! A whole run: every row of a sweep, its shards, and the saved result.
+
+mod integrity;
+mod merge;
+mod observed;
+mod recording;
+mod row_choice;
+mod saved;
+mod setup;
+mod shard;
+mod survey;
+mod sweep;
+
+pub(crate) use observed::Observed;
+pub use recording::{RecordedRow, Recording, Recordings};
+pub use row_choice::RowChoice;
+pub use saved::Results;
+pub(crate) use setup::Setup;
+pub use shard::Shard;
+pub(crate) use survey::metric_names;
+pub use sweep::Study;

@@ -1,0 +1,318 @@
+//! The one value that every report is made from. It is also `result.json`.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use indexmap::IndexSet;
+use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_json::Value;
+
+use super::integrity::{SavedParts, flaw};
+use super::observed::Observed;
+use super::setup::Setup;
+use super::shard::Shard;
+use crate::analysis::{Patience, SAMPLES};
+use crate::error::{Error, ErrorKind, Result};
+#[cfg(feature = "serve")]
+use crate::fit::ObservedLog;
+use crate::judge::{Comparison, Row, Verdict, full_name};
+use crate::lint::outlasts_horizon;
+use crate::metrics::Metric;
+use crate::migration::{RESULT_FORMAT, check_result_format, upgrade_scenario};
+use crate::scenario::{
+    Attachments, Contents, Plan, RequireAt, Scenario, Sources, logs_named_in, read_file,
+    rename_logs, rename_logs_under, resolved,
+};
+use crate::trial::Recovery;
+use crate::units::counted;
+
+/// What a scenario's trials showed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Results {
+    #[serde(deserialize_with = "known_format")]
+    pub(crate) format: u64,
+    pub(crate) version: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) shard: Option<Shard>,
+    /// Fully resolved: enough to run it again.
+    pub(crate) scenario: Value,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) rows: Vec<Row>,
+    pub(crate) comparisons: Vec<Comparison>,
+    pub(crate) verdicts: Vec<Verdict>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) observed: Option<Observed>,
+    /// Where the files are that `scenario` names.
+    #[serde(skip)]
+    pub(crate) sources: Sources,
+    /// The `result.json` that it was read from, if it is still the same result.
+    #[serde(skip)]
+    pub(crate) saved_as: Option<PathBuf>,
+    /// The paths of its logs, as that file gives them.
+    #[serde(skip)]
+    pub(super) logs_as_saved: Vec<String>,
+    /// The scenario, checked. A result that was read back works it out when it is first needed.
+    #[serde(skip)]
+    plan: OnceLock<Arc<Plan>>,
+    /// A run leaves this filled in. A result that was read back or merged works it out once.
+    #[serde(skip)]
+    pub(super) setup: OnceLock<Arc<Setup>>,
+}
+
+impl Results {
+    /// What it is called in a folder.
+    pub const FILE_NAME: &str = "result.json";
+
+    pub(crate) fn empty(plan: Arc<Plan>) -> Self {
+        Self {
+            format: RESULT_FORMAT,
+            version: env!("CARGO_PKG_VERSION").into(),
+            shard: None,
+            scenario: plan.tree.clone(),
+            warnings: Vec::new(),
+            rows: Vec::new(),
+            comparisons: Vec::new(),
+            verdicts: Vec::new(),
+            observed: None,
+            sources: plan.sources(),
+            saved_as: None,
+            logs_as_saved: Vec::new(),
+            plan: OnceLock::from(plan),
+            setup: OnceLock::new(),
+        }
+    }
+
+    /// The report of a live server, which has no prediction beside it.
+    #[cfg(feature = "serve")]
+    pub(crate) fn observed_alone(log: ObservedLog, plan: Arc<Plan>) -> Self {
+        let mut observed = Observed::new(log, &plan);
+        observed.alone = true;
+        let mut results = Self {
+            rows: vec![observed.row()],
+            observed: Some(observed),
+            ..Self::empty(plan)
+        };
+        results.record_observed();
+        results
+    }
+
+    /// Reads a saved `result.json`.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let label = path.display().to_string();
+        let mut results: Self = read_file(path)?.parse_json(&label)?;
+        let folder = path.parent().unwrap_or(Path::new(""));
+        results.sources = Sources::new(folder, Vec::new(), &[]);
+        results.saved_as = Some(path.to_owned());
+        results.logs_as_saved = logs_named_in(&results.scenario);
+        // Shards from different folders then name their logs alike.
+        results.move_to(Path::new(""));
+        results.checked(&label)
+    }
+
+    /// Reads the text of a `result.json`. The logs that it names are relative to the working folder.
+    pub fn from_json(text: &str) -> Result<Self> {
+        let results: Self = Contents::Text(text.to_owned()).parse_json("the text")?;
+        results.checked("the text")
+    }
+
+    /// The rows, by sweep point and then in the order of `compare`.
+    pub fn rows(&self) -> &[Row] {
+        &self.rows
+    }
+
+    /// How the policies rank, at each point.
+    pub fn verdicts(&self) -> &[Verdict] {
+        &self.verdicts
+    }
+
+    /// The paired differences between the policies, at each point.
+    pub fn comparisons(&self) -> &[Comparison] {
+        &self.comparisons
+    }
+
+    /// The share of a sweep that it holds, if it is not the whole.
+    pub fn shard(&self) -> Option<Shard> {
+        self.shard
+    }
+
+    /// The scenario that gave it, which runs again to the same figures.
+    pub fn scenario(&self) -> Result<Scenario> {
+        let none = Attachments::default();
+        let attachments = self.plan.get().map_or(&none, |plan| plan.attachments());
+        Scenario::recorded(&self.scenario, &self.sources.folder, attachments)
+    }
+
+    /// The same result for a file in `folder`, with the path of each log relative to that.
+    pub(crate) fn seen_from(&self, folder: &Path) -> Cow<'_, Self> {
+        let mut moved = Cow::Borrowed(self);
+        if !logs_named_in(&self.scenario).is_empty() {
+            moved.to_mut().move_to(folder);
+        }
+        moved
+    }
+
+    fn move_to(&mut self, folder: &Path) {
+        let sources = self.sources.clone();
+        self.rename_logs(|name| sources.path_from(folder, name));
+        self.sources.folder = resolved(folder);
+    }
+
+    pub(super) fn rename_logs(&mut self, mut new_path: impl FnMut(&str) -> String) {
+        rename_logs(&mut self.scenario, &mut new_path);
+        let rows = self.rows.iter_mut().map(|row| &mut row.point);
+        let comparisons = self.comparisons.iter_mut().map(|pair| &mut pair.point);
+        let verdicts = self.verdicts.iter_mut().map(|verdict| &mut verdict.point);
+        for (key, value) in rows.chain(comparisons).chain(verdicts).flatten() {
+            rename_logs_under(key, value, &mut new_path);
+        }
+    }
+
+    /// Settings that could have no effect, or are likely to mislead.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Whether every policy meets every requirement: in a sweep at one point or at all, as `require_at` says.
+    pub fn meets_requirements(&self) -> bool {
+        let passes = |rows: &[Row]| rows.iter().all(Row::meets_requirements);
+        match self.require_at() {
+            RequireAt::Any => self.by_point().any(passes),
+            RequireAt::Every => self.by_point().all(passes),
+        }
+    }
+
+    /// If a trial of any row ran away: an error of kind [`ErrorKind::Runaway`] that names the first such row.
+    pub fn runaway(&self) -> Option<Error> {
+        let mut rows = self
+            .rows
+            .iter()
+            .filter_map(|row| Some((row, row.runaway()?)));
+        let (row, how) = rows.next()?;
+        let mut message = format!("{}: {how}", full_name(&row.policy, &row.point));
+        match rows.count() {
+            0 => {}
+            others => {
+                message += &format!(" ({} ran away too)", counted(others as u64, "other row"))
+            }
+        }
+        Some(Error::of_kind(ErrorKind::Runaway, message))
+    }
+
+    pub(crate) fn require_at(&self) -> RequireAt {
+        RequireAt::deserialize(&self.scenario["require_at"]).unwrap_or(RequireAt::Every)
+    }
+
+    /// The warnings that only the figures can give.
+    pub(super) fn warnings_from_rows(&self) -> Vec<String> {
+        let mut warnings = self.unhealthy_starts();
+        let mut policies = IndexSet::new();
+        for row in &self.rows {
+            if row.mean(Metric::Unfinished) > 0.0 && policies.insert(&row.policy) {
+                warnings.extend(self.horizon_to_set(row));
+            }
+        }
+        warnings
+    }
+
+    /// For a row with unfinished calls, if their own waits can be the cause.
+    fn horizon_to_set(&self, row: &Row) -> Option<String> {
+        let plan = self.plan().ok()?;
+        let model = plan
+            .model(&plan.at(&row.point).ok()?, &row.point, &row.policy)
+            .ok()?;
+        let pitfall = outlasts_horizon(&model, &Patience::of(&model, SAMPLES).ok()?)?;
+        Some(format!("{}: {pitfall}", full_name(&row.policy, &row.point)))
+    }
+
+    fn unhealthy_starts(&self) -> Vec<String> {
+        let rule = Recovery::deserialize(&self.scenario["recovery"]).unwrap_or_default();
+        let mut unhealthy = self.rows.iter().filter_map(|row| {
+            let health = row.get(Metric::HealthBefore)?.min;
+            rule.is_down(health).then_some((row, health))
+        });
+        let Some((row, health)) = unhealthy.next() else {
+            return Vec::new();
+        };
+        let others = match unhealthy.count() {
+            0 => String::new(),
+            others => format!(", as in {}", counted(others as u64, "other row")),
+        };
+        vec![format!(
+            "{}: it was unhealthy before the fault or phase, with as few as {:.0}% of calls succeeding{others}; \
+             a trial that starts below `collapsed_below` is judged against full health",
+            full_name(&row.policy, &row.point),
+            health * 100.0
+        )]
+    }
+
+    pub(crate) fn is_sweep(&self) -> bool {
+        !self.rows[0].point.is_empty()
+    }
+
+    pub(crate) fn judges_collapse(&self) -> bool {
+        self.rows
+            .iter()
+            .any(|row| row.get(Metric::Collapsed).is_some())
+    }
+
+    pub(crate) fn by_point(&self) -> impl Iterator<Item = &[Row]> + Clone {
+        self.rows.chunk_by(|a, b| a.point == b.point)
+    }
+
+    pub(crate) fn setup(&self) -> Result<&Setup> {
+        if let Some(setup) = self.setup.get() {
+            return Ok(setup);
+        }
+        let setup = Setup::new(self.plan()?.clone(), &self.rows)?;
+        Ok(self.setup.get_or_init(|| Arc::new(setup)))
+    }
+
+    pub(crate) fn plan(&self) -> Result<&Arc<Plan>> {
+        if let Some(plan) = self.plan.get() {
+            return Ok(plan);
+        }
+        let plan = Plan::of_result(&self.scenario()?)?;
+        Ok(self.plan.get_or_init(|| Arc::new(plan)))
+    }
+
+    fn checked(mut self, label: &str) -> Result<Self> {
+        upgrade_scenario(&mut self.scenario);
+        match flaw(&self.parts(), self.plan()?)? {
+            None => Ok(self),
+            Some(flaw) => Err(Error::new(format!("{label} {flaw}; has it been edited?"))),
+        }
+    }
+
+    fn parts(&self) -> SavedParts<'_> {
+        SavedParts {
+            rows: &self.rows,
+            verdicts: &self.verdicts,
+            observed: self.observed.as_ref(),
+            shard: self.shard,
+        }
+    }
+}
+
+fn known_format<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<u64, D::Error> {
+    check_result_format(u64::deserialize(from)?).map_err(de::Error::custom)?;
+    Ok(RESULT_FORMAT)
+}
+
+impl Results {
+    /// Of the rows that collapse or lose calls, the one that does so most: the one to ask for advice on.
+    pub fn row_in_most_trouble(&self) -> Option<&Row> {
+        let mean = |row: &Row, metric| row.get(metric).map_or(0.0, |summary| summary.mean);
+        let trouble = |row: &Row| {
+            mean(row, Metric::Collapsed)
+                + mean(row, Metric::Lost) / mean(row, Metric::Calls).max(1.0)
+        };
+        let simulated = self
+            .rows
+            .iter()
+            .rev()
+            .filter(|row| !row.is_observed() && trouble(row) > 0.0);
+        simulated.max_by(|a, b| trouble(a).total_cmp(&trouble(b)))
+    }
+}

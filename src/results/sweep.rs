@@ -1,0 +1,277 @@
+//! Running every row of a scenario, a batch at a time so that memory does not grow with the sweep.
+
+use std::io;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::observed::Observed;
+use super::row_choice::RowChoice;
+use super::saved::Results;
+use super::shard::Shard;
+use super::survey::survey;
+use crate::error::{Error, Result};
+use crate::fit::ObservedLog;
+use crate::judge::{
+    ComparedRow, Criteria, MetricNames, Requirement, Row, TrialValues, Trials, full_name, judge,
+};
+use crate::run::{Runner, TrialBatch};
+use crate::scenario::{Plan, Point, Scenario};
+use crate::trial::{Model, Overrun, stopped};
+
+/// Points are compiled, and their trials' values kept, in batches of at most this many.
+const POINTS_PER_BATCH: usize = 128;
+const VALUES_PER_BATCH: u64 = 5_000_000;
+const MOST_WARNINGS: usize = 20;
+
+/// A scenario whose every point has been checked, ready to run.
+///
+/// ```
+/// use retrystorm::{Runner, Scenario};
+///
+/// let mut scenario = Scenario::load("herd")?;
+/// scenario.compare(["paced"])?.vary("workload.clients", "30,50")?.set("trials", "3")?;
+/// let mut seconds = Vec::new();
+/// scenario.study()?.run_with_trials(&Runner::new(), |_row, trials| {
+///     seconds.extend(trials.values("completion_s").unwrap());
+///     Ok(())
+/// })?;
+/// assert_eq!(seconds, [1.0, 1.0, 1.0, 3.0, 3.0, 3.0]);
+/// # Ok::<(), retrystorm::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Study {
+    plan: Arc<Plan>,
+    points: Vec<Point>,
+    /// The trials of all the rows at each point of the whole sweep.
+    trials_by_point: Vec<u64>,
+    pub(crate) metrics: MetricNames,
+    warnings: Vec<String>,
+    pub(crate) requirements: Vec<Requirement>,
+    shard: Option<Shard>,
+    observed: Option<Observed>,
+    footprint: u64,
+}
+
+/// One row, ready to run.
+struct PlannedRow<'a> {
+    point: &'a Point,
+    policy: &'a str,
+    model: Model,
+    trials: u64,
+}
+
+type OnRow<'a> = &'a mut (dyn FnMut(&Row, Trials) -> io::Result<()> + Send);
+
+impl Scenario {
+    /// Runs every trial of every row, on as many threads as rayon would use.
+    ///
+    /// A trial that runs away is an error. The results are the same at any number of threads. [`Self::study`] gives more control.
+    pub fn run(&self) -> Result<Results> {
+        let results = self.study()?.run(&Runner::new())?;
+        results.runaway().map_or(Ok(results), Err)
+    }
+
+    /// Checks every point of the sweep, and reads the logs that it replays.
+    pub fn study(&self) -> Result<Study> {
+        let plan = Plan::new(self)?;
+        let points = plan.points()?;
+        let survey = survey(&plan, &points)?;
+        let mut warnings = plan.edit_warnings();
+        warnings.extend(survey.warnings);
+        if warnings.len() > MOST_WARNINGS {
+            let left_out = warnings.len() - MOST_WARNINGS;
+            warnings.truncate(MOST_WARNINGS);
+            warnings.push(format!("{left_out} more warnings are left out"));
+        }
+        Ok(Study {
+            requirements: Requirement::all(&plan, Some(&survey.metrics))?,
+            plan: Arc::new(plan),
+            points,
+            trials_by_point: survey.trials_by_point,
+            metrics: survey.metrics,
+            warnings,
+            shard: None,
+            observed: None,
+            footprint: survey.footprint,
+        })
+    }
+
+    /// The points of its sweep, the last key changing fastest. Without a sweep, one that is empty.
+    pub fn points(&self) -> Result<Vec<Point>> {
+        Plan::new(self)?.points()
+    }
+}
+
+impl Study {
+    /// Leaves only one share of the sweep's points. [`Results::merge`] joins the shares.
+    pub fn shard(mut self, shard: Shard) -> Result<Self> {
+        self.points = shard.select(self.plan.points()?)?;
+        self.shard = Some(shard);
+        Ok(self)
+    }
+
+    /// Sets a log of real attempts beside the prediction.
+    pub fn observe(mut self, log: ObservedLog) -> Self {
+        let warnings = log.log.reading.warnings.iter();
+        self.warnings
+            .extend(warnings.map(|warning| format!("{}: {warning}", log.name)));
+        self.observed = Some(Observed::new(log, &self.plan));
+        self
+    }
+
+    /// The points that it will run.
+    pub fn points(&self) -> &[Point] {
+        &self.points
+    }
+
+    /// The full name of every metric that any of its points has.
+    pub fn metric_names(&self) -> impl Iterator<Item = &str> {
+        self.metrics.keys().map(String::as_str)
+    }
+
+    /// The most bytes that one of its trials needs.
+    pub(crate) fn footprint(&self) -> u64 {
+        self.footprint
+    }
+
+    /// Refuses a choice of rows to chart that its results could not meet.
+    pub fn check_choice(&self, choice: &RowChoice) -> Result {
+        choice.check(&self.plan.document.compare, self.points.iter())
+    }
+
+    /// Settings that could have no effect, or are likely to mislead.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Runs every trial of every row.
+    ///
+    /// A trial that runs away ends only its own row: see [`Results::runaway`].
+    pub fn run(&self, runner: &Runner) -> Result<Results> {
+        self.run_with_trials(runner, |_, _| Ok(()))
+    }
+
+    /// The same, and shows each row's trials to `on_row`, in order, before they are dropped.
+    pub fn run_with_trials(
+        &self,
+        runner: &Runner,
+        mut on_row: impl FnMut(&Row, Trials) -> io::Result<()> + Send,
+    ) -> Result<Results> {
+        runner.expect(self.trial_count());
+        runner.install(self.footprint, || self.run_points(runner, &mut on_row))
+    }
+
+    fn trial_count(&self) -> u64 {
+        let trials = self.trials_by_point.iter().copied();
+        match self.shard {
+            Some(shard) => shard.share_of(trials).sum(),
+            None => trials.sum(),
+        }
+    }
+
+    fn run_points(&self, runner: &Runner, on_row: OnRow) -> Result<Results> {
+        let mut results = Results::empty(self.plan.clone());
+        results.shard = self.shard;
+        results.warnings = self.warnings.clone();
+        results.observed = self.observed.clone();
+        let mut at_this_point = Vec::new();
+        for points in self.points.chunks(POINTS_PER_BATCH) {
+            let plans = self.plan_points(points)?;
+            for batch in plans.chunks(rows_per_batch(&plans)) {
+                for (planned, (row, values)) in batch.iter().zip(self.run_rows(runner, batch)?) {
+                    on_row(&row, Trials::new(&planned.model, &values))
+                        .map_err(|error| Error::io("write the trials", &error))?;
+                    at_this_point.push(ComparedRow::new(&row, &planned.model, &values));
+                    results.rows.push(row);
+                    self.judge_if_whole(planned, &mut at_this_point, &mut results);
+                }
+            }
+        }
+        results.warnings.extend(results.warnings_from_rows());
+        if let Some(observed) = &mut results.observed {
+            observed.judge(&self.plan, &self.points)?;
+        }
+        results.record_observed();
+        results.setup()?;
+        Ok(results)
+    }
+
+    /// Once `last` completes the `rows` of its point, adds their verdict and drops their trials.
+    fn judge_if_whole(
+        &self,
+        last: &PlannedRow,
+        rows: &mut Vec<ComparedRow>,
+        results: &mut Results,
+    ) {
+        if rows.len() < self.plan.document.compare.len() {
+            return;
+        }
+        let (comparisons, verdict) = judge(last.point, Criteria::of(&last.model), rows);
+        results.comparisons.extend(comparisons);
+        results.verdicts.push(verdict);
+        rows.clear();
+    }
+
+    fn plan_points<'a>(&'a self, points: &'a [Point]) -> Result<Vec<PlannedRow<'a>>> {
+        let by_point = points.par_iter().map(|point| self.plan_rows(point));
+        let by_point: Vec<Vec<PlannedRow>> = by_point.collect::<Result<_>>()?;
+        Ok(by_point.into_iter().flatten().collect())
+    }
+
+    fn plan_rows<'a>(&'a self, point: &'a Point) -> Result<Vec<PlannedRow<'a>>> {
+        let document = self.plan.at(point)?;
+        let mut rows = Vec::new();
+        for policy in &self.plan.document.compare {
+            let model = self.plan.model(&document, point, policy)?;
+            rows.push(PlannedRow {
+                point,
+                policy,
+                model,
+                trials: document.trials.0,
+            });
+        }
+        Ok(rows)
+    }
+
+    fn run_rows(&self, runner: &Runner, rows: &[PlannedRow]) -> Result<Vec<(Row, TrialValues)>> {
+        let batches: Vec<_> = rows
+            .iter()
+            .map(|row| TrialBatch {
+                model: &row.model,
+                trials: row.trials,
+            })
+            .collect();
+        let outcomes = runner.run_each(&batches);
+        let summarise = |(planned, outcome): (&PlannedRow, _)| {
+            let PlannedRow {
+                policy,
+                point,
+                model,
+                ..
+            } = planned;
+            match outcome {
+                Ok(values) => Ok((
+                    Row::new(policy, point, model, &values, &self.requirements),
+                    values,
+                )),
+                Err(overrun) if !Overrun::is_a_runaway(overrun) => {
+                    Err(stopped(&full_name(policy, point), overrun))
+                }
+                Err(overrun) => {
+                    let row = Row::of_runaway(policy, point, overrun, &self.requirements);
+                    Ok((row, TrialValues::new(model)))
+                }
+            }
+        };
+        rows.par_iter().zip(outcomes).map(summarise).collect()
+    }
+}
+
+/// How many of `rows` can run together without their values taking too much memory.
+fn rows_per_batch(rows: &[PlannedRow]) -> usize {
+    let values = rows
+        .iter()
+        .map(|row| row.trials * row.model.columns.len() as u64);
+    (VALUES_PER_BATCH / values.max().unwrap_or(1)).max(1) as usize
+}

@@ -1,0 +1,36 @@
+//! Telling what befalls a system from how it is designed.
+
+use serde_json::Value;
+
+use super::edits::Override;
+
+/// What these overrides do to faults, phases and background traffic, as text.
+///
+/// Points with equal texts meet the same incident, so they can be ranked as designs.
+pub(crate) fn incident_of(overrides: &[Override]) -> String {
+    let mut settings = Vec::new();
+    for change in overrides.iter().flat_map(|edit| &edit.changes) {
+        collect(change.path.keys().to_vec(), &change.value, &mut settings);
+    }
+    settings.sort();
+    settings.join("\n")
+}
+
+fn collect(path: Vec<String>, value: &Value, settings: &mut Vec<String>) {
+    if let Value::Object(table) = value {
+        for (key, inner) in table {
+            let mut longer = path.clone();
+            longer.push(key.clone());
+            collect(longer, inner, settings);
+        }
+        return;
+    }
+    let keys: Vec<&str> = path.iter().map(String::as_str).collect();
+    if let ["background", ..]
+    | ["workload", "phase", ..]
+    | ["server", "fault", ..]
+    | ["service", _, "fault", ..] = keys[..]
+    {
+        settings.push(format!("{keys:?}={value}"));
+    }
+}

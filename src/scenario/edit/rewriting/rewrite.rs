@@ -1,0 +1,62 @@
+//! The changes that can be made to a scenario's text.
+
+use serde::{Deserialize, Serialize};
+
+use super::rewriter::Rewriter;
+use crate::error::Result;
+use crate::scenario::read::packed::Packed;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "rewrite", rename_all = "kebab-case")]
+pub(crate) enum Rewrite {
+    /// `value` is as `--set` takes it.
+    Set {
+        path: Vec<String>,
+        value: String,
+    },
+    Reset {
+        path: Vec<String>,
+    },
+    /// `values` are as `--vary` takes them.
+    Vary {
+        key: String,
+        values: String,
+    },
+    AddPolicy {
+        name: String,
+    },
+    CopyPolicy {
+        name: String,
+    },
+    RenamePolicy {
+        name: String,
+        to: String,
+    },
+    RemovePolicy {
+        name: String,
+    },
+}
+
+impl Packed {
+    /// Makes all of `rewrites`, in order, or none of them.
+    pub fn rewritten(&self, rewrites: &[Rewrite]) -> Result<Self> {
+        let mut rewriter = Rewriter::new(self)?;
+        for rewrite in rewrites {
+            match rewrite {
+                Rewrite::Set { path, value } => rewriter.set(path, value),
+                Rewrite::Reset { path } => rewriter.reset(path),
+                Rewrite::Vary { key, values } => rewriter.vary(key, values),
+                Rewrite::AddPolicy { name } => rewriter.add_policy(name),
+                Rewrite::CopyPolicy { name } => rewriter.copy_policy(name),
+                Rewrite::RenamePolicy { name, to } => rewriter.rename_policy(name, to),
+                Rewrite::RemovePolicy { name } => rewriter.remove_policy(name),
+            }?;
+        }
+        // Controls cannot be shown for a text that does not open, so they could not undo it.
+        rewriter.open()?;
+        Ok(Self {
+            text: rewriter.document.to_string(),
+            ..self.clone()
+        })
+    }
+}

@@ -1,0 +1,99 @@
+//! The figures that are reported for a design.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::badness::breaks;
+use super::scenario_tree::changed_settings;
+use super::search::{Design, Search};
+use crate::error::Result;
+use crate::judge::Row;
+use crate::search::subject::{Case, Figures};
+use crate::trial::Model;
+
+pub(super) const TRIALS_UNDER_DOUBTS: u64 = 20;
+
+/// The policy as it is, or with some changes.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Proposal {
+    /// What to do, in words.
+    pub actions: Vec<String>,
+    /// Each key of the policy that changes; null if it goes.
+    pub changes: serde_json::Map<String, Value>,
+    /// The same for the whole scenario: each key that changes, which for a choice of layer includes servers' policies.
+    #[serde(skip)]
+    pub(crate) settings: Vec<(Vec<String>, Value)>,
+    /// On fresh seeds, for each of the advice's `variants`.
+    pub figures: Vec<Figures>,
+    /// Those of the advice's `doubts` under which it fails.
+    pub breaks_under: Vec<String>,
+}
+
+/// Trials on a seed that the search never sees.
+pub(super) struct FreshCheck<'a> {
+    search: &'a Search<'a>,
+    /// The place of the variant that the doubts vary.
+    doubted: usize,
+    pub seed: u64,
+    pub trials: u64,
+}
+
+impl<'a> FreshCheck<'a> {
+    pub fn new(search: &'a Search<'a>, doubted: usize) -> Self {
+        let subject = search.subject;
+        let attempts = search
+            .attempts
+            .max(20.0 * subject.model.workload().calls().min(5000.0));
+        Self {
+            search,
+            doubted,
+            seed: subject.model.seed.wrapping_add(1),
+            trials: subject.trials_for_figures(attempts * 3.0),
+        }
+    }
+
+    fn rows_in(&self, design: &Design, cases: &[Case], trials: u64) -> Result<Vec<Row>> {
+        let subject = self.search.subject;
+        let changes = self.search.changes(design);
+        let model = |case: &Case| {
+            Ok(Model {
+                seed: self.seed,
+                ..subject.model_of(case, &changes)?
+            })
+        };
+        subject.run(
+            &cases.iter().map(model).collect::<Result<Vec<_>>>()?,
+            trials,
+            self.search.runner,
+        )
+    }
+
+    pub fn rows(&self, design: &Design) -> Result<Vec<Row>> {
+        self.rows_in(design, &self.search.subject.cases, self.trials)
+    }
+
+    pub fn proposal(&self, design: &Design, rows: &[Row]) -> Result<Proposal> {
+        let Search {
+            subject,
+            remedies,
+            doubts,
+            ..
+        } = self.search;
+        let doubted = self.rows_in(design, doubts, self.trials.min(TRIALS_UNDER_DOUBTS))?;
+        let broken = doubts
+            .iter()
+            .zip(&doubted)
+            .filter(|(_, row)| breaks(subject, &rows[self.doubted], row));
+        Ok(Proposal {
+            actions: design
+                .iter()
+                .map(|place| remedies[*place].action.clone())
+                .collect(),
+            changes: self.search.changes(design).keys.into_iter().collect(),
+            settings: changed_settings(subject, &self.search.changes(design))?,
+            figures: rows.iter().map(|row| subject.figures(row)).collect(),
+            breaks_under: broken.map(|(doubt, _)| doubt.label.clone()).collect(),
+        })
+    }
+}

@@ -1,0 +1,354 @@
+//! One export, and what it leaves out.
+
+use std::str::FromStr;
+
+use indexmap::IndexSet;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::sdk::Sdk;
+use crate::error::{Error, Result};
+use crate::interop::{MOST_GRPC_ATTEMPTS, Portable, Retried, import_config};
+use crate::judge::Criteria;
+use crate::metrics::Metric;
+use crate::policy::Policy;
+use crate::run::Runner;
+use crate::scenario::Scenario;
+use crate::search::subject::{Case, Changes, Figures, Subject, all_attempts, essence};
+use crate::settings::{read, unknown, write};
+use crate::trial::{Layer, Model};
+use crate::units::Scope;
+
+/// A generous guess, for the policy and its export together. It only sets how many trials there is time for.
+const GUESSED_ATTEMPTS_PER_CALL: f64 = 20.0;
+
+/// What a policy can be exported as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Target {
+    /// An SDK's own options if the policy is that SDK's, and otherwise tenacity.
+    Python,
+    /// A loop around `fetch`.
+    Typescript,
+    /// A service config.
+    Grpc,
+    /// A route and its cluster.
+    Envoy,
+    /// A virtual service.
+    Istio,
+}
+
+impl Target {
+    /// Each target's name, and the name of a file that holds its code.
+    pub(crate) const ALL: [(Self, &str, &str); 5] = [
+        (Self::Python, "python", "policy.py"),
+        (Self::Typescript, "typescript", "policy.ts"),
+        (Self::Grpc, "grpc", "service-config.json"),
+        (Self::Envoy, "envoy", "envoy.yaml"),
+        (Self::Istio, "istio", "virtual-service.yaml"),
+    ];
+
+    /// As `--to` takes it.
+    pub fn name(self) -> &'static str {
+        Self::ALL[self as usize].1
+    }
+
+    /// Whether advice that gives `value` to this `key` of a policy is of any use to it.
+    pub(crate) fn can_express(self, key: &str, value: &Value) -> bool {
+        let lacks: &[&str] = match self {
+            Self::Python | Self::Typescript => &["breaker", "retry_elsewhere"],
+            Self::Grpc => &[
+                "pace",
+                "concurrency",
+                "breaker",
+                "hint",
+                "timeout",
+                "retry_elsewhere",
+            ],
+            Self::Envoy => &["pace", "concurrency", "breaker"],
+            Self::Istio => &["pace", "concurrency", "breaker", "hint", "budget"],
+        };
+        let is_too_many = self == Self::Grpc
+            && key == "attempts"
+            && value.as_u64() > Some(MOST_GRPC_ATTEMPTS.into());
+        value.is_null() || !(lacks.contains(&key) || is_too_many)
+    }
+
+    /// A name for a file that holds the code.
+    pub fn file_name(self) -> &'static str {
+        Self::ALL[self as usize].2
+    }
+}
+
+impl FromStr for Target {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let found = Self::ALL
+            .iter()
+            .find(|(_, name, _)| text.eq_ignore_ascii_case(name));
+        found
+            .map(|(target, ..)| *target)
+            .ok_or_else(|| Error::new(unknown("target", text, Self::ALL.map(|(_, name, _)| name))))
+    }
+}
+
+/// A policy as code or configuration.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Export {
+    /// The policy's name.
+    pub policy: String,
+    /// What it is exported as.
+    pub target: Target,
+    /// The keys that the target cannot express as they are.
+    pub omissions: Vec<Omission>,
+    /// If there are any: the figures of the policy, and then of what was exported.
+    pub figures: Option<[Figures; 2]>,
+    /// Of a scenario with variants, the one that those figures are for: where the omissions do most harm.
+    pub variant: Option<String>,
+    /// The policy that the export amounts to, as a scenario would write it.
+    pub carried: Value,
+    /// What was left out of the files that the scenario imports.
+    pub import_notes: Vec<String>,
+    #[serde(skip)]
+    pub(crate) scenario: String,
+    #[serde(skip)]
+    pub(crate) time_metric: Metric,
+    #[serde(skip)]
+    pub(crate) portable: Portable,
+    #[serde(skip)]
+    pub(crate) sdk: Option<&'static Sdk>,
+    /// The whole text, for a target that is configuration.
+    #[serde(skip)]
+    pub(crate) config: Option<String>,
+}
+
+/// A key that an export drops or changes.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Omission {
+    /// Such as `budget`.
+    pub key: String,
+    /// Its value in the policy; null if it had none.
+    pub was: Value,
+    /// Its value in the export; null if it is dropped.
+    pub becomes: Value,
+    /// The scenario's figures with this alone changed.
+    pub figures: Figures,
+}
+
+impl Scenario {
+    /// One policy for another system: the first that is compared, unless `policy` names another.
+    ///
+    /// What the target cannot express is simulated in this scenario.
+    ///
+    /// ```
+    /// use retrystorm::{Runner, Scenario, Target};
+    /// let export = Scenario::load("herd")?.export(Some("openai"), Target::Python, &Runner::new())?;
+    /// assert!(export.code().contains("max_retries=2") && export.omissions.is_empty());
+    /// # Ok::<(), retrystorm::Error>(())
+    /// ```
+    pub fn export(&self, policy: Option<&str>, target: Target, runner: &Runner) -> Result<Export> {
+        let subject = Subject::new(self, policy)?;
+        runner.install(subject.model.footprint(), || {
+            Export::of(&subject, &Changes::default(), target, runner)
+        })
+    }
+}
+
+impl Export {
+    pub(in crate::search) fn of(
+        subject: &Subject,
+        changes: &Changes,
+        target: Target,
+        runner: &Runner,
+    ) -> Result<Self> {
+        // The layer that keeps its retries has the policy as it is.
+        let changes = &Changes {
+            keys: changes.keys.clone(),
+            ..Changes::default()
+        };
+        let model = subject.model_of(&subject.cases[0], changes)?;
+        let layer = subject.layer(&model, changes);
+        let table = essence(write(&layer.policy));
+        let sdk = Sdk::of(&table).filter(|_| target == Target::Python);
+        let mut portable = Portable::of(layer, &model);
+        if let (Some(_), Some(slots)) = (sdk, &mut portable.slots) {
+            slots.holds_call = true;
+        }
+        let config = match target {
+            Target::Python | Target::Typescript => None,
+            Target::Grpc => Some(portable.as_grpc()),
+            Target::Envoy => Some(portable.as_envoy(&subject.name)),
+            Target::Istio => Some(portable.as_istio(&subject.name)),
+        };
+        let carried = match &config {
+            Some(text) => import_config(text).map_err(Error::new)?.policy,
+            None => portable.as_code(),
+        };
+        let carried: Policy = read(&carried).map_err(|problem| subject.plan.locate(problem))?;
+        let is_code = config.is_none();
+        let mut differences = differences(layer, &carried);
+        differences.retain(|(key, _)| match key.as_str() {
+            "pace" => !(is_code && paces_plainly(layer, &model)),
+            "concurrency" => true,
+            _ => sdk.is_none(),
+        });
+        let mut export = Self {
+            policy: subject.name.clone(),
+            target,
+            omissions: Vec::new(),
+            import_notes: subject
+                .plan
+                .document
+                .assumed
+                .iter()
+                .filter(|(key, _)| key.starts_with("policy."))
+                .map(|(_, note)| note.clone())
+                .collect(),
+            figures: None,
+            variant: None,
+            carried: subject.table(&subject.cases[0], &changes.followed_by(&differences)),
+            scenario: subject.plan.document.name.clone(),
+            time_metric: Criteria::of(&model).time,
+            portable,
+            sdk,
+            config,
+        };
+        if !differences.is_empty() {
+            export.simulate(subject, changes, &differences, &table, runner)?;
+        }
+        Ok(export)
+    }
+
+    fn simulate(
+        &mut self,
+        subject: &Subject,
+        changes: &Changes,
+        differences: &[(String, Value)],
+        table: &Value,
+        runner: &Runner,
+    ) -> Result {
+        let case = most_harmed(subject, changes, differences, runner)?;
+        self.variant = (subject.cases.len() > 1).then(|| case.label.clone());
+        let with = |keys: &[(String, Value)]| subject.model_of(case, &changes.followed_by(keys));
+        let mut models = vec![with(&[])?, with(differences)?];
+        // Some keys make no sense without others, and so cannot be changed alone.
+        let alone: Vec<_> = differences
+            .chunks(1)
+            .map(|one| with(one).unwrap_or_else(|_| models[1].clone()))
+            .collect();
+        models.extend(alone);
+        let attempts = all_attempts(&subject.run(&models[..1], 1, runner)?[0])
+            .max(subject.model.workload().calls());
+        let rows = subject.run(
+            &models,
+            subject.trials_for_figures(attempts * models.len() as f64),
+            runner,
+        )?;
+        self.figures = Some([subject.figures(&rows[0]), subject.figures(&rows[1])]);
+        for ((key, becomes), row) in differences.iter().zip(&rows[2..]) {
+            self.omissions.push(Omission {
+                key: key.clone(),
+                was: table[key].clone(),
+                becomes: becomes.clone(),
+                figures: subject.figures(row),
+            });
+        }
+        Ok(())
+    }
+}
+
+/// What an export's omissions do in one variant. Harms are compared field by field, in this order.
+#[derive(PartialEq, PartialOrd)]
+struct Harm {
+    runs_away: bool,
+    /// Whole percents, so that a few calls by chance do not outweigh a delay.
+    more_percent_lost: f64,
+    delay_s: f64,
+}
+
+impl Harm {
+    fn between(before: &Figures, after: &Figures) -> Self {
+        let more_lost = after.lost - before.lost;
+        Self {
+            runs_away: after.ran_away && !before.ran_away,
+            more_percent_lost: (100.0 * more_lost / before.calls.max(1.0)).round(),
+            delay_s: after.time_s.unwrap_or(0.0) - before.time_s.unwrap_or(0.0),
+        }
+    }
+}
+
+/// The variant that the `differences` harm most; of equals, the first.
+fn most_harmed<'s>(
+    subject: &'s Subject,
+    changes: &Changes,
+    differences: &[(String, Value)],
+    runner: &Runner,
+) -> Result<&'s Case> {
+    if let [only] = &subject.cases[..] {
+        return Ok(only);
+    }
+    let calls = subject.model.workload().calls() * subject.cases.len() as f64;
+    let trials = subject.trials_for_figures(calls * GUESSED_ATTEMPTS_PER_CALL);
+    let harm_in = |case: &Case| -> Result<Harm> {
+        let models = [
+            subject.model_of(case, changes)?,
+            subject.model_of(case, &changes.followed_by(differences))?,
+        ];
+        let rows = subject.run(&models, trials, runner)?;
+        Ok(Harm::between(
+            &subject.figures(&rows[0]),
+            &subject.figures(&rows[1]),
+        ))
+    };
+    let mut worst = &subject.cases[0];
+    let mut worst_harm = harm_in(worst)?;
+    for case in &subject.cases[1..] {
+        let harm = harm_in(case)?;
+        if harm > worst_harm {
+            worst = case;
+            worst_harm = harm;
+        }
+    }
+    Ok(worst)
+}
+
+/// Each key in which `carried` differs from the layer's policy, with its value there.
+fn differences(layer: &Layer, carried: &Policy) -> Vec<(String, Value)> {
+    let [own, other] = [&layer.policy, carried].map(|policy| essence(write(policy)));
+    let retries_alike = Retried::of(&layer.policy) == Retried::of(carried);
+    let matters = |key: &str| match key {
+        "retry_on" | "never_retry" => !retries_alike,
+        "deadline_check" => carried.deadline.is_some(),
+        _ => true,
+    };
+    let keys: IndexSet<_> = [&own, &other]
+        .into_iter()
+        .filter_map(Value::as_object)
+        .flat_map(|table| table.keys())
+        .collect();
+    keys.into_iter()
+        .filter(|key| own[*key] != other[*key] && matters(key))
+        .map(|key| (key.clone(), other[key].clone()))
+        .collect()
+}
+
+/// Whether its pacers are buckets that each process has to itself, with nothing special about them.
+fn paces_plainly(layer: &Layer, model: &Model) -> bool {
+    let is_plain = |pace: Value| {
+        let is_selective = pace["retries_only"] == true || pace["writes_only"] == true;
+        pace["kind"] == "token-bucket"
+            && pace["jitter"] == "none"
+            && pace.get("max_wait").is_none()
+            && !is_selective
+    };
+    let is_own = |scope: Scope| model.sharers(layer, scope) == 1;
+    layer.policy.pace.iter().map(write).all(is_plain)
+        && layer
+            .pacers
+            .iter()
+            .all(|pacer| is_own(pacer.scope) && pacer.estimate.is_none())
+}

@@ -1,0 +1,21 @@
+//! The commands that try many settings: `tune`, tipping points, `advise` and `export`.
+
+mod advise;
+mod dimension;
+mod export;
+mod goal;
+mod optimize;
+mod subject;
+mod tipping;
+mod tuner;
+mod winner;
+
+pub use advise::advice::{Advice, AdviceOutcome};
+pub use advise::fresh_check::Proposal;
+pub use export::exported::{Export, Omission, Target};
+pub(crate) use export::sdk::Sdk;
+pub use goal::Goal;
+pub use subject::Figures;
+pub use tipping::{Probe, Tipping};
+pub use tuner::{Searches, Tuner};
+pub use winner::{Candidate, Tuned};

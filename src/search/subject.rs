@@ -1,0 +1,341 @@
+//! One policy of a scenario, wherever it is used, and trials with other settings in its place.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::error::{Error, Result};
+use crate::judge::{Criteria, Requirement, Row};
+use crate::metrics::Metric;
+use crate::policy::Policy;
+use crate::results::metric_names;
+use crate::run::{Runner, TrialBatch};
+use crate::scenario::{Document, Plan, Point, Scenario};
+use crate::server::Settings;
+use crate::settings::{read, write};
+use crate::trial::{Layer, Model, Overrun, stopped};
+
+/// The name under which the changed policy is defined.
+pub(crate) const ADVISED: &str = "advised";
+/// Trials whose figures are reported make about so many attempts in all, if the scenario asks for more.
+const ATTEMPTS_FOR_FIGURES: f64 = 3e6;
+
+/// The scenario in one variant, or under one doubt.
+pub(super) struct Case {
+    pub label: String,
+    pub point: Point,
+    pub document: Document,
+}
+
+/// Which of the layers that share a policy keep their retries.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum RetryingLayers {
+    #[default]
+    All,
+    Clients,
+    Innermost,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Changes {
+    /// Each replaces a whole key of the policy. Null removes it.
+    pub keys: Vec<(String, Value)>,
+    pub layers: RetryingLayers,
+}
+
+impl Changes {
+    /// These changes, and then `keys`.
+    pub fn followed_by(&self, keys: &[(String, Value)]) -> Self {
+        Self {
+            keys: [&self.keys, keys].concat(),
+            layers: self.layers,
+        }
+    }
+}
+
+pub(super) struct Subject {
+    pub plan: Plan,
+    pub name: String,
+    /// The clients' policy. It is another if a server names this one as its own.
+    pub row: String,
+    pub is_the_clients: bool,
+    /// One for each variant.
+    pub cases: Vec<Case>,
+    pub requirements: Vec<Requirement>,
+    /// The first case, unchanged.
+    pub model: Model,
+    /// The value that each varied key was given.
+    pub settled: Vec<String>,
+}
+
+/// The means by which advice and exports are judged.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Figures {
+    /// The workload's calls.
+    pub calls: f64,
+    /// Those that never succeed.
+    pub lost: f64,
+    /// The completion time, or in an open loop the p99 latency.
+    pub time_s: Option<f64>,
+    /// Attempts for each call, at the server.
+    pub attempts_per_call: f64,
+    /// Attempts for each call at all services together, if there are any.
+    pub service_attempts_per_call: Option<f64>,
+    /// The share of trials that collapse, where that is judged.
+    pub collapsed: Option<f64>,
+    /// The calls of background traffic that are lost, if there is any.
+    pub background_lost: Option<f64>,
+    /// Each requirement that fails, with its value.
+    pub failures: Vec<String>,
+    /// Whether a trial ran away, which leaves no other figure.
+    pub ran_away: bool,
+}
+
+impl Subject {
+    /// Without a `name`, the first policy that the scenario compares.
+    pub fn new(scenario: &Scenario, name: Option<&str>) -> Result<Self> {
+        let name = scenario.policy_name(name.unwrap_or(&scenario.compared()[0]));
+        let mut scenario = scenario.clone();
+        scenario.define(&name)?;
+        let is_the_clients = !scenario.is_named_by_a_server(&name);
+        let other = scenario
+            .compared()
+            .iter()
+            .find(|other| **other != name && !is_the_clients);
+        let row = other.unwrap_or(&name).clone();
+        let settled = scenario.settle_sweep()?;
+        let plan = Plan::new(scenario.compare([&row])?)?;
+        let case = |point: Point| {
+            Ok(Case {
+                label: point.values().filter_map(Value::as_str).collect(),
+                document: plan.at(&point)?,
+                point,
+            })
+        };
+        let cases: Vec<_> = plan
+            .points()?
+            .into_iter()
+            .map(case)
+            .collect::<Result<_>>()?;
+        if cases[0].document.policy[&name].custom {
+            return Err(Error::new(format!(
+                "`{name}` is code, which has no settings to work on"
+            )));
+        }
+        let models: Vec<_> = cases
+            .iter()
+            .map(|case| plan.model(&case.document, &case.point, &row))
+            .collect::<Result<_>>()?;
+        let requirements =
+            Requirement::all(&plan, Some(&models.iter().flat_map(metric_names).collect()))?;
+        Ok(Self {
+            model: models[0].clone(),
+            plan,
+            name,
+            row,
+            is_the_clients,
+            cases,
+            requirements,
+            settled,
+        })
+    }
+
+    /// The policy's table, with every default written out.
+    pub fn table(&self, case: &Case, changes: &Changes) -> Value {
+        let mut table = essence(write(&case.document.policy[&self.name]));
+        let keys = table.as_object_mut().expect("a policy is a table");
+        for (key, value) in &changes.keys {
+            if value.is_null() {
+                keys.shift_remove(key)
+            } else {
+                keys.insert(key.clone(), value.clone())
+            };
+        }
+        table
+    }
+
+    /// The scenario with the changed policy defined as [`ADVISED`], and the servers' references led to it.
+    pub fn document(&self, case: &Case, changes: &Changes) -> Result<Document> {
+        let invalid = |problem| self.plan.locate(problem);
+        let mut document = case.document.clone();
+        let table = self.table(case, changes);
+        let mut own = table.clone();
+        if changes.layers == RetryingLayers::Innermost {
+            own["attempts"] = 1.into();
+        }
+        let policy: Policy = read(&own).map_err(invalid)?;
+        policy.check().map_err(invalid)?;
+        document.policy.insert(ADVISED.into(), policy);
+        if self.is_the_clients && changes.layers == RetryingLayers::All {
+            return Ok(document);
+        }
+        let calls_others = |service: &str| !case.document.service[service].depends_on.is_empty();
+        for server in [&mut document.server]
+            .into_iter()
+            .chain(document.service.values_mut())
+        {
+            if !self.is_the_clients {
+                *server = read(&renamed(write(server), "", &self.name)).map_err(invalid)?;
+            } else if inherits_the_policy(server) {
+                let is_innermost = !server
+                    .depends_on
+                    .iter()
+                    .any(|dependency| calls_others(&dependency.service));
+                let mut inner = table.clone();
+                if !(is_innermost && changes.layers == RetryingLayers::Innermost) {
+                    inner["attempts"] = 1.into();
+                }
+                server.policy = Some(inner);
+            }
+        }
+        Ok(document)
+    }
+
+    pub fn model_of(&self, case: &Case, changes: &Changes) -> Result<Model> {
+        let row = if self.is_the_clients {
+            ADVISED
+        } else {
+            &self.row
+        };
+        self.plan
+            .model(&self.document(case, changes)?, &case.point, row)
+    }
+
+    /// Where `model`, which has these `changes`, first uses the policy.
+    pub fn layer<'m>(&self, model: &'m Model, changes: &Changes) -> &'m Layer {
+        let policy = read::<Policy>(&self.table(&self.cases[0], changes))
+            .map(|policy| write(&policy))
+            .unwrap_or_default();
+        let is_it = |layer: &&Layer| {
+            !self.is_the_clients
+                && layer.calling_node.is_some()
+                && essence(write(&layer.policy)) == policy
+        };
+        // A semaphore or a fallback puts an implied layer around the policy's own.
+        let mut own = model.layers.iter().filter(|layer| !layer.is_implied);
+        own.find(is_it)
+            .or_else(|| model.workload_stack().next())
+            .expect("the workload has a policy")
+    }
+
+    /// A row for each model. One that runs away has no figures.
+    pub fn run(&self, models: &[Model], trials: u64, runner: &Runner) -> Result<Vec<Row>> {
+        runner.expect(trials * models.len() as u64);
+        let batches: Vec<_> = models
+            .iter()
+            .map(|model| TrialBatch { model, trials })
+            .collect();
+        let point = Point::new();
+        let row = |(model, outcome): (&Model, std::result::Result<_, Overrun>)| match outcome {
+            Ok(values) => Ok(Row::new(
+                &self.row,
+                &point,
+                model,
+                &values,
+                &self.requirements,
+            )),
+            Err(overrun @ (Overrun::Cancelled | Overrun::BadWait(..))) => {
+                Err(stopped(&self.name, overrun))
+            }
+            Err(overrun) => Ok(Row::of_runaway(
+                &self.row,
+                &point,
+                overrun,
+                &self.requirements,
+            )),
+        };
+        models
+            .iter()
+            .zip(runner.run_each(&batches))
+            .map(row)
+            .collect()
+    }
+
+    /// For figures that are reported, where one trial makes so many `attempts`.
+    pub fn trials_for_figures(&self, attempts: f64) -> u64 {
+        let asked = self.plan.document.trials.0;
+        ((ATTEMPTS_FOR_FIGURES / attempts) as u64).clamp(asked.min(2), asked)
+    }
+
+    pub fn figures(&self, row: &Row) -> Figures {
+        let mean = |metric| row.get(metric).map(|summary| summary.mean);
+        let failed = self
+            .requirements
+            .iter()
+            .zip(row.checks())
+            .filter(|(_, check)| !check.met);
+        let failures = failed.map(|(requirement, check)| {
+            let value = check.value.map_or("no value".into(), |value| {
+                requirement.statistic.metric.unit().show(value)
+            });
+            format!("`{}` ({value})", check.condition)
+        });
+        let at_services = row
+            .services
+            .values()
+            .filter_map(|service| service.get(Metric::Attempts));
+        let of_background = row
+            .background
+            .values()
+            .filter_map(|group| group.get(Metric::Lost));
+        Figures {
+            calls: mean(Metric::Calls).unwrap_or(0.0),
+            lost: mean(Metric::Lost).unwrap_or(0.0),
+            time_s: mean(Criteria::of(&self.model).time),
+            attempts_per_call: mean(Metric::AttemptsPerCall).unwrap_or(0.0),
+            service_attempts_per_call: at_services
+                .map(|summary| summary.mean / mean(Metric::Calls).unwrap_or(1.0))
+                .reduce(|a, b| a + b),
+            collapsed: mean(Metric::Collapsed),
+            background_lost: of_background
+                .map(|summary| summary.mean)
+                .reduce(|a, b| a + b),
+            failures: failures.collect(),
+            ran_away: row.runaway().is_some(),
+        }
+    }
+}
+
+/// At the server and every service, from all groups.
+pub(super) fn all_attempts(row: &Row) -> f64 {
+    let parts = row.services.values().chain(row.background.values());
+    let counts = parts
+        .filter_map(|part| part.get(Metric::Attempts))
+        .chain(row.get(Metric::Attempts));
+    counts.map(|summary| summary.mean).sum()
+}
+
+pub(super) fn inherits_the_policy(server: &Settings) -> bool {
+    server.policy.is_none()
+        && server
+            .depends_on
+            .iter()
+            .any(|dependency| dependency.policy.is_none())
+}
+
+/// A policy's table without the words about it.
+pub(super) fn essence(mut table: Value) -> Value {
+    if let Some(keys) = table.as_object_mut() {
+        keys.shift_remove("description");
+    }
+    table
+}
+
+/// `value`, which stands under `key`, with each reference to the policy `name` led to [`ADVISED`].
+fn renamed(value: Value, key: &str, name: &str) -> Value {
+    match value {
+        Value::String(own) if key == "policy" && own == name => json!(ADVISED),
+        Value::Object(table) => table
+            .into_iter()
+            .map(|(key, value)| {
+                let value = renamed(value, &key, name);
+                (key, value)
+            })
+            .collect(),
+        Value::Array(items) => items
+            .into_iter()
+            .map(|item| renamed(item, key, name))
+            .collect(),
+        other => other,
+    }
+}
