@@ -70,6 +70,7 @@ mod live;
 mod logs;
 mod metrics;
 mod migration;
+mod operations;
 mod output;
 mod policy;
 mod protocol;

@@ -47,37 +47,35 @@ pub struct ExplainedPolicy {
     pub(crate) model: Model,
 }
 
-impl Scenario {
-    /// Works out each compared policy's waits, patience and pitfalls against this workload and server.
-    pub fn explain(&self) -> Result<Explanation> {
-        let plan = Plan::new(self)?;
-        let mut policies = explain_each(&plan)?;
-        for policy in &mut policies {
-            let mut found = against_server(&policy.model, SAMPLES);
-            found.extend(outlasts_horizon(&policy.model, &policy.patience));
-            found.retain(|pitfall| pitfall.is_worth_a_warning(&plan, &policy.name));
-            policy.pitfalls.extend(found);
-        }
-        let model = &policies[0].model;
-        let mut bounds = Floor::bounds(model, model.workload().calls());
-        bounds.retain(|floor| floor.seconds > 0.0);
-        let circumstances = Circumstances {
-            scenario: plan.document.name.clone(),
-            bounds,
-        };
-        Ok(Explanation {
-            policies,
-            circumstances: Some(circumstances),
-        })
+/// See [`Scenario::explain`].
+pub(crate) fn explain(scenario: &Scenario) -> Result<Explanation> {
+    let plan = Plan::new(scenario)?;
+    let mut policies = explain_each(&plan)?;
+    for policy in &mut policies {
+        let mut found = against_server(&policy.model, SAMPLES);
+        found.extend(outlasts_horizon(&policy.model, &policy.patience));
+        found.retain(|pitfall| pitfall.is_worth_a_warning(&plan, &policy.name));
+        policy.pitfalls.extend(found);
     }
+    let model = &policies[0].model;
+    let mut bounds = Floor::bounds(model, model.workload().calls());
+    bounds.retain(|floor| floor.seconds > 0.0);
+    let circumstances = Circumstances {
+        scenario: plan.document.name.clone(),
+        bounds,
+    };
+    Ok(Explanation {
+        policies,
+        circumstances: Some(circumstances),
+    })
+}
 
-    /// The same for the policies alone, saying nothing of the workload and server.
-    pub fn explain_policies(&self) -> Result<Explanation> {
-        Ok(Explanation {
-            policies: explain_each(&Plan::new(self)?)?,
-            circumstances: None,
-        })
-    }
+/// See [`Scenario::explain_policies`].
+pub(crate) fn explain_policies(scenario: &Scenario) -> Result<Explanation> {
+    Ok(Explanation {
+        policies: explain_each(&Plan::new(scenario)?)?,
+        circumstances: None,
+    })
 }
 
 fn explain_each(plan: &Plan) -> Result<Vec<ExplainedPolicy>> {

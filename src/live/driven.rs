@@ -147,46 +147,43 @@ pub struct DrivenTrial {
     refusals: Vec<Happening>,
 }
 
-impl Scenario {
-    /// Begins the trial with this `number` of the driven row `name`, at one of [`Self::points`].
-    pub fn drive(&self, name: &str, point: &Point, number: u64) -> Result<DrivenTrial> {
-        let plan = Plan::new(self)?;
-        if !plan.attachments().driven.contains_key(name) {
-            return Err(Error::new(format!("`{name}` is not a driven row")));
-        }
-        let model = plan.model(&plan.at(point)?, point, name)?;
-        if model
-            .nodes
-            .iter()
-            .any(|node| node.settings.respect_deadline)
-        {
-            let message = "`respect_deadline` cannot be used with real code, whose requests do not carry their deadlines";
-            return Err(Error::new(message).at_key("server.respect_deadline"));
-        }
-        let stage = Stage::new(model, |model| Running {
-            trial: Dispatcher::new(Trial::new(model, number), EPOCH, Default::default()),
-            readers: providers(model)
-                .map(|node| Reader::new(model, node, Vec::new()))
-                .collect(),
-            replies: Replies::new(model),
-        });
-        Ok(DrivenTrial {
-            stage,
-            now: Nanos::ZERO,
-            script: Script::default(),
-            calls: HashMap::new(),
-            waiting: HashMap::new(),
-            attempt_of_ticket: HashMap::new(),
-            tickets: 0,
-            refusals: Vec::new(),
-        })
+/// See [`Scenario::drive`].
+pub(crate) fn drive(
+    scenario: &Scenario,
+    name: &str,
+    point: &Point,
+    number: u64,
+) -> Result<DrivenTrial> {
+    let plan = Plan::new(scenario)?;
+    if !plan.attachments().driven.contains_key(name) {
+        return Err(Error::new(format!("`{name}` is not a driven row")));
     }
-
-    /// How many trials each row has at this point, and the seed that they have.
-    pub fn trials_and_seed(&self, point: &Point) -> Result<(u64, u64)> {
-        let document = Plan::new(self)?.at(point)?;
-        Ok((document.trials.0, document.seed.0))
+    let model = plan.model(&plan.at(point)?, point, name)?;
+    if model
+        .nodes
+        .iter()
+        .any(|node| node.settings.respect_deadline)
+    {
+        let message = "`respect_deadline` cannot be used with real code, whose requests do not carry their deadlines";
+        return Err(Error::new(message).at_key("server.respect_deadline"));
     }
+    let stage = Stage::new(model, |model| Running {
+        trial: Dispatcher::new(Trial::new(model, number), EPOCH, Default::default()),
+        readers: providers(model)
+            .map(|node| Reader::new(model, node, Vec::new()))
+            .collect(),
+        replies: Replies::new(model),
+    });
+    Ok(DrivenTrial {
+        stage,
+        now: Nanos::ZERO,
+        script: Script::default(),
+        calls: HashMap::new(),
+        waiting: HashMap::new(),
+        attempt_of_ticket: HashMap::new(),
+        tickets: 0,
+        refusals: Vec::new(),
+    })
 }
 
 fn providers(model: &Model) -> impl Iterator<Item = usize> {

@@ -22,6 +22,7 @@ use std::time::Duration;
 use hyper::header::HeaderName;
 use tokio::sync::Notify;
 
+pub(crate) use driven::drive;
 pub use driven::{DrivenTrial, Happening, HttpAnswer, HttpRequest, StartingCall};
 pub(crate) use http::listen;
 pub(crate) use journal::{Counts, LOG_COLUMNS};

@@ -6,9 +6,11 @@ mod timeline;
 mod trace;
 mod traffic;
 
+pub(crate) use playback::playback;
 pub(crate) use playback::{Play, Playback};
 pub(crate) use recorder::Recorder;
 pub(crate) use timeline::CallTrack;
 pub use timeline::{Counts, LimitTimeline, NodeTimeline, Outcome, Timeline, WindowOutcome};
+pub(crate) use trace::trace;
 pub use trace::{TraceEvent, Traced, TracedTrial};
 pub use traffic::Edge;

@@ -38,56 +38,54 @@ pub(crate) struct Play {
     pub is_cut_short: bool,
 }
 
-impl Scenario {
-    /// `point` is a place among the points of the sweep.
-    pub(crate) fn playback(
-        &self,
-        policies: &[String],
-        point: usize,
-        trial: u64,
-        runner: &Runner,
-    ) -> Result<Playback> {
-        let plan = Plan::new(self)?;
-        let points = plan.points()?;
-        let point = points
-            .get(point)
-            .ok_or_else(|| Error::new("the sweep has no such point"))?;
-        let document = plan.at(point)?;
-        let prepare = |policy: &String| {
-            Ok(Replay {
-                policy: policy.clone(),
-                point,
-                model: plan.model(&document, point, policy)?,
-                trial,
-                runner,
-            })
-        };
-        let replays: Vec<Replay> = policies.iter().map(prepare).collect::<Result<_>>()?;
-        let footprint = replays
-            .iter()
-            .map(|replay| replay.model.recording_footprint())
-            .max();
-
-        runner.install(footprint.unwrap_or(0), || {
-            let sizes: Vec<Size> = replays
-                .par_iter()
-                .map(Replay::measure)
-                .collect::<Result<_>>()?;
-            let most = |part: fn(&Size) -> f64| sizes.iter().map(part).fold(0.0, f64::max);
-            let span = match Nanos::from_secs_f64(most(|size| size.seconds) * MARGIN) {
-                Nanos::ZERO => Nanos::SECOND,
-                span => span.min(Nanos::LONGEST),
-            };
-            let stride = most(|size| (size.calls / MOST_CALLS).max(size.attempts / MOST_ATTEMPTS))
-                .ceil()
-                .max(1.0) as u32;
-            let plays = replays
-                .par_iter()
-                .map(|replay| replay.record(span, stride))
-                .collect::<Result<_>>()?;
-            Ok(Playback { stride, plays })
+/// `point` is a place among the points of the sweep.
+pub(crate) fn playback(
+    scenario: &Scenario,
+    policies: &[String],
+    point: usize,
+    trial: u64,
+    runner: &Runner,
+) -> Result<Playback> {
+    let plan = Plan::new(scenario)?;
+    let points = plan.points()?;
+    let point = points
+        .get(point)
+        .ok_or_else(|| Error::new("the sweep has no such point"))?;
+    let document = plan.at(point)?;
+    let prepare = |policy: &String| {
+        Ok(Replay {
+            policy: policy.clone(),
+            point,
+            model: plan.model(&document, point, policy)?,
+            trial,
+            runner,
         })
-    }
+    };
+    let replays: Vec<Replay> = policies.iter().map(prepare).collect::<Result<_>>()?;
+    let footprint = replays
+        .iter()
+        .map(|replay| replay.model.recording_footprint())
+        .max();
+
+    runner.install(footprint.unwrap_or(0), || {
+        let sizes: Vec<Size> = replays
+            .par_iter()
+            .map(Replay::measure)
+            .collect::<Result<_>>()?;
+        let most = |part: fn(&Size) -> f64| sizes.iter().map(part).fold(0.0, f64::max);
+        let span = match Nanos::from_secs_f64(most(|size| size.seconds) * MARGIN) {
+            Nanos::ZERO => Nanos::SECOND,
+            span => span.min(Nanos::LONGEST),
+        };
+        let stride = most(|size| (size.calls / MOST_CALLS).max(size.attempts / MOST_ATTEMPTS))
+            .ceil()
+            .max(1.0) as u32;
+        let plays = replays
+            .par_iter()
+            .map(|replay| replay.record(span, stride))
+            .collect::<Result<_>>()?;
+        Ok(Playback { stride, plays })
+    })
 }
 
 struct Replay<'a> {

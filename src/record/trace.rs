@@ -95,60 +95,43 @@ impl TracedTrial {
     }
 }
 
-impl Scenario {
-    /// Runs one trial of the first compared policy, at the first point of the sweep, and shows each event to
-    /// `on_event`. With a `call`, only those of the workload's call of that number.
-    ///
-    /// ```
-    /// use retrystorm::{Metric, Runner, Scenario};
-    ///
-    /// let mut answers = Vec::new();
-    /// let trial = Scenario::load("herd")?.trace(0, Some(20), &Runner::new(), |event| {
-    ///     answers.push(event.answer.clone());
-    ///     Ok(())
-    /// })?;
-    /// // The first 20 calls have emptied the bucket.
-    /// assert_eq!([&answers[0], answers.last().unwrap()], ["429", "succeeded"]);
-    /// assert_eq!(trial.get(Metric::Rejected), Some(295.0));
-    /// # Ok::<(), retrystorm::Error>(())
-    /// ```
-    pub fn trace(
-        &self,
-        trial: u64,
-        call: Option<u32>,
-        runner: &Runner,
-        mut on_event: impl FnMut(&TraceEvent) -> io::Result<()>,
-    ) -> Result<TracedTrial> {
-        let plan = Plan::new(self)?;
-        let point = plan.points()?.swap_remove(0);
-        let document = plan.at(&point)?;
-        let policy = &document.compare[0];
-        let model = plan.model(&document, &point, policy)?;
-        let calls = call.map_or(TracedCalls::All, TracedCalls::Only);
-        let mut tracer = Tracer::new(&model, calls, &mut on_event);
-        let mut values = Vec::new();
-        let outcome = Workspace::default().run(
-            runner.trial(&model, trial).observed_by(&mut tracer),
-            &mut values,
-        );
-        if let Some(error) = tracer.failure {
-            return Err(Error::output(error));
-        }
-        outcome.map_err(|overrun| stopped(&format!("policy `{policy}`"), overrun))?;
-        let has_events = tracer.has_events;
-        let traced = TracedTrial {
-            number: trial,
-            model,
-            values,
-        };
-        if let Some(call) = call.filter(|_| !has_events) {
-            let calls = traced.get(Metric::Calls).unwrap_or_default();
-            return Err(Error::new(format!(
-                "call {call} never starts; this trial has {calls} calls, numbered from 0"
-            )));
-        }
-        Ok(traced)
+/// See [`Scenario::trace`].
+pub(crate) fn trace(
+    scenario: &Scenario,
+    trial: u64,
+    call: Option<u32>,
+    runner: &Runner,
+    mut on_event: impl FnMut(&TraceEvent) -> io::Result<()>,
+) -> Result<TracedTrial> {
+    let plan = Plan::new(scenario)?;
+    let point = plan.points()?.swap_remove(0);
+    let document = plan.at(&point)?;
+    let policy = &document.compare[0];
+    let model = plan.model(&document, &point, policy)?;
+    let calls = call.map_or(TracedCalls::All, TracedCalls::Only);
+    let mut tracer = Tracer::new(&model, calls, &mut on_event);
+    let mut values = Vec::new();
+    let outcome = Workspace::default().run(
+        runner.trial(&model, trial).observed_by(&mut tracer),
+        &mut values,
+    );
+    if let Some(error) = tracer.failure {
+        return Err(Error::output(error));
     }
+    outcome.map_err(|overrun| stopped(&format!("policy `{policy}`"), overrun))?;
+    let has_events = tracer.has_events;
+    let traced = TracedTrial {
+        number: trial,
+        model,
+        values,
+    };
+    if let Some(call) = call.filter(|_| !has_events) {
+        let calls = traced.get(Metric::Calls).unwrap_or_default();
+        return Err(Error::new(format!(
+            "call {call} never starts; this trial has {calls} calls, numbered from 0"
+        )));
+    }
+    Ok(traced)
 }
 
 /// An attempt's time in a server's queue.

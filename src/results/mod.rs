@@ -19,3 +19,4 @@ pub(crate) use setup::Setup;
 pub use shard::Shard;
 pub(crate) use survey::metric_names;
 pub use sweep::Study;
+pub(crate) use sweep::study;

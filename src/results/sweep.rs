@@ -63,44 +63,29 @@ struct PlannedRow<'a> {
 
 type OnRow<'a> = &'a mut (dyn FnMut(&Row, Trials) -> io::Result<()> + Send);
 
-impl Scenario {
-    /// Runs every trial of every row, on as many threads as rayon would use.
-    ///
-    /// A trial that runs away is an error. The results are the same at any number of threads. [`Self::study`] gives more control.
-    pub fn run(&self) -> Result<Results> {
-        let results = self.study()?.run(&Runner::new())?;
-        results.runaway().map_or(Ok(results), Err)
+/// See [`Scenario::study`].
+pub(crate) fn study(scenario: &Scenario) -> Result<Study> {
+    let plan = Plan::new(scenario)?;
+    let points = plan.points()?;
+    let survey = survey(&plan, &points)?;
+    let mut warnings = plan.edit_warnings();
+    warnings.extend(survey.warnings);
+    if warnings.len() > MOST_WARNINGS {
+        let left_out = warnings.len() - MOST_WARNINGS;
+        warnings.truncate(MOST_WARNINGS);
+        warnings.push(format!("{left_out} more warnings are left out"));
     }
-
-    /// Checks every point of the sweep, and reads the logs that it replays.
-    pub fn study(&self) -> Result<Study> {
-        let plan = Plan::new(self)?;
-        let points = plan.points()?;
-        let survey = survey(&plan, &points)?;
-        let mut warnings = plan.edit_warnings();
-        warnings.extend(survey.warnings);
-        if warnings.len() > MOST_WARNINGS {
-            let left_out = warnings.len() - MOST_WARNINGS;
-            warnings.truncate(MOST_WARNINGS);
-            warnings.push(format!("{left_out} more warnings are left out"));
-        }
-        Ok(Study {
-            requirements: Requirement::all(&plan, Some(&survey.metrics))?,
-            plan: Arc::new(plan),
-            points,
-            trials_by_point: survey.trials_by_point,
-            metrics: survey.metrics,
-            warnings,
-            shard: None,
-            observed: None,
-            footprint: survey.footprint,
-        })
-    }
-
-    /// The points of its sweep, the last key changing fastest. Without a sweep, one that is empty.
-    pub fn points(&self) -> Result<Vec<Point>> {
-        Plan::new(self)?.points()
-    }
+    Ok(Study {
+        requirements: Requirement::all(&plan, Some(&survey.metrics))?,
+        plan: Arc::new(plan),
+        points,
+        trials_by_point: survey.trials_by_point,
+        metrics: survey.metrics,
+        warnings,
+        shard: None,
+        observed: None,
+        footprint: survey.footprint,
+    })
 }
 
 impl Study {

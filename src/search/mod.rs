@@ -11,11 +11,14 @@ mod tuner;
 mod winner;
 
 pub use advise::advice::{Advice, AdviceOutcome};
+pub(crate) use advise::advice::{advise, usual_target};
 pub use advise::fresh_check::Proposal;
+pub(crate) use export::exported::export;
 pub use export::exported::{Export, Omission, Target};
 pub(crate) use export::sdk::Sdk;
 pub use goal::Goal;
 pub use subject::Figures;
 pub use tipping::{Probe, Tipping};
+pub(crate) use tuner::tuner;
 pub use tuner::{Searches, Tuner};
 pub use winner::{Candidate, Tuned};

@@ -10,6 +10,7 @@ use super::winner::Tuned;
 use crate::error::{Error, Result};
 use crate::judge::trials_to_show;
 use crate::migration::RESULT_FORMAT;
+use crate::results::study;
 use crate::run::Runner;
 use crate::scenario::{Plan, Point, Scenario, Sources, VARIANT};
 use crate::units::{Share, counted};
@@ -56,33 +57,31 @@ pub struct Searches {
     pub(crate) trials: u64,
 }
 
-impl Scenario {
-    /// Takes its varied keys as ranges to search. It may have one variant, but not several.
-    pub fn tuner(&self) -> Result<Tuner> {
-        let mut scenario = self.clone();
-        let mut plan = Plan::new(self)?;
-        let variants: Vec<&str> = plan.document.variant.keys().map(String::as_str).collect();
-        match variants[..] {
-            [] => {}
-            [only] => {
-                let point = Point::from([(VARIANT.to_owned(), only.into())]);
-                scenario = plan.scenario_at(&point)?;
-                plan = Plan::new(&scenario)?;
-            }
-            _ => {
-                return Err(Error::new(format!(
-                    "choose one of {} with --set variant=NAME",
-                    variants.join(", ")
-                )));
-            }
+/// See [`Scenario::tuner`].
+pub(crate) fn tuner(original: &Scenario) -> Result<Tuner> {
+    let mut scenario = original.clone();
+    let mut plan = Plan::new(original)?;
+    let variants: Vec<&str> = plan.document.variant.keys().map(String::as_str).collect();
+    match variants[..] {
+        [] => {}
+        [only] => {
+            let point = Point::from([(VARIANT.to_owned(), only.into())]);
+            scenario = plan.scenario_at(&point)?;
+            plan = Plan::new(&scenario)?;
         }
-        if plan.document.vary.is_empty() {
-            return Err(Error::new(
-                "there is nothing to tune; give a range such as --vary 'policy.*.backoff.base=100ms..10s'",
-            ));
+        _ => {
+            return Err(Error::new(format!(
+                "choose one of {} with --set variant=NAME",
+                variants.join(", ")
+            )));
         }
-        Ok(Tuner { scenario, plan })
     }
+    if plan.document.vary.is_empty() {
+        return Err(Error::new(
+            "there is nothing to tune; give a range such as --vary 'policy.*.backoff.base=100ms..10s'",
+        ));
+    }
+    Ok(Tuner { scenario, plan })
 }
 
 impl Tuner {
@@ -95,7 +94,7 @@ impl Tuner {
         candidates: Option<usize>,
         runner: &Runner,
     ) -> Result<Searches> {
-        let without_sweep = self.scenario.clone().clear_sweep().study()?;
+        let without_sweep = study(self.scenario.clone().clear_sweep())?;
         let search_settings = SearchSettings {
             plan: &self.plan,
             objective: Objective::new(goal, &self.plan, &without_sweep.metrics)?,
@@ -124,7 +123,7 @@ impl Tuner {
         if trials < needed && self.scenario.given().get("trials").is_none() {
             let mut scenario = self.scenario.clone();
             scenario.set("trials", &needed.to_string())?;
-            return scenario.tuner()?.tipping_points(risk, runner);
+            return tuner(&scenario)?.tipping_points(risk, runner);
         }
         if trials < needed {
             let message = format!(

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
-use crate::record::{Counts, NodeTimeline, Outcome, Play, Playback, TraceEvent, Traced};
+use crate::record::{Counts, NodeTimeline, Outcome, Play, Playback, TraceEvent, Traced, playback};
 use crate::run::Runner;
 use crate::scenario::Scenario;
 
@@ -23,7 +23,7 @@ pub(super) fn storm(
     {
         return Err(Error::new("choose one or two of the compared policies"));
     }
-    let Playback { stride, plays } = scenario.playback(policies, point, trial, runner)?;
+    let Playback { stride, plays } = playback(scenario, policies, point, trial, runner)?;
     let timeline = &plays[0].timeline;
     // Queues that stand side by side need one scale.
     let depths = plays.iter().flat_map(|play| play.timeline.queue_depths());

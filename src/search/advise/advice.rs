@@ -103,37 +103,25 @@ impl Advice {
     }
 }
 
-impl Scenario {
-    /// Advice on one policy: the first that is compared, unless `policy` names another. If a server names it as its
-    /// own, it is advised there. The code is for `target`, or else for Envoy in a proxy and Python elsewhere.
-    ///
-    /// ```
-    /// use retrystorm::{Runner, Scenario};
-    /// let mut scenario = Scenario::blank("my job");
-    /// scenario.state_limits(&["60/min"])?.set("workload.calls", "100")?;
-    /// let advice = scenario.advise(Some("openai"), None, &Runner::new())?;
-    /// assert_eq!(advice.advised.unwrap().figures[0].lost, 0.0);
-    /// # Ok::<(), retrystorm::Error>(())
-    /// ```
-    pub fn advise(
-        &self,
-        policy: Option<&str>,
-        target: Option<Target>,
-        runner: &Runner,
-    ) -> Result<Advice> {
-        let subject = Subject::new(self, policy)?;
-        runner.install(subject.model.footprint(), || {
-            advise(&subject, target, runner)
-        })
-    }
-
-    /// What [`Self::advise`] writes its code for if it is given no target.
-    pub fn usual_target(&self, policy: Option<&str>) -> Result<Target> {
-        Ok(usual_target(&Subject::new(self, policy)?))
-    }
+/// See [`Scenario::advise`].
+pub(crate) fn advise(
+    scenario: &Scenario,
+    policy: Option<&str>,
+    target: Option<Target>,
+    runner: &Runner,
+) -> Result<Advice> {
+    let subject = Subject::new(scenario, policy)?;
+    runner.install(subject.model.footprint(), || {
+        advise_on(&subject, target, runner)
+    })
 }
 
-fn advise(subject: &Subject, target: Option<Target>, runner: &Runner) -> Result<Advice> {
+/// See [`Scenario::usual_target`].
+pub(crate) fn usual_target(scenario: &Scenario, policy: Option<&str>) -> Result<Target> {
+    Ok(target_for(&Subject::new(scenario, policy)?))
+}
+
+fn advise_on(subject: &Subject, target: Option<Target>, runner: &Runner) -> Result<Advice> {
     let models: Vec<_> = subject
         .cases
         .iter()
@@ -237,7 +225,7 @@ fn advise(subject: &Subject, target: Option<Target>, runner: &Runner) -> Result<
         })
         .transpose()?;
     let changes = search.changes(&design);
-    let target = target.unwrap_or_else(|| usual_target(subject));
+    let target = target.unwrap_or_else(|| target_for(subject));
     Ok(Advice {
         name: subject.plan.document.name.clone(),
         policy: subject.name.clone(),
@@ -297,7 +285,7 @@ fn other_ways<'d>(search: &Search, ranked: &'d [Design], chosen: &Design) -> Vec
     ways
 }
 
-fn usual_target(subject: &Subject) -> Target {
+fn target_for(subject: &Subject) -> Target {
     let caller = subject
         .layer(&subject.model, &Changes::default())
         .calling_node;

@@ -139,23 +139,17 @@ pub struct Omission {
     pub figures: Figures,
 }
 
-impl Scenario {
-    /// One policy for another system: the first that is compared, unless `policy` names another.
-    ///
-    /// What the target cannot express is simulated in this scenario.
-    ///
-    /// ```
-    /// use retrystorm::{Runner, Scenario, Target};
-    /// let export = Scenario::load("herd")?.export(Some("openai"), Target::Python, &Runner::new())?;
-    /// assert!(export.code().contains("max_retries=2") && export.omissions.is_empty());
-    /// # Ok::<(), retrystorm::Error>(())
-    /// ```
-    pub fn export(&self, policy: Option<&str>, target: Target, runner: &Runner) -> Result<Export> {
-        let subject = Subject::new(self, policy)?;
-        runner.install(subject.model.footprint(), || {
-            Export::of(&subject, &Changes::default(), target, runner)
-        })
-    }
+/// See [`Scenario::export`].
+pub(crate) fn export(
+    scenario: &Scenario,
+    policy: Option<&str>,
+    target: Target,
+    runner: &Runner,
+) -> Result<Export> {
+    let subject = Subject::new(scenario, policy)?;
+    runner.install(subject.model.footprint(), || {
+        Export::of(&subject, &Changes::default(), target, runner)
+    })
 }
 
 impl Export {

@@ -6,7 +6,9 @@ use toml_edit::{Key, TableLike};
 use super::rewriter::Rewriter;
 use super::toml_tree::find_item;
 use crate::error::{Error, Result};
+use crate::scenario::definition::Scenario;
 use crate::scenario::edit::key_path::key_of;
+use crate::scenario::plan::Plan;
 use crate::scenario::read::presets::Preset;
 
 /// The keys whose text may be the name of a policy.
@@ -74,8 +76,8 @@ impl Rewriter<'_> {
 
         // A name can collide with a preset's, or stand where no rule above finds it.
         let renamed = self.open()?;
-        if scenario.study().is_ok() {
-            renamed.study()?;
+        if compile_every_row(&scenario).is_ok() {
+            compile_every_row(&renamed)?;
         }
         Ok(())
     }
@@ -199,6 +201,17 @@ impl Renaming<'_> {
 }
 
 /// Keeps the key's place, which is the order of a sweep or of the policies, and the comments above it.
+fn compile_every_row(scenario: &Scenario) -> Result {
+    let plan = Plan::new(scenario)?;
+    for point in plan.points()? {
+        let document = plan.at(&point)?;
+        for policy in &document.compare {
+            plan.model(&document, &point, policy)?;
+        }
+    }
+    Ok(())
+}
+
 fn rename_key(table: &mut dyn TableLike, old: &str, new: &str) {
     let entries: Vec<_> = table
         .iter()
