@@ -99,7 +99,7 @@ def test_discord_py_waits_out_the_global_limit(serve, monkeypatch, caplog):
 
 def test_discord_py_gives_up_at_a_ban(serve, monkeypatch):
     server = serve(f'use = "discord"\nlimit.requests = {ONE_IN_TWO_SECONDS}\nban.rejections = 1')
-    assert [server.ask().status for _ in range(2)] == [200, 429]
+    assert [server.ask({"authorization": "Bot dummy"}).status for _ in range(2)] == [200, 429]
     with pytest.raises(discord.HTTPException, match="banned"):
         call_discord_twice(server, monkeypatch)
     assert statuses(server) == [200, 429, 429]
