@@ -29,7 +29,7 @@ pub(super) struct Tune {
     /// The metric or varied key to make greatest
     #[arg(long, value_name = "WHAT", group = "goal")]
     maximize: Option<String>,
-    /// Find the highest value of the one varied key at which each policy still recovers
+    /// Find the value of the one varied key at which each policy stops recovering
     #[arg(long, group = "goal", conflicts_with_all = ["require", "candidates"])]
     tipping_point: bool,
     /// The chance of collapse that counts as tipped [default: 50%]

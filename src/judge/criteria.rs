@@ -1,8 +1,7 @@
-//! The metrics by which designs are compared. Verdicts, tuning, tables and charts all ask here.
+//! Which metrics stand for time and for load in a scenario. Scores, tables and charts all ask here.
 
 use std::cmp::Reverse;
 
-use super::row::Row;
 use super::statistic::{Aggregate, Statistic};
 use crate::metrics::Metric;
 use crate::trial::Model;
@@ -54,11 +53,6 @@ impl Criteria {
             .into_iter()
             .map(|class| usize::from(class.number) - 1)
             .collect()
-    }
-
-    /// The row's calls lost, time and load. Less is better, and the earlier ones count for more.
-    pub fn means_of(self, row: &Row) -> [f64; 3] {
-        [Metric::Lost, self.time, self.load].map(|metric| row.mean_or_worst(metric))
     }
 
     /// What tuning makes least unless told otherwise.

@@ -32,9 +32,9 @@ pub struct Check {
     /// Why it is not met, where `value` alone is within the bound.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failed_by: Option<HiddenFailure>,
-    /// How bad that failure is, from 0 to 1, so that a search can tell which way is better.
+    /// How far it is from being met, so that a search can tell which way is better. It suits bounds of any size.
     #[serde(skip)]
-    severity: f64,
+    pub(super) shortfall: f64,
 }
 
 /// A failure that makes a figure look better than it is.
@@ -186,27 +186,33 @@ impl Requirement {
             met: false,
             too_few_trials: false,
             failed_by: None,
-            severity: 0.0,
+            shortfall: 1e3,
         }
     }
 
     pub(crate) fn check(&self, model: &Model, values: &TrialValues) -> Check {
         let check = self.check_value(model, values);
         if !check.met {
-            return check;
+            let shortfall = check.value.map_or(check.shortfall, |value| {
+                libm::log1p((value - self.bound).abs() / self.bound.abs().max(1e-3))
+            });
+            return Check { shortfall, ..check };
         }
         match self.hidden_failure(model, values) {
             Some((failure, severity)) => Check {
                 value: check.value,
                 failed_by: Some(failure),
-                severity,
+                shortfall: 1.0 + 10.0 * severity,
                 ..self.unmet()
             },
-            None => check,
+            None => Check {
+                shortfall: 0.0,
+                ..check
+            },
         }
     }
 
-    /// With its severity.
+    /// With how bad it is, from 0 to 1.
     fn hidden_failure(&self, model: &Model, values: &TrialValues) -> Option<(HiddenFailure, f64)> {
         let mean = |prefix: &str, metric: Metric| {
             let mut statistic = Statistic::new(metric, Aggregate::Mean);
@@ -275,19 +281,6 @@ impl Requirement {
             too_few_trials: summary.n < FEW_TRIALS
                 || self.could_change(&summary, values.column(place)),
             ..failed
-        }
-    }
-
-    /// How far a failed check is from its bound, in a measure that suits bounds of any size.
-    pub(crate) fn shortfall(&self, check: &Check) -> f64 {
-        match check.value {
-            _ if check.met => 0.0,
-            _ if check.failed_by.is_some() => 1.0 + 10.0 * check.severity,
-            Some(value) => {
-                let relative = (value - self.bound).abs() / self.bound.abs().max(1e-3);
-                f64::MIN_POSITIVE + libm::log1p(relative)
-            }
-            None => 1e3,
         }
     }
 

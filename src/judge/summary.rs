@@ -92,10 +92,6 @@ impl Difference {
     }
 }
 
-pub(crate) fn mean(values: impl Iterator<Item = f64> + Clone) -> Option<f64> {
-    Moments::of(values.filter(|value| value.is_finite())).map(|moments| moments.mean)
-}
-
 struct Moments {
     n: u64,
     mean: f64,

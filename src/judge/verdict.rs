@@ -4,8 +4,10 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::criteria::Criteria;
+use super::measure::Owner;
 use super::row::Row;
-use super::summary::{Difference, mean};
+use super::score::{Lead, Score, leads, rank};
+use super::summary::Difference;
 use super::values::{TrialValues, ValueColumn};
 use crate::metrics::Metric;
 use crate::scenario::Point;
@@ -36,9 +38,9 @@ pub struct Verdict {
     pub point: Point,
     /// The one policy that leads every finding, if there is one. No other clearly loses fewer calls.
     pub best: Option<String>,
-    /// Calls lost, first in each class that has a higher priority than another; then time and load,
-    /// among the leaders of that. Rows that ran away are left out, and so are
-    /// those that fail a requirement if another meets them all.
+    /// In the order in which they count: collapse, calls lost, work done and harm, each among the leaders of the one
+    /// before; then time and load. Rows that ran away are left out, and so are those that fail a requirement if
+    /// another meets them all.
     pub findings: Vec<Finding>,
 }
 
@@ -51,6 +53,9 @@ pub struct Finding {
     /// The class whose figure that is; `None` for all the calls.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub class: Option<String>,
+    /// The background group whose figure that is; `None` for the workload.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub background: Option<String>,
     /// The policy with the best mean, then any that no other clearly beats.
     pub leaders: Vec<String>,
     /// The best of the rest, and how far behind it is.
@@ -61,8 +66,7 @@ pub struct Finding {
 pub(crate) struct ComparedRow {
     policy: String,
     trials: IndexMap<Metric, ValueColumn>,
-    /// For each class that outranks another, highest first.
-    lost_by_class: IndexMap<String, ValueColumn>,
+    score: Score,
     fails_outright: bool,
     meets_requirements: bool,
     ran_away: bool,
@@ -79,46 +83,18 @@ impl ComparedRow {
             .into_iter()
             .map(column)
             .collect();
-        let lost_in = |class: usize| {
-            let place = model
-                .place_for_class(class, Metric::Lost)
-                .expect("every class has it");
-            (
-                model.class_names[class].clone(),
-                values.column(place).clone(),
-            )
-        };
         Self {
             policy: row.policy.clone(),
             trials,
-            lost_by_class: Criteria::favoured_classes(model)
-                .into_iter()
-                .map(lost_in)
-                .collect(),
+            score: Score::of_trials(row, model, values),
             fails_outright: row.fails_outright(),
             meets_requirements: row.meets_requirements(),
             ran_away: row.runaway.is_some(),
         }
     }
 
-    /// Infinite if no trial has the metric.
-    fn mean(&self, metric: Metric) -> f64 {
-        mean(self.trials[&metric].iter()).unwrap_or(f64::INFINITY)
-    }
-
-    fn column(&self, metric: Metric, class: Option<&String>) -> &ValueColumn {
-        class.map_or(&self.trials[&metric], |class| &self.lost_by_class[class])
-    }
-
     fn minus(&self, baseline: &Self, metric: Metric) -> Option<Difference> {
         Difference::of(self.trials[&metric].iter(), baseline.trials[&metric].iter())
-    }
-
-    fn always_loses_more_than(&self, other: &Self) -> bool {
-        let mut pairs = self.trials[&Metric::Lost]
-            .iter()
-            .zip(other.trials[&Metric::Lost].iter());
-        pairs.all(|(own, theirs)| own > theirs)
     }
 }
 
@@ -132,7 +108,9 @@ pub(crate) fn judge(
     if contenders.iter().any(|row| row.meets_requirements) {
         contenders.retain(|row| row.meets_requirements);
     }
-    let findings = findings(criteria, &contenders);
+    let scores: Vec<&Score> = contenders.iter().map(|row| &row.score).collect();
+    let leads = leads(&scores, criteria.load).into_iter();
+    let findings: Vec<_> = leads.map(|lead| Finding::new(lead, &contenders)).collect();
     // If every row fails outright, none deserves to be called best.
     let is_a_contest = rows.len() > 1 && contenders.iter().any(|row| !row.fails_outright);
     let comparisons = comparisons(point, &finished, &findings);
@@ -153,66 +131,26 @@ fn best(rows: &[&ComparedRow], findings: &[Finding]) -> Option<String> {
     let [only] = rows.iter().filter(leads_all).collect::<Vec<_>>()[..] else {
         return None;
     };
-    // With very few trials, even this is no clear difference. But it is no way to win.
-    let keeps_priorities = |other: &ComparedRow| {
-        findings
-            .iter()
-            .all(|finding| finding.class.is_none() || finding.leaders.contains(&other.policy))
-    };
-    let wins_by_giving_up = rows
-        .iter()
-        .any(|other| keeps_priorities(other) && only.always_loses_more_than(other));
-    (!wins_by_giving_up).then(|| only.policy.clone())
+    let first = rank(rows.iter().map(|row| &row.score))[0];
+    (rows[first].policy == only.policy).then(|| only.policy.clone())
 }
 
-fn findings(criteria: Criteria, rows: &[&ComparedRow]) -> Vec<Finding> {
-    if rows.is_empty() {
-        return Vec::new();
-    }
-    let mut eligible = rows.to_vec();
-    let mut findings = Vec::new();
-    for class in rows[0].lost_by_class.keys().map(Some).chain([None]) {
-        let lost = finding(Metric::Lost, class, &eligible);
-        eligible.retain(|row| lost.leaders.contains(&row.policy));
-        findings.push(lost);
-    }
-    for metric in [criteria.time, criteria.load] {
-        let mut measured = eligible.clone();
-        measured.retain(|row| row.mean(metric).is_finite());
-        if measured.len() > 1 {
-            findings.push(finding(metric, None, &measured));
+impl Finding {
+    fn new(lead: Lead, rows: &[&ComparedRow]) -> Self {
+        let name = |index: usize| rows[index].policy.clone();
+        let (class, background) = match lead.measure.owner {
+            Owner::Class(name) => (Some(name), None),
+            Owner::Background(name) => (None, Some(name)),
+            Owner::Workload | Owner::Service(_) => (None, None),
+        };
+        Self {
+            metric: lead.measure.metric.expect("only metrics have leads"),
+            class,
+            background,
+            leaders: lead.leaders.into_iter().map(name).collect(),
+            next: lead.next.and_then(|(index, gap)| Some((name(index), gap?))),
         }
     }
-    findings
-}
-
-/// Less is better in every metric that is judged.
-fn finding(metric: Metric, class: Option<&String>, among: &[&ComparedRow]) -> Finding {
-    let mean_of =
-        |row: &ComparedRow| mean(row.column(metric, class).iter()).unwrap_or(f64::INFINITY);
-    let mut ranked: Vec<_> = among.iter().map(|row| (mean_of(row), *row)).collect();
-    ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let mut finding = Finding {
-        metric,
-        class: class.cloned(),
-        leaders: Vec::new(),
-        next: None,
-    };
-    for (rank, (_, row)) in ranked.iter().enumerate() {
-        // A steady gap to any row ahead counts, even if the very first is too noisy to tell it from.
-        let mut gaps = ranked[..rank].iter().filter_map(|(_, ahead)| {
-            Difference::of(
-                row.column(metric, class).iter(),
-                ahead.column(metric, class).iter(),
-            )
-        });
-        match gaps.find(|gap| gap.clear && gap.mean > 0.0) {
-            None => finding.leaders.push(row.policy.clone()),
-            Some(gap) if finding.next.is_none() => finding.next = Some((row.policy.clone(), gap)),
-            Some(_) => {}
-        }
-    }
-    finding
 }
 
 fn comparisons(point: &Point, rows: &[&ComparedRow], findings: &[Finding]) -> Vec<Comparison> {
@@ -240,8 +178,8 @@ fn comparisons(point: &Point, rows: &[&ComparedRow], findings: &[Finding]) -> Ve
 
 /// How many comparisons a point of so many policies has at most.
 pub(crate) fn most_comparisons(policies: usize) -> usize {
-    // The first policy, and the leader of each of the three findings.
-    const ANCHORS: usize = 4;
+    // The first policy, and the leader of each finding, of which few points have more than five.
+    const ANCHORS: usize = 6;
     if policies <= ALL_PAIRS_UP_TO {
         policies * (policies - 1) / 2
     } else {

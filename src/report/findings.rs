@@ -5,14 +5,14 @@ use indexmap::IndexMap;
 use super::context::{Context, JudgedPoint};
 use super::figures::{listed, listed_places, name_of, place, settings_of, sizes_of_last_key};
 use super::harm;
-use crate::judge::{Criteria, Finding, Row, Verdict};
+use crate::judge::{Finding, Measure, Owner, Row, Score, Verdict, leads};
 use crate::metrics::{Metric, MetricUnit};
+use crate::results::Results;
 use crate::scenario::Point;
 
 const MOST_STRETCHES: usize = 12;
 /// With more incidents than this, the designs within each are not ranked either.
 const MOST_INCIDENTS: usize = 4;
-const AMONG: &str = ", among those that lose the fewest";
 
 pub(super) fn verdict(context: &Context) -> Vec<String> {
     let points = context.points();
@@ -81,18 +81,33 @@ fn at_one_point(rows: &[Row], verdict: &Verdict) -> Vec<String> {
             " None of these loses a call."
         };
     }
-    let mut among = "";
+    let mut narrowed_by = None;
     let mut lines = vec![headline];
     for finding in &verdict.findings {
         let is_settled = finding.leaders.len() == 1 && finding.next.is_none();
-        if (any_lost || finding.metric != Metric::Lost) && !is_settled {
-            lines.push(sentence(finding, rows, among));
+        let is_about_loss = finding.background.is_none()
+            && matches!(finding.metric, Metric::Lost | Metric::SuccessRate);
+        if (any_lost || !is_about_loss) && !is_settled {
+            lines.push(sentence(finding, rows, narrowed_by.as_ref()));
         }
-        if finding.metric == Metric::Lost && finding.next.is_some() {
-            among = AMONG;
+        let is_time_or_load = finding.background.is_none()
+            && matches!(
+                finding.metric,
+                Metric::Completion | Metric::LatencyP99 | Metric::Rejected | Metric::Attempts
+            );
+        if !is_time_or_load && finding.next.is_some() {
+            narrowed_by = Some((finding.metric, owner_of(finding)));
         }
     }
     lines
+}
+
+fn owner_of(finding: &Finding) -> Owner {
+    match (&finding.class, &finding.background) {
+        (Some(class), _) => Owner::Class(class.clone()),
+        (_, Some(group)) => Owner::Background(group.clone()),
+        _ => Owner::Workload,
+    }
 }
 
 fn headline(rows: &[&Row], verdict: &Verdict) -> String {
@@ -125,25 +140,16 @@ fn outcome(row: &Row) -> String {
     )
 }
 
-fn sentence(finding: &Finding, rows: &[Row], among: &str) -> String {
+fn sentence(finding: &Finding, rows: &[Row], narrowed_by: Option<&(Metric, Owner)>) -> String {
     let unit = finding.metric.unit();
+    let owner = owner_of(finding);
     let mean_of = |policy: Option<&String>| {
         let row = rows.iter().find(|row| Some(&row.policy) == policy);
-        let summary = match &finding.class {
-            Some(class) => row.and_then(|row| row.classes.get(class)?.get(finding.metric)),
-            None => row.and_then(|row| row.get(finding.metric)),
-        };
-        unit.show(summary.map_or(0.0, |summary| summary.mean))
+        row.map_or(String::new(), |row| shown_mean(row, finding.metric, &owner))
     };
     let least = mean_of(finding.leaders.first());
     let most = mean_of(finding.leaders.last());
-    let mut text = match &finding.class {
-        Some(class) => format!("Fewest `{class}` calls lost{among}: "),
-        None if finding.metric == Metric::Lost && !among.is_empty() => {
-            "Fewest calls lost in all, among those: ".into()
-        }
-        None => format!("{}: ", label(finding.metric, among)),
-    };
+    let mut text = format!("{}: ", label(finding.metric, &owner, narrowed_by));
     text += &match &finding.leaders[..] {
         [only] => format!("{only} ({least})"),
         several if least == most => {
@@ -155,22 +161,58 @@ fn sentence(finding: &Finding, rows: &[Row], among: &str) -> String {
         ),
     };
     if let Some((name, gap)) = &finding.next {
-        text += &format!(". Next is {name}, with {} more", unit.show(gap.mean));
-        if let Some([low, high]) = gap.ci95
-            && unit.show(low) != unit.show(high)
+        let (sign, way) = if gap.mean < 0.0 {
+            (-1.0, "less")
+        } else {
+            (1.0, "more")
+        };
+        text += &format!(". Next is {name}, with {} {way}", unit.show(gap.mean.abs()));
+        if let Some(mut ends) = gap.ci95.map(|ends| ends.map(|end| sign * end))
+            && unit.show(ends[0]) != unit.show(ends[1])
         {
-            text += &format!(" (95%: {})", unit.range(gap.mean, [low, high]));
+            ends.sort_by(f64::total_cmp);
+            text += &format!(" (95%: {})", unit.range(gap.mean.abs(), ends));
         }
     }
     text + "."
 }
 
-fn label(metric: Metric, among: &str) -> String {
-    match metric {
-        Metric::Lost => "Fewest calls lost".into(),
-        Metric::Completion => format!("Soonest done{among}"),
-        _ if metric.unit() == MetricUnit::Count => format!("Fewest {}{among}", metric.heading()),
-        _ => format!("Lowest {}{among}", metric.heading()),
+fn shown_mean(row: &Row, metric: Metric, owner: &Owner) -> String {
+    let summary = row.metric(&format!("{}{metric}", owner.prefix()));
+    metric
+        .unit()
+        .show(summary.map_or(0.0, |summary| summary.mean))
+}
+
+/// Such as "Soonest done, among those that lose the fewest". `narrowed_by` is the last finding that left rows out.
+fn label(metric: Metric, owner: &Owner, narrowed_by: Option<&(Metric, Owner)>) -> String {
+    let what = match (metric, owner) {
+        (Metric::Lost, Owner::Class(name)) => format!("Fewest `{name}` calls lost"),
+        (Metric::Lost, Owner::Background(name)) => {
+            format!("Fewest calls lost by background `{name}`")
+        }
+        (_, Owner::Background(name)) => {
+            format!("Lowest {} for background `{name}`", metric.heading())
+        }
+        (Metric::Lost, _) => "Fewest calls lost".into(),
+        (Metric::Collapsed, _) => "Least likely to collapse".into(),
+        (Metric::Banned, _) => "Least likely to be banned".into(),
+        (Metric::SuccessRate, _) => "Highest success rate".into(),
+        (Metric::Succeeded, _) => "Most successful calls".into(),
+        (Metric::Completion, _) => "Soonest done".into(),
+        _ if metric.unit() == MetricUnit::Count => format!("Fewest {}", metric.heading()),
+        _ => format!("Lowest {}", metric.heading()),
+    };
+    what + match narrowed_by {
+        None => "",
+        Some((_, Owner::Class(_))) if metric == Metric::Lost && *owner == Owner::Workload => {
+            " in all, among those"
+        }
+        Some((Metric::Collapsed, _)) => ", among those that collapse least",
+        Some((Metric::Lost | Metric::SuccessRate, Owner::Workload | Owner::Class(_))) => {
+            ", among those that lose the fewest"
+        }
+        Some(_) => ", among those",
     }
 }
 
@@ -187,7 +229,7 @@ fn across_points(context: &Context) -> Vec<String> {
         "Points that differ in faults, phases or background traffic are incidents, and are not ranked against each other.".to_owned(),
     ];
     if by_incident.values().all(|rows| rows.len() == 1) {
-        lines.extend(worst_incident(&context.results.rows));
+        lines.extend(worst_incident(context.results));
     } else if by_incident.len() <= MOST_INCIDENTS {
         for rows in by_incident.values().filter(|rows| rows.len() > 1) {
             let incident = settings_of(&shared_settings(rows));
@@ -209,36 +251,13 @@ fn shared_settings(rows: &[&Row]) -> Point {
     }
 }
 
-fn worst_incident(rows: &[Row]) -> Option<String> {
-    let worst = rows
-        .iter()
-        .max_by(|a, b| a.mean(Metric::Lost).total_cmp(&b.mean(Metric::Lost)))?;
-    (worst.mean(Metric::Lost) > 0.0).then(|| {
-        format!(
-            "The most calls are lost at {}: {}",
-            place(worst),
-            outcome(worst)
-        )
-    })
-}
-
-/// Keeps the rows that lose the fewest calls of this `class`, and says so if that leaves any out.
-fn narrow_to_fewest_lost(rows: &mut Vec<&Row>, class: &str) -> Option<String> {
-    let lost = |row: &Row| {
-        row.metric(&format!("classes.{class}.lost"))
-            .map_or(0.0, |lost| lost.mean)
-    };
-    let least = rows.iter().map(|row| lost(row)).reduce(f64::min)?;
-    let count = rows.len();
-    rows.retain(|row| lost(row) == least);
-    let places: Vec<_> = rows.iter().map(|row| place(row)).collect();
-    (rows.len() < count).then(|| {
-        format!(
-            "Fewest `{class}` calls lost: {} ({}).",
-            listed_places(&places),
-            MetricUnit::Count.show(least)
-        )
-    })
+fn worst_incident(results: &Results) -> Option<String> {
+    let worst = results.row_in_most_trouble()?;
+    Some(format!(
+        "The worst incident is {}: {}",
+        place(worst),
+        outcome(worst)
+    ))
 }
 
 /// A line on the method, and then the points that lead in each metric.
@@ -262,51 +281,36 @@ fn ranking(context: &Context, rows: &[&Row]) -> Vec<String> {
     let mut lines = vec![format!(
         "With one policy, the points{which} are ranked by their means alone."
     )];
-    for class in Criteria::favoured_classes(context.model()) {
-        lines.extend(narrow_to_fewest_lost(
-            &mut rows,
-            &context.model().class_names[class],
+    let scores: Vec<Score> = rows.iter().map(|row| context.setup.score(row)).collect();
+    let mut narrowed_by = None;
+    for lead in leads(&Vec::from_iter(&scores), context.criteria.load) {
+        let Measure {
+            concern,
+            owner,
+            metric: Some(metric),
+        } = lead.measure
+        else {
+            continue;
+        };
+        if concern.is_a_failure() && lead.next.is_none() {
+            continue;
+        }
+        let places: Vec<_> = lead
+            .leaders
+            .iter()
+            .map(|index| place(rows[*index]))
+            .collect();
+        lines.push(format!(
+            "{}: {} ({}).",
+            label(metric, &owner, narrowed_by.as_ref()),
+            listed_places(&places),
+            shown_mean(rows[lead.leaders[0]], metric, &owner)
         ));
-    }
-    let (_, eligible) = lowest(&rows, Metric::Lost);
-    let losses_differ = eligible.len() < rows.len();
-    let among = if losses_differ { AMONG } else { "" };
-    let mut metrics = Vec::new();
-    if losses_differ {
-        metrics.push(Metric::Lost);
-    }
-    if eligible.len() > 1 {
-        metrics.extend([context.criteria.time, context.criteria.load]);
-    }
-    for metric in metrics {
-        let (least, leaders) = lowest(&eligible, metric);
-        if least.is_finite() {
-            let places: Vec<_> = leaders.into_iter().map(place).collect();
-            lines.push(format!(
-                "{}: {} ({}).",
-                label(metric, among),
-                listed_places(&places),
-                metric.unit().show(least)
-            ));
+        if concern.is_a_failure() {
+            narrowed_by = Some((metric, owner));
         }
     }
     lines
-}
-
-/// The lowest mean, which is infinite if no row has the metric, and the rows that have it.
-fn lowest<'r>(rows: &[&'r Row], metric: Metric) -> (f64, Vec<&'r Row>) {
-    let mean = |row: &Row| row.mean_or_worst(metric);
-    let least = rows
-        .iter()
-        .map(|row| mean(row))
-        .fold(f64::INFINITY, f64::min);
-    (
-        least,
-        rows.iter()
-            .copied()
-            .filter(|row| mean(row) == least)
-            .collect(),
-    )
 }
 
 /// Who is best over each stretch of points, or else how often each policy is.

@@ -3,11 +3,8 @@
 use indexmap::IndexMap;
 
 use super::figures::name_of;
-use crate::judge::Row;
+use crate::judge::{HARMFUL_SLOWDOWN, Row};
 use crate::metrics::Metric;
-
-/// A p99 that is this many times the least under the same incident counts as harm.
-const SLOWER: f64 = 1.5;
 
 /// A background group's mean under one row.
 #[derive(Clone, Copy)]
@@ -89,7 +86,7 @@ fn greatest_harm<'a>(
         }
     }
     let is_harm = |extremes: &Extremes| match metric {
-        Metric::LatencyP99 => extremes.worst.mean > SLOWER * extremes.gentlest.mean,
+        Metric::LatencyP99 => extremes.worst.mean > HARMFUL_SLOWDOWN * extremes.gentlest.mean,
         _ => extremes.worst.mean > 0.0,
     };
     by_incident

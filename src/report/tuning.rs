@@ -1,7 +1,6 @@
 //! What `tune` found.
 
 use super::toml_text;
-use serde_json::Value;
 
 use super::charts::{self, Chart};
 use super::figures::{goal_in_words, listed, place};
@@ -187,35 +186,41 @@ fn tipping_sentences(tipping: &Tipping) -> Vec<String> {
 fn where_it_tips(tipping: &Tipping) -> String {
     let Tipping { policy, key, .. } = tipping;
     let risk = MetricUnit::Share.show(tipping.risk);
-    let is_top = |value: &Value| {
-        tipping
-            .probes
-            .last()
-            .is_some_and(|probe| probe.value == *value)
+    let (value, safe_side, risky_side) = match (
+        &tipping.highest_recovering,
+        &tipping.lowest_recovering,
+    ) {
+        (Some(highest), _) => (highest, "up to", "Above"),
+        (_, Some(lowest)) => (lowest, "from", "Below"),
+        _ => {
+            return format!(
+                "{policy} collapses in at least {risk} of trials at both ends of the range of {key}."
+            );
+        }
     };
-    match &tipping.highest_recovering {
-        None => {
-            format!("{policy} collapses in at least {risk} of trials even at the lowest {key}.")
-        }
-        Some(highest) if is_top(highest) => {
-            format!(
-                "{policy} still recovers at {key} = {}, the top of the range.",
-                as_setting(highest)
-            )
-        }
-        Some(highest) => {
-            let interval = match &tipping.interval {
-                [Some(low), Some(high)] => {
-                    format!("95%: {} to {}", as_setting(low), as_setting(high))
-                }
-                [Some(low), None] => format!("95%: at least {}", as_setting(low)),
-                [None, Some(high)] => format!("95%: below {}", as_setting(high)),
-                [None, None] => "too few trials for an interval".into(),
-            };
-            format!(
-                "{policy} recovers up to {key} = {} ({interval}). Above that, at least {risk} of trials are still down when the run ends.",
-                as_setting(highest)
-            )
-        }
+    if tipping
+        .probes
+        .iter()
+        .all(|probe| probe.collapsed.mean < tipping.risk)
+    {
+        let end = if tipping.highest_recovering.is_some() {
+            "top"
+        } else {
+            "bottom"
+        };
+        return format!(
+            "{policy} still recovers at {key} = {}, the {end} of the range.",
+            as_setting(value)
+        );
     }
+    let interval = match &tipping.interval {
+        [Some(low), Some(high)] => format!("95%: {} to {}", as_setting(low), as_setting(high)),
+        [Some(low), None] => format!("95%: at least {}", as_setting(low)),
+        [None, Some(high)] => format!("95%: at most {}", as_setting(high)),
+        [None, None] => "too few trials for an interval".into(),
+    };
+    format!(
+        "{policy} recovers {safe_side} {key} = {} ({interval}). {risky_side} that, at least {risk} of trials are still down when the run ends.",
+        as_setting(value)
+    )
 }

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::row_choice::RowChoice;
 use super::saved::Results;
 use crate::error::Result;
-use crate::judge::{Criteria, Fate, Row, full_name};
+use crate::judge::{Fate, Row, full_name};
 use crate::metrics::Metric;
 use crate::record::{Recorder, Timeline};
 use crate::run::Runner;
@@ -75,7 +75,7 @@ impl Results {
             &setup.document().compare,
             self.by_point().map(|rows| &rows[0].point),
         )?;
-        let mut chosen = choice.rows(self, Criteria::of(&setup.model));
+        let mut chosen = choice.rows(self, setup);
         chosen.rows.retain(|row| !row.is_observed());
         let plan = self.plan()?;
         let reruns = chosen.rows.iter().map(|row| Rerun::new(plan, row));

@@ -1,11 +1,13 @@
 //! Which rows of a result are drawn one by one.
 
+use std::cmp::Reverse;
+
 use indexmap::IndexSet;
 
 use super::saved::Results;
+use super::setup::Setup;
 use crate::error::{Error, Result};
-use crate::judge::{Criteria, Row, as_setting};
-use crate::metrics::Metric;
+use crate::judge::{Row, Score, as_setting, rank};
 use crate::scenario::{Point, Scale, VARIANT};
 use crate::settings::unknown;
 
@@ -78,7 +80,7 @@ impl RowChoice {
         Ok(())
     }
 
-    pub(super) fn rows<'a>(&self, results: &'a Results, criteria: Criteria) -> ChosenRows<'a> {
+    pub(super) fn rows<'a>(&self, results: &'a Results, setup: &Setup) -> ChosenRows<'a> {
         let is_wanted = |row: &&Row| {
             row.runaway.is_none() && self.has_policy(&row.policy) && self.has_point(&row.point)
         };
@@ -87,18 +89,11 @@ impl RowChoice {
         let are_picked =
             self.points.is_empty() && has_several_points && rows.len() > MOST_IN_A_SWEEP;
         if are_picked {
-            rows = telling_points(&rows, criteria);
+            rows = telling_points(&rows, setup);
         }
-        let mut ranked: Vec<usize> = (0..rows.len()).collect();
-        let standings: Vec<_> = rows
-            .iter()
-            .map(|row| standing(row, results, criteria))
-            .collect();
-        ranked.sort_by(|a, b| {
-            standings[*a]
-                .partial_cmp(&standings[*b])
-                .expect("means are never NaN")
-        });
+        let scores: Vec<Score> = rows.iter().map(|row| setup.score(row)).collect();
+        let mut ranked = rank(&scores);
+        ranked.sort_by_cached_key(|index| Reverse(place_in_verdict(rows[*index], results)));
         let mut left_out = ranked.split_off(ranked.len().min(MOST_ROWS));
         ranked.sort_unstable();
         left_out.sort_unstable();
@@ -131,8 +126,8 @@ fn has_value(point: &Point, key: &str, value: &str) -> bool {
     })
 }
 
-/// Lower is better: the best policy, then the first of each finding, then the rest by their means.
-fn standing(row: &Row, results: &Results, criteria: Criteria) -> impl PartialOrd + use<> {
+/// Whether the verdict calls the row best, and whether it names it first in a finding. Such rows are always drawn.
+fn place_in_verdict(row: &Row, results: &Results) -> (bool, bool) {
     let verdict = results
         .verdicts
         .iter()
@@ -140,40 +135,29 @@ fn standing(row: &Row, results: &Results, criteria: Criteria) -> impl PartialOrd
     let is_best = verdict.is_some_and(|verdict| verdict.best.as_ref() == Some(&row.policy));
     let mut findings = verdict.into_iter().flat_map(|verdict| &verdict.findings);
     let leads = findings.any(|finding| finding.leaders.first() == Some(&row.policy));
-    (
-        !is_best,
-        !leads,
-        !row.meets_requirements(),
-        criteria.means_of(row),
-    )
+    (is_best, leads)
 }
 
 /// The rows of the point at which the policies differ most; with one policy, its best and its worst point.
-fn telling_points<'a>(rows: &[&'a Row], criteria: Criteria) -> Vec<&'a Row> {
+fn telling_points<'a>(rows: &[&'a Row], setup: &Setup) -> Vec<&'a Row> {
     let points: Vec<&[&Row]> = rows.chunk_by(|a, b| a.point == b.point).collect();
-    let figures = |row: &Row| {
-        [
-            1.0 - row.mean(Metric::SuccessRate),
-            row.mean(criteria.time),
-            row.mean(criteria.load),
-        ]
-    };
-    let order = |a: [f64; 3], b: [f64; 3]| a.partial_cmp(&b).expect("means are never NaN");
     if points.len() == rows.len() {
-        let by_figures = |a: &usize, b: &usize| order(figures(rows[*a]), figures(rows[*b]));
-        let mut ends = Vec::from_iter((0..rows.len()).min_by(by_figures));
-        ends.extend((0..rows.len()).max_by(by_figures));
-        ends.sort_unstable();
-        return ends.into_iter().map(|index| rows[index]).collect();
+        let ranked = setup.best_first(rows);
+        let is_an_end = |row: &&Row| {
+            [ranked[0], ranked[ranked.len() - 1]]
+                .iter()
+                .any(|end| end.point == row.point)
+        };
+        return rows.iter().copied().filter(is_an_end).collect();
     }
-    let spreads = |point: &[&Row]| {
-        [0, 1, 2].map(|which| {
-            let values = point.iter().map(|row| figures(row)[which]);
-            values.clone().fold(0.0, f64::max) - values.fold(f64::INFINITY, f64::min)
-        })
+    let gap = |rows: &&[&Row]| {
+        let ranked = setup.best_first(rows);
+        setup
+            .score(ranked[ranked.len() - 1])
+            .harm_against(&setup.score(ranked[0]))
     };
-    let widest = points
-        .into_iter()
-        .max_by(|a, b| order(spreads(a), spreads(b)));
-    widest.unwrap_or_default().to_vec()
+    let gaps: Vec<Score> = points.iter().map(gap).collect();
+    rank(&gaps)
+        .last()
+        .map_or(Vec::new(), |widest| points[*widest].to_vec())
 }

@@ -303,16 +303,12 @@ fn known_format<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<u64, 
 impl Results {
     /// Of the rows that collapse or lose calls, the one that does so most: the one to ask for advice on.
     pub fn row_in_most_trouble(&self) -> Option<&Row> {
-        let mean = |row: &Row, metric| row.get(metric).map_or(0.0, |summary| summary.mean);
-        let trouble = |row: &Row| {
-            mean(row, Metric::Collapsed)
-                + mean(row, Metric::Lost) / mean(row, Metric::Calls).max(1.0)
-        };
-        let simulated = self
-            .rows
-            .iter()
-            .rev()
-            .filter(|row| !row.is_observed() && trouble(row) > 0.0);
-        simulated.max_by(|a, b| trouble(a).total_cmp(&trouble(b)))
+        let setup = self.setup().ok()?;
+        // Of equals, the first.
+        let mut rows: Vec<_> = self.rows.iter().rev().collect();
+        rows.retain(|row| {
+            row.runaway.is_none() && !row.is_observed() && setup.score(row).has_failures()
+        });
+        setup.best_first(&rows).pop()
     }
 }

@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 
 use crate::analysis::Floor;
 use crate::error::Result;
-use crate::judge::{Requirement, Row};
+use crate::judge::{Requirement, Row, Score, rank};
 use crate::scenario::{Document, Plan};
 use crate::trial::Model;
 
@@ -44,6 +44,16 @@ impl Setup {
             model,
             plan,
         })
+    }
+
+    /// From the row's means, since a result keeps no trials.
+    pub fn score(&self, row: &Row) -> Score {
+        Score::of_means(row, &self.model)
+    }
+
+    pub fn best_first<'r>(&self, rows: &[&'r Row]) -> Vec<&'r Row> {
+        let scores: Vec<Score> = rows.iter().map(|row| self.score(row)).collect();
+        rank(&scores).into_iter().map(|index| rows[index]).collect()
     }
 
     pub fn document(&self) -> &Document {

@@ -12,12 +12,9 @@ use super::shard::Shard;
 use super::survey::survey;
 use crate::error::{Error, Result};
 use crate::fit::ObservedLog;
-use crate::judge::{
-    ComparedRow, Criteria, MetricNames, Requirement, Row, TrialValues, Trials, full_name, judge,
-};
-use crate::run::{Runner, TrialBatch};
+use crate::judge::{ComparedRow, Criteria, MetricNames, Requirement, Row, Trials, judge};
+use crate::run::{Evaluation, Evaluator, PlannedRow, Runner};
 use crate::scenario::{Plan, Point, Scenario};
-use crate::trial::{Model, Overrun, stopped};
 
 /// Points are compiled, and their trials' values kept, in batches of at most this many.
 const POINTS_PER_BATCH: usize = 128;
@@ -51,14 +48,6 @@ pub struct Study {
     shard: Option<Shard>,
     observed: Option<Observed>,
     footprint: u64,
-}
-
-/// One row, ready to run.
-struct PlannedRow<'a> {
-    point: &'a Point,
-    policy: &'a str,
-    model: Model,
-    trials: u64,
 }
 
 type OnRow<'a> = &'a mut (dyn FnMut(&Row, Trials) -> io::Result<()> + Send);
@@ -160,16 +149,29 @@ impl Study {
         results.shard = self.shard;
         results.warnings = self.warnings.clone();
         results.observed = self.observed.clone();
+        let evaluator = Evaluator {
+            runner,
+            requirements: &self.requirements,
+        };
         let mut at_this_point = Vec::new();
         for points in self.points.chunks(POINTS_PER_BATCH) {
-            let plans = self.plan_points(points)?;
-            for batch in plans.chunks(rows_per_batch(&plans)) {
-                for (planned, (row, values)) in batch.iter().zip(self.run_rows(runner, batch)?) {
-                    on_row(&row, Trials::new(&planned.model, &values))
+            let mut planned = self.plan_points(points)?;
+            let rows_per_batch = rows_per_batch(&planned);
+            while !planned.is_empty() {
+                let batch = planned.drain(..rows_per_batch.min(planned.len()));
+                for evaluation in evaluator.run(batch.collect()) {
+                    let Evaluation { model, row, values } = evaluation?;
+                    on_row(&row, Trials::new(&model, &values))
                         .map_err(|error| Error::io("write the trials", &error))?;
-                    at_this_point.push(ComparedRow::new(&row, &planned.model, &values));
+                    at_this_point.push(ComparedRow::new(&row, &model, &values));
+                    if at_this_point.len() == self.plan.document.compare.len() {
+                        let (comparisons, verdict) =
+                            judge(&row.point, Criteria::of(&model), &at_this_point);
+                        results.comparisons.extend(comparisons);
+                        results.verdicts.push(verdict);
+                        at_this_point.clear();
+                    }
                     results.rows.push(row);
-                    self.judge_if_whole(planned, &mut at_this_point, &mut results);
                 }
             }
         }
@@ -182,74 +184,17 @@ impl Study {
         Ok(results)
     }
 
-    /// Once `last` completes the `rows` of its point, adds their verdict and drops their trials.
-    fn judge_if_whole(
-        &self,
-        last: &PlannedRow,
-        rows: &mut Vec<ComparedRow>,
-        results: &mut Results,
-    ) {
-        if rows.len() < self.plan.document.compare.len() {
-            return;
-        }
-        let (comparisons, verdict) = judge(last.point, Criteria::of(&last.model), rows);
-        results.comparisons.extend(comparisons);
-        results.verdicts.push(verdict);
-        rows.clear();
-    }
-
-    fn plan_points<'a>(&'a self, points: &'a [Point]) -> Result<Vec<PlannedRow<'a>>> {
-        let by_point = points.par_iter().map(|point| self.plan_rows(point));
-        let by_point: Vec<Vec<PlannedRow>> = by_point.collect::<Result<_>>()?;
-        Ok(by_point.into_iter().flatten().collect())
-    }
-
-    fn plan_rows<'a>(&'a self, point: &'a Point) -> Result<Vec<PlannedRow<'a>>> {
-        let document = self.plan.at(point)?;
-        let mut rows = Vec::new();
-        for policy in &self.plan.document.compare {
-            let model = self.plan.model(&document, point, policy)?;
-            rows.push(PlannedRow {
-                point,
-                policy,
-                model,
-                trials: document.trials.0,
-            });
-        }
-        Ok(rows)
-    }
-
-    fn run_rows(&self, runner: &Runner, rows: &[PlannedRow]) -> Result<Vec<(Row, TrialValues)>> {
-        let batches: Vec<_> = rows
-            .iter()
-            .map(|row| TrialBatch {
-                model: &row.model,
-                trials: row.trials,
-            })
-            .collect();
-        let outcomes = runner.run_each(&batches);
-        let summarise = |(planned, outcome): (&PlannedRow, _)| {
-            let PlannedRow {
-                policy,
-                point,
-                model,
-                ..
-            } = planned;
-            match outcome {
-                Ok(values) => Ok((
-                    Row::new(policy, point, model, &values, &self.requirements),
-                    values,
-                )),
-                Err(overrun) if !Overrun::is_a_runaway(overrun) => {
-                    Err(stopped(&full_name(policy, point), overrun))
-                }
-                Err(overrun) => {
-                    let row = Row::of_runaway(policy, point, overrun, &self.requirements);
-                    Ok((row, TrialValues::new(model)))
-                }
-            }
+    fn plan_points(&self, points: &[Point]) -> Result<Vec<PlannedRow>> {
+        let rows_at = |point: &Point| {
+            let document = self.plan.at(point)?;
+            let policies = self.plan.document.compare.iter();
+            policies
+                .map(|policy| PlannedRow::in_document(&self.plan, &document, point, policy))
+                .collect()
         };
-        rows.par_iter().zip(outcomes).map(summarise).collect()
+        let by_point: Vec<Vec<PlannedRow>> =
+            points.par_iter().map(rows_at).collect::<Result<_>>()?;
+        Ok(by_point.into_iter().flatten().collect())
     }
 }
 

@@ -177,10 +177,6 @@ impl Runner {
         }
     }
 
-    pub(crate) fn run_one(&self, batch: TrialBatch) -> std::result::Result<TrialValues, Overrun> {
-        self.run_each(&[batch]).remove(0)
-    }
-
     /// Runs every batch. An overrun ends only its own.
     pub(crate) fn run_each(
         &self,

@@ -1,9 +1,9 @@
 //! What a search makes least or greatest.
 
 use crate::error::{Error, Result};
-use crate::judge::{Criteria, MetricNames, Statistic, TrialValues};
+use crate::judge::{Criteria, MetricNames, Requirement, Row, Score, Statistic, is_bounded};
+use crate::run::Evaluation;
 use crate::scenario::{Plan, Point, Scale};
-use crate::trial::Model;
 
 /// What tuning aims for. The text is a metric such as `rejected.p95`, or a varied key.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -62,11 +62,24 @@ impl Objective {
         }
     }
 
-    pub(crate) fn value(&self, point: &Point, model: &Model, values: &TrialValues) -> Option<f64> {
+    pub(super) fn value(&self, row: &Row) -> Option<f64> {
         match &self.measured {
-            Measured::Statistic(statistic) => statistic.value(model, values),
-            Measured::VariedKey(key) => Scale::of(&point[key]).map(|(_, size)| size),
+            Measured::Statistic(statistic) => row.statistic(statistic),
+            Measured::VariedKey(key) => Scale::of(&row.point[key]).map(|(_, size)| size),
         }
+    }
+
+    /// The row's score with this goal in it.
+    pub(super) fn score(&self, evaluation: &Evaluation, requirements: &[Requirement]) -> Score {
+        let sign = if self.maximize { -1.0 } else { 1.0 };
+        let goal = self
+            .value(&evaluation.row)
+            .map_or(f64::INFINITY, |value| sign * value);
+        // "The highest rate at which these requirements hold" leaves it to them to say what is acceptable.
+        let seeks_a_boundary = self.statistic().is_none() && !requirements.is_empty();
+        evaluation.score().with_goal(goal, |measure| {
+            seeks_a_boundary || is_bounded(measure, requirements)
+        })
     }
 }
 

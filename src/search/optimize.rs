@@ -4,7 +4,6 @@
 //! round then covers the whole space. Each later round samples around the best so far, ever more closely.
 //! All candidates share seeds, so the winner is partly a lucky one: it is measured again on fresh seeds.
 
-use std::cmp::Ordering;
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
@@ -13,15 +12,14 @@ use serde_json::Value;
 
 use super::dimension::Dimension;
 use super::goal::Objective;
-use super::winner::{Candidate, Rank, Tuned};
-use crate::engine::{Random, Seed, mix};
+use super::winner::{Candidate, Tuned};
+use crate::engine::{Random, Seed};
 use crate::error::{Error, Result};
-use crate::judge::{Criteria, Requirement, Row, TrialValues};
+use crate::judge::{Criteria, Row, rank};
 use crate::lint::inspect;
 use crate::metrics::Metric;
-use crate::run::{Runner, TrialBatch};
+use crate::run::{Evaluation, Evaluator, PlannedRow};
 use crate::scenario::{Document, Plan, Point, Preset};
-use crate::trial::{Model, Overrun, stopped};
 use crate::units::counted;
 
 const ROUNDS: usize = 10;
@@ -36,10 +34,9 @@ const RANKS_TO_CONFIRM: [usize; 8] = [0, 1, 2, 4, 8, 16, 32, 64];
 pub(super) struct SearchSettings<'a> {
     pub plan: &'a Plan,
     pub objective: Objective,
-    pub requirements: &'a [Requirement],
+    pub evaluator: Evaluator<'a>,
     /// How many settings to try.
     pub candidates: usize,
-    pub runner: &'a Runner,
 }
 
 struct Search<'a> {
@@ -49,20 +46,6 @@ struct Search<'a> {
     tried: HashSet<String>,
     first_error: Option<Error>,
     skipped: u64,
-}
-
-/// A position whose settings are valid.
-struct Compiled {
-    position: Vec<f64>,
-    model: Model,
-    trials: u64,
-}
-
-/// A candidate's figures on fresh seeds.
-struct Confirmed {
-    row: Row,
-    value: Option<f64>,
-    model: Model,
 }
 
 /// Tunes `policy` over the plan's varied keys.
@@ -85,7 +68,7 @@ pub(super) fn tune(search_settings: &SearchSettings, policy: &str) -> Result<Tun
     let sweeps = search.sweeps();
     let footprint = search.footprint(&sweeps);
     let candidates = search_settings.candidates;
-    search_settings.runner.install(footprint, || {
+    search_settings.evaluator.runner.install(footprint, || {
         let mut best = search.measure(sweeps, u64::MAX)?;
         if search.dimensions.len() > 1 || best.is_empty() {
             let anywhere = search.propose(0, candidates / 3, &[], &mut random);
@@ -93,17 +76,20 @@ pub(super) fn tune(search_settings: &SearchSettings, policy: &str) -> Result<Tun
         }
         let count = (candidates * 2 / 3 / (ROUNDS - 1)).max(2);
         for round in 1..ROUNDS {
-            best.sort_by(by_rank);
+            best = best_first(best);
             let nearby = search.propose(round, count, &best, &mut random);
             best.extend(search.evaluate(nearby)?);
         }
-        best.sort_by(by_rank);
-        search.conclude(best)
+        search.conclude(best_first(best))
     })
 }
 
-fn by_rank(a: &Candidate, b: &Candidate) -> Ordering {
-    a.rank.partial_cmp(&b.rank).expect("ranks are never NaN")
+fn best_first(candidates: Vec<Candidate>) -> Vec<Candidate> {
+    let order = rank(candidates.iter().map(|candidate| &candidate.score));
+    order
+        .into_iter()
+        .map(|index| candidates[index].clone())
+        .collect()
 }
 
 impl Search<'_> {
@@ -151,25 +137,19 @@ impl Search<'_> {
     fn footprint(&self, positions: &[Vec<f64>]) -> u64 {
         let valid = positions
             .iter()
-            .filter_map(|position| self.compile(position.clone()).ok());
+            .filter_map(|position| self.compile(position).ok());
         valid
             .map(|compiled| compiled.model.footprint())
             .max()
             .unwrap_or(0)
     }
 
-    fn compile(&self, position: Vec<f64>) -> Result<Compiled> {
-        let point = self.point(&position);
-        let document = self.search_settings.plan.at(&point)?;
-        let model = self
-            .search_settings
-            .plan
-            .model(&document, &point, self.policy)?;
-        Ok(Compiled {
-            position,
-            model,
-            trials: document.trials.0,
-        })
+    fn compile(&self, position: &[f64]) -> Result<PlannedRow> {
+        PlannedRow::new(
+            self.search_settings.plan,
+            &self.point(position),
+            self.policy,
+        )
     }
 
     /// Up to `count` positions in the unit cube whose points have not been tried.
@@ -222,8 +202,7 @@ impl Search<'_> {
 
     /// Gives each position a first look, and the better half all their trials.
     fn evaluate(&mut self, positions: Vec<Vec<f64>>) -> Result<Vec<Candidate>> {
-        let mut promising = self.measure(positions, FIRST_LOOK_TRIALS)?;
-        promising.sort_by(by_rank);
+        let mut promising = best_first(self.measure(positions, FIRST_LOOK_TRIALS)?);
         promising.truncate(promising.len().div_ceil(2).max(PARENTS * 2));
         self.measure(
             promising
@@ -236,94 +215,45 @@ impl Search<'_> {
 
     /// Settings that contradict each other, or that run away, drop out.
     fn measure(&mut self, positions: Vec<Vec<f64>>, most_trials: u64) -> Result<Vec<Candidate>> {
-        let compiled: Vec<_> = positions
-            .into_par_iter()
-            .map(|position| self.compile(position))
-            .collect();
-        let valid: Vec<Compiled> = compiled
-            .into_iter()
-            .filter_map(|compiled| self.keep_valid(compiled))
-            .collect();
-        let batches: Vec<_> = valid
-            .iter()
-            .map(|compiled| TrialBatch {
-                model: &compiled.model,
-                trials: compiled.trials.min(most_trials),
-            })
-            .collect();
-        self.search_settings
-            .runner
-            .expect(batches.iter().map(|batch| batch.trials).sum());
-        let mut finished = Vec::new();
-        for (compiled, outcome) in valid
-            .iter()
-            .zip(self.search_settings.runner.run_each(&batches))
-        {
-            if let Err(Overrun::Cancelled) = outcome {
-                return Err(self.stopped(Overrun::Cancelled));
-            }
-            let outcome = outcome.map_err(|overrun| self.stopped(overrun));
-            finished.extend(self.keep_valid(outcome).map(|values| (compiled, values)));
-        }
-        Ok(finished
-            .par_iter()
-            .map(|(compiled, values)| self.candidate(compiled, values))
-            .collect())
-    }
-
-    /// Remembers the first error, to report if no candidate is left.
-    fn keep_valid<T>(&mut self, outcome: Result<T>) -> Option<T> {
-        match outcome {
-            Ok(valid) => Some(valid),
-            Err(error) => {
-                self.skipped += 1;
-                self.first_error.get_or_insert(error);
-                None
+        let outcomes = self
+            .search_settings
+            .evaluator
+            .try_each(&positions, |position| {
+                let row = self.compile(position)?;
+                let trials = row.trials.min(most_trials);
+                Ok(row.with_trials(trials))
+            })?;
+        let mut candidates = Vec::new();
+        for (position, outcome) in positions.into_iter().zip(outcomes) {
+            match outcome.and_then(Evaluation::unless_it_ran_away) {
+                Ok(evaluation) => candidates.push(self.candidate(position, &evaluation)),
+                Err(error) => {
+                    self.skipped += 1;
+                    self.first_error.get_or_insert(error);
+                }
             }
         }
+        Ok(candidates)
     }
 
-    fn stopped(&self, overrun: Overrun) -> Error {
-        stopped(&format!("policy `{}`", self.policy), overrun)
-    }
-
-    fn candidate(&self, compiled: &Compiled, values: &TrialValues) -> Candidate {
-        let model = &compiled.model;
-        let point = self.point(&compiled.position);
-        let mut distance_from_requirements = 0.0;
-
-        for requirement in self.search_settings.requirements {
-            let check = requirement.check(model, values);
-            distance_from_requirements += requirement.shortfall(&check);
-        }
-        let mean = |metric| {
-            let summary = model
-                .place(metric)
-                .and_then(|place| values.summary(model, place));
-            summary.map_or(f64::INFINITY, |summary| summary.mean)
-        };
-        let criteria = Criteria::of(model);
-        let load = mean(criteria.load);
-        let goal = self.search_settings.objective.value(&point, model, values);
-        let sign = if self.search_settings.objective.maximize {
-            -1.0
-        } else {
-            1.0
-        };
+    fn candidate(&self, position: Vec<f64>, evaluation: &Evaluation) -> Candidate {
+        let SearchSettings {
+            objective,
+            evaluator,
+            ..
+        } = self.search_settings;
+        let row = &evaluation.row;
+        let criteria = Criteria::of(&evaluation.model);
         Candidate {
-            point,
-            goal,
-            meets_requirements: distance_from_requirements == 0.0,
-            load,
-            time_s: mean(criteria.time),
-            lost: mean(Metric::Lost),
+            point: row.point.clone(),
+            goal: objective.value(row),
+            meets_requirements: row.meets_requirements(),
+            load: row.mean_or_worst(criteria.load),
+            time_s: row.mean_or_worst(criteria.time),
+            lost: row.mean_or_worst(Metric::Lost),
             on_front: false,
-            rank: Rank {
-                distance_from_requirements,
-                goal: goal.map_or(f64::INFINITY, |value| sign * value),
-                load,
-            },
-            position: compiled.position.clone(),
+            score: objective.score(evaluation, evaluator.requirements),
+            position,
         }
     }
 
@@ -354,41 +284,24 @@ impl Search<'_> {
         self.report(winner, passed_over, candidates)
     }
 
-    fn confirm(&self, candidate: &Candidate) -> Result<Confirmed> {
-        let SearchSettings {
-            objective,
-            requirements,
-            runner,
-            ..
-        } = self.search_settings;
-        let Compiled {
-            mut model, trials, ..
-        } = self.compile(candidate.position.clone())?;
-        // Kept to 32 bits, so that it is easy to pass to --seed.
-        model.seed = mix(model.seed) >> 32;
-        runner.expect(trials);
-        let outcome = runner.run_one(TrialBatch {
-            model: &model,
-            trials,
-        });
-        let values = outcome.map_err(|overrun| self.stopped(overrun))?;
-        Ok(Confirmed {
-            row: Row::new(self.policy, &candidate.point, &model, &values, requirements),
-            value: objective.value(&candidate.point, &model, &values),
-            model,
-        })
+    fn confirm(&self, candidate: &Candidate) -> Result<Evaluation> {
+        let row = self.compile(&candidate.position)?.on_fresh_seed();
+        self.search_settings
+            .evaluator
+            .one(row)?
+            .unless_it_ran_away()
     }
 
     fn report(
         &self,
-        winner: Confirmed,
+        winner: Evaluation,
         passed_over: Vec<Row>,
         candidates: Vec<Candidate>,
     ) -> Result<Tuned> {
         let SearchSettings {
             plan,
             objective,
-            requirements,
+            evaluator,
             ..
         } = self.search_settings;
         let document = plan.at(&winner.row.point)?;
@@ -409,10 +322,10 @@ impl Search<'_> {
             goal: objective.name(),
             maximize: objective.maximize,
             objective: objective.clone(),
-            requirements: requirements.to_vec(),
+            requirements: evaluator.requirements.to_vec(),
             load_metric: criteria.load,
             time_metric: criteria.time,
-            value: winner.value,
+            value: objective.value(&winner.row),
             confirmed: winner.row,
             fresh_seed: winner.model.seed,
             settings: tables[0].clone(),

@@ -4,15 +4,15 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
-use crate::judge::{Criteria, Requirement, Row};
+use crate::judge::{Criteria, Requirement, Row, Score};
 use crate::metrics::Metric;
 use crate::policy::Policy;
 use crate::results::metric_names;
-use crate::run::{Runner, TrialBatch};
+use crate::run::{Evaluator, PlannedRow, Runner};
 use crate::scenario::{Document, Plan, Point, Scenario};
 use crate::server::Settings;
 use crate::settings::{read, write};
-use crate::trial::{Layer, Model, Overrun, stopped};
+use crate::trial::{Layer, Model};
 
 /// The name under which the changed policy is defined.
 pub(crate) const ADVISED: &str = "advised";
@@ -218,37 +218,34 @@ impl Subject {
             .expect("the workload has a policy")
     }
 
-    /// A row for each model. One that runs away has no figures.
-    pub fn run(&self, models: &[Model], trials: u64, runner: &Runner) -> Result<Vec<Row>> {
-        runner.expect(trials * models.len() as u64);
-        let batches: Vec<_> = models
-            .iter()
-            .map(|model| TrialBatch { model, trials })
-            .collect();
-        let point = Point::new();
-        let row = |(model, outcome): (&Model, std::result::Result<_, Overrun>)| match outcome {
-            Ok(values) => Ok(Row::new(
-                &self.row,
-                &point,
-                model,
-                &values,
-                &self.requirements,
-            )),
-            Err(overrun @ (Overrun::Cancelled | Overrun::BadWait(..))) => {
-                Err(stopped(&self.name, overrun))
-            }
-            Err(overrun) => Ok(Row::of_runaway(
-                &self.row,
-                &point,
-                overrun,
-                &self.requirements,
-            )),
-        };
-        models
-            .iter()
-            .zip(runner.run_each(&batches))
-            .map(row)
-            .collect()
+    pub fn planned(&self, case: &Case, changes: &Changes, trials: u64) -> Result<PlannedRow> {
+        Ok(PlannedRow {
+            policy: self.row.clone(),
+            point: Point::new(),
+            model: self.model_of(case, changes)?,
+            trials,
+        })
+    }
+
+    pub fn evaluator<'a>(&'a self, runner: &'a Runner) -> Evaluator<'a> {
+        Evaluator {
+            runner,
+            requirements: &self.requirements,
+        }
+    }
+
+    /// Runs the changed policy in one case.
+    pub fn run(&self, case: &Case, changes: &Changes, trials: u64, runner: &Runner) -> Result<Row> {
+        Ok(self
+            .evaluator(runner)
+            .one(self.planned(case, changes, trials)?)?
+            .row)
+    }
+
+    /// Over all of the `rows`, which are one design's in several cases.
+    pub fn score(&self, rows: &[Row]) -> Score {
+        let scores = rows.iter().map(|row| Score::of_means(row, &self.model));
+        Score::mean_of(&scores.collect::<Vec<_>>())
     }
 
     /// For figures that are reported, where one trial makes so many `attempts`.

@@ -1,4 +1,4 @@
-//! The load at which a policy stops recovering, found by bisection.
+//! The value of one key, such as the load or the number of workers, at which a policy stops recovering.
 
 use serde::Serialize;
 use serde_json::Value;
@@ -7,9 +7,8 @@ use super::dimension::DIGITS;
 use crate::error::{Error, Result};
 use crate::judge::Summary;
 use crate::metrics::Metric;
-use crate::run::{Runner, TrialBatch};
+use crate::run::{Evaluation, Evaluator, PlannedRow, Runner};
 use crate::scenario::{Plan, Point, Scale, Span};
-use crate::trial::{Model, stopped};
 
 const MOST_HALVINGS: usize = 14;
 
@@ -23,9 +22,11 @@ pub struct Tipping {
     pub key: String,
     /// The chance of collapse that counts as tipped.
     pub risk: f64,
-    /// The highest value at which collapse was rarer than `risk`; null if it never was.
+    /// The highest value at which collapse was rarer than `risk`; null if it never was, or if more is safer.
     pub highest_recovering: Option<Value>,
-    /// The highest value at which it is clearly rarer, and the lowest at which it is clearly commoner, at 95%.
+    /// The lowest such value, if more of the key is safer, as it is of workers; otherwise null.
+    pub lowest_recovering: Option<Value>,
+    /// The nearest values on either side at which collapse is clearly rarer or clearly commoner, at 95%, the lower first.
     /// An end is null if the range holds no such value.
     pub interval: [Option<Value>; 2],
     /// Each value tried, in order, with its `collapsed`.
@@ -46,14 +47,16 @@ pub struct Probe {
 
 struct Bisection<'a> {
     plan: &'a Plan,
-    runner: &'a Runner,
+    evaluator: Evaluator<'a>,
     policy: &'a str,
     key: &'a str,
     span: Span,
+    /// Whether collapse is likelier at the low end of the range.
+    more_is_safer: bool,
     probes: Vec<Probe>,
 }
 
-/// Searches the one varied key of `plan`, on the assumption that more of it makes collapse likelier.
+/// Searches the one varied key of `plan`, on the assumption that the chance of collapse only rises, or only falls.
 pub(super) fn tipping_point(
     plan: &Plan,
     policy: &str,
@@ -73,26 +76,44 @@ pub(super) fn tipping_point(
         .ok_or_else(wanted)?;
     let mut search = Bisection {
         plan,
-        runner,
+        evaluator: Evaluator {
+            runner,
+            requirements: &[],
+        },
         policy,
         key,
         span,
+        more_is_safer: false,
         probes: Vec::new(),
     };
-    let (heaviest, _) = search.model(&search.value(1.0))?;
-    runner.install(heaviest.footprint(), || {
+    let heaviest = search.row_at(&search.value(1.0))?;
+    runner.install(heaviest.model.footprint(), || {
         let bounds = |summary: &Summary| summary.ci95.unwrap_or([0.0, 1.0]);
-        let [highest_recovering, _] = search.boundary(|summary| summary.mean < risk)?;
+        search.more_is_safer = search.probe(0.0)?.mean > search.probe(1.0)?.mean;
+        let [last_recovering, _] = search.boundary(|summary| summary.mean < risk)?;
         let [clearly_recovering, _] = search.boundary(|summary| bounds(summary)[1] < risk)?;
         let [_, clearly_collapsing] = search.boundary(|summary| bounds(summary)[0] <= risk)?;
         let size = |probe: &Probe| Scale::of(&probe.value).map_or(0.0, |(_, size)| size);
         search.probes.sort_by(|a, b| size(a).total_cmp(&size(b)));
-        let interval = [clearly_recovering, clearly_collapsing];
+        let (highest_recovering, lowest_recovering, interval) = if search.more_is_safer {
+            (
+                None,
+                last_recovering,
+                [clearly_collapsing, clearly_recovering],
+            )
+        } else {
+            (
+                last_recovering,
+                None,
+                [clearly_recovering, clearly_collapsing],
+            )
+        };
         Ok(Tipping {
             policy: policy.into(),
             key: key.clone(),
             risk,
             highest_recovering,
+            lowest_recovering,
             interval,
             probes: search.probes,
         })
@@ -107,13 +128,9 @@ impl Bisection<'_> {
         )
     }
 
-    fn model(&self, value: &Value) -> Result<(Model, u64)> {
+    fn row_at(&self, value: &Value) -> Result<PlannedRow> {
         let point = Point::from([(self.key.to_owned(), value.clone())]);
-        let document = self.plan.at(&point)?;
-        Ok((
-            self.plan.model(&document, &point, self.policy)?,
-            document.trials.0,
-        ))
+        PlannedRow::new(self.plan, &point, self.policy)
     }
 
     fn probe(&mut self, t: f64) -> Result<Summary> {
@@ -121,24 +138,19 @@ impl Bisection<'_> {
         if let Some(known) = self.probes.iter().find(|probe| probe.value == value) {
             return Ok(known.collapsed);
         }
-        let (model, trials) = self.model(&value)?;
+        let planned = self.row_at(&value)?;
         let unjudged = || {
             Error::new(
                 "a tipping point needs an open-loop workload, with a fault or a phase to recover from",
             )
         };
-        let place = model.place(Metric::Collapsed).ok_or_else(unjudged)?;
-        self.runner.expect(trials);
-        let values = self.runner.run_one(TrialBatch {
-            model: &model,
-            trials,
-        });
-        let row_name = format!("policy `{}` at {} = {value}", self.policy, self.key);
-        let values = values.map_err(|overrun| stopped(&row_name, overrun))?;
-        let collapsed = values.summary(&model, place).ok_or_else(unjudged)?;
-        let health = model
-            .place(Metric::HealthBefore)
-            .and_then(|place| values.summary(&model, place));
+        planned
+            .model
+            .place(Metric::Collapsed)
+            .ok_or_else(unjudged)?;
+        let Evaluation { model, row, .. } = self.evaluator.one(planned)?.unless_it_ran_away()?;
+        let collapsed = *row.get(Metric::Collapsed).ok_or_else(unjudged)?;
+        let health = row.get(Metric::HealthBefore);
         let starts_unhealthy = health.is_some_and(|health| model.recovery.is_down(health.min));
         self.probes.push(Probe {
             value,
@@ -148,24 +160,27 @@ impl Bisection<'_> {
         Ok(collapsed)
     }
 
-    /// The last value at which `holds` is true, and the first at which it is not.
+    /// Going from the safe end of the range: the last value at which `holds` is true, and the first at which it is not.
     fn boundary(&mut self, holds: impl Fn(&Summary) -> bool) -> Result<[Option<Value>; 2]> {
-        let mut low = 0.0;
-        let mut high = 1.0;
-        if !holds(&self.probe(low)?) {
-            return Ok([None, Some(self.value(low))]);
+        let (mut safe, mut risky) = if self.more_is_safer {
+            (1.0, 0.0)
+        } else {
+            (0.0, 1.0)
+        };
+        if !holds(&self.probe(safe)?) {
+            return Ok([None, Some(self.value(safe))]);
         }
-        if holds(&self.probe(high)?) {
-            return Ok([Some(self.value(high)), None]);
+        if holds(&self.probe(risky)?) {
+            return Ok([Some(self.value(risky)), None]);
         }
         for _ in 0..MOST_HALVINGS {
-            let middle = f64::midpoint(low, high);
+            let middle = f64::midpoint(safe, risky);
             if holds(&self.probe(middle)?) {
-                low = middle;
+                safe = middle;
             } else {
-                high = middle;
+                risky = middle;
             }
         }
-        Ok([Some(self.value(low)), Some(self.value(high))])
+        Ok([Some(self.value(safe)), Some(self.value(risky))])
     }
 }

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::judge::trials_to_show;
 use crate::migration::RESULT_FORMAT;
 use crate::results::study;
-use crate::run::Runner;
+use crate::run::{Evaluator, Runner};
 use crate::scenario::{Plan, Point, Scenario, Sources, VARIANT};
 use crate::units::{Share, counted};
 
@@ -98,9 +98,11 @@ impl Tuner {
         let search_settings = SearchSettings {
             plan: &self.plan,
             objective: Objective::new(goal, &self.plan, &without_sweep.metrics)?,
-            requirements: &without_sweep.requirements,
+            evaluator: Evaluator {
+                runner,
+                requirements: &without_sweep.requirements,
+            },
             candidates: candidates.unwrap_or(CANDIDATES_PER_KEY * self.plan.document.vary.len()),
-            runner,
         };
         let mut searches = Searches::new(&self.plan);
         for policy in self.policies() {
@@ -109,7 +111,7 @@ impl Tuner {
         Ok(searches)
     }
 
-    /// Finds the highest value of the one varied key at which the chance of collapse is below `risk`.
+    /// Finds the value of the one varied key at which the chance of collapse passes `risk`.
     ///
     /// A low risk needs many trials. It runs enough, or refuses if the scenario itself sets too few.
     pub fn tipping_points(&self, risk: f64, runner: &Runner) -> Result<Searches> {

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::goal::Objective;
-use crate::judge::{Requirement, Row};
+use crate::judge::{Requirement, Row, Score};
 use crate::metrics::Metric;
 use crate::scenario::Point;
 
@@ -27,18 +27,10 @@ pub struct Candidate {
     /// No other candidate has less load and less time without losing more calls.
     pub on_front: bool,
     #[serde(skip)]
-    pub(super) rank: Rank,
+    pub(super) score: Score,
     /// Where it lies in the unit cube of the searched keys.
     #[serde(skip)]
     pub(crate) position: Vec<f64>,
-}
-
-/// Lower is better, field by field.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub(super) struct Rank {
-    pub distance_from_requirements: f64,
-    pub goal: f64,
-    pub load: f64,
 }
 
 /// The best settings that were found for one policy.

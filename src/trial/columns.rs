@@ -87,15 +87,6 @@ impl Model {
         self.columns.iter().position(|column| *column == wanted)
     }
 
-    /// Where a metric of one of the workload's classes is among them.
-    pub fn place_for_class(&self, class: usize, metric: Metric) -> Option<usize> {
-        let wanted = Column {
-            section: Section::Class(class),
-            metric,
-        };
-        self.columns.iter().position(|column| *column == wanted)
-    }
-
     /// The name of a node's limit.
     pub fn limit_name(&self, node: usize, limit: usize) -> &str {
         let limits = &self.nodes[node].settings.limit;

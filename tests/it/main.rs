@@ -45,6 +45,7 @@ mod published;
 mod recovery;
 mod reservations;
 mod saved;
+mod scores;
 mod servers;
 mod slos;
 mod stated_limits;

@@ -15,7 +15,7 @@ use super::panel::{Heading, Panel};
 use super::plotted::Plotted;
 use super::series::ChartData;
 use super::style::Style;
-use crate::judge::{Row, as_setting};
+use crate::judge::{Row, Score, as_setting, rank};
 use crate::report::figures::{listed, place, quantities, short_key};
 
 const MOST_POLICIES: usize = 12;
@@ -204,30 +204,26 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
 /// points stay, and then those that do best over all points.
 fn leaders<'a>(data: &ChartData<'a>) -> (Vec<(usize, &'a String)>, Vec<String>) {
     let results = data.context.results;
-    let standing = |(index, name): &(usize, &String)| {
-        let wins = results
-            .verdicts
-            .iter()
-            .filter(|verdict| verdict.best.as_ref() == Some(*name))
-            .count();
-        let mut totals = [0.0; 3];
-        for rows in results.by_point() {
-            for (total, mean) in totals
-                .iter_mut()
-                .zip(data.context.criteria.means_of(&rows[*index]))
-            {
-                *total += mean;
-            }
-        }
-        (std::cmp::Reverse(wins), totals)
+    let policies = data.policies();
+    let over_all_points = |(index, _): &(usize, &String)| {
+        let scores = results
+            .by_point()
+            .map(|rows| data.context.setup.score(&rows[*index]));
+        Score::mean_of(&scores.collect::<Vec<_>>())
     };
-    let mut ranked: Vec<_> = data
-        .policies()
+    let scores: Vec<Score> = policies.iter().map(over_all_points).collect();
+    let mut kept: Vec<_> = rank(&scores)
         .into_iter()
-        .map(|policy| (standing(&policy), policy))
+        .map(|index| policies[index])
         .collect();
-    ranked.sort_by(|a, b| a.0.partial_cmp(&b.0).expect("means are never NaN"));
-    let mut kept: Vec<_> = ranked.into_iter().map(|(_, policy)| policy).collect();
+    kept.sort_by_cached_key(|(_, name)| {
+        let verdicts = results.verdicts.iter();
+        std::cmp::Reverse(
+            verdicts
+                .filter(|verdict| verdict.best.as_ref() == Some(*name))
+                .count(),
+        )
+    });
     let left_out = kept.split_off(kept.len().min(MOST_POLICIES));
     kept.sort();
     (

@@ -3,24 +3,24 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::badness::{badness, is_sound};
 use super::capacity::least_raise;
 use super::fresh_check::{FreshCheck, Proposal, TRIALS_UNDER_DOUBTS};
 use super::remedies::remedies;
 use super::scenario_tree::comparing;
 use super::search::{Design, Search};
 use super::sensitivity::doubts;
+use super::soundness::is_sound;
 use crate::error::Result;
-use crate::judge::{Criteria, Row};
+use crate::judge::{Criteria, Row, rank};
 use crate::lint::{against_server, inspect};
 use crate::metrics::Metric;
-use crate::run::Runner;
+use crate::run::{Evaluation, Runner};
 use crate::scenario::{Scenario, Sources};
 use crate::search::export::exported::{Export, Target};
-use crate::search::subject::{Changes, Subject, all_attempts};
+use crate::search::subject::{Case, Changes, Subject, all_attempts};
 
-/// In units of badness. A smaller gain is not worth a change.
-const WORTHWHILE: f64 = 0.45;
+/// A smaller gain is not worth advising. It is in the steps of `Score::beats_by`.
+const WORTHWHILE: f64 = 3.0;
 /// With more attempts than this in all of a scenario's variants, the search tries only the one that goes worst.
 const MOST_ATTEMPTS_SEARCHED: f64 = 1e6;
 
@@ -122,17 +122,18 @@ pub(crate) fn usual_target(scenario: &Scenario, policy: Option<&str>) -> Result<
 }
 
 fn advise_on(subject: &Subject, target: Option<Target>, runner: &Runner) -> Result<Advice> {
-    let models: Vec<_> = subject
-        .cases
-        .iter()
-        .map(|case| subject.model_of(case, &Changes::default()))
-        .collect::<Result<_>>()?;
-    let first_look = subject.run(&models, 1, runner)?;
-    let worst = (0..models.len())
-        .max_by(|a, b| {
-            badness(subject, &first_look[*a]).total_cmp(&badness(subject, &first_look[*b]))
-        })
-        .unwrap_or(0);
+    let as_it_is = |case: &Case| subject.planned(case, &Changes::default(), 1);
+    let evaluations = subject.evaluator(runner).each(&subject.cases, as_it_is)?;
+    let worst = rank(
+        &evaluations
+            .iter()
+            .map(Evaluation::score)
+            .collect::<Vec<_>>(),
+    )[evaluations.len() - 1];
+    let (models, first_look): (Vec<_>, Vec<_>) = evaluations
+        .into_iter()
+        .map(|evaluation| (evaluation.model, evaluation.row))
+        .unzip();
     let (case, row) = (&subject.cases[worst], &first_look[worst]);
     let attempts = first_look
         .iter()
@@ -172,7 +173,9 @@ fn advise_on(subject: &Subject, target: Option<Target>, runner: &Runner) -> Resu
         search.ranked()?
     };
     let is_better = |rows: &[Row]| {
-        search.badness(rows) + WORTHWHILE < search.badness(&current)
+        subject
+            .score(rows)
+            .beats_by(&subject.score(&current), WORTHWHILE)
             || (is_sound(rows) && !is_sound(&current))
     };
     let mut best = None;

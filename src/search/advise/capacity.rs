@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::badness::is_sound;
 use super::remedies::remedies;
 use super::search::{Design, Search, combined};
+use super::soundness::is_sound;
 use crate::error::Result;
 use crate::judge::Row;
 use crate::scenario::{Point, key_of};
@@ -137,9 +137,9 @@ fn is_enough(
             .iter()
             .find(|remedy| remedy.name == search.remedies[*place].name)
     };
-    let advised = subject.model_of(&raised, &combined(design.iter().filter_map(counterpart)))?;
-    Ok(subject
-        .run(&[advised], trials, search.runner)?
-        .iter()
-        .any(|row| is_sound(subject, row)))
+    let advised = combined(design.iter().filter_map(counterpart));
+    Ok(is_sound(
+        subject,
+        &subject.run(&raised, &advised, trials, search.runner)?,
+    ))
 }

@@ -3,13 +3,13 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::badness::breaks;
 use super::scenario_tree::changed_settings;
 use super::search::{Design, Search};
+use super::soundness::breaks;
 use crate::error::Result;
 use crate::judge::Row;
+use crate::run::fresh_seed;
 use crate::search::subject::{Case, Figures};
-use crate::trial::Model;
 
 pub(super) const TRIALS_UNDER_DOUBTS: u64 = 20;
 
@@ -48,7 +48,7 @@ impl<'a> FreshCheck<'a> {
         Self {
             search,
             doubted,
-            seed: subject.model.seed.wrapping_add(1),
+            seed: fresh_seed(subject.model.seed),
             trials: subject.trials_for_figures(attempts * 3.0),
         }
     }
@@ -56,17 +56,16 @@ impl<'a> FreshCheck<'a> {
     fn rows_in(&self, design: &Design, cases: &[Case], trials: u64) -> Result<Vec<Row>> {
         let subject = self.search.subject;
         let changes = self.search.changes(design);
-        let model = |case: &Case| {
-            Ok(Model {
-                seed: self.seed,
-                ..subject.model_of(case, &changes)?
-            })
+        let planned = |case: &Case| {
+            let mut row = subject.planned(case, &changes, trials)?;
+            row.model.seed = self.seed;
+            Ok(row)
         };
-        subject.run(
-            &cases.iter().map(model).collect::<Result<Vec<_>>>()?,
-            trials,
-            self.search.runner,
-        )
+        let evaluations = subject.evaluator(self.search.runner).each(cases, planned)?;
+        Ok(evaluations
+            .into_iter()
+            .map(|evaluation| evaluation.row)
+            .collect())
     }
 
     pub fn rows(&self, design: &Design) -> Result<Vec<Row>> {

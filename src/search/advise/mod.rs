@@ -1,13 +1,13 @@
-//! The smallest change that mends a policy.
+//! The smallest change that fixes a policy.
 //!
-//! `remedies` lists what this user could do, and `search` tries sets of them. `badness` says which is better, and
-//! `doubts` under which wrong guesses the best must hold. If none is enough, `capacity` finds what else must change.
+//! `remedies` lists what this user could change, and `search` tries sets of them. `sensitivity` lists the assumptions
+//! that might be wrong, under which the best must still work. If no policy is enough, `capacity` finds what else must change.
 
 pub(crate) mod advice;
-mod badness;
 mod capacity;
 pub(crate) mod fresh_check;
 mod remedies;
 mod scenario_tree;
 mod search;
 mod sensitivity;
+mod soundness;

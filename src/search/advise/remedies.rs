@@ -25,10 +25,10 @@ const BACKOFFS: [(u64, u64); 9] = [
 ];
 const PACES: [f64; 4] = [1.0, 0.9, 0.75, 0.5];
 const SLOTS: [u64; 7] = [1, 2, 4, 8, 16, 32, 64];
-/// What a change costs, in units of badness.
-const EFFORT: f64 = 0.15;
+/// The gain that one change has to earn, in the steps of `Score::beats_by`.
+const EFFORT: f64 = 1.0;
 /// One that means replacing an SDK's retries with one's own, or writing something that holds state.
-const GREAT_EFFORT: f64 = 0.5;
+const GREAT_EFFORT: f64 = 3.0;
 
 /// A design has at most one remedy for each. The most telling come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -3,23 +3,22 @@
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
-use super::badness::{RUNAWAY, badness, breaks};
 use super::remedies::{ATTEMPTS, Lever, Remedy};
+use super::soundness::breaks;
 use crate::error::Result;
-use crate::judge::Row;
+use crate::judge::{Row, Score};
 use crate::run::Runner;
 use crate::search::subject::{Case, Changes, RetryingLayers, Subject};
 
-/// What it counts for that a design breaks under one doubt, in units of badness.
-const BREAKING: f64 = 1.0;
+/// The gain that makes up for failing under one wrong assumption, in the steps of [`Score::beats_by`].
+const BREAKING: f64 = 7.0;
 /// In each round, at most so many designs are tried under the doubts.
 const MOST_DOUBTED: usize = 16;
 const FINALISTS: usize = 6;
 /// A design gets trials of about so many calls in all.
 const CALLS_PER_DESIGN: f64 = 2000.0;
-/// In units of badness: what each step up in attempts counts for, and a difference that is none.
-const EFFORT_PER_RUNG: f64 = 0.002;
-const NO_WORSE: f64 = 0.02;
+/// So small that it only breaks ties, in favour of fewer attempts.
+const EFFORT_PER_RUNG: f64 = 0.01;
 /// From so many attempts in a trial the search is cut down, and then cut down again.
 const LARGE: f64 = 2e4;
 const HEAVY: f64 = 1e6;
@@ -27,11 +26,12 @@ const HEAVY: f64 = 1e6;
 /// The places of its remedies in the list of all, by lever.
 pub(super) type Design = Vec<usize>;
 
-#[derive(Clone, Copy)]
-struct Score {
-    /// Its badness and its effort.
-    cost: f64,
-    /// The doubts under which it breaks, once that has been tried.
+/// How one design did.
+struct Tried {
+    score: Score,
+    /// Its row in the case that the doubts vary.
+    row: Row,
+    /// The number of doubts under which it fails, once that has been tried.
     broken: Option<usize>,
 }
 
@@ -94,7 +94,9 @@ impl Search<'_> {
         )?;
         let mut ranked = self.sorted(&finals);
         ranked.extend(sorted.into_iter().filter(|design| {
-            !finals.contains_key(design) && scores[design].cost < scores[&Design::new()].cost
+            let current = &scores[&Design::new()].score;
+            !finals.contains_key(design)
+                && scores[design].score.beats_by(current, self.effort(design))
         }));
         ranked[0] = self.with_margin(&ranked[0], trials)?;
         Ok(ranked)
@@ -186,13 +188,11 @@ impl Search<'_> {
             return Ok(design.clone());
         };
         let rows = self.rows(&[design.clone(), next.clone()], &self.cases, trials)?;
-        Ok(
-            if self.badness(&rows[1]) <= self.badness(&rows[0]) + NO_WORSE {
-                next
-            } else {
-                design.clone()
-            },
-        )
+        let is_worse = self
+            .subject
+            .score(&rows[0])
+            .beats_by(&self.subject.score(&rows[1]), 0.0);
+        Ok(if is_worse { design.clone() } else { next })
     }
 
     pub fn needs_sharing(&self, design: &Design) -> bool {
@@ -223,15 +223,6 @@ impl Search<'_> {
             .sum()
     }
 
-    /// Over all cases. Each must go well, so the worst counts most.
-    pub fn badness(&self, rows: &[Row]) -> f64 {
-        let each = || rows.iter().map(|row| badness(self.subject, row));
-        f64::midpoint(
-            each().fold(f64::MIN, f64::max),
-            each().sum::<f64>() / rows.len() as f64,
-        )
-    }
-
     /// For each design, a row for each case. A design that is not valid counts as one that runs away.
     pub fn rows(&self, designs: &[Design], cases: &[&Case], trials: u64) -> Result<Vec<Vec<Row>>> {
         // No advice makes this many attempts, and finding out how many more would take most of the time.
@@ -240,91 +231,108 @@ impl Search<'_> {
             60.0 * self.subject.model.workload().calls(),
         ) as u64
             + 10_000;
-        let model = |design: &Design, case: &Case| {
-            let mut model = self.subject.model_of(case, &self.changes(design)).ok()?;
+        let pairs = designs
+            .iter()
+            .flat_map(|design| cases.iter().map(move |case| (design, *case)));
+        let evaluator = self.subject.evaluator(self.runner);
+        let outcomes = evaluator.try_each(&pairs.collect::<Vec<_>>(), |(design, case)| {
+            let mut row = self.subject.planned(case, &self.changes(design), trials)?;
             if !design.is_empty() {
-                model.max_trial_attempts = model.max_trial_attempts.min(most_attempts);
+                row.model.max_trial_attempts = row.model.max_trial_attempts.min(most_attempts);
             }
-            Some(model)
-        };
-        let models: Vec<Option<Vec<_>>> = designs
-            .par_iter()
-            .map(|design| cases.iter().map(|case| model(design, case)).collect())
-            .collect();
-        let valid: Vec<_> = models.iter().flatten().flatten().cloned().collect();
-        let mut rows = self.subject.run(&valid, trials, self.runner)?.into_iter();
+            Ok(row)
+        })?;
         let invalid = Row {
             runaway: Some("it is not valid".into()),
             ..Row::default()
         };
-        Ok(models
+        let mut rows = outcomes
+            .into_iter()
+            .map(|outcome| outcome.map_or(invalid.clone(), |evaluation| evaluation.row));
+        Ok(designs
             .iter()
-            .map(|own| {
-                if own.is_some() {
-                    rows.by_ref().take(cases.len()).collect()
-                } else {
-                    vec![invalid.clone(); cases.len()]
-                }
-            })
+            .map(|_| rows.by_ref().take(cases.len()).collect())
             .collect())
     }
 
+    /// Runs each design that is new to `tried`.
     fn score(
         &self,
-        scores: &mut IndexMap<Design, Score>,
+        tried: &mut IndexMap<Design, Tried>,
         mut designs: Vec<Design>,
         trials: u64,
     ) -> Result {
         designs.sort();
         designs.dedup();
-        designs.retain(|design| !scores.contains_key(design));
-        let rows = self.rows(&designs, &self.cases, trials)?;
-        let cost = |place: usize| self.badness(&rows[place]) + self.effort(&designs[place]);
-        let mut order: Vec<_> = (0..designs.len()).collect();
-        order.sort_by(|a, b| cost(*a).total_cmp(&cost(*b)));
-        for place in &order {
-            scores.insert(
-                designs[*place].clone(),
-                Score {
-                    cost: cost(*place),
+        designs.retain(|design| !tried.contains_key(design));
+        for (design, mut rows) in designs
+            .iter()
+            .zip(self.rows(&designs, &self.cases, trials)?)
+        {
+            let score = self.subject.score(&rows);
+            let row = rows.swap_remove(0);
+            tried.insert(
+                design.clone(),
+                Tried {
+                    score,
+                    row,
                     broken: None,
                 },
             );
         }
+        // Doubts can only count against a design, so only one that would otherwise lead needs to face them.
         let doubts: Vec<_> = self.doubts.iter().collect();
-        order.retain(|place| !self.needs_sharing(&designs[*place]) && cost(*place) < RUNAWAY);
-        for place in order.into_iter().take(MOST_DOUBTED) {
-            // Doubts can only add to a cost.
-            let own = scores
-                .iter()
-                .filter(|(design, _)| !self.needs_sharing(design));
-            if own
-                .map(|(_, score)| self.total(*score))
-                .any(|total| total < cost(place))
-            {
+        for _ in 0..MOST_DOUBTED {
+            let mut own: Vec<_> = tried
+                .keys()
+                .filter(|design| !self.needs_sharing(design))
+                .collect();
+            let leader = self.take_best(&mut own, tried, 0).clone();
+            if tried[&leader].broken.is_some() {
                 break;
             }
             let doubted = self
-                .rows(&designs[place..=place], &doubts, trials)?
+                .rows(std::slice::from_ref(&leader), &doubts, trials)?
                 .concat();
-            scores[&designs[place]].broken = Some(
-                doubted
-                    .iter()
-                    .filter(|row| breaks(self.subject, &rows[place][0], row))
-                    .count(),
-            );
+            let broken = doubted
+                .iter()
+                .filter(|row| breaks(self.subject, &tried[&leader].row, row));
+            tried[&leader].broken = Some(broken.count());
         }
         Ok(())
     }
 
-    fn total(&self, score: Score) -> f64 {
-        score.cost + BREAKING * score.broken.unwrap_or(self.doubts.len()) as f64
+    /// Removes the best of `designs` and returns it. A larger change is better only if it gains more than it costs.
+    ///
+    /// A design that has not faced the doubts is taken to fail `if_untried` of them.
+    fn take_best<'d>(
+        &self,
+        designs: &mut Vec<&'d Design>,
+        tried: &IndexMap<Design, Tried>,
+        if_untried: usize,
+    ) -> &'d Design {
+        let cost = |design: &Design| {
+            self.effort(design) + BREAKING * tried[design].broken.unwrap_or(if_untried) as f64
+        };
+        designs.sort_by(|a, b| cost(a).total_cmp(&cost(b)));
+        let mut best = 0;
+        for (index, design) in designs.iter().enumerate().skip(1) {
+            let extra_cost = cost(design) - cost(designs[best]);
+            if tried[*design]
+                .score
+                .beats_by(&tried[designs[best]].score, extra_cost)
+            {
+                best = index;
+            }
+        }
+        designs.remove(best)
     }
 
-    fn sorted(&self, scores: &IndexMap<Design, Score>) -> Vec<Design> {
-        let mut designs: Vec<_> = scores.keys().cloned().collect();
-        designs.sort_by(|a, b| self.total(scores[a]).total_cmp(&self.total(scores[b])));
-        designs
+    fn sorted(&self, tried: &IndexMap<Design, Tried>) -> Vec<Design> {
+        let mut left: Vec<_> = tried.keys().collect();
+        (0..left.len())
+            .map(|_| self.take_best(&mut left, tried, self.doubts.len()).clone())
+            .collect()
     }
 }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::sdk::Sdk;
 use crate::error::{Error, Result};
 use crate::interop::{MOST_GRPC_ATTEMPTS, Portable, Retried, import_config};
-use crate::judge::Criteria;
+use crate::judge::{Criteria, Row, Score, rank};
 use crate::metrics::Metric;
 use crate::policy::Policy;
 use crate::run::Runner;
@@ -227,21 +227,21 @@ impl Export {
     ) -> Result {
         let case = most_harmed(subject, changes, differences, runner)?;
         self.variant = (subject.cases.len() > 1).then(|| case.label.clone());
-        let with = |keys: &[(String, Value)]| subject.model_of(case, &changes.followed_by(keys));
-        let mut models = vec![with(&[])?, with(differences)?];
+        let calls = subject.model.workload().calls();
+        let attempts = all_attempts(&subject.run(case, changes, 1, runner)?).max(calls);
+        let mut key_sets = vec![&[][..], differences];
+        key_sets.extend(differences.chunks(1));
+        let trials = subject.trials_for_figures(attempts * key_sets.len() as f64);
+        let with =
+            |keys: &[(String, Value)]| subject.planned(case, &changes.followed_by(keys), trials);
         // Some keys make no sense without others, and so cannot be changed alone.
-        let alone: Vec<_> = differences
-            .chunks(1)
-            .map(|one| with(one).unwrap_or_else(|_| models[1].clone()))
+        let evaluations = subject
+            .evaluator(runner)
+            .each(&key_sets, |keys| with(keys).or_else(|_| with(differences)))?;
+        let rows: Vec<Row> = evaluations
+            .into_iter()
+            .map(|evaluation| evaluation.row)
             .collect();
-        models.extend(alone);
-        let attempts = all_attempts(&subject.run(&models[..1], 1, runner)?[0])
-            .max(subject.model.workload().calls());
-        let rows = subject.run(
-            &models,
-            subject.trials_for_figures(attempts * models.len() as f64),
-            runner,
-        )?;
         self.figures = Some([subject.figures(&rows[0]), subject.figures(&rows[1])]);
         for ((key, becomes), row) in differences.iter().zip(&rows[2..]) {
             self.omissions.push(Omission {
@@ -252,26 +252,6 @@ impl Export {
             });
         }
         Ok(())
-    }
-}
-
-/// What an export's omissions do in one variant. Harms are compared field by field, in this order.
-#[derive(PartialEq, PartialOrd)]
-struct Harm {
-    runs_away: bool,
-    /// Whole percents, so that a few calls by chance do not outweigh a delay.
-    more_percent_lost: f64,
-    delay_s: f64,
-}
-
-impl Harm {
-    fn between(before: &Figures, after: &Figures) -> Self {
-        let more_lost = after.lost - before.lost;
-        Self {
-            runs_away: after.ran_away && !before.ran_away,
-            more_percent_lost: (100.0 * more_lost / before.calls.max(1.0)).round(),
-            delay_s: after.time_s.unwrap_or(0.0) - before.time_s.unwrap_or(0.0),
-        }
     }
 }
 
@@ -287,27 +267,16 @@ fn most_harmed<'s>(
     }
     let calls = subject.model.workload().calls() * subject.cases.len() as f64;
     let trials = subject.trials_for_figures(calls * GUESSED_ATTEMPTS_PER_CALL);
-    let harm_in = |case: &Case| -> Result<Harm> {
-        let models = [
-            subject.model_of(case, changes)?,
-            subject.model_of(case, &changes.followed_by(differences))?,
-        ];
-        let rows = subject.run(&models, trials, runner)?;
-        Ok(Harm::between(
-            &subject.figures(&rows[0]),
-            &subject.figures(&rows[1]),
-        ))
+    let harm_in = |case: &Case| {
+        let before = subject.run(case, changes, trials, runner)?;
+        let after = subject.run(case, &changes.followed_by(differences), trials, runner)?;
+        Ok(subject
+            .score(&[after])
+            .harm_against(&subject.score(&[before])))
     };
-    let mut worst = &subject.cases[0];
-    let mut worst_harm = harm_in(worst)?;
-    for case in &subject.cases[1..] {
-        let harm = harm_in(case)?;
-        if harm > worst_harm {
-            worst = case;
-            worst_harm = harm;
-        }
-    }
-    Ok(worst)
+    let cases: Vec<&Case> = subject.cases.iter().rev().collect();
+    let harms: Vec<Score> = cases.iter().copied().map(harm_in).collect::<Result<_>>()?;
+    Ok(cases[rank(&harms)[cases.len() - 1]])
 }
 
 /// Each key in which `carried` differs from the layer's policy, with its value there.

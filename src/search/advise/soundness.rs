@@ -1,0 +1,45 @@
+//! Whether a design is good enough, as opposed to better than another.
+
+use crate::judge::{Row, SLIGHT_LOSS};
+use crate::metrics::Metric;
+use crate::search::subject::Subject;
+
+fn lost_share(row: &Row) -> f64 {
+    row.mean(Metric::Lost) / row.mean(Metric::Calls).max(1.0)
+}
+
+/// Whether a design fails when an assumption is wrong. `usual` is its row as assumed, and `doubted` its row otherwise.
+pub(super) fn breaks(subject: &Subject, usual: &Row, doubted: &Row) -> bool {
+    if doubted.runaway().is_some() {
+        return true;
+    }
+    if !subject.requirements.is_empty() {
+        return usual.meets_requirements() && !doubted.meets_requirements();
+    }
+    let slack = if subject.model.workload().is_open_loop() {
+        2.0 * SLIGHT_LOSS
+    } else {
+        0.0
+    };
+    let expected = usual
+        .mean(Metric::Completion)
+        .max(doubted.floor_seconds().unwrap_or(0.0));
+    let drags = doubted.floor_seconds().is_some()
+        && doubted.mean(Metric::Completion) > 1.5 * expected + 1.0;
+    drags
+        || lost_share(doubted) > 1.5 * lost_share(usual) + slack
+        || doubted.mean(Metric::Collapsed) > usual.mean(Metric::Collapsed) + 0.1
+}
+
+/// Whether it meets the requirements, or with none loses next to nothing and does not collapse.
+pub(super) fn is_sound(subject: &Subject, row: &Row) -> bool {
+    if !subject.requirements.is_empty() {
+        return row.meets_requirements();
+    }
+    let slack = if subject.model.workload().is_open_loop() {
+        20.0 * SLIGHT_LOSS
+    } else {
+        0.0
+    };
+    row.runaway().is_none() && lost_share(row) <= slack && row.mean(Metric::Collapsed) == 0.0
+}
