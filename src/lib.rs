@@ -101,7 +101,7 @@ pub use fit::{
 pub use judge::{
     Check, Comparison, Difference, Fate, Finding, HiddenFailure, Row, Summary, Trials, Verdict,
 };
-pub use lint::{ExplainedPolicy, Explanation, Pitfall};
+pub use lint::{Code, Diagnostic, ExplainedPolicy, Explanation, Pitfall};
 #[cfg(feature = "serve")]
 pub use live::{DrivenTrial, Happening, HttpAnswer, HttpRequest, StartingCall};
 pub use metrics::{Better, Metric, MetricUnit};

@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::messages::note_first_point;
+use super::messages::{note_first_point, warn};
 use super::output::{self, PageFormat};
 use super::selection::{STANDARD_INPUT, Selection};
 use crate::error::{Error, Result};
@@ -24,6 +24,12 @@ pub(super) struct Explain {
 impl Explain {
     pub fn execute(self) -> Result {
         let explanation = self.explanation()?;
+        // The page has those about a row, under its policy.
+        let of_settings = explanation
+            .diagnostics
+            .iter()
+            .filter(|found| found.rows.is_empty());
+        warn(&of_settings.map(ToString::to_string).collect::<Vec<_>>());
         if let Some(mut folder) =
             output::open(self.out.as_deref(), &Explanation::file_names(), &[])?
         {

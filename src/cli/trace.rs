@@ -1,6 +1,6 @@
 use clap::{Args, ValueEnum};
 
-use super::messages::{note_first_point, tell};
+use super::messages::{note_first_point, tell, warn};
 use super::output::print;
 use super::selection::Selection;
 use crate::error::{Error, Result};
@@ -42,6 +42,13 @@ impl Trace {
                 "note: this is the first policy, {first}; choose another with --policy"
             ));
         }
+        let mut traced = scenario.clone();
+        warn(
+            traced
+                .compare(&scenario.compared()[..1])?
+                .study()?
+                .warnings(),
+        );
         let format = match self.format {
             LineFormat::Text => TraceFormat::Text,
             LineFormat::Csv => TraceFormat::Csv,

@@ -1,5 +1,7 @@
 //! What a policy does, worked out from its settings without a trial.
 
+use super::diagnostic::Diagnostic;
+use super::linter::lint;
 use super::pitfalls::{Pitfall, against_server, of_policy, outlasts_horizon};
 use crate::analysis::{Floor, Link, Patience, SAMPLES, WaitRange, links, most_attempts, waits_of};
 use crate::error::Result;
@@ -19,6 +21,8 @@ use crate::trial::{Model, Overrun, stopped};
 pub struct Explanation {
     /// In the order of `compare`.
     pub policies: Vec<ExplainedPolicy>,
+    /// The warnings that a run would give, the policies' pitfalls among them. Empty if the policies are explained alone.
+    pub diagnostics: Vec<Diagnostic>,
     /// `None` if the policies are explained apart from any workload and server.
     pub(crate) circumstances: Option<Circumstances>,
 }
@@ -66,6 +70,7 @@ pub(crate) fn explain(scenario: &Scenario) -> Result<Explanation> {
     };
     Ok(Explanation {
         policies,
+        diagnostics: lint(&plan)?,
         circumstances: Some(circumstances),
     })
 }
@@ -74,6 +79,7 @@ pub(crate) fn explain(scenario: &Scenario) -> Result<Explanation> {
 pub(crate) fn explain_policies(scenario: &Scenario) -> Result<Explanation> {
     Ok(Explanation {
         policies: explain_each(&Plan::new(scenario)?)?,
+        diagnostics: Vec::new(),
         circumstances: None,
     })
 }

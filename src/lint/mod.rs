@@ -1,12 +1,21 @@
 //! Every warning about a scenario, and what `explain` works out about its policies.
 
+mod diagnostic;
 mod explain;
-mod fleet_warnings;
+mod figures;
+mod fleet;
+mod linter;
 mod pitfalls;
-mod warnings;
+mod server;
+mod settings;
 
+pub(crate) use diagnostic::sentences;
+pub use diagnostic::{Code, Diagnostic};
 pub use explain::{ExplainedPolicy, Explanation};
 pub(crate) use explain::{explain, explain_policies};
+pub(crate) use figures::of_figures;
+pub(crate) use linter::{Linter, lint};
 pub use pitfalls::Pitfall;
-pub(crate) use pitfalls::{against_server, of_policy, outlasts_horizon};
-pub(crate) use warnings::{Warning, inspect};
+pub(crate) use pitfalls::against_server;
+#[cfg(feature = "serve")]
+pub(crate) use server::of_replies;

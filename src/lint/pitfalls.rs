@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::diagnostic::{Code, Diagnostic};
 use crate::analysis::{Floor, Patience, outlasting, waits_of};
 use crate::metrics::MetricUnit;
 use crate::policy::{Attempts, Audience, Pacer, Policy};
@@ -95,14 +96,37 @@ pub enum Pitfall {
 }
 
 impl Pitfall {
+    /// The code of its warning.
+    pub fn code(&self) -> Code {
+        self.code_and_key().0
+    }
+
+    /// The key is within the policy.
+    fn code_and_key(&self) -> (Code, &'static str) {
+        match self {
+            Self::JitterLostAtCap { .. } => (Code::JitterLostAtCap, "backoff.cap_after_jitter"),
+            Self::CapNeverReached { .. } => (Code::CapNeverReached, "backoff.cap"),
+            Self::TooImpatient { .. } => (Code::GivesUpTooSoon, "attempts"),
+            Self::PacersAddUp { .. } => (Code::PacersExceedLimit, "pace"),
+            Self::OutlastsHorizon { .. } => (Code::ShortHorizon, "backoff"),
+            Self::InnerOutlastsOuter { .. } => (Code::InnerOutlastsOuter, "timeout"),
+            Self::BudgetNeverBinds { .. } => (Code::BudgetNeverBinds, "budget"),
+            Self::MinRatesAddUp { .. } => (Code::MinRateTooHigh, "budget.min_rate"),
+        }
+    }
+
+    pub(super) fn diagnostic(&self, policy: &str) -> Diagnostic {
+        let (code, key) = self.code_and_key();
+        Diagnostic::new(code, key, self.to_string())
+            .under(policy)
+            .under("policy")
+    }
+
     /// A cap or a budget that does nothing is the user's concern only if the user set it, rather than a preset.
-    pub(crate) fn is_worth_a_warning(&self, plan: &Plan, policy: &str) -> bool {
-        let key = match self {
-            Self::CapNeverReached { .. } => "backoff.cap",
-            Self::BudgetNeverBinds { .. } => "budget",
-            _ => return true,
-        };
-        plan.authorship.has_chosen(&["policy", policy], key)
+    pub(super) fn is_worth_a_warning(&self, plan: &Plan, policy: &str) -> bool {
+        let (code, key) = self.code_and_key();
+        let is_harmless = matches!(code, Code::CapNeverReached | Code::BudgetNeverBinds);
+        !is_harmless || plan.authorship.has_chosen(&["policy", policy], key)
     }
 }
 
@@ -112,7 +136,7 @@ impl fmt::Display for Pitfall {
         match self {
             Self::JitterLostAtCap { from_retry, cap } => write!(
                 f,
-                "jitter is lost at the cap: from retry {from_retry} every wait is exactly {}, so clients keep in step",
+                "jitter is lost at the cap: from retry {from_retry} every wait is exactly {}, so clients retry at the same moments",
                 Nanos::from(*cap)
             ),
             Self::CapNeverReached { cap, longest } => write!(
@@ -128,9 +152,13 @@ impl fmt::Display for Pitfall {
                 reads_hints,
             } => write!(
                 f,
-                "its patience of {}{} is shorter than the refill: the calls that start together need {} to get through {cause}",
+                "it gives up after waiting about {}{}, but the calls that start together need {} to get through {cause}",
                 seconds(*patience),
-                if *reads_hints { ", hints aside," } else { "" },
+                if *reads_hints {
+                    " (longer if the server asks it to wait)"
+                } else {
+                    ""
+                },
                 seconds(*needed)
             ),
             Self::PacersAddUp {
@@ -157,7 +185,7 @@ impl fmt::Display for Pitfall {
                 outer_seconds,
             } => write!(
                 f,
-                "`{inner}` can go on for {}, but `{outer}` waits only {}, so the rest is work for no one",
+                "`{inner}` can go on for {}, but `{outer}` waits only {}, so no one is waiting for the rest of that work",
                 MetricUnit::Seconds.show(*inner_seconds),
                 MetricUnit::Seconds.show(*outer_seconds)
             ),

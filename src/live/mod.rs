@@ -30,6 +30,7 @@ pub(crate) use options::{CostSource, Options};
 
 use crate::error::{Error, Result};
 use crate::fit::ObservedLog;
+use crate::lint::{of_replies, sentences};
 use crate::logs::Log;
 use crate::results::Results;
 use crate::scenario::{Document, Plan, Point, Scenario};
@@ -101,9 +102,7 @@ impl Servable {
 
     /// What to say before serving.
     pub fn warnings(&self) -> Vec<String> {
-        let problems = self.model.server().reply_warnings();
-        let in_words = |problem: Problem| problem.under("server").to_string();
-        problems.into_iter().map(in_words).collect()
+        sentences(&of_replies(self.model.server()))
     }
 
     /// Serves until `stop`, or the end of `options.duration`.

@@ -317,7 +317,11 @@ impl Advice {
         notes
             .into_iter()
             .flatten()
-            .chain(self.warnings.clone())
+            .chain(
+                self.warnings
+                    .iter()
+                    .map(|warning| format!("Warning: {warning}")),
+            )
             .collect()
     }
 }

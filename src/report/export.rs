@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::page::{Block, Page};
+use crate::lint::sentences;
 use crate::metrics::{Metric, MetricUnit};
 use crate::search::{Export, Figures, Omission};
 
@@ -22,8 +23,12 @@ impl Export {
         page
     }
 
-    /// A sentence for each key that is not carried over as it is, with what that does in the scenario.
+    /// The warnings about the scenario, and then a sentence for each key that is not carried over as it is, with its effect.
     pub fn warnings(&self) -> Vec<String> {
+        [sentences(&self.diagnostics), self.omissions_in_words()].concat()
+    }
+
+    fn omissions_in_words(&self) -> Vec<String> {
         let Some([before, after]) = &self.figures else {
             return self.import_notes.clone();
         };

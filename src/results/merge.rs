@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::saved::Results;
 use super::shard::Shard;
 use crate::error::{Error, Result};
+use crate::lint::{of_figures, sentences};
 use crate::scenario::{Point, logs_named_in};
 
 impl Results {
@@ -18,10 +19,13 @@ impl Results {
         let (_, mut whole) = parts.pop().expect("the check found a shard");
         whole.shard = None;
         whole.saved_as = None;
-        let of_its_rows = whole.warnings_from_rows();
+        let of_its_rows = of_figures(whole.plan()?, &whole.rows);
+        whole
+            .diagnostics
+            .retain(|diagnostic| !of_its_rows.contains(diagnostic));
         whole
             .warnings
-            .retain(|warning| !of_its_rows.contains(warning));
+            .retain(|warning| !sentences(&of_its_rows).contains(warning));
         // It was that of the shard's own first point.
         whole.setup.take();
         for (_, part) in parts {
@@ -50,7 +54,7 @@ impl Results {
                 "the shards do not hold the sweep's {expected} rows; has one been edited?"
             )));
         }
-        whole.warnings.extend(whole.warnings_from_rows());
+        whole.warn(of_figures(&plan, &whole.rows));
         Ok(whole)
     }
 }

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use indexmap::IndexSet;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 
@@ -12,19 +11,17 @@ use super::integrity::{SavedParts, flaw};
 use super::observed::Observed;
 use super::setup::Setup;
 use super::shard::Shard;
-use crate::analysis::{Patience, SAMPLES};
 use crate::error::{Error, ErrorKind, Result};
 #[cfg(feature = "serve")]
 use crate::fit::ObservedLog;
 use crate::judge::{Comparison, Row, Verdict, full_name};
-use crate::lint::outlasts_horizon;
+use crate::lint::{Diagnostic, sentences};
 use crate::metrics::Metric;
 use crate::migration::{RESULT_FORMAT, check_result_format, upgrade_scenario};
 use crate::scenario::{
     Attachments, Contents, Plan, RequireAt, Scenario, Sources, logs_named_in, read_file,
     rename_logs, rename_logs_under, resolved,
 };
-use crate::trial::Recovery;
 use crate::units::counted;
 
 /// What a scenario's trials showed.
@@ -38,6 +35,8 @@ pub struct Results {
     /// Fully resolved: enough to run it again.
     pub(crate) scenario: Value,
     pub(crate) warnings: Vec<String>,
+    #[serde(default)]
+    pub(super) diagnostics: Vec<Diagnostic>,
     pub(crate) rows: Vec<Row>,
     pub(crate) comparisons: Vec<Comparison>,
     pub(crate) verdicts: Vec<Verdict>,
@@ -71,6 +70,7 @@ impl Results {
             shard: None,
             scenario: plan.tree.clone(),
             warnings: Vec::new(),
+            diagnostics: Vec::new(),
             rows: Vec::new(),
             comparisons: Vec::new(),
             verdicts: Vec::new(),
@@ -174,6 +174,11 @@ impl Results {
         &self.warnings
     }
 
+    /// The same, each with its code and its key. A result that was saved in format 1 has only the sentences.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.diagnostics
+    }
+
     /// Whether every policy meets every requirement: in a sweep at one point or at all, as `require_at` says.
     pub fn meets_requirements(&self) -> bool {
         let passes = |rows: &[Row]| rows.iter().all(Row::meets_requirements);
@@ -204,47 +209,9 @@ impl Results {
         RequireAt::deserialize(&self.scenario["require_at"]).unwrap_or(RequireAt::Every)
     }
 
-    /// The warnings that only the figures can give.
-    pub(super) fn warnings_from_rows(&self) -> Vec<String> {
-        let mut warnings = self.unhealthy_starts();
-        let mut policies = IndexSet::new();
-        for row in &self.rows {
-            if row.mean(Metric::Unfinished) > 0.0 && policies.insert(&row.policy) {
-                warnings.extend(self.horizon_to_set(row));
-            }
-        }
-        warnings
-    }
-
-    /// For a row with unfinished calls, if their own waits can be the cause.
-    fn horizon_to_set(&self, row: &Row) -> Option<String> {
-        let plan = self.plan().ok()?;
-        let model = plan
-            .model(&plan.at(&row.point).ok()?, &row.point, &row.policy)
-            .ok()?;
-        let pitfall = outlasts_horizon(&model, &Patience::of(&model, SAMPLES).ok()?)?;
-        Some(format!("{}: {pitfall}", full_name(&row.policy, &row.point)))
-    }
-
-    fn unhealthy_starts(&self) -> Vec<String> {
-        let rule = Recovery::deserialize(&self.scenario["recovery"]).unwrap_or_default();
-        let mut unhealthy = self.rows.iter().filter_map(|row| {
-            let health = row.get(Metric::HealthBefore)?.min;
-            rule.is_down(health).then_some((row, health))
-        });
-        let Some((row, health)) = unhealthy.next() else {
-            return Vec::new();
-        };
-        let others = match unhealthy.count() {
-            0 => String::new(),
-            others => format!(", as in {}", counted(others as u64, "other row")),
-        };
-        vec![format!(
-            "{}: it was unhealthy before the fault or phase, with as few as {:.0}% of calls succeeding{others}; \
-             a trial that starts below `collapsed_below` is judged against full health",
-            full_name(&row.policy, &row.point),
-            health * 100.0
-        )]
+    pub(super) fn warn(&mut self, diagnostics: Vec<Diagnostic>) {
+        self.warnings.extend(sentences(&diagnostics));
+        self.diagnostics.extend(diagnostics);
     }
 
     pub(crate) fn is_sweep(&self) -> bool {

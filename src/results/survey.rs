@@ -1,22 +1,15 @@
 //! Checking every point of a sweep before any trial runs, and refusing a run that would be too large.
 
-use std::mem::{Discriminant, discriminant};
-
-use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 
-use crate::analysis::SAMPLES;
 use crate::error::{Error, ErrorKind, Result};
-use crate::judge::{Criteria, MetricNames, full_name, most_comparisons};
-use crate::lint::{Pitfall, Warning, against_server, inspect, of_policy};
+use crate::judge::{Criteria, MetricNames, most_comparisons};
+use crate::lint::{Diagnostic, Linter};
 use crate::metrics::Metric;
 use crate::scenario::{LARGEST_RESULT, Plan, Point};
 use crate::trial::Model;
 
 const POINTS_PER_BATCH: usize = 128;
-/// Past this many points, random waits are sampled less, or checking could take longer than running.
-const FEW_POINTS: usize = 20;
-const SAMPLES_IN_A_LARGE_SWEEP: u32 = 100;
 const GIB: u64 = 1 << 30;
 /// The most memory for the values of one point's trials.
 const MOST_TRIAL_BYTES: u64 = 4 * GIB;
@@ -30,7 +23,7 @@ pub(super) struct Survey {
     pub metrics: MetricNames,
     /// The most memory that one trial needs.
     pub footprint: u64,
-    pub warnings: Vec<String>,
+    pub diagnostics: Vec<Diagnostic>,
     /// The trials of all the rows at each point.
     pub trials_by_point: Vec<u64>,
 }
@@ -38,111 +31,46 @@ pub(super) struct Survey {
 struct PointSurvey {
     metrics: MetricNames,
     footprint: u64,
-    warnings: IndexSet<Warning>,
-    /// Each with its policy's name.
-    pitfalls: Vec<(String, Pitfall)>,
+    diagnostics: Vec<Diagnostic>,
     result_bytes: u64,
     trials: u64,
 }
 
-/// A warning for each kind of pitfall of each policy, from the first point that has it.
-#[derive(Default)]
-struct PitfallWarnings(IndexMap<(String, Discriminant<Pitfall>, usize), RowPitfall>);
-
-struct RowPitfall {
-    row_name: String,
-    pitfall: String,
-}
-
-impl PitfallWarnings {
-    fn add(&mut self, point: &Point, pitfalls: Vec<(String, Pitfall)>) {
-        for (index, (policy, pitfall)) in pitfalls.iter().enumerate() {
-            let kind = discriminant(pitfall);
-            // A policy may have several of a kind, such as one for each limit.
-            let is_alike = |(other, its_pitfall): &&(String, Pitfall)| {
-                other == policy && discriminant(its_pitfall) == kind
-            };
-            let earlier = pitfalls[..index].iter().filter(is_alike).count();
-            let first_seen = || RowPitfall {
-                row_name: full_name(policy, point),
-                pitfall: pitfall.to_string(),
-            };
-            self.0
-                .entry((policy.clone(), kind, earlier))
-                .or_insert_with(first_seen);
-        }
-    }
-
-    /// Policies with the very same pitfall share a warning.
-    fn sentences(self) -> impl Iterator<Item = String> {
-        let mut rows_by_pitfall: IndexMap<String, Vec<String>> = IndexMap::new();
-        for found in self.0.into_values() {
-            rows_by_pitfall
-                .entry(found.pitfall)
-                .or_default()
-                .push(found.row_name);
-        }
-        rows_by_pitfall
-            .into_iter()
-            .map(|(pitfall, rows)| match &rows[..] {
-                [first, _, _, ..] => {
-                    format!("{first} and {} other rows: {pitfall}", rows.len() - 1)
-                }
-                _ => format!("{}: {pitfall}", rows.join(" and ")),
-            })
-    }
-}
-
 /// Compiles every row.
 pub(super) fn survey(plan: &Plan, points: &[Point]) -> Result<Survey> {
-    let samples = if points.len() > FEW_POINTS {
-        SAMPLES_IN_A_LARGE_SWEEP
-    } else {
-        SAMPLES
-    };
-    let first = survey_point(plan, &points[0], samples)?;
-    // The points are nearly always alike in size, and this spares compiling them all only to refuse.
-    check_result_size(first.result_bytes * points.len() as u64)?;
+    let mut linter = Linter::new(plan, points.len());
     let mut survey = Survey::default();
     let mut result_bytes = 0;
-    let mut points_warned: IndexMap<Warning, usize> = IndexMap::new();
-    let mut pitfalls = PitfallWarnings::default();
-    let mut add = |point: PointSurvey| {
-        pitfalls.add(&points[survey.trials_by_point.len()], point.pitfalls);
-        survey.metrics.extend(point.metrics);
-        survey.footprint = survey.footprint.max(point.footprint);
-        result_bytes += point.result_bytes;
-        survey.trials_by_point.push(point.trials);
-        for warning in point.warnings {
-            *points_warned.entry(warning).or_default() += 1;
-        }
-    };
-    add(first);
-    for batch in points[1..].chunks(POINTS_PER_BATCH) {
+    for batch in [&points[..1]]
+        .into_iter()
+        .chain(points[1..].chunks(POINTS_PER_BATCH))
+    {
         let surveys: Vec<_> = batch
             .par_iter()
-            .map(|point| survey_point(plan, point, samples))
+            .map(|point| survey_point(plan, point, &linter))
             .collect();
         for point in surveys {
-            add(point?);
+            let point = point?;
+            linter.add_point(point.diagnostics);
+            survey.metrics.extend(point.metrics);
+            survey.footprint = survey.footprint.max(point.footprint);
+            survey.trials_by_point.push(point.trials);
+            result_bytes += point.result_bytes;
         }
+        // The points are nearly always alike in size, and this spares compiling them all only to refuse.
+        check_result_size(
+            result_bytes / survey.trials_by_point.len() as u64 * points.len() as u64,
+        )?;
     }
-    check_result_size(result_bytes)?;
-    points_warned.retain(|warning, count| !warning.has_no_effect || *count == points.len());
-    survey.warnings = points_warned
-        .into_keys()
-        .map(|warning| warning.text)
-        .chain(pitfalls.sentences())
-        .collect();
+    survey.diagnostics = linter.finish();
     Ok(survey)
 }
 
-fn survey_point(plan: &Plan, point: &Point, samples: u32) -> Result<PointSurvey> {
+fn survey_point(plan: &Plan, point: &Point, linter: &Linter) -> Result<PointSurvey> {
     let document = plan.at(point)?;
     let mut metrics = MetricNames::new();
     let mut footprint = 0;
-    let mut warnings = IndexSet::new();
-    let mut pitfalls = Vec::new();
+    let mut diagnostics = Vec::new();
     let mut compared_metrics = 0;
     for policy in &document.compare {
         let model = plan.model(&document, point, policy)?;
@@ -151,10 +79,7 @@ fn survey_point(plan: &Plan, point: &Point, samples: u32) -> Result<PointSurvey>
             compared_metrics = Criteria::of(&model).compared().len();
         }
         footprint = footprint.max(model.footprint());
-        warnings.extend(inspect(plan, &document, policy, &model));
-        let mut own = [of_policy(&model, samples), against_server(&model, samples)].concat();
-        own.retain(|pitfall| pitfall.is_worth_a_warning(plan, policy));
-        pitfalls.extend(own.into_iter().map(|pitfall| (policy.clone(), pitfall)));
+        diagnostics.extend(linter.check_row(&document, point, policy, &model));
     }
     let policies = document.compare.len();
     // One row's metrics are held at once, and those of the others in which they are compared.
@@ -167,8 +92,7 @@ fn survey_point(plan: &Plan, point: &Point, samples: u32) -> Result<PointSurvey>
     Ok(PointSurvey {
         metrics,
         footprint,
-        warnings,
-        pitfalls,
+        diagnostics,
         result_bytes,
         trials: document.trials.0 * policies as u64,
     })

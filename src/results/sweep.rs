@@ -13,13 +13,13 @@ use super::survey::survey;
 use crate::error::{Error, Result};
 use crate::fit::ObservedLog;
 use crate::judge::{ComparedRow, Criteria, MetricNames, Requirement, Row, Trials, judge};
+use crate::lint::{Code, Diagnostic, of_figures, sentences};
 use crate::run::{Evaluation, Evaluator, PlannedRow, Runner};
 use crate::scenario::{Plan, Point, Scenario};
 
 /// Points are compiled, and their trials' values kept, in batches of at most this many.
 const POINTS_PER_BATCH: usize = 128;
 const VALUES_PER_BATCH: u64 = 5_000_000;
-const MOST_WARNINGS: usize = 20;
 
 /// A scenario whose every point has been checked, ready to run.
 ///
@@ -43,6 +43,8 @@ pub struct Study {
     /// The trials of all the rows at each point of the whole sweep.
     trials_by_point: Vec<u64>,
     pub(crate) metrics: MetricNames,
+    diagnostics: Vec<Diagnostic>,
+    /// The same as sentences.
     warnings: Vec<String>,
     pub(crate) requirements: Vec<Requirement>,
     shard: Option<Shard>,
@@ -57,20 +59,14 @@ pub(crate) fn study(scenario: &Scenario) -> Result<Study> {
     let plan = Plan::new(scenario)?;
     let points = plan.points()?;
     let survey = survey(&plan, &points)?;
-    let mut warnings = plan.edit_warnings();
-    warnings.extend(survey.warnings);
-    if warnings.len() > MOST_WARNINGS {
-        let left_out = warnings.len() - MOST_WARNINGS;
-        warnings.truncate(MOST_WARNINGS);
-        warnings.push(format!("{left_out} more warnings are left out"));
-    }
     Ok(Study {
         requirements: Requirement::all(&plan, Some(&survey.metrics))?,
         plan: Arc::new(plan),
         points,
         trials_by_point: survey.trials_by_point,
         metrics: survey.metrics,
-        warnings,
+        warnings: sentences(&survey.diagnostics),
+        diagnostics: survey.diagnostics,
         shard: None,
         observed: None,
         footprint: survey.footprint,
@@ -87,9 +83,14 @@ impl Study {
 
     /// Sets a log of real attempts beside the prediction.
     pub fn observe(mut self, log: ObservedLog) -> Self {
-        let warnings = log.log.reading.warnings.iter();
-        self.warnings
-            .extend(warnings.map(|warning| format!("{}: {warning}", log.name)));
+        for warning in &log.log.reading.warnings {
+            self.diagnostics.push(Diagnostic::new(
+                Code::LogReading,
+                "",
+                format!("{}: {warning}", log.name),
+            ));
+        }
+        self.warnings = sentences(&self.diagnostics);
         self.observed = Some(Observed::new(log, &self.plan));
         self
     }
@@ -117,6 +118,11 @@ impl Study {
     /// Settings that could have no effect, or are likely to mislead.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    /// The same, each with its code and its key.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.diagnostics
     }
 
     /// Runs every trial of every row.
@@ -147,7 +153,7 @@ impl Study {
     fn run_points(&self, runner: &Runner, on_row: OnRow) -> Result<Results> {
         let mut results = Results::empty(self.plan.clone());
         results.shard = self.shard;
-        results.warnings = self.warnings.clone();
+        results.warn(self.diagnostics.clone());
         results.observed = self.observed.clone();
         let evaluator = Evaluator {
             runner,
@@ -175,7 +181,7 @@ impl Study {
                 }
             }
         }
-        results.warnings.extend(results.warnings_from_rows());
+        results.warn(of_figures(&self.plan, &results.rows));
         if let Some(observed) = &mut results.observed {
             observed.judge(&self.plan, &self.points)?;
         }

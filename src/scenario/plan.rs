@@ -9,7 +9,6 @@ use super::record::record;
 use crate::error::{Error, ErrorKind, Result};
 use crate::scenario::edit::authorship::Authorship;
 use crate::scenario::edit::draft::Draft;
-use crate::scenario::edit::edit_warnings::edit_warnings;
 use crate::scenario::edit::edits::{Edit, Override, VARIANT};
 use crate::scenario::edit::incident::incident_of;
 use crate::scenario::edit::key_path::{KeyPath, PolicyNames};
@@ -66,9 +65,19 @@ impl Plan {
         Ok(plan)
     }
 
-    /// Warnings about how its overrides and its sweep combine.
-    pub fn edit_warnings(&self) -> Vec<String> {
-        edit_warnings(&self.scenario.draft)
+    /// The keys that an override sets, and that the sweep then sets again.
+    pub fn keys_set_and_varied(&self) -> Vec<String> {
+        let draft = &self.scenario.draft;
+        let paths_of =
+            |key: &String| KeyPath::parse_all(key, &draft.resolved.policies).unwrap_or_default();
+        let varied: Vec<KeyPath> = draft
+            .entries("vary")
+            .flat_map(|(key, _)| paths_of(key))
+            .collect();
+        let set = draft.overrides().flat_map(|edit| &edit.given);
+        set.filter(|path| varied.iter().any(|other| other.overlaps(path)))
+            .map(ToString::to_string)
+            .collect()
     }
 
     /// Whether the file, a preset or an override gives this key of the server, rather than leave it at its default.

@@ -16,7 +16,7 @@ use super::winner::{Candidate, Tuned};
 use crate::engine::{Random, Seed};
 use crate::error::{Error, Result};
 use crate::judge::{Criteria, Row, rank};
-use crate::lint::inspect;
+use crate::lint::{Code, Diagnostic, lint, of_figures, sentences};
 use crate::metrics::Metric;
 use crate::run::{Evaluation, Evaluator, PlannedRow};
 use crate::scenario::{Document, Plan, Point, Preset};
@@ -305,15 +305,17 @@ impl Search<'_> {
             ..
         } = self.search_settings;
         let document = plan.at(&winner.row.point)?;
-        let warnings = inspect(plan, &document, self.policy, &winner.model);
-        let mut warnings: Vec<String> = warnings.into_iter().map(|warning| warning.text).collect();
+        let mut at_the_winner = plan.scenario_at(&winner.row.point)?;
+        let mut diagnostics = lint(&Plan::new(at_the_winner.compare([self.policy])?)?)?;
+        diagnostics.extend(of_figures(plan, std::slice::from_ref(&winner.row)));
         if let Some(error) = &self.first_error {
             let text = error.to_string();
             let cause = text.lines().next().unwrap_or_default();
-            warnings.push(format!(
+            let message = format!(
                 "skipped {} that could not be run, such as: {cause}",
                 counted(self.skipped, "candidate")
-            ));
+            );
+            diagnostics.push(Diagnostic::new(Code::SkippedCandidates, "vary", message));
         }
         let tables = self.changed_tables(&document);
         let criteria = Criteria::of(&winner.model);
@@ -332,7 +334,8 @@ impl Search<'_> {
             tables,
             passed_over,
             skipped: self.skipped,
-            warnings,
+            warnings: sentences(&diagnostics),
+            diagnostics,
             candidates,
         })
     }

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::goal::Objective;
 use crate::judge::{Requirement, Row, Score};
+use crate::lint::Diagnostic;
 use crate::metrics::Metric;
 use crate::scenario::Point;
 
@@ -66,6 +67,8 @@ pub struct Tuned {
     pub skipped: u64,
     /// About the winner's settings, and those that were skipped.
     pub warnings: Vec<String>,
+    /// The same, each with its code and its key.
+    pub diagnostics: Vec<Diagnostic>,
     /// Best in the search first.
     pub candidates: Vec<Candidate>,
 }

@@ -133,13 +133,13 @@ impl RetryAfter {
     }
 
     /// Whether it is asked for on answers that can never have an exact wait.
-    pub(super) fn misses_its_answers(&self, limits: &IndexMap<String, Limit>) -> bool {
+    pub fn misses_its_answers(&self, limits: &IndexMap<String, Limit>) -> bool {
         let is_missed = |on: &Statuses| limits.values().all(|limit| !on.contains(limit.status));
         self.wait == Wait::Exact && self.on.as_ref().is_some_and(is_missed)
     }
 
     /// A warning, if an obedient client can come back before a window has ended.
-    pub(super) fn points_early(
+    pub fn points_early(
         &self,
         limits: &IndexMap<String, Limit>,
         advertise: Option<&Advertise>,

@@ -28,8 +28,8 @@ mod restart;
 mod settings;
 mod shortcuts;
 mod utilization;
-mod warnings;
 
+pub(crate) use balancer::Balance;
 pub(crate) use cache::Lookup;
 pub(crate) use dependency::Dependency;
 pub(crate) use fault::Effect;
@@ -38,6 +38,7 @@ pub(crate) use hinting::Form;
 pub(crate) use job::{Job, Step};
 pub(crate) use limit::{Charge, Limit};
 pub(crate) use pipeline::{Server, Totals, Upheaval};
+pub(crate) use queue::QueueSettings;
 #[cfg(feature = "serve")]
 pub(crate) use reply::{ApiName, Reply, TokenCount};
 pub(crate) use settings::{FanOut, Settings, Stage};

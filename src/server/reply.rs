@@ -101,7 +101,7 @@ impl Reply {
         Ok(())
     }
 
-    pub(super) fn placeholders(&self) -> impl Iterator<Item = Placeholder> {
+    pub(crate) fn placeholders(&self) -> impl Iterator<Item = Placeholder> {
         let texts = self.headers.values().chain(&self.body);
         let found = texts.flat_map(|text| placeholders(text));
         found.map(|(_, placeholder)| placeholder)

@@ -36,8 +36,6 @@ pub(crate) enum Cause {
         text: String,
         bytes: Range<usize>,
     },
-    /// The setting is valid, but does nothing.
-    NoEffect,
     Other,
 }
 
@@ -54,14 +52,6 @@ impl Problem {
 
     pub fn at(key: &str, message: impl Into<String>) -> Self {
         Self::new(vec![key.to_owned()], message)
-    }
-
-    /// A warning that the setting at `key` does nothing, and `why`.
-    pub fn no_effect(key: &str, why: &str) -> Self {
-        Self {
-            cause: Cause::NoEffect,
-            ..Self::at(key, format!("has no effect: {why}"))
-        }
     }
 
     pub fn in_text(text: &str, bytes: Range<usize>, message: &str) -> Self {

@@ -1,5 +1,8 @@
 //! Policies that treat one answer differently from another.
 
+use retrystorm::Code;
+
+use crate::support::codes;
 use crate::support::*;
 
 #[test]
@@ -55,12 +58,7 @@ fn a_budgets_reserve_can_be_a_share_of_its_tokens() {
         [225.0]
     );
     assert_eq!(means(text, &[], ["attempts"]), [247.0]);
-    let warns = |settings: &[&str]| {
-        run(text, settings)
-            .warnings()
-            .iter()
-            .any(|warning| warning.contains("gRPC stops retrying at half"))
-    };
+    let warns = |settings: &[&str]| codes(&run(text, settings)).contains(&Code::ThrottleReserve);
     assert!(warns(&[]));
     assert!(!warns(&["policy.p.budget.reserve=50%"]));
     assert!(!warns(&["policy.p.budget.tokens=10"]));

@@ -1,5 +1,7 @@
 //! Mistakes get exit status 2 and a message that names the cause.
 
+use retrystorm::Code;
+
 use crate::support::*;
 
 #[test]
@@ -111,19 +113,20 @@ fn mistakes_on_the_command_line() {
 
 #[test]
 fn settings_that_do_nothing_draw_a_warning() {
-    for (setting, words) in [
-        (
-            "policy.paced.pace.scope=client",
-            "each client makes one call",
-        ),
-        ("server.queue.size=3", "nothing queues"),
+    for (setting, key) in [
+        ("policy.paced.pace.scope=client", "policy.paced.pace"),
+        ("server.queue.size=3", "server.queue"),
     ] {
-        assert!(shipped("herd", &["trials=1", setting]).warnings()[0].contains(words));
+        let found = shipped("herd", &["trials=1", setting]).diagnostics()[0].clone();
+        assert_eq!((found.code, found.key.as_str()), (Code::NoEffect, key));
     }
     let mut swept = retrystorm::Scenario::load("herd").unwrap();
     swept.vary("policy.*.attempts", "2,3").unwrap();
     swept.set("policy.paced.attempts", "5").unwrap();
-    assert!(swept.study().unwrap().warnings()[0].contains("the sweep sets this too"));
+    assert_eq!(
+        swept.study().unwrap().diagnostics()[0].code,
+        Code::OverriddenBySweep
+    );
 }
 
 #[test]
@@ -133,7 +136,7 @@ fn a_hint_draws_a_warning_only_if_it_can_change_no_wait() {
         server.limit.requests = { burst = 20, rate = "10/s" }
         policy.mine = { attempts = 3, backoff.base = "1s", hint.from = "body" }
     "#;
-    assert!(run(scenario, &[]).warnings()[0].contains("sends none that it reads"));
+    assert_eq!(run(scenario, &[]).diagnostics()[0].key, "policy.mine.hint");
     for setting in ["server.retry_after=body", "policy.mine.hint.min_without=1m"] {
         assert!(run(scenario, &[setting]).warnings().is_empty(), "{setting}");
     }

@@ -167,13 +167,12 @@ fn budgets_whose_least_rates_swamp_their_ratio_are_warned_of() {
         workload = { kind = 'poisson', rate = '70/s', duration = '20s', clients = 10 }
         policy.p = { attempts = 3, budget = { kind = 'ratio', ratio = 0.1 } }",
     );
-    let warning = "the `min_rate` of 10 budgets allows 100/s of retries";
-    assert!(sandbox.call("run s.toml").err.contains(warning));
+    assert_eq!(
+        sandbox.json("run s.toml")["diagnostics"][0]["code"],
+        "min-rate-too-high"
+    );
     assert!(
-        !sandbox
-            .call("run s.toml --set policy.p.budget.scope=shared")
-            .err
-            .contains("min_rate")
+        sandbox.json("run s.toml --set policy.p.budget.scope=shared")["diagnostics"][0].is_null()
     );
 }
 

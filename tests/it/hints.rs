@@ -1,5 +1,8 @@
 //! What a server says, and what a client makes of it.
 
+use retrystorm::Code;
+
+use crate::support::codes;
 use crate::support::*;
 
 /// The second call is rejected at time 0, and could pass 2.5 s later.
@@ -128,8 +131,8 @@ fn the_wait_covers_every_limit_and_comes_late_by_the_latency() {
 fn a_wait_that_ends_before_the_window_draws_a_warning() {
     let window = "server.limit.r={ kind = 'fixed-window', limit = 1, window = '6s' }";
     assert!(run(TWO_CALLS, &[window]).warnings().is_empty());
-    assert!(
-        run(TWO_CALLS, &[window, "server.retry_after=1s"]).warnings()[0]
-            .contains("before the end of the 6s window")
+    assert_eq!(
+        codes(&run(TWO_CALLS, &[window, "server.retry_after=1s"])),
+        [Code::EarlyRetryAfter]
     );
 }

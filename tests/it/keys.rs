@@ -1,6 +1,8 @@
 //! Keys that rotate or are shared, and calls that are too large.
 
-use crate::support::{Sandbox, means, run};
+use retrystorm::Code;
+
+use crate::support::{Sandbox, codes, means, run};
 
 const THREE_KEYS: &str = "
     workload = { calls = 40, keys = 3 }
@@ -61,12 +63,7 @@ fn a_background_on_the_same_keys_shares_their_limit() {
         [0.0]
     );
 
-    let says_they_differ = |settings| {
-        run(text, settings)
-            .warnings()
-            .concat()
-            .contains("keys differ")
-    };
+    let says_they_differ = |settings| codes(&run(text, settings)).contains(&Code::SeparateKeys);
     assert!(says_they_differ(&[]));
     assert!(!says_they_differ(&["background.chat.same_keys=true"]));
     assert!(!says_they_differ(&["background.chat.same_keys=false"]));

@@ -284,7 +284,10 @@ fn explain_gives_waits_patience_and_warnings() {
             "18.0 s to get through limit `r`",
         ],
     );
-    says("explain herd --policy openai", &["shorter than the refill"]);
+    says(
+        "explain herd --policy openai",
+        &["it gives up after waiting about"],
+    );
     says(
         "explain short-lived-budget --clients 1000 --set policy.with-budget.budget.scope=client",
         &["budget never binds"],

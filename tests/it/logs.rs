@@ -56,12 +56,7 @@ fn clients_and_costs_come_from_their_columns() {
     );
     let result = sandbox.json("run s.toml");
     assert_eq!(result["rows"][0]["metrics"]["rejected"]["mean"], 1.0);
-    assert!(
-        result["warnings"][0]
-            .as_str()
-            .unwrap()
-            .contains("no call ids")
-    );
+    assert_eq!(result["diagnostics"][0]["code"], "no-call-ids");
 }
 
 #[test]

@@ -14,6 +14,7 @@ mod concurrency;
 mod configs;
 mod costs;
 mod defaults;
+mod diagnostics;
 mod docs;
 mod estimates;
 mod fallbacks;

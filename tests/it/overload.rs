@@ -1,5 +1,8 @@
 //! Workers, queues and faults, against queueing theory and hand-worked cases.
 
+use retrystorm::Code;
+
+use crate::support::codes;
 use crate::support::*;
 
 #[test]
@@ -216,8 +219,8 @@ fn a_runaway_storm_stops_and_a_closed_loop_is_flagged() {
         "run metastable --set 'policy.*.pace.rate=1/h' --set max_in_flight=5000",
         &["limit of 5000"],
     );
-    assert!(
-        run(TEN, &["workload.kind=batch", "policy.p.timeout=1s"]).warnings()[0]
-            .contains("hiding a collapse")
+    assert_eq!(
+        codes(&run(TEN, &["workload.kind=batch", "policy.p.timeout=1s"]))[0],
+        Code::ClosedLoop
     );
 }

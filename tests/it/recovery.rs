@@ -1,6 +1,8 @@
 //! What counts as the trigger, as collapsed and as recovered.
 
-use crate::support::{Sandbox, mean, run};
+use retrystorm::Code;
+
+use crate::support::{Sandbox, codes, mean, run};
 
 const DEAD_FROM_THE_START: &str = "
     trials = 5
@@ -43,7 +45,7 @@ fn a_service_that_barely_worked_has_collapsed_too() {
 #[test]
 fn a_phase_that_only_shapes_traffic_does_not_hide_the_recovery() {
     let hidden = run(DAILY_SHAPE, &[]);
-    assert!(hidden.warnings().concat().contains("`trigger = false`"));
+    assert!(codes(&hidden).contains(&Code::HiddenRecovery));
     let shown = run(DAILY_SHAPE, &["workload.phase.morning.trigger=false"]);
     assert_eq!(shown.warnings(), [""; 0]);
     // The queue is under one second's work after (4,000 − 300) / 95 = 39 s.

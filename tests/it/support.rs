@@ -2,7 +2,7 @@ use std::path::Path;
 
 use assert_cmd::Command;
 use proptest::test_runner::{Config as ProptestConfig, RngSeed};
-use retrystorm::{Results, Row, Scenario};
+use retrystorm::{Code, Results, Row, Scenario};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -243,4 +243,12 @@ impl Sandbox {
             ran.err
         );
     }
+}
+
+pub fn codes(results: &Results) -> Vec<Code> {
+    results
+        .diagnostics()
+        .iter()
+        .map(|found| found.code)
+        .collect()
 }

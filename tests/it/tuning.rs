@@ -17,7 +17,11 @@ fn invalid_candidates_are_skipped() {
     );
     assert_eq!(tuned["skipped"], 80);
     assert!(
-        tuned["warnings"][0]
+        tuned["warnings"]
+            .as_array()
+            .unwrap()
+            .last()
+            .unwrap()
             .as_str()
             .unwrap()
             .contains("more than `burst`")

@@ -1,7 +1,7 @@
 //! What every kind of budget does.
 
 use crate::protocol::Status;
-use crate::settings::{Checked, Problem};
+use crate::settings::Checked;
 use crate::units::Nanos;
 
 pub(crate) trait BudgetRule {
@@ -17,8 +17,8 @@ pub(crate) trait BudgetRule {
         0.0
     }
 
-    /// A setting that is valid, but likely not what was meant.
-    fn warning(&self) -> Option<Problem> {
+    /// What to warn of, if it is gRPC's throttle but for the level at which it stops retrying.
+    fn reserve_unlike_grpcs(&self) -> Option<String> {
         None
     }
 

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::rule::{Account, BudgetRule};
 use crate::protocol::{ByStatus, Status};
-use crate::settings::{Checked, Problem, ensure, read, setting, write};
+use crate::settings::{Checked, ensure, read, setting, write};
 use crate::units::{Nanos, Number, Share};
 
 /// A store of tokens that retries spend and calls earn, as in botocore and gRPC.
@@ -97,7 +97,7 @@ impl BudgetRule for Tokens {
             .floor()
     }
 
-    fn warning(&self) -> Option<Problem> {
+    fn reserve_unlike_grpcs(&self) -> Option<String> {
         let Some(Reserve::Tokens(Number(reserve))) = self.reserve else {
             return None;
         };
@@ -107,8 +107,7 @@ impl BudgetRule for Tokens {
             "is {reserve} of {} tokens, where gRPC stops retrying at half; write `reserve = \"50%\"`, or the percentage that you mean",
             self.tokens.0
         );
-        (is_grpcs_throttle && 2.0 * reserve != self.tokens.0)
-            .then(|| Problem::at("reserve", message))
+        (is_grpcs_throttle && 2.0 * reserve != self.tokens.0).then_some(message)
     }
 
     fn check(&self) -> Checked {

@@ -2,7 +2,6 @@
 
 pub(crate) mod authorship;
 pub(crate) mod draft;
-pub(crate) mod edit_warnings;
 pub(crate) mod edits;
 pub(crate) mod incident;
 pub(crate) mod key_path;

@@ -12,7 +12,7 @@ use super::sensitivity::doubts;
 use super::soundness::is_sound;
 use crate::error::Result;
 use crate::judge::{Criteria, Row, rank};
-use crate::lint::{against_server, inspect};
+use crate::lint::{Diagnostic, against_server, lint, sentences};
 use crate::metrics::Metric;
 use crate::run::{Evaluation, Runner};
 use crate::scenario::{Scenario, Sources};
@@ -63,6 +63,8 @@ pub struct Advice {
     pub doubts: Vec<String>,
     /// Settings of the scenario that are likely to mislead, as `run` would warn of them.
     pub warnings: Vec<String>,
+    /// The same, each with its code and its key.
+    pub diagnostics: Vec<Diagnostic>,
     /// The seed of the figures, which the search did not use.
     pub fresh_seed: u64,
     /// The trials behind each of them.
@@ -229,6 +231,7 @@ fn advise_on(subject: &Subject, target: Option<Target>, runner: &Runner) -> Resu
         .transpose()?;
     let changes = search.changes(&design);
     let target = target.unwrap_or_else(|| target_for(subject));
+    let diagnostics = lint(&subject.plan)?;
     Ok(Advice {
         name: subject.plan.document.name.clone(),
         policy: subject.name.clone(),
@@ -254,11 +257,8 @@ fn advise_on(subject: &Subject, target: Option<Target>, runner: &Runner) -> Resu
             .iter()
             .map(|doubt| doubt.label.clone())
             .collect(),
-        warnings: inspect(&subject.plan, &case.document, &subject.row, &models[worst])
-            .into_iter()
-            .filter(|warning| !warning.has_no_effect)
-            .map(|warning| warning.text)
-            .collect(),
+        warnings: sentences(&diagnostics),
+        diagnostics,
         fresh_seed: check.seed,
         trials: check.trials,
         floor_s: row.floor_seconds(),

@@ -10,6 +10,7 @@ use super::sdk::Sdk;
 use crate::error::{Error, Result};
 use crate::interop::{MOST_GRPC_ATTEMPTS, Portable, Retried, import_config};
 use crate::judge::{Criteria, Row, Score, rank};
+use crate::lint::{Diagnostic, lint};
 use crate::metrics::Metric;
 use crate::policy::Policy;
 use crate::run::Runner;
@@ -112,6 +113,9 @@ pub struct Export {
     pub carried: Value,
     /// What was left out of the files that the scenario imports.
     pub import_notes: Vec<String>,
+    /// The warnings about the scenario. In advice they are the advice's own, and this is empty.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub diagnostics: Vec<Diagnostic>,
     #[serde(skip)]
     pub(crate) scenario: String,
     #[serde(skip)]
@@ -148,7 +152,10 @@ pub(crate) fn export(
 ) -> Result<Export> {
     let subject = Subject::new(scenario, policy)?;
     runner.install(subject.model.footprint(), || {
-        Export::of(&subject, &Changes::default(), target, runner)
+        Ok(Export {
+            diagnostics: lint(&subject.plan)?,
+            ..Export::of(&subject, &Changes::default(), target, runner)?
+        })
     })
 }
 
@@ -202,6 +209,7 @@ impl Export {
                 .filter(|(key, _)| key.starts_with("policy."))
                 .map(|(_, note)| note.clone())
                 .collect(),
+            diagnostics: Vec::new(),
             figures: None,
             variant: None,
             carried: subject.table(&subject.cases[0], &changes.followed_by(&differences)),

@@ -135,7 +135,7 @@ impl Limit {
     }
 
     /// Whether `name` suggests a unit that it does not count.
-    pub(super) fn is_misnamed(&self, name: &str) -> bool {
+    pub(crate) fn is_misnamed(&self, name: &str) -> bool {
         self.unit == Unit::DEFAULT_NAME
             && ["tokens", "tpm", "bytes", "points"]
                 .iter()

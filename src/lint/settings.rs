@@ -1,45 +1,34 @@
-//! Warnings: settings that are valid, but can have no effect or are likely to mislead.
+//! Settings of a workload or a policy that are valid, but have no effect or are likely to mislead.
 
-use super::fleet_warnings;
+use super::diagnostic::{Code, Diagnostic};
+use super::fleet;
+use super::server::of_server;
 use crate::analysis::Floor;
 use crate::logs::Log;
 use crate::policy::{DeadlineCheck, Hint, HintSource};
 use crate::scenario::{Document, Plan};
 use crate::server::{self, Effect, Form};
-use crate::settings::{Cause, Problem};
 use crate::trial::{Group, Layer, Model};
 use crate::units::{Nanos, Scope, Unit};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Warning {
-    pub text: String,
-    /// It says that a setting does nothing, which in a sweep matters only if it holds at every point.
-    pub has_no_effect: bool,
-}
-
 /// The warnings for `model`, the row of `policy` in `document`.
-pub(crate) fn inspect(
+pub(super) fn of_settings(
     plan: &Plan,
     document: &Document,
     policy: &str,
     model: &Model,
-) -> Vec<Warning> {
+) -> Vec<Diagnostic> {
     let mut warnings = Vec::new();
-    let mut warn = |table: &[&str], problems: Vec<Problem>| {
-        for problem in problems {
-            let problem = table
-                .iter()
-                .rev()
-                .fold(problem, |inner, key| inner.under(key));
-            warnings.push(Warning {
-                text: problem.to_string(),
-                has_no_effect: problem.cause == Cause::NoEffect,
-            });
-        }
+    let mut warn = |table: &[&str], found: Vec<Diagnostic>| {
+        warnings.extend(
+            found
+                .into_iter()
+                .map(|diagnostic| diagnostic.under(&table.join("."))),
+        );
     };
     for (node, (path, server)) in document.servers().enumerate() {
-        warn(&path, model.nodes[node].settings.warnings());
-        warn(&path, fleet_warnings::of_node(model, &model.nodes[node]));
+        warn(&path, of_server(&model.nodes[node].settings));
+        warn(&path, fleet::of_node(model, &model.nodes[node]));
         warn(&path, late_faults(server, model));
         if let ["service", name] = path[..]
             && !is_called(name, document)
@@ -47,7 +36,7 @@ pub(crate) fn inspect(
         {
             warn(
                 &["service"],
-                vec![Problem::no_effect(
+                vec![Diagnostic::no_effect(
                     name,
                     "no `depends_on` or `fallback` names it",
                 )],
@@ -56,7 +45,7 @@ pub(crate) fn inspect(
     }
     for ((path, _), group) in document.groups().zip(&model.groups) {
         warn(&path, of_group(model, group));
-        warn(&path, fleet_warnings::of_group(model, group));
+        warn(&path, fleet::of_group(model, group));
         warn(&path, masking_phases(model, group));
         let mut policy_path = if group.is_workload() {
             vec!["policy", policy]
@@ -84,22 +73,23 @@ fn is_called(service: &str, document: &Document) -> bool {
     called.any(|dependency| dependency.service == service)
 }
 
-fn late_faults(server: &server::Settings, model: &Model) -> Vec<Problem> {
+fn late_faults(server: &server::Settings, model: &Model) -> Vec<Diagnostic> {
     let duration = model.workload().pattern.duration().unwrap_or(Nanos::NEVER);
     let mut warnings = Vec::new();
     for (name, fault) in &server.fault {
         if fault.from > model.horizon {
-            warnings.push(Problem::no_effect(name, "it begins after the `horizon`").under("fault"));
+            warnings
+                .push(Diagnostic::no_effect(name, "it begins after the `horizon`").under("fault"));
         } else if fault.from >= duration {
             let message = "begins after the workload's `duration`, so it is no trigger, and only late attempts meet it";
-            warnings.push(Problem::at(name, message).under("fault"));
+            warnings.push(Diagnostic::new(Code::LateFault, name, message).under("fault"));
         }
     }
     warnings
 }
 
 /// Phases that end after a fault or a higher phase, and so hide how long recovery from that takes.
-fn masking_phases(model: &Model, group: &Group) -> Vec<Problem> {
+fn masking_phases(model: &Model, group: &Group) -> Vec<Diagnostic> {
     if !model.workload().is_open_loop() {
         return Vec::new();
     }
@@ -118,13 +108,14 @@ fn masking_phases(model: &Model, group: &Group) -> Vec<Problem> {
                 "ends after `{hidden}`, so recovery is timed from its end; give it `trigger = false` if it \
                  only shapes traffic, or else `trigger = true`"
             );
-            warnings.push(Problem::at(phase.name, message).under("phase"));
+            warnings
+                .push(Diagnostic::new(Code::HiddenRecovery, phase.name, message).under("phase"));
         }
     }
     warnings
 }
 
-fn of_row(document: &Document, policy: &str, model: &Model) -> Vec<Problem> {
+fn of_row(document: &Document, policy: &str, model: &Model) -> Vec<Diagnostic> {
     let mut warnings = Vec::new();
     let drops = model
         .server()
@@ -137,7 +128,7 @@ fn of_row(document: &Document, policy: &str, model: &Model) -> Vec<Problem> {
     };
     if drops && model.driven_layers == 0 && model.workload_stack().all(waits_for_ever) {
         let message = "has no `timeout`, so a dropped attempt waits until the horizon";
-        warnings.push(Problem::at(policy, message).under("policy"));
+        warnings.push(Diagnostic::new(Code::NoTimeout, policy, message).under("policy"));
     }
     if let Some(floor) = Floor::of(model)
         && floor.seconds.is_finite()
@@ -148,21 +139,26 @@ fn of_row(document: &Document, policy: &str, model: &Model) -> Vec<Problem> {
             floor.cause,
             Nanos::from_secs_f64(floor.seconds).ceil_to(Nanos::SECOND)
         );
-        warnings.push(Problem::at("horizon", message));
+        warnings.push(Diagnostic::new(Code::ShortHorizon, "horizon", message));
     }
     for (name, period) in &model.periods {
         if !model.workload().is_closed_loop() && period.from > model.workload().pattern.last_start()
         {
-            warnings.push(Problem::at(name, "no call starts in it").under("period"));
+            warnings.push(
+                Diagnostic::new(Code::EmptyPeriod, name, "no call starts in it").under("period"),
+            );
         }
     }
     if model.trigger().is_none() && document.recovery != Default::default() {
-        warnings.push(Problem::no_effect("recovery", "there is no fault or phase"));
+        warnings.push(Diagnostic::no_effect(
+            "recovery",
+            "there is no fault or phase",
+        ));
     }
     warnings
 }
 
-fn of_group(model: &Model, group: &Group) -> Vec<Problem> {
+fn of_group(model: &Model, group: &Group) -> Vec<Diagnostic> {
     let workload = &group.workload;
     let servers = || model.nodes.iter().map(|node| &node.settings);
     let mut warnings = Vec::new();
@@ -172,7 +168,7 @@ fn of_group(model: &Model, group: &Group) -> Vec<Problem> {
         let is_read = servers().any(|server| server.reads(index));
         if workload.cost.contains_key(unit) && !is_read && !model.has_fallbacks() && !paces_a_cost {
             let why = format!("no limit has `unit = \"{unit}\"`");
-            warnings.push(Problem::no_effect(unit, &why).under("cost"));
+            warnings.push(Diagnostic::no_effect(unit, &why).under("cost"));
         }
     }
     let overloads = servers().any(|server| server.workers.is_some() || !server.slowdown.is_zero());
@@ -186,19 +182,21 @@ fn of_group(model: &Model, group: &Group) -> Vec<Problem> {
         && overloads
         && (times_out || model.trigger().is_some())
     {
-        warnings.push(
+        warnings.push(Diagnostic::new(
+            Code::ClosedLoop,
+            "",
             "a closed loop slows down with the server, so it may be hiding a \
-             collapse; try `kind = \"poisson\"`, or give it a `duration`"
-                .into(),
-        );
+             collapse; try `kind = \"poisson\"`, or give it a `duration`",
+        ));
     }
     if let (Some(duration), Some(trigger)) = (workload.pattern.duration(), model.trigger())
         && trigger.end.as_f64() > 0.9 * duration.as_f64()
     {
-        warnings.push(
-            "a fault or phase reaches into the last tenth of `duration`, where collapse is judged"
-                .into(),
-        );
+        warnings.push(Diagnostic::new(
+            Code::LateFault,
+            "",
+            "a fault or phase reaches into the last tenth of `duration`, where collapse is judged",
+        ));
     }
     let counts_by_key = model
         .server()
@@ -206,11 +204,12 @@ fn of_group(model: &Model, group: &Group) -> Vec<Problem> {
         .values()
         .any(|limit| limit.scope == Scope::Key);
     if !group.is_workload() && counts_by_key && workload.same_keys.is_none() {
-        warnings.push(
+        warnings.push(Diagnostic::new(
+            Code::SeparateKeys,
+            "",
             "its keys differ from the workload's, so they share no limit that is per key; \
-             set `same_keys = true` if they are the same, or else `same_keys = false`"
-                .into(),
-        );
+             set `same_keys = true` if they are the same, or else `same_keys = false`",
+        ));
     }
     if let Some(calls) = workload.recorded() {
         warnings.extend(of_log(model, group, &calls.0));
@@ -218,23 +217,24 @@ fn of_group(model: &Model, group: &Group) -> Vec<Problem> {
     warnings
 }
 
-fn of_log(model: &Model, group: &Group, log: &Log) -> Vec<Problem> {
+fn of_log(model: &Model, group: &Group, log: &Log) -> Vec<Diagnostic> {
     let mut warnings = Vec::new();
     if !log.has_calls && log.reading.calls == log.reading.kept {
-        warnings.push(
+        warnings.push(Diagnostic::new(
+            Code::NoCallIds,
+            "",
             "the log has no call ids, so any retries in it are replayed as new \
-             calls; name one with `columns.call`"
-                .into(),
-        );
+             calls; name one with `columns.call`",
+        ));
     }
     warnings.extend(
         log.reading
             .warnings
             .iter()
-            .map(|warning| Problem::at("columns", warning)),
+            .map(|warning| Diagnostic::new(Code::LogReading, "columns", warning)),
     );
     if let Some(named) = log.clients.filter(|_| group.workload.clients.0 > 1) {
-        warnings.push(Problem::no_effect(
+        warnings.push(Diagnostic::no_effect(
             "clients",
             &format!("the log names its own, and has {named}"),
         ));
@@ -244,8 +244,9 @@ fn of_log(model: &Model, group: &Group, log: &Log) -> Vec<Problem> {
         .iter()
         .filter(|unit| group.workload.cost.contains_key(*unit))
     {
-        warnings
-            .push(Problem::no_effect(unit, "`columns.cost` reads it from the log").under("cost"));
+        warnings.push(
+            Diagnostic::no_effect(unit, "`columns.cost` reads it from the log").under("cost"),
+        );
     }
     if group.is_workload() && !log.reading.likely_costs.is_empty() {
         for (unit, amount) in model.default_costs_in_use() {
@@ -253,7 +254,7 @@ fn of_log(model: &Model, group: &Group, log: &Log) -> Vec<Problem> {
                 "every call costs the default of {amount} {unit}, although the log has {}; name a column, or a sum such as \"a + b\", with `cost.{unit}`",
                 log.reading.likely_costs.join(", ")
             );
-            warnings.push(Problem::at("columns", message));
+            warnings.push(Diagnostic::new(Code::DefaultCost, "columns", message));
         }
     }
     warnings
@@ -265,7 +266,7 @@ fn of_layer(
     group: &Group,
     layer: &Layer,
     is_own: &dyn Fn(&str) -> bool,
-) -> Vec<Problem> {
+) -> Vec<Diagnostic> {
     const EACH_ALONE: &str = "each client makes one call; try `scope = \"shared\"`";
     let policy = &layer.policy;
     let server = model.server();
@@ -284,12 +285,9 @@ fn of_layer(
             .any(|pace| pace.scope == Scope::Client && !pace.retries_only && !pace.writes_only)
     {
         let message = format!("has no effect on first tries: {EACH_ALONE}");
-        warnings.push(Problem {
-            cause: Cause::NoEffect,
-            ..Problem::at("pace", message)
-        });
+        warnings.push(Diagnostic::new(Code::NoEffect, "pace", message));
     }
-    let mut warn = |key: &str, why: &str| warnings.push(Problem::no_effect(key, why));
+    let mut warn = |key: &str, why: &str| warnings.push(Diagnostic::no_effect(key, why));
     let mut limits = model
         .nodes
         .iter()
@@ -413,8 +411,10 @@ fn of_layer(
     let of_budget = policy
         .budget
         .as_ref()
-        .and_then(|budget| budget.rule.warning());
-    warnings.extend(of_budget.map(|warning| warning.under("budget")));
+        .and_then(|budget| budget.rule.reserve_unlike_grpcs());
+    warnings.extend(
+        of_budget.map(|message| Diagnostic::new(Code::ThrottleReserve, "budget.reserve", message)),
+    );
     warnings
 }
 

@@ -1,10 +1,10 @@
 //! Settings of gateways, changes and classes that are valid, but unlikely to mean what was intended.
 
-use crate::settings::Problem;
+use super::diagnostic::{Code, Diagnostic};
 use crate::trial::{Group, Model, Node};
 use crate::units::Scope;
 
-pub(crate) fn of_node(model: &Model, node: &Node) -> Vec<Problem> {
+pub(crate) fn of_node(model: &Model, node: &Node) -> Vec<Diagnostic> {
     let server = &node.settings;
     let mut warnings = Vec::new();
     for hop in node.hops.iter().filter(|_| server.pass_through.is_none()) {
@@ -16,12 +16,17 @@ pub(crate) fn of_node(model: &Model, node: &Node) -> Vec<Problem> {
                  set `pass_through = true` to pass their keys on, or else `pass_through = false`",
                 service.name
             );
-            warnings.push(Problem::at("depends_on", message));
+            warnings.push(Diagnostic::new(
+                Code::SharedGatewayKey,
+                "depends_on",
+                message,
+            ));
         }
     }
     for (name, change) in &server.change {
         if change.at >= model.horizon {
-            warnings.push(Problem::no_effect(name, "it comes after the `horizon`").under("change"));
+            warnings
+                .push(Diagnostic::no_effect(name, "it comes after the `horizon`").under("change"));
         }
     }
     let mut ranks = model
@@ -32,12 +37,12 @@ pub(crate) fn of_node(model: &Model, node: &Node) -> Vec<Problem> {
     let first_rank = ranks.next();
     if server.queue.goes_by_priority() && ranks.all(|rank| Some(rank) == first_rank) {
         warnings
-            .push(Problem::no_effect("order", "no classes differ in `priority`").under("queue"));
+            .push(Diagnostic::no_effect("order", "no classes differ in `priority`").under("queue"));
     }
     warnings
 }
 
-pub(super) fn of_group(model: &Model, group: &Group) -> Vec<Problem> {
+pub(super) fn of_group(model: &Model, group: &Group) -> Vec<Diagnostic> {
     let workload = &group.workload;
     let mut warnings = Vec::new();
     for node in model.nodes.iter().filter(|node| !node.hops.is_empty()) {
@@ -48,13 +53,14 @@ pub(super) fn of_group(model: &Model, group: &Group) -> Vec<Problem> {
         };
         if group.kinds[0].share > 0.0 && calls_nothing(0) {
             let name = node.label();
-            warnings.push(
+            warnings.push(Diagnostic::new(
+                Code::UnroutedCalls,
+                "",
                 format!(
                     "its calls with no `class` stop at `{name}`, whose dependencies are \
                      each for some classes"
-                )
-                .into(),
-            );
+                ),
+            ));
         }
         for kind in group
             .kinds_in_use()
@@ -63,26 +69,27 @@ pub(super) fn of_group(model: &Model, group: &Group) -> Vec<Problem> {
             let number = kind.class.number;
             if number > 0 && calls_nothing(number) {
                 let class = &model.class_names[usize::from(number) - 1];
-                warnings.push(
+                warnings.push(Diagnostic::new(
+                    Code::UnroutedCalls,
+                    "",
                     format!(
                         "its class `{class}` stops at the proxy `{}`, since no dependency \
                          there is for it",
                         node.label()
-                    )
-                    .into(),
-                );
+                    ),
+                ));
             }
         }
     }
     for (name, _, _) in workload.classes().filter(|(_, _, share)| *share == 0.0) {
-        warnings.push(Problem::no_effect(name, "it has no share of the calls").under("class"));
+        warnings.push(Diagnostic::no_effect(name, "it has no share of the calls").under("class"));
     }
     if workload.is_polling()
         && workload.pattern.most_calls(workload.client_count()) as f64 <= workload.calls()
     {
         let message =
             "may run out before `duration` ends, which would look like a collapse; leave it out";
-        warnings.push(Problem::at("calls", message));
+        warnings.push(Diagnostic::new(Code::CallsRunOut, "calls", message));
     }
     warnings
 }
