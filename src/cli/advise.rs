@@ -4,6 +4,7 @@ use clap::Args;
 
 use super::messages::tell;
 use super::output::{self, DataFormat, Met, despite_closed_pipe};
+use super::progress::Threads;
 use super::progress::with_bar;
 use super::selection::Selection;
 use crate::error::Result;
@@ -29,10 +30,13 @@ pub(super) struct Advise {
     /// Also write it, with the code and advised.toml, into this folder
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    threads: Threads,
 }
 
 impl Advise {
     pub fn execute(self) -> Result<Met> {
+        self.threads.apply()?;
         let (mut scenario, policy) = self.selection.load_for_one_policy()?;
         for condition in &self.require {
             scenario.require(condition);

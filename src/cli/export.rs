@@ -2,6 +2,7 @@ use clap::Args;
 
 use super::messages::warn;
 use super::output::print_text;
+use super::progress::Threads;
 use super::progress::with_bar;
 use super::selection::Selection;
 use crate::error::Result;
@@ -18,10 +19,13 @@ pub(super) struct Export {
     /// python, typescript, grpc, envoy or istio
     #[arg(long, value_name = "TARGET")]
     to: Target,
+    #[command(flatten)]
+    threads: Threads,
 }
 
 impl Export {
     pub fn execute(self) -> Result {
+        self.threads.apply()?;
         let (scenario, policy) = self.selection.load_for_one_policy()?;
         print(&scenario, policy.as_deref(), self.to)
     }

@@ -4,6 +4,7 @@ use clap::Args;
 
 use super::messages::{tell, warn};
 use super::output::{self, DataFormat, despite_closed_pipe};
+use super::progress::Threads;
 use super::selection::{as_pairs, key_and_value};
 use crate::error::Result;
 use crate::{ObservedLog, Runner};
@@ -24,10 +25,13 @@ pub(super) struct Fit {
     /// Also write it, with a chart and fitted.toml, into this folder
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    threads: Threads,
 }
 
 impl Fit {
     pub fn execute(self) -> Result {
+        self.threads.apply()?;
         let folder = output::open(
             self.out.as_deref(),
             &crate::Fit::file_names(),

@@ -4,6 +4,7 @@ use clap::Args;
 
 use super::messages::warn;
 use super::output::{Met, Output};
+use super::progress::Threads;
 use super::report::result_in;
 use crate::Results;
 use crate::error::Result;
@@ -15,10 +16,13 @@ pub(super) struct Merge {
     shards: Vec<PathBuf>,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    threads: Threads,
 }
 
 impl Merge {
     pub fn execute(self) -> Result<Met> {
+        self.threads.apply()?;
         let files: Vec<PathBuf> = self.shards.iter().map(|path| result_in(path)).collect();
         let folder = self.output.open(&files)?;
         let mut shards = Vec::new();

@@ -1,11 +1,33 @@
-//! A progress bar, shown on a terminal once a run has taken a second.
+//! How trials run: on how many threads, and under a progress bar that a terminal shows after a second.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
+use clap::Args;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::Runner;
+use crate::error::{Error, Result};
+
+#[derive(Args)]
+pub(super) struct Threads {
+    /// Threads to run trials on; results are the same at any number [default: one per core]
+    #[arg(long, value_name = "N", help_heading = "Study", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+}
+
+impl Threads {
+    pub fn apply(&self) -> Result {
+        let Some(threads) = self.threads else {
+            return Ok(());
+        };
+        // The global pool also bounds the threads that check a sweep and draw its charts.
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads.into())
+            .build_global();
+        pool.map_err(|error| Error::new(format!("cannot start {threads} threads: {error}")))
+    }
+}
 
 pub(super) fn with_bar<T>(work: impl FnOnce(&Runner) -> T) -> T {
     let style = ProgressStyle::with_template(

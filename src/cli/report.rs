@@ -4,6 +4,7 @@ use clap::Args;
 
 use super::messages::warn;
 use super::output::{self, Met, Output};
+use super::progress::Threads;
 use crate::Results;
 use crate::error::Result;
 
@@ -13,6 +14,8 @@ pub(super) struct Report {
     result: PathBuf,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    threads: Threads,
 }
 
 /// `path` is a saved result, or the folder that holds one.
@@ -26,6 +29,7 @@ pub(super) fn result_in(path: &Path) -> PathBuf {
 
 impl Report {
     pub fn execute(self) -> Result<Met> {
+        self.threads.apply()?;
         let file = result_in(&self.result);
         let results = Results::load(&file)?;
         let mut names = self.output.file_names()?;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
+use super::progress::Threads;
 use crate::Scenario;
 use crate::error::{Error, Result};
 
@@ -201,20 +202,13 @@ pub(super) struct StudyFlags {
     /// In a sweep, whether every point must meet them, or any one is enough [default: every]
     #[arg(long, value_name = "POINTS", value_parser = ["any", "every"])]
     require_at: Option<String>,
-    /// Threads to run trials on; results are the same at any number [default: one per core]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
-    threads: Option<u16>,
+    #[command(flatten)]
+    threads: Threads,
 }
 
 impl StudyFlags {
     pub fn apply(&self, scenario: &mut Scenario) -> Result {
-        if let Some(threads) = self.threads {
-            // The global pool also bounds the threads that check a sweep and draw its charts.
-            let pool = rayon::ThreadPoolBuilder::new()
-                .num_threads(threads.into())
-                .build_global();
-            pool.map_err(|error| Error::new(format!("cannot start {threads} threads: {error}")))?;
-        }
+        self.threads.apply()?;
         for (index, (key, values)) in self.vary.iter().enumerate() {
             if self.vary[..index].iter().any(|(earlier, _)| earlier == key) {
                 return Err(Error::new(format!("--vary {key} is given twice")));

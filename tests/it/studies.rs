@@ -234,3 +234,19 @@ fn every_shipped_scenario_runs_again_from_its_result() {
         );
     }
 }
+
+#[test]
+fn every_command_that_runs_trials_takes_a_number_of_threads() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("run herd --trials 3 --out o --chart load");
+    for line in [
+        "advise herd --trials 5",
+        "export herd --policy paced --to envoy",
+        "report o",
+    ] {
+        assert_eq!(
+            sandbox.ok(&format!("{line} --threads 1")),
+            sandbox.ok(&format!("{line} --threads 3"))
+        );
+    }
+}
