@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::attempts::{Answer, Attempts};
 use super::limit::FittedLimit;
 use super::replay::{Prediction, Replay};
-use super::series::{Series, Stakes, is_held_out};
+use super::series::{ScoringOptions, Series, is_held_out};
 use crate::logs::LoggedHints;
 use crate::units::Nanos;
 
@@ -38,7 +38,7 @@ impl FitCandidate {
                 limit.rule.rejections(&Series::new(
                     attempts,
                     limit.rule.counting,
-                    Stakes::TRAINING,
+                    ScoringOptions::TRAINING,
                 ))
             })
             .collect();

@@ -14,7 +14,7 @@ use super::limit::FittedLimit;
 use super::observed_log::{ObservedLog, table_of};
 use super::rule::Rule;
 use super::search::search;
-use super::series::{Series, Stakes, is_held_out};
+use super::series::{ScoringOptions, Series, is_held_out};
 use super::timing::FittedTiming;
 use crate::error::{Error, Result};
 use crate::logs::{Log, Reading};
@@ -201,7 +201,7 @@ fn usual_rejection(log: &Log) -> u16 {
 fn candidates(attempts: &Attempts, runner: &Runner) -> Result<Vec<FitCandidate>> {
     let alone =
         |rule: Rule| FitCandidate::new(vec![FittedLimit::new(rule, attempts, &[])], attempts);
-    let mut candidates: Vec<_> = search(attempts, Stakes::TRAINING, runner)?
+    let mut candidates: Vec<_> = search(attempts, ScoringOptions::TRAINING, runner)?
         .into_par_iter()
         .map(alone)
         .collect();
@@ -234,23 +234,28 @@ fn candidates(attempts: &Attempts, runner: &Runner) -> Result<Vec<FitCandidate>>
 
 /// A true limit rejects nothing that was admitted, though it may leave rejections for another to explain.
 fn best_pair(attempts: &Attempts, runner: &Runner) -> Result<FitCandidate> {
-    let rejections =
-        |rule: &Rule| rule.rejections(&Series::new(attempts, rule.counting, Stakes::TRAINING));
+    let rejections = |rule: &Rule| {
+        rule.rejections(&Series::new(
+            attempts,
+            rule.counting,
+            ScoringOptions::TRAINING,
+        ))
+    };
     let beside = |other: &Rule| -> Result<Rule> {
         Ok(search(
             attempts,
-            Stakes {
+            ScoringOptions {
                 of_other_limit: &rejections(other),
-                ..Stakes::TRAINING
+                ..ScoringOptions::TRAINING
             },
             runner,
         )?[0])
     };
     let first = search(
         attempts,
-        Stakes {
+        ScoringOptions {
             false_rejection: 10,
-            ..Stakes::TRAINING
+            ..ScoringOptions::TRAINING
         },
         runner,
     )?[0];
@@ -309,7 +314,11 @@ fn hint_form(attempts: &Attempts) -> Option<&'static str> {
 
 fn loads(candidate: &FitCandidate, attempts: &Attempts) -> Vec<Vec<LoadedAttempt>> {
     let of_limit = |FittedLimit { rule, .. }: &FittedLimit| {
-        let loads = rule.loads(&Series::new(attempts, rule.counting, Stakes::TRAINING));
+        let loads = rule.loads(&Series::new(
+            attempts,
+            rule.counting,
+            ScoringOptions::TRAINING,
+        ));
         let each = attempts.iter().zip(loads).zip(&candidate.mistakes);
         each.map(|((attempt, load), is_mistake)| LoadedAttempt {
             seconds: attempt.at.as_secs(),

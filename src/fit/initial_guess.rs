@@ -26,7 +26,7 @@ struct Reopening<'a> {
     earlier: &'a [Arrival],
 }
 
-pub(super) struct Clues<'a> {
+pub(super) struct InitialGuess<'a> {
     series: &'a Series,
     /// Those that are pinned down most closely in time.
     sharpest: Vec<Reopening<'a>>,
@@ -35,7 +35,7 @@ pub(super) struct Clues<'a> {
     pub bucket_periods: Vec<f64>,
 }
 
-impl<'a> Clues<'a> {
+impl<'a> InitialGuess<'a> {
     /// `hinted` are the periods that `Retry-After` suggests, the surest last.
     pub fn new(series: &'a Series, hinted: &[f64]) -> Self {
         let mut sharpest: Vec<_> = series.counters().flat_map(reopenings).collect();

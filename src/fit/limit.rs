@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::attempts::Attempts;
 use super::rule::{Kind, Rule};
-use super::series::{Series, Stakes};
+use super::series::{ScoringOptions, Series};
 use crate::server::Limit;
 use crate::settings::read;
 use crate::units::{Nanos, Unit};
@@ -45,19 +45,19 @@ pub struct FittedNumber {
 }
 
 impl FittedLimit {
-    /// `of_other_limit` is as in [`Stakes`].
+    /// `of_other_limit` is as in [`ScoringOptions`].
     pub(super) fn new(rule: Rule, attempts: &Attempts, of_other_limit: &[bool]) -> Self {
-        let stakes = Stakes {
+        let scoring = ScoringOptions {
             of_other_limit,
-            ..Stakes::TRAINING
+            ..ScoringOptions::TRAINING
         };
-        let (rule, period) = rounded(rule, &Series::new(attempts, rule.counting, stakes));
+        let (rule, period) = rounded(rule, &Series::new(attempts, rule.counting, scoring));
         let whole = Series::new(
             attempts,
             rule.counting,
-            Stakes {
+            ScoringOptions {
                 includes_held_out: true,
-                ..stakes
+                ..scoring
             },
         );
         let unit = rule

@@ -60,7 +60,7 @@ impl Rule {
     pub fn errors(&self, series: &Series) -> u32 {
         let mut errors = 0;
         self.each_load(series, |arrival, load| {
-            errors += arrival.stake * u32::from((load > self.size) != arrival.is_rejected)
+            errors += arrival.weight * u32::from((load > self.size) != arrival.is_rejected)
         });
         errors
     }

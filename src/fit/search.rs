@@ -3,9 +3,9 @@
 use rayon::prelude::*;
 
 use super::attempts::{Answer, Attempt, Attempts};
-use super::initial_guess::{Clues, quantile};
+use super::initial_guess::{InitialGuess, quantile};
 use super::rule::{Kind, Rule};
-use super::series::{Counting, Series, Stakes};
+use super::series::{Counting, ScoringOptions, Series};
 use crate::error::Result;
 use crate::run::Runner;
 
@@ -37,10 +37,14 @@ fn best(scored: impl IntoIterator<Item = Scored>) -> Scored {
 }
 
 /// The best rule of each promising form, the best first.
-pub(super) fn search(attempts: &Attempts, stakes: Stakes, runner: &Runner) -> Result<Vec<Rule>> {
+pub(super) fn search(
+    attempts: &Attempts,
+    scoring: ScoringOptions,
+    runner: &Runner,
+) -> Result<Vec<Rule>> {
     let all_series: Vec<_> = countings(attempts)
         .into_iter()
-        .map(|counting| Series::new(attempts, counting, stakes))
+        .map(|counting| Series::new(attempts, counting, scoring))
         .collect();
     let hints = || {
         attempts
@@ -72,7 +76,7 @@ pub(super) fn search(attempts: &Attempts, stakes: Stakes, runner: &Runner) -> Re
         .par_iter()
         .map(|series| Search {
             series,
-            clues: Clues::new(series, &hinted),
+            guess: InitialGuess::new(series, &hinted),
             stated_size,
             runner,
         })
@@ -146,7 +150,7 @@ fn countings(attempts: &Attempts) -> Vec<Counting> {
 
 struct Search<'a> {
     series: &'a Series,
-    clues: Clues<'a>,
+    guess: InitialGuess<'a>,
     /// What the answers say the limit is.
     stated_size: Option<f64>,
     runner: &'a Runner,
@@ -178,12 +182,12 @@ impl Search<'_> {
             .flatten()
     }
 
-    /// The best few of the periods that the clues suggest.
+    /// The best few of the periods that the guess suggest.
     fn starts(&self, form: Rule) -> Vec<Scored> {
         let periods = match form.kind {
             Kind::Quota | Kind::Concurrency => &[1.0][..],
-            Kind::Bucket => &self.clues.bucket_periods,
-            _ => &self.clues.windows,
+            Kind::Bucket => &self.guess.bucket_periods,
+            _ => &self.guess.windows,
         };
         let mut scored: Vec<_> = periods
             .iter()
@@ -223,10 +227,10 @@ impl Search<'_> {
     fn at_period(&self, rule: Rule, period: f64) -> Scored {
         let mut phases = vec![rule.phase];
         if rule.kind.has_phase() {
-            phases.extend(self.clues.phases(period));
+            phases.extend(self.guess.phases(period));
         }
         // It hardly pauses where its windows meet, so no clue shows where that is.
-        if rule.kind == Kind::SlidingCounter && Clues::is_usual(period) {
+        if rule.kind == Kind::SlidingCounter && InitialGuess::is_usual(period) {
             phases.extend(
                 (1..PHASES_TRIED).map(|step| period * f64::from(step) / f64::from(PHASES_TRIED)),
             );
@@ -343,9 +347,10 @@ impl Search<'_> {
         let mut changes = vec![0; (greatest * per_step) as usize + 1];
         let mut errors = 0;
         for (arrival, load) in self.series.arrivals.iter().zip(loads) {
-            let stake = i64::from(arrival.stake);
-            changes[(load * per_step) as usize] += if arrival.is_rejected { stake } else { -stake };
-            errors += if arrival.is_rejected { 0 } else { stake };
+            let weight = i64::from(arrival.weight);
+            changes[(load * per_step) as usize] +=
+                if arrival.is_rejected { weight } else { -weight };
+            errors += if arrival.is_rejected { 0 } else { weight };
         }
         let mut least = (step, i64::MAX);
         for (steps, change) in (1..).zip(changes) {

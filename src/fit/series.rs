@@ -22,7 +22,7 @@ pub(super) struct Arrival {
     /// Whether it was rejected, and no other limit accounts for that.
     pub is_unexplained: bool,
     /// What a wrong prediction of it counts for.
-    pub stake: u32,
+    pub weight: u32,
     /// Its place in order of arrival.
     pub index: u32,
     client: u32,
@@ -30,7 +30,7 @@ pub(super) struct Arrival {
 
 /// Which predictions count.
 #[derive(Clone, Copy)]
-pub(super) struct Stakes<'a> {
+pub(super) struct ScoringOptions<'a> {
     pub includes_held_out: bool,
     /// For each attempt, whether another limit rejects it. Empty if there is no other.
     pub of_other_limit: &'a [bool],
@@ -38,7 +38,7 @@ pub(super) struct Stakes<'a> {
     pub false_rejection: u32,
 }
 
-impl Stakes<'_> {
+impl ScoringOptions<'_> {
     pub const TRAINING: Self = Self {
         includes_held_out: false,
         of_other_limit: &[],
@@ -62,13 +62,13 @@ pub(super) struct Series {
 }
 
 impl Series {
-    pub fn new(attempts: &Attempts, counting: Counting, stakes: Stakes) -> Self {
+    pub fn new(attempts: &Attempts, counting: Counting, scoring: ScoringOptions) -> Self {
         let mut arrivals = Vec::with_capacity(attempts.stretch.len());
         for (index, attempt) in attempts.iter().enumerate() {
-            let is_open = stakes.of_other_limit.get(index) != Some(&true);
-            let counts = is_open && (stakes.includes_held_out || !is_held_out(index));
-            let stake = match attempt.answer {
-                Answer::Admitted if counts => stakes.false_rejection,
+            let is_open = scoring.of_other_limit.get(index) != Some(&true);
+            let counts = is_open && (scoring.includes_held_out || !is_held_out(index));
+            let weight = match attempt.answer {
+                Answer::Admitted if counts => scoring.false_rejection,
                 Answer::Rejected if counts => 1,
                 _ => 0,
             };
@@ -79,7 +79,7 @@ impl Series {
                 cost: attempts.cost(&attempt, counting.unit).into(),
                 is_rejected,
                 is_unexplained: is_rejected && is_open,
-                stake,
+                weight,
                 index: index as u32,
                 client: if counting.is_per_client {
                     attempt.entry.client

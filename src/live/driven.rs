@@ -12,7 +12,7 @@ use super::reply::{Answer, Replies};
 use crate::error::{Error, ErrorKind, Result};
 use crate::protocol::EPOCH;
 use crate::scenario::{Plan, Point, Scenario};
-use crate::trial::{Command, Cue, Dispatcher, Model, Overrun, Script, Trial};
+use crate::trial::{Command, Dispatcher, Model, Overrun, Script, Trial, TrialEvent};
 use crate::units::{Cost, Nanos, Unit};
 
 /// Something for the program that drives a trial to act on, now.
@@ -235,9 +235,9 @@ impl DrivenTrial {
         };
         self.stage.with_dependent_mut(|model, running| {
             self.now = running.trial.advance(until).map_err(stopped)?;
-            for cue in running.trial.take_cues() {
-                match cue {
-                    Cue::Started {
+            for event in running.trial.take_events() {
+                match event {
+                    TrialEvent::Started {
                         call,
                         who,
                         class,
@@ -259,7 +259,7 @@ impl DrivenTrial {
                             is_write,
                         }));
                     }
-                    Cue::Answered {
+                    TrialEvent::Answered {
                         call,
                         ordinal,
                         response,

@@ -1,13 +1,13 @@
-//! The lines in which attempts wait for a policy's valves.
+//! The lines in which attempts wait for a policy's controls.
 //!
 //! There is a level of lines for each scope in use, narrowest first. An attempt at the head of its
-//! client's line keeps that place while it waits in the next wider one. It is charged to every valve
+//! client's line keeps that place while it waits in the next wider one. It is charged to every control
 //! at the instant it is sent, so no bucket is spent early and no client holds up the others.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::valve::{Audience, Feedback, Valve, ValveMaker};
+use super::admission::{AdmissionControl, Audience, Feedback, ValveMaker};
 use crate::engine::{Handle, Random, Seed};
 use crate::units::{Cost, Identity, Keyed, Nanos, Scope};
 
@@ -56,7 +56,7 @@ impl LineId {
 }
 
 struct WaitingLine<'a> {
-    valves: Vec<Box<dyn Valve + 'a>>,
+    controls: Vec<Box<dyn AdmissionControl + 'a>>,
     waiting: VecDeque<Waiter>,
     /// The head of this line is also waiting in a wider one.
     promoted: bool,
@@ -65,9 +65,9 @@ struct WaitingLine<'a> {
 
 impl WaitingLine<'_> {
     fn ready_at(&mut self, now: Nanos, cost: &Cost) -> Nanos {
-        self.valves
-            .iter_mut()
-            .fold(now, |latest, valve| latest.max(valve.ready_at(now, cost)))
+        self.controls.iter_mut().fold(now, |latest, control| {
+            latest.max(control.ready_at(now, cost))
+        })
     }
 }
 
@@ -88,17 +88,17 @@ pub(super) struct Gate<'a> {
 }
 
 impl<'a> Gate<'a> {
-    /// `None` if there are no valves for this `audience`.
+    /// `None` if there are no controls for this `audience`.
     pub fn new(
-        valves: &'a [(Scope, Arc<dyn ValveMaker>)],
+        controls: &'a [(Scope, Arc<dyn ValveMaker>)],
         audience: Audience,
         seed: Seed,
     ) -> Option<Self> {
         let level = |scope| {
-            let makers: Vec<_> = valves
+            let makers: Vec<_> = controls
                 .iter()
-                .filter(|valve| valve.0 == scope && valve.1.audience() == audience)
-                .map(|valve| &*valve.1)
+                .filter(|control| control.0 == scope && control.1.audience() == audience)
+                .map(|control| &*control.1)
                 .collect();
             (!makers.is_empty()).then(|| Level {
                 scope,
@@ -166,7 +166,7 @@ impl<'a> Gate<'a> {
                 self.line(id).promoted = true;
                 self.join(now, level + 1, head);
             } else {
-                // A narrower valve may have closed again while the attempt waited here.
+                // A narrower control may have closed again while the attempt waited here.
                 let clear = (0..level).all(|lower| {
                     self.line(self.id(lower, head.who))
                         .ready_at(now, &head.cost)
@@ -184,9 +184,9 @@ impl<'a> Gate<'a> {
         for level in 0..self.levels.len() {
             let id = self.id(level, who);
             self.line(id)
-                .valves
+                .controls
                 .iter_mut()
-                .for_each(|valve| valve.on_response(now, feedback));
+                .for_each(|control| control.on_response(now, feedback));
             self.watch_head(now, id);
         }
     }
@@ -197,11 +197,11 @@ impl<'a> Gate<'a> {
 
     fn line(&mut self, id: LineId) -> &mut WaitingLine<'a> {
         let Level { makers, lines, .. } = &mut self.levels[id.level()];
-        let valve = |(maker, place): (&&'a dyn ValveMaker, u64)| {
-            maker.valve(self.seed.numbered(id.0.into()).numbered(place))
+        let control = |(maker, place): (&&'a dyn ValveMaker, u64)| {
+            maker.control(self.seed.numbered(id.0.into()).numbered(place))
         };
         lines.get(id.index(), || WaitingLine {
-            valves: makers.iter().zip(0..).map(valve).collect(),
+            controls: makers.iter().zip(0..).map(control).collect(),
             waiting: VecDeque::new(),
             promoted: false,
             alarm: Nanos::NEVER,
@@ -258,18 +258,18 @@ impl<'a> Gate<'a> {
         for level in levels.clone() {
             let line = self.line(self.id(level, waiter.who));
             if line
-                .valves
+                .controls
                 .iter_mut()
-                .any(|valve| valve.refuses(now, waiter.is_retry, random))
+                .any(|control| control.refuses(now, waiter.is_retry, random))
             {
                 return Passage::Refused;
             }
         }
         for level in levels {
             let line = self.line(self.id(level, waiter.who));
-            line.valves
+            line.controls
                 .iter_mut()
-                .for_each(|valve| valve.on_send(now, &waiter.cost));
+                .for_each(|control| control.on_send(now, &waiter.cost));
         }
         Passage::Sent {
             in_line: now - waiter.since,

@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::backoff::Backoff;
-use super::valve::{
+use super::admission::{
     Adaptive, Breaker, Concurrency, Hold, Pace, Pacer, Pause, Semaphore, ValveMaker,
 };
+use super::backoff::Backoff;
 use super::{Attempts, Budget, Fallback, Hint};
 use crate::protocol::{ByStatus, Status, Statuses};
 use crate::settings::{Checked, Several, Under, ensure, read, write};
@@ -255,8 +255,8 @@ impl Policy {
     }
 
     /// Everything that an attempt must pass on its way out, given the `pacers` that `pace` stands for.
-    pub fn valves(&self, pacers: &[Pacer]) -> Vec<(Scope, Arc<dyn ValveMaker>)> {
-        fn valve(
+    pub fn controls(&self, pacers: &[Pacer]) -> Vec<(Scope, Arc<dyn ValveMaker>)> {
+        fn control(
             scope: Scope,
             maker: &(impl ValveMaker + Clone + 'static),
         ) -> (Scope, Arc<dyn ValveMaker>) {
@@ -265,18 +265,18 @@ impl Policy {
         let others = [
             self.semaphore()
                 .filter(|semaphore| semaphore.hold == Hold::Attempt)
-                .map(|semaphore| valve(semaphore.scope, semaphore)),
-            self.pause.as_ref().map(|pause| valve(pause.scope, pause)),
+                .map(|semaphore| control(semaphore.scope, semaphore)),
+            self.pause.as_ref().map(|pause| control(pause.scope, pause)),
             self.adaptive
                 .as_ref()
-                .map(|adaptive| valve(adaptive.scope, adaptive)),
+                .map(|adaptive| control(adaptive.scope, adaptive)),
             self.breaker
                 .as_ref()
-                .map(|breaker| valve(breaker.scope, breaker)),
+                .map(|breaker| control(breaker.scope, breaker)),
         ];
         pacers
             .iter()
-            .map(|pacer| valve(pacer.scope, pacer))
+            .map(|pacer| control(pacer.scope, pacer))
             .chain(others.into_iter().flatten())
             .collect()
     }

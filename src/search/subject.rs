@@ -142,7 +142,7 @@ impl Subject {
 
     /// The policy's table, with every default written out.
     pub fn table(&self, case: &Case, changes: &Changes) -> Value {
-        let mut table = essence(write(&case.document.policy[&self.name]));
+        let mut table = without_description(write(&case.document.policy[&self.name]));
         let keys = table.as_object_mut().expect("a policy is a table");
         for (key, value) in &changes.keys {
             if value.is_null() {
@@ -209,7 +209,7 @@ impl Subject {
         let is_it = |layer: &&Layer| {
             !self.is_the_clients
                 && layer.calling_node.is_some()
-                && essence(write(&layer.policy)) == policy
+                && without_description(write(&layer.policy)) == policy
         };
         // A semaphore or a fallback puts an implied layer around the policy's own.
         let mut own = model.layers.iter().filter(|layer| !layer.is_implied);
@@ -311,7 +311,7 @@ pub(super) fn inherits_the_policy(server: &Settings) -> bool {
 }
 
 /// A policy's table without the words about it.
-pub(super) fn essence(mut table: Value) -> Value {
+pub(super) fn without_description(mut table: Value) -> Value {
     if let Some(keys) = table.as_object_mut() {
         keys.shift_remove("description");
     }

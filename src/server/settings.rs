@@ -12,7 +12,7 @@ use super::cache::CacheSettings;
 use super::change::Change;
 use super::dependency::DependsOn;
 use super::fault::{Effect, Fault};
-use super::hinting::{Advertise, RetryAfter};
+use super::hint_settings::{Advertise, RetryAfter};
 use super::limit::Limit;
 use super::outlier::Outlier;
 use super::queue::QueueSettings;

@@ -43,7 +43,7 @@ pub(super) enum EventKind {
     /// A group's batch worker starts the call with this number.
     FollowUp,
     /// A program that drives the calls has something to act on.
-    Cue,
+    TrialEvent,
 }
 
 impl EventKind {
@@ -62,7 +62,7 @@ impl EventKind {
         Self::Hedge,
         Self::Alarm,
         Self::FollowUp,
-        Self::Cue,
+        Self::TrialEvent,
     ];
 
     #[inline(always)]
@@ -71,7 +71,9 @@ impl EventKind {
             Self::Served | Self::Answer => Turn::Finish,
             Self::Read | Self::Arrive | Self::Resume | Self::Shed => Turn::Arrive,
             Self::Timeout | Self::Deadline | Self::LineTimer => Turn::Expire,
-            Self::Retry | Self::Hedge | Self::Alarm | Self::FollowUp | Self::Cue => Turn::Send,
+            Self::Retry | Self::Hedge | Self::Alarm | Self::FollowUp | Self::TrialEvent => {
+                Turn::Send
+            }
         }
     }
 }

@@ -108,7 +108,7 @@ impl Model {
             }
         };
         let keeps_state =
-            |layer: &&Layer| !layer.valves.is_empty() || layer.policy.budget.is_some();
+            |layer: &&Layer| !layer.controls.is_empty() || layer.policy.budget.is_some();
         let layers_with_state = self.layers.iter().filter(keeps_state).count() as u64;
         let busy_clients = self
             .workload()
@@ -165,7 +165,7 @@ fn is_plain_layer(layer: &Layer) -> bool {
     let Layer {
         policy,
         factory,
-        valves,
+        controls,
         wraps_next,
         has_periods,
         provider_index,
@@ -176,9 +176,9 @@ fn is_plain_layer(layer: &Layer) -> bool {
         // These hold for a model's only layer.
         is_one_stay: _,
         counts_calls: _,
-        // Each pacer is also a valve.
+        // Each pacer is also a control.
         pacers: _,
-        // Only valves use these.
+        // Only controls use these.
         estimates: _,
         // Only `rotate_keys` uses this.
         keys: _,
@@ -195,7 +195,7 @@ fn is_plain_layer(layer: &Layer) -> bool {
         first_identity: _,
     } = layer;
     factory.is_none()
-        && valves.is_empty()
+        && controls.is_empty()
         && !wraps_next
         && !has_periods
         && provider_index.is_none()
@@ -225,7 +225,7 @@ fn is_plain_policy(policy: &Policy) -> bool {
         // These act only on writes.
         never_retry_writes: _,
         idempotency_key: _,
-        // These have been compiled into the layer's valves, its factory or further layers.
+        // These have been compiled into the layer's controls, its factory or further layers.
         pace: _,
         concurrency: _,
         pause: _,

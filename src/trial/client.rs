@@ -68,7 +68,10 @@ impl<'a> ClientSide<'a> {
             timeouts: Timeouts::default(),
             policy,
             router: layer.route.as_ref().map(Router::new),
-            gates: Gates::new(&layer.valves, layer.seed(seed).numbered(layer.depth.into())),
+            gates: Gates::new(
+                &layer.controls,
+                layer.seed(seed).numbered(layer.depth.into()),
+            ),
             too_late: Keyed::default(),
             accounts: Keyed::default(),
             custom_policies: Keyed::default(),

@@ -45,7 +45,7 @@ pub(crate) use observer::{AttemptDetail, CallId, Ending, Note, Observer};
 pub(crate) use period::MeasuredPeriod;
 pub use script::Script;
 #[cfg(feature = "serve")]
-pub(crate) use script::{Command, Cue};
+pub(crate) use script::{Command, TrialEvent};
 #[cfg(test)]
 pub(crate) use short_loop::ShortRun;
 pub(crate) use tally::Tally;

@@ -148,7 +148,7 @@ pub(crate) struct Layer {
     pub is_implied: bool,
     pub factory: Option<Factory>,
     pub pacers: Vec<Pacer>,
-    pub valves: Vec<(Scope, Arc<dyn ValveMaker>)>,
+    pub controls: Vec<(Scope, Arc<dyn ValveMaker>)>,
     /// Whether each of its attempts is a whole call of the next layer, rather than a request.
     pub wraps_next: bool,
     /// Where its calls go when the next layer gives up.

@@ -33,7 +33,7 @@ pub(crate) enum Command {
 /// Something for the program to act on.
 #[derive(Debug)]
 #[cfg_attr(not(feature = "serve"), expect(dead_code))]
-pub(crate) enum Cue {
+pub(crate) enum TrialEvent {
     Started {
         call: u32,
         who: Identity,

@@ -8,7 +8,7 @@ use super::call::{CallContext, NewCall};
 use super::model::{Model, Node};
 use crate::engine::{Handle, Random, Seed};
 use crate::protocol::Response;
-use crate::server::{FanOut, Gauges, Job, Lookup, Server, Step, Totals, Upheaval};
+use crate::server::{FanOut, FleetChange, Gauges, Job, Lookup, Server, Step, Totals};
 use crate::units::{Identity, Keyed, Nanos};
 
 /// What an attempt does when its own service time is over.
@@ -101,7 +101,7 @@ impl<'a> ServerSide<'a> {
         self.server.next_timer()
     }
 
-    pub fn on_timer(&mut self, now: Nanos) -> Upheaval {
+    pub fn on_timer(&mut self, now: Nanos) -> FleetChange {
         self.server.on_timer(now)
     }
 

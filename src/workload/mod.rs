@@ -2,12 +2,12 @@
 
 mod batch;
 mod class;
+mod client_order;
 mod herd;
 mod pattern;
 mod periodic;
 mod poisson;
 mod replay;
-mod seats;
 mod settings;
 mod source;
 

@@ -1,7 +1,7 @@
 //! One group's calls in one trial. Calls are numbered from 0 in the order that they are planned.
 
+use super::client_order::ClientOrder;
 use super::pattern::Starts;
-use super::seats::Seats;
 use super::settings::Workload;
 use crate::engine::{Random, Seed, mix};
 use crate::logs::Log;
@@ -23,7 +23,7 @@ pub(crate) struct CallSource<'a> {
     period: Option<Nanos>,
     /// If each call draws its client: the number that fixes those draws.
     client_salt: Option<u64>,
-    seats: Seats,
+    client_order: ClientOrder,
     /// In a closed loop, the number of each seat's next call.
     next_of_seat: Vec<u32>,
     seed: Seed,
@@ -60,7 +60,7 @@ impl<'a> CallSource<'a> {
                 .pattern
                 .draws_clients()
                 .then(|| seed.part("clients").salt()),
-            seats: Seats::new(
+            client_order: ClientOrder::new(
                 clients,
                 workload.calls(),
                 numbers_matter || workload.keys.0 > 1,
@@ -183,7 +183,7 @@ impl<'a> CallSource<'a> {
             return ((u128::from(draw) * u128::from(self.clients)) >> 64) as u32;
         }
         if call < self.clients {
-            return self.seats.client_in(call);
+            return self.client_order.client_in(call);
         }
         // Each later round begins at another seat, so that no client is always first.
         let round = call / self.clients;
@@ -193,7 +193,7 @@ impl<'a> CallSource<'a> {
             mix(self.seed.salt() ^ u64::from(round)) >> 32
         };
         let seat = (u64::from(call) + first_seat) % u64::from(self.clients);
-        self.seats.client_in(seat as u32)
+        self.client_order.client_in(seat as u32)
     }
 
     /// A number from 0 up to 1 that chooses this call's class. A hash, so that it is the same in every row of a trial.

@@ -297,7 +297,7 @@ impl StackBuilder<'_, '_> {
             calling_node: self.caller.calling_node,
             depth: place.depth,
             is_implied: false,
-            valves: policy.valves(&pacers),
+            controls: policy.controls(&pacers),
             wraps_next: policy.wraps.is_some(),
             route: None,
             is_one_stay: false,

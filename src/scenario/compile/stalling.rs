@@ -8,7 +8,7 @@ use crate::trial::Layer;
 pub(super) fn stalling_layer(stack: &[Layer], server: &Settings) -> Option<usize> {
     let never_waits = |layer: &Layer| {
         let policy = &layer.policy;
-        layer.valves.is_empty()
+        layer.controls.is_empty()
             && !policy.custom
             && policy.hint.is_none()
             && policy.overhead.is_none()

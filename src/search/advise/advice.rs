@@ -271,15 +271,15 @@ fn advise_on(subject: &Subject, target: Option<Target>, runner: &Runner) -> Resu
     })
 }
 
-/// The best design that needs sharing, and the best that leads with each lever that `chosen` does not lead with.
+/// The best design that needs sharing, and the best that leads with each setting that `chosen` does not lead with.
 fn other_ways<'d>(search: &Search, ranked: &'d [Design], chosen: &Design) -> Vec<&'d Design> {
-    let lead = |design: &Design| design.first().map(|place| search.remedies[*place].lever);
+    let lead = |design: &Design| design.first().map(|place| search.remedies[*place].setting);
     let mut ways = Vec::from_iter(ranked.iter().find(|design| search.needs_sharing(design)));
     let mut leads = vec![None, lead(chosen)];
     for design in ranked.iter().filter(|design| !search.needs_sharing(design)) {
         let repeats_it = design
             .iter()
-            .any(|place| Some(search.remedies[*place].lever) == lead(chosen));
+            .any(|place| Some(search.remedies[*place].setting) == lead(chosen));
         if !leads.contains(&lead(design)) && !repeats_it && ways.len() < 2 {
             leads.push(lead(design));
             ways.push(design);

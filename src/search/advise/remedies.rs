@@ -32,7 +32,7 @@ const GREAT_EFFORT: f64 = 3.0;
 
 /// A design has at most one remedy for each. The most telling come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Lever {
+pub(super) enum Setting {
     Layers,
     Pace,
     Concurrency,
@@ -50,7 +50,7 @@ pub(super) enum Lever {
 
 #[derive(Clone, Debug)]
 pub(super) struct Remedy {
-    pub lever: Lever,
+    pub setting: Setting,
     /// What to do, in words.
     pub action: String,
     pub changes: Changes,
@@ -98,13 +98,13 @@ pub(super) fn remedies(subject: &Subject, case: &Case, model: &Model, row: &Row)
 
 impl Remedies<'_> {
     /// Unless the policy has it already.
-    fn add(&mut self, lever: Lever, action: impl Into<String>, key: &str, value: Value) {
+    fn add(&mut self, setting: Setting, action: impl Into<String>, key: &str, value: Value) {
         if self.table[key] == value {
             return;
         }
         let is_hard = self
             .sdk
-            .map_or(lever == Lever::Breaker && !value.is_null(), |sdk| {
+            .map_or(setting == Setting::Breaker && !value.is_null(), |sdk| {
                 !sdk.can_set(key)
             });
         let action = action.into();
@@ -113,7 +113,7 @@ impl Remedies<'_> {
             ..Changes::default()
         };
         self.all.push(Remedy {
-            lever,
+            setting,
             name: action.clone(),
             action,
             changes,
@@ -129,7 +129,7 @@ impl Remedies<'_> {
             } else {
                 format!("make up to {attempts} attempts")
             };
-            self.add(Lever::Attempts, action, "attempts", attempts.into());
+            self.add(Setting::Attempts, action, "attempts", attempts.into());
         }
         for (base, cap) in BACKOFFS {
             let [base, cap] =
@@ -145,7 +145,7 @@ impl Remedies<'_> {
                     json!({ "base": base, "cap": cap, "jitter": "full" }),
                 )
             };
-            self.add(Lever::Backoff, action, "backoff", backoff);
+            self.add(Setting::Backoff, action, "backoff", backoff);
         }
         let policy = &self.layer.policy;
         let limits = self.model.nodes[self.layer.node].settings.limit.values();
@@ -164,7 +164,7 @@ impl Remedies<'_> {
                 .cloned();
             let names: Vec<_> = missed.iter().map(|status| status.0.to_string()).collect();
             self.add(
-                Lever::Answers,
+                Setting::Answers,
                 format!("also retry on {}", names.join(" and ")),
                 "retry_on",
                 known
@@ -177,24 +177,24 @@ impl Remedies<'_> {
     fn add_hints(&mut self) {
         let sources = json!(["retry-after-ms", "retry-after"]);
         self.add(
-            Lever::Hint,
+            Setting::Hint,
             "obey Retry-After, however long",
             "hint",
             json!({ "from": sources, "zero": "ignore" }),
         );
         self.add(
-            Lever::Hint,
+            Setting::Hint,
             "wait for Retry-After, and then the backoff on top",
             "hint",
             json!({ "from": sources, "combine": "add" }),
         );
         self.add(
-            Lever::Hint,
+            Setting::Hint,
             "wait one to two times Retry-After",
             "hint",
             json!({ "from": sources, "zero": "ignore", "jitter": { "scale": [1, 2] } }),
         );
-        self.add(Lever::Hint, "ignore Retry-After", "hint", Value::Null);
+        self.add(Setting::Hint, "ignore Retry-After", "hint", Value::Null);
     }
 
     fn add_timeouts(&mut self, row: &Row) {
@@ -222,7 +222,7 @@ impl Remedies<'_> {
             .map(round_duration)
         {
             self.add(
-                Lever::Timeout,
+                Setting::Timeout,
                 format!("time out each attempt after {timeout}"),
                 "timeout",
                 json!(timeout),
@@ -231,7 +231,7 @@ impl Remedies<'_> {
         if let Some(deadline) = policy.deadline {
             for longer in [3.0, 30.0].map(|factor| round_duration(deadline.0.as_secs() * factor)) {
                 self.add(
-                    Lever::Deadline,
+                    Setting::Deadline,
                     format!("give each call {longer}"),
                     "deadline",
                     json!(longer),
@@ -243,33 +243,33 @@ impl Remedies<'_> {
     fn add_protection(&mut self, row: &Row) {
         let throttle = json!({ "tokens": 10, "retry_cost": 0, "failure_cost": 1, "reserve": 5, "per_success": 0.1 });
         self.add(
-            Lever::Budget,
+            Setting::Budget,
             "stop retrying while over a tenth of attempts fail, as gRPC's throttle does",
             "budget",
             throttle,
         );
         if self.layer.calling_node.is_some() {
             self.add(
-                Lever::Budget,
+                Setting::Budget,
                 "keep retries to 20% of open calls",
                 "budget",
                 json!({ "kind": "concurrent", "ratio": 0.2, "retries": 3 }),
             );
         }
         self.add(
-            Lever::Budget,
+            Setting::Budget,
             "drop the retry budget",
             "budget",
             Value::Null,
         );
         self.add(
-            Lever::Breaker,
+            Setting::Breaker,
             "add a circuit breaker that opens for 5s when half of the attempts fail",
             "breaker",
             json!({}),
         );
         self.add(
-            Lever::Breaker,
+            Setting::Breaker,
             "drop the circuit breaker",
             "breaker",
             Value::Null,
@@ -279,7 +279,7 @@ impl Remedies<'_> {
             .is_some_and(|summary| summary.mean > 0.0)
         {
             self.add(
-                Lever::Idempotency,
+                Setting::Idempotency,
                 "send an idempotency key",
                 "idempotency_key",
                 true.into(),
@@ -287,7 +287,7 @@ impl Remedies<'_> {
         }
         if self.model.nodes[self.layer.node].settings.most_replicas() > 1 {
             self.add(
-                Lever::Elsewhere,
+                Setting::Elsewhere,
                 "send each retry to another replica",
                 "retry_elsewhere",
                 true.into(),
@@ -299,7 +299,7 @@ impl Remedies<'_> {
             .collect::<Vec<_>>()
         {
             self.add(
-                Lever::Concurrency,
+                Setting::Concurrency,
                 format!(
                     "keep at most {} open{}",
                     counted(slots, "call"),
@@ -310,7 +310,7 @@ impl Remedies<'_> {
             );
         }
         self.add(
-            Lever::Concurrency,
+            Setting::Concurrency,
             "drop the bound on concurrency",
             "concurrency",
             Value::Null,
@@ -352,7 +352,7 @@ impl Remedies<'_> {
             }
         }
         if !self.layer.pacers.is_empty() {
-            self.add(Lever::Pace, "drop the pacer", "pace", json!([]));
+            self.add(Setting::Pace, "drop the pacer", "pace", json!([]));
         }
     }
 
@@ -409,7 +409,7 @@ impl Remedies<'_> {
         let action = format!("{verb} {}{place}", words.join(" and "));
         let known = self.all.len();
         if !paces.is_empty() && self.all.iter().all(|remedy| remedy.action != action) {
-            self.add(Lever::Pace, action, "pace", paces.into());
+            self.add(Setting::Pace, action, "pace", paces.into());
         }
         if let Some(remedy) = self.all.get_mut(known) {
             remedy.needs_sharing = is_shared;
@@ -433,7 +433,7 @@ impl Remedies<'_> {
                 layers,
             };
             self.all.push(Remedy {
-                lever: Lever::Layers,
+                setting: Setting::Layers,
                 action: action.into(),
                 name: action.into(),
                 changes,

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
-use super::remedies::{ATTEMPTS, Lever, Remedy};
+use super::remedies::{ATTEMPTS, Remedy, Setting};
 use super::soundness::breaks;
 use crate::error::Result;
 use crate::judge::{Row, Score};
@@ -23,7 +23,7 @@ const EFFORT_PER_RUNG: f64 = 0.01;
 const LARGE: f64 = 2e4;
 const HEAVY: f64 = 1e6;
 
-/// The places of its remedies in the list of all, by lever.
+/// The places of its remedies in the list of all, by setting.
 pub(super) type Design = Vec<usize>;
 
 /// How one design did.
@@ -111,9 +111,12 @@ impl Search<'_> {
     /// A slower pace or a longer wait often helps only with more attempts, so those start together.
     fn openings(&self, is_heavy: bool) -> Vec<Design> {
         let mut designs = vec![Design::new()];
-        let patient = self.of_lever(Lever::Attempts).last().filter(|_| !is_heavy);
+        let patient = self
+            .of_setting(Setting::Attempts)
+            .last()
+            .filter(|_| !is_heavy);
         let unhinted = self
-            .of_lever(Lever::Hint)
+            .of_setting(Setting::Hint)
             .find(|place| self.remedies[*place].changes.keys[0].1.is_null());
         for (place, remedy) in self
             .remedies
@@ -123,13 +126,13 @@ impl Search<'_> {
         {
             designs.push(vec![place]);
             if matches!(
-                remedy.lever,
-                Lever::Pace | Lever::Backoff | Lever::Hint | Lever::Concurrency
+                remedy.setting,
+                Setting::Pace | Setting::Backoff | Setting::Hint | Setting::Concurrency
             ) {
                 designs.extend(patient.map(|attempts| vec![place, attempts]));
             }
             // A hint that replaces the backoff hides what a new backoff would do.
-            if remedy.lever == Lever::Backoff
+            if remedy.setting == Setting::Backoff
                 && let (Some(attempts), Some(hint)) = (patient, unhinted)
             {
                 designs.push(vec![place, hint, attempts]);
@@ -138,19 +141,19 @@ impl Search<'_> {
         designs
     }
 
-    fn of_lever(&self, lever: Lever) -> impl Iterator<Item = usize> + '_ {
-        (0..self.remedies.len()).filter(move |place| self.remedies[*place].lever == lever)
+    fn of_setting(&self, setting: Setting) -> impl Iterator<Item = usize> + '_ {
+        (0..self.remedies.len()).filter(move |place| self.remedies[*place].setting == setting)
     }
 
     fn with(&self, design: &Design, place: usize) -> Design {
-        let lever = self.remedies[place].lever;
+        let setting = self.remedies[place].setting;
         let mut changed: Design = design
             .iter()
             .copied()
-            .filter(|own| self.remedies[*own].lever != lever)
+            .filter(|own| self.remedies[*own].setting != setting)
             .chain([place])
             .collect();
-        changed.sort_by_key(|own| self.remedies[*own].lever);
+        changed.sort_by_key(|own| self.remedies[*own].setting);
         changed
     }
 
@@ -170,7 +173,7 @@ impl Search<'_> {
             self.subject.table(self.cases[0], &self.changes(design))["attempts"].as_u64()
         };
         let own = attempts(design).unwrap_or(u64::MAX);
-        self.of_lever(Lever::Attempts)
+        self.of_setting(Setting::Attempts)
             .map(|place| self.with(design, place))
             .filter(move |other| attempts(other) > Some(own))
     }
@@ -179,7 +182,7 @@ impl Search<'_> {
     fn with_margin(&self, design: &Design, trials: u64) -> Result<Design> {
         let changes_attempts = design
             .iter()
-            .any(|place| self.remedies[*place].lever == Lever::Attempts);
+            .any(|place| self.remedies[*place].setting == Setting::Attempts);
         let next = self
             .more_patient(design)
             .next()

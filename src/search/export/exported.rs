@@ -15,7 +15,7 @@ use crate::metrics::Metric;
 use crate::policy::Policy;
 use crate::run::Runner;
 use crate::scenario::Scenario;
-use crate::search::subject::{Case, Changes, Figures, Subject, all_attempts, essence};
+use crate::search::subject::{Case, Changes, Figures, Subject, all_attempts, without_description};
 use crate::settings::{read, unknown, write};
 use crate::trial::{Layer, Model};
 use crate::units::Scope;
@@ -173,7 +173,7 @@ impl Export {
         };
         let model = subject.model_of(&subject.cases[0], changes)?;
         let layer = subject.layer(&model, changes);
-        let table = essence(write(&layer.policy));
+        let table = without_description(write(&layer.policy));
         let sdk = Sdk::of(&table).filter(|_| target == Target::Python);
         let mut portable = Portable::of(layer, &model);
         if let (Some(_), Some(slots)) = (sdk, &mut portable.slots) {
@@ -289,7 +289,7 @@ fn most_harmed<'s>(
 
 /// Each key in which `carried` differs from the layer's policy, with its value there.
 fn differences(layer: &Layer, carried: &Policy) -> Vec<(String, Value)> {
-    let [own, other] = [&layer.policy, carried].map(|policy| essence(write(policy)));
+    let [own, other] = [&layer.policy, carried].map(|policy| without_description(write(policy)));
     let retries_alike = Retried::of(&layer.policy) == Retried::of(carried);
     let matters = |key: &str| match key {
         "retry_on" | "never_retry" => !retries_alike,

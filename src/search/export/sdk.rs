@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::scenario::Scenario;
-use crate::search::subject::essence;
+use crate::search::subject::without_description;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -30,8 +30,9 @@ struct File {
 static SDKS: LazyLock<Vec<(Sdk, Value)>> = LazyLock::new(|| {
     let file: File = toml::from_str(include_str!("sdks.toml")).expect("the file is valid");
     let with_table = |sdk: Sdk| {
-        let table =
-            essence(Scenario::table_of_preset(&sdk.preset).expect("the file names presets"));
+        let table = without_description(
+            Scenario::table_of_preset(&sdk.preset).expect("the file names presets"),
+        );
         (sdk, table)
     };
     file.sdk.into_iter().map(with_table).collect()

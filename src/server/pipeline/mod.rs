@@ -4,7 +4,7 @@ mod answering;
 mod timer;
 mod totals;
 
-pub(crate) use timer::Upheaval;
+pub(crate) use timer::FleetChange;
 pub(crate) use totals::Totals;
 
 use super::ban::Bans;
@@ -12,7 +12,7 @@ use super::cache::Cache;
 use super::fault::{ActiveFaults, Effect};
 use super::fleet::Fleet;
 
-use super::hinter::Hinter;
+use super::hint_values::Hinter;
 use super::job::{Job, Stage, Step};
 use super::limiter::Limiter;
 use super::queue::Depth;

@@ -8,7 +8,7 @@ use crate::units::Nanos;
 
 /// What a server's own timer has done to the jobs that it has.
 #[derive(Debug, Default)]
-pub(crate) struct Upheaval {
+pub(crate) struct FleetChange {
     /// The replicas whose jobs are all lost. Pass each such job to [`Server::abort`].
     pub killed: Vec<u16>,
     /// Whether every queued job is to be shed.
@@ -26,16 +26,16 @@ impl<'a> Server<'a> {
         self.next_timer
     }
 
-    pub fn on_timer(&mut self, now: Nanos) -> Upheaval {
-        let mut upheaval = Upheaval::default();
+    pub fn on_timer(&mut self, now: Nanos) -> FleetChange {
+        let mut fleet_change = FleetChange::default();
         let stages = &self.first_settings.stages;
         while let Some(stage) = stages
             .get(self.changes_made)
             .filter(|stage| stage.from <= now)
         {
             self.change(now, &stage.settings);
-            upheaval.empties_queues |= stage.empties_queues;
-            upheaval.resized = self.fleet.replicas.len() as u16;
+            fleet_change.empties_queues |= stage.empties_queues;
+            fleet_change.resized = self.fleet.replicas.len() as u16;
         }
         self.faults.advance(now);
         for fault in self
@@ -50,14 +50,14 @@ impl<'a> Server<'a> {
                 _ => {}
             }
         }
-        upheaval.killed = self.fleet.on_timer(now);
+        fleet_change.killed = self.fleet.on_timer(now);
         let next_change = stages
             .get(self.changes_made)
             .map_or(Nanos::NEVER, |stage| stage.from);
         self.next_timer = next_change
             .min(self.faults.next_change())
             .min(self.fleet.next_timer());
-        upheaval
+        fleet_change
     }
 
     fn change(&mut self, now: Nanos, settings: &'a Settings) {

@@ -13,14 +13,14 @@ use crate::trial::agenda::EventKind;
 use crate::trial::attempt::State;
 use crate::trial::guard::Overrun;
 use crate::trial::observer::Ending;
-use crate::trial::script::{Command, Cue, Script};
+use crate::trial::script::{Command, Script, TrialEvent};
 use crate::units::Nanos;
 
 #[derive(Default)]
 pub(super) struct Driven {
     /// By number.
     calls: HashMap<u32, DrivenCall>,
-    cues: Vec<Cue>,
+    for_program: Vec<TrialEvent>,
 }
 
 struct DrivenCall {
@@ -41,21 +41,21 @@ impl Dispatcher<'_> {
     pub(in crate::trial) fn play(&mut self, script: &Script) -> Result<(), Overrun> {
         for (time, command) in &script.0 {
             while self.advance(Nanos(*time))? < Nanos(*time).min(self.model.horizon) {
-                self.take_cues();
+                self.take_events();
             }
             self.obey(*command)?;
         }
         while self.advance(self.model.horizon)? < self.model.horizon {
-            self.take_cues();
+            self.take_events();
         }
         Ok(())
     }
 
-    /// Runs to the end of the first instant that has a cue, or else to `until`. Returns the time.
+    /// Runs to the end of the first instant that has a event, or else to `until`. Returns the time.
     pub fn advance(&mut self, until: Nanos) -> Result<Nanos, Overrun> {
         let until = until.min(self.model.horizon);
         loop {
-            let has_cues = !self.driven().cues.is_empty();
+            let has_cues = !self.driven().for_program.is_empty();
             let limit = if has_cues {
                 self.now
             } else {
@@ -66,14 +66,14 @@ impl Dispatcher<'_> {
                 while let Some(call) = self.arrivals.take() {
                     self.start_call(call);
                 }
-            } else if now >= until || !self.driven().cues.is_empty() {
+            } else if now >= until || !self.driven().for_program.is_empty() {
                 return Ok(now);
             }
         }
     }
 
-    pub fn take_cues(&mut self) -> Vec<Cue> {
-        mem::take(&mut self.driven().cues)
+    pub fn take_events(&mut self) -> Vec<TrialEvent> {
+        mem::take(&mut self.driven().for_program)
     }
 
     /// Whether the workload has a call that is open, or still to start.
@@ -107,7 +107,7 @@ impl Dispatcher<'_> {
         let call = &self.calls[handle];
         let number = call.number;
         let context = &call.context;
-        let cue = Cue::Started {
+        let event = TrialEvent::Started {
             call: number,
             who: call.who,
             class: context.class,
@@ -122,7 +122,7 @@ impl Dispatcher<'_> {
                 waiting_since: None,
             },
         );
-        self.cue(cue);
+        self.event(event);
     }
 
     /// An attempt has its answer, or its client has hung up. What follows is for the program to say.
@@ -166,7 +166,7 @@ impl Dispatcher<'_> {
         for stay in stays.filter(|stay| stay.layer == layer) {
             stay.has_succeeded |= response.succeeded();
         }
-        self.cue(Cue::Answered {
+        self.event(TrialEvent::Answered {
             call: number,
             ordinal,
             response,
@@ -177,10 +177,10 @@ impl Dispatcher<'_> {
         self.driven.get_or_insert_default()
     }
 
-    fn cue(&mut self, cue: Cue) {
+    fn event(&mut self, event: TrialEvent) {
         self.agenda
-            .schedule_numbered(self.now, EventKind::Cue, 0, 0);
-        self.driven().cues.push(cue);
+            .schedule_numbered(self.now, EventKind::TrialEvent, 0, 0);
+        self.driven().for_program.push(event);
     }
 
     fn send_driven(&mut self, number: u32, node: u8, key: u32) {

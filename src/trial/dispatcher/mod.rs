@@ -123,14 +123,14 @@ impl<'a> Dispatcher<'a> {
 
     /// Handles every event up to and at `limit`, and returns the time that the clock then shows.
     ///
-    /// That is `limit`, or an earlier instant at which a batch worker starts a call or a program has a cue.
+    /// That is `limit`, or an earlier instant at which a batch worker starts a call or a program has a event.
     #[inline(always)]
     pub fn run_until(&mut self, mut limit: Nanos) -> Result<Nanos, Overrun> {
         while self.overrun.is_none() {
             let end = self.next_server_timer.min(Nanos(limit.0 + 1));
             match self.agenda.pop_before(end) {
                 Some((now, event))
-                    if matches!(event.kind(), EventKind::FollowUp | EventKind::Cue) =>
+                    if matches!(event.kind(), EventKind::FollowUp | EventKind::TrialEvent) =>
                 {
                     if event.kind() == EventKind::FollowUp {
                         self.arrivals.on_follow_up(event.index(), event.number());
@@ -241,7 +241,7 @@ impl<'a> Dispatcher<'a> {
             }
             EventKind::Hedge => self.on_hedge_timer(event.handle()),
             EventKind::Alarm => self.on_alarm(event.index(), LineId(event.number())),
-            EventKind::FollowUp | EventKind::Cue => unreachable!("the loop stops for these"),
+            EventKind::FollowUp | EventKind::TrialEvent => unreachable!("the loop stops for these"),
         }
     }
 

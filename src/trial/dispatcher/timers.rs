@@ -4,7 +4,7 @@ use super::Dispatcher;
 use super::records::{is_awaited, next_timer};
 use super::task::Task;
 use crate::engine::Handle;
-use crate::server::Upheaval;
+use crate::server::FleetChange;
 use crate::trial::agenda::EventKind;
 use crate::trial::attempt::State;
 use crate::trial::observer::Note;
@@ -68,8 +68,8 @@ impl Dispatcher<'_> {
         let is_sample = self.ledger.next_sample() == self.now;
         for node in 0..self.servers.len() {
             if self.servers[node].next_timer() == self.now {
-                let upheaval = self.servers[node].on_timer(self.now);
-                self.plan_for(node, upheaval);
+                let fleet_change = self.servers[node].on_timer(self.now);
+                self.plan_for(node, fleet_change);
             }
             if is_sample {
                 self.ledger.note(self.now, || Note::Sample {
@@ -82,13 +82,13 @@ impl Dispatcher<'_> {
     }
 
     /// Sets tasks for the attempts that a server's timer has struck. Workers take new jobs only after those.
-    fn plan_for(&mut self, node: usize, mut upheaval: Upheaval) {
+    fn plan_for(&mut self, node: usize, mut fleet_change: FleetChange) {
         self.tasks
-            .extend((0..upheaval.resized).map(|replica| Task::StartQueued(node, replica)));
-        if upheaval.killed.is_empty() && !upheaval.empties_queues {
+            .extend((0..fleet_change.resized).map(|replica| Task::StartQueued(node, replica)));
+        if fleet_change.killed.is_empty() && !fleet_change.empties_queues {
             return;
         }
-        upheaval.killed.sort_unstable();
+        fleet_change.killed.sort_unstable();
         for (handle, attempt) in self
             .attempts
             .iter()
@@ -97,9 +97,9 @@ impl Dispatcher<'_> {
             let State::AtServer(job) = &attempt.state else {
                 continue;
             };
-            if upheaval.killed.binary_search(&job.replica()).is_ok() {
+            if fleet_change.killed.binary_search(&job.replica()).is_ok() {
                 self.tasks.push(Task::Kill(handle));
-            } else if upheaval.empties_queues && job.is_queued() {
+            } else if fleet_change.empties_queues && job.is_queued() {
                 self.tasks.push(Task::Shed(handle));
             }
         }
@@ -131,7 +131,9 @@ impl Dispatcher<'_> {
             EventKind::Deadline | EventKind::LineTimer | EventKind::Retry => {
                 self.calls.contains(event.handle())
             }
-            EventKind::Timeout | EventKind::Alarm | EventKind::FollowUp | EventKind::Cue => true,
+            EventKind::Timeout | EventKind::Alarm | EventKind::FollowUp | EventKind::TrialEvent => {
+                true
+            }
             EventKind::Served
             | EventKind::Answer
             | EventKind::Read

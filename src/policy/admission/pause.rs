@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::interface::{Feedback, Valve, ValveMaker};
+use super::interface::{AdmissionControl, Feedback, ValveMaker};
 use crate::engine::Seed;
 use crate::protocol::Statuses;
 use crate::units::{Cost, Nanos, Scope};
@@ -16,7 +16,7 @@ pub(crate) struct Pause {
 }
 
 impl ValveMaker for Pause {
-    fn valve(&self, _: Seed) -> Box<dyn Valve + '_> {
+    fn control(&self, _: Seed) -> Box<dyn AdmissionControl + '_> {
         Box::new(Paused {
             on: self.on.as_ref(),
             until: Nanos::ZERO,
@@ -29,7 +29,7 @@ struct Paused<'a> {
     until: Nanos,
 }
 
-impl Valve for Paused<'_> {
+impl AdmissionControl for Paused<'_> {
     fn ready_at(&mut self, _: Nanos, _: &Cost) -> Nanos {
         self.until
     }

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::interface::{AdaptiveMethod, Feedback, Valve};
+use super::interface::{AdaptiveMethod, AdmissionControl, Feedback};
 use crate::protocol::Statuses;
 use crate::settings::{Checked, ensure};
 use crate::units::{Cost, Nanos, Number, Share};
@@ -35,7 +35,7 @@ impl Default for Cubic {
 }
 
 impl AdaptiveMethod for Cubic {
-    fn learner(&self) -> Box<dyn Valve + '_> {
+    fn learner(&self) -> Box<dyn AdmissionControl + '_> {
         let meter = RateMeter::default();
         Box::new(CubicSender {
             rule: self,
@@ -100,7 +100,7 @@ impl CubicSender<'_> {
     }
 }
 
-impl Valve for CubicSender<'_> {
+impl AdmissionControl for CubicSender<'_> {
     fn ready_at(&mut self, now: Nanos, _: &Cost) -> Nanos {
         match (self.throttle, self.refilled) {
             (Some(_), Some(then)) => then + Nanos::from_secs_f64((1.0 - self.tokens) / self.rate),

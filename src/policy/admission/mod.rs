@@ -1,4 +1,4 @@
-//! Valves: the parts of a policy that hold attempts back or refuse them, from state that calls share.
+//! Admission controls: the parts of a policy that hold attempts back or refuse them, from state that calls share.
 
 mod aimd;
 mod breaker;
@@ -24,7 +24,7 @@ pub(crate) use pause::Pause;
 pub(crate) use semaphore::{Concurrency, Hold, Semaphore};
 
 use interface::AdaptiveMethod;
-pub(crate) use interface::{Audience, Feedback, Valve, ValveMaker};
+pub(crate) use interface::{AdmissionControl, Audience, Feedback, ValveMaker};
 
 use crate::engine::Seed;
 use crate::settings::kinds;
@@ -48,7 +48,7 @@ pub(crate) struct Adaptive {
 }
 
 impl ValveMaker for Adaptive {
-    fn valve(&self, _: Seed) -> Box<dyn Valve + '_> {
+    fn control(&self, _: Seed) -> Box<dyn AdmissionControl + '_> {
         self.method.learner()
     }
 }

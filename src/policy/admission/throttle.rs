@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::interface::{AdaptiveMethod, Feedback, Valve};
+use super::interface::{AdaptiveMethod, AdmissionControl, Feedback};
 use crate::engine::Random;
 use crate::settings::{Checked, ensure};
 use crate::units::{Nanos, Number, Period, Rolling};
@@ -26,7 +26,7 @@ impl Default for Throttle {
 }
 
 impl AdaptiveMethod for Throttle {
-    fn learner(&self) -> Box<dyn Valve + '_> {
+    fn learner(&self) -> Box<dyn AdmissionControl + '_> {
         Box::new(RecentAttempts {
             multiplier: self.multiplier.0,
             counts: Rolling::new(self.window.0),
@@ -53,7 +53,7 @@ struct RecentAttempts {
     counts: Rolling<2>,
 }
 
-impl Valve for RecentAttempts {
+impl AdmissionControl for RecentAttempts {
     fn refuses(&mut self, now: Nanos, _: bool, random: &mut Random) -> bool {
         let [tried, accepted] = self.counts.totals(now);
         let refused = random.chance((tried - self.multiplier * accepted) / (tried + 1.0));

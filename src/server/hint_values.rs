@@ -1,6 +1,6 @@
 //! Working out the hints of one answer.
 
-use super::hinting::{Advertise, Form, RetryAfter, Round, Until, Wait};
+use super::hint_settings::{Advertise, Form, RetryAfter, Round, Until, Wait};
 use super::limiter::LimitsView;
 use super::settings::Settings;
 use crate::engine::Random;

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::interface::{AdaptiveMethod, Feedback, Valve};
+use super::interface::{AdaptiveMethod, AdmissionControl, Feedback};
 use crate::protocol::EPOCH;
 use crate::units::{Cost, Nanos, Unit};
 
@@ -14,7 +14,7 @@ pub(crate) struct Remaining {
 }
 
 impl AdaptiveMethod for Remaining {
-    fn learner(&self) -> Box<dyn Valve + '_> {
+    fn learner(&self) -> Box<dyn AdmissionControl + '_> {
         Box::new(RemainingCounts {
             evenly: self.evenly,
             ..RemainingCounts::default()
@@ -46,7 +46,7 @@ struct RemainingCounts {
     in_flight: [u64; Unit::MOST],
 }
 
-impl Valve for RemainingCounts {
+impl AdmissionControl for RemainingCounts {
     fn ready_at(&mut self, now: Nanos, cost: &Cost) -> Nanos {
         // With nothing known to be left, one attempt at a time goes to find out.
         let to_ask = |time| {

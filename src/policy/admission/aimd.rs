@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::interface::{AdaptiveMethod, Feedback, Valve};
+use super::interface::{AdaptiveMethod, AdmissionControl, Feedback};
 use crate::settings::{Checked, ensure};
 use crate::units::{Cost, Nanos, Rate, Share};
 
@@ -41,7 +41,7 @@ impl Aimd {
 }
 
 impl AdaptiveMethod for Aimd {
-    fn learner(&self) -> Box<dyn Valve + '_> {
+    fn learner(&self) -> Box<dyn AdmissionControl + '_> {
         Box::new(AimdSender {
             rule: self,
             per_second: self.rate.per_second(),
@@ -79,7 +79,7 @@ struct AimdSender<'a> {
     last_cut: Option<Nanos>,
 }
 
-impl Valve for AimdSender<'_> {
+impl AdmissionControl for AimdSender<'_> {
     fn ready_at(&mut self, now: Nanos, _: &Cost) -> Nanos {
         self.last_sent.map_or(now, |last| {
             last + Nanos::from_secs_f64(1.0 / self.per_second)

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::interface::{AdaptiveMethod, Feedback, Valve};
+use super::interface::{AdaptiveMethod, AdmissionControl, Feedback};
 use crate::protocol::Statuses;
 use crate::settings::{Checked, ensure};
 use crate::units::{Cost, Nanos, Number, Share, Whole};
@@ -52,7 +52,7 @@ impl AdaptiveConcurrency {
 }
 
 impl AdaptiveMethod for AdaptiveConcurrency {
-    fn learner(&self) -> Box<dyn Valve + '_> {
+    fn learner(&self) -> Box<dyn AdmissionControl + '_> {
         Box::new(CongestionWindow {
             rule: self,
             limit: self.first_limit(),
@@ -93,7 +93,7 @@ struct CongestionWindow<'a> {
     last_cut: Option<Nanos>,
 }
 
-impl Valve for CongestionWindow<'_> {
+impl AdmissionControl for CongestionWindow<'_> {
     fn ready_at(&mut self, now: Nanos, _: &Cost) -> Nanos {
         if f64::from(self.in_flight + 1) <= self.limit {
             now

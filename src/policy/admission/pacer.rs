@@ -1,6 +1,6 @@
 //! A pace at work.
 
-use super::interface::{Audience, Feedback, Valve, ValveMaker};
+use super::interface::{AdmissionControl, Audience, Feedback, ValveMaker};
 use super::pace::Meter;
 use crate::engine::{Random, Seed};
 use crate::units::{Bucket, ChargeLog, Cost, Counter, CurrentWindow, Jitter, Nanos, Scope, Unit};
@@ -23,7 +23,11 @@ impl Pacer {
         self.estimate.unwrap_or(expected.of(self.unit))
     }
 
-    fn counting_with(&self, counter: impl Counter + 'static, seed: Seed) -> Box<dyn Valve + '_> {
+    fn counting_with(
+        &self,
+        counter: impl Counter + 'static,
+        seed: Seed,
+    ) -> Box<dyn AdmissionControl + '_> {
         let spread = (self.jitter != Jitter::NONE).then(|| {
             Box::new(Spread {
                 random: seed.stream(0),
@@ -39,7 +43,7 @@ impl Pacer {
 }
 
 impl ValveMaker for Pacer {
-    fn valve(&self, seed: Seed) -> Box<dyn Valve + '_> {
+    fn control(&self, seed: Seed) -> Box<dyn AdmissionControl + '_> {
         match self.meter {
             Meter::Bucket {
                 rate,
@@ -102,7 +106,7 @@ impl Spread {
     }
 }
 
-impl<C: Counter> Valve for Pacing<'_, C> {
+impl<C: Counter> AdmissionControl for Pacing<'_, C> {
     fn ready_at(&mut self, now: Nanos, cost: &Cost) -> Nanos {
         let needed = self.pacer.charge(cost).min(self.pacer.meter.size());
         let due = if needed == 0 || self.counter.admits(now, needed) {

@@ -1,4 +1,4 @@
-//! What every valve does.
+//! What every control does.
 
 use crate::engine::{Random, Seed};
 use crate::protocol::Response;
@@ -6,7 +6,7 @@ use crate::settings::Checked;
 use crate::units::{Cost, Nanos};
 use std::fmt::Debug;
 
-pub(crate) trait Valve {
+pub(crate) trait AdmissionControl {
     /// When an attempt of this cost may go; [`Nanos::NEVER`] if that depends on an answer.
     fn ready_at(&mut self, now: Nanos, _cost: &Cost) -> Nanos {
         now
@@ -25,8 +25,8 @@ pub(crate) trait Valve {
 }
 
 pub(crate) trait ValveMaker: Debug + Send + Sync {
-    /// `seed` is this valve's own.
-    fn valve(&self, seed: Seed) -> Box<dyn Valve + '_>;
+    /// `seed` is this control's own.
+    fn control(&self, seed: Seed) -> Box<dyn AdmissionControl + '_>;
 
     fn audience(&self) -> Audience {
         Audience::Everyone
@@ -38,7 +38,7 @@ pub(crate) trait ValveMaker: Debug + Send + Sync {
     }
 }
 
-/// Which attempts must pass a valve.
+/// Which attempts must pass a control.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Audience {
     Everyone,
@@ -62,7 +62,7 @@ pub(crate) struct Feedback<'a> {
 
 /// A way to learn from answers.
 pub(crate) trait AdaptiveMethod {
-    fn learner(&self) -> Box<dyn Valve + '_>;
+    fn learner(&self) -> Box<dyn AdmissionControl + '_>;
 
     fn describe(&self) -> String;
 

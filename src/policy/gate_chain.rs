@@ -1,12 +1,12 @@
 //! All that stands between a call and its next request.
 //!
-//! Valves that hold only retries have a gate of their own, before the one for every attempt. In one line,
+//! Admission controls that hold only retries have a gate of their own, before the one for every attempt. In one line,
 //! a retry that waits for them would hold up the first tries behind it.
 
 use std::sync::Arc;
 
+use super::admission::{Audience, Feedback, ValveMaker};
 use super::gate::{Gate, LineId, Passage, Waiter};
-use super::valve::{Audience, Feedback, ValveMaker};
 use crate::engine::{Handle, Random, Seed};
 use crate::units::{Identity, Nanos, Scope};
 
@@ -19,18 +19,18 @@ pub(crate) struct Gates<'a> {
 }
 
 impl<'a> Gates<'a> {
-    /// `None` if there are no valves to wait for.
-    pub fn new(valves: &'a [(Scope, Arc<dyn ValveMaker>)], seed: Seed) -> Option<Self> {
+    /// `None` if there are no controls to wait for.
+    pub fn new(controls: &'a [(Scope, Arc<dyn ValveMaker>)], seed: Seed) -> Option<Self> {
         let max_wait = |audience| {
-            let own = valves
+            let own = controls
                 .iter()
                 .filter(|(_, maker)| maker.audience() == audience);
             own.filter_map(|(_, maker)| maker.max_wait())
                 .fold(Nanos::NEVER, Nanos::min)
         };
-        (!valves.is_empty()).then(|| Self {
-            for_retries: Gate::new(valves, Audience::Retries, seed),
-            for_everyone: Gate::new(valves, Audience::Everyone, seed),
+        (!controls.is_empty()).then(|| Self {
+            for_retries: Gate::new(controls, Audience::Retries, seed),
+            for_everyone: Gate::new(controls, Audience::Everyone, seed),
             first_try_wait: max_wait(Audience::Everyone),
             retry_wait: max_wait(Audience::Everyone).min(max_wait(Audience::Retries)),
         })

@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::interface::{Feedback, Valve, ValveMaker};
+use super::interface::{AdmissionControl, Feedback, ValveMaker};
 use crate::engine::Seed;
 use crate::settings::{Checked, read, setting, write};
 use crate::units::{Cost, Nanos, Scope, Whole};
@@ -75,7 +75,7 @@ impl Semaphore {
 }
 
 impl ValveMaker for Semaphore {
-    fn valve(&self, _: Seed) -> Box<dyn Valve + '_> {
+    fn control(&self, _: Seed) -> Box<dyn AdmissionControl + '_> {
         Box::new(Slots { free: self.limit.0 })
     }
 }
@@ -84,7 +84,7 @@ struct Slots {
     free: u64,
 }
 
-impl Valve for Slots {
+impl AdmissionControl for Slots {
     fn ready_at(&mut self, now: Nanos, _: &Cost) -> Nanos {
         if self.free > 0 { now } else { Nanos::NEVER }
     }

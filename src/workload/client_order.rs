@@ -7,17 +7,17 @@ const FEW_CLIENTS: u64 = 50_000;
 /// With more clients than this for each call, nearly all of them are idle.
 const CLIENTS_PER_CALL: f64 = 20.0;
 
-pub(super) struct Seats {
+pub(super) struct ClientOrder {
     clients: u32,
-    /// The client in each of the first seats. It is filled when first needed.
+    /// The client in each of the first client_order. It is filled when first needed.
     order: Vec<u32>,
-    /// How many seats are worth keeping: ample for the calls that are expected.
+    /// How many client_order are worth keeping: ample for the calls that are expected.
     kept: usize,
     is_shuffled: bool,
     seed: Seed,
 }
 
-impl Seats {
+impl ClientOrder {
     /// A shuffle takes time for every client, idle or not. So where nearly all are idle, and unless their
     /// `numbers_matter`, they simply sit in order: no figure can tell one of them from another.
     pub fn new(clients: u64, calls: f64, numbers_matter: bool, seed: Seed) -> Self {

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::interface::{Feedback, Valve, ValveMaker};
+use super::interface::{AdmissionControl, Feedback, ValveMaker};
 use crate::engine::{Random, Seed};
 use crate::units::counted;
 use crate::units::{Cost, Nanos, Period, Rolling, Scope, Share, Whole};
@@ -57,7 +57,7 @@ impl Breaker {
 }
 
 impl ValveMaker for Breaker {
-    fn valve(&self, _: Seed) -> Box<dyn Valve + '_> {
+    fn control(&self, _: Seed) -> Box<dyn AdmissionControl + '_> {
         Box::new(Circuit {
             rule: self,
             recent: Rolling::new(self.window.0),
@@ -104,7 +104,7 @@ impl Circuit<'_> {
     }
 }
 
-impl Valve for Circuit<'_> {
+impl AdmissionControl for Circuit<'_> {
     fn refuses(&mut self, now: Nanos, is_retry: bool, _: &mut Random) -> bool {
         match self.state {
             CircuitState::Closed => self.rule.retries_only && is_retry && self.is_failing(now),
