@@ -31,7 +31,7 @@ impl Scenario {
         Plan::new(self)?.points()
     }
 
-    /// Works out each compared policy's waits, patience and pitfalls against this workload and server.
+    /// Works out each compared policy's waits, total backoff and likely problems against this workload and server.
     pub fn explain(&self) -> Result<Explanation> {
         lint::explain(self)
     }

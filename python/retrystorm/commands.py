@@ -84,7 +84,7 @@ def trace(
 
 
 def explain(scenario: Source = None, **changes: Unpack[Changes]) -> Document:
-    """Works out the waits, patience and pitfalls of a scenario's policies, or of one preset, without a trial."""
+    """Works out the waits, total backoff and likely problems of a scenario's policies, or of one preset, without a trial."""
     is_policy = isinstance(scenario, str) and scenario in presets("policies") and not Path(scenario).is_file()
     if not is_policy:
         return Document(select(scenario, changes).explain(False))
@@ -137,7 +137,7 @@ def advise(
     progress: bool | None = None,
     **changes: Unpack[Changes],
 ) -> Document:
-    """Finds the smallest change that mends `policy`, or else the first that is compared, with the code for it."""
+    """Finds the smallest change that fixes `policy`, or else the first that is compared, with the code for it."""
     chosen = select(scenario, changes, subject=policy)
     with Pace(threads, progress) as pace:
         return Document(chosen.advise(pace, policy, to))

@@ -44,7 +44,7 @@ impl<T> OrRaise<T> for std::io::Result<T> {
     }
 }
 
-/// How work is to be run: on so many threads, telling this function the trials done and expected.
+/// How work is to be run: on how many threads, and the function that hears of the trials done and expected.
 #[derive(Default, FromPyObject)]
 pub struct Pace {
     threads: Option<usize>,

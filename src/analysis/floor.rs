@@ -29,7 +29,7 @@ impl Floor {
             .next()
     }
 
-    /// Every bound on so many `calls` of the workload alone, the one that binds first.
+    /// Every bound on the time that `calls` of the workload's calls need, with no other traffic. The bottleneck comes first.
     pub fn bounds(model: &Model, calls: f64) -> Vec<Self> {
         let workload = model.workload();
         let server = model.server();

@@ -58,7 +58,7 @@ struct Arguments {
 enum Command {
     /// Run a scenario's trials and compare its policies
     Run(run::Run),
-    /// Find the smallest change that mends a policy, with the code for it
+    /// Find the smallest change that fixes a policy, with the code for it
     Advise(advise::Advise),
     /// Try other numbers in a browser, and watch the storm
     #[cfg(feature = "serve")]
@@ -69,7 +69,7 @@ enum Command {
     Init(init::Init),
     /// Show the shipped scenarios, presets, metrics or keys
     List(list::List),
-    /// Work out a policy's waits, patience and pitfalls, without a trial
+    /// Work out a policy's waits, total backoff and likely problems, without a trial
     Explain(explain::Explain),
     /// Replay one trial, attempt by attempt
     Trace(trace::Trace),

@@ -48,7 +48,7 @@ impl<'a> Attempts<'a> {
         }
     }
 
-    /// Keeps at most so many, with the first rejection in the middle or earlier.
+    /// Keeps no more than the given number of attempts, with the first rejection in the middle or earlier.
     pub(super) fn cut_to(mut self, most: usize) -> Self {
         let first_rejection = self
             .iter()

@@ -109,7 +109,7 @@ pub(crate) struct LoadedAttempt {
 }
 
 impl Fit {
-    /// A search needs so many rejections, and as many other answers.
+    /// A search needs this many rejections, and as many other answers.
     pub const FEWEST_ANSWERS: usize = 10;
 
     /// The candidate that explains the log, if one does.

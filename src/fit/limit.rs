@@ -13,7 +13,7 @@ use crate::units::{Nanos, Unit};
 const PERIODS_OF_RATES: [(&str, f64); 4] =
     [("s", 1.0), ("min", 60.0), ("h", 3600.0), ("d", 86_400.0)];
 const MOST_DIGITS: usize = 6;
-/// A number that fits as well at so many times its value has no bound in the log.
+/// A number that fits as well at this many times its value has no bound in the log.
 const UNBOUNDED: f64 = 1000.0;
 
 /// One limit that was fitted to a log.

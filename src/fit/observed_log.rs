@@ -11,7 +11,7 @@ use crate::logs::{Columns, Extract, Log, Source, USUAL_UNITS, Wanted};
 use crate::scenario::with_advice_on_columns;
 use crate::settings::read;
 
-/// The table that `ROLE=NAME` pairs stand for.
+/// The table that `ROLE=NAME` pairs describe.
 pub(super) fn table_of<'a>(columns: impl IntoIterator<Item = (&'a str, &'a str)>) -> Value {
     let mut table = json!({});
     for (role, name) in columns {

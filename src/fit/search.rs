@@ -9,7 +9,7 @@ use super::series::{Counting, ScoringOptions, Series};
 use crate::error::Result;
 use crate::run::Runner;
 
-/// Sizes are compared in so many steps at most.
+/// Sizes are compared in this many steps at most.
 const SIZE_STEPS: f64 = 4096.0;
 /// The forms whose numbers are refined, beside the best of each kind.
 const FORMS_REFINED: usize = 6;
@@ -18,7 +18,7 @@ const STARTS_REFINED: usize = 3;
 const WIDTHS: [f64; 6] = [0.12, 0.03, 0.007, 0.0015, 0.0003, 0.00006];
 const STEPS: [f64; 8] = [0.25, -0.25, 0.5, -0.5, 0.75, -0.75, 1.0, -1.0];
 const PHASES_TRIED: u32 = 8;
-/// A scan covers logs of up to so many windows, in so many steps from each whole number of them to the next.
+/// The most windows in a log that a scan covers, and its steps from each whole number of windows to the next.
 const WINDOWS_SCANNED: u32 = 50;
 const SCAN_STEPS: u32 = 24;
 

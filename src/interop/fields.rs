@@ -28,7 +28,7 @@ impl Imported {
     pub(super) fn first_of<'v>(&mut self, all: &[&'v Value], what: &str) -> Parsed<&'v Value> {
         if all.len() > 1 {
             self.left_out
-                .push(format!("all but the first of its {} {what}", all.len()));
+                .push(format!("the later ones of its {} {what}", all.len()));
         }
         all.first().copied().ok_or(format!("it has no {what}"))
     }

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::portable::{Portable, drop_nulls};
 
-/// Stands for no bound, where a field needs a number.
+/// Means no bound, where a field needs a number.
 pub(super) const UNBOUNDED: u32 = 1_000_000;
-/// Stands for no backoff, where an interval must be above zero.
+/// Means no backoff, where an interval must be above zero.
 const SHORTEST_WAIT: f64 = 0.001;
 const LONGEST_WAIT: f64 = 3600.0;
 

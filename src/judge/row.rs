@@ -228,7 +228,7 @@ impl Row {
         self.runaway.is_none() && self.requirements.iter().all(|check| check.met)
     }
 
-    /// Whether it stands for a log, rather than for trials.
+    /// Whether it comes from a log, rather than for trials.
     pub(crate) fn is_observed(&self) -> bool {
         self.examples.is_empty() && self.runaway.is_none()
     }

@@ -34,7 +34,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// NaN stands for a trial without the metric; `None` if all are.
+    /// NaN means a trial without the metric; `None` if all are.
     pub(crate) fn of(values: impl Iterator<Item = f64>, is_probability: bool) -> Option<Self> {
         let mut values: Vec<f64> = values.filter(|value| value.is_finite()).collect();
         let Moments { n, mean, sd } = Moments::of(values.iter().copied())?;

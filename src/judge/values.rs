@@ -6,7 +6,7 @@ use super::summary::Summary;
 use crate::metrics::{Column, Metric, MetricUnit};
 use crate::trial::Model;
 
-/// One metric's values, in the narrowest form that holds them exactly. NaN stands for no value.
+/// One metric's values, in the narrowest form that holds them exactly. NaN means no value.
 ///
 /// Many metrics are the same in every trial, and most of the rest are small counts.
 #[derive(Clone, Debug)]

@@ -176,7 +176,7 @@ fn comparisons(point: &Point, rows: &[&ComparedRow], findings: &[Finding]) -> Ve
     comparisons
 }
 
-/// How many comparisons a point of so many policies has at most.
+/// How many comparisons a point has at most, given its number of `policies`.
 pub(crate) fn most_comparisons(policies: usize) -> usize {
     // The first policy, and the leader of each finding, of which few points have more than five.
     const ANCHORS: usize = 6;

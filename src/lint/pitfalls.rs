@@ -228,7 +228,7 @@ impl fmt::Display for Pitfall {
     }
 }
 
-/// What is likely to go wrong with the row's policy. Random waits are worked out from so many `samples`.
+/// What is likely to go wrong with the row's policy. Random waits are estimated from `samples` draws.
 pub(crate) fn of_policy(model: &Model, samples: u32) -> Vec<Pitfall> {
     let mut pitfalls = Vec::new();
     for layer in model.workload_stack() {

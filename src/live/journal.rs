@@ -75,7 +75,7 @@ impl Journal {
         }
     }
 
-    /// The number that stands for a call's id.
+    /// The number that replaces a call's id.
     pub fn call(&mut self, id: &[u8]) -> u32 {
         self.has_calls = true;
         self.calls.bounded(id, MOST_REPORTED)

@@ -36,13 +36,13 @@ pub(crate) struct Columns {
     pub end: Option<String>,
     /// What 1 means in `elapsed`. If left out, the column's name decides.
     pub elapsed_unit: Option<Period>,
-    /// Keep only the records that have, in each of these columns, this value or one of these. A `*` at its end stands for any rest.
+    /// Keep only the records that have, in each of these columns, this value or one of these. A `*` at its end matches any text.
     #[serde(rename = "where")]
     #[schemars(with = "IndexMap<String, Value>")]
     pub filter: Filter,
     /// In a JSON document: the dotted path to the array of records.
     pub records: Option<String>,
-    /// Each row stands for this many calls, spread over the time to the next.
+    /// Each row represents this many calls, spread over the time to the next.
     pub count: Option<String>,
     /// Each row gives the calls per second until the next.
     pub rate: Option<String>,

@@ -17,7 +17,7 @@ const MOST_KEYS: usize = 1_000;
 /// An object whose dotted name is longer than this is not looked into, which bounds the recursion.
 const LONGEST_PREFIX: usize = 200;
 const LARGEST_DOCUMENT: u64 = 1 << 30;
-/// So many of a document's first records tell its layout.
+/// This many of a document's first records tell its layout.
 const SAMPLED_RECORDS: usize = 200;
 
 type Object<'a> = IndexMap<Cow<'a, str>, &'a RawValue>;

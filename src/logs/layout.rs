@@ -35,7 +35,7 @@ pub(super) struct Layout {
     pub skips_other_lines: bool,
     pub skips_records_without_status: bool,
     pub is_known: bool,
-    /// Whether a setting or a known layout says what a row stands for.
+    /// Whether a setting or a known layout says what a row represents.
     pub knows_its_rows: bool,
     /// As [`Wanted::answers`].
     pub reads_answers: bool,

@@ -28,7 +28,7 @@ pub(crate) struct Log {
     pub(super) costs: Vec<u32>,
     /// How many clients it names, if any.
     pub clients: Option<u32>,
-    /// Without call ids, each attempt stands for a call.
+    /// Without call ids, each attempt counts as a call.
     pub has_calls: bool,
     pub has_statuses: bool,
     /// The time over which attempts with one stamp are spread: a second if all stamps are whole, or the step of a

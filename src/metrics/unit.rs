@@ -4,7 +4,7 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum MetricUnit {
-    /// Calls, attempts and the like, or so many of them per second.
+    /// Calls, attempts and the like, or their number per second.
     Count,
     /// One count over another, which may pass 1.
     Ratio,

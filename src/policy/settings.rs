@@ -23,7 +23,7 @@ pub(crate) struct Policy {
     #[serde(rename = "use", skip_serializing)]
     #[schemars(with = "Option<String>")]
     pub preset: Option<String>,
-    /// What this policy stands for.
+    /// What this policy represents, such as a library and its version.
     pub description: Option<String>,
     /// The most attempts per call, the first try included. In a table by answer, the last answer chooses the bound.
     pub attempts: ByStatus<Attempts>,
@@ -132,7 +132,7 @@ pub(crate) enum DeadlineCheck {
 pub(crate) struct Overhead {
     /// The time that one attempt takes to prepare.
     pub time: Draw<Nanos>,
-    /// Who takes turns. `shared` stands for one process that runs every client.
+    /// Who takes turns. `shared` represents one process that runs every client.
     #[serde(default)]
     pub scope: Scope,
 }
@@ -254,7 +254,7 @@ impl Policy {
         self.hint.is_some() || self.adaptive.is_some() || self.custom
     }
 
-    /// Everything that an attempt must pass on its way out, given the `pacers` that `pace` stands for.
+    /// Everything that an attempt must pass on its way out, given the `pacers` that `pace` describes.
     pub fn controls(&self, pacers: &[Pacer]) -> Vec<(Scope, Arc<dyn ValveMaker>)> {
         fn control(
             scope: Scope,

@@ -12,7 +12,7 @@ pub(crate) struct Request<'a> {
     pub cost: &'a Cost,
     /// When the client stops waiting.
     pub expires: Nanos,
-    /// With `retry_elsewhere`: the replicas that its call has been dealt to. The balancer adds to them.
+    /// With `retry_elsewhere`: the replicas that its call has been sent to. The balancer adds to them.
     pub tried: Option<&'a TriedReplicas>,
 }
 

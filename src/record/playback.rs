@@ -13,7 +13,7 @@ use crate::scenario::{Plan, Point, Scenario};
 use crate::trial::{Model, Note, Observer, Workspace, stopped};
 use crate::units::Nanos;
 
-/// Calls are sampled, so that about so many of them and of their attempts are followed.
+/// Calls are sampled, so that about this many of them and of their attempts are followed.
 const MOST_CALLS: f64 = 400.0;
 const MOST_ATTEMPTS: f64 = 10_000.0;
 /// One call may make any number of attempts, so sampling alone does not bound them.

@@ -12,7 +12,7 @@ use crate::units::{Identity, Nanos};
 
 const MOST_WINDOWS: u64 = 80;
 const MOST_LINES: f64 = 100.0;
-/// Past this many dots, a line keeps one for each of so many places, which still looks unbroken.
+/// Past this many dots, a line keeps one for each of this many places, which still looks unbroken.
 const EXACT_DOTS: usize = 60;
 const PLACES_FOR_DOTS: f64 = 150.0;
 /// The points of the latency curve.
@@ -71,7 +71,7 @@ pub(crate) struct Recorder {
 }
 
 impl Recorder {
-    /// For a log of so many `calls`.
+    /// For a log, whose number of calls is `calls`.
     pub fn new(span: Nanos, calls: f64) -> Self {
         let window = window_for(span);
         let windows = (span.0 / window.0 + 1) as usize;

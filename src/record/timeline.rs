@@ -166,7 +166,7 @@ pub struct Timeline {
     /// When the last call ended, in whatever way.
     pub(crate) last_end_s: f64,
     pub(crate) lines: Vec<CallTrack>,
-    /// Every so many calls have a line.
+    /// One call in this many has a line.
     pub(crate) stride: u32,
     pub(super) latency_curve: Vec<(f64, f64)>,
 }

@@ -45,7 +45,11 @@ impl Advice {
         [("Now", &self.current)]
             .into_iter()
             .chain(advised)
-            .chain(["Or A", "Or B"].into_iter().zip(&self.alternatives))
+            .chain(
+                ["Alternative 1", "Alternative 2"]
+                    .into_iter()
+                    .zip(&self.alternatives),
+            )
             .collect()
     }
 
@@ -67,7 +71,7 @@ impl Advice {
             AdviceOutcome::Mended => vec![self.problem()],
             AdviceOutcome::OutOfReach => {
                 let closest = if self.advised.is_some() {
-                    " The advice comes closest."
+                    " The advice below comes closest."
                 } else {
                     ""
                 };
@@ -88,9 +92,9 @@ impl Advice {
             (None, _) => NO_RAISE.into(),
             (Some(raise), None) => format!("Instead, {raise}."),
             (Some(raise), Some(advised)) if advised.changes.contains_key("pace") => {
-                format!("With it, {raise}, and raise the pace in step.")
+                format!("As well as following it, {raise}, and raise the pace in step.")
             }
-            (Some(raise), Some(_)) => format!("With it, {raise}."),
+            (Some(raise), Some(_)) => format!("As well as following it, {raise}."),
         }
     }
 
@@ -132,7 +136,7 @@ impl Advice {
         let count = |count: f64| MetricUnit::Count.show(count);
         let share = |share: f64| MetricUnit::Share.show(share);
         let symptoms = [
-            figures.ran_away.then(|| "sends without end".to_owned()),
+            figures.ran_away.then(|| "never stops retrying".to_owned()),
             figures
                 .collapsed
                 .filter(|share| *share > 0.0)
@@ -147,7 +151,7 @@ impl Advice {
             figures
                 .background_lost
                 .filter(|lost| *lost > 0.0)
-                .map(|lost| format!("costs other traffic {} calls", count(lost))),
+                .map(|lost| format!("makes other traffic lose {} calls", count(lost))),
             (!figures.failures.is_empty())
                 .then(|| format!("fails {}", figures.failures.join(", "))),
         ];
@@ -178,7 +182,7 @@ impl Advice {
         });
         let reason = amplified.or(diagnosis.pitfall.clone().filter(|_| figures.lost > 0.0));
         let cause = reason
-            .map(|reason| format!(", since {reason}"))
+            .map(|reason| format!(". {}{}", reason[..1].to_uppercase(), &reason[1..]))
             .or(commonest.map(|commonest| format!("; {commonest}")))
             .unwrap_or_default();
         let variant = &self.variants[diagnosis.worst];
@@ -200,10 +204,10 @@ impl Advice {
                 .as_ref()
                 .is_some_and(|advised| advised.actions == proposal.actions) =>
             {
-                format!(" It holds with {}.", listed(&self.doubts))
+                format!(" This still works with {}.", listed(&self.doubts))
             }
-            [] => " It holds with each wrong guess.".into(),
-            broken => format!(" It breaks with {}.", broken.join(", or with ")),
+            [] => " This too still works if those assumptions are wrong.".into(),
+            broken => format!(" This fails with {}.", broken.join(", or with ")),
         };
         let actions = proposal.actions.join("; ");
         format!("{}{}.{holds}", actions[..1].to_uppercase(), &actions[1..])
@@ -296,20 +300,20 @@ impl Advice {
         let notes = [
             self.diagnosis.clients_policy.as_ref().map(|clients| {
                 format!(
-                    "A server names {} as its own, so it is advised there. The clients \
+                    "A server uses {} for its own calls, so the advice is for that server. The clients \
                      keep {clients}.",
                     self.policy
                 )
             }),
             (!self.diagnosis.settled.is_empty()).then(|| {
                 format!(
-                    "Of the sweep, this is for {} alone. --set chooses another point.",
+                    "This advice is for one point of the sweep, {}. Choose another with --set.",
                     self.diagnosis.settled.join(", ")
                 )
             }),
             is_fragile.then(|| {
                 format!(
-                    "As it is, it breaks with {}.",
+                    "As it is, the policy would fail with {}.",
                     self.current.breaks_under.join(", or with ")
                 )
             }),

@@ -24,7 +24,7 @@ impl Explanation {
             page.push(Block::Facts(vec![
                 Fact::new("Workload", first.model.workload().describe()),
                 Fact::new("Server", describe(first.model.server())),
-                Fact::new("Binds first", describe_bounds(&circumstances.bounds)),
+                Fact::new("Bottleneck", describe_bounds(&circumstances.bounds)),
             ]));
             if let Some(log) = first.model.workload().recorded() {
                 page.push(Block::Facts(Fact::each("Log", &log.0.reading.lines())));

@@ -82,9 +82,9 @@ impl Export {
             })
             .collect();
         if changes.is_empty() {
-            "that changes no figure".into()
+            "the results are the same".into()
         } else {
-            format!("that takes {}", changes.join(", "))
+            format!("that changes {}", changes.join(", "))
         }
     }
 }
@@ -120,9 +120,9 @@ fn change(
     }
     let (Some(old), Some(new)) = (was.as_object(), becomes.as_object()) else {
         return if becomes.is_object() {
-            format!("brings a `{key}` of its own")
+            format!("always has a `{key}`, which this policy does not")
         } else {
-            format!("has `{key}` = {}", toml(becomes))
+            format!("changes `{key}` to {}", toml(becomes))
         };
     };
     let changed = new
@@ -132,9 +132,9 @@ fn change(
     let dropped = old
         .keys()
         .filter(|inner| !new.contains_key(*inner))
-        .map(|inner| format!("no {inner}"));
+        .map(|inner| format!("no `{inner}` setting"));
     format!(
-        "has `{key}` with {}",
+        "changes `{key}` to have {}",
         changed.chain(dropped).collect::<Vec<_>>().join(", ")
     )
 }

@@ -72,7 +72,7 @@ impl Fit {
                 "This log has too few {lack} to show a limit: a fit needs {}.",
                 Self::FEWEST_ANSWERS
             );
-            let traffic = "To settle it, log a burst after a pause, and then steady traffic at \
+            let traffic = "To find out, log a burst after a pause, and then steady traffic at \
                  about twice the rate that gets in.";
             return [Some(too_few), Some(admitted), stated, Some(traffic.into())]
                 .into_iter()
@@ -86,10 +86,10 @@ impl Fit {
         );
         if self.outcome == FitOutcome::Unexplained {
             let cause = if self.has_coarse_stamps {
-                "Its stamps are whole seconds, which hide the order of attempts. To settle it, log milliseconds, such as nginx's $msec."
+                "Its timestamps are whole seconds, which hide the order of attempts. To find out, log milliseconds, such as nginx's $msec."
             } else {
                 "Other traffic may share the limit, several servers may each keep a counter, or the cause may be no limit at all. \
-                 To settle it, log all that uses the key, or send a burst and then steady traffic on a key of its own."
+                 To find out, log all that uses the key, or send a burst and then steady traffic on a key of its own."
             };
             let none =
                 format!("No limit explains this log. The best candidate predicts only {scores}");
@@ -112,7 +112,7 @@ impl Fit {
             traffic.sort_unstable();
             traffic.dedup();
             lines.push(format!(
-                "The log cannot tell it from {others}, marked as tied. To settle that, log {}.",
+                "The log fits {others} equally well, marked as tied. To tell them apart, log {}.",
                 traffic.join("; and ")
             ));
         }
@@ -161,7 +161,7 @@ impl Fit {
         };
         let headers = ["candidate", "answers", "hints"];
         Grid {
-            caption: "The shares that each predicts, from what the log says was admitted before."
+            caption: "The share of the log's answers that each candidate predicts correctly."
                 .into(),
             ..Grid::new(
                 &headers[..2 + usize::from(has_hints)],
@@ -176,7 +176,7 @@ impl Fit {
         let notes = [
             (
                 self.best().is_some(),
-                "The limit is taken to be whole when the log starts, and to have no other users. If not, it is larger than this.",
+                "This assumes that the limit was unused when the log starts, and that nothing else shares it. Otherwise the real limit is larger.",
             ),
             (
                 self.rejection_statuses != [429],

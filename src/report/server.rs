@@ -121,7 +121,7 @@ fn describe_fleet(server: &Settings) -> Vec<String> {
     parts.push(replicas);
     if server.balance != Default::default() {
         parts.push(format!(
-            "dealt {}",
+            "balanced by {}",
             write(&server.balance).as_str().unwrap_or_default()
         ));
     }

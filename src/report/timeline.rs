@@ -9,7 +9,7 @@ use super::csv::{as_text, io_error};
 use crate::record::{Counts, Outcome, Timeline, WindowOutcome};
 use crate::results::Recordings;
 
-/// By name, a value for each step. NaN stands for none.
+/// By name, a value for each step. NaN means none.
 type Columns = IndexMap<String, Vec<f64>>;
 
 pub(crate) fn write(recordings: &Recordings, out: &mut impl Write) -> io::Result<()> {

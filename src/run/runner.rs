@@ -73,7 +73,7 @@ pub struct Runner {
     expected: AtomicU64,
 }
 
-/// So many trials of a model.
+/// A model, and how many trials of it to run.
 #[derive(Clone, Copy)]
 pub(crate) struct TrialBatch<'a> {
     pub model: &'a Model,
@@ -117,7 +117,7 @@ impl Runner {
         Self::default()
     }
 
-    /// Uses at most so many threads, and at least one.
+    /// Uses at most `threads` threads, and at least one.
     pub fn with_threads(self, threads: usize) -> Self {
         Self {
             threads: Some(threads.max(1)),
@@ -138,7 +138,7 @@ impl Runner {
         self.canceller.clone()
     }
 
-    /// So many more trials are to come.
+    /// Adds `trials` to the number that the progress bar expects.
     pub(crate) fn expect(&self, trials: u64) {
         self.expected.fetch_add(trials, Ordering::Relaxed);
         self.advance(0);

@@ -16,7 +16,7 @@ use crate::trial::{Layer, Model};
 
 /// The name under which the changed policy is defined.
 pub(crate) const ADVISED: &str = "advised";
-/// Trials whose figures are reported make about so many attempts in all, if the scenario asks for more.
+/// Trials whose figures are reported make about this many attempts in all, if the scenario asks for more.
 const ATTEMPTS_FOR_FIGURES: f64 = 3e6;
 
 /// The scenario in one variant, or under one doubt.
@@ -248,7 +248,7 @@ impl Subject {
         Score::mean_of(&scores.collect::<Vec<_>>())
     }
 
-    /// For figures that are reported, where one trial makes so many `attempts`.
+    /// The number of trials behind reported figures. `attempts` is the number that one trial makes.
     pub fn trials_for_figures(&self, attempts: f64) -> u64 {
         let asked = self.plan.document.trials.0;
         ((ATTEMPTS_FOR_FIGURES / attempts) as u64).clamp(asked.min(2), asked)

@@ -87,7 +87,7 @@ pub(crate) fn tuner(original: &Scenario) -> Result<Tuner> {
 impl Tuner {
     /// Finds the settings that do best at `goal` and meet the requirements, and measures them on fresh seeds.
     ///
-    /// It tries about so many `candidates` for each policy; by default 120 for each varied key.
+    /// `candidates` is about how many settings it tries for each policy; by default 120 for each varied key.
     pub fn tune(
         &self,
         goal: &Goal,

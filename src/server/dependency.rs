@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::settings::{Checked, Several, read, setting, write};
 use crate::units::Share;
 
-/// A service's name alone stands for a table with only `service`.
+/// A service's name alone is short for a table with only `service`.
 #[derive(Clone, Debug)]
 pub(crate) struct DependsOn(Dependency);
 

@@ -42,7 +42,7 @@ impl Fault {
         self.replicas.is_none() && self.zone.is_none()
     }
 
-    /// Looks its replicas up among so many `replicas` in so many `zones`.
+    /// Finds the replicas that it affects, given the numbers of `replicas` and `zones`.
     pub(super) fn bind(&mut self, replicas: u64, zones: u64) -> Checked {
         if let Some(zone) = self.zone {
             let zones = zones.min(replicas);

@@ -17,7 +17,7 @@ use crate::engine::Random;
 use crate::protocol::Request;
 use crate::units::Nanos;
 
-/// A call avoids at most so many replicas, the last that it has tried.
+/// The most replicas that a call avoids. They are the last that it has tried.
 const MOST_AVOIDED: usize = 32;
 
 /// What keeps a replica from getting attempts.
@@ -35,7 +35,7 @@ pub(super) struct Fleet<'a> {
     /// As many as there can ever be.
     pub replicas: Vec<Replica>,
     conditions: Vec<Condition>,
-    /// The first so many have been started, and not scaled away.
+    /// The number of replicas, counted from the first, that have been started and not scaled away.
     size: usize,
     /// Those of them that are not down.
     serving: usize,

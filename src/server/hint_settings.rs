@@ -179,7 +179,7 @@ impl RetryAfter {
 pub(crate) struct Advertise {
     /// Three headers, the IETF `RateLimit` and `RateLimit-Policy` fields, or `quota_remaining` in the body. `custom` tells what is left, with no reset, only where `reply` puts it.
     pub dialect: Dialect,
-    /// The three headers' name. `{field}` is limit, remaining or reset. With `{name}` every limit is sent, otherwise the one that binds first.
+    /// The three headers' name. `{field}` is limit, remaining or reset. With `{name}` every limit is sent, otherwise only the one with least left.
     pub names: String,
     /// How the reset time is written.
     pub reset: Notation,

@@ -123,7 +123,7 @@ impl<'a> Hinter<'a> {
             .filter(|index| limits.limit(*index).is_advertised())
             .collect();
         if !self.names_every_limit {
-            // The limit with the fewest such attempts left binds first; among those, the slowest to lift.
+            // The limit with the fewest such attempts left is the bottleneck; among those, the slowest to lift.
             let binding = shown.iter().copied().min_by_key(|&index| {
                 let needed = limits.needed(index);
                 let attempts_left = limits

@@ -26,7 +26,7 @@ pub(super) enum Stage {
     Outside {
         worked: Nanos,
     },
-    /// A `pause` fault holds it. After a pause of the whole server it is dealt to a replica anew.
+    /// A `pause` fault holds it. After a pause of the whole server the balancer chooses its replica again.
     Paused {
         keeps_replica: bool,
     },

@@ -13,7 +13,7 @@ const FORGETTING: Nanos = Nanos::secs(10);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Outlier {
-    /// So many 5xx answers and timeouts in a row eject a replica.
+    /// The number of 5xx answers and timeouts in a row that eject a replica.
     pub failures: Whole<1, 1_000_000>,
     /// How long a first ejection lasts. A second soon after lasts twice that, and so on.
     pub eject_for: Period,
@@ -35,7 +35,7 @@ impl Default for Outlier {
 }
 
 impl Outlier {
-    /// How many of so many `replicas` may be ejected at once.
+    /// How many replicas may be ejected at once, out of `replicas`.
     pub fn most_ejected(&self, replicas: usize) -> usize {
         // A share such as 10% is a little off as a float.
         (self.max.0 * replicas as f64 + 1e-9) as usize

@@ -33,7 +33,7 @@ pub(crate) struct Settings {
     #[serde(rename = "use", skip_serializing)]
     #[schemars(with = "Option<String>")]
     pub preset: Option<String>,
-    /// What this server stands for, and where its figures come from.
+    /// What this server represents, and where its figures come from.
     pub description: Option<String>,
     /// For `serve`: the request header that holds the key of a limit with `scope = "key"`. `authorization` if left out. With `"none"`, each client is its own key.
     pub key_header: Option<String>,
@@ -65,7 +65,7 @@ pub(crate) struct Settings {
     pub replicas: ReplicaCount,
     /// Replica i, counted from 0, is in zone i mod this. A fault can strike one zone.
     pub zones: ReplicaCount,
-    /// How attempts are dealt to replicas. `sticky` keeps each client on one. `least-loaded` takes the one with the fewest attempts, and `two-choices` the less loaded of two at random.
+    /// How attempts are balanced over replicas. `sticky` keeps each client on one. `least-loaded` takes the one with the fewest attempts, and `two-choices` the less loaded of two at random.
     pub balance: Balance,
     /// Set aside a replica that keeps failing.
     pub outlier: Option<Outlier>,

@@ -56,7 +56,7 @@ impl Utilization {
         }
     }
 
-    /// So many `replicas` serve from `now` on, each with so many `workers`.
+    /// From `now` on, the number of replicas that serve is `replicas`, and each has `workers` workers.
     pub fn on_capacity(&mut self, now: Nanos, replicas: u64, workers: u64) {
         let workers = replicas as f64 * workers as f64;
         let last = self.stretches.last().copied().unwrap_or_default();

@@ -37,7 +37,7 @@ pub(crate) struct Model {
     /// The nodes that the policy of any row falls back to.
     pub fallback_nodes: Vec<usize>,
     pub layers: Vec<Layer>,
-    /// For a row that a program drives: so many first layers carry the workload's calls, and each trial has a script.
+    /// For a row that a program drives: the number of first layers that carry the workload's calls, and each trial has a script.
     pub driven_layers: usize,
     pub scripts: Arc<[Script]>,
     /// What a trial yields: the metrics that are reported, and then some times again with each lost call

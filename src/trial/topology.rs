@@ -60,7 +60,7 @@ impl Model {
         self.spread(vec![(0, 1.0)], Hops::Certain, Fallbacks::Ignored, &|_| 1.0)
     }
 
-    /// The most attempts that one call of the workload can cause at each node, if a layer makes so many `attempts`.
+    /// The most attempts that one call of the workload can cause at each node, given the `attempts` that each layer makes.
     pub fn worst_case(&self, attempts: &dyn Fn(&Layer) -> f64) -> Vec<f64> {
         let first = self.requests(self.groups[0].layer, Fallbacks::Taken, attempts);
         let mut worst = vec![0.0; self.nodes.len()];

@@ -86,7 +86,7 @@ impl<'a> Values<'a> {
 
 pub(super) fn describe(packed: &Packed) -> Result<Value> {
     let scenario = packed.open()?;
-    // A wrong value must not take away the control that can mend it.
+    // A wrong value must not take away the control that can fix it.
     let in_full = scenario.in_full().unwrap_or_default();
     let values = Values {
         written: &scenario.as_written(),

@@ -10,7 +10,7 @@ use super::{controls, run, storm, tools};
 use crate::error::{Error, Result};
 use crate::run::{Progress, Runner};
 
-/// The page hears of progress at most so many times while the trials that are expected stay the same.
+/// The page hears of progress at most this many times while the trials that are expected stay the same.
 const STEPS_OF_PROGRESS: u64 = 20;
 
 pub(super) fn answer(

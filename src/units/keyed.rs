@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-/// The table grows to hold an index only if about one place in so many would then be in use.
+/// The table grows to hold an index only if about one place in this many would then be in use.
 const MOST_PLACES_PER_VALUE: usize = 16;
 /// A table of this size is cheap however few of its places are used.
 const SMALL_TABLE: usize = 1_024;

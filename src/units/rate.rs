@@ -20,7 +20,7 @@ const NAMED_PERIODS: [(&str, &str, u64); 4] = [
 const REQUEST_NOUNS: [&str; 6] = ["requests", "request", "reqs", "req", "r", "calls"];
 const OTHER_NOUNS: [&str; 3] = ["tokens", "points", "bytes"];
 
-/// So many things per period, kept as it was written so that no division rounds it.
+/// A number of things per period, kept as it was written so that no division rounds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Rate {
     pub(super) millionths: u64,

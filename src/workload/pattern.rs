@@ -31,7 +31,7 @@ pub(crate) trait Pattern {
     /// How many calls can start together.
     fn at_once(&self, clients: u64) -> u64;
 
-    /// In a closed loop: after so many calls, no other starts.
+    /// In a closed loop: the number of calls after which no other starts.
     fn most_calls(&self, clients: u64) -> u64 {
         self.calls(clients) as u64
     }
@@ -51,7 +51,7 @@ pub(crate) trait Pattern {
         None
     }
 
-    /// Whether each call draws its client by itself, rather than being dealt to the next in turn.
+    /// Whether each call draws its client by itself, rather than going to the next client in turn.
     fn draws_clients(&self) -> bool {
         false
     }

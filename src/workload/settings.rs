@@ -21,7 +21,7 @@ kinds!(WorkloadKind: Pattern {
     "replay" => Replay(replay::Replay),
 });
 
-/// Calls are dealt evenly over clients, in an order shuffled per trial. A Poisson call draws its client.
+/// Calls are spread evenly over clients, in an order shuffled per trial. A Poisson call draws its client.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Workload {
     #[serde(flatten)]
@@ -29,7 +29,7 @@ pub(crate) struct Workload {
     /// Processes. Each owns the pacer, budget and breaker that its calls share.
     #[serde(default)]
     pub clients: Crowd,
-    /// API keys or addresses, over which the clients are dealt evenly. No other group uses them, unless it has `same_keys`.
+    /// API keys or addresses, over which the clients are spread evenly. No other group uses them, unless it has `same_keys`.
     #[serde(default)]
     pub keys: Crowd,
     /// Each call's weight in named, whole units. Every attempt also costs 1 of `requests`.

@@ -17,7 +17,7 @@ unsafe extern "C" {
     safe fn send(message: *const u8, length: usize);
 }
 
-/// Where the worker must write a request of so many bytes.
+/// Where the worker must write a request, given its length in bytes.
 // SAFETY: nothing else in the module has this name.
 #[unsafe(no_mangle)]
 pub extern "C" fn make_room_for_request(length: usize) -> *mut u8 {

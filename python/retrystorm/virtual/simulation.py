@@ -21,7 +21,7 @@ from .state import WORLDS, Answer, Request, Stop, World, where
 # Nothing listens on the port for discarded data, and each provider has a loopback address of its own.
 PORT = 9
 KEY = re.compile(KEY_PREFIX.encode() + rb"(\d+)")
-# At the end, cancelled code gets so many turns of the loop to clean up.
+# At the end, cancelled code gets this many turns of the loop to clean up.
 LAST_TURNS = 20
 # What a request gets if its call ends first. It is nginx's status for a client that has left.
 CUT_OFF = Answer(499, [], b"")

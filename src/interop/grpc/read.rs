@@ -7,7 +7,7 @@ use crate::interop::fields::{Imported, Parsed, duration, items, number, objects_
 /// A channel lowers `maxAttempts` to this.
 const MOST_ATTEMPTS: f64 = 5.0;
 
-/// Each code's name and number, and the HTTP status that stands for it.
+/// Each code's name and number, and the HTTP status that represents it.
 pub(crate) const GRPC_CODES: [(&str, u16, u16); 5] = [
     ("ABORTED", 10, 409),
     ("RESOURCE_EXHAUSTED", 8, 429),
@@ -85,7 +85,7 @@ fn add_retries(imported: &mut Imported, retries: &Value) -> Parsed<()> {
         "cap": required(duration(retries, "max_backoff")?, "maxBackoff")?,
         "jitter": { "scale": [0.8, 1.2] },
     });
-    // This stands for a server's pushback.
+    // This represents a server's pushback.
     imported.policy["hint"] = json!({ "from": "retry-after-ms", "steps": "reset" });
     Ok(())
 }

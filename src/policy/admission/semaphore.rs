@@ -13,7 +13,7 @@ type Permits = Whole<1, 1_000_000_000>;
 #[derive(Clone, Debug)]
 pub(crate) struct Concurrency(pub Semaphore);
 
-/// A semaphore. A plain number stands for its `limit`.
+/// A semaphore. A plain number is short for its `limit`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(extend("x-short-for" = "limit", "x-keeps-other-keys" = true))]

@@ -13,7 +13,7 @@ use super::style::Style;
 use crate::fit::{Fit, FitCandidate, LoadedAttempt};
 use crate::metrics::MetricUnit;
 
-/// Of a longer log, only every so many attempts are drawn.
+/// Of a longer log, only every Nth attempt is drawn.
 const MOST_DOTS: usize = 4000;
 
 pub fn fit(fit: &Fit, candidate: &FitCandidate) -> Chart {

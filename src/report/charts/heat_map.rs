@@ -19,7 +19,7 @@ use crate::judge::{Row, Score, as_setting, rank};
 use crate::report::figures::{listed, place, quantities, short_key};
 
 const MOST_POLICIES: usize = 12;
-/// A finer grid is drawn from every so many of its values.
+/// A finer grid is drawn from every Nth of its values.
 const MOST_CELLS_ACROSS: usize = 50;
 const MARK: RGBColor = rgb(0xe69f00);
 /// Cells are the same in both themes, so their text must be too.

@@ -279,7 +279,7 @@ function closeUpCells(svg, grid, cells) {
 }
 
 /**
- * Takes so many `pixels` out of the chart, below `element`.
+ * Takes a height of `pixels` out of the chart, below `element`.
  * @param {SVGSVGElement} svg
  * @param {Element} element
  * @param {number} pixels

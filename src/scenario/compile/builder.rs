@@ -44,7 +44,7 @@ pub(super) struct ModelBuilder<'a> {
 }
 
 impl ModelBuilder<'_> {
-    /// Sets aside numbers for so many clients and keys, and returns the first of each.
+    /// Sets aside numbers for the given counts of clients and keys, and returns the first of each.
     pub fn new_identities(&mut self, clients: u64, keys: u64) -> Identity {
         let first = self.next_identity;
         self.next_identity.client += clients as u32;

@@ -1,4 +1,4 @@
-//! The pacers that a policy's `pace` stands for, against one server.
+//! The pacers that a policy's `pace` describes, against one server.
 
 use super::builder::{Caller, ModelBuilder};
 use crate::policy::{Audience, Flow, Meter, Pace, Pacer, Policy};

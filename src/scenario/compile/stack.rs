@@ -121,7 +121,7 @@ impl ModelBuilder<'_> {
         Ok(outermost)
     }
 
-    /// The policy that a name or a table stands for, and its code if it was written in Rust.
+    /// The policy that a name or a table gives, and its code if it was written in Rust.
     fn look_up(&self, reference: &Value) -> Checked<Written> {
         let mut policy: Policy = match reference {
             Value::String(name) => self

@@ -71,7 +71,7 @@ impl Override {
         Self::new(KeyPath::parse_all(key, policies)?, value, policies)
     }
 
-    /// The overrides that the variant of this `name` stands for.
+    /// The overrides that the variant of this `name` makes.
     pub fn of_variant(
         name: &str,
         variants: &Variants,

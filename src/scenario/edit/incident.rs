@@ -1,4 +1,4 @@
-//! Telling what befalls a system from how it is designed.
+//! Telling what happens to a system, such as a fault, from how it is designed.
 
 use serde_json::Value;
 

@@ -43,7 +43,7 @@ pub(crate) fn merge(base: &mut Value, over: &Value, path: &mut Vec<String>) {
     }
 }
 
-/// Turns a plain value at `path` into the table that it stands for, if there is one.
+/// Turns a plain value at `path` into the table that it is short for, if there is one.
 pub(super) fn spell_out(value: &mut Value, path: &[String]) {
     if (value.is_string() || value.is_number())
         && let Some(form) = schema::short_form(path)

@@ -366,7 +366,7 @@ fn expand_short_forms(table: &mut Value, policies: &Policies, own: Own) -> Check
     policies.expand_reference(table, "policy", &[], own)
 }
 
-/// The table that a short `retry_after` stands for.
+/// The table that a plain `retry_after` is short for.
 fn retry_after(short: &Value) -> Checked<Value> {
     match short {
         Value::Bool(false) => Ok(json!({ "form": "none" })),

@@ -73,7 +73,10 @@ fn define_policy(written: &mut Value, name: &str, config: &Source) -> Result {
     Draft::keep_compared(written);
     written["policy"][name] = imported.policy;
     if !imported.left_out.is_empty() {
-        let claim = format!("{name} is read without {}", imported.left_out.join(", "));
+        let claim = format!(
+            "these parts of {name} are not simulated: {}",
+            imported.left_out.join(", ")
+        );
         written["assumed"][KeyPath::of(["policy", name]).to_string()] = claim.into();
     }
     Ok(())

@@ -43,7 +43,7 @@ impl Preset {
         )
     }
 
-    /// What it stands for. The first line is a summary.
+    /// What it represents. The first line is a summary.
     pub fn description(&self) -> String {
         self.table()["description"]
             .as_str()

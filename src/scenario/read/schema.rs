@@ -79,7 +79,7 @@ pub(crate) fn wants_a_name(path: &[String]) -> bool {
     keys(parent, None).is_empty() && keys(path, None).contains_key(last.as_str())
 }
 
-/// If a plain value at `path` can also be a table: the key of that table which it stands for.
+/// If a plain value at `path` can also be a table: the key of that table which it sets.
 pub(crate) fn short_form(path: &[String]) -> Option<ShortForm> {
     at(path, None).into_iter().find_map(|schema| {
         Some(ShortForm {

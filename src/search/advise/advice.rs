@@ -37,7 +37,7 @@ pub enum AdviceOutcome {
     OutOfReach,
 }
 
-/// What goes wrong with a policy, and the smallest change that mends it.
+/// What goes wrong with a policy, and the smallest change that fixes it.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Advice {

@@ -12,18 +12,18 @@ use crate::search::subject::{Case, Changes, RetryingLayers, Subject};
 
 /// The gain that makes up for failing under one wrong assumption, in the steps of [`Score::beats_by`].
 const BREAKING: f64 = 7.0;
-/// In each round, at most so many designs are tried under the doubts.
+/// In each round, at most this many designs are tried with wrong assumptions.
 const MOST_DOUBTED: usize = 16;
 const FINALISTS: usize = 6;
-/// A design gets trials of about so many calls in all.
+/// A design gets trials of about this many calls in all.
 const CALLS_PER_DESIGN: f64 = 2000.0;
 /// So small that it only breaks ties, in favour of fewer attempts.
 const EFFORT_PER_RUNG: f64 = 0.01;
-/// From so many attempts in a trial the search is cut down, and then cut down again.
+/// The search is shortened for trials of more than `LARGE` attempts, and again past `HEAVY`.
 const LARGE: f64 = 2e4;
 const HEAVY: f64 = 1e6;
 
-/// The places of its remedies in the list of all, by setting.
+/// Indexes into `Search::remedies`, at most one for each setting.
 pub(super) type Design = Vec<usize>;
 
 /// How one design did.

@@ -17,7 +17,7 @@ pub(crate) struct Sdk {
     pub code: String,
     /// A call, for one that is `async` and so can be put behind a semaphore.
     pub example: Option<String>,
-    /// By the key of the policy that each stands for.
+    /// By the key of the policy that each sets.
     pub options: IndexMap<String, String>,
 }
 

@@ -5,9 +5,9 @@ use super::rule::{Demand, LimitRule};
 use crate::settings::{Checked, ensure};
 use crate::units::{Counter, Nanos, Period, Share, Size, Whole};
 
-/// So many attempts measure the least latency.
+/// The number of attempts that measure the least latency.
 const PROBES: usize = 50;
-/// After so many updates in a row at `min`, it measures the least latency again.
+/// After this many updates in a row at `min`, it measures the least latency again.
 const MOST_UPDATES_AT_MIN: u32 = 5;
 
 /// Bounds the attempts in progress, by how far their latency is above its least: Envoy's gradient controller.

@@ -142,7 +142,7 @@ impl Limit {
                 .any(|unit| name.to_lowercase().ends_with(unit))
     }
 
-    /// How much one of so many `replicas` must have had available by the time it admits the last of
+    /// How much each of the `replicas` must have had available by the time it admits the last of
     /// `calls`, when up to `together` of them are in progress at once.
     pub fn must_admit(&self, calls: f64, cost: f64, replicas: f64, together: f64) -> f64 {
         let own_calls = calls / replicas;

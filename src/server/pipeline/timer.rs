@@ -13,7 +13,7 @@ pub(crate) struct FleetChange {
     pub killed: Vec<u16>,
     /// Whether every queued job is to be shed.
     pub empties_queues: bool,
-    /// So many replicas, from the first, may have gained free workers.
+    /// The number of replicas, counted from the first, that may have gained free workers.
     pub resized: u16,
 }
 

@@ -13,7 +13,7 @@ export function startAdvice() {
   policyChoice.onchange = () => look({ policy: policyChoice.value });
   startTool({
     tab: "advice",
-    doing: "Looking for the smallest change that mends it…",
+    doing: "Looking for the smallest change that fixes it…",
     prepare() {
       const policy = offer(policyChoice, description?.compared ?? [], state.view.policy);
       return { scenario: state.scenario, question: { ask: "advise", policy } };

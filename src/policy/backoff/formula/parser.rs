@@ -61,7 +61,7 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"[0-9.]+(?:[eE][-+]?[0-9]+)?\w*|\w+|\*\*|[<>=!]=|\S").expect("a valid pattern")
 });
 
-/// The tree of `text`, where each of the `parameters` stands for its number.
+/// The tree of `text`, where each of the `parameters` is replaced by its number.
 pub(super) fn parse(text: &str, parameters: &IndexMap<&str, f64>) -> Checked<Expression> {
     if text.chars().count() > MOST_CHARACTERS {
         return Err(format!("is past the limit of {MOST_CHARACTERS} characters").into());

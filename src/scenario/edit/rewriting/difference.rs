@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-/// `None` stands for a key that is not there.
+/// `None` means a key that is not there.
 #[derive(Debug)]
 pub(crate) struct Difference<'t> {
     pub path: Vec<String>,

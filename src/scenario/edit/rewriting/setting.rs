@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::scenario::edit::key_path::key_of;
 use crate::scenario::read::origin::parse_value;
 
-/// Writing one key can uncover a preset's, or replace a whole draw. Each round mends what the last one upset.
+/// Writing one key can uncover a preset's, or replace a whole draw. Each round fixes what the last one changed by mistake.
 const MOST_ROUNDS: usize = 4;
 
 impl Rewriter<'_> {
