@@ -182,7 +182,7 @@ impl Search<'_> {
             .flatten()
     }
 
-    /// The best few of the periods that the guess suggest.
+    /// The best few of the periods that the initial guess suggests.
     fn starts(&self, form: Rule) -> Vec<Scored> {
         let periods = match form.kind {
             Kind::Quota | Kind::Concurrency => &[1.0][..],

@@ -1,4 +1,4 @@
-//! The lines in which attempts wait for a policy's controls.
+//! The lines in which attempts wait for a policy's admission controls, such as a pacer or a semaphore.
 //!
 //! There is a level of lines for each scope in use, narrowest first. An attempt at the head of its
 //! client's line keeps that place while it waits in the next wider one. It is charged to every control
@@ -7,7 +7,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::admission::{AdmissionControl, Audience, Feedback, ValveMaker};
+use super::admission::{AdmissionControl, Audience, ControlMaker, Feedback};
 use crate::engine::{Handle, Random, Seed};
 use crate::units::{Cost, Identity, Keyed, Nanos, Scope};
 
@@ -73,7 +73,7 @@ impl WaitingLine<'_> {
 
 struct Level<'a> {
     scope: Scope,
-    makers: Vec<&'a dyn ValveMaker>,
+    makers: Vec<&'a dyn ControlMaker>,
     lines: Keyed<WaitingLine<'a>>,
 }
 
@@ -90,7 +90,7 @@ pub(super) struct Gate<'a> {
 impl<'a> Gate<'a> {
     /// `None` if there are no controls for this `audience`.
     pub fn new(
-        controls: &'a [(Scope, Arc<dyn ValveMaker>)],
+        controls: &'a [(Scope, Arc<dyn ControlMaker>)],
         audience: Audience,
         seed: Seed,
     ) -> Option<Self> {
@@ -197,7 +197,7 @@ impl<'a> Gate<'a> {
 
     fn line(&mut self, id: LineId) -> &mut WaitingLine<'a> {
         let Level { makers, lines, .. } = &mut self.levels[id.level()];
-        let control = |(maker, place): (&&'a dyn ValveMaker, u64)| {
+        let control = |(maker, place): (&&'a dyn ControlMaker, u64)| {
             maker.control(self.seed.numbered(id.0.into()).numbered(place))
         };
         lines.get(id.index(), || WaitingLine {

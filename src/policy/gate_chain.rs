@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::admission::{Audience, Feedback, ValveMaker};
+use super::admission::{Audience, ControlMaker, Feedback};
 use super::gate::{Gate, LineId, Passage, Waiter};
 use crate::engine::{Handle, Random, Seed};
 use crate::units::{Identity, Nanos, Scope};
@@ -20,7 +20,7 @@ pub(crate) struct Gates<'a> {
 
 impl<'a> Gates<'a> {
     /// `None` if there are no controls to wait for.
-    pub fn new(controls: &'a [(Scope, Arc<dyn ValveMaker>)], seed: Seed) -> Option<Self> {
+    pub fn new(controls: &'a [(Scope, Arc<dyn ControlMaker>)], seed: Seed) -> Option<Self> {
         let max_wait = |audience| {
             let own = controls
                 .iter()

@@ -18,7 +18,9 @@ mod next;
 mod noise;
 mod settings;
 
-pub(crate) use admission::{Audience, Concurrency, Feedback, Flow, Meter, Pace, Pacer, ValveMaker};
+pub(crate) use admission::{
+    Audience, Concurrency, ControlMaker, Feedback, Flow, Meter, Pace, Pacer,
+};
 pub(crate) use attempts::Attempts;
 pub(crate) use budget::{Account, Budget};
 pub(crate) use custom::Factory;

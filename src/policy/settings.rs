@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::admission::{
-    Adaptive, Breaker, Concurrency, Hold, Pace, Pacer, Pause, Semaphore, ValveMaker,
+    Adaptive, Breaker, Concurrency, ControlMaker, Hold, Pace, Pacer, Pause, Semaphore,
 };
 use super::backoff::Backoff;
 use super::{Attempts, Budget, Fallback, Hint};
@@ -255,11 +255,11 @@ impl Policy {
     }
 
     /// Everything that an attempt must pass on its way out, given the `pacers` that `pace` describes.
-    pub fn controls(&self, pacers: &[Pacer]) -> Vec<(Scope, Arc<dyn ValveMaker>)> {
+    pub fn controls(&self, pacers: &[Pacer]) -> Vec<(Scope, Arc<dyn ControlMaker>)> {
         fn control(
             scope: Scope,
-            maker: &(impl ValveMaker + Clone + 'static),
-        ) -> (Scope, Arc<dyn ValveMaker>) {
+            maker: &(impl ControlMaker + Clone + 'static),
+        ) -> (Scope, Arc<dyn ControlMaker>) {
             (scope, Arc::new(maker.clone()))
         }
         let others = [

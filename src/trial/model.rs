@@ -11,7 +11,7 @@ use super::period::MeasuredPeriod;
 use super::script::Script;
 use crate::engine::{Random, Seed};
 use crate::metrics::{Column, Section};
-use crate::policy::{Factory, Pacer, Policy, RetryNoise, ValveMaker};
+use crate::policy::{ControlMaker, Factory, Pacer, Policy, RetryNoise};
 use crate::protocol::Class;
 use crate::server::{self, Server};
 use crate::units::{Amount, Cost, Draw, Estimate, Identity, Nanos, Scope, TimingNoise, Unit};
@@ -148,7 +148,7 @@ pub(crate) struct Layer {
     pub is_implied: bool,
     pub factory: Option<Factory>,
     pub pacers: Vec<Pacer>,
-    pub controls: Vec<(Scope, Arc<dyn ValveMaker>)>,
+    pub controls: Vec<(Scope, Arc<dyn ControlMaker>)>,
     /// Whether each of its attempts is a whole call of the next layer, rather than a request.
     pub wraps_next: bool,
     /// Where its calls go when the next layer gives up.

@@ -9,9 +9,9 @@ const CLIENTS_PER_CALL: f64 = 20.0;
 
 pub(super) struct ClientOrder {
     clients: u32,
-    /// The client in each of the first client_order. It is filled when first needed.
+    /// The client in each of the first places in the order. It is filled when first needed.
     order: Vec<u32>,
-    /// How many client_order are worth keeping: ample for the calls that are expected.
+    /// How many places are worth keeping: ample for the calls that are expected.
     kept: usize,
     is_shuffled: bool,
     seed: Seed,

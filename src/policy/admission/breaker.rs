@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::interface::{AdmissionControl, Feedback, ValveMaker};
+use super::interface::{AdmissionControl, ControlMaker, Feedback};
 use crate::engine::{Random, Seed};
 use crate::units::counted;
 use crate::units::{Cost, Nanos, Period, Rolling, Scope, Share, Whole};
@@ -56,7 +56,7 @@ impl Breaker {
     }
 }
 
-impl ValveMaker for Breaker {
+impl ControlMaker for Breaker {
     fn control(&self, _: Seed) -> Box<dyn AdmissionControl + '_> {
         Box::new(Circuit {
             rule: self,

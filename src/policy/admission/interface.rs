@@ -1,4 +1,4 @@
-//! What every control does.
+//! What every admission control does.
 
 use crate::engine::{Random, Seed};
 use crate::protocol::Response;
@@ -24,7 +24,7 @@ pub(crate) trait AdmissionControl {
     fn on_response(&mut self, _now: Nanos, _feedback: &Feedback) {}
 }
 
-pub(crate) trait ValveMaker: Debug + Send + Sync {
+pub(crate) trait ControlMaker: Debug + Send + Sync {
     /// `seed` is this control's own.
     fn control(&self, seed: Seed) -> Box<dyn AdmissionControl + '_>;
 

@@ -24,7 +24,7 @@ pub(crate) use pause::Pause;
 pub(crate) use semaphore::{Concurrency, Hold, Semaphore};
 
 use interface::AdaptiveMethod;
-pub(crate) use interface::{AdmissionControl, Audience, Feedback, ValveMaker};
+pub(crate) use interface::{AdmissionControl, Audience, ControlMaker, Feedback};
 
 use crate::engine::Seed;
 use crate::settings::kinds;
@@ -47,7 +47,7 @@ pub(crate) struct Adaptive {
     pub scope: Scope,
 }
 
-impl ValveMaker for Adaptive {
+impl ControlMaker for Adaptive {
     fn control(&self, _: Seed) -> Box<dyn AdmissionControl + '_> {
         self.method.learner()
     }

@@ -1,6 +1,6 @@
 //! A pace at work.
 
-use super::interface::{AdmissionControl, Audience, Feedback, ValveMaker};
+use super::interface::{AdmissionControl, Audience, ControlMaker, Feedback};
 use super::pace::Meter;
 use crate::engine::{Random, Seed};
 use crate::units::{Bucket, ChargeLog, Cost, Counter, CurrentWindow, Jitter, Nanos, Scope, Unit};
@@ -42,7 +42,7 @@ impl Pacer {
     }
 }
 
-impl ValveMaker for Pacer {
+impl ControlMaker for Pacer {
     fn control(&self, seed: Seed) -> Box<dyn AdmissionControl + '_> {
         match self.meter {
             Meter::Bucket {

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::interface::{AdmissionControl, Feedback, ValveMaker};
+use super::interface::{AdmissionControl, ControlMaker, Feedback};
 use crate::engine::Seed;
 use crate::protocol::Statuses;
 use crate::units::{Cost, Nanos, Scope};
@@ -15,7 +15,7 @@ pub(crate) struct Pause {
     on: Option<Statuses>,
 }
 
-impl ValveMaker for Pause {
+impl ControlMaker for Pause {
     fn control(&self, _: Seed) -> Box<dyn AdmissionControl + '_> {
         Box::new(Paused {
             on: self.on.as_ref(),

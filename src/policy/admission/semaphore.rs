@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::interface::{AdmissionControl, Feedback, ValveMaker};
+use super::interface::{AdmissionControl, ControlMaker, Feedback};
 use crate::engine::Seed;
 use crate::settings::{Checked, read, setting, write};
 use crate::units::{Cost, Nanos, Scope, Whole};
@@ -74,7 +74,7 @@ impl Semaphore {
     }
 }
 
-impl ValveMaker for Semaphore {
+impl ControlMaker for Semaphore {
     fn control(&self, _: Seed) -> Box<dyn AdmissionControl + '_> {
         Box::new(Slots { free: self.limit.0 })
     }

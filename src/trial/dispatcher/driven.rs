@@ -51,7 +51,7 @@ impl Dispatcher<'_> {
         Ok(())
     }
 
-    /// Runs to the end of the first instant that has a event, or else to `until`. Returns the time.
+    /// Runs to the end of the first instant that has an event, or else to `until`. Returns the time.
     pub fn advance(&mut self, until: Nanos) -> Result<Nanos, Overrun> {
         let until = until.min(self.model.horizon);
         loop {

@@ -123,7 +123,7 @@ impl<'a> Dispatcher<'a> {
 
     /// Handles every event up to and at `limit`, and returns the time that the clock then shows.
     ///
-    /// That is `limit`, or an earlier instant at which a batch worker starts a call or a program has a event.
+    /// That is `limit`, or an earlier instant at which a batch worker starts a call or a program has an event.
     #[inline(always)]
     pub fn run_until(&mut self, mut limit: Nanos) -> Result<Nanos, Overrun> {
         while self.overrun.is_none() {
