@@ -42,13 +42,16 @@ impl Trace {
                 "note: this is the first policy, {first}; choose another with --policy"
             ));
         }
-        let mut traced = scenario.clone();
-        warn(
-            traced
-                .compare(&scenario.compared()[..1])?
-                .study()?
-                .warnings(),
-        );
+        // If the policy cannot be explained, its trial gives the error.
+        if let Ok(explanation) = scenario.explain() {
+            warn(
+                &explanation
+                    .diagnostics
+                    .iter()
+                    .map(ToString::to_string)
+                    .collect::<Vec<_>>(),
+            );
+        }
         let format = match self.format {
             LineFormat::Text => TraceFormat::Text,
             LineFormat::Csv => TraceFormat::Csv,

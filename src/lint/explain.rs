@@ -21,7 +21,7 @@ use crate::trial::{Model, Overrun, stopped};
 pub struct Explanation {
     /// In the order of `compare`.
     pub policies: Vec<ExplainedPolicy>,
-    /// The warnings that a run would give, the policies' pitfalls among them. Empty if the policies are explained alone.
+    /// The warnings that a run of that point would give, the policies' pitfalls among them. Empty if the policies are explained alone.
     pub diagnostics: Vec<Diagnostic>,
     /// `None` if the policies are explained apart from any workload and server.
     pub(crate) circumstances: Option<Circumstances>,
@@ -70,7 +70,10 @@ pub(crate) fn explain(scenario: &Scenario) -> Result<Explanation> {
     };
     Ok(Explanation {
         policies,
-        diagnostics: lint(&plan)?,
+        diagnostics: match &plan.points()?[..] {
+            [first, _, ..] => lint(&Plan::new(&plan.scenario_at(first)?)?)?,
+            _ => lint(&plan)?,
+        },
         circumstances: Some(circumstances),
     })
 }

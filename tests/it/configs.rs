@@ -62,7 +62,7 @@ fn export_and_then_import_gives_the_policy_without_its_omissions() {
 #[test]
 fn a_systems_own_preset_loses_nothing_on_its_way_there() {
     for name in ["grpc", "envoy", "istio"] {
-        let ran = Sandbox::new().call(&format!("export --policy {name} --to {name}"));
+        let ran = Sandbox::new().call(&format!("export --policy {name} --to {name} --clients 20"));
         assert_eq!((ran.code, ran.err.as_str()), (0, ""), "{name}");
     }
 }

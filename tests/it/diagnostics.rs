@@ -33,7 +33,11 @@ fn every_command_prints_the_warnings_of_a_run() {
         "tune --vary policy.mine.timeout=1s,2s",
     ] {
         let ran = sandbox.call(&format!("{command} s.toml"));
-        let said = ran.out + &ran.err;
+        // A page wraps its lines.
+        let said = (ran.out + &ran.err)
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
         for warning in results.warnings() {
             assert!(said.contains(warning), "{command}: {said}");
         }

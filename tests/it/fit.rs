@@ -144,7 +144,7 @@ fn it_says_when_a_log_cannot_answer() {
         &["too few rejections", "up to 20 within a second"],
     );
     logged("calls = 100", "limit.l = { burst = 20, rate = '10/s' }", "")
-        .says("fit log.csv", &["cannot tell it from", "a longer log"]);
+        .says("fit log.csv", &["equally well", "a longer log"]);
 }
 
 #[test]

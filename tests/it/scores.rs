@@ -66,6 +66,8 @@ proptest! {
 
     #[test]
     fn the_verdict_tuning_and_the_advice_to_try_agree_on_a_clear_loss(text in scenario()) {
+        // A hedge is a second attempt.
+        prop_assume!(!text.contains("hedge"));
         let mut compared = Scenario::from_toml(&format!("{text}\n[policy.once]\nuse = 'p'\nattempts = 1")).unwrap();
         compared.set("trials", "8").unwrap();
         let mut tuned = compared.clone();
