@@ -7,7 +7,6 @@
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
-use rayon::prelude::*;
 use serde_json::Value;
 
 use super::dimension::Dimension;

@@ -1,7 +1,6 @@
 //! Trying sets of remedies: each alone, and then one change at a time to the best.
 
 use indexmap::IndexMap;
-use rayon::prelude::*;
 
 use super::remedies::{ATTEMPTS, Remedy, Setting};
 use super::soundness::breaks;
