@@ -1,7 +1,7 @@
 //! What a policy does, worked out from its settings without a trial.
 
 use super::diagnostic::Diagnostic;
-use super::linter::lint;
+use super::linter::lint_rows;
 use super::pitfalls::{Pitfall, against_server, of_policy, outlasts_horizon};
 use crate::analysis::{Floor, Link, Patience, SAMPLES, WaitRange, links, most_attempts, waits_of};
 use crate::error::Result;
@@ -70,10 +70,7 @@ pub(crate) fn explain(scenario: &Scenario) -> Result<Explanation> {
     };
     Ok(Explanation {
         policies,
-        diagnostics: match &plan.points()?[..] {
-            [first, _, ..] => lint(&Plan::new(&plan.scenario_at(first)?)?)?,
-            _ => lint(&plan)?,
-        },
+        diagnostics: lint_rows(&plan, &plan.points()?[..1], &plan.document.compare)?,
         circumstances: Some(circumstances),
     })
 }

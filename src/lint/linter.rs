@@ -28,12 +28,20 @@ pub(crate) struct Linter<'a> {
 
 /// The diagnostics of a plan that is not about to be run as a whole.
 pub(crate) fn lint(plan: &Plan) -> Result<Vec<Diagnostic>> {
-    let points = plan.points()?;
+    lint_rows(plan, &plan.points()?, &plan.document.compare)
+}
+
+/// The same for only these policies at these points.
+pub(crate) fn lint_rows(
+    plan: &Plan,
+    points: &[Point],
+    policies: &[String],
+) -> Result<Vec<Diagnostic>> {
     let mut linter = Linter::new(plan, points.len());
-    for point in &points {
+    for point in points {
         let document = plan.at(point)?;
         let mut found = Vec::new();
-        for policy in &document.compare {
+        for policy in policies {
             found.extend(linter.check_row(
                 &document,
                 point,

@@ -14,7 +14,7 @@ pub use diagnostic::{Code, Diagnostic};
 pub use explain::{ExplainedPolicy, Explanation};
 pub(crate) use explain::{explain, explain_policies};
 pub(crate) use figures::of_figures;
-pub(crate) use linter::{Linter, lint};
+pub(crate) use linter::{Linter, lint, lint_rows};
 pub use pitfalls::Pitfall;
 pub(crate) use pitfalls::against_server;
 #[cfg(feature = "serve")]

@@ -15,7 +15,7 @@ use super::winner::{Candidate, Tuned};
 use crate::engine::{Random, Seed};
 use crate::error::{Error, Result};
 use crate::judge::{Criteria, Row, rank};
-use crate::lint::{Code, Diagnostic, lint, of_figures, sentences};
+use crate::lint::{Code, Diagnostic, lint_rows, of_figures, sentences};
 use crate::metrics::Metric;
 use crate::run::{Evaluation, Evaluator, PlannedRow};
 use crate::scenario::{Document, Plan, Point, Preset};
@@ -304,8 +304,8 @@ impl Search<'_> {
             ..
         } = self.search_settings;
         let document = plan.at(&winner.row.point)?;
-        let mut at_the_winner = plan.scenario_at(&winner.row.point)?;
-        let mut diagnostics = lint(&Plan::new(at_the_winner.compare([self.policy])?)?)?;
+        let point = std::slice::from_ref(&winner.row.point);
+        let mut diagnostics = lint_rows(plan, point, &[self.policy.to_owned()])?;
         diagnostics.extend(of_figures(plan, std::slice::from_ref(&winner.row)));
         if let Some(error) = &self.first_error {
             let text = error.to_string();
