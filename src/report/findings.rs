@@ -160,9 +160,12 @@ fn sentence(finding: &Finding, rows: &[Row], narrowed_by: Option<&(Metric, Owner
             listed(several)
         ),
     };
-    if let Some((name, gap)) = &finding.next {
+    if let (Some((name, _)), MetricUnit::Share | MetricUnit::Probability) = (&finding.next, unit) {
+        // "50% more" could be read as a ratio.
+        text += &format!(". Next is {name} ({})", mean_of(Some(name)));
+    } else if let Some((name, gap)) = &finding.next {
         let (sign, way) = if gap.mean < 0.0 {
-            (-1.0, "less")
+            (-1.0, "fewer")
         } else {
             (1.0, "more")
         };
