@@ -101,6 +101,7 @@ impl Reply {
         Ok(())
     }
 
+    #[cfg_attr(not(feature = "serve"), expect(dead_code))]
     pub(crate) fn placeholders(&self) -> impl Iterator<Item = Placeholder> {
         let texts = self.headers.values().chain(&self.body);
         let found = texts.flat_map(|text| placeholders(text));
