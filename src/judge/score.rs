@@ -181,7 +181,8 @@ impl Score {
             return false;
         };
         let mut pairs = own_trials.iter().zip(their_trials.iter());
-        let is_always_worse = pairs.all(|(own, theirs)| measure.sign() * (own - theirs) > 0.0);
+        let is_always_worse = own_trials.len() > 0
+            && pairs.all(|(own, theirs)| measure.sign() * (own - theirs) > 0.0);
         let is_a_count =
             measure.concern.is_a_failure() && measure.metric != Some(Metric::LatencyP99);
         is_a_count && (is_always_worse || (measure.sign() * own.mean > 0.0 && theirs.mean == 0.0))
@@ -249,7 +250,10 @@ fn sort(mut order: &mut [usize], scores: &[&Score], measures: &[&Measure]) {
             let (own, best) = (scores[*index], scores[best]);
             own.is_clearly_behind(best, measure) || own.seems_to_fail_more(best, measure)
         };
-        let ties = order.iter().position(is_behind).unwrap_or(order.len());
+        let ties = 1 + order[1..]
+            .iter()
+            .take_while(|index| !is_behind(index))
+            .count();
         let (run, behind) = order.split_at_mut(ties);
         sort(run, scores, rest);
         order = behind;
@@ -320,7 +324,10 @@ pub(crate) fn is_bounded(measure: &Measure, requirements: &[Requirement]) -> boo
         let is_theirs = statistic.prefix() == measure.owner.prefix();
         let bounds_loss = statistic.metric.measures_loss() || statistic.metric == Metric::GaveUp;
         match (&measure.owner, measure.concern) {
-            (Owner::Background(_), _) => is_theirs,
+            (Owner::Background(_), _) if measure.metric == Some(Metric::Lost) => {
+                bounds_loss && is_theirs
+            }
+            (Owner::Background(_), _) => is_theirs && statistic.metric.counts_only_successes(),
             (_, Concern::PriorityLoss) => {
                 bounds_loss && (is_theirs || statistic.prefix().is_empty())
             }

@@ -86,3 +86,31 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn rows_that_all_ran_away_can_be_ranked() {
+    let advice = Sandbox::with(
+        "trials = 2
+        max_trial_attempts = 100
+        server.limit.requests = { burst = 1, rate = '1/s' }
+        policy.p.attempts = 50
+        variant.a.workload.clients = 100
+        variant.b.workload.clients = 120",
+    )
+    .json("advise s.toml");
+    assert_eq!(advice["current"]["figures"][1]["ran_away"], true);
+}
+
+#[test]
+fn a_bound_on_the_latency_of_other_traffic_does_not_excuse_losing_it() {
+    let sandbox = Sandbox::with(
+        "trials = 4
+        workload.calls = 100
+        server.limit.requests = { burst = 2, rate = '10/s' }
+        background.chat = { kind = 'periodic', every = '1s', duration = '10s', policy.attempts = 1 }
+        policy.job = { backoff.base = '10ms', pace = { rate = '5/s', burst = 1, scope = 'shared' } }",
+    );
+    let line = "tune s.toml --vary policy.job.pace.rate=5/s,50/s --require background.chat.latency_p99_s.p5>=0";
+    let winner = &sandbox.json(line)["tuned"][0]["confirmed"];
+    assert_eq!(winner["point"]["policy.job.pace.rate"], "5/s");
+}
