@@ -27,7 +27,7 @@ pub(crate) enum Concern {
     Harm,
     /// What `tune` was asked to minimise or maximise.
     Goal,
-    /// One of the failures above, of which the user's requirements accept some.
+    /// A failure that the user's requirements allow, so it counts after the goal.
     AcceptedFailure,
     Time,
     Load,

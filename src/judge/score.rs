@@ -89,7 +89,7 @@ impl Score {
         mean
     }
 
-    /// Adds a goal, in which less is better. A failure counts only after it if `is_accepted`.
+    /// Adds a goal, in which less is better. Failures for which `is_accepted` is true count after the goal, not before it.
     pub fn with_goal(mut self, value: f64, is_accepted: impl Fn(&Measure) -> bool) -> Self {
         let demote = |(mut measure, figure): (Measure, Figure)| {
             if measure.concern.is_a_failure() && is_accepted(&measure) {
@@ -102,7 +102,7 @@ impl Score {
         self
     }
 
-    /// How much worse it is than `baseline`, itself as a score. Differences of less than a step count as none.
+    /// A score that holds how far each measure is behind `baseline`. Differences of less than a step count as none.
     pub fn harm_against(&self, baseline: &Self) -> Self {
         let mut harm = self.clone();
         for (measure, figure) in &mut harm.figures {
@@ -114,7 +114,7 @@ impl Score {
         harm
     }
 
-    /// Whether it is better than `other` by more than `steps`, and no worse in anything that counts earlier.
+    /// Whether it is better than `other` by more than `steps`, and at most slightly worse in anything that counts earlier.
     ///
     /// Advice asks this, since a larger change has to earn a larger gain. See [`Measure::steps_behind`].
     pub fn beats_by(&self, other: &Self, steps: f64) -> bool {
@@ -174,7 +174,7 @@ impl Score {
         own > theirs * margin && self.difference(ahead, measure).is_none_or(is_clear)
     }
 
-    /// Few trials, or rare failures, prove nothing. But a choice must be made, and giving up is no way to win it.
+    /// Whether it fails more in every trial, or fails where `ahead` never does. This counts in ranking even if the gap is not clear.
     fn seems_to_fail_more(&self, ahead: &Self, measure: &Measure) -> bool {
         let [own, theirs] = [self, ahead].map(|score| score.get(measure));
         let (Some(own_trials), Some(their_trials)) = (&own.trials, &theirs.trials) else {
@@ -183,9 +183,10 @@ impl Score {
         let mut pairs = own_trials.iter().zip(their_trials.iter());
         let is_always_worse = own_trials.len() > 0
             && pairs.all(|(own, theirs)| measure.sign() * (own - theirs) > 0.0);
-        let is_a_count =
+        let counts_failures =
             measure.concern.is_a_failure() && measure.metric != Some(Metric::LatencyP99);
-        is_a_count && (is_always_worse || (measure.sign() * own.mean > 0.0 && theirs.mean == 0.0))
+        counts_failures
+            && (is_always_worse || (measure.sign() * own.mean > 0.0 && theirs.mean == 0.0))
     }
 }
 
@@ -301,7 +302,7 @@ fn lead_in(measure: &Measure, scores: &[&Score], among: &mut [usize]) -> Lead {
     };
     for (place, &index) in among.iter().enumerate() {
         let own = scores[index];
-        // A steady gap to any row ahead counts, even if the very first is too noisy to tell it from.
+        // Compare with every row ahead: the best may be too noisy to beat this one clearly.
         let has_trials = own.get(measure).trials.is_some();
         let ahead = &among[..if has_trials { place } else { place.min(1) }];
         match ahead

@@ -24,7 +24,7 @@ pub struct Comparison {
     pub point: Point,
     /// The policy whose values come first.
     pub policy: String,
-    /// The policy whose values are taken from those.
+    /// The policy whose values are subtracted.
     pub baseline: String,
     /// `None` where no trial has the metric under both.
     pub metrics: IndexMap<Metric, Option<Difference>>,
@@ -36,7 +36,7 @@ pub struct Comparison {
 pub struct Verdict {
     /// The value of each varied key; empty without a sweep.
     pub point: Point,
-    /// The one policy that leads every finding, if there is one. No other clearly loses fewer calls.
+    /// The one policy that leads every finding, if there is one. No other that is judged clearly loses fewer calls.
     pub best: Option<String>,
     /// In the order in which they count: collapse, calls lost, work done and harm, each among the leaders of the one
     /// before; then time and load. Rows that ran away are left out, and so are those that fail a requirement if
@@ -176,9 +176,9 @@ fn comparisons(point: &Point, rows: &[&ComparedRow], findings: &[Finding]) -> Ve
     comparisons
 }
 
-/// How many comparisons a point has at most, given its number of `policies`.
+/// An estimate of the most comparisons that a point has, given its number of `policies`.
 pub(crate) fn most_comparisons(policies: usize) -> usize {
-    // The first policy, and the leader of each finding, of which few points have more than five.
+    // The first policy, plus one leader for each finding. Few points have more than five findings.
     const ANCHORS: usize = 6;
     if policies <= ALL_PAIRS_UP_TO {
         policies * (policies - 1) / 2

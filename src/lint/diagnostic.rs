@@ -61,7 +61,7 @@ pub enum Code {
     BudgetNeverBinds,
     /// The budgets' `min_rate` alone lets retries double the load.
     MinRateTooHigh,
-    /// A budget is like gRPC's throttle, but stops retrying at another level.
+    /// A budget resembles gRPC's throttle, but stops retries at a different token count.
     ThrottleReserve,
     /// A search skipped candidates that were invalid or ran away.
     SkippedCandidates,
@@ -75,7 +75,7 @@ pub enum Code {
 pub struct Diagnostic {
     /// What kind of warning it is.
     pub code: Code,
-    /// The dotted path of the key that it is about. It is empty if there is no one key.
+    /// The dotted path of the key that it is about. It is empty if there is no one key. With several `rows`, it is the first row's.
     pub key: String,
     /// The rows that it is about, if it is about a policy's behaviour, such as "policy `paced` at workload.clients = 50".
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

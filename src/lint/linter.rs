@@ -22,7 +22,7 @@ pub(crate) struct Linter<'a> {
     /// Those about settings, each with the number of points that have it.
     of_settings: IndexMap<Diagnostic, usize>,
     /// Those about a policy's behaviour. Their figures change along a sweep, so only the first of each kind is kept.
-    /// They are found by code and key, and by their number among those of one row that share both.
+    /// They are keyed by code, key and n, for the nth warning with that code and key at a point.
     of_rows: IndexMap<(Code, String, usize), Diagnostic>,
 }
 
@@ -109,7 +109,7 @@ impl<'a> Linter<'a> {
             Diagnostic::new(
                 Code::OverriddenBySweep,
                 &key,
-                "the sweep sets this too, and comes after --set",
+                "the sweep also sets this key, and its value replaces the one from --set",
             )
         };
         let mut all: Vec<_> = self
@@ -132,10 +132,7 @@ impl<'a> Linter<'a> {
         }
         all.extend(by_message.into_values());
         if all.len() > MOST_DIAGNOSTICS {
-            let message = format!(
-                "{} more warnings are left out",
-                all.len() - MOST_DIAGNOSTICS
-            );
+            let message = format!("warnings left out: {}", all.len() - MOST_DIAGNOSTICS);
             all.truncate(MOST_DIAGNOSTICS);
             all.push(Diagnostic::new(Code::TooManyWarnings, "", message));
         }

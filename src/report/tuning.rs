@@ -203,14 +203,13 @@ fn where_it_tips(tipping: &Tipping) -> String {
         .iter()
         .all(|probe| probe.collapsed.mean < tipping.risk)
     {
-        let end = if tipping.highest_recovering.is_some() {
-            "top"
-        } else {
-            "bottom"
-        };
+        let ends = [tipping.probes.first(), tipping.probes.last()]
+            .into_iter()
+            .flatten();
+        let ends: Vec<_> = ends.map(|probe| as_setting(&probe.value)).collect();
         return format!(
-            "{policy} still recovers at {key} = {}, the {end} of the range.",
-            as_setting(value)
+            "{policy} recovers at both ends of the range, {key} = {}.",
+            listed(&ends)
         );
     }
     let interval = match &tipping.interval {

@@ -66,7 +66,7 @@ impl Evaluation {
         Score::of_trials(&self.row, &self.model, &self.values)
     }
 
-    /// For a caller that has no use for a row without figures.
+    /// Turns a row that ran away into an error.
     pub fn unless_it_ran_away(self) -> Result<Self> {
         let Some(how) = self.row.runaway() else {
             return Ok(self);
@@ -117,7 +117,7 @@ impl Evaluator<'_> {
         self.run(vec![row]).remove(0)
     }
 
-    /// For rows whose trials the runner has been told to expect.
+    /// Runs the rows. Call `Runner::expect` with their number of trials first.
     pub fn run(self, rows: Vec<PlannedRow>) -> Vec<Result<Evaluation>> {
         let batches = rows.iter().map(|row| TrialBatch {
             model: &row.model,

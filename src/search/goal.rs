@@ -75,7 +75,7 @@ impl Objective {
         let goal = self
             .value(&evaluation.row)
             .map_or(f64::INFINITY, |value| sign * value);
-        // "The highest rate at which these requirements hold" leaves it to them to say what is acceptable.
+        // "The highest rate at which these requirements hold" means that only the requirements limit failures.
         let seeks_a_boundary = self.statistic().is_none() && !requirements.is_empty();
         evaluation.score().with_goal(goal, |measure| {
             seeks_a_boundary || is_bounded(measure, requirements)

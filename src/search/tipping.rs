@@ -29,7 +29,7 @@ pub struct Tipping {
     /// The nearest values on either side at which collapse is clearly rarer or clearly commoner, at 95%, the lower first.
     /// An end is null if the range holds no such value.
     pub interval: [Option<Value>; 2],
-    /// Each value tried, in order, with its `collapsed`.
+    /// Each value tried, lowest first, with its `collapsed`.
     pub probes: Vec<Probe>,
 }
 

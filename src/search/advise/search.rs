@@ -10,7 +10,7 @@ use crate::run::Runner;
 use crate::search::subject::{Case, Changes, RetryingLayers, Subject};
 
 /// The gain that makes up for failing under one wrong assumption, in the steps of [`Score::beats_by`].
-const BREAKING: f64 = 7.0;
+const COST_PER_FAILED_ASSUMPTION: f64 = 7.0;
 /// In each round, at most this many designs are tried with wrong assumptions.
 const MOST_DOUBTED: usize = 16;
 const FINALISTS: usize = 6;
@@ -37,6 +37,7 @@ struct Tried {
 pub(super) struct Search<'a> {
     pub subject: &'a Subject,
     pub remedies: Vec<Remedy>,
+    /// The first case, each time with one assumption made worse.
     pub doubts: Vec<Case>,
     /// The cases that every design is tried in. The first is the one that the doubts vary.
     pub cases: Vec<&'a Case>,
@@ -46,7 +47,7 @@ pub(super) struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// The most promising designs, the best first. Those that need sharing are among them.
+    /// The most promising designs, the best first. It includes designs that need state shared between processes.
     pub fn ranked(&self) -> Result<Vec<Design>> {
         let is_heavy = self.attempts > HEAVY;
         let (rounds, beam) = if is_heavy {
@@ -177,7 +178,8 @@ impl Search<'_> {
             .filter(move |other| attempts(other) > Some(own))
     }
 
-    /// The fewest attempts that lose nothing in a few trials will lose a call in some later one.
+    /// In a closed loop, raises the advised attempts by one step, unless that scores worse. The fewest attempts that lose
+    /// nothing in a few trials would lose a call in some later one.
     fn with_margin(&self, design: &Design, trials: u64) -> Result<Design> {
         let changes_attempts = design
             .iter()
@@ -227,7 +229,7 @@ impl Search<'_> {
 
     /// For each design, a row for each case. A design that is not valid counts as one that runs away.
     pub fn rows(&self, designs: &[Design], cases: &[&Case], trials: u64) -> Result<Vec<Vec<Row>>> {
-        // No advice makes this many attempts, and finding out how many more would take most of the time.
+        // Stop a design at this many attempts: it would not be advised, and finishing it is slow.
         let most_attempts = f64::max(
             4.0 * self.attempts,
             60.0 * self.subject.model.workload().calls(),
@@ -314,7 +316,8 @@ impl Search<'_> {
         if_untried: usize,
     ) -> &'d Design {
         let cost = |design: &Design| {
-            self.effort(design) + BREAKING * tried[design].broken.unwrap_or(if_untried) as f64
+            self.effort(design)
+                + COST_PER_FAILED_ASSUMPTION * tried[design].broken.unwrap_or(if_untried) as f64
         };
         designs.sort_by(|a, b| cost(a).total_cmp(&cost(b)));
         let mut best = 0;
