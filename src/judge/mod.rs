@@ -11,7 +11,7 @@ mod values;
 mod verdict;
 
 pub(crate) use criteria::Criteria;
-pub(crate) use measure::{HARMFUL_SLOWDOWN, Measure, Owner, SLIGHT_LOSS};
+pub(crate) use measure::{Concern, HARMFUL_SLOWDOWN, Measure, Owner, SLIGHT_LOSS};
 pub use requirement::{Check, HiddenFailure};
 pub(crate) use requirement::{FEW_TRIALS, Relation, Requirement};
 pub use row::{Fate, Row};

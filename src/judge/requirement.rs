@@ -37,6 +37,19 @@ pub struct Check {
     pub(super) shortfall: f64,
 }
 
+impl Check {
+    /// The words to put after its value, if that alone is within the bound.
+    pub(crate) fn hidden_cause(&self) -> &'static str {
+        match self.failed_by {
+            None => "",
+            Some(HiddenFailure::LostCalls) => ", but lost calls never finish",
+            Some(HiddenFailure::NoRecovery) => ", but some trials never recover",
+            Some(HiddenFailure::Collapse) => ", but some trials collapse",
+            Some(HiddenFailure::GrowingBacklog) => ", but its backlog is still growing",
+        }
+    }
+}
+
 /// A failure that makes a figure look better than it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -1,5 +1,6 @@
 //! What `tune` found.
 
+use super::harm::to_background;
 use super::toml_text;
 
 use super::charts::{self, Chart};
@@ -20,6 +21,15 @@ impl Searches {
         for tuned in &self.tuned {
             add_tuned(&mut page, tuned);
         }
+        let of_tipping_points = self
+            .tipping_points
+            .iter()
+            .flat_map(|tipping| &tipping.diagnostics);
+        page.push(Block::Facts(
+            of_tipping_points
+                .map(|found| Fact::new("Warning", found.to_string()))
+                .collect(),
+        ));
         page.push(Block::Verdict(
             self.tipping_points
                 .iter()
@@ -64,7 +74,7 @@ fn add_tuned(page: &mut Page, tuned: &Tuned) {
     let notes = tuned
         .warnings
         .iter()
-        .map(|warning| Fact::new("Note", warning));
+        .map(|warning| Fact::new("Warning", warning));
     page.push(Block::Heading(heading));
     page.push(Block::Facts(winner.collect()));
     let tables: Vec<_> = tuned
@@ -77,6 +87,13 @@ fn add_tuned(page: &mut Page, tuned: &Tuned) {
     page.push(Block::Grid(figures(tuned)));
     let mut lines = Vec::from_iter(runner_up(tuned));
     lines.extend(standing(tuned));
+    if row.mean(Metric::Collapsed) > 0.0 {
+        let share = MetricUnit::Share.show(row.mean(Metric::Collapsed));
+        lines.push(format!(
+            "Even these settings collapse in {share} of trials."
+        ));
+    }
+    lines.extend(to_background(std::slice::from_ref(row), &[0]));
     let of_goal = tuned
         .objective
         .statistic()
@@ -99,8 +116,10 @@ fn figures(tuned: &Tuned) -> Grid {
         Metric::AttemptsPerCall,
         Metric::Lost,
         tuned.time_metric,
+        Metric::Collapsed,
     ] {
-        if metric.to_string() == tuned.goal {
+        let is_unjudged = metric == Metric::Collapsed && tuned.confirmed.get(metric).is_none();
+        if metric.to_string() == tuned.goal || is_unjudged {
             continue;
         }
         headers.push(metric.heading());
@@ -164,7 +183,11 @@ fn failures(tuned: &Tuned, row: &Row) -> String {
             let value = check
                 .value
                 .map_or("missing".into(), |value| unit.show(value));
-            failures.push(format!("`{}` (the value is {value})", check.condition));
+            failures.push(format!(
+                "`{}` (the value is {value}{})",
+                check.condition,
+                check.hidden_cause()
+            ));
         }
     }
     listed(&failures)

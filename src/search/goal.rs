@@ -1,6 +1,7 @@
 //! What a search makes least or greatest.
 
 use crate::error::{Error, Result};
+use crate::judge::Concern;
 use crate::judge::{Criteria, MetricNames, Requirement, Row, Score, Statistic, is_bounded};
 use crate::run::Evaluation;
 use crate::scenario::{Plan, Point, Scale};
@@ -75,10 +76,11 @@ impl Objective {
         let goal = self
             .value(&evaluation.row)
             .map_or(f64::INFINITY, |value| sign * value);
-        // "The highest rate at which these requirements hold" means that only the requirements limit failures.
+        // "The highest rate at which these requirements hold" means that only the requirements limit the workload's own failures.
         let seeks_a_boundary = self.statistic().is_none() && !requirements.is_empty();
         evaluation.score().with_goal(goal, |measure| {
-            seeks_a_boundary || is_bounded(measure, requirements)
+            (seeks_a_boundary && measure.concern != Concern::Harm)
+                || is_bounded(measure, requirements)
         })
     }
 }

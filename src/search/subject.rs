@@ -265,7 +265,7 @@ impl Subject {
             let value = check.value.map_or("no value".into(), |value| {
                 requirement.statistic.metric.unit().show(value)
             });
-            format!("`{}` ({value})", check.condition)
+            format!("`{}` ({value}{})", check.condition, check.hidden_cause())
         });
         let at_services = row
             .services

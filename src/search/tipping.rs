@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::dimension::DIGITS;
 use crate::error::{Error, Result};
 use crate::judge::Summary;
+use crate::lint::{Diagnostic, lint_rows};
 use crate::metrics::Metric;
 use crate::run::{Evaluation, Evaluator, PlannedRow, Runner};
 use crate::scenario::{Plan, Point, Scale, Span};
@@ -31,6 +32,8 @@ pub struct Tipping {
     pub interval: [Option<Value>; 2],
     /// Each value tried, lowest first, with its `collapsed`.
     pub probes: Vec<Probe>,
+    /// The warnings about the scenario at the last value that recovers, or else at the lowest.
+    pub diagnostics: Vec<Diagnostic>,
 }
 
 /// One value that the search for a tipping point tried.
@@ -95,6 +98,12 @@ pub(super) fn tipping_point(
         let [_, clearly_collapsing] = search.boundary(|summary| bounds(summary)[0] <= risk)?;
         let size = |probe: &Probe| Scale::of(&probe.value).map_or(0.0, |(_, size)| size);
         search.probes.sort_by(|a, b| size(a).total_cmp(&size(b)));
+        let value = last_recovering.clone().unwrap_or_else(|| search.value(0.0));
+        let diagnostics = lint_rows(
+            plan,
+            &[Point::from([(key.clone(), value)])],
+            &[policy.to_owned()],
+        )?;
         let (highest_recovering, lowest_recovering, interval) = if search.more_is_safer {
             (
                 None,
@@ -116,6 +125,7 @@ pub(super) fn tipping_point(
             lowest_recovering,
             interval,
             probes: search.probes,
+            diagnostics,
         })
     })
 }

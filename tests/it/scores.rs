@@ -6,6 +6,11 @@ use retrystorm::{Goal, Metric, Runner, Scenario};
 use crate::generated::scenario;
 use crate::support::{Sandbox, run, seeded};
 
+const SHARED_LIMIT: &str = "trials = 4
+    workload.calls = 100
+    server.limit.requests = { burst = 2, rate = '10/s' }
+    background.chat = { kind = 'periodic', every = '1s', duration = '10s', policy.attempts = 1 }
+    policy.job = { backoff.base = '10ms', pace = { rate = '5/s', burst = 1, scope = 'shared' } }";
 const TUNE_ATTEMPTS: &str = "tune herd --policy full-jitter --vary policy.*.attempts=1..20";
 
 #[test]
@@ -103,14 +108,25 @@ fn rows_that_all_ran_away_can_be_ranked() {
 
 #[test]
 fn a_bound_on_the_latency_of_other_traffic_does_not_excuse_losing_it() {
-    let sandbox = Sandbox::with(
-        "trials = 4
-        workload.calls = 100
-        server.limit.requests = { burst = 2, rate = '10/s' }
-        background.chat = { kind = 'periodic', every = '1s', duration = '10s', policy.attempts = 1 }
-        policy.job = { backoff.base = '10ms', pace = { rate = '5/s', burst = 1, scope = 'shared' } }",
-    );
+    let sandbox = Sandbox::with(SHARED_LIMIT);
     let line = "tune s.toml --vary policy.job.pace.rate=5/s,50/s --require background.chat.latency_p99_s.p5>=0";
     let winner = &sandbox.json(line)["tuned"][0]["confirmed"];
     assert_eq!(winner["point"]["policy.job.pace.rate"], "5/s");
+}
+
+#[test]
+fn tuning_keeps_other_traffic_safe_or_says_that_it_does_not() {
+    let sandbox = Sandbox::with(SHARED_LIMIT);
+    let line = "tune s.toml --vary policy.job.pace.rate=5/s,50/s";
+    let fastest = sandbox.json(&format!(
+        "{line} --maximize policy.job.pace.rate --require lost==0"
+    ));
+    assert_eq!(
+        fastest["tuned"][0]["confirmed"]["point"]["policy.job.pace.rate"],
+        "5/s"
+    );
+    sandbox.says(
+        &format!("{line} --require completion_s<15s"),
+        &["`chat` is harmed"],
+    );
 }
