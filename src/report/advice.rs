@@ -24,6 +24,7 @@ impl Advice {
                 .collect(),
         ));
         page.push(Block::Grid(self.table()));
+        page.push(Block::Facts(Fact::each("Warning", &self.warnings)));
         page.push(Block::Notes(self.notes()));
         page.blocks
             .extend(self.export.iter().flat_map(|export| export.page().blocks));
@@ -86,8 +87,8 @@ impl Advice {
 
     /// What must change, where no policy will do.
     fn other_remedy(&self) -> String {
-        const NO_RAISE: &str = "No higher limit and no more workers would do either: \
-            the faults, the errors or the requirements must change.";
+        const NO_RAISE: &str = "A higher limit or more workers did not help with it either. \
+            The search is not exhaustive: `tune` can try other values.";
         match (&self.instead, &self.advised) {
             (None, _) => NO_RAISE.into(),
             (Some(raise), None) => format!("Instead, {raise}."),
@@ -175,7 +176,7 @@ impl Advice {
             });
         let commonest = diagnosis.commonest_failure.map(|(metric, number)| {
             format!(
-                "most failed attempts are {} ({})",
+                "most failed attempts are {} ({} in a trial)",
                 metric.heading(),
                 count(number)
             )
@@ -297,7 +298,11 @@ impl Advice {
 
     fn notes(&self) -> Vec<String> {
         let is_fragile = self.advised.is_none() && !self.current.breaks_under.is_empty();
+        let limits_each_process = |advised: &Proposal| advised.changes.contains_key("concurrency");
+        let is_for_one_process =
+            self.diagnosis.has_one_client && self.advised.as_ref().is_some_and(limits_each_process);
         let notes = [
+            is_for_one_process.then(|| "The scenario has one client, so this advice is for one process. If you run more, pass --clients N.".into()),
             self.diagnosis.clients_policy.as_ref().map(|clients| {
                 format!(
                     "A server uses {} for its own calls, so the advice is for that server. The clients \

@@ -45,7 +45,7 @@ impl Export {
             )
         };
         let together = (self.omissions.len() > 1)
-            .then(|| format!("With all of these, {}.", self.effect(before, after)));
+            .then(|| format!("Taken together, {}.", self.effect(before, after)));
         self.import_notes
             .iter()
             .cloned()
@@ -65,21 +65,25 @@ impl Export {
         }
         let values = |figures: &Figures| {
             [
-                (Metric::Lost, Some(figures.lost)),
-                (self.time_metric, figures.time_s),
-                (Metric::AttemptsPerCall, Some(figures.attempts_per_call)),
-                (Metric::Collapsed, figures.collapsed),
+                (Metric::Lost, "", Some(figures.lost)),
+                (Metric::Lost, " by other traffic", figures.background_lost),
+                (self.time_metric, "", figures.time_s),
+                (Metric::AttemptsPerCall, "", Some(figures.attempts_per_call)),
+                (Metric::Collapsed, "", figures.collapsed),
             ]
-            .map(|(metric, value)| (metric, shown(metric.unit(), value)))
+            .map(|(metric, whose, value)| {
+                (
+                    format!("{}{whose}", metric.heading()),
+                    shown(metric.unit(), value),
+                )
+            })
         };
         let pairs = values(before)
             .into_iter()
             .zip(values(after))
             .filter(|(before, after)| before != after);
         let changes: Vec<_> = pairs
-            .map(|((metric, before), (_, after))| {
-                format!("{} from {before} to {after}", metric.heading())
-            })
+            .map(|((name, before), (_, after))| format!("{name} from {before} to {after}"))
             .collect();
         if changes.is_empty() {
             "the results are the same".into()

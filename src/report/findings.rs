@@ -75,7 +75,9 @@ fn at_one_point(rows: &[Row], verdict: &Verdict) -> Vec<String> {
         headline.insert_str(0, "Of those that meet the requirements: ");
     }
     if !any_lost {
-        headline += if judged.len() == rows.len() {
+        headline += if !judged[0].background.is_empty() && judged.len() == rows.len() {
+            " No policy loses a call of its own."
+        } else if judged.len() == rows.len() {
             " No policy loses a call."
         } else {
             " None of these loses a call."
@@ -215,7 +217,8 @@ fn label(metric: Metric, owner: &Owner, narrowed_by: Option<&(Metric, Owner)>) -
         Some((Metric::Lost | Metric::SuccessRate, Owner::Workload | Owner::Class(_))) => {
             ", among those that lose the fewest"
         }
-        Some(_) => ", among those",
+        Some((Metric::Succeeded, _)) => ", among those that get most done",
+        Some(_) => ", among those that do least harm",
     }
 }
 

@@ -87,6 +87,7 @@ pub(crate) struct Diagnosis {
     pub worst: usize,
     pub time_metric: Metric,
     pub has_requirements: bool,
+    pub has_one_client: bool,
     /// The clients' policy, if the advice is for a server's.
     pub clients_policy: Option<String>,
     /// The value that each varied key was given.
@@ -312,6 +313,7 @@ fn diagnosis(subject: &Subject, worst: usize, row: &Row) -> Diagnosis {
     Diagnosis {
         worst,
         time_metric: Criteria::of(&subject.model).time,
+        has_one_client: subject.is_the_clients && subject.model.workload().client_count() == 1,
         has_requirements: !subject.requirements.is_empty(),
         clients_policy: (!subject.is_the_clients).then(|| subject.row.clone()),
         settled: subject.settled.clone(),
