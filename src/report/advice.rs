@@ -323,14 +323,6 @@ impl Advice {
                 )
             }),
         ];
-        notes
-            .into_iter()
-            .flatten()
-            .chain(
-                self.warnings
-                    .iter()
-                    .map(|warning| format!("Warning: {warning}")),
-            )
-            .collect()
+        notes.into_iter().flatten().collect()
     }
 }

@@ -57,7 +57,10 @@ proptest! {
         prop_assert_eq!(&scenario.advise(None, None, &runner).unwrap().diagnostics, &expected);
         let tuner = scenario.vary("seed", "1,2").unwrap().tuner().unwrap();
         let tuned = tuner.tune(&Goal::Usual, Some(10), &runner).unwrap().tuned.remove(0);
-        // Those that come from its figures follow.
-        prop_assert_eq!(tuned.diagnostics.get(..expected.len()), Some(&expected[..]));
+        // Its rows are named with their point, and those that come from its figures follow.
+        prop_assert!(tuned.diagnostics.len() >= expected.len());
+        for (own, of_a_run) in tuned.diagnostics.iter().zip(&expected) {
+            prop_assert_eq!((own.code, &own.key, &own.message), (of_a_run.code, &of_a_run.key, &of_a_run.message));
+        }
     }
 }

@@ -126,7 +126,7 @@ fn tuning_keeps_other_traffic_safe_or_says_that_it_does_not() {
         "5/s"
     );
     sandbox.says(
-        &format!("{line} --require completion_s<15s"),
+        &format!("{line} --require latency_p50_s<8s"),
         &["`chat` is harmed"],
     );
 }
