@@ -49,7 +49,9 @@ def exported(scenario, to):
     with warnings.catch_warnings(record=True) as seen:
         warnings.simplefilter("always", rs.ScenarioWarning)
         code = rs.export(scenario, to=to)
-    assert [str(warning.message) for warning in seen] == []
+        of_export = [str(warning.message) for warning in seen]
+        # Nothing is left out, so the only warnings are those about the scenario.
+        assert of_export == rs.run(scenario, trials=1).warnings
     return code
 
 

@@ -52,7 +52,8 @@ RUNS = {
     "overload": "metastable --set workload.duration=60s --set workload.rate=100/s",
     "markup": "markup.toml",
     "replay": "logs/replay.toml",
-    "warned": "herd --policy openai,paced --vary workload.clients=30,60,90 --require 'lost == 0' --chart sweep",
+    "warned": "herd --policy openai,paced --vary workload.clients=30,60,90 --require 'lost == 0' "
+    "--require-at any --chart sweep",
     "long": "herd --policy paced,no-jitter --vary workload.clients=21..60 --chart sweep",
     "variants": "variants.toml",
 }
