@@ -38,8 +38,8 @@ pub(crate) fn outlasting(model: &Model) -> Vec<(Link, Link)> {
     let links = links(model);
     let mut pairs = Vec::new();
     for outer in &links {
-        let server = &model.nodes[outer.node].settings;
-        if server.cancel || server.respect_deadline {
+        let server = &model.nodes[outer.node].rules;
+        if server.work.cancel || server.work.respect_deadline {
             continue;
         }
         let outlasts = |inner: &&Link| {

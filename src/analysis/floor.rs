@@ -1,7 +1,7 @@
 //! The soonest that any policy could get every call through.
 
 use crate::server::limit::{Demand, Limit};
-use crate::server::{Effect, Settings};
+use crate::server::{Effect, ServerRules};
 use crate::trial::{Group, Model, Node};
 use crate::units::{Estimate, Scope};
 
@@ -35,7 +35,7 @@ impl Floor {
         let server = model.server();
         // Each bound takes a server to stay as it is.
         let can_grow =
-            |node: &Node| !node.settings.stages.is_empty() || node.settings.autoscale.is_some();
+            |node: &Node| !node.rules.stages.is_empty() || node.rules.fleet.autoscale.is_some();
         if model.nodes.iter().any(can_grow) {
             return Vec::new();
         }
@@ -60,12 +60,13 @@ impl Floor {
                 is_exact,
             });
         }
-        let least_service = server.service.least() + server.time_for(&model.groups[0].least_cost());
+        let least_service =
+            server.work.service.least() + server.work.time_for(&model.groups[0].least_cost());
         let last_trip = 2.0 * server.latency.least().as_secs() + least_service.as_secs();
         let can_hurry = model
             .nodes
             .iter()
-            .any(|node| has_speeding_fault(&node.settings));
+            .any(|node| has_speeding_fault(&node.rules));
         for wait in &mut waits {
             wait.seconds += last_trip;
             wait.is_exact &= !can_hurry;
@@ -75,13 +76,14 @@ impl Floor {
     }
 }
 
-fn service_seconds(model: &Model, server: &Settings) -> f64 {
-    (model.groups[0].mean_service(server) + server.slowdown.as_f64()) / 1e9
+fn service_seconds(model: &Model, server: &ServerRules) -> f64 {
+    (model.groups[0].mean_service(server) + server.work.slowdown.as_f64()) / 1e9
 }
 
-fn has_constant_service(model: &Model, server: &Settings) -> bool {
-    let mut by_unit = server.time_per_unit.iter();
-    server.service.is_constant() && !by_unit.any(|(unit, _)| model.groups[0].cost_varies(*unit))
+fn has_constant_service(model: &Model, server: &ServerRules) -> bool {
+    let mut by_unit = server.work.time_per_unit.iter();
+    server.work.service.is_constant()
+        && !by_unit.any(|(unit, _)| model.groups[0].cost_varies(*unit))
 }
 
 /// The mean of what a call holds of `limit` from its arrival on: a reservation, if that is less than its cost.
@@ -100,14 +102,14 @@ fn least_charge(group: &Group, limit: &Limit) -> (f64, bool) {
 }
 
 /// Whether a `slow` fault has a factor under 1.
-fn has_speeding_fault(server: &Settings) -> bool {
+fn has_speeding_fault(server: &ServerRules) -> bool {
     let mut effects = server.fault.values().map(|fault| &fault.effect);
     effects.any(|effect| matches!(effect, Effect::Slow(slow) if slow.factor.0 < 1.0))
 }
 
 /// The least wait before the last of `calls` gets past each of a node's limits, and its workers.
 fn of_node(model: &Model, node: &Node, calls: f64, visits: f64) -> Vec<Floor> {
-    let server = &node.settings;
+    let server = &node.rules;
     let of = if node.name.is_empty() {
         String::new()
     } else {
@@ -130,13 +132,18 @@ fn of_node(model: &Model, node: &Node, calls: f64, visits: f64) -> Vec<Floor> {
             });
         }
     }
-    if let Some(workers) = server.workers {
-        let per_replica = calls * visits / server.replicas.0 as f64;
+    if let Some(workers) = server.work.workers {
+        let per_replica = calls * visits / server.fleet.replicas as f64;
         let seconds =
-            (per_replica / workers.0 as f64 - 1.0).max(0.0) * service_seconds(model, server);
-        let queued = per_replica - workers.0 as f64;
-        let overflows = server.queue.size.is_some_and(|size| queued > size.0 as f64);
+            (per_replica / workers as f64 - 1.0).max(0.0) * service_seconds(model, server);
+        let queued = per_replica - workers as f64;
+        let overflows = server
+            .work
+            .queue
+            .size
+            .is_some_and(|size| queued > size.0 as f64);
         let expires = server
+            .work
             .queue
             .max_wait
             .is_some_and(|wait| seconds > wait.0.as_secs());
@@ -153,7 +160,7 @@ fn of_node(model: &Model, node: &Node, calls: f64, visits: f64) -> Vec<Floor> {
 /// What `calls`, which each visit `node` so often, ask of one counter of its `limit`.
 fn demand(model: &Model, node: &Node, limit: &Limit, calls: f64, visits: f64) -> Demand {
     let workload = model.workload();
-    let server = &node.settings;
+    let server = &node.rules;
     let counters = limit.scope.count(workload.client_count(), workload.keys.0);
     let together = if server.answers_on_arrival() {
         1.0
@@ -162,14 +169,14 @@ fn demand(model: &Model, node: &Node, limit: &Limit, calls: f64, visits: f64) ->
     };
     let mut first_arrival = model.server().latency.least();
     if !node.name.is_empty() {
-        first_arrival += model.server().service.least();
+        first_arrival += model.server().work.service.least();
     }
     let (charge, _) = least_charge(&model.groups[0], limit);
     Demand {
         total: limit.must_admit(
             (calls * visits / counters as f64).ceil(),
             charge,
-            server.replicas.0 as f64,
+            server.fleet.replicas as f64,
             together,
         ),
         stay: service_seconds(model, server),

@@ -9,7 +9,7 @@ pub(crate) fn of_node(model: &Model, node: &Node) -> Vec<Diagnostic> {
     let mut warnings = Vec::new();
     for hop in node.hops.iter().filter(|_| server.pass_through.is_none()) {
         let service = &model.nodes[model.layers[hop.layers[0]].node];
-        let mut limits = service.settings.limit.iter();
+        let mut limits = service.rules.limit.iter();
         if let Some((limit, _)) = limits.find(|(_, limit)| limit.scope == Scope::Key) {
             let message = format!(
                 "`{}` sees this gateway's key rather than each caller's, so all callers share its limit `{limit}`; \
@@ -62,10 +62,7 @@ pub(super) fn of_group(model: &Model, group: &Group) -> Vec<Diagnostic> {
                 ),
             ));
         }
-        for kind in group
-            .kinds_in_use()
-            .filter(|_| node.settings.pass_through == Some(true))
-        {
+        for kind in group.kinds_in_use().filter(|_| node.rules.passes_through()) {
             let number = kind.class.number;
             if number > 0 && calls_nothing(number) {
                 let class = &model.class_names[usize::from(number) - 1];

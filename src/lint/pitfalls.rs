@@ -358,7 +358,7 @@ fn pacers_that_add_up(model: &Model) -> Vec<Pitfall> {
             continue;
         };
         let allowed =
-            rate.per_second() * server.replicas.0 as f64 * count_in(model, limit.scope) as f64;
+            rate.per_second() * server.fleet.replicas as f64 * count_in(model, limit.scope) as f64;
         let in_its_unit = pacers(model)
             .filter(|pacer| pacer.unit == limit.unit_index && pacer.audience == Audience::Everyone);
         let Some(tightest) = in_its_unit.min_by(|a, b| total(a).total_cmp(&total(b))) else {

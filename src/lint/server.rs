@@ -2,11 +2,13 @@
 
 use super::diagnostic::{Code, Diagnostic};
 use crate::protocol::Status;
-use crate::server::{Balance, Effect, FanOut, QueueSettings, Settings};
+use crate::server::{Balance, Effect, FanOut, QueueSettings, ServerRules, ServerSettings};
+use crate::trial::Node;
 use crate::units::counted;
 
-pub(super) fn of_server(server: &Settings) -> Vec<Diagnostic> {
-    let mut warnings = settings_without_effect(server);
+pub(super) fn of_server(node: &Node) -> Vec<Diagnostic> {
+    let server = &node.rules;
+    let mut warnings = settings_without_effect(server, &node.settings);
     for (name, limit) in &server.limit {
         if limit.is_misnamed(name) {
             let message = "counts requests, despite its name; to count another unit, give the workload a `cost` in it and name it in `unit`";
@@ -14,8 +16,9 @@ pub(super) fn of_server(server: &Settings) -> Vec<Diagnostic> {
         }
     }
     if let Some(message) = server
+        .answers
         .retry_after
-        .points_early(&server.limit, server.advertise.as_ref())
+        .points_early(&server.limit, server.answers.advertise.as_ref())
     {
         warnings.push(Diagnostic::new(
             Code::EarlyRetryAfter,
@@ -28,7 +31,7 @@ pub(super) fn of_server(server: &Settings) -> Vec<Diagnostic> {
 
 /// Placeholders of `reply` that can never have a value. They matter only to `serve`.
 #[cfg(feature = "serve")]
-pub(crate) fn of_replies(server: &Settings) -> Vec<Diagnostic> {
+pub(crate) fn of_replies(server: &ServerSettings) -> Vec<Diagnostic> {
     let of_limits = server
         .limit
         .values()
@@ -57,7 +60,7 @@ pub(crate) fn of_replies(server: &Settings) -> Vec<Diagnostic> {
         .collect()
 }
 
-fn settings_without_effect(server: &Settings) -> Vec<Diagnostic> {
+fn settings_without_effect(server: &ServerRules, written: &ServerSettings) -> Vec<Diagnostic> {
     let has_slow_fault = server
         .fault
         .values()
@@ -69,19 +72,19 @@ fn settings_without_effect(server: &Settings) -> Vec<Diagnostic> {
     let no_service = !server.takes_time();
     let mut warnings = Vec::new();
     let mut warn = |key: &str, why: &str| warnings.push(Diagnostic::no_effect(key, why));
-    if server.workers.is_none() && server.queue != QueueSettings::default() {
+    if server.work.workers.is_none() && server.work.queue != QueueSettings::default() {
         warn("queue", "`workers` is unlimited, so nothing queues");
     }
-    if server.workers.is_some() && no_service && server.rejection_cost.is_zero() {
+    if server.work.workers.is_some() && no_service && server.work.rejection_cost.is_zero() {
         warn("workers", "`service` is 0");
     }
-    if server.retry_after.misses_its_answers(&server.limit) && server.ban.is_none() {
+    if server.answers.retry_after.misses_its_answers(&server.limit) && server.ban.is_none() {
         warn(
             "retry_after",
             "only a limit's rejection has an exact wait; give `wait` a duration",
         );
     }
-    if server.cancel && no_service {
+    if server.work.cancel && no_service {
         warn("cancel", "`service` is 0");
     }
     if has_slow_fault && no_service {
@@ -93,20 +96,21 @@ fn settings_without_effect(server: &Settings) -> Vec<Diagnostic> {
             "it counts attempts in progress, and `service` is 0",
         );
     }
-    if server.conflict && server.latency.is_zero() && no_service {
+    if server.work.conflict && server.latency.is_zero() && no_service {
         warn("conflict", "`latency` is 0, so writes never overlap");
     }
     if server.limit.is_empty() && server.ban.is_some() {
         warn("ban", "there is no `limit` to reject anything");
     }
-    if server.limit.is_empty() && server.advertise.is_some() {
+    if server.limit.is_empty() && server.answers.advertise.is_some() {
         warn("advertise", "there is no `limit`");
     }
     let replicas = server.most_replicas();
-    if replicas == 1 && server.balance != Balance::default() {
+    if replicas == 1 && server.fleet.balance != Balance::default() {
         warn("balance", "`replicas` is 1");
     }
     if server
+        .fleet
         .outlier
         .as_ref()
         .is_some_and(|outlier| replicas == 1 || outlier.most_ejected(replicas as usize) == 0)
@@ -119,19 +123,19 @@ fn settings_without_effect(server: &Settings) -> Vec<Diagnostic> {
             ),
         );
     }
-    if server.queue.shed_retries_first && server.queue.size.is_none() {
+    if server.work.queue.shed_retries_first && server.work.queue.size.is_none() {
         warn(
             "queue.shed_retries_first",
             "the queue has no `size`, so it is never full",
         );
     }
-    if server.depends_on.is_empty() && server.policy.is_some() {
+    if written.depends_on.is_empty() && written.policy.is_some() {
         warn("policy", "there is no `depends_on`");
     }
-    if server.depends_on.len() < 2 && server.fan_out != FanOut::default() {
+    if written.depends_on.len() < 2 && written.fan_out != FanOut::default() {
         warn("fan_out", "`depends_on` names fewer than two services");
     }
-    if server.error_rate.0 == 0.0 && server.error_status != Status::UNAVAILABLE {
+    if server.answers.error_rate.0 == 0.0 && server.answers.error_status != Status::UNAVAILABLE {
         warn("error_status", "`error_rate` is 0");
     }
     warnings

@@ -27,7 +27,7 @@ pub(super) fn of_settings(
         );
     };
     for (node, (path, server)) in document.servers().enumerate() {
-        warn(&path, of_server(&model.nodes[node].settings));
+        warn(&path, of_server(&model.nodes[node]));
         warn(&path, fleet::of_node(model, &model.nodes[node]));
         warn(&path, late_faults(server, model));
         if let ["service", name] = path[..]
@@ -73,7 +73,7 @@ fn is_called(service: &str, document: &Document) -> bool {
     called.any(|dependency| dependency.service == service)
 }
 
-fn late_faults(server: &server::Settings, model: &Model) -> Vec<Diagnostic> {
+fn late_faults(server: &server::ServerSettings, model: &Model) -> Vec<Diagnostic> {
     let duration = model.workload().pattern.duration().unwrap_or(Nanos::NEVER);
     let mut warnings = Vec::new();
     for (name, fault) in &server.fault {
@@ -160,7 +160,7 @@ fn of_row(document: &Document, policy: &str, model: &Model) -> Vec<Diagnostic> {
 
 fn of_group(model: &Model, group: &Group) -> Vec<Diagnostic> {
     let workload = &group.workload;
-    let servers = || model.nodes.iter().map(|node| &node.settings);
+    let servers = || model.nodes.iter().map(|node| &node.rules);
     let mut warnings = Vec::new();
     let mut pacers = model.layers.iter().flat_map(|layer| &layer.pacers);
     let paces_a_cost = pacers.any(|pacer| pacer.unit != Unit::REQUESTS);
@@ -171,7 +171,8 @@ fn of_group(model: &Model, group: &Group) -> Vec<Diagnostic> {
             warnings.push(Diagnostic::no_effect(unit, &why).under("cost"));
         }
     }
-    let overloads = servers().any(|server| server.workers.is_some() || !server.slowdown.is_zero());
+    let overloads =
+        servers().any(|server| server.work.workers.is_some() || !server.work.slowdown.is_zero());
     let times_out = model
         .layers
         .iter()
@@ -291,7 +292,7 @@ fn of_layer(
     let mut limits = model
         .nodes
         .iter()
-        .flat_map(|node| node.settings.limit.values());
+        .flat_map(|node| node.rules.limit.values());
     let bans_keys = server
         .ban
         .as_ref()
@@ -307,7 +308,7 @@ fn of_layer(
         && model
             .nodes
             .iter()
-            .all(|node| node.settings.most_replicas() == 1)
+            .all(|node| node.rules.most_replicas() == 1)
     {
         warn("retry_elsewhere", "`replicas` is 1");
     }
@@ -400,7 +401,7 @@ fn of_layer(
     {
         warn("backoff.cap_after_jitter", "there is no `cap`");
     }
-    if server.advertise.is_none()
+    if server.answers.advertise.is_none()
         && policy
             .adaptive
             .as_ref()
@@ -418,8 +419,8 @@ fn of_layer(
     warnings
 }
 
-fn finds_nothing(hint: &Hint, server: &server::Settings) -> bool {
-    let sends = |form| server.retry_after.form.contains(&form);
+fn finds_nothing(hint: &Hint, server: &server::ServerRules) -> bool {
+    let sends = |form| server.answers.retry_after.form.contains(&form);
     let is_sent = |source: &HintSource| match source {
         HintSource::RetryAfter => [Form::Seconds, Form::Fractional, Form::Date]
             .into_iter()
@@ -427,9 +428,9 @@ fn finds_nothing(hint: &Hint, server: &server::Settings) -> bool {
         HintSource::RetryAfterMs => sends(Form::Milliseconds),
         HintSource::XAmzRetryAfter => sends(Form::Amz),
         HintSource::Body => sends(Form::Body),
-        HintSource::Reset | HintSource::AnyReset => server.advertise.is_some(),
+        HintSource::Reset | HintSource::AnyReset => server.answers.advertise.is_some(),
     };
     // Without a limit, the default `retry_after` is not a choice that the hint could be at odds with.
-    let could_hint = !server.limit.is_empty() || !server.retry_after.is_sent();
+    let could_hint = !server.limit.is_empty() || !server.answers.retry_after.is_sent();
     could_hint && hint.min_without.is_zero() && !hint.sources().iter().any(is_sent)
 }

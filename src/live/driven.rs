@@ -162,7 +162,7 @@ pub(crate) fn drive(
     if model
         .nodes
         .iter()
-        .any(|node| node.settings.respect_deadline)
+        .any(|node| node.rules.work.respect_deadline)
     {
         let message = "`respect_deadline` cannot be used with real code, whose requests do not carry their deadlines";
         return Err(Error::new(message).at_key("server.respect_deadline"));

@@ -34,7 +34,7 @@ use crate::lint::{of_replies, sentences};
 use crate::logs::Log;
 use crate::results::Results;
 use crate::scenario::{Document, Plan, Point, Scenario};
-use crate::server::Settings;
+use crate::server::ServerSettings;
 use crate::settings::{Checked, Problem, Under, ensure};
 use crate::trial::Model;
 use crate::units::Nanos;
@@ -85,9 +85,8 @@ impl Servable {
 
     /// The header that the server takes a request's key from; `None` if each client is its own key.
     pub fn key_header(&self) -> Result<Option<HeaderName>> {
-        let name = self
-            .model
-            .server()
+        let name = self.model.nodes[0]
+            .settings
             .key_header
             .as_deref()
             .unwrap_or("authorization");
@@ -102,7 +101,7 @@ impl Servable {
 
     /// What to say before serving.
     pub fn warnings(&self) -> Vec<String> {
-        sentences(&of_replies(self.model.server()))
+        sentences(&of_replies(&self.model.nodes[0].settings))
     }
 
     /// Serves until `stop`, or the end of `options.duration`.
@@ -139,7 +138,7 @@ fn check(document: &Document) -> Checked {
     Ok(())
 }
 
-fn check_server(server: &Settings) -> Checked {
+fn check_server(server: &ServerSettings) -> Checked {
     ensure(
         !server.conflict,
         "conflict",

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::endpoint::{Endpoint, Endpoints};
 use super::options::CostSource;
 use super::prompt::Prompt;
-use crate::server::{Settings, TokenCount};
+use crate::server::{ServerSettings, TokenCount};
 use crate::trial::Model;
 use crate::units::{Cost, Unit};
 
@@ -41,7 +41,7 @@ pub(super) struct Call {
 
 pub(super) struct Reader<'m> {
     model: &'m Model,
-    server: &'m Settings,
+    server: &'m ServerSettings,
     endpoints: Option<&'static Endpoints>,
     /// Each list overrides what stands above it.
     usual_cost: Cost,

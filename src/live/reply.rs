@@ -11,7 +11,7 @@ use serde_json::Map;
 use super::reader::{Call, Refusal};
 use super::wording::{Occasion, Wording};
 use crate::protocol::{Head, Response, Wire};
-use crate::server::Settings;
+use crate::server::ServerSettings;
 use crate::trial::Model;
 use crate::units::Nanos;
 
@@ -22,7 +22,7 @@ const EVENTS: &str = "text/event-stream";
 
 pub(super) struct Replies<'m> {
     /// By node, since a gateway may pass on another's answer.
-    servers: Vec<(&'m Settings, Wire)>,
+    servers: Vec<(&'m ServerSettings, Wire)>,
     wordings: RefCell<HashMap<Head, Wording<'m>>>,
     /// How many prompts have been answered, which gives each its id.
     completions: Cell<u32>,
@@ -34,7 +34,7 @@ impl<'m> Replies<'m> {
             servers: model
                 .nodes
                 .iter()
-                .map(|node| (&node.settings, node.settings.wire()))
+                .map(|node| (&node.settings, node.rules.wire()))
                 .collect(),
             wordings: RefCell::default(),
             completions: Cell::new(0),

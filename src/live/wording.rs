@@ -8,11 +8,11 @@ use super::template::Template;
 use crate::protocol::{Head, Placeholder, Reason, Response};
 use crate::report::describe_limit;
 use crate::server::limit::Limit;
-use crate::server::{Reply, Settings};
+use crate::server::{Reply, ServerSettings};
 use crate::units::{Cost, Nanos};
 
 pub(super) struct Wording<'m> {
-    server: &'m Settings,
+    server: &'m ServerSettings,
     status: u16,
     reason: String,
     message: String,
@@ -34,7 +34,7 @@ pub(super) struct Occasion<'a> {
 }
 
 impl<'m> Wording<'m> {
-    pub fn of_answer(server: &'m Settings, head: Head) -> Self {
+    pub fn of_answer(server: &'m ServerSettings, head: Head) -> Self {
         let limit = head.limit().and_then(|index| server.limit.get_index(index));
         let kind = head.reason().name();
         let reason = limit
@@ -58,7 +58,7 @@ impl<'m> Wording<'m> {
     }
 
     /// For a request that never reaches the model.
-    pub fn of_refusal(server: &'m Settings, status: u16, message: String) -> Self {
+    pub fn of_refusal(server: &'m ServerSettings, status: u16, message: String) -> Self {
         let fields = vec![
             ("reason", "bad_request".into()),
             ("message", "{message}".into()),
@@ -68,7 +68,7 @@ impl<'m> Wording<'m> {
 
     /// The `plain_fields` go into the body unless the settings give fields of the same names.
     fn new(
-        server: &'m Settings,
+        server: &'m ServerSettings,
         status: u16,
         kind: &str,
         limit: Option<(&'m String, &'m Limit)>,

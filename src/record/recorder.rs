@@ -165,16 +165,12 @@ impl Recorder {
     }
 
     fn add_node(&mut self, node: &Node) {
-        let limits = node
-            .settings
-            .limit
-            .iter()
-            .map(|(name, limit)| LimitTimeline {
-                name: name.clone(),
-                unit: limit.unit.clone(),
-                size: limit.rule.size(),
-                left: Vec::new(),
-            });
+        let limits = node.rules.limit.iter().map(|(name, limit)| LimitTimeline {
+            name: name.clone(),
+            unit: limit.unit.clone(),
+            size: limit.rule.size(),
+            left: Vec::new(),
+        });
         self.timeline.nodes.push(NodeTimeline {
             name: node.name.clone(),
             arrivals: Counts(vec![0; self.timeline.started.0.len()]),
@@ -184,13 +180,13 @@ impl Recorder {
             limits: limits.collect(),
         });
         self.nodes.push(NodeState {
-            has_workers: node.settings.workers.is_some(),
-            has_cache: node.settings.cache.is_some(),
-            rotation_changes: node.settings.changes_size()
+            has_workers: node.rules.work.workers.is_some(),
+            has_cache: node.rules.cache().is_some(),
+            rotation_changes: node.rules.changes_size()
                 || node
-                    .settings
+                    .rules
                     .in_each_stage()
-                    .any(|stage| stage.outlier.is_some()),
+                    .any(|stage| stage.fleet.outlier.is_some()),
             ..NodeState::default()
         });
     }

@@ -171,11 +171,7 @@ impl<'a> Tracer<'a> {
     ) -> Self {
         Self {
             model,
-            wires: model
-                .nodes
-                .iter()
-                .map(|node| node.settings.wire())
-                .collect(),
+            wires: model.nodes.iter().map(|node| node.rules.wire()).collect(),
             calls,
             on_event,
             stays: Keyed::default(),

@@ -23,7 +23,7 @@ impl Explanation {
             page.title = circumstances.scenario.clone();
             page.push(Block::Facts(vec![
                 Fact::new("Workload", first.model.workload().describe()),
-                Fact::new("Server", describe(first.model.server())),
+                Fact::new("Server", describe(&first.model.nodes[0])),
                 Fact::new("Bottleneck", describe_bounds(&circumstances.bounds)),
             ]));
             if let Some(log) = first.model.workload().recorded() {

@@ -1,13 +1,14 @@
 //! A server's settings in one line.
 
 use super::figures::with_separators;
-use crate::server::Settings;
 use crate::server::limit::{Charge, Limit};
 use crate::settings::write;
+use crate::trial::Node;
 use crate::units::Unit;
 use crate::units::counted;
 
-pub(super) fn describe(server: &Settings) -> String {
+pub(super) fn describe(node: &Node) -> String {
+    let (server, written) = (&node.rules, &node.settings);
     let mut parts = Vec::new();
     for (name, limit) in server.first_limits() {
         let is_only = server.limit.len() == 1;
@@ -18,7 +19,7 @@ pub(super) fn describe(server: &Settings) -> String {
             describe_limit(name, limit)
         });
     }
-    parts.extend(describe_fleet(server));
+    parts.extend(describe_fleet(node));
     if let Some(ban) = &server.ban {
         parts.push(format!(
             "a ban of {} after {} in {}{}",
@@ -28,39 +29,43 @@ pub(super) fn describe(server: &Settings) -> String {
             ban.scope.suffix()
         ));
     }
-    if let Some(workers) = server.workers {
+    if let Some(workers) = server.work.workers {
         let queue = server
+            .work
             .queue
             .size
             .map_or(String::new(), |size| format!(" and a queue of {}", size.0));
-        parts.push(counted(workers.0, "worker") + &queue);
+        parts.push(counted(workers, "worker") + &queue);
     }
-    if server.queue.goes_by_priority() {
+    if server.work.queue.goes_by_priority() {
         parts.push("queued by priority".into());
     }
-    if server.queue.shed_retries_first {
+    if server.work.queue.shed_retries_first {
         parts.push("retries shed first".into());
     }
-    if let Some(codel) = &server.queue.codel {
+    if let Some(codel) = &server.work.queue.codel {
         parts.push(format!("CoDel at {}", codel.target.0));
     }
-    if !server.service.is_zero() {
-        parts.push(format!("service {}", server.service));
+    if !server.work.service.is_zero() {
+        parts.push(format!("service {}", server.work.service));
     }
-    for (unit, time) in &server.service_per {
+    for (unit, time) in &written.service_per {
         parts.push(format!("{time} for each of its {unit}"));
     }
-    if !server.slowdown.is_zero() {
-        parts.push(format!("{} slower per attempt in service", server.slowdown));
+    if !server.work.slowdown.is_zero() {
+        parts.push(format!(
+            "{} slower per attempt in service",
+            server.work.slowdown
+        ));
     }
-    if server.error_rate.0 > 0.0 {
-        parts.push(format!("{} errors", server.error_rate));
+    if server.answers.error_rate.0 > 0.0 {
+        parts.push(format!("{} errors", server.answers.error_rate));
     }
-    if server.conflict {
+    if server.work.conflict {
         parts.push("conflicting writes".into());
     }
-    if !server.depends_on.is_empty() {
-        let services: Vec<_> = server
+    if !written.depends_on.is_empty() {
+        let services: Vec<_> = written
             .depends_on
             .iter()
             .map(|dependency| dependency.describe())
@@ -72,7 +77,7 @@ pub(super) fn describe(server: &Settings) -> String {
         };
         parts.push(format!("{verb} {}", services.join(", ")));
     }
-    if let Some(cache) = &server.cache {
+    if let Some(cache) = server.cache() {
         let ttl = cache
             .ttl
             .map_or(String::new(), |ttl| format!(", each for {}", ttl.0));
@@ -92,13 +97,13 @@ pub(super) fn describe(server: &Settings) -> String {
         .values()
         .any(|limit| limit.rule.rate().is_some())
     {
-        parts.push(server.retry_after.describe());
+        parts.push(server.answers.retry_after.describe());
     }
     if !server.latency.is_zero() {
         parts.push(format!("latency {}", server.latency));
     }
     parts.extend(server.fault.values().map(|fault| fault.describe()));
-    parts.extend(server.change.values().map(|change| change.describe()));
+    parts.extend(written.change.values().map(|change| change.describe()));
     if parts.is_empty() {
         "no limit; answers at once".into()
     } else {
@@ -106,26 +111,27 @@ pub(super) fn describe(server: &Settings) -> String {
     }
 }
 
-fn describe_fleet(server: &Settings) -> Vec<String> {
+fn describe_fleet(node: &Node) -> Vec<String> {
+    let (server, written) = (&node.rules, &node.settings);
     let mut parts = Vec::new();
     if server.most_replicas() == 1 {
         return parts;
     }
-    let mut replicas = counted(server.replicas.0, "replica");
-    if server.zones.0 > 1 {
-        replicas += &format!(" in {} zones", server.zones.0);
+    let mut replicas = counted(server.fleet.replicas, "replica");
+    if written.zones.0 > 1 {
+        replicas += &format!(" in {} zones", written.zones.0);
     }
     if !server.limit.is_empty() {
         replicas += ", each with its own counters";
     }
     parts.push(replicas);
-    if server.balance != Default::default() {
+    if server.fleet.balance != Default::default() {
         parts.push(format!(
             "balanced by {}",
-            write(&server.balance).as_str().unwrap_or_default()
+            write(&server.fleet.balance).as_str().unwrap_or_default()
         ));
     }
-    if let Some(outlier) = &server.outlier {
+    if let Some(outlier) = &server.fleet.outlier {
         parts.push(format!(
             "up to {} ejected for {} after {}",
             outlier.max,
@@ -133,7 +139,7 @@ fn describe_fleet(server: &Settings) -> Vec<String> {
             counted(outlier.failures.0, "failure")
         ));
     }
-    if let Some(autoscale) = &server.autoscale {
+    if let Some(autoscale) = &server.fleet.autoscale {
         parts.push(format!(
             "scaled up to {} for {} utilisation, with a lag of {}",
             autoscale.max.0, autoscale.target, autoscale.delay

@@ -92,11 +92,11 @@ fn assumptions(context: &Context) -> Vec<Fact> {
     {
         facts.extend(Fact::each("Log", &log.0.reading.lines()));
     }
-    facts.push(Fact::new("Server", describe(model.server())));
+    facts.push(Fact::new("Server", describe(&model.nodes[0])));
     for node in &model.nodes[1..] {
         facts.push(Fact::new(
             "Service",
-            format!("{}: {}", node.name, describe(&node.settings)),
+            format!("{}: {}", node.name, describe(node)),
         ));
     }
     facts.extend(Fact::each("Assumed", &guesses(context)));

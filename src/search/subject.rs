@@ -10,7 +10,7 @@ use crate::policy::Policy;
 use crate::results::metric_names;
 use crate::run::{Evaluator, PlannedRow, Runner};
 use crate::scenario::{Document, Plan, Point, Scenario};
-use crate::server::Settings;
+use crate::server::ServerSettings;
 use crate::settings::{read, write};
 use crate::trial::{Layer, Model};
 
@@ -302,7 +302,7 @@ pub(super) fn all_attempts(row: &Row) -> f64 {
     counts.map(|summary| summary.mean).sum()
 }
 
-pub(super) fn inherits_the_policy(server: &Settings) -> bool {
+pub(super) fn inherits_the_policy(server: &ServerSettings) -> bool {
     server.policy.is_none()
         && server
             .depends_on

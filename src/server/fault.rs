@@ -43,7 +43,7 @@ impl Fault {
     }
 
     /// Finds the replicas that it affects, given the numbers of `replicas` and `zones`.
-    pub(super) fn bind(&mut self, replicas: u64, zones: u64) -> Checked {
+    pub fn bind(&mut self, replicas: u64, zones: u64) -> Checked {
         if let Some(zone) = self.zone {
             let zones = zones.min(replicas);
             let message = format!(

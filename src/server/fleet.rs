@@ -11,7 +11,7 @@ use super::fault::Fault;
 use super::outlier::Detector;
 use super::replica::Replica;
 use super::restart::{Restart, Schedule, Turn};
-use super::settings::Settings;
+use super::rules::ServerRules;
 use super::utilization::Utilization;
 use crate::engine::Random;
 use crate::protocol::Request;
@@ -31,7 +31,7 @@ struct Condition {
 }
 
 pub(super) struct Fleet<'a> {
-    settings: &'a Settings,
+    rules: &'a ServerRules,
     /// As many as there can ever be.
     pub replicas: Vec<Replica>,
     conditions: Vec<Condition>,
@@ -56,18 +56,18 @@ pub(super) struct Fleet<'a> {
 
 impl<'a> Fleet<'a> {
     /// Utilisation is measured up to `until`.
-    pub fn new(settings: &'a Settings, until: Nanos) -> Self {
-        let most = settings.most_replicas() as usize;
-        let is_ranked = settings
+    pub fn new(rules: &'a ServerRules, until: Nanos) -> Self {
+        let most = rules.most_replicas() as usize;
+        let is_ranked = rules
             .in_each_stage()
-            .any(|stage| stage.queue.is_ranked());
-        let ejects = settings
+            .any(|stage| stage.work.queue.is_ranked());
+        let ejects = rules
             .in_each_stage()
-            .any(|stage| stage.outlier.is_some());
+            .any(|stage| stage.fleet.outlier.is_some());
         let mut fleet = Self {
-            settings,
+            rules,
             replicas: (0..most)
-                .map(|_| Replica::new(settings.worker_count(), is_ranked))
+                .map(|_| Replica::new(rules.work.workers, is_ranked))
                 .collect(),
             conditions: vec![Condition::default(); most],
             size: 0,
@@ -82,7 +82,7 @@ impl<'a> Fleet<'a> {
             at_last_tick: (0.0, 0.0),
             utilization: Utilization::new(until),
         };
-        fleet.resize(settings.replicas.0 as usize);
+        fleet.resize(rules.fleet.replicas as usize);
         fleet.note_capacity(Nanos::ZERO);
         fleet.start_balancer();
         fleet.start_autoscaler(Nanos::ZERO);
@@ -169,30 +169,32 @@ impl<'a> Fleet<'a> {
         self.restarts.add(restart, fault.from, fault.end(), &struck);
     }
 
-    /// Goes on under new settings. What they leave as it was keeps its state.
-    pub fn change(&mut self, now: Nanos, settings: &'a Settings) {
-        let old = std::mem::replace(&mut self.settings, settings);
+    /// Goes on under new rules. What they leave as it was keeps its state.
+    pub fn change(&mut self, now: Nanos, rules: &'a ServerRules) {
+        let old = std::mem::replace(&mut self.rules, rules);
         for replica in &mut self.replicas {
-            replica.workers = settings.worker_count().unwrap_or(u64::MAX);
+            replica.workers = rules.work.workers.unwrap_or(u64::MAX);
         }
-        let replicas = settings.replicas.0 as usize;
+        let replicas = rules.fleet.replicas as usize;
         // What an autoscaler has added is for it to take away.
-        let is_scaled_past = settings.autoscale.is_some() && self.size > replicas;
-        if settings.replicas != old.replicas && !is_scaled_past {
+        let is_scaled_past = rules.fleet.autoscale.is_some() && self.size > replicas;
+        if rules.fleet.replicas != old.fleet.replicas && !is_scaled_past {
             self.starting.clear();
             self.resize(replicas);
         }
-        if settings.balance != old.balance {
+        if rules.fleet.balance != old.fleet.balance {
             self.start_balancer();
         }
-        if settings.autoscale != old.autoscale || settings.replicas != old.replicas {
+        if rules.fleet.autoscale != old.fleet.autoscale
+            || rules.fleet.replicas != old.fleet.replicas
+        {
             self.start_autoscaler(now);
         }
     }
 
     fn start_balancer(&mut self) {
-        self.balancer = (self.replicas.len() > 1).then(|| self.settings.balance.balancer());
-        self.balances_by_load = self.balancer.is_some() && self.settings.balance.reads_load();
+        self.balancer = (self.replicas.len() > 1).then(|| self.rules.fleet.balance.balancer());
+        self.balances_by_load = self.balancer.is_some() && self.rules.fleet.balance.reads_load();
         for replica in 0..self.size as u16 {
             self.on_load(replica);
         }
@@ -200,9 +202,9 @@ impl<'a> Fleet<'a> {
 
     fn start_autoscaler(&mut self, now: Nanos) {
         let ordered = (self.size + self.starting.len()) as u64;
-        let rule = self.settings.autoscale.as_ref();
+        let rule = self.rules.fleet.autoscale.as_ref();
         self.autoscaler =
-            rule.map(|rule| Autoscaler::new(now, rule, self.settings.replicas.0, ordered));
+            rule.map(|rule| Autoscaler::new(now, rule, self.rules.fleet.replicas, ordered));
         self.at_last_tick = self.times(now);
     }
 
@@ -258,7 +260,7 @@ impl<'a> Fleet<'a> {
     }
 
     fn watch_for_outlier(&mut self, now: Nanos, replica: u16, has_failed: bool) {
-        let (Some(rule), Some(outliers)) = (&self.settings.outlier, &mut self.outliers) else {
+        let (Some(rule), Some(outliers)) = (&self.rules.fleet.outlier, &mut self.outliers) else {
             return;
         };
         let condition = &mut self.conditions[usize::from(replica)];

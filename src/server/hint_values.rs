@@ -2,7 +2,7 @@
 
 use super::hint_settings::{Advertise, Form, RetryAfter, Round, Until, Wait};
 use super::limiter::LimitsView;
-use super::settings::Settings;
+use super::rules::ServerRules;
 use crate::engine::Random;
 use crate::protocol::{Allowance, Dialect, Head, Hints, Moment, Notation, Reason};
 use crate::units::{Jitter, Nanos};
@@ -17,9 +17,9 @@ pub(super) struct Hinter<'a> {
 }
 
 impl<'a> Hinter<'a> {
-    pub fn new(settings: &'a Settings, epoch: Nanos, random: Random) -> Self {
-        let retry_after = &settings.retry_after;
-        let advertise = settings.advertise.as_ref();
+    pub fn new(rules: &'a ServerRules, epoch: Nanos, random: Random) -> Self {
+        let retry_after = &rules.answers.retry_after;
+        let advertise = rules.answers.advertise.as_ref();
         let names_every_limit = advertise.is_some_and(|advertise| {
             advertise.dialect == Dialect::Custom || advertise.names.contains("{name}")
         });
@@ -33,9 +33,9 @@ impl<'a> Hinter<'a> {
         }
     }
 
-    /// The same under new settings.
-    pub fn change(&mut self, settings: &'a Settings) {
-        *self = Self::new(settings, self.epoch, self.random.fork());
+    /// The same under new rules.
+    pub fn change(&mut self, rules: &'a ServerRules) {
+        *self = Self::new(rules, self.epoch, self.random.fork());
     }
 
     /// Jittered hints are drawn even if not `wanted`, or tracing a trial would shift its random numbers.

@@ -25,8 +25,8 @@ mod ranked_line;
 mod replica;
 mod reply;
 mod restart;
+mod rules;
 mod settings;
-mod shortcuts;
 mod utilization;
 
 pub(crate) use balancer::Balance;
@@ -41,4 +41,5 @@ pub(crate) use pipeline::{FleetChange, Server, Totals};
 pub(crate) use queue::QueueSettings;
 #[cfg(feature = "serve")]
 pub(crate) use reply::{ApiName, Reply, TokenCount};
-pub(crate) use settings::{FanOut, Settings, Stage};
+pub(crate) use rules::{Answers, Dependencies, FleetRules, ServerRules, Stage, Work};
+pub(crate) use settings::{FanOut, ServerSettings};

@@ -1,4 +1,4 @@
-//! `[server]` and `[service.NAME]`.
+//! The keys of `[server]` and `[service.NAME]`. A trial runs on the [`ServerRules`](super::ServerRules) that they compile to.
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -17,9 +17,9 @@ use super::limit::Limit;
 use super::outlier::Outlier;
 use super::queue::QueueSettings;
 use super::reply::{Api, Reply, check_json};
-use crate::protocol::{Status, Wire};
+use crate::protocol::Status;
 use crate::settings::{Checked, Several, Under, ensure};
-use crate::units::{Amount, Cost, Draw, Nanos, Scope, Share, Unit, Whole};
+use crate::units::{Amount, Draw, Nanos, Share, Unit, Whole};
 
 const MOST_FAULTS: usize = 1_000;
 const MOST_CHANGES: usize = 100;
@@ -28,7 +28,7 @@ const MOST_CHANGES: usize = 100;
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Server")]
-pub(crate) struct Settings {
+pub(crate) struct ServerSettings {
     /// A provider preset to start from.
     #[serde(rename = "use", skip_serializing)]
     #[schemars(with = "Option<String>")]
@@ -72,7 +72,7 @@ pub(crate) struct Settings {
     /// Add and remove replicas, by their utilisation.
     pub autoscale: Option<Autoscale>,
     /// Server keys that apply from some time on, such as an operator's fix.
-    pub change: IndexMap<String, Change<Settings>>,
+    pub change: IndexMap<String, Change<ServerSettings>>,
     /// The wait that a failed answer names: `"seconds"`, `"milliseconds"`, `"date"`, `"none"`, a fixed duration, or a table.
     pub retry_after: RetryAfter,
     /// Tell clients each limit's size, what is left and when it resets.
@@ -106,20 +106,6 @@ pub(crate) struct Settings {
     pub reply: IndexMap<String, Reply>,
     /// For `serve`: an LLM API to imitate, with costs read from each request.
     pub api: Option<Api>,
-    /// `service_per`, with its units looked up.
-    #[serde(skip)]
-    pub time_per_unit: Vec<(Unit, Nanos)>,
-    /// `change`, worked out and in order of time.
-    #[serde(skip)]
-    pub stages: Vec<Stage>,
-}
-
-/// All of a server's settings, after one change.
-#[derive(Clone, Debug)]
-pub(crate) struct Stage {
-    pub from: Nanos,
-    pub empties_queues: bool,
-    pub settings: Settings,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -131,7 +117,7 @@ pub(crate) enum FanOut {
     Parallel,
 }
 
-impl Default for Settings {
+impl Default for ServerSettings {
     fn default() -> Self {
         Self {
             preset: None,
@@ -165,51 +151,18 @@ impl Default for Settings {
             failure_body: None,
             reply: IndexMap::new(),
             api: None,
-            time_per_unit: Vec::new(),
             zones: Whole(1),
             outlier: None,
             autoscale: None,
             change: IndexMap::new(),
             pass_through: None,
             cache: None,
-            stages: Vec::new(),
         }
     }
 }
 
-impl Settings {
+impl ServerSettings {
     pub const MOST_LIMITS: usize = 64;
-
-    /// Makes the server ready to run, given a way to look up a unit by its name.
-    pub fn bind(&mut self, unit: &impl Fn(&str) -> Checked<Unit>) -> Checked {
-        let replicas = self.most_replicas();
-        for (name, fault) in &mut self.fault {
-            fault.bind(replicas, self.zones.0).under(&["fault", name])?;
-        }
-        if let Some(cache) = &mut self.cache {
-            cache.bind();
-        }
-        for (name, limit) in &mut self.limit {
-            limit.bind(unit).under(&["limit", name])?;
-        }
-        for (name, time) in &self.service_per {
-            self.time_per_unit
-                .push((unit(name).under(&["service_per", name])?, *time));
-        }
-        Ok(())
-    }
-
-    /// These settings, and then those after each change.
-    pub fn in_each_stage(&self) -> impl Iterator<Item = &Self> {
-        [self]
-            .into_iter()
-            .chain(self.stages.iter().map(|stage| &stage.settings))
-    }
-
-    /// Those that are in force from the start.
-    pub fn first_limits(&self) -> impl Iterator<Item = (&String, &Limit)> {
-        self.limit.iter().filter(|(_, limit)| !limit.is_off)
-    }
 
     /// Every policy that it names or holds, for its calls to dependencies.
     pub fn policies(&self) -> impl Iterator<Item = &Value> {
@@ -224,140 +177,14 @@ impl Settings {
         self.policy.iter().chain(of_dependencies).chain(of_changes)
     }
 
-    pub fn worker_count(&self) -> Option<u64> {
-        self.workers.map(|workers| workers.0)
-    }
-
-    pub fn most_replicas(&self) -> u64 {
-        let most = |stage: &Self| {
-            stage
-                .autoscale
-                .as_ref()
-                .map_or(0, |rule| rule.max.0)
-                .max(stage.replicas.0)
-        };
-        self.in_each_stage().map(most).fold(1, u64::max)
-    }
-
-    /// Whether the number of replicas that serve can change.
-    pub fn changes_size(&self) -> bool {
-        self.restarts()
-            || self
-                .in_each_stage()
-                .any(|stage| stage.autoscale.is_some() || stage.replicas != self.replicas)
-    }
-
-    pub(super) fn restarts(&self) -> bool {
-        self.fault
-            .values()
-            .any(|fault| matches!(fault.effect, Effect::Restart(_)))
-    }
-
-    #[inline(always)]
     pub fn passes_through(&self) -> bool {
         self.pass_through == Some(true)
-    }
-
-    /// The service time that `service_per` adds for this cost.
-    #[inline(always)]
-    pub fn time_for(&self, cost: &Cost) -> Nanos {
-        let mut total = Nanos::ZERO;
-        for (unit, time) in &self.time_per_unit {
-            total += time.times(cost.of(*unit));
-        }
-        total
     }
 
     /// The names of the units that its limits or its service time go by.
     pub fn units_read(&self) -> impl Iterator<Item = String> {
         let of_limits = self.limit.values().map(|limit| &limit.unit);
         of_limits.chain(self.service_per.keys()).cloned()
-    }
-
-    /// Whether an attempt's cost in `unit` makes any difference here.
-    pub fn reads(&self, unit: Unit) -> bool {
-        self.limit.values().any(|limit| limit.reads(unit))
-            || self.time_per_unit.iter().any(|(own, _)| *own == unit)
-    }
-
-    /// Whether an admitted attempt keeps a worker for any time.
-    pub fn takes_time(&self) -> bool {
-        !(self.service.is_zero()
-            && self.service_per.is_empty()
-            && self.slowdown.is_zero()
-            && self.depends_on.is_empty())
-    }
-
-    /// Whether two clients that act alike can be treated differently because of their numbers.
-    pub fn depends_on_client_numbers(&self) -> bool {
-        let is_random_per_client =
-            |limit: &Limit| limit.scope == Scope::Client && limit.rule.is_random();
-        (self.is_sticky() && self.most_replicas() > 1)
-            || self.limit.values().any(is_random_per_client)
-    }
-
-    pub fn is_sticky(&self) -> bool {
-        self.balance == Balance::Sticky
-    }
-
-    /// Whether the answer can depend on who asks.
-    pub fn tells_clients_apart(&self) -> bool {
-        self.ban.is_some()
-            || self.is_sticky()
-            || self
-                .limit
-                .values()
-                .any(|limit| limit.scope != Scope::Shared)
-    }
-
-    /// Every failure status that this server can send, in order.
-    pub fn failure_statuses(&self) -> Vec<Status> {
-        let mut statuses: Vec<_> = self
-            .in_each_stage()
-            .flat_map(Self::failure_statuses_of_stage)
-            .collect();
-        statuses.sort();
-        statuses.dedup();
-        statuses
-    }
-
-    fn failure_statuses_of_stage(&self) -> Vec<Status> {
-        let is_emptied = self.stages.iter().any(|stage| stage.empties_queues);
-        let sheds =
-            self.restarts() || (self.workers.is_some() && (self.queue.can_shed() || is_emptied));
-        let faults = self.fault.values().map(|fault| match &fault.effect {
-            Effect::Errors(errors) => Some(errors.status),
-            _ => None,
-        });
-        let others = [
-            self.ban.as_ref().map(|ban| ban.status),
-            (self.error_rate.0 > 0.0).then_some(self.error_status),
-            (sheds || !self.depends_on.is_empty()).then_some(Status::UNAVAILABLE),
-            self.conflict.then_some(Status::CONFLICT),
-            (self.respect_deadline || self.passes_through()).then_some(Status::GATEWAY_TIMEOUT),
-        ];
-        let limits = self.limit.values().map(|limit| limit.status);
-        limits.chain(faults.chain(others).flatten()).collect()
-    }
-
-    pub fn wire(&self) -> Wire {
-        let advertise = self.advertise.clone().unwrap_or_default();
-        let mut wire = Wire::new(advertise.dialect, &advertise.names);
-        for (name, limit) in &self.limit {
-            let unit = if limit.rule.counts_in_progress() {
-                "concurrent-requests"
-            } else {
-                &limit.unit
-            };
-            wire.add_limit(
-                name,
-                limit.rule.size(),
-                limit.rule.window(),
-                unit,
-                !limit.is_advertised(),
-            );
-        }
-        wire
     }
 
     pub fn check(&self) -> Checked {

@@ -77,7 +77,8 @@ impl Loop {
             return Self::General;
         };
         let Node {
-            settings,
+            rules,
+            settings: _,
             name: _,
             index: _,
             hops: _,
@@ -85,7 +86,7 @@ impl Loop {
         if !is_plain_group(group) || !is_plain_layer(layer) {
             return Self::General;
         }
-        driver_for(&layer.policy, settings).map_or(Self::General, Self::Short)
+        driver_for(&layer.policy, rules).map_or(Self::General, Self::Short)
     }
 }
 
@@ -145,7 +146,7 @@ fn is_plain_group(group: &Group) -> bool {
         && logged_costs.is_empty()
 }
 
-fn driver_for(policy: &Policy, server: &server::Settings) -> Option<Driver> {
+fn driver_for(policy: &Policy, server: &server::ServerRules) -> Option<Driver> {
     if server.is_instant() {
         return Some(Driver::Instant);
     }

@@ -89,7 +89,7 @@ impl Model {
 
     /// The name of a node's limit.
     pub fn limit_name(&self, node: usize, limit: usize) -> &str {
-        let limits = &self.nodes[node].settings.limit;
+        let limits = &self.nodes[node].rules.limit;
         limits.get_index(limit).map_or("", |(name, _)| name)
     }
 
@@ -122,7 +122,7 @@ impl Model {
 
     fn limit_sections(&self) -> impl Iterator<Item = Section> {
         self.nodes.iter().enumerate().flat_map(|(node, owner)| {
-            (0..owner.settings.limit.len()).map(move |limit| Section::Limit { node, limit })
+            (0..owner.rules.limit.len()).map(move |limit| Section::Limit { node, limit })
         })
     }
 
@@ -176,7 +176,7 @@ impl Model {
             .into_iter()
             .flat_map(|provider| self.answering_nodes(provider));
         let failures: BTreeSet<_> = answering
-            .flat_map(|node| self.nodes[node].settings.failure_statuses())
+            .flat_map(|node| self.nodes[node].rules.failure_statuses())
             .collect();
         let statuses = [Status::OK].into_iter().chain(failures);
         metrics.extend(statuses.map(|status| Metric::Status(status.0)));
@@ -186,7 +186,7 @@ impl Model {
     /// For a `group` that calls `node`, or with none, for all the calls to that service.
     fn named_metrics(&self, group: Option<&Group>, node: usize) -> Vec<Metric> {
         let workload = group.map(|group| &group.workload);
-        let server = &self.nodes[node].settings;
+        let server = &self.nodes[node].rules;
         let owns_server = group.is_none_or(Group::is_workload);
         let open_loop = workload.is_some_and(Workload::is_open_loop);
         let has_trigger = workload.is_some_and(|workload| self.trigger_for(workload).is_some());
@@ -206,16 +206,19 @@ impl Model {
             Metric::Spent => false,
             Metric::ReplicasMean | Metric::ReplicasMax => owns_server && server.changes_size(),
             Metric::Ejections => {
-                owns_server && server.in_each_stage().any(|stage| stage.outlier.is_some())
+                owns_server
+                    && server
+                        .in_each_stage()
+                        .any(|stage| stage.fleet.outlier.is_some())
             }
-            Metric::HitRate => owns_server && server.cache.is_some(),
+            Metric::HitRate => owns_server && server.cache().is_some(),
             Metric::Fairness | Metric::WaitFairness => {
                 workload.is_some_and(|workload| workload.client_count() > 1)
             }
             Metric::Amplification => workload.is_none(),
             Metric::Wasted => owns_server && server.takes_time(),
             Metric::QueueMax | Metric::QueueMean | Metric::Utilization => {
-                owns_server && server.workers.is_some()
+                owns_server && server.work.workers.is_some()
             }
             Metric::Duplicates => match workload {
                 Some(workload) => workload.has_calls_that_write(true),

@@ -13,7 +13,7 @@ use crate::engine::{Random, Seed};
 use crate::metrics::{Column, Section};
 use crate::policy::{ControlMaker, Factory, Pacer, Policy, RetryNoise};
 use crate::protocol::Class;
-use crate::server::{self, Server};
+use crate::server::{Server, ServerRules, ServerSettings};
 use crate::units::{Amount, Cost, Draw, Estimate, Identity, Nanos, Scope, TimingNoise, Unit};
 use crate::workload::{CallSource, Workload};
 
@@ -119,7 +119,9 @@ pub(crate) struct Node {
     /// Empty for the server.
     pub name: String,
     pub index: u8,
-    pub settings: server::Settings,
+    pub rules: ServerRules,
+    /// Its keys as the scenario gives them, for warnings, reports and `serve`. A trial reads only `rules`.
+    pub settings: ServerSettings,
     /// One for each entry of `depends_on`.
     pub hops: Vec<Hop>,
 }
@@ -279,12 +281,12 @@ impl Group {
     }
 
     /// The mean nanoseconds that `server` takes over one of its attempts, when it has no other.
-    pub fn mean_service(&self, server: &server::Settings) -> f64 {
-        let by_unit = server.time_per_unit.iter();
+    pub fn mean_service(&self, server: &ServerRules) -> f64 {
+        let by_unit = server.work.time_per_unit.iter();
         let for_cost: f64 = by_unit
             .map(|(unit, time)| self.mean_cost(*unit) * time.as_f64())
             .sum();
-        server.service.mean() + for_cost
+        server.work.service.mean() + for_cost
     }
 
     /// The mean cost of a call.
@@ -326,7 +328,7 @@ impl Node {
     pub(crate) fn start(&self, model: &Model, trial: Seed, epoch: Nanos) -> Server<'_> {
         let duration = model.workload().pattern.duration();
         Server::new(
-            &self.settings,
+            &self.rules,
             self.index,
             self.seed(trial),
             epoch,
@@ -357,7 +359,7 @@ impl Model {
 
     /// The noise for one kind of time on the way to `node`. A random latency breaks ties by itself.
     fn timing_noise(&self, node: usize, seed: Seed) -> TimingNoise {
-        let is_needed = self.has_timing_noise && self.nodes[node].settings.latency.is_constant();
+        let is_needed = self.has_timing_noise && self.nodes[node].rules.latency.is_constant();
         TimingNoise::new(is_needed.then_some(seed))
     }
 
@@ -397,17 +399,18 @@ impl Model {
             )
         });
         let workers = server
+            .work
             .workers
-            .map(|workers| workers.0 as f64 * 1e9 / group.mean_service(server));
+            .map(|workers| workers as f64 * 1e9 / group.mean_service(server));
         limits
             .chain(workers)
             .filter(|rate| rate.is_finite())
             .reduce(f64::min)
-            .map(|rate| rate * server.replicas.0 as f64)
+            .map(|rate| rate * server.fleet.replicas as f64)
     }
 
-    pub fn server(&self) -> &server::Settings {
-        &self.nodes[0].settings
+    pub fn server(&self) -> &ServerRules {
+        &self.nodes[0].rules
     }
 
     /// The units in which a server's default stands in for the cost of the workload's calls, and matters.
@@ -418,7 +421,7 @@ impl Model {
             let is_given = group.workload.cost.contains_key(name)
                 || group.has_random_cost(unit)
                 || group.logged_costs.contains(&unit);
-            let is_read = self.nodes.iter().any(|node| node.settings.reads(unit));
+            let is_read = self.nodes.iter().any(|node| node.rules.reads(unit));
             let amount = group.kinds[0].cost.of(unit);
             (!is_given && is_read && amount > 0).then_some((name.as_str(), amount))
         })
@@ -428,7 +431,7 @@ impl Model {
     pub fn can_reject(&self) -> bool {
         self.answering_nodes(0)
             .into_iter()
-            .any(|node| !self.nodes[node].settings.limit.is_empty())
+            .any(|node| !self.nodes[node].rules.limit.is_empty())
     }
 
     pub fn workload(&self) -> &Workload {

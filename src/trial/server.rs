@@ -73,19 +73,19 @@ impl<'a> ServerSide<'a> {
     /// The time that one trip to or from this server takes.
     #[inline(always)]
     pub fn draw_hop(&mut self) -> Nanos {
-        self.server.settings().latency.sample(&mut self.network)
+        self.server.rules().latency.sample(&mut self.network)
     }
 
     /// Whether an attempt reads in one round trip and writes in a second.
     #[inline(always)]
     pub fn needs_a_read(&self) -> bool {
-        self.server.settings().conflict
+        self.server.rules().work.conflict
     }
 
     /// Whether it stops work on an attempt whose client has stopped waiting.
     #[inline(always)]
     pub fn cancels(&self) -> bool {
-        self.server.settings().cancel
+        self.server.rules().work.cancel
     }
 
     #[inline(always)]
@@ -207,7 +207,7 @@ impl<'a> ServerSide<'a> {
         let dependency = uncalled.trailing_zeros() as usize;
         let hop = self.node.hops.get(dependency)?;
         *uncalled &= !(1 << dependency);
-        let settings = self.server.settings();
+        let rules = self.server.rules();
         let number = attempt.envelope.number;
         let write = attempt.envelope.context.write.as_ref();
         let write = write.map(|write| write.for_dependency(dependency));
@@ -215,10 +215,10 @@ impl<'a> ServerSide<'a> {
         let mut context = CallContext::new(request.class, *request.cost);
         context.parent = Some(parent);
         context.write = write;
-        if settings.respect_deadline {
+        if rules.work.respect_deadline {
             context.deadline = request.expires;
         }
-        if settings.passes_through() {
+        if rules.passes_through() {
             context.on_behalf_of = Some(request.who);
             context.is_retry = request.is_retry;
         }
@@ -234,9 +234,15 @@ impl<'a> ServerSide<'a> {
         })
     }
 
+    #[inline]
+    fn fan_out(&self) -> FanOut {
+        let dependencies = self.node.rules.dependencies.as_ref();
+        dependencies.map_or(FanOut::Sequence, |calls| calls.fan_out)
+    }
+
     /// Whether `parent` calls another dependency without waiting for the last.
     pub fn has_more_in_parallel(&mut self, parent: Handle) -> bool {
-        self.node.settings.fan_out == FanOut::Parallel
+        self.fan_out() == FanOut::Parallel
             && self
                 .dependents
                 .get(parent.index(), Dependents::default)
@@ -255,12 +261,12 @@ impl<'a> ServerSide<'a> {
         let dependents = self.dependents.get(parent.index(), Dependents::default);
         let succeeded = response.succeeded();
         dependents.open -= 1;
-        if self.node.settings.passes_through() {
+        if self.node.rules.passes_through() {
             dependents.last_answer = Some(response);
         }
         if !succeeded || dependents.open == 0 {
             AfterDependency::Finish { succeeded }
-        } else if self.node.settings.fan_out == FanOut::Sequence {
+        } else if self.fan_out() == FanOut::Sequence {
             AfterDependency::CallNext
         } else {
             AfterDependency::WaitForOthers
@@ -269,7 +275,7 @@ impl<'a> ServerSide<'a> {
 
     #[inline(always)]
     pub fn has_cache(&self) -> bool {
-        self.node.settings.cache.is_some()
+        self.node.rules.cache().is_some()
     }
 
     /// `attempt` is done with its dependencies. Returns the attempts that waited for its fetch, each with
@@ -318,7 +324,7 @@ impl<'a> ServerSide<'a> {
         dependencies_succeeded: bool,
     ) -> Response {
         let (job, request) = attempt.job();
-        if self.node.settings.passes_through()
+        if self.node.rules.passes_through()
             && let Some(last) = self
                 .dependents
                 .get(handle.index(), Dependents::default)

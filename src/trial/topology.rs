@@ -24,9 +24,9 @@ impl Model {
     /// How many of the processes that use `layer` have one counter of this `scope` among them.
     pub fn sharers(&self, layer: &Layer, scope: Scope) -> u64 {
         let of_clients = (self.workload().client_count(), self.workload().keys.0);
-        let (processes, keys) = layer
-            .calling_node
-            .map_or(of_clients, |node| (self.nodes[node].settings.replicas.0, 1));
+        let (processes, keys) = layer.calling_node.map_or(of_clients, |node| {
+            (self.nodes[node].rules.fleet.replicas, 1)
+        });
         (processes / scope.count(processes, keys)).max(1)
     }
     /// Whether the policy of any row falls back, so that figures are given for each provider.
@@ -86,7 +86,7 @@ impl Model {
             let hops = gateway
                 .hops
                 .iter()
-                .filter(|_| gateway.settings.passes_through());
+                .filter(|_| gateway.rules.passes_through());
             for layer in hops.flat_map(|hop| &hop.layers) {
                 for (callee, _) in self.requests(*layer, Fallbacks::Taken, &|_| 1.0) {
                     if !found.contains(&callee) {
@@ -143,7 +143,7 @@ impl Model {
             Hops::Certain => {
                 hop.share == 1.0
                     && !hop.is_for_class.contains(&false)
-                    && node.settings.cache.is_none()
+                    && node.rules.cache().is_none()
             }
             Hops::All => true,
         })

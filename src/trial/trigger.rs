@@ -23,7 +23,7 @@ impl Model {
             if !is_reached {
                 continue;
             }
-            disturbances.extend(node.settings.fault.iter().map(|(name, fault)| Disturbance {
+            disturbances.extend(node.rules.fault.iter().map(|(name, fault)| Disturbance {
                 name: owned_by(&node.name, name),
                 time: fault.from..fault.end(),
                 is_fault: true,

@@ -69,7 +69,7 @@ impl ModelBuilder<'_> {
     /// The limits that an attempt at `node` can meet, and that learn its cost only once it has been served.
     pub fn limits_settled_later(&self, node: usize) -> impl Iterator<Item = &Limit> {
         let nodes = self.nodes_behind(node).into_iter();
-        let limits = nodes.flat_map(|node| self.model.nodes[node].settings.limit.values());
+        let limits = nodes.flat_map(|node| self.model.nodes[node].rules.limit.values());
         limits.filter(|limit| limit.charge != Charge::Before)
     }
 

@@ -201,7 +201,7 @@ impl ModelBuilder<'_> {
         }
         let least = group.least_cost();
         for (node, (path, _)) in self.model.nodes.iter().zip(self.document.servers()) {
-            for (name, limit) in &node.settings.limit {
+            for (name, limit) in &node.rules.limit {
                 let cost = limit.needed_for(&least);
                 let size = limit.rule.size();
                 let unit = &limit.unit;

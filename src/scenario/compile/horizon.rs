@@ -45,8 +45,8 @@ pub(super) fn default_horizon(model: &Model) -> Nanos {
     let stages = model
         .nodes
         .iter()
-        .flat_map(|node| node.settings.in_each_stage());
-    let autoscalers = stages.filter_map(|stage| stage.autoscale.as_ref());
+        .flat_map(|node| node.rules.in_each_stage());
+    let autoscalers = stages.filter_map(|stage| stage.fleet.autoscale.as_ref());
     let longest = autoscalers
         .map(|rule| rule.every.0.times(MOST_TICKS))
         .fold(Nanos::LONGEST, Nanos::min);

@@ -5,6 +5,7 @@ mod groups;
 mod horizon;
 mod nodes;
 mod pacers;
+mod server_rules;
 mod stack;
 mod stalling;
 #[cfg(test)]
@@ -17,7 +18,7 @@ use crate::scenario::read::attachments::Attachments;
 use crate::scenario::read::document::Document;
 use builder::ModelBuilder;
 
-use crate::server::Settings;
+use crate::server::{ServerRules, ServerSettings};
 
 use crate::settings::{Checked, Problem, Under, ensure};
 use crate::trial::Model;
@@ -85,7 +86,7 @@ pub(crate) fn model(
         ));
     }
     let identities = builder.next_identity;
-    let counters = |server: &Settings| {
+    let counters = |server: &ServerRules| {
         let each = server.limit.values().map(|limit| {
             limit
                 .scope
@@ -93,11 +94,7 @@ pub(crate) fn model(
         });
         each.sum::<u64>() * server.most_replicas()
     };
-    let counters: u64 = model
-        .nodes
-        .iter()
-        .map(|node| counters(&node.settings))
-        .sum();
+    let counters: u64 = model.nodes.iter().map(|node| counters(&node.rules)).sum();
     ensure(
         counters <= MOST_COUNTERS,
         "server",
@@ -121,7 +118,7 @@ pub(crate) fn model(
         model.horizon = horizon::default_horizon(&model);
     }
     for (node, (path, _)) in model.nodes.iter().zip(document.servers()) {
-        nodes::check_ticks(&node.settings, model.horizon).under(&path)?;
+        nodes::check_ticks(&node.rules, model.horizon).under(&path)?;
     }
     Ok(model.complete(requirements))
 }
@@ -169,7 +166,7 @@ fn units(document: &Document) -> Checked<Vec<String>> {
 /// Refuses an unknown service or a cycle below `server`, which `trail` has led to.
 fn check_dependencies<'d>(
     document: &'d Document,
-    server: &'d Settings,
+    server: &'d ServerSettings,
     path: &[&str],
     trail: &mut Vec<&'d str>,
     sound: &mut IndexSet<&'d str>,

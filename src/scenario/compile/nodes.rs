@@ -3,10 +3,9 @@
 use serde_json::Value;
 
 use super::builder::{Caller, ModelBuilder};
-use crate::scenario::edit::merge::merge;
-use crate::server::limit::Limit;
-use crate::server::{Dependency, Settings, Stage};
-use crate::settings::{Checked, Problem, Under, ensure, read, write};
+use super::server_rules;
+use crate::server::{Dependency, ServerRules, ServerSettings};
+use crate::settings::{Checked, Problem, Under, ensure};
 use crate::trial::{Hop, Node};
 use crate::units::{Identity, Nanos};
 
@@ -22,38 +21,14 @@ struct KnownStack {
 }
 
 impl ModelBuilder<'_> {
-    pub(super) fn add_node(&mut self, name: &str, server: &Settings) -> Checked {
-        let unit = |unit: &str| self.unit(unit);
-        let mut settings = server.clone();
-        let mut tree = write(server);
-        for fixed in ["change", "fault", "cache"] {
-            tree.as_object_mut()
-                .expect("settings are a table")
-                .shift_remove(fixed);
-        }
-        let mut changes: Vec<_> = server.change.iter().collect();
-        changes.sort_by_key(|(_, change)| change.at);
-        for (name, change) in changes {
-            merge(
-                &mut tree,
-                &change.keys.clone().into(),
-                &mut vec!["server".into()],
-            );
-            let mut changed = read_stage(&tree, server).under(&["change", name])?;
-            changed.bind(&unit).under(&["change", name])?;
-            settings.stages.push(Stage {
-                from: change.at,
-                empties_queues: change.empty_queue,
-                settings: changed,
-            });
-        }
-        settings.bind(&unit)?;
-        align_limits(&mut settings)?;
+    pub(super) fn add_node(&mut self, name: &str, server: &ServerSettings) -> Checked {
+        let rules = server_rules::compile(server, &|unit| self.unit(unit))?;
         let index = self.model.nodes.len() as u8;
         self.model.nodes.push(Node {
             name: name.to_owned(),
             index,
-            settings,
+            rules,
+            settings: server.clone(),
             hops: Vec::new(),
         });
         Ok(())
@@ -63,7 +38,7 @@ impl ModelBuilder<'_> {
         &mut self,
         node: usize,
         path: &[&str],
-        server: &Settings,
+        server: &ServerSettings,
     ) -> Checked {
         ensure(
             server.depends_on.len() <= MOST_DEPENDENCIES,
@@ -71,8 +46,11 @@ impl ModelBuilder<'_> {
             "is past the limit of 100 calls",
         )
         .under(path)?;
-        let stages = self.model.nodes[node].settings.in_each_stage();
-        let policies: Vec<_> = stages.map(|stage| stage.policy.clone()).collect();
+        let changed = server_rules::after_each_change(server)?;
+        let stages = [server]
+            .into_iter()
+            .chain(changed.iter().map(|(_, settings)| settings));
+        let policies: Vec<_> = stages.map(|stage| &stage.policy).collect();
         let mut known = Vec::new();
         for dependency in server.depends_on.iter() {
             let mut layers = Vec::new();
@@ -121,9 +99,9 @@ impl ModelBuilder<'_> {
         if self.model.layers.iter().any(|layer| layer.caller == name) {
             name += &format!(" ({})", earlier.len() + 1);
         }
-        let settings = &self.model.nodes[node].settings;
-        let passes_through = settings.passes_through();
-        let replicas = settings.most_replicas();
+        let rules = &self.model.nodes[node].rules;
+        let passes_through = rules.passes_through();
+        let replicas = rules.most_replicas();
         // A replica is the same client of a service, whichever policy it calls with.
         let first_identity = match earlier.first() {
             Some(stack) => stack.first_identity,
@@ -161,56 +139,10 @@ impl ModelBuilder<'_> {
     }
 }
 
-/// `first` is the server before any change.
-fn read_stage(tree: &Value, first: &Settings) -> Checked<Settings> {
-    let settings: Settings = read(tree)?;
-    settings.check()?;
-    ensure(
-        settings.workers.is_some() == first.workers.is_some(),
-        "workers",
-        "can change only from one number to another; give the server `workers` from the start",
-    )?;
-    Ok(settings)
-}
-
-/// Gives every stage the same limits in the same order, with those that it lacks switched off.
-fn align_limits(settings: &mut Settings) -> Checked {
-    let mut all = settings.limit.clone();
-    for (name, limit) in settings
-        .stages
-        .iter()
-        .flat_map(|stage| &stage.settings.limit)
-    {
-        all.entry(name.clone()).or_insert_with(|| limit.clone());
-    }
-    ensure(
-        all.len() <= Settings::MOST_LIMITS,
-        "change",
-        "a server has at most 64 limits, over all its changes",
-    )?;
-    let later = settings
-        .stages
-        .iter_mut()
-        .map(|stage| &mut stage.settings.limit);
-    for limits in later.chain([&mut settings.limit]) {
-        let aligned = |(name, other): (&String, &Limit)| {
-            (
-                name.clone(),
-                limits
-                    .get(name)
-                    .cloned()
-                    .unwrap_or_else(|| other.switched_off()),
-            )
-        };
-        *limits = all.iter().map(aligned).collect();
-    }
-    Ok(())
-}
-
-pub(super) fn check_ticks(settings: &Settings, horizon: Nanos) -> Checked {
-    let mut rules = settings
+pub(super) fn check_ticks(server: &ServerRules, horizon: Nanos) -> Checked {
+    let mut rules = server
         .in_each_stage()
-        .filter_map(|stage| stage.autoscale.as_ref());
+        .filter_map(|stage| stage.fleet.autoscale.as_ref());
     let message = "is so short that the `horizon` holds more than the limit of 1000000 ticks";
     ensure(
         rules.all(|rule| horizon.0 / rule.every.0.0 <= MOST_TICKS),

@@ -2,7 +2,7 @@
 
 use super::builder::{Caller, ModelBuilder};
 use crate::policy::{Audience, Flow, Meter, Pace, Pacer, Policy};
-use crate::server::Settings;
+use crate::server::ServerRules;
 use crate::server::limit::Limit;
 use crate::settings::{Checked, Under, ensure};
 use crate::units::{Scope, Unit};
@@ -14,7 +14,7 @@ impl ModelBuilder<'_> {
         node: usize,
         caller: &Caller,
     ) -> Checked<Vec<Pacer>> {
-        let server = &self.model.nodes[node].settings;
+        let server = &self.model.nodes[node].rules;
         let mut pacers = Vec::new();
         for pace in policy.pace.iter() {
             let unit = pace.unit.as_deref().map(|name| self.unit(name));
@@ -83,7 +83,7 @@ impl ModelBuilder<'_> {
 
 /// A bucket at this `share` of a limit's rate; `None` if the limit has no rate.
 fn mirror(
-    server: &Settings,
+    server: &ServerRules,
     limit: &Limit,
     scope: Scope,
     share: f64,
@@ -94,7 +94,7 @@ fn mirror(
     let replicas = if scope == Scope::Client && server.is_sticky() {
         1
     } else {
-        server.replicas.0
+        server.fleet.replicas
     };
     let buckets = if limit.rule.bucket().is_some() {
         replicas

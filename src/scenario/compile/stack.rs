@@ -333,7 +333,7 @@ impl StackBuilder<'_, '_> {
             .collect();
         for entry in entries {
             let run = model.layers_from(entry);
-            if let Some(stalling) = stalling_layer(run, &model.nodes[run[0].node].settings) {
+            if let Some(stalling) = stalling_layer(run, &model.nodes[run[0].node].rules) {
                 return Err(self.places[entry + stalling - outermost].blame(
                     "its unlimited retries let no simulated time pass; \
                      give it a `backoff` or a number of `attempts`, or give the server some `latency`",

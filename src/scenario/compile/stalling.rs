@@ -1,11 +1,11 @@
 //! Policies that would retry for ever at one instant.
 
 use crate::policy::Attempts;
-use crate::server::{Effect, Settings};
+use crate::server::{Effect, ServerRules};
 use crate::trial::Layer;
 
 /// The layer, if any, that would retry for ever at one instant. Subtler cases are caught as they run.
-pub(super) fn stalling_layer(stack: &[Layer], server: &Settings) -> Option<usize> {
+pub(super) fn stalling_layer(stack: &[Layer], server: &ServerRules) -> Option<usize> {
     let never_waits = |layer: &Layer| {
         let policy = &layer.policy;
         layer.controls.is_empty()
@@ -28,7 +28,7 @@ pub(super) fn stalling_layer(stack: &[Layer], server: &Settings) -> Option<usize
             _ => None,
         });
     let lasting: Vec<_> = limits.chain(faults).collect();
-    let answers_at_once = server.latency.is_zero() && server.rejection_cost.is_zero();
+    let answers_at_once = server.latency.is_zero() && server.work.rejection_cost.is_zero();
     (0..stack.len()).filter(|_| answers_at_once).find(|index| {
         let policy = &stack[*index].policy;
         stack[*index..].iter().all(never_waits)

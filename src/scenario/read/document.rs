@@ -55,9 +55,9 @@ pub(crate) struct Document {
     /// Other traffic on the same server: the same in every row, and measured apart.
     pub background: IndexMap<String, Workload>,
     /// What the clients call.
-    pub server: server::Settings,
+    pub server: server::ServerSettings,
     /// What the server depends on.
-    pub service: IndexMap<String, server::Settings>,
+    pub service: IndexMap<String, server::ServerSettings>,
     /// Everything that a client does about when to send.
     pub policy: IndexMap<String, Policy>,
     /// What counts as collapsed, and as recovered.
@@ -102,7 +102,7 @@ impl Default for Document {
             max_trial_attempts: None,
             workload: Workload::default(),
             background: IndexMap::new(),
-            server: server::Settings::default(),
+            server: server::ServerSettings::default(),
             service: IndexMap::new(),
             policy: IndexMap::new(),
             recovery: Recovery::default(),
@@ -123,7 +123,7 @@ impl Document {
     }
 
     /// The server and then each service, with the path of its table.
-    pub fn servers(&self) -> impl Iterator<Item = (Vec<&str>, &server::Settings)> {
+    pub fn servers(&self) -> impl Iterator<Item = (Vec<&str>, &server::ServerSettings)> {
         let services = self
             .service
             .iter()

@@ -293,7 +293,7 @@ fn target_for(subject: &Subject) -> Target {
     let caller = subject
         .layer(&subject.model, &Changes::default())
         .calling_node;
-    if caller.is_some_and(|node| subject.model.nodes[node].settings.pass_through == Some(true)) {
+    if caller.is_some_and(|node| subject.model.nodes[node].rules.passes_through()) {
         Target::Envoy
     } else {
         Target::Python

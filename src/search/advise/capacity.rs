@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::judge::Row;
 use crate::scenario::{Point, key_of};
 use crate::search::subject::{Case, Changes};
-use crate::server::Settings;
+use crate::server::ServerSettings;
 use crate::settings::write;
 
 const FACTORS: [f64; 10] = [1.1, 1.25, 1.5, 2.0, 3.0, 5.0, 10.0, 20.0, 50.0, 100.0];
@@ -61,7 +61,7 @@ pub(super) fn least_raise(
     Ok(of_all)
 }
 
-fn raises_of(path: &[&str], server: &Settings, factor: f64) -> Vec<Raise> {
+fn raises_of(path: &[&str], server: &ServerSettings, factor: f64) -> Vec<Raise> {
     let key = |keys: &[&str]| key_of([path, keys].concat());
     let of = path
         .get(1)

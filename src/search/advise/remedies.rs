@@ -148,7 +148,7 @@ impl Remedies<'_> {
             self.add(Setting::Backoff, action, "backoff", backoff);
         }
         let policy = &self.layer.policy;
-        let limits = self.model.nodes[self.layer.node].settings.limit.values();
+        let limits = self.model.nodes[self.layer.node].rules.limit.values();
         let mut missed: Vec<_> = limits
             .map(|limit| limit.status)
             .chain([Status::UNAVAILABLE])
@@ -199,7 +199,7 @@ impl Remedies<'_> {
 
     fn add_timeouts(&mut self, row: &Row) {
         let policy = &self.layer.policy;
-        let server = &self.model.nodes[self.layer.node].settings;
+        let server = &self.model.nodes[self.layer.node].rules;
         let round_trip =
             (self.model.groups[0].mean_service(server) + 2.0 * server.latency.mean()) / 1e9;
         let around = policy
@@ -209,7 +209,7 @@ impl Remedies<'_> {
             .model
             .nodes
             .iter()
-            .any(|node| !node.settings.fault.is_empty())
+            .any(|node| !node.rules.fault.is_empty())
             || row
                 .get(Metric::Unfinished)
                 .is_some_and(|summary| summary.mean > 0.0);
@@ -285,7 +285,7 @@ impl Remedies<'_> {
                 true.into(),
             );
         }
-        if self.model.nodes[self.layer.node].settings.most_replicas() > 1 {
+        if self.model.nodes[self.layer.node].rules.most_replicas() > 1 {
             self.add(
                 Setting::Elsewhere,
                 "send each retry to another replica",
@@ -358,7 +358,7 @@ impl Remedies<'_> {
 
     /// At this `share` of the rate, and of the burst, of each limit that the calls can reach.
     fn add_pace(&mut self, share: f64, burst_share: f64, is_shared: bool) {
-        let server = &self.model.nodes[self.layer.node].settings;
+        let server = &self.model.nodes[self.layer.node].rules;
         let pacers = if is_shared {
             1.0
         } else {
@@ -371,7 +371,7 @@ impl Remedies<'_> {
                 continue;
             };
             let counters = (self.processes() / self.model.sharers(self.layer, limit.scope)
-                * server.replicas.0) as f64;
+                * server.fleet.replicas) as f64;
             let demand =
                 self.model.workload().calls() * self.model.groups[0].mean_cost(limit.unit_index);
             if demand <= limit.rule.size() as f64 * counters {

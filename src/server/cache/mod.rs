@@ -49,7 +49,7 @@ impl CacheSettings {
         ensure(self.skew.0 <= 10.0, "skew", "is past the limit of 10")
     }
 
-    pub(super) fn bind(&mut self) {
+    pub fn bind(&mut self) {
         self.popularity = Arc::new(Popularity::new(self.keys.0 as u32, self.skew.0));
         if self.capacity() < self.keys.0 {
             self.places = Arc::new(LruPositions::new(&self.popularity));

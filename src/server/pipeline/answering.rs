@@ -20,7 +20,7 @@ impl Server<'_> {
             None if dependencies_succeeded => self.outcome(),
             None => Head::new(Status::UNAVAILABLE, Reason::Dependency),
         };
-        if self.settings.conflict && answer == Head::SERVED {
+        if self.rules.work.conflict && answer == Head::SERVED {
             if job.version == self.version {
                 self.version = self.version.wrapping_add(1);
             } else {
@@ -71,7 +71,7 @@ impl Server<'_> {
     #[inline(always)]
     pub(super) fn overloaded(&mut self, now: Nanos, job: &mut Job, request: &Request) -> Response {
         // Every worker is busy, so the next one to come free pays for this answer.
-        self.fleet.replicas[usize::from(job.replica)].owed += self.settings.rejection_cost;
+        self.fleet.replicas[usize::from(job.replica)].owed += self.rules.work.rejection_cost;
         let answer = job
             .rejection
             .unwrap_or(Head::new(Status::UNAVAILABLE, Reason::Overload));
@@ -81,8 +81,8 @@ impl Server<'_> {
     /// The answer to an attempt that has been served.
     #[inline]
     pub(super) fn outcome(&mut self) -> Head {
-        if self.luck.chance(self.settings.error_rate.0) {
-            Head::new(self.settings.error_status, Reason::Fault)
+        if self.luck.chance(self.rules.answers.error_rate.0) {
+            Head::new(self.rules.answers.error_status, Reason::Fault)
         } else {
             Head::SERVED
         }

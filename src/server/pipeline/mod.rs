@@ -17,7 +17,7 @@ use super::job::{Job, Stage, Step};
 use super::limiter::Limiter;
 use super::queue::Depth;
 use super::ranked_line::Worth;
-use super::settings::Settings;
+use super::rules::ServerRules;
 
 use crate::engine::{Handle, Random, Seed};
 use crate::protocol::{Head, Reason, Request, Response, Status};
@@ -27,9 +27,9 @@ use crate::units::{Cost, Nanos, TimingNoise};
 const REPLICA_DOWN: Head = Head::new(Status::UNAVAILABLE, Reason::Fault);
 
 pub(crate) struct Server<'a> {
-    /// The settings as written, and those in force.
-    first_settings: &'a Settings,
-    settings: &'a Settings,
+    /// The rules as written, and those in force.
+    first_rules: &'a ServerRules,
+    rules: &'a ServerRules,
     changes_made: usize,
     /// Its place among the model's nodes, with which it marks its answers.
     node: u8,
@@ -54,33 +54,32 @@ impl<'a> Server<'a> {
     /// `epoch` is the wall-clock time at time zero, for hints that name a date. Utilisation is measured up
     /// to `measured_until`, or else until the last work ends.
     pub fn new(
-        settings: &'a Settings,
+        rules: &'a ServerRules,
         node: u8,
         seed: Seed,
         epoch: Nanos,
         measured_until: Option<Nanos>,
         noise: TimingNoise,
     ) -> Self {
-        let is_measured = settings.workers.is_some() || settings.changes_size();
+        let is_measured = rules.work.workers.is_some() || rules.changes_size();
         let until = measured_until
             .filter(|_| is_measured)
             .unwrap_or(Nanos::NEVER);
         let mut server = Self {
-            first_settings: settings,
-            settings,
+            first_rules: rules,
+            rules,
             changes_made: 0,
             node,
-            fleet: Fleet::new(settings, until),
-            cache: settings
-                .cache
-                .as_ref()
+            fleet: Fleet::new(rules, until),
+            cache: rules
+                .cache()
                 .map(|cache| Cache::warm(cache, seed.part("cache"))),
             salt: seed.salt(),
             next_timer: Nanos::ZERO,
-            faults: ActiveFaults::new(&settings.fault),
-            bans: settings.ban.as_ref().map(Bans::new),
-            limiter: Limiter::new(&settings.limit, settings.most_replicas(), seed.salt()),
-            hinter: Hinter::new(settings, epoch, seed.stream(0)),
+            faults: ActiveFaults::new(&rules.fault),
+            bans: rules.ban.as_ref().map(Bans::new),
+            limiter: Limiter::new(&rules.limit, rules.most_replicas(), seed.salt()),
+            hinter: Hinter::new(rules, epoch, seed.stream(0)),
             depth: Depth::default(),
             worked: Nanos::ZERO,
             version: 0,
@@ -94,8 +93,8 @@ impl<'a> Server<'a> {
 
     /// Those in force.
     #[inline(always)]
-    pub fn settings(&self) -> &'a Settings {
-        self.settings
+    pub fn rules(&self) -> &'a ServerRules {
+        self.rules
     }
 
     pub fn changes_made(&self) -> usize {
@@ -107,7 +106,7 @@ impl<'a> Server<'a> {
         self.cache.as_mut()
     }
 
-    /// The whole life of an attempt, for a server that [`Settings::answers_on_arrival`].
+    /// The whole life of an attempt, for a server that [`ServerRules::answers_on_arrival`].
     #[inline(always)]
     pub fn answer_at_once(&mut self, now: Nanos, request: &Request, wants_hints: bool) -> Response {
         let replica = self.fleet.route(now, request, &mut self.luck);
@@ -155,7 +154,7 @@ impl<'a> Server<'a> {
                     return Step::HoldUntil(now + hold);
                 }
             }
-            Err(rejection) if self.settings.rejection_cost.is_zero() => {
+            Err(rejection) if self.rules.work.rejection_cost.is_zero() => {
                 return Step::Answer(self.answer(now, job, request, rejection));
             }
             Err(rejection) => job.rejection = Some(rejection),
@@ -204,7 +203,7 @@ impl<'a> Server<'a> {
         if !replica.has_free_worker() {
             return None;
         }
-        let ticket = replica.pop(self.settings.queue.order)?;
+        let ticket = replica.pop(self.rules.work.queue.order)?;
         self.depth.change(now, -1);
         Some(ticket)
     }
@@ -212,12 +211,12 @@ impl<'a> Server<'a> {
     /// Gives the job a worker, unless it has waited too long.
     #[inline(always)]
     pub fn start(&mut self, now: Nanos, job: &mut Job, request: &Request) -> Step {
-        if self.settings.respect_deadline && now >= request.expires {
+        if self.rules.work.respect_deadline && now >= request.expires {
             job.stage = Stage::UNSERVED;
             let expired = Head::new(Status::GATEWAY_TIMEOUT, Reason::Expired);
             return Step::Answer(self.leave(now, job, request, expired));
         }
-        if self.settings.queue.codel.is_some() && self.is_shed_by_codel(now, job) {
+        if self.rules.work.queue.codel.is_some() && self.is_shed_by_codel(now, job) {
             job.stage = Stage::UNSERVED;
             return Step::Answer(self.overloaded(now, job, request));
         }
@@ -229,7 +228,7 @@ impl<'a> Server<'a> {
         self.fleet.utilization.on_worker_taken(now);
         self.fleet.on_load(job.replica);
         let time = match job.rejection {
-            Some(_) => self.settings.rejection_cost,
+            Some(_) => self.rules.work.rejection_cost,
             None => self.service_time(job.replica, busy, request.cost),
         };
         Step::ServeUntil(now + owed + time)
@@ -238,7 +237,7 @@ impl<'a> Server<'a> {
     /// Whether a job whose service time is over goes on to the server's dependencies.
     #[inline]
     pub fn needs_dependencies(&self, job: &Job) -> bool {
-        job.is_admitted() && !self.settings.depends_on.is_empty()
+        job.is_admitted() && self.rules.dependencies.is_some()
     }
 
     /// Gives back whatever the job holds.
@@ -285,7 +284,8 @@ impl<'a> Server<'a> {
     fn is_shed_by_codel(&mut self, now: Nanos, job: &Job) -> bool {
         let replica = &mut self.fleet.replicas[usize::from(job.replica)];
         let rule = self
-            .settings
+            .rules
+            .work
             .queue
             .codel
             .as_ref()
@@ -337,7 +337,7 @@ impl<'a> Server<'a> {
 
     #[inline(always)]
     fn enqueue(&mut self, now: Nanos, ticket: Handle, job: &mut Job, request: &Request) -> Step {
-        let queue = &self.settings.queue;
+        let queue = &self.rules.work.queue;
         let replica = &mut self.fleet.replicas[usize::from(job.replica)];
         if replica.waiting == 0 && replica.has_free_worker() {
             return self.start(now, job, request);
@@ -366,9 +366,9 @@ impl<'a> Server<'a> {
     /// `busy` attempts are in service at the replica, this one included.
     #[inline(always)]
     fn service_time(&mut self, replica: u16, busy: u64, cost: &Cost) -> Nanos {
-        let mut time = self.settings.service.sample(&mut self.service_times);
-        time += self.settings.slowdown.times(busy);
-        time += self.settings.time_for(cost);
+        let mut time = self.rules.work.service.sample(&mut self.service_times);
+        time += self.rules.work.slowdown.times(busy);
+        time += self.rules.work.time_for(cost);
         for fault in self.faults.iter() {
             if let Effect::Slow(slow) = &fault.effect
                 && fault.strikes(replica, &mut self.luck)
@@ -376,7 +376,7 @@ impl<'a> Server<'a> {
                 time = Nanos::from_f64(time.as_f64() * slow.factor.0);
             }
         }
-        if self.settings.service.is_constant() {
+        if self.rules.work.service.is_constant() {
             time += self.noise.delay(time);
         }
         time

@@ -3,7 +3,7 @@
 use super::Server;
 use crate::server::fault::Effect;
 use crate::server::limiter::Limiter;
-use crate::server::settings::Settings;
+use crate::server::rules::ServerRules;
 use crate::units::Nanos;
 
 /// What a server's own timer has done to the jobs that it has.
@@ -28,18 +28,18 @@ impl<'a> Server<'a> {
 
     pub fn on_timer(&mut self, now: Nanos) -> FleetChange {
         let mut fleet_change = FleetChange::default();
-        let stages = &self.first_settings.stages;
+        let stages = &self.first_rules.stages;
         while let Some(stage) = stages
             .get(self.changes_made)
             .filter(|stage| stage.from <= now)
         {
-            self.change(now, &stage.settings);
+            self.change(now, &stage.rules);
             fleet_change.empties_queues |= stage.empties_queues;
             fleet_change.resized = self.fleet.replicas.len() as u16;
         }
         self.faults.advance(now);
         for fault in self
-            .first_settings
+            .first_rules
             .fault
             .values()
             .filter(|fault| fault.from == now)
@@ -60,13 +60,13 @@ impl<'a> Server<'a> {
         fleet_change
     }
 
-    fn change(&mut self, now: Nanos, settings: &'a Settings) {
+    fn change(&mut self, now: Nanos, rules: &'a ServerRules) {
         self.changes_made += 1;
-        self.settings = settings;
-        self.fleet.change(now, settings);
-        self.hinter.change(settings);
+        self.rules = rules;
+        self.fleet.change(now, rules);
+        self.hinter.change(rules);
         let replicas = self.fleet.replicas.len() as u64;
         self.limiter
-            .change(now, Limiter::new(&settings.limit, replicas, self.salt));
+            .change(now, Limiter::new(&rules.limit, replicas, self.salt));
     }
 }

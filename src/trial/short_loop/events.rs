@@ -76,7 +76,7 @@ pub(super) fn run(
         flights: mem::take(&mut storage.flights),
         timeouts: Timeouts::default(),
         timeout: calls.policy.timeout.map_or(Nanos::NEVER, |length| length.0),
-        latency: node.settings.latency,
+        latency: node.rules.latency,
         network: node.network(seed),
         work: Work::default(),
         calls,

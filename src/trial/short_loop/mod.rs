@@ -74,7 +74,7 @@ pub(crate) fn run(
         open_calls: 0,
         needs_owner: observer.is_some()
             || tally.tells_clients_apart()
-            || node.settings.tells_clients_apart(),
+            || node.rules.tells_clients_apart(),
         wants_hints: observer.is_some() || layer.wants_hints,
         tally,
         observer,
