@@ -1,6 +1,6 @@
 //! Everything that a client does about when to send.
 //!
-//! [`Policy::decide`] chooses one call's next wait. What a client's calls share lives in a
+//! [`RetryRule::decide`] chooses one call's next wait. What a client's calls share lives in a
 //! [`Budget`] and [`Gates`]. Nothing here reads a clock: time comes in as an argument.
 
 mod admission;
@@ -8,7 +8,6 @@ mod attempts;
 pub(crate) mod backoff;
 mod budget;
 mod custom;
-mod decide;
 mod fallback;
 mod gate;
 mod gate_chain;
@@ -16,11 +15,11 @@ mod hint;
 mod hint_source;
 mod next;
 mod noise;
+mod retry;
+mod rules;
 mod settings;
 
-pub(crate) use admission::{
-    Audience, Concurrency, ControlMaker, Feedback, Flow, Meter, Pace, Pacer,
-};
+pub(crate) use admission::{Audience, Concurrency, Feedback, Flow, Meter, Pace, Pacer};
 pub(crate) use attempts::Attempts;
 pub(crate) use budget::{Account, Budget};
 pub(crate) use custom::Factory;
@@ -32,4 +31,6 @@ pub(crate) use hint::Hint;
 pub(crate) use hint_source::HintSource;
 pub(crate) use next::{Next, RetryState, Stop, Why};
 pub(crate) use noise::RetryNoise;
+pub(crate) use retry::RetryRule;
+pub(crate) use rules::ClientRules;
 pub(crate) use settings::{DeadlineCheck, Policy};

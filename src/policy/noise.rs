@@ -1,7 +1,7 @@
 //! Timing noise for the waits before retries.
 
 use super::next::Why;
-use super::settings::Policy;
+use super::retry::RetryRule;
 use crate::units::{Nanos, TimingNoise};
 
 /// Delays the waits of one policy that are not random already.
@@ -12,12 +12,11 @@ pub(crate) struct RetryNoise {
 }
 
 impl RetryNoise {
-    pub fn new(policy: &Policy, noise: TimingNoise) -> Self {
+    pub fn new(rule: &RetryRule, noise: TimingNoise) -> Self {
         Self {
             noise,
-            has_random_backoff: (policy.backoff.as_ref())
-                .is_some_and(|backoff| backoff.is_random()),
-            has_random_hint: (policy.hint.as_ref()).is_some_and(|hint| hint.jitter.is_random()),
+            has_random_backoff: (rule.backoff.as_ref()).is_some_and(|backoff| backoff.is_random()),
+            has_random_hint: (rule.hint.as_ref()).is_some_and(|hint| hint.jitter.is_random()),
         }
     }
 

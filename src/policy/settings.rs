@@ -1,14 +1,10 @@
-//! `[policy.NAME]`.
-
-use std::sync::Arc;
+//! The keys of `[policy.NAME]`. A trial runs on the [`ClientRules`](super::ClientRules) that they compile to.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::admission::{
-    Adaptive, Breaker, Concurrency, ControlMaker, Hold, Pace, Pacer, Pause, Semaphore,
-};
+use super::admission::{Adaptive, Breaker, Concurrency, Hold, Pace, Pause, Semaphore};
 use super::backoff::Backoff;
 use super::{Attempts, Budget, Fallback, Hint};
 use crate::protocol::{ByStatus, Status, Statuses};
@@ -179,6 +175,16 @@ impl Policy {
         self.deadline.filter(|_| hard).map(|deadline| deadline.0)
     }
 
+    /// Its `hint`, unless a formula does the choosing between a hint and the backoff.
+    pub fn hint_that_chooses(&self) -> Option<&Hint> {
+        let hint = self.hint.as_ref()?;
+        (!self.leaves_hints_to_a_formula()).then_some(hint)
+    }
+
+    pub fn leaves_hints_to_a_formula(&self) -> bool {
+        self.backoff.as_ref().is_some_and(Backoff::names_the_hint)
+    }
+
     pub fn semaphore(&self) -> Option<&Semaphore> {
         self.concurrency.as_ref().map(|concurrency| &concurrency.0)
     }
@@ -252,33 +258,6 @@ impl Policy {
 
     pub fn reads_hints(&self) -> bool {
         self.hint.is_some() || self.adaptive.is_some() || self.custom
-    }
-
-    /// Everything that an attempt must pass on its way out, given the `pacers` that `pace` describes.
-    pub fn controls(&self, pacers: &[Pacer]) -> Vec<(Scope, Arc<dyn ControlMaker>)> {
-        fn control(
-            scope: Scope,
-            maker: &(impl ControlMaker + Clone + 'static),
-        ) -> (Scope, Arc<dyn ControlMaker>) {
-            (scope, Arc::new(maker.clone()))
-        }
-        let others = [
-            self.semaphore()
-                .filter(|semaphore| semaphore.hold == Hold::Attempt)
-                .map(|semaphore| control(semaphore.scope, semaphore)),
-            self.pause.as_ref().map(|pause| control(pause.scope, pause)),
-            self.adaptive
-                .as_ref()
-                .map(|adaptive| control(adaptive.scope, adaptive)),
-            self.breaker
-                .as_ref()
-                .map(|breaker| control(breaker.scope, breaker)),
-        ];
-        pacers
-            .iter()
-            .map(|pacer| control(pacer.scope, pacer))
-            .chain(others.into_iter().flatten())
-            .collect()
     }
 
     /// Its table as a person would write it: only the keys that change anything.

@@ -9,7 +9,8 @@ use super::router::Router;
 use super::timeouts::Timeouts;
 use crate::engine::{Handle, Random, Seed};
 use crate::policy::{
-    Account, Feedback, Gates, LineId, Next, Passage, Policy, RetryNoise, RetryPolicy, Stop, Waiter,
+    Account, ClientRules, Feedback, Gates, LineId, Next, Passage, RetryNoise, RetryPolicy, Stop,
+    Waiter,
 };
 use crate::protocol::{Response, Status};
 use crate::units::{Identity, Keyed, Nanos};
@@ -44,7 +45,7 @@ pub(super) enum Reaction {
 pub(super) struct ClientSide<'a> {
     pub layer: &'a Layer,
     pub timeouts: Timeouts,
-    policy: &'a Policy,
+    rules: &'a ClientRules,
     router: Option<Router<'a>>,
     gates: Option<Gates<'a>>,
     /// With a `max_wait`: when each call that is in line has waited too long, by the index of its handle.
@@ -53,31 +54,26 @@ pub(super) struct ClientSide<'a> {
     custom_policies: Keyed<Box<dyn RetryPolicy>>,
     /// When each client is done preparing its last attempt.
     busy_until: Keyed<Nanos>,
-    /// The length of each; [`Nanos::NEVER`] if there is none.
-    timeout: Nanos,
-    hard_deadline: Nanos,
     random: Random,
     pub retry_noise: RetryNoise,
 }
 
 impl<'a> ClientSide<'a> {
     pub fn new(model: &Model, layer: &'a Layer, seed: Seed) -> Self {
-        let policy = &layer.policy;
+        let rules = &layer.rules;
         Self {
             layer,
             timeouts: Timeouts::default(),
-            policy,
+            rules,
             router: layer.route.as_ref().map(Router::new),
             gates: Gates::new(
-                &layer.controls,
+                &rules.stateful.controls,
                 layer.seed(seed).numbered(layer.depth.into()),
             ),
             too_late: Keyed::default(),
             accounts: Keyed::default(),
             custom_policies: Keyed::default(),
             busy_until: Keyed::default(),
-            timeout: policy.timeout.map_or(Nanos::NEVER, |timeout| timeout.0),
-            hard_deadline: policy.hard_deadline().unwrap_or(Nanos::NEVER),
             random: layer.random(seed),
             retry_noise: model.retry_noise(layer, seed),
         }
@@ -94,10 +90,10 @@ impl<'a> ClientSide<'a> {
         if let Some(router) = &mut self.router {
             router.on_start(now, call);
         }
-        if self.policy.retry_elsewhere && call.context.tried.is_none() {
+        if self.rules.stateful.retry_elsewhere && call.context.tried.is_none() {
             Rc::make_mut(&mut call.context).tried = Some(Rc::default());
         }
-        if self.policy.idempotency_key
+        if self.rules.writes.sends_idempotency_key
             && call.context.write.is_some()
             && let Some(write) = &mut Rc::make_mut(&mut call.context).write
         {
@@ -108,24 +104,26 @@ impl<'a> ClientSide<'a> {
     /// When `call` is cut short; [`Nanos::NEVER`] if it is not.
     #[inline(always)]
     pub fn deadline(&self, call: &Call) -> Nanos {
-        call.context.deadline.min(call.start + self.hard_deadline)
+        call.context
+            .deadline
+            .min(call.start + self.rules.timers.hard_deadline)
     }
 
     /// When an attempt that is sent `now` times out; [`Nanos::NEVER`] if it does not.
     #[inline(always)]
     pub fn timeout(&self, now: Nanos) -> Nanos {
-        now + self.timeout
+        now + self.rules.timers.timeout
     }
 
     /// Whether its attempts time out, or are hedged.
     #[inline(always)]
     pub fn has_timers(&self) -> bool {
-        self.timeout != Nanos::NEVER || self.policy.hedge.is_some()
+        self.rules.timers.timeout != Nanos::NEVER || self.rules.timers.hedge.is_some()
     }
 
     #[inline(always)]
     pub fn hedge_after(&self) -> Option<Nanos> {
-        self.policy.hedge.as_ref().map(|hedge| hedge.after)
+        self.rules.timers.hedge.as_ref().map(|hedge| hedge.after)
     }
 
     /// The call has an attempt to send.
@@ -266,7 +264,7 @@ impl<'a> ClientSide<'a> {
     /// When an attempt that `who` sends `now` leaves, after the client's own overhead.
     #[inline(always)]
     pub fn departure_time(&mut self, now: Nanos, who: Identity) -> Nanos {
-        let Some(overhead) = &self.policy.overhead else {
+        let Some(overhead) = &self.rules.stateful.overhead else {
             return now;
         };
         let busy_until = self
@@ -324,12 +322,13 @@ impl<'a> ClientSide<'a> {
         in_flight: u64,
     ) -> bool {
         let has_room = self
-            .policy
+            .rules
+            .timers
             .hedge
             .as_ref()
             .is_some_and(|hedge| in_flight < hedge.in_flight.0);
         let has_moved_on = call.retries.attempts != slow || call.is_waiting_to_send;
-        let has_attempts_left = slow < self.policy.attempts.get(Status::TIMEOUT).0;
+        let has_attempts_left = slow < self.rules.retry.attempts.get(Status::TIMEOUT).0;
         has_room
             && !has_moved_on
             && has_attempts_left
@@ -378,7 +377,7 @@ impl<'a> ClientSide<'a> {
         next: Option<Next>,
     ) {
         let Some(gates) = &mut self.gates else { return };
-        let wait = match (next, &self.policy.hint, response) {
+        let wait = match (next, &self.rules.retry.hint, response) {
             (Some(Next::Wait(wait, _)), _, _) => wait,
             (_, Some(hint), Some(response)) => hint.wait_in(now, response).unwrap_or_default(),
             _ => Nanos::ZERO,
@@ -386,7 +385,7 @@ impl<'a> ClientSide<'a> {
         let cost = &attempt.envelope.context.cost;
         let feedback = Feedback {
             response,
-            failed: response.is_some_and(|response| self.policy.counts_as_failure(response)),
+            failed: response.is_some_and(|response| self.rules.retry.counts_as_failure(response)),
             sent: attempt.sent,
             cost: &self.layer.expected_cost(cost),
             true_cost: response.is_some_and(Response::succeeded).then_some(cost),
@@ -409,7 +408,7 @@ impl<'a> ClientSide<'a> {
             let last_paid_after = Some(call.last_paid_after).filter(|status| *status != Status::OK);
             account.call_ended(now, succeeded, last_paid_after);
         }
-        if succeeded && let Some(factory) = &self.layer.factory {
+        if succeeded && let Some(factory) = &self.rules.stateful.custom {
             self.custom_policies
                 .get(call.who.client as usize, || factory.make())
                 .after_success();
@@ -419,14 +418,14 @@ impl<'a> ClientSide<'a> {
     /// What `call` does after a failed attempt; `None` if its next attempt is already on its way.
     #[inline(always)]
     fn decide(&mut self, now: Nanos, call: &mut Call, response: &Response) -> Option<Next> {
-        let policy = self.policy;
+        let rule = &self.rules.retry;
         if let Some(account) = self.account(call.who)
-            && policy.counts_as_failure(response)
+            && rule.counts_as_failure(response)
         {
             account.attempt_failed();
         }
-        let next = match &self.layer.factory {
-            None => policy.decide(
+        let next = match &self.rules.stateful.custom {
+            None => rule.decide(
                 now,
                 call.start,
                 response,
@@ -447,7 +446,7 @@ impl<'a> ClientSide<'a> {
             }
         };
         let next = match &mut self.router {
-            Some(router) => router.on_failure(now, call, next, policy.counts_as_failure(response)),
+            Some(router) => router.on_failure(now, call, next, rule.counts_as_failure(response)),
             None => next,
         };
         match next {
@@ -468,7 +467,7 @@ impl<'a> ClientSide<'a> {
 
     #[inline(always)]
     fn rotate_key(&self, call: &mut Call, response: &Response) {
-        if let Some(rotation) = &self.policy.rotate_keys
+        if let Some(rotation) = &self.rules.stateful.rotate_keys
             && rotation.on.contains(response.status())
         {
             call.who.key = (call.who.key + 1) % self.layer.keys;
@@ -477,7 +476,7 @@ impl<'a> ClientSide<'a> {
 
     #[inline(always)]
     fn may_repeat(&self, call: &Call) -> bool {
-        !self.policy.never_retry_writes
+        !self.rules.writes.retries_only_with_a_key
             || call
                 .context
                 .write
@@ -487,7 +486,7 @@ impl<'a> ClientSide<'a> {
 
     #[inline(always)]
     fn account(&mut self, who: Identity) -> Option<&mut (dyn Account + 'a)> {
-        let budget = self.policy.budget.as_ref()?;
+        let budget = self.rules.stateful.budget.as_ref()?;
         let account = self
             .accounts
             .get(budget.scope.index(who), || budget.rule.open());

@@ -11,7 +11,7 @@ use super::period::MeasuredPeriod;
 use super::script::Script;
 use crate::engine::{Random, Seed};
 use crate::metrics::{Column, Section};
-use crate::policy::{ControlMaker, Factory, Pacer, Policy, RetryNoise};
+use crate::policy::{ClientRules, Pacer, Policy, RetryNoise};
 use crate::protocol::Class;
 use crate::server::{Server, ServerRules, ServerSettings};
 use crate::units::{Amount, Cost, Draw, Estimate, Identity, Nanos, Scope, TimingNoise, Unit};
@@ -145,12 +145,12 @@ pub(crate) struct Layer {
     pub calling_node: Option<usize>,
     /// How many policies wrap it.
     pub depth: u8,
+    pub rules: ClientRules,
+    /// Its keys as the scenario gives them, for warnings, reports and exports. A trial reads only `rules`.
     pub policy: Policy,
     /// No one wrote its policy: it carries out a block of the next, such as a semaphore around the whole call.
     pub is_implied: bool,
-    pub factory: Option<Factory>,
     pub pacers: Vec<Pacer>,
-    pub controls: Vec<(Scope, Arc<dyn ControlMaker>)>,
     /// Whether each of its attempts is a whole call of the next layer, rather than a request.
     pub wraps_next: bool,
     /// Where its calls go when the next layer gives up.
@@ -365,7 +365,7 @@ impl Model {
 
     pub(super) fn retry_noise(&self, layer: &Layer, trial: Seed) -> RetryNoise {
         let seed = layer.seed(trial).numbered(layer.depth.into());
-        RetryNoise::new(&layer.policy, self.timing_noise(layer.node, seed))
+        RetryNoise::new(&layer.rules.retry, self.timing_noise(layer.node, seed))
     }
 
     /// The same model for calls that come from outside, for as long as they come.

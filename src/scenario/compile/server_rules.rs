@@ -77,7 +77,7 @@ fn one_stage(settings: ServerSettings, unit: UnitLookup) -> Checked<ServerRules>
         ..
     } = settings;
     for (name, limit) in &mut limit {
-        limit.bind(&unit).under(&["limit", name])?;
+        limit.bind(unit).under(&["limit", name])?;
     }
     if let Some(cache) = &mut cache {
         cache.bind();

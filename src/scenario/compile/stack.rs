@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::builder::{Caller, ModelBuilder};
 use super::stalling::stalling_layer;
 use crate::metrics::Section;
-use crate::policy::{Factory, Fallback, Link, Policy};
+use crate::policy::{ClientRules, Factory, Fallback, Link, Policy};
 use crate::settings::{Checked, Problem, read, unknown};
 use crate::trial::{Layer, Route};
 
@@ -264,7 +264,7 @@ impl StackBuilder<'_, '_> {
 
     fn add_at_provider(&mut self, own: &Written, place: &Place) -> Checked {
         let index = self.add_layer(own.policy.clone(), place)?;
-        self.builder.model.layers[index].factory = own.factory.clone();
+        self.builder.model.layers[index].rules.stateful.custom = own.factory.clone();
         match &own.policy.wraps {
             Some(inner) => self.add_policy(inner, &place.inner().under(&["wraps"])),
             None => Ok(()),
@@ -297,7 +297,7 @@ impl StackBuilder<'_, '_> {
             calling_node: self.caller.calling_node,
             depth: place.depth,
             is_implied: false,
-            controls: policy.controls(&pacers),
+            rules: ClientRules::new(&policy, &pacers),
             wraps_next: policy.wraps.is_some(),
             route: None,
             is_one_stay: false,
@@ -311,7 +311,6 @@ impl StackBuilder<'_, '_> {
                 && !self.builder.document.workload.class.is_empty(),
             wants_hints: false,
             policy,
-            factory: None,
             pacers,
             first_identity: self.caller.first_identity,
             keys: self.caller.keys as u32,

@@ -8,7 +8,7 @@ use crate::trial::Layer;
 pub(super) fn stalling_layer(stack: &[Layer], server: &ServerRules) -> Option<usize> {
     let never_waits = |layer: &Layer| {
         let policy = &layer.policy;
-        layer.controls.is_empty()
+        layer.rules.stateful.controls.is_empty()
             && !policy.custom
             && policy.hint.is_none()
             && policy.overhead.is_none()

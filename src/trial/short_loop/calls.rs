@@ -1,7 +1,7 @@
 //! A call's life in the short loop, whichever driver moves its attempts.
 
 use crate::engine::{Random, Wheel};
-use crate::policy::{Next, Policy, RetryNoise, RetryState, Stop};
+use crate::policy::{Next, RetryNoise, RetryRule, RetryState, Stop};
 use crate::protocol::{Request, Response};
 use crate::server::Server;
 use crate::trial::guard::{Guard, Overrun};
@@ -41,7 +41,7 @@ impl WaitingCall {
 }
 
 pub(super) struct ShortLoop<'a, 'b> {
-    pub policy: &'a Policy,
+    pub rule: &'a RetryRule,
     pub horizon: Nanos,
     /// Keyed by time alone, since every event is a retry.
     pub wheel: &'b mut Wheel<WaitingCall>,
@@ -114,7 +114,7 @@ impl ShortLoop<'_, '_> {
                 memory: 0.0,
             };
             Some(
-                self.policy
+                self.rule
                     .decide(now, call.start, response, &mut retries, &mut self.random),
             )
         };

@@ -75,7 +75,7 @@ pub(super) fn run(
         agenda: Agenda::new(storage.queue.take().unwrap_or_default(), model.horizon),
         flights: mem::take(&mut storage.flights),
         timeouts: Timeouts::default(),
-        timeout: calls.policy.timeout.map_or(Nanos::NEVER, |length| length.0),
+        timeout: model.layers[0].rules.timers.timeout,
         latency: node.rules.latency,
         network: node.network(seed),
         work: Work::default(),

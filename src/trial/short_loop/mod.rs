@@ -55,7 +55,7 @@ pub(crate) fn run(
     let (tally, observer) = ledger.main_parts();
     buffers.wheel.reset();
     let mut state = ShortLoop {
-        policy: &layer.policy,
+        rule: &layer.rules.retry,
         horizon: model.horizon,
         wheel: &mut buffers.wheel,
         source: model.call_source(group, seed, mem::take(&mut buffers.starts)),

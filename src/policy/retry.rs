@@ -1,14 +1,59 @@
 //! What one call does after a failed attempt.
 
+use super::attempts::Attempts;
 use super::backoff::{Backoff, Retry};
 use super::hint::{Combine, Hint, Reading, Steps};
 use super::next::{Next, RetryState, Stop, Why};
 use super::settings::{DeadlineCheck, Policy};
 use crate::engine::Random;
-use crate::protocol::{Reason, Response};
+use crate::protocol::{ByStatus, Reason, Response, Statuses};
 use crate::units::Nanos;
 
-impl Policy {
+/// Whether a call retries, and how long it waits first. It looks at that call alone.
+#[derive(Clone, Debug)]
+pub(crate) struct RetryRule {
+    pub attempts: ByStatus<Attempts>,
+    retry_on: Statuses,
+    never_retry: Statuses,
+    retry_with_hint: Statuses,
+    stop_on_permanent: bool,
+    retry_too_large: bool,
+    pub backoff: Option<Backoff>,
+    pub hint: Option<Hint>,
+    /// The backoff is a formula that reads the hint itself, so `hint` does not choose the wait.
+    leaves_hints_to_a_formula: bool,
+    deadline: Option<(Nanos, DeadlineCheck)>,
+}
+
+impl RetryRule {
+    pub(super) fn new(policy: &Policy) -> Self {
+        Self {
+            attempts: policy.attempts.clone(),
+            retry_on: policy.retry_on.clone(),
+            never_retry: policy.never_retry.clone(),
+            retry_with_hint: policy.retry_with_hint.clone(),
+            stop_on_permanent: policy.stop_on_permanent,
+            retry_too_large: policy.retry_too_large,
+            backoff: policy.backoff.clone(),
+            hint: policy.hint.clone(),
+            leaves_hints_to_a_formula: policy.leaves_hints_to_a_formula(),
+            deadline: policy
+                .deadline
+                .map(|deadline| (deadline.0, policy.deadline_check)),
+        }
+    }
+
+    /// Whether a call's start and its count of attempts are all that it needs to know of that call.
+    pub fn is_memoryless(&self) -> bool {
+        self.backoff.as_ref().is_none_or(Backoff::is_memoryless)
+            && self.hint.as_ref().is_none_or(Hint::is_memoryless)
+    }
+
+    /// Whether a call can still be waiting to retry when its deadline cuts it short.
+    pub fn can_be_interrupted(&self) -> bool {
+        matches!(self.deadline, Some((_, DeadlineCheck::Interrupt)))
+    }
+
     /// Whether budgets and breakers count this answer as a failure.
     #[inline]
     pub fn counts_as_failure(&self, response: &Response) -> bool {
@@ -64,9 +109,11 @@ impl Policy {
             Ok(wait) => wait,
             Err(bad) => return Next::GiveUp(Stop::BadWait(bad)),
         };
-        let next = match self.hint_that_chooses() {
-            None => Next::Wait(Nanos::from_f64(backoff), Why::Backoff),
-            Some(hint) => hint.choose(reading, response, backoff, random),
+        let next = match &self.hint {
+            Some(hint) if !self.leaves_hints_to_a_formula => {
+                hint.choose(reading, response, backoff, random)
+            }
+            _ => Next::Wait(Nanos::from_f64(backoff), Why::Backoff),
         };
         let Next::Wait(wait, why) = next else {
             return next;
@@ -92,24 +139,11 @@ impl Policy {
         next
     }
 
-    /// Its `hint`, unless a formula does the choosing between a hint and the backoff.
-    #[inline(always)]
-    pub fn hint_that_chooses(&self) -> Option<&Hint> {
-        let hint = self.hint.as_ref()?;
-        (!self.leaves_hints_to_a_formula()).then_some(hint)
-    }
-
-    #[inline(always)]
-    pub fn leaves_hints_to_a_formula(&self) -> bool {
-        self.backoff.as_ref().is_some_and(Backoff::names_the_hint)
-    }
-
     #[inline]
     fn misses_deadline(&self, elapsed: Nanos, wait: Nanos) -> bool {
-        self.deadline
-            .is_some_and(|deadline| match self.deadline_check {
-                DeadlineCheck::Early | DeadlineCheck::BeforeWait => elapsed + wait >= deadline.0,
-                DeadlineCheck::Interrupt | DeadlineCheck::AfterFailure => elapsed >= deadline.0,
-            })
+        self.deadline.is_some_and(|(deadline, check)| match check {
+            DeadlineCheck::Early | DeadlineCheck::BeforeWait => elapsed + wait >= deadline,
+            DeadlineCheck::Interrupt | DeadlineCheck::AfterFailure => elapsed >= deadline,
+        })
     }
 }
