@@ -35,7 +35,7 @@ impl Scenario {
         self.document().is_ok_and(|document| {
             document
                 .servers()
-                .any(|(_, server)| server.policies().any(|policy| policy == name))
+                .any(|(_, server)| server.policies().any(|(_, policy)| policy == name))
         })
     }
 

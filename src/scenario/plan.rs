@@ -12,13 +12,14 @@ use crate::scenario::edit::draft::Draft;
 use crate::scenario::edit::edits::{Edit, Override, VARIANT};
 use crate::scenario::edit::incident::incident_of;
 use crate::scenario::edit::key_path::{KeyPath, PolicyNames};
+use crate::scenario::edit::resolve::resolve;
 use crate::scenario::edit::sweep::{MOST_POINTS, VariedKey};
 use crate::scenario::read::attachments::Attachments;
 use crate::scenario::read::document::Document;
 use crate::scenario::read::log_cache::LogCache;
 use crate::scenario::read::mistakes::with_advice;
 use crate::scenario::read::sources::Sources;
-use crate::settings::{Checked, Problem, Under, write};
+use crate::settings::{Checked, Problem, Under, mark_written_out, write};
 use crate::trial::Model;
 
 const MOST_ROWS: usize = 500_000;
@@ -177,16 +178,47 @@ impl Plan {
 
     /// The scenario at `point`, with its logs read.
     pub fn at(&self, point: &Point) -> Result<Document> {
-        let locate = |problem, tree: &Value| self.locate_at(with_advice(problem, tree), point);
-        let mut document = if point.is_empty() {
-            self.document.clone()
+        if point.is_empty() {
+            self.with_logs(self.document.clone(), point)
         } else {
-            let tree = self
-                .overrides_at(point)
-                .and_then(|overrides| self.base.tree_with(overrides));
-            let tree = tree.map_err(|problem| locate(problem, &self.base.resolved.tree))?;
-            Document::read(&tree).map_err(|problem| locate(problem, &tree))?
-        };
+            self.read(&self.tree_at(point)?, point)
+        }
+    }
+
+    /// The same with a policy named `copy`, which starts as the `original` is there, and then with these `overrides`.
+    ///
+    /// Changing the copy leaves alone all that uses the original, such as other people's traffic.
+    pub fn at_with_copy(
+        &self,
+        point: &Point,
+        [original, copy]: [&str; 2],
+        overrides: Vec<Override>,
+    ) -> Result<Document> {
+        let mut tree = self.tree_at(point)?;
+        tree["policy"][copy] = tree["policy"][original].clone();
+        mark_written_out(&mut tree);
+        let edits: Vec<_> = overrides.into_iter().map(Edit::Set).collect();
+        let edited = resolve(&tree, &edits).map_err(|problem| self.locate_at(problem, point))?;
+        self.read(&edited.tree, point)
+    }
+
+    fn tree_at(&self, point: &Point) -> Result<Value> {
+        let unchanged = &self.base.resolved.tree;
+        if point.is_empty() {
+            return Ok(unchanged.clone());
+        }
+        self.overrides_at(point)
+            .and_then(|overrides| self.base.tree_with(overrides))
+            .map_err(|problem| self.locate_at(with_advice(problem, unchanged), point))
+    }
+
+    fn read(&self, tree: &Value, point: &Point) -> Result<Document> {
+        let document = Document::read(tree)
+            .map_err(|problem| self.locate_at(with_advice(problem, tree), point))?;
+        self.with_logs(document, point)
+    }
+
+    fn with_logs(&self, mut document: Document, point: &Point) -> Result<Document> {
         self.logs
             .load(&mut document)
             .map_err(|problem| self.locate_at(problem, point))?;

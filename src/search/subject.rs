@@ -1,7 +1,7 @@
 //! One policy of a scenario, wherever it is used, and trials with other settings in its place.
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::judge::{Criteria, Requirement, Row, Score};
@@ -9,9 +9,9 @@ use crate::metrics::Metric;
 use crate::policy::Policy;
 use crate::results::metric_names;
 use crate::run::{Evaluator, PlannedRow, Runner};
-use crate::scenario::{Document, Plan, Point, Scenario};
+use crate::scenario::{Document, KeyPath, Override, Plan, Point, Scenario};
 use crate::server::ServerSettings;
-use crate::settings::{read, write};
+use crate::settings::write;
 use crate::trial::{Layer, Model};
 
 /// The name under which the changed policy is defined.
@@ -37,18 +37,64 @@ pub(super) enum RetryingLayers {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Changes {
-    /// Each replaces a whole key of the policy. Null removes it.
-    pub keys: Vec<(String, Value)>,
+    pub keys: Vec<KeyChange>,
     pub layers: RetryingLayers,
+}
+
+/// A new value for one whole key of a policy.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct KeyChange {
+    pub key: String,
+    /// `None` removes the key.
+    pub value: Option<Value>,
+}
+
+impl KeyChange {
+    /// `value` is what the policy's written-out table would have for `key`, and so null if it has no such key.
+    pub fn to(key: &str, value: Value) -> Self {
+        Self {
+            key: key.to_owned(),
+            value: (!value.is_null()).then_some(value),
+        }
+    }
 }
 
 impl Changes {
     /// These changes, and then `keys`.
-    pub fn followed_by(&self, keys: &[(String, Value)]) -> Self {
+    pub fn followed_by(&self, keys: &[KeyChange]) -> Self {
         Self {
             keys: [&self.keys, keys].concat(),
             layers: self.layers,
         }
+    }
+
+    /// The same with one attempt, if only the innermost layer is to retry.
+    pub fn for_the_clients(&self) -> Self {
+        let one_attempt =
+            (self.layers == RetryingLayers::Innermost).then(|| KeyChange::to("attempts", 1.into()));
+        self.followed_by(one_attempt.as_slice())
+    }
+
+    /// What they leave `key` at, if they set it.
+    pub fn value_of(&self, key: &str) -> Option<&Value> {
+        self.keys
+            .iter()
+            .rfind(|change| change.key == key)?
+            .value
+            .as_ref()
+    }
+
+    /// The overrides that make these changes to `policy`, which is named `name`.
+    pub fn overrides_of(&self, name: &str, policy: &Policy) -> Vec<Override> {
+        let old = write(policy);
+        let replace = |KeyChange { key, value }: &KeyChange| {
+            Override::replacing(
+                KeyPath::of(["policy", name, key]),
+                &old[key],
+                value.as_ref(),
+            )
+        };
+        self.keys.iter().map(replace).collect()
     }
 }
 
@@ -140,55 +186,61 @@ impl Subject {
         })
     }
 
-    /// The policy's table, with every default written out.
-    pub fn table(&self, case: &Case, changes: &Changes) -> Value {
-        let mut table = without_description(write(&case.document.policy[&self.name]));
-        let keys = table.as_object_mut().expect("a policy is a table");
-        for (key, value) in &changes.keys {
-            if value.is_null() {
-                keys.shift_remove(key)
-            } else {
-                keys.insert(key.clone(), value.clone())
-            };
-        }
-        table
+    /// As it is.
+    pub fn policy<'c>(&self, case: &'c Case) -> &'c Policy {
+        &case.document.policy[&self.name]
     }
 
-    /// The scenario with the changed policy defined as [`ADVISED`], and the servers' references led to it.
+    /// The policy's table after `changes`, with every default written out.
+    pub fn table(&self, case: &Case, changes: &Changes) -> Result<Value> {
+        let document = self.edited(case, changes.overrides_of(ADVISED, self.policy(case)))?;
+        Ok(without_description(write(&document.policy[ADVISED])))
+    }
+
+    /// The scenario with the changed policy defined as [`ADVISED`], and its servers changed to match.
     pub fn document(&self, case: &Case, changes: &Changes) -> Result<Document> {
-        let invalid = |problem| self.plan.locate(problem);
-        let mut document = case.document.clone();
-        let table = self.table(case, changes);
-        let mut own = table.clone();
-        if changes.layers == RetryingLayers::Innermost {
-            own["attempts"] = 1.into();
-        }
-        let policy: Policy = read(&own).map_err(invalid)?;
-        policy.check().map_err(invalid)?;
-        document.policy.insert(ADVISED.into(), policy);
-        if self.is_the_clients && changes.layers == RetryingLayers::All {
-            return Ok(document);
-        }
+        let mut overrides = changes
+            .for_the_clients()
+            .overrides_of(ADVISED, self.policy(case));
+        overrides.extend(self.server_overrides(case, changes)?);
+        self.edited(case, overrides)
+    }
+
+    /// What makes the servers use [`ADVISED`] where they name the policy, or stop retrying where they inherit it.
+    pub fn server_overrides(&self, case: &Case, changes: &Changes) -> Result<Vec<Override>> {
         let calls_others = |service: &str| !case.document.service[service].depends_on.is_empty();
-        for server in [&mut document.server]
-            .into_iter()
-            .chain(document.service.values_mut())
-        {
+        let mut overrides = Vec::new();
+        for (table, server) in case.document.servers() {
+            let at = |keys: &[String]| {
+                KeyPath::of(table.iter().copied().chain(keys.iter().map(String::as_str)))
+            };
             if !self.is_the_clients {
-                *server = read(&renamed(write(server), "", &self.name)).map_err(invalid)?;
-            } else if inherits_the_policy(server) {
-                let is_innermost = !server
-                    .depends_on
-                    .iter()
-                    .any(|dependency| calls_others(&dependency.service));
-                let mut inner = table.clone();
-                if !(is_innermost && changes.layers == RetryingLayers::Innermost) {
-                    inner["attempts"] = 1.into();
+                for (keys, name) in server
+                    .policies()
+                    .filter(|(_, policy)| **policy == self.name)
+                {
+                    overrides.push(Override::replacing(at(&keys), name, Some(&ADVISED.into())));
                 }
-                server.policy = Some(inner);
+            } else if changes.layers != RetryingLayers::All && inherits_the_policy(server) {
+                let mut services = server.depends_on.iter();
+                let is_innermost = !services.any(|dependency| calls_others(&dependency.service));
+                let mut policy = self.table(case, changes)?;
+                if !(is_innermost && changes.layers == RetryingLayers::Innermost) {
+                    policy["attempts"] = 1.into();
+                }
+                overrides.push(Override::replacing(
+                    at(&["policy".into()]),
+                    &Value::Null,
+                    Some(&policy),
+                ));
             }
         }
-        Ok(document)
+        Ok(overrides)
+    }
+
+    fn edited(&self, case: &Case, overrides: Vec<Override>) -> Result<Document> {
+        self.plan
+            .at_with_copy(&case.point, [&self.name, ADVISED], overrides)
     }
 
     pub fn model_of(&self, case: &Case, changes: &Changes) -> Result<Model> {
@@ -203,13 +255,12 @@ impl Subject {
 
     /// Where `model`, which has these `changes`, first uses the policy.
     pub fn layer<'m>(&self, model: &'m Model, changes: &Changes) -> &'m Layer {
-        let policy = read::<Policy>(&self.table(&self.cases[0], changes))
-            .map(|policy| write(&policy))
-            .unwrap_or_default();
+        let of_a_server = (!self.is_the_clients)
+            .then(|| self.table(&self.cases[0], changes).ok())
+            .flatten();
         let is_it = |layer: &&Layer| {
-            !self.is_the_clients
-                && layer.calling_node.is_some()
-                && without_description(write(&layer.policy)) == policy
+            let is_same = |table: &Value| *table == without_description(write(&layer.policy));
+            layer.calling_node.is_some() && of_a_server.as_ref().is_some_and(is_same)
         };
         // A semaphore or a fallback puts an implied layer around the policy's own.
         let mut own = model.layers.iter().filter(|layer| !layer.is_implied);
@@ -316,23 +367,4 @@ pub(super) fn without_description(mut table: Value) -> Value {
         keys.shift_remove("description");
     }
     table
-}
-
-/// `value`, which stands under `key`, with each reference to the policy `name` led to [`ADVISED`].
-fn renamed(value: Value, key: &str, name: &str) -> Value {
-    match value {
-        Value::String(own) if key == "policy" && own == name => json!(ADVISED),
-        Value::Object(table) => table
-            .into_iter()
-            .map(|(key, value)| {
-                let value = renamed(value, &key, name);
-                (key, value)
-            })
-            .collect(),
-        Value::Array(items) => items
-            .into_iter()
-            .map(|item| renamed(item, key, name))
-            .collect(),
-        other => other,
-    }
 }

@@ -164,17 +164,25 @@ impl Default for ServerSettings {
 impl ServerSettings {
     pub const MOST_LIMITS: usize = 64;
 
-    /// Every policy that it names or holds, for its calls to dependencies.
-    pub fn policies(&self) -> impl Iterator<Item = &Value> {
-        let of_dependencies = self
-            .depends_on
+    /// Every policy that it names or holds for its calls to dependencies, each after the keys that lead to it.
+    pub fn policies(&self) -> impl Iterator<Item = (Vec<String>, &Value)> {
+        let own = self
+            .policy
             .iter()
-            .filter_map(|dependency| dependency.policy.as_ref());
-        let of_changes = self
-            .change
-            .values()
-            .filter_map(|change| change.keys.get("policy"));
-        self.policy.iter().chain(of_dependencies).chain(of_changes)
+            .map(|policy| (vec!["policy".into()], policy));
+        let of_dependencies =
+            self.depends_on
+                .iter()
+                .enumerate()
+                .filter_map(|(index, dependency)| {
+                    let keys = vec!["depends_on".into(), index.to_string(), "policy".into()];
+                    Some((keys, dependency.policy.as_ref()?))
+                });
+        let of_changes = self.change.iter().filter_map(|(name, change)| {
+            let keys = vec!["change".into(), name.clone(), "policy".into()];
+            Some((keys, change.keys.get("policy")?))
+        });
+        own.chain(of_dependencies).chain(of_changes)
     }
 
     pub fn passes_through(&self) -> bool {

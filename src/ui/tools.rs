@@ -24,22 +24,14 @@ pub(super) fn advise(scenario: &Scenario, policy: &str, runner: &Runner) -> Resu
     )
 }
 
-/// A proposal replaces whole keys, where an override would merge tables. So each table is first taken away.
 fn rewrites(proposal: &Proposal) -> Vec<Rewrite> {
-    let mut rewrites = Vec::new();
-    for (path, value) in &proposal.settings {
-        let set = |value: String| Rewrite::Set {
-            path: path.clone(),
-            value,
-        };
-        if value.is_null() || value.is_object() {
-            rewrites.push(set("false".into()));
-        }
-        if !value.is_null() {
-            rewrites.push(set(as_typed(value)));
-        }
-    }
-    rewrites
+    let changes = proposal.overrides.iter().flat_map(|edit| &edit.changes);
+    changes
+        .map(|change| Rewrite::Set {
+            path: change.path.keys().to_vec(),
+            value: as_typed(&change.value),
+        })
+        .collect()
 }
 
 pub(super) fn export(

@@ -43,7 +43,7 @@ impl Edit {
     }
 }
 
-/// One value for one or more paths. `--set`, a point of a sweep, a variant and `tune` all come down to these.
+/// One value for one or more paths. `--set`, a point of a sweep, a variant, `tune` and advice all come down to these.
 #[derive(Clone, Debug)]
 pub(crate) struct Override {
     /// The paths as the user wrote them.
@@ -69,6 +69,21 @@ impl Override {
 
     pub fn parse(key: &str, value: &Value, policies: &PolicyNames) -> Checked<Self> {
         Self::new(KeyPath::parse_all(key, policies)?, value, policies)
+    }
+
+    /// Gives `path` exactly the `new` value, where a plain override would merge that with the `old` one. With no
+    /// `new` value, it removes the key.
+    pub fn replacing(path: KeyPath, old: &Value, new: Option<&Value>) -> Self {
+        let must_go_first = old.is_object() || new.is_none_or(Value::is_object);
+        let removal = must_go_first.then_some(&Value::Bool(false));
+        let change = |value: &Value| Change {
+            path: path.clone(),
+            value: value.clone(),
+        };
+        Self {
+            changes: removal.into_iter().chain(new).map(change).collect(),
+            given: vec![path],
+        }
     }
 
     /// The overrides that the variant of this `name` makes.
@@ -100,7 +115,7 @@ impl Override {
                 }
                 Some((key, Value::Object(tables))) if key == "policy" => {
                     for (name, table) in tables {
-                        let path = KeyPath::of([key, name]);
+                        let path = KeyPath::of(["policy", name]);
                         path.check(policies).under(&[key, name])?;
                         overrides.push(Self::new(vec![path], table, policies)?);
                     }

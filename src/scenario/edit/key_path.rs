@@ -39,8 +39,8 @@ pub(super) fn split_outside(text: &str, separator: char) -> Vec<&str> {
 }
 
 impl KeyPath {
-    pub fn of<const N: usize>(keys: [&str; N]) -> Self {
-        Self(keys.map(String::from).into())
+    pub fn of<'k>(keys: impl IntoIterator<Item = &'k str>) -> Self {
+        Self(keys.into_iter().map(String::from).collect())
     }
 
     /// Reads one path, or several joined by `+`, which then all take the same value.

@@ -25,15 +25,7 @@ pub(crate) fn merge(base: &mut Value, over: &Value, path: &mut Vec<String>) {
         return;
     };
     spell_out(base, path);
-    let is_draw = || {
-        over.keys()
-            .any(|key| is_draw_name(key) && schema::keys(path, None).contains_key(key.as_str()))
-    };
-    let is_jitter = || {
-        path.last().is_some_and(|key| key == "jitter")
-            && schema::keys(path, None).contains_key("scale")
-    };
-    if !base.is_object() || over.contains_key("use") || is_draw() || is_jitter() {
+    if !base.is_object() || replaces_whole(over, path) {
         *base = json!({});
     }
     let table = base.as_object_mut().expect("it was just made a table");
@@ -41,6 +33,13 @@ pub(crate) fn merge(base: &mut Value, over: &Value, path: &mut Vec<String>) {
     for (key, value) in over.get_key_value("kind").into_iter().chain(over) {
         merge_key(table, key, value, path);
     }
+}
+
+/// Whether the table `over` takes the place of what is at `path`, rather than merge with it.
+pub(super) fn replaces_whole(over: &Map<String, Value>, path: &[String]) -> bool {
+    let takes = |key: &str| schema::keys(path, None).contains_key(key);
+    let is_jitter = path.last().is_some_and(|key| key == "jitter") && takes("scale");
+    over.contains_key("use") || is_jitter || over.keys().any(|key| is_draw_name(key) && takes(key))
 }
 
 /// Turns a plain value at `path` into the table that it is short for, if there is one.

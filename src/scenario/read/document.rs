@@ -144,7 +144,9 @@ impl Document {
 
     /// Every policy that is written in it, under a name or in place. One that cannot be read is left out.
     pub fn all_policies(&self) -> Vec<Policy> {
-        let of_servers = self.servers().flat_map(|(_, server)| server.policies());
+        let of_servers = self
+            .servers()
+            .flat_map(|(_, server)| server.policies().map(|(_, policy)| policy));
         let of_groups = self.groups().filter_map(|(_, group)| group.policy.as_ref());
         let in_place = |reference: &Value| read::<Policy>(reference).ok();
         let mut policies: Vec<_> = self.policy.values().cloned().collect();

@@ -154,7 +154,7 @@ fn advise_on(subject: &Subject, target: Option<Target>, runner: &Runner) -> Resu
                 .changes
                 .keys
                 .iter()
-                .all(|(key, value)| target.can_express(key, value))
+                .all(|change| target.can_express(change))
         })
     });
     let search = Search {

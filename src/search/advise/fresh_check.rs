@@ -3,12 +3,12 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::scenario_tree::changed_settings;
 use super::search::{Design, Search};
 use super::soundness::breaks;
 use crate::error::Result;
 use crate::judge::Row;
 use crate::run::fresh_seed;
+use crate::scenario::Override;
 use crate::search::subject::{Case, Figures};
 
 pub(super) const TRIALS_UNDER_DOUBTS: u64 = 20;
@@ -21,9 +21,9 @@ pub struct Proposal {
     pub actions: Vec<String>,
     /// Each key of the policy that changes; null if it goes.
     pub changes: serde_json::Map<String, Value>,
-    /// The same for the whole scenario: each key that changes, which for a choice of layer includes servers' policies.
+    /// What makes those changes in the user's own scenario. A choice of which layer retries changes servers' policies too.
     #[serde(skip)]
-    pub(crate) settings: Vec<(Vec<String>, Value)>,
+    pub(crate) overrides: Vec<Override>,
     /// On fresh seeds, for each of the advice's `variants`.
     pub figures: Vec<Figures>,
     /// Those of the advice's `doubts` under which it fails.
@@ -84,13 +84,23 @@ impl<'a> FreshCheck<'a> {
             .iter()
             .zip(&doubted)
             .filter(|(_, row)| breaks(subject, &rows[self.doubted], row));
+        let changes = self.search.changes(design);
+        let mut overrides = changes
+            .for_the_clients()
+            .overrides_of(&subject.name, subject.policy(&subject.cases[0]));
+        if subject.is_the_clients {
+            overrides.extend(subject.server_overrides(&subject.cases[0], &changes)?);
+        }
+        let keys = changes.keys.into_iter();
         Ok(Proposal {
             actions: design
                 .iter()
                 .map(|place| remedies[*place].action.clone())
                 .collect(),
-            changes: self.search.changes(design).keys.into_iter().collect(),
-            settings: changed_settings(subject, &self.search.changes(design))?,
+            changes: keys
+                .map(|change| (change.key, change.value.into()))
+                .collect(),
+            overrides,
             figures: rows.iter().map(|row| subject.figures(row)).collect(),
             breaks_under: broken.map(|(doubt, _)| doubt.label.clone()).collect(),
         })

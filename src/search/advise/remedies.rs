@@ -6,7 +6,10 @@ use crate::judge::Row;
 use crate::metrics::Metric;
 use crate::protocol::Status;
 use crate::search::export::sdk::Sdk;
-use crate::search::subject::{Case, Changes, RetryingLayers, Subject, inherits_the_policy};
+use crate::search::subject::{
+    Case, Changes, KeyChange, RetryingLayers, Subject, inherits_the_policy, without_description,
+};
+use crate::settings::write;
 use crate::trial::{Layer, Model};
 use crate::units::{Nanos, Rate, Scope, Unit, counted};
 
@@ -71,7 +74,7 @@ struct Remedies<'a> {
 
 /// `model` is `case` unchanged, and `row` is how that went.
 pub(super) fn remedies(subject: &Subject, case: &Case, model: &Model, row: &Row) -> Vec<Remedy> {
-    let table = subject.table(case, &Changes::default());
+    let table = without_description(write(subject.policy(case)));
     let layer = subject.layer(model, &Changes::default());
     let mut remedies = Remedies {
         sdk: Sdk::of(&table),
@@ -109,7 +112,7 @@ impl Remedies<'_> {
             });
         let action = action.into();
         let changes = Changes {
-            keys: vec![(key.to_owned(), value)],
+            keys: vec![KeyChange::to(key, value)],
             ..Changes::default()
         };
         self.all.push(Remedy {

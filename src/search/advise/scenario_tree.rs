@@ -3,98 +3,55 @@
 use serde_json::{Map, Value, json};
 
 use crate::error::Result;
+use crate::scenario::key_of;
 use crate::search::subject::{ADVISED, Changes, RetryingLayers, Subject};
-use crate::settings::write;
 
 const CURRENT: &str = "current";
 
 /// They are two policies if only the clients' changes, and otherwise two variants of each incident.
 pub(super) fn comparing(subject: &Subject, changes: &Changes) -> Result<Value> {
-    let case = &subject.cases[0];
-    let advised = write(&subject.document(case, changes)?);
+    let first = &subject.cases[0];
+    let as_it_is = subject.table(first, &Changes::default())?;
     let mut tree = subject.plan.tree.clone();
-    tree["policy"][ADVISED] = advised["policy"][ADVISED].clone();
+    tree["policy"][ADVISED] = subject.table(first, &changes.for_the_clients())?;
     if subject.is_the_clients && changes.layers == RetryingLayers::All {
-        tree["policy"][CURRENT] = subject.table(case, &Changes::default());
+        tree["policy"][CURRENT] = as_it_is;
         tree["compare"] = json!([CURRENT, ADVISED]);
         return Ok(tree);
     }
-    let current = write(&case.document);
-    let mut switch = json!({});
-    for key in ["policy", "depends_on"] {
-        if advised["server"][key] != current["server"][key] {
-            switch["server"][key] = advised["server"][key].clone();
-        }
-        for name in case
-            .document
-            .service
-            .keys()
-            .filter(|name| advised["service"][name][key] != current["service"][name][key])
-        {
-            switch["service"][name][key] = advised["service"][name][key].clone();
-        }
-    }
-    if subject.is_the_clients {
-        // A table that is written out is replaced whole when its `use` changes.
-        if tree["policy"][&subject.name]["use"] != false {
-            tree["policy"][&subject.name] = subject.table(case, &Changes::default());
-            tree["policy"][&subject.name]["use"] = false.into();
-        }
-        switch["policy"][&subject.name]["use"] = ADVISED.into();
+    // A table that is written out is replaced whole when its `use` changes.
+    if subject.is_the_clients && tree["policy"][&subject.name]["use"] != false {
+        tree["policy"][&subject.name] = as_it_is;
+        tree["policy"][&subject.name]["use"] = false.into();
     }
     let mut variants = Map::new();
     for case in &subject.cases {
-        let incident = tree["variant"]
-            .get(&case.label)
+        let incident = tree["variant"][&case.label]
+            .as_object()
             .cloned()
-            .unwrap_or(json!({}));
-        let name = |design: &str| {
-            if case.label.is_empty() {
+            .unwrap_or_default();
+        let mut advised = Map::new();
+        if subject.is_the_clients {
+            advised.insert(key_of(["policy", &subject.name, "use"]), ADVISED.into());
+        }
+        advised.extend(incident.clone());
+        // Each replaces a name, or fills a key that was not there, so its last change alone is enough.
+        for mut edit in subject.server_overrides(case, changes)? {
+            advised.extend(
+                edit.changes
+                    .pop()
+                    .map(|change| (change.path.to_string(), change.value)),
+            );
+        }
+        for (design, keys) in [(CURRENT, incident), (ADVISED, advised)] {
+            let name = if case.label.is_empty() {
                 design.to_owned()
             } else {
                 format!("{}, {design}", case.label)
-            }
-        };
-        variants.insert(name(CURRENT), incident.clone());
-        variants.insert(name(ADVISED), overlaid(incident, &switch));
+            };
+            variants.insert(name, keys.into());
+        }
     }
     tree["variant"] = variants.into();
     Ok(tree)
-}
-
-/// The path and the new value of each key that `changes` come to, if they are made to the policy itself. Null removes one.
-pub(super) fn changed_settings(
-    subject: &Subject,
-    changes: &Changes,
-) -> Result<Vec<(Vec<String>, Value)>> {
-    let path = |keys: &[&str]| keys.iter().map(|key| (*key).to_owned()).collect::<Vec<_>>();
-    let of_policy =
-        |(key, value): &(String, Value)| (path(&["policy", &subject.name, key]), value.clone());
-    let mut settings: Vec<_> = changes.keys.iter().map(of_policy).collect();
-    if changes.layers == RetryingLayers::Innermost {
-        settings.push(of_policy(&("attempts".into(), 1.into())));
-    }
-    if subject.is_the_clients {
-        let case = &subject.cases[0];
-        let advised = subject.document(case, changes)?;
-        for ((table, new), (_, old)) in advised.servers().zip(case.document.servers()) {
-            if new.policy != old.policy {
-                settings.push((
-                    path(&[&table[..], &["policy"]].concat()),
-                    write(&new.policy),
-                ));
-            }
-        }
-    }
-    Ok(settings)
-}
-
-fn overlaid(mut base: Value, top: &Value) -> Value {
-    let Some(keys) = top.as_object().filter(|_| base.is_object()) else {
-        return top.clone();
-    };
-    for (key, value) in keys {
-        base[key] = overlaid(base[key].take(), value);
-    }
-    base
 }

@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::judge::{Row, Score};
 use crate::run::Runner;
 use crate::search::subject::{Case, Changes, RetryingLayers, Subject};
+use crate::settings::write;
 
 /// The gain that makes up for failing under one wrong assumption, in the steps of [`Score::beats_by`].
 const COST_PER_FAILED_ASSUMPTION: f64 = 7.0;
@@ -117,7 +118,7 @@ impl Search<'_> {
             .filter(|_| !is_heavy);
         let unhinted = self
             .of_setting(Setting::Hint)
-            .find(|place| self.remedies[*place].changes.keys[0].1.is_null());
+            .find(|place| self.remedies[*place].changes.value_of("hint").is_none());
         for (place, remedy) in self
             .remedies
             .iter()
@@ -169,8 +170,12 @@ impl Search<'_> {
 
     /// The same design with ever more attempts.
     fn more_patient<'s>(&'s self, design: &'s Design) -> impl Iterator<Item = Design> + 's {
-        let attempts = |design: &Design| {
-            self.subject.table(self.cases[0], &self.changes(design))["attempts"].as_u64()
+        let as_it_is = write(&self.subject.policy(self.cases[0]).attempts);
+        let attempts = move |design: &Design| {
+            self.changes(design)
+                .value_of("attempts")
+                .unwrap_or(&as_it_is)
+                .as_u64()
         };
         let own = attempts(design).unwrap_or(u64::MAX);
         self.of_setting(Setting::Attempts)
@@ -212,13 +217,8 @@ impl Search<'_> {
     pub fn effort(&self, design: &Design) -> f64 {
         // Among equals, the fewest attempts.
         let rung = |remedy: &Remedy| {
-            ATTEMPTS.iter().position(|attempts| {
-                remedy
-                    .changes
-                    .keys
-                    .iter()
-                    .any(|(key, value)| key == "attempts" && value == attempts)
-            })
+            let own = remedy.changes.value_of("attempts")?;
+            ATTEMPTS.iter().position(|attempts| own == attempts)
         };
         design
             .iter()

@@ -15,7 +15,9 @@ use crate::metrics::Metric;
 use crate::policy::Policy;
 use crate::run::Runner;
 use crate::scenario::Scenario;
-use crate::search::subject::{Case, Changes, Figures, Subject, all_attempts, without_description};
+use crate::search::subject::{
+    Case, Changes, Figures, KeyChange, Subject, all_attempts, without_description,
+};
 use crate::settings::{read, unknown, write};
 use crate::trial::{Layer, Model};
 use crate::units::Scope;
@@ -55,8 +57,11 @@ impl Target {
         Self::ALL[self as usize].1
     }
 
-    /// Whether advice that gives `value` to this `key` of a policy is of any use to it.
-    pub(crate) fn can_express(self, key: &str, value: &Value) -> bool {
+    /// Whether advice that makes this change to a policy is of any use to it.
+    pub(in crate::search) fn can_express(self, change: &KeyChange) -> bool {
+        let (key, Some(value)) = (change.key.as_str(), &change.value) else {
+            return true;
+        };
         let lacks: &[&str] = match self {
             Self::Python | Self::Typescript => &["breaker", "retry_elsewhere"],
             Self::Grpc => &[
@@ -73,7 +78,7 @@ impl Target {
         let is_too_many = self == Self::Grpc
             && key == "attempts"
             && value.as_u64() > Some(MOST_GRPC_ATTEMPTS.into());
-        value.is_null() || !(lacks.contains(&key) || is_too_many)
+        !(lacks.contains(&key) || is_too_many)
     }
 
     /// A name for a file that holds the code.
@@ -192,7 +197,7 @@ impl Export {
         let carried: Policy = read(&carried).map_err(|problem| subject.plan.locate(problem))?;
         let is_code = config.is_none();
         let mut differences = differences(layer, &carried);
-        differences.retain(|(key, _)| match key.as_str() {
+        differences.retain(|change| match change.key.as_str() {
             "pace" => !(is_code && paces_plainly(layer, &model)),
             "concurrency" => true,
             _ => sdk.is_none(),
@@ -212,7 +217,7 @@ impl Export {
             diagnostics: Vec::new(),
             figures: None,
             variant: None,
-            carried: subject.table(&subject.cases[0], &changes.followed_by(&differences)),
+            carried: subject.table(&subject.cases[0], &changes.followed_by(&differences))?,
             scenario: subject.plan.document.name.clone(),
             time_metric: Criteria::of(&model).time,
             portable,
@@ -229,7 +234,7 @@ impl Export {
         &mut self,
         subject: &Subject,
         changes: &Changes,
-        differences: &[(String, Value)],
+        differences: &[KeyChange],
         table: &Value,
         runner: &Runner,
     ) -> Result {
@@ -240,8 +245,7 @@ impl Export {
         let mut key_sets = vec![&[][..], differences];
         key_sets.extend(differences.chunks(1));
         let trials = subject.trials_for_figures(attempts * key_sets.len() as f64);
-        let with =
-            |keys: &[(String, Value)]| subject.planned(case, &changes.followed_by(keys), trials);
+        let with = |keys: &[KeyChange]| subject.planned(case, &changes.followed_by(keys), trials);
         // Some keys make no sense without others, and so cannot be changed alone.
         let evaluations = subject
             .evaluator(runner)
@@ -251,11 +255,11 @@ impl Export {
             .map(|evaluation| evaluation.row)
             .collect();
         self.figures = Some([subject.figures(&rows[0]), subject.figures(&rows[1])]);
-        for ((key, becomes), row) in differences.iter().zip(&rows[2..]) {
+        for (KeyChange { key, value }, row) in differences.iter().zip(&rows[2..]) {
             self.omissions.push(Omission {
                 key: key.clone(),
                 was: table[key].clone(),
-                becomes: becomes.clone(),
+                becomes: value.clone().into(),
                 figures: subject.figures(row),
             });
         }
@@ -267,7 +271,7 @@ impl Export {
 fn most_harmed<'s>(
     subject: &'s Subject,
     changes: &Changes,
-    differences: &[(String, Value)],
+    differences: &[KeyChange],
     runner: &Runner,
 ) -> Result<&'s Case> {
     if let [only] = &subject.cases[..] {
@@ -288,7 +292,7 @@ fn most_harmed<'s>(
 }
 
 /// Each key in which `carried` differs from the layer's policy, with its value there.
-fn differences(layer: &Layer, carried: &Policy) -> Vec<(String, Value)> {
+fn differences(layer: &Layer, carried: &Policy) -> Vec<KeyChange> {
     let [own, other] = [&layer.policy, carried].map(|policy| without_description(write(policy)));
     let retries_alike = Retried::of(&layer.policy) == Retried::of(carried);
     let matters = |key: &str| match key {
@@ -303,7 +307,7 @@ fn differences(layer: &Layer, carried: &Policy) -> Vec<(String, Value)> {
         .collect();
     keys.into_iter()
         .filter(|key| own[*key] != other[*key] && matters(key))
-        .map(|key| (key.clone(), other[key].clone()))
+        .map(|key| KeyChange::to(key, other[key].clone()))
         .collect()
 }
 

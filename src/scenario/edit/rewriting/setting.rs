@@ -2,15 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::difference::{Difference, differences};
+use super::difference::differences;
 use super::rewriter::Rewriter;
 use super::toml_tree::{copy, find, to_toml};
 use crate::error::{Error, Result};
 use crate::scenario::edit::key_path::key_of;
+use crate::scenario::edit::merge::replaces_whole;
 use crate::scenario::read::origin::parse_value;
-
-/// Writing one key can uncover a preset's, or replace a whole draw. Each round fixes what the last one changed by mistake.
-const MOST_ROUNDS: usize = 4;
 
 impl Rewriter<'_> {
     pub fn set(&mut self, path: &[String], typed: &str) -> Result {
@@ -80,33 +78,43 @@ impl Rewriter<'_> {
             _ => &path[..1],
         };
         // A policy that starts from this one differs too, but follows by itself.
-        let is_to_write = |difference: &&Difference| {
-            difference.path.starts_with(table)
-                || ["vary", "assumed"].contains(&difference.path[0].as_str())
+        let is_to_write = |key: &&Vec<String>| {
+            key.starts_with(table) || ["vary", "assumed"].contains(&key[0].as_str())
         };
-        for _ in 0..MOST_ROUNDS {
-            let scenario = self.open()?;
-            let mut left = differences(scenario.given(), wanted);
-            // A policy loses its preset's description as soon as it is changed.
-            left.retain(|difference| {
-                difference.path == path
-                    || difference
-                        .path
-                        .last()
-                        .is_none_or(|key| key != "description")
-            });
-            if left.is_empty() {
-                return Ok(true);
-            }
-            for difference in left.iter().filter(is_to_write) {
-                let is_removed =
-                    find(wanted, &difference.path).is_none() && self.remove(&difference.path);
-                if !is_removed {
-                    copy(self.document.as_item_mut(), wanted, &difference.path)?;
-                }
+        // Removals come first, since each may uncover a preset's key, which must then be set to `false`.
+        for key in self
+            .keys_that_differ(wanted, path)?
+            .iter()
+            .filter(is_to_write)
+        {
+            if find(wanted, key).is_none() {
+                self.remove(key);
             }
         }
-        Ok(false)
+        for key in self
+            .keys_that_differ(wanted, path)?
+            .iter()
+            .filter(is_to_write)
+        {
+            copy(
+                self.document.as_item_mut(),
+                wanted,
+                whole_setting(wanted, key),
+            )?;
+        }
+        Ok(self.keys_that_differ(wanted, path)?.is_empty())
+    }
+
+    /// Where the text does not yet mean `wanted`, in which the key at `changed` has been set.
+    fn keys_that_differ(&self, wanted: &Value, changed: &[String]) -> Result<Vec<Vec<String>>> {
+        let scenario = self.open()?;
+        let keys = differences(scenario.given(), wanted)
+            .into_iter()
+            .map(|difference| difference.path);
+        // A policy loses its preset's description as soon as it is changed.
+        Ok(keys
+            .filter(|key| key == changed || key.last().is_none_or(|key| key != "description"))
+            .collect())
     }
 
     /// Takes the key out of the text, which leaves it to its preset or its default.
@@ -131,4 +139,16 @@ impl Rewriter<'_> {
         self.remove(&["vary".to_owned(), key.to_owned()]);
         self.write(&["vary", key], varied.given()["vary"][key].clone())
     }
+}
+
+/// `path`, or the setting around it if that can only be written whole, as a draw or a jitter can.
+fn whole_setting<'p>(wanted: &Value, path: &'p [String]) -> &'p [String] {
+    let is_whole = |outer: &&[String]| {
+        let table = find(wanted, outer).and_then(Value::as_object);
+        table.is_some_and(|table| replaces_whole(table, outer))
+    };
+    (1..path.len())
+        .map(|length| &path[..length])
+        .find(is_whole)
+        .unwrap_or(path)
 }
