@@ -116,7 +116,7 @@ pub use record::{
 pub use report::{Chart, ChartOptions, Page, Theme, Topic, TraceFormat, TraceWriter, TrialsWriter};
 pub use results::{RecordedRow, Recording, Recordings, Results, RowChoice, Shard, Study};
 pub use run::{Canceller, Progress, Runner};
-pub use scenario::{Point, Preset, Scenario};
+pub use scenario::{Overrides, Point, Preset, Scenario};
 pub use search::{
     Advice, AdviceOutcome, Candidate, Export, Figures, Goal, Omission, Probe, Proposal, Searches,
     Target, Tipping, Tuned, Tuner,

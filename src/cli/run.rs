@@ -32,7 +32,7 @@ pub(super) struct Run {
 impl Run {
     pub fn execute(self) -> Result<Met> {
         let mut scenario = self.selection.load()?;
-        self.study.apply(&mut scenario)?;
+        self.study.apply(&mut scenario, false)?;
         let study = self.study(&scenario)?;
         study.check_choice(&self.output.charts.options().rows)?;
         let mut inputs = scenario.input_files();

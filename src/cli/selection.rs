@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::progress::Threads;
-use crate::Scenario;
 use crate::error::{Error, Result};
+use crate::{Overrides, Scenario};
 
 pub(super) const STANDARD_INPUT: &str = "-";
 
@@ -75,10 +75,12 @@ impl Selection {
             _ => return Err(Error::new("--policy takes one name here")),
         };
         let mut scenario = self.open()?;
-        if !scenario.define(name)?.is_named_by_a_server(name) {
-            scenario.compare([name])?;
+        let mut overrides = self.overrides();
+        if scenario.define(name)?.is_named_by_a_server(name) {
+            overrides.policies = None;
         }
-        Ok((self.edit(scenario)?, Some(name.to_owned())))
+        overrides.apply(&mut scenario)?;
+        Ok((scenario, Some(name.to_owned())))
     }
 
     /// The arguments that choose this scenario again, without `--policy`.
@@ -117,8 +119,7 @@ impl Selection {
                 Scenario::read("standard input", io::stdin())?
             }
             Some(path) => Scenario::open(path)?,
-            None if self.describes_an_api() => Scenario::blank(&self.name_of_api()),
-            None => Scenario::open("herd")?,
+            None => self.overrides().default_scenario()?,
         })
     }
 
@@ -130,63 +131,26 @@ impl Selection {
         self.provider.is_some() || !self.limit.is_empty()
     }
 
-    fn name_of_api(&self) -> String {
-        let name = self.provider.as_deref().unwrap_or("an API");
-        if self.limit.is_empty() {
-            name.to_owned()
-        } else {
-            format!("{name} at {}", self.limit.join(", "))
-        }
-    }
-
     pub fn apply(&self, mut scenario: Scenario) -> Result<Scenario> {
-        if !self.policy.is_empty() {
-            scenario.compare(&self.policy)?;
-        }
-        self.edit(scenario)
-    }
-
-    fn edit(&self, mut scenario: Scenario) -> Result<Scenario> {
-        if let Some(name) = &self.provider {
-            scenario.use_provider(name)?;
-        }
-        if !self.limit.is_empty() {
-            scenario.state_limits(&self.limit)?;
-        }
-        for (key, value) in &self.set {
-            scenario.set(key, value)?;
-        }
-        let short_forms = [
-            ("workload.clients", &self.clients),
-            ("workload.calls", &self.calls),
-            ("trials", &self.trials),
-            ("seed", &self.seed),
-        ];
-        for (key, value) in short_forms {
-            if let Some(value) = value {
-                scenario.set(key, value)?;
-            }
-        }
-        for (key, value) in [("burst", &self.burst), ("rate", &self.rate)] {
-            if let Some(value) = value {
-                let bucket = only_bucket(&scenario, key)?;
-                scenario.set(&format!("{bucket}.{key}"), value)?;
-            }
-        }
+        self.overrides().apply(&mut scenario)?;
         Ok(scenario)
     }
-}
 
-/// The key of the bucket that `--flag` means.
-fn only_bucket(scenario: &Scenario, flag: &str) -> Result<String> {
-    let found = match &scenario.bucket_keys()[..] {
-        [only] => return Ok(only.clone()),
-        [] => "none".to_owned(),
-        several => format!("several; use --set with one of {}", several.join(", ")),
-    };
-    Err(Error::new(format!(
-        "--{flag} means the server's one bucket, but it has {found}"
-    )))
+    fn overrides(&self) -> Overrides {
+        Overrides {
+            policies: (!self.policy.is_empty()).then(|| self.policy.clone()),
+            provider: self.provider.clone(),
+            limits: self.limit.clone(),
+            set: self.set.clone(),
+            clients: self.clients.clone(),
+            calls: self.calls.clone(),
+            trials: self.trials.clone(),
+            seed: self.seed.clone(),
+            burst: self.burst.clone(),
+            rate: self.rate.clone(),
+            ..Overrides::default()
+        }
+    }
 }
 
 /// The flags of the commands that run many trials.
@@ -207,20 +171,16 @@ pub(super) struct StudyFlags {
 }
 
 impl StudyFlags {
-    pub fn apply(&self, scenario: &mut Scenario) -> Result {
+    /// With `replaces_sweep`, any `--vary` takes the place of the scenario's own sweep.
+    pub fn apply(&self, scenario: &mut Scenario, replaces_sweep: bool) -> Result {
         self.threads.apply()?;
-        for (index, (key, values)) in self.vary.iter().enumerate() {
-            if self.vary[..index].iter().any(|(earlier, _)| earlier == key) {
-                return Err(Error::new(format!("--vary {key} is given twice")));
-            }
-            scenario.vary(key, values)?;
-        }
-        for condition in &self.require {
-            scenario.require(condition);
-        }
-        if let Some(points) = &self.require_at {
-            scenario.set("require_at", points)?;
-        }
-        Ok(())
+        let overrides = Overrides {
+            replaces_sweep,
+            vary: self.vary.clone(),
+            require: self.require.clone(),
+            require_at: self.require_at.clone(),
+            ..Overrides::default()
+        };
+        overrides.apply(scenario)
     }
 }

@@ -61,10 +61,7 @@ fn risk(text: &str) -> std::result::Result<f64, &'static str> {
 impl Tune {
     pub fn execute(self) -> Result<Met> {
         let mut scenario = self.selection.load()?;
-        if !self.study.vary.is_empty() {
-            scenario.clear_sweep();
-        }
-        self.study.apply(&mut scenario)?;
+        self.study.apply(&mut scenario, true)?;
         let tuner = scenario.tuner()?;
         let folder = output::open(
             self.out.as_deref(),

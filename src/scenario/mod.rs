@@ -6,6 +6,7 @@
 mod compile;
 mod definition;
 mod edit;
+mod overrides;
 mod own_policies;
 mod plan;
 mod read;
@@ -18,6 +19,7 @@ pub(crate) use edit::rewriting::difference::{Difference, differences};
 pub(crate) use edit::rewriting::rewrite::Rewrite;
 pub(crate) use edit::rewriting::toml_tree::as_typed;
 pub(crate) use edit::sweep::{Scale, Span};
+pub use overrides::Overrides;
 pub(crate) use plan::Plan;
 pub use plan::Point;
 pub(crate) use read::attachments::Attachments;
