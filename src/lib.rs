@@ -65,7 +65,6 @@ mod fit;
 mod interop;
 mod judge;
 mod lint;
-#[cfg(feature = "serve")]
 mod live;
 mod logs;
 mod metrics;
@@ -102,8 +101,9 @@ pub use judge::{
     Check, Comparison, Difference, Fate, Finding, HiddenFailure, Row, Summary, Trials, Verdict,
 };
 pub use lint::{Code, Diagnostic, ExplainedPolicy, Explanation, Pitfall};
-#[cfg(feature = "serve")]
-pub use live::{DrivenTrial, Happening, HttpAnswer, HttpRequest, StartingCall};
+pub use live::{
+    CodeError, CodeTrial, DrivenTrial, Happening, HttpAnswer, HttpRequest, StartingCall,
+};
 pub use metrics::{Better, Metric, MetricUnit};
 #[cfg(not(target_family = "wasm"))]
 pub use output::Folder;

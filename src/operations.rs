@@ -4,7 +4,6 @@ use std::io;
 
 use crate::error::Result;
 use crate::lint::{self, Explanation};
-#[cfg(feature = "serve")]
 use crate::live::{self, DrivenTrial};
 use crate::record::{self, TraceEvent, TracedTrial};
 use crate::results::{self, Results, Study};
@@ -112,13 +111,11 @@ impl Scenario {
     }
 
     /// Begins the trial with this `number` of the driven row `name`, at one of [`Self::points`].
-    #[cfg(feature = "serve")]
     pub fn drive(&self, name: &str, point: &Point, number: u64) -> Result<DrivenTrial> {
         live::drive(self, name, point, number)
     }
 
     /// How many trials each row has at this point, and the seed that they have.
-    #[cfg(feature = "serve")]
     pub fn trials_and_seed(&self, point: &Point) -> Result<(u64, u64)> {
         let document = Plan::new(self)?.at(point)?;
         Ok((document.trials.0, document.seed.0))

@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 
 use clap::Args;
-use hyper::header::HeaderName;
+use http::header::HeaderName;
 
 use super::messages::{note_first_point, tell, warn};
 use super::output::{self, Output};

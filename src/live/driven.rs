@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use hyper::Request;
+use http::Request;
 use indexmap::IndexMap;
 use self_cell::self_cell;
 
@@ -219,8 +219,8 @@ impl DrivenTrial {
     }
 
     /// Whether the horizon has come, or every call has ended.
-    pub fn is_over(&mut self) -> bool {
-        self.stage.with_dependent_mut(|model, running| {
+    pub fn is_over(&self) -> bool {
+        self.stage.with_dependent(|model, running| {
             self.now >= model.horizon || !running.trial.has_calls_left()
         })
     }

@@ -1,16 +1,23 @@
 //! What a real request asks for, and what it costs.
 
-use hyper::StatusCode;
-use hyper::header::CONTENT_TYPE;
-use hyper::http::request::Parts;
+use http::StatusCode;
+use http::header::{CONTENT_TYPE, HeaderName};
+use http::request::Parts;
 use serde_json::Value;
 
 use super::endpoint::{Endpoint, Endpoints};
-use super::options::CostSource;
 use super::prompt::Prompt;
 use crate::server::{ServerSettings, TokenCount};
 use crate::trial::Model;
 use crate::units::{Cost, Unit};
+
+/// Where `serve --cost` finds what a request costs.
+#[derive(Clone, Debug)]
+pub(crate) enum CostSource {
+    Header(HeaderName),
+    /// The body's size, in units of this many bytes.
+    Body(u64),
+}
 
 /// Why a request never reaches the model.
 pub(super) struct Refusal {

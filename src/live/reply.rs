@@ -3,9 +3,9 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
-use hyper::StatusCode;
+use http::StatusCode;
 
-use hyper::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderName, HeaderValue};
+use http::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderName, HeaderValue};
 use serde_json::Map;
 
 use super::reader::{Call, Refusal};
@@ -15,7 +15,7 @@ use crate::server::ServerSettings;
 use crate::trial::Model;
 use crate::units::Nanos;
 
-pub(super) type Answer = hyper::Response<String>;
+pub(super) type Answer = http::Response<String>;
 
 const JSON: &str = "application/json";
 const EVENTS: &str = "text/event-stream";

@@ -1,6 +1,6 @@
 //! The headers and the body that a server's settings give one kind of answer.
 
-use hyper::header::HeaderName;
+use http::header::HeaderName;
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 

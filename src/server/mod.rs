@@ -39,7 +39,6 @@ pub(crate) use job::{Job, Step};
 pub(crate) use limit::{Charge, Limit};
 pub(crate) use pipeline::{FleetChange, Server, Totals};
 pub(crate) use queue::QueueSettings;
-#[cfg(feature = "serve")]
 pub(crate) use reply::{ApiName, Reply, TokenCount};
 pub(crate) use rules::{Answers, Dependencies, FleetRules, ServerRules, Stage, Work};
 pub(crate) use settings::{FanOut, ServerSettings};

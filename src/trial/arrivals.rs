@@ -8,10 +8,7 @@ use super::ledger::EndedCall;
 use super::model::{CallKind, Group, Model};
 use super::write::Write;
 use crate::engine::{Random, Seed};
-
 use crate::units::Nanos;
-#[cfg(feature = "serve")]
-use crate::units::{Cost, Identity};
 use crate::workload::CallSource;
 
 struct GroupArrivals<'a> {
@@ -47,8 +44,13 @@ impl<'a> Arrivals<'a> {
             thinking: 0,
             due: 0,
         };
+        let planned = if model.has_outside_calls {
+            &[]
+        } else {
+            &model.groups[..]
+        };
         Self {
-            groups: model.groups.iter().map(of_group).collect(),
+            groups: planned.iter().map(of_group).collect(),
             due: 0,
             shuffle: seed.stream(0),
         }
@@ -89,19 +91,6 @@ impl<'a> Arrivals<'a> {
         Some(group.new_call(number))
     }
 
-    /// A call of the workload that is not one of those it plans.
-    #[cfg(feature = "serve")]
-    pub fn outside_call(&self, number: u32, who: Identity, cost: Cost) -> NewCall {
-        let workload = &self.groups[0];
-        let context = CallContext::new(Default::default(), cost);
-        NewCall {
-            layer: workload.group.layer as u16,
-            number,
-            who,
-            context: Rc::new(context),
-        }
-    }
-
     /// The call `ended` of `group` is over. In a closed loop: its worker's next call, and how soon.
     #[inline]
     pub fn follow_up(
@@ -110,7 +99,7 @@ impl<'a> Arrivals<'a> {
         group: usize,
         ended: &EndedCall,
     ) -> Option<(u32, Nanos)> {
-        let group = &mut self.groups[group];
+        let group = self.groups.get_mut(group)?;
         let next = group
             .source
             .follow_up(now, ended.id.number, now - ended.started)?;
@@ -129,7 +118,6 @@ impl<'a> Arrivals<'a> {
         self.groups[group].follow_ups.push_back(number);
     }
 
-    #[cfg(feature = "serve")]
     pub fn workload_has_more(&self) -> bool {
         self.groups[0].thinking > 0 || self.groups[0].source.next_start() != Nanos::NEVER
     }

@@ -56,6 +56,19 @@ pub(super) struct NewCall {
     pub context: Rc<CallContext>,
 }
 
+#[cfg(feature = "serve")]
+impl NewCall {
+    /// A call of the workload that the scenario did not plan.
+    pub fn from_outside(number: u32, who: Identity, cost: Cost) -> Self {
+        Self {
+            layer: 0,
+            number,
+            who,
+            context: Rc::new(CallContext::new(Class::default(), cost)),
+        }
+    }
+}
+
 /// An open call. A large herd holds millions, so every byte counts.
 pub(super) struct Call {
     pub context: Rc<CallContext>,

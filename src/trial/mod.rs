@@ -35,7 +35,6 @@ mod write;
 
 #[cfg(test)]
 pub(crate) use choice::{Driver, Loop};
-#[cfg(feature = "serve")]
 pub(crate) use dispatcher::Dispatcher;
 pub(crate) use guard::{Overrun, stopped};
 pub(crate) use health::Recovery;
@@ -44,7 +43,6 @@ pub(crate) use model::{CallKind, Group, Hop, Layer, Model, Node, Route, Trial};
 pub(crate) use observer::{AttemptDetail, CallId, Ending, Note, Observer};
 pub(crate) use period::MeasuredPeriod;
 pub use script::Script;
-#[cfg(feature = "serve")]
 pub(crate) use script::{Command, TrialEvent};
 #[cfg(test)]
 pub(crate) use short_loop::ShortRun;

@@ -14,6 +14,14 @@ pub struct Script(
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum Command {
+    /// A real client begins a call. No script holds one, since a scenario plans the calls that scripts are for.
+    #[cfg(feature = "serve")]
+    #[serde(skip)]
+    Start {
+        call: u32,
+        who: Identity,
+        cost: Cost,
+    },
     Send {
         call: u32,
         node: u8,
@@ -32,7 +40,6 @@ pub(crate) enum Command {
 
 /// Something for the program to act on.
 #[derive(Debug)]
-#[cfg_attr(not(feature = "serve"), expect(dead_code))]
 pub(crate) enum TrialEvent {
     Started {
         call: u32,

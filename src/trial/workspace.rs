@@ -4,6 +4,7 @@ use super::choice::{Driver, Loop};
 use super::dispatcher::{self, Dispatcher};
 use super::guard::Overrun;
 use super::model::Trial;
+use super::script::Script;
 use super::short_loop::{self, ShortRun};
 use crate::metrics::Metric;
 use crate::protocol::EPOCH;
@@ -52,13 +53,16 @@ impl Workspace {
     pub fn run_general(&mut self, trial: Trial, values: &mut Vec<f64>) -> Result<(), Overrun> {
         let storage = self.general.take().unwrap_or_default();
         let model = trial.model;
-        let script = model.scripts.get(trial.number as usize);
+        let no_commands = Script::default();
+        let script = match model.driven_layers {
+            0 => &no_commands,
+            _ => model
+                .scripts
+                .get(trial.number as usize)
+                .ok_or(Overrun::NoScript)?,
+        };
         let mut dispatcher = Dispatcher::new(trial, EPOCH, storage);
-        if model.driven_layers == 0 {
-            dispatcher.run()?;
-        } else {
-            dispatcher.play(script.ok_or(Overrun::NoScript)?)?;
-        }
+        dispatcher.play(script)?;
         self.general = Some(dispatcher.finish(values));
         Ok(())
     }

@@ -6,19 +6,23 @@
 //! and [`timers`]. Each calls only those after it, and a step that would lead back goes on a stack of
 //! [`Task`]s. The stack is emptied, last in and first out, before the next event. So a method that has
 //! more to do *after* such a step pushes that rest first.
+//!
+//! Whatever runs a trial does so through the methods in [`stepping`].
 
 mod answering;
-mod driven;
 mod ending;
 mod records;
 mod sending;
 mod serving;
+mod stepping;
 mod task;
 mod timers;
 
-use driven::Driven;
 use records::{attempt_note, ended, next_timer};
+use stepping::DrivenCall;
 use task::Task;
+
+use std::collections::HashMap;
 
 use super::agenda::{Agenda, Event, EventKind};
 use super::arrivals::Arrivals;
@@ -29,13 +33,12 @@ use super::guard::{Guard, Overrun};
 use super::ledger::Ledger;
 use super::model::{Model, Trial};
 use super::observer::Ending;
+use super::script::TrialEvent;
 use super::server::ServerSide;
-use crate::engine::{Handle, Queue, Slab};
+use crate::engine::{Queue, Slab};
 use crate::policy::{LineId, Stop};
 use crate::protocol::Response;
 use crate::units::Nanos;
-#[cfg(feature = "serve")]
-use crate::units::{Cost, Identity};
 
 /// Memory that is kept from one trial to the next.
 #[derive(Default)]
@@ -67,7 +70,9 @@ pub(crate) struct Dispatcher<'a> {
     last_activity: Nanos,
     /// How many layers carry the calls of a program outside; none in most trials.
     driven_layers: usize,
-    driven: Option<Box<Driven>>,
+    /// The program's open calls, by number.
+    driven_calls: HashMap<u32, DrivenCall>,
+    for_program: Vec<TrialEvent>,
 }
 
 impl<'a> Dispatcher<'a> {
@@ -104,20 +109,8 @@ impl<'a> Dispatcher<'a> {
             retries_until_prefetch: 0,
             last_activity: Nanos::ZERO,
             driven_layers: model.driven_layers,
-            driven: None,
-        }
-    }
-
-    /// Runs the groups' calls until nothing is left to happen, or the horizon.
-    pub(crate) fn run(&mut self) -> Result<(), Overrun> {
-        loop {
-            let now = self.run_until(self.arrivals.next_start().min(self.model.horizon))?;
-            if !self.arrivals.gather(now) {
-                return Ok(());
-            }
-            while let Some(call) = self.arrivals.take() {
-                self.start_call(call);
-            }
+            driven_calls: HashMap::new(),
+            for_program: Vec::new(),
         }
     }
 
@@ -125,7 +118,7 @@ impl<'a> Dispatcher<'a> {
     ///
     /// That is `limit`, or an earlier instant at which a batch worker starts a call or a program has an event.
     #[inline(always)]
-    pub fn run_until(&mut self, mut limit: Nanos) -> Result<Nanos, Overrun> {
+    fn run_until(&mut self, mut limit: Nanos) -> Result<Nanos, Overrun> {
         while self.overrun.is_none() {
             let end = self.next_server_timer.min(Nanos(limit.0 + 1));
             match self.agenda.pop_before(end) {
@@ -155,33 +148,13 @@ impl<'a> Dispatcher<'a> {
 
     /// Starts a call of a group, now.
     #[inline(always)]
-    fn start_call(&mut self, new: NewCall) -> Handle {
+    fn start_call(&mut self, new: NewCall) {
         if self.agenda.is_due_a_purge() {
             self.purge_agenda();
         }
         let call = self.open_call(new);
         self.begin(call);
         self.complete_tasks();
-        call
-    }
-
-    /// Starts a call that comes from outside the model, now. It counts as one of the workload's.
-    #[cfg(feature = "serve")]
-    pub fn start_outside_call(&mut self, number: u32, who: Identity, cost: Cost) -> Handle {
-        self.start_call(self.arrivals.outside_call(number, who, cost))
-    }
-
-    /// The caller of a call from [`Self::start_outside_call`] has gone away.
-    #[cfg(feature = "serve")]
-    pub fn hang_up(&mut self, call: Handle) {
-        self.end_call(call, Some(Response::TIMEOUT), Some(Stop::Cancelled));
-        self.complete_tasks();
-    }
-
-    /// Nothing happens before this.
-    #[cfg(feature = "serve")]
-    pub fn quiet_until(&self) -> Nanos {
-        self.agenda.quiet_until().min(self.next_server_timer)
     }
 
     /// Counts what the horizon cut off, and appends the trial's values.

@@ -1,6 +1,8 @@
-//! The workload's calls under a program that decides for them, as it goes or from its script.
+//! The one way to step through a trial, for a plain run, for `serve` and for real code.
+//!
+//! [`Dispatcher::advance`] moves the clock until there are [`TrialEvent`]s, and [`Dispatcher::obey`] carries out the
+//! [`Command`]s that answer them. In a plain run the policies decide everything, so there are neither.
 
-use std::collections::HashMap;
 use std::mem;
 
 use super::Dispatcher;
@@ -11,19 +13,15 @@ use crate::policy::Stop;
 use crate::protocol::Response;
 use crate::trial::agenda::EventKind;
 use crate::trial::attempt::State;
+#[cfg(feature = "serve")]
+use crate::trial::call::NewCall;
 use crate::trial::guard::Overrun;
 use crate::trial::observer::Ending;
 use crate::trial::script::{Command, Script, TrialEvent};
 use crate::units::Nanos;
 
-#[derive(Default)]
-pub(super) struct Driven {
-    /// By number.
-    calls: HashMap<u32, DrivenCall>,
-    for_program: Vec<TrialEvent>,
-}
-
-struct DrivenCall {
+/// A call for which a program decides.
+pub(super) struct DrivenCall {
     handle: Handle,
     stays: Vec<Stay>,
     /// When its last attempt ended, if the program has not sent another since.
@@ -38,6 +36,7 @@ struct Stay {
 }
 
 impl Dispatcher<'_> {
+    /// Runs to the horizon, and gives each command of `script` at its time.
     pub(in crate::trial) fn play(&mut self, script: &Script) -> Result<(), Overrun> {
         for (time, command) in &script.0 {
             while self.advance(Nanos(*time))? < Nanos(*time).min(self.model.horizon) {
@@ -55,36 +54,44 @@ impl Dispatcher<'_> {
     pub fn advance(&mut self, until: Nanos) -> Result<Nanos, Overrun> {
         let until = until.min(self.model.horizon);
         loop {
-            let has_cues = !self.driven().for_program.is_empty();
-            let limit = if has_cues {
-                self.now
-            } else {
+            let limit = if self.for_program.is_empty() {
                 until.min(self.arrivals.next_start())
+            } else {
+                self.now
             };
             let now = self.run_until(limit)?;
             if self.arrivals.gather(now) {
                 while let Some(call) = self.arrivals.take() {
                     self.start_call(call);
                 }
-            } else if now >= until || !self.driven().for_program.is_empty() {
+            } else if now >= until || !self.for_program.is_empty() {
                 return Ok(now);
             }
         }
     }
 
     pub fn take_events(&mut self) -> Vec<TrialEvent> {
-        mem::take(&mut self.driven().for_program)
+        mem::take(&mut self.for_program)
     }
 
     /// Whether the workload has a call that is open, or still to start.
-    #[cfg(feature = "serve")]
-    pub fn has_calls_left(&mut self) -> bool {
-        !self.driven().calls.is_empty() || self.arrivals.workload_has_more()
+    pub fn has_calls_left(&self) -> bool {
+        !self.driven_calls.is_empty() || self.arrivals.workload_has_more()
     }
 
-    /// Does it, and all that follows at this instant, so that it does not matter when the program looks.
+    /// Nothing happens before this.
+    #[cfg(feature = "serve")]
+    pub fn quiet_until(&self) -> Nanos {
+        self.agenda.quiet_until().min(self.next_server_timer)
+    }
+
+    /// Carries out `command`, and all that follows at this instant, so that it does not matter when the program looks.
     pub fn obey(&mut self, command: Command) -> Result<(), Overrun> {
         match command {
+            #[cfg(feature = "serve")]
+            Command::Start { call, who, cost } => {
+                self.start_call(NewCall::from_outside(call, who, cost))
+            }
             Command::Send { call, node, key } => self.send_driven(call, node, key),
             Command::HangUp { call, ordinal } => self.time_out_driven(call, ordinal),
             Command::End {
@@ -114,7 +121,7 @@ impl Dispatcher<'_> {
             cost: context.cost,
             is_write: context.write.is_some(),
         };
-        self.driven().calls.insert(
+        self.driven_calls.insert(
             number,
             DrivenCall {
                 handle,
@@ -149,7 +156,7 @@ impl Dispatcher<'_> {
         );
         let is_over = matches!(attempt.state, State::Over);
         let now = self.now;
-        if let Some(call) = self.driven().calls.get_mut(&number) {
+        if let Some(call) = self.driven_calls.get_mut(&number) {
             call.waiting_since = Some(now);
         }
         if !is_over {
@@ -158,8 +165,7 @@ impl Dispatcher<'_> {
         }
         self.attempts.remove(handle);
         let stays = self
-            .driven()
-            .calls
+            .driven_calls
             .get_mut(&number)
             .into_iter()
             .flat_map(|call| &mut call.stays);
@@ -173,21 +179,17 @@ impl Dispatcher<'_> {
         });
     }
 
-    fn driven(&mut self) -> &mut Driven {
-        self.driven.get_or_insert_default()
-    }
-
     fn event(&mut self, event: TrialEvent) {
         self.agenda
             .schedule_numbered(self.now, EventKind::TrialEvent, 0, 0);
-        self.driven().for_program.push(event);
+        self.for_program.push(event);
     }
 
     fn send_driven(&mut self, number: u32, node: u8, key: u32) {
         let now = self.now;
         let mut senders = 1..self.driven_layers;
         let layer = senders.find(|layer| self.model.layers[*layer].node == usize::from(node));
-        let (Some(layer), Some(driven)) = (layer, self.driven().calls.get_mut(&number)) else {
+        let (Some(layer), Some(driven)) = (layer, self.driven_calls.get_mut(&number)) else {
             return;
         };
         let handle = driven.handle;
@@ -216,7 +218,7 @@ impl Dispatcher<'_> {
     }
 
     fn time_out_driven(&mut self, number: u32, ordinal: u32) {
-        let Some(handle) = self.driven().calls.get(&number).map(|call| call.handle) else {
+        let Some(handle) = self.driven_calls.get(&number).map(|call| call.handle) else {
             return;
         };
         let attempt = attempts_of(&self.calls[handle], &self.attempts)
@@ -227,7 +229,7 @@ impl Dispatcher<'_> {
     }
 
     fn end_driven(&mut self, number: u32, has_succeeded: bool) {
-        let Some(driven) = self.driven().calls.remove(&number) else {
+        let Some(driven) = self.driven_calls.remove(&number) else {
             return;
         };
         for stay in driven.stays {

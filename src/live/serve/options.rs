@@ -2,16 +2,10 @@
 
 use std::io::Write;
 
-use hyper::header::HeaderName;
+use http::header::HeaderName;
 
+use crate::live::reader::CostSource;
 use crate::units::Nanos;
-
-#[derive(Clone, Debug)]
-pub(crate) enum CostSource {
-    Header(HeaderName),
-    /// The body's size, in units of this many bytes.
-    Body(u64),
-}
 
 pub(crate) struct Options {
     pub client_header: Option<HeaderName>,

@@ -16,9 +16,9 @@ use socket2::SockRef;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
-use super::reader::{Content, Refusal};
-use super::reply::Answer;
 use super::server::LiveServer;
+use crate::live::reader::{Content, Refusal};
+use crate::live::reply::Answer;
 
 /// Further connections wait in the kernel's backlog.
 const MOST_CONNECTIONS: usize = 4_096;

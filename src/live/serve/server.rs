@@ -3,63 +3,35 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::net::IpAddr;
-use std::rc::Rc;
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
-use hyper::HeaderMap;
-use hyper::header::HeaderName;
+use http::HeaderMap;
+use http::header::HeaderName;
 use tokio::sync::{Notify, oneshot};
 
 use super::journal::{Arrival, Counts, Journal};
 use super::options::Options;
-use super::reader::Reader;
-use super::reply::Replies;
-use crate::engine::Handle;
 use crate::error::{Error, ErrorKind, Result};
+use crate::live::reader::Reader;
+use crate::live::reply::Replies;
 use crate::logs::{Log, Numbering};
 use crate::protocol::Response;
-use crate::trial::{Dispatcher, Model, Note, Observer, Trial};
+use crate::trial::{Command, Dispatcher, Model, Overrun, Trial, TrialEvent};
 use crate::units::{Cost, Identity, Nanos};
 
 /// Past this many clients or keys, newcomers share one identity.
 const MOST_TRACKED: u32 = 100_000;
-
-/// Logs each answer, and passes it to the connection that waits for it.
-#[derive(Clone)]
-struct Responder {
-    /// By the number of their call.
-    waiting: Rc<RefCell<HashMap<u32, WaitingRequest>>>,
-    journal: Rc<RefCell<Journal>>,
-}
 
 struct WaitingRequest {
     arrival: Arrival,
     connection: oneshot::Sender<Response>,
 }
 
-impl Observer for Responder {
-    fn note(&mut self, now: Nanos, note: Note) {
-        if let Note::Attempt {
-            call,
-            response: Some(response),
-            ..
-        } = note
-            && call.layer == 0
-            && let Some(WaitingRequest {
-                arrival,
-                connection,
-            }) = self.waiting.borrow_mut().remove(&call.number)
-        {
-            self.journal.borrow_mut().record(&arrival, now, response);
-            // The connection may be gone.
-            let _ = connection.send(response.clone());
-        }
-    }
-}
-
 pub(super) struct LiveServer {
     trial: RefCell<Dispatcher<'static>>,
-    responder: Responder,
+    /// By the number of their call.
+    waiting: RefCell<HashMap<u32, WaitingRequest>>,
+    journal: RefCell<Journal>,
     pub reader: Reader<'static>,
     pub replies: Replies<'static>,
     started: Instant,
@@ -77,14 +49,20 @@ pub(super) struct LiveServer {
 /// Tells the model if the client hangs up before its answer.
 struct HangUpGuard<'a> {
     server: &'a LiveServer,
-    call: Handle,
+    call: u32,
 }
 
 impl Drop for HangUpGuard<'_> {
     fn drop(&mut self) {
-        self.server.catch_up();
-        self.server.trial.borrow_mut().hang_up(self.call);
-        self.server.rescheduled.notify_one();
+        let Self { server, call } = *self;
+        if let Ok(now) = server.catch_up()
+            && server.waiting.borrow().contains_key(&call)
+        {
+            server.obey(now, Command::HangUp { call, ordinal: 1 });
+            server.end_call(now, call, Response::TIMEOUT);
+            server.pass_on_answers(now);
+        }
+        server.rescheduled.notify_one();
     }
 }
 
@@ -95,20 +73,14 @@ impl LiveServer {
                 .duration_since(UNIX_EPOCH)
                 .unwrap_or_default(),
         );
-
-        let journal = Journal::new(options.log, &model.units, epoch);
-        let responder = Responder {
-            waiting: Rc::default(),
-            journal: Rc::new(RefCell::new(journal)),
-        };
-
         Ok(Self {
             trial: RefCell::new(Dispatcher::new(
-                Trial::new(model, 0).observed_by(responder.clone()),
+                Trial::new(model, 0),
                 epoch,
                 Default::default(),
             )),
-            responder,
+            waiting: RefCell::default(),
+            journal: RefCell::new(Journal::new(options.log, &model.units, epoch)),
             reader: Reader::new(model, 0, options.costs),
             replies: Replies::new(model),
             epoch,
@@ -122,21 +94,59 @@ impl LiveServer {
         })
     }
 
-    /// Brings the model up to the present. An overrun stays with it, for [`Self::keep_time`] to report.
-    fn catch_up(&self) -> Nanos {
+    /// Brings the model up to the present, and returns that time.
+    fn catch_up(&self) -> std::result::Result<Nanos, Overrun> {
         let now = self.started.elapsed().into();
-        let _ = self.trial.borrow_mut().run_until(now);
-        now
+        loop {
+            let reached = self.trial.borrow_mut().advance(now)?;
+            self.pass_on_answers(reached);
+            if reached >= now {
+                return Ok(now);
+            }
+        }
+    }
+
+    /// An overrun stays with the trial, for [`Self::keep_time`] to report.
+    fn obey(&self, now: Nanos, command: Command) {
+        let _ = self.trial.borrow_mut().obey(command);
+        self.pass_on_answers(now);
+    }
+
+    fn pass_on_answers(&self, now: Nanos) {
+        // Ending a call can set off further answers.
+        loop {
+            let events = self.trial.borrow_mut().take_events();
+            if events.is_empty() {
+                return;
+            }
+            for event in events {
+                if let TrialEvent::Answered { call, response, .. } = event {
+                    self.end_call(now, call, response);
+                }
+            }
+        }
+    }
+
+    /// Logs the answer, and passes it to the connection that waits for it.
+    fn end_call(&self, now: Nanos, call: u32, response: Response) {
+        let has_succeeded = response.succeeded();
+        if let Some(request) = self.waiting.borrow_mut().remove(&call) {
+            self.journal
+                .borrow_mut()
+                .record(&request.arrival, now, &response);
+            // The connection may be gone.
+            let _ = request.connection.send(response);
+        }
+        let _ = self.trial.borrow_mut().obey(Command::End {
+            call,
+            has_succeeded,
+        });
     }
 
     /// Handles the model's events as they fall due. Returns only if it overruns.
     pub async fn keep_time(&self) -> Error {
         loop {
-            if let Err(overrun) = self
-                .trial
-                .borrow_mut()
-                .run_until(self.started.elapsed().into())
-            {
+            if let Err(overrun) = self.catch_up() {
                 return Error::of_kind(ErrorKind::Runaway, overrun.to_string());
             }
             let quiet = self.trial.borrow().quiet_until().min(Nanos::LONGEST);
@@ -172,10 +182,10 @@ impl LiveServer {
         let who = self.identify(headers, peer);
         let number = self.requests.get();
         self.requests.set(number.wrapping_add(1));
-        let arrived = self.catch_up();
+        let arrived = self.catch_up().ok()?;
         let (sender, mut receiver) = oneshot::channel();
         let call_id = headers.get(&self.call_header);
-        let call = call_id.map(|id| self.responder.journal.borrow_mut().call(id.as_bytes()));
+        let call = call_id.map(|id| self.journal.borrow_mut().call(id.as_bytes()));
         let arrival = Arrival {
             arrived,
             client: who.client,
@@ -186,25 +196,40 @@ impl LiveServer {
             arrival,
             connection: sender,
         };
-        self.responder.waiting.borrow_mut().insert(number, request);
-        let call = self
-            .trial
-            .borrow_mut()
-            .start_outside_call(number, who, cost);
+        self.waiting.borrow_mut().insert(number, request);
+        self.obey(
+            arrived,
+            Command::Start {
+                call: number,
+                who,
+                cost,
+            },
+        );
+        self.obey(
+            arrived,
+            Command::Send {
+                call: number,
+                node: 0,
+                key: who.key,
+            },
+        );
         if let Ok(response) = receiver.try_recv() {
             return Some(response);
         }
         self.rescheduled.notify_one();
-        let _guard = HangUpGuard { server: self, call };
+        let _guard = HangUpGuard {
+            server: self,
+            call: number,
+        };
         receiver.await.ok()
     }
 
     pub fn flush(&self) -> Result<Counts> {
-        self.responder.journal.borrow_mut().flush()
+        self.journal.borrow_mut().flush()
     }
 
     pub fn close(&self) -> Result<(Option<Log>, Vec<String>)> {
         self.flush()?;
-        Ok(self.responder.journal.borrow_mut().take_log())
+        Ok(self.journal.borrow_mut().take_log())
     }
 }
