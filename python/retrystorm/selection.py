@@ -29,7 +29,7 @@ class Changes(TypedDict, total=False):
     seed: int | None
 
 
-SHORT_FORMS = {"clients": "workload.clients", "calls": "workload.calls", "trials": "trials", "seed": "seed"}
+NUMBERS = ("clients", "calls", "trials", "seed")
 
 
 def listed(names: Names | None) -> list[str]:
@@ -52,49 +52,38 @@ def select(
         raise TypeError(
             f"unexpected keyword {unknown[0]!r}; a scenario takes {', '.join(Changes.__annotations__)}"
         )
-    provider, limits = changes.get("provider"), listed(changes.get("limits"))
-    scenario = _open(source, provider, limits)
-    _choose_rows(scenario, changes.get("policies"), list(code))
-    if subject:
-        scenario.define(subject)
-    if provider:
-        scenario.use_provider(provider)
-    if limits:
-        scenario.state_limits(limits)
-    short_forms = {key: dict(changes).get(name) for name, key in SHORT_FORMS.items()}
-    given = {key: value for key, value in short_forms.items() if value is not None}
-    for key, value in [*(changes.get("set") or {}).items(), *given.items()]:
-        scenario.set(key, as_flag(value))
-    varied = changes.get("vary") or {}
-    if varied and own_sweep:
-        scenario.clear_sweep()
-    for key, values in varied.items():
-        several = _plain(values)
-        scenario.vary(key, ",".join(map(as_flag, several)) if isinstance(several, list) else as_flag(values))
-    for condition in listed(changes.get("require")):
-        scenario.require(condition)
+    given = {name: value for name, value in changes.items() if value is not None}
+    overrides = json.dumps(
+        {
+            "policies": listed(changes["policies"]) if "policies" in given else None,
+            "driven": list(code),
+            "defined": subject or None,
+            "provider": changes.get("provider") or None,
+            "limits": listed(changes.get("limits")),
+            "set": [(key, as_flag(value)) for key, value in (changes.get("set") or {}).items()],
+            **{name: as_flag(given[name]) for name in NUMBERS if name in given},
+            "replaces_sweep": own_sweep,
+            "vary": [(key, _as_values(values)) for key, values in (changes.get("vary") or {}).items()],
+            "require": listed(changes.get("require")),
+        }
+    )
+    scenario = _native.Scenario.default_for(overrides) if source is None else _open(source)
+    scenario.apply(overrides)
     return scenario
 
 
-def _open(source: Source, provider: str | None, limits: list[str]) -> _native.Scenario:
+def _open(source: str | PathLike[str] | Mapping[str, Any]) -> _native.Scenario:
     if isinstance(source, Mapping):
         return _native.Scenario.from_json(json.dumps(_plain(source), indent=1))
     if isinstance(source, str) and "\n" in source:
         return _native.Scenario.from_toml(source)
-    if source is None and (provider or limits):
-        name = provider or "an API"
-        return _native.Scenario.blank(f"{name} at {', '.join(limits)}" if limits else name)
-    return _native.Scenario.open("herd" if source is None else source)
+    return _native.Scenario.open(source)
 
 
-def _choose_rows(scenario: _native.Scenario, policies: Names | None, code: list[str]) -> None:
-    names = scenario.compared() if policies is None else listed(policies)
-    if twice := [name for name in code if name in names and policies is not None]:
-        raise InputError(f"`{twice[0]}` names both a policy and a row of code; give the code another name")
-    for name in code:
-        scenario.add_driven(name)
-    if policies is not None or code:
-        scenario.compare([name for name in names if name not in code] + code)
+def _as_values(values: object) -> str:
+    """As they would be typed after `--vary KEY=`."""
+    several = _plain(values)
+    return ",".join(map(as_flag, several)) if isinstance(several, list) else as_flag(values)
 
 
 def as_flag(value: object) -> str:

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use retrystorm::{Happening, HttpRequest};
+use retrystorm::{CodeError, Happening};
 
 use crate::work::OrRaise;
 
@@ -13,19 +13,23 @@ type Start = (u32, u32, u32, Vec<(String, u64)>, Option<String>, bool);
 type Answer = (u64, u16, Vec<(String, String)>, Vec<u8>);
 
 #[pyclass(unsendable, module = "retrystorm._native")]
-pub struct DrivenTrial(pub retrystorm::DrivenTrial);
+pub struct CodeTrial(pub retrystorm::CodeTrial);
 
 #[pymethods]
-impl DrivenTrial {
-    fn providers(&self) -> Vec<String> {
-        self.0.providers()
+impl CodeTrial {
+    fn urls(&self) -> Vec<(String, String)> {
+        self.0.urls()
     }
 
-    fn keys(&self) -> u32 {
-        self.0.keys()
+    fn provider_at(&self, address: &str) -> Option<usize> {
+        self.0.provider_at(address)
     }
 
-    fn is_over(&mut self) -> bool {
+    fn api_keys(&self) -> Vec<String> {
+        self.0.api_keys()
+    }
+
+    fn is_over(&self) -> bool {
         self.0.is_over()
     }
 
@@ -55,20 +59,14 @@ impl DrivenTrial {
         &mut self,
         call: u32,
         provider: usize,
-        key: u32,
         method: &str,
         path: &str,
+        credentials: &[u8],
         body: &[u8],
     ) -> PyResult<u64> {
+        let credentials = String::from_utf8_lossy(credentials);
         self.0
-            .send(&HttpRequest {
-                call,
-                provider,
-                key,
-                method,
-                path,
-                body,
-            })
+            .send(call, provider, method, path, &credentials, body)
             .or_raise()
     }
 
@@ -76,8 +74,35 @@ impl DrivenTrial {
         self.0.hang_up(ticket).or_raise()
     }
 
-    fn end_call(&mut self, call: u32, has_succeeded: bool) -> PyResult<()> {
-        self.0.end_call(call, has_succeeded).or_raise()
+    /// `error` is the exception's name, where it was raised, and whether it is likely a bug.
+    fn end_call(&mut self, call: u32, error: Option<(String, String, bool)>) -> PyResult<()> {
+        let error = error.map(|(name, location, is_likely_a_bug)| CodeError {
+            name,
+            location,
+            is_likely_a_bug,
+        });
+        self.0.end_call(call, error.as_ref()).or_raise()
+    }
+
+    /// The status of its answer.
+    fn cut_off(&mut self, ticket: u64) -> u16 {
+        self.0.cut_off(ticket).status
+    }
+
+    fn warn(&mut self, what: String) {
+        self.0.warn(what);
+    }
+
+    fn calls_started(&self) -> u64 {
+        self.0.calls_started()
+    }
+
+    fn has_sent(&self) -> bool {
+        self.0.has_sent()
+    }
+
+    fn warnings(&self) -> Vec<(String, u64)> {
+        self.0.warnings()
     }
 
     /// As JSON.

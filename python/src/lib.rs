@@ -54,7 +54,7 @@ fn listing(topic: &str) -> Option<results::Document> {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::driven::DrivenTrial;
+    use super::driven::CodeTrial;
     #[pymodule_export]
     use super::fit::fit;
     #[pymodule_export]

@@ -4,18 +4,23 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use retrystorm::{
-    Folder, Goal, ObservedLog, Point, Shard, Target, TraceFormat, TraceWriter, TrialsWriter,
+    Folder, Goal, ObservedLog, Overrides, Point, Shard, Target, TraceFormat, TraceWriter,
+    TrialsWriter,
 };
 
-use crate::driven::DrivenTrial;
+use crate::driven::CodeTrial;
 use crate::results::{Document, Results};
 use crate::work::{InputError, OrRaise, Pace};
 
-/// Points pass to and from Python as JSON.
+/// Points and overrides pass to and from Python as JSON.
 #[pyclass(module = "retrystorm._native")]
 pub struct Scenario(retrystorm::Scenario);
 
 fn point_of(json: &str) -> PyResult<Point> {
+    serde_json::from_str(json).or_raise()
+}
+
+fn overrides_of(json: &str) -> PyResult<Overrides> {
     serde_json::from_str(json).or_raise()
 }
 
@@ -39,48 +44,15 @@ impl Scenario {
     }
 
     #[staticmethod]
-    fn blank(name: &str) -> Self {
-        Self(retrystorm::Scenario::blank(name))
+    fn default_for(overrides: &str) -> PyResult<Self> {
+        overrides_of(overrides)?
+            .default_scenario()
+            .or_raise()
+            .map(Self)
     }
 
-    fn compared(&self) -> Vec<String> {
-        self.0.compared().to_vec()
-    }
-
-    fn compare(&mut self, names: Vec<String>) -> PyResult<()> {
-        self.0.compare(names).or_raise().map(drop)
-    }
-
-    fn define(&mut self, name: &str) -> PyResult<()> {
-        self.0.define(name).or_raise().map(drop)
-    }
-
-    fn use_provider(&mut self, name: &str) -> PyResult<()> {
-        self.0.use_provider(name).or_raise().map(drop)
-    }
-
-    fn state_limits(&mut self, limits: Vec<String>) -> PyResult<()> {
-        self.0.state_limits(&limits).or_raise().map(drop)
-    }
-
-    fn set(&mut self, key: &str, value: &str) -> PyResult<()> {
-        self.0.set(key, value).or_raise().map(drop)
-    }
-
-    fn vary(&mut self, key: &str, values: &str) -> PyResult<()> {
-        self.0.vary(key, values).or_raise().map(drop)
-    }
-
-    fn clear_sweep(&mut self) {
-        self.0.clear_sweep();
-    }
-
-    fn require(&mut self, condition: &str) {
-        self.0.require(condition);
-    }
-
-    fn add_driven(&mut self, name: &str) -> PyResult<()> {
-        self.0.add_driven(name).or_raise().map(drop)
+    fn apply(&mut self, overrides: &str) -> PyResult<()> {
+        overrides_of(overrides)?.apply(&mut self.0).or_raise()
     }
 
     /// Checks the whole study. For each point of `shard`, or else of the sweep: the point, its trials and its seed.
@@ -93,11 +65,11 @@ impl Scenario {
         study.points().iter().map(planned).collect()
     }
 
-    fn drive(&self, name: &str, point: &str, number: u64) -> PyResult<DrivenTrial> {
+    fn drive(&self, name: &str, point: &str, number: u64) -> PyResult<CodeTrial> {
         self.0
             .drive(name, &point_of(point)?, number)
             .or_raise()
-            .map(DrivenTrial)
+            .map(|trial| CodeTrial(retrystorm::CodeTrial::new(trial)))
     }
 
     fn attach_scripts(&mut self, name: &str, point: &str, scripts: Vec<String>) -> PyResult<()> {

@@ -78,7 +78,7 @@ class Stage(Patches):
         outcome = self._run_once(job)
         self._first[job.name] = None if job.name in self._first else (job, outcome.script)
         if not repeats:
-            outcome.oddities[NOT_REPEATED] = outcome.calls
+            outcome.warnings[NOT_REPEATED] = outcome.calls
         return outcome
 
     def _run_once(self, job: Job) -> Outcome:
@@ -162,18 +162,18 @@ def run_trials(
     processes = min(pace.threads or cores, len(jobs)) if sys.platform == "linux" else 1
     scripts: dict[tuple[str, str], dict[int, str]] = {}
     calls: Counter[str] = Counter()
-    oddities: Counter[tuple[str, str]] = Counter()
+    warnings: Counter[tuple[str, str]] = Counter()
     with closing(_outcomes(Stage(scenario, code, patience), jobs, max(processes, 1))) as outcomes:
         for done, (outcome, job) in enumerate(zip(outcomes, jobs, strict=True), start=1):
             scripts.setdefault((job.name, job.point), {})[job.number] = outcome.script
             calls[job.name] += outcome.calls
-            oddities.update({(job.name, oddity): count for oddity, count in outcome.oddities.items()})
+            warnings.update({(job.name, warning): count for warning, count in outcome.warnings.items()})
             pace.on_progress(done, len(jobs))
     for (name, point), by_trial in scripts.items():
         scenario.attach_scripts(
             name, point, [by_trial.get(number, "[]") for number in range(max(by_trial) + 1)]
         )
     return [
-        f"code `{name}`: {count} of {calls[name]} calls {oddity}"
-        for (name, oddity), count in oddities.items()
+        f"code `{name}`: {count} of {calls[name]} calls {warning}"
+        for (name, warning), count in warnings.items()
     ]

@@ -3,38 +3,24 @@
 import asyncio
 import contextvars
 import inspect
-import re
 import traceback
 from _thread import get_ident
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from .. import _native
 from ..errors import CodeError, Error
-from .client import CALL, KEY_PREFIX, Call, Client, Factory
+from .client import CALL, Call, Client, Factory
 from .loop import Loop, Selector
 from .state import WORLDS, Answer, Request, Stop, World, where
 
-# Nothing listens on the port for discarded data, and each provider has a loopback address of its own.
-PORT = 9
-KEY = re.compile(KEY_PREFIX.encode() + rb"(\d+)")
 # At the end, cancelled code gets this many turns of the loop to clean up.
 LAST_TURNS = 20
-# What a request gets if its call ends first. It is nginx's status for a client that has left.
-CUT_OFF = Answer(499, [], b"")
 # A call that raises one of these has more likely met a bug than given up.
 LIKELY_BUGS = (AttributeError, TypeError, NameError, LookupError, ArithmeticError, ImportError, CodeError)
-
-
-@dataclass
-class OpenCall:
-    key: int
-    has_sent: bool = False
-    has_success: bool = False
-    tickets: list[int] = field(default_factory=list)
 
 
 @dataclass
@@ -43,50 +29,31 @@ class Outcome:
     script: str
     calls: int
     # How often each thing happened that the user should know of.
-    oddities: Counter[str]
+    warnings: Counter[str]
 
 
-def _oddity_of(call: OpenCall, error: BaseException | None) -> str | None:
-    """How a call ended, unless it succeeded or plainly gave up."""
-    if error is None:
-        if call.has_success:
-            return None
-        return (
-            "returned although no request of theirs succeeded"
-            if call.has_sent
-            else "returned without sending"
-        )
-    if call.has_sent and not call.has_success and not isinstance(error, LIKELY_BUGS):
-        return None
-    when = (
-        "after a success"
-        if call.has_success
-        else "on a failure"
-        if call.has_sent
-        else "before sending anything"
-    )
+def _describe(error: BaseException) -> tuple[str, str, bool]:
     frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"raised {type(error).__name__} {when} (at {frame.filename}:{frame.lineno})"
+    return type(error).__name__, f"{frame.filename}:{frame.lineno}", isinstance(error, LIKELY_BUGS)
 
 
 class Simulation:
     def __init__(
-        self, trial: _native.DrivenTrial, factory: Factory, set_wall_clock: Callable[[int], None]
+        self, trial: _native.CodeTrial, factory: Factory, set_wall_clock: Callable[[int], None]
     ) -> None:
         self._trial = trial
         self._factory = factory
         self._set_wall_clock = set_wall_clock
-        self._hosts = {name: f"127.84.0.{number}" for number, name in enumerate(trial.providers(), start=1)}
+        self._urls = dict(trial.urls())
+        self._keys = trial.api_keys()
         self._makers: dict[int, Callable[[], object]] = {}
-        self._calls: dict[int, OpenCall] = {}
-        self._waiting: dict[int, tuple[OpenCall, Callable[[Answer], object]]] = {}
+        # The tickets of each open call.
+        self._calls: dict[int, list[int]] = {}
+        self._waiting: dict[int, Callable[[Answer], object]] = {}
         self._outlived: dict[int, Callable[[Answer], object]] = {}
         self._tasks: dict[asyncio.Future[Any], None] = {}
-        self._started = 0
-        self._has_sent = False
         self._first_error: BaseException | None = None
         self._fatal: Error | None = None
-        self._oddities: Counter[str] = Counter()
         self._loop = Loop(Selector(self._advance), lambda: self.world.nanoseconds)
         self._loop.set_exception_handler(self._on_stray_error)
         self.world: World = World(self._loop, self)
@@ -100,7 +67,8 @@ class Simulation:
         try:
             with suppress(Stop):
                 self._loop.run_forever()
-            script = self._trial.script()
+            outcome = Outcome(self._trial.script(), self._trial.calls_started(), Counter(dict(self._trial.warnings())))
+            has_sent = self._trial.has_sent()
         finally:
             try:
                 self._close()
@@ -113,44 +81,40 @@ class Simulation:
             raise self._fatal
         if self.world.failure:
             raise CodeError(self.world.failure)
-        if self._first_error and not self._has_sent:
+        if self._first_error and not has_sent:
             details = "".join(traceback.format_exception(self._first_error)).rstrip()
             raise CodeError(f"every call raised before it sent anything. The first:\n\n{details}")
-        if self._started and not self._has_sent:
-            self._oddities["ended or was cut off in a trial in which nothing was sent"] = self._started
-        return Outcome(script, self._started, self._oddities)
+        return outcome
 
     # The network, for the stand-ins.
 
     def provider_at(self, host: str, port: int | None) -> int:
-        if host not in self._hosts.values() or str(port or PORT) != str(PORT):
-            address = host if port is None else f"{host}:{port}"
+        address = f"{host}:{port}" if port else host
+        provider = self._trial.provider_at(address)
+        if provider is None:
             self.world.fail(
                 f"the code tried to reach {address}. It never reaches a real network: give it `client.url`"
             )
-        return list(self._hosts.values()).index(host)
+        return provider
 
     def send(self, request: Request, on_answer: Callable[[Answer], object]) -> int:
         if self.world.is_closing:
             raise Stop
         made = CALL.get(None)
         number = made.number if made else -1
-        call = self._calls.get(number)
-        if call is None:
+        tickets = self._calls.get(number)
+        if tickets is None:
             self.world.fail(
                 "a request was sent outside any open call, so it has no cost or outcome. Send from the function "
                 "that makes the call, or from a task or thread that it starts and waits for. In place of workers "
                 "that take calls from a queue, use a semaphore of that size"
             )
-        named = KEY.search(request.credentials)
-        key = int(named[1]) if named else call.key
         ticket: int = self._tell(
-            self._trial.send, number, request.provider, key, request.method, request.path, request.body
+            self._trial.send, number, request.provider, request.method, request.path, request.credentials, request.body
         )
-        self.progress += not call.has_sent
-        call.has_sent = self._has_sent = True
-        call.tickets.append(ticket)
-        self._waiting[ticket] = (call, on_answer)
+        self.progress += not tickets
+        tickets.append(ticket)
+        self._waiting[ticket] = on_answer
         return ticket
 
     def hang_up(self, ticket: int) -> None:
@@ -185,18 +149,16 @@ class Simulation:
             # The loop makes each timer last at least a nanosecond, so even code that spins moves the clock by that.
             self.progress += wait != 1
         for ticket, status, headers, body in answers:
-            if waiting := self._waiting.pop(ticket, None):
-                waiting[0].has_success |= status < 400
-                waiting[1](Answer(status, headers, body))
+            if on_answer := self._waiting.pop(ticket, None):
+                on_answer(Answer(status, headers, body))
         for number, client, key, cost, class_name, is_write in starts:
             self._start(Call(number, dict(cost), class_name, is_write), client, key)
         if wait is None and not answers and not starts and self._calls and not self._waiting:
             world.failure = self._deadlock()
 
     def _start(self, call: Call, client: int, key: int) -> None:
-        self._started += 1
         self.progress += 1
-        self._calls[call.number] = OpenCall(key)
+        self._calls[call.number] = []
         if client not in self._makers:
             self._makers[client] = contextvars.copy_context().run(self._make_client, client, key)
         context = contextvars.copy_context()
@@ -204,9 +166,8 @@ class Simulation:
         self.world.spawn(lambda: self._make_call(self._makers[client], call.number), context)
 
     def _make_client(self, number: int, key: int) -> Callable[[], object]:
-        urls = {name: f"http://{host}:{PORT}" for name, host in self._hosts.items()}
         try:
-            maker: object = self._factory(Client(self.world, number, key, self._trial.keys(), urls))
+            maker: object = self._factory(Client(self.world, number, key, self._keys, self._urls))
         except Exception:  # noqa: BLE001 (whatever it is, the user sees its traceback)
             self.world.failure = f"making a client raised:\n\n{traceback.format_exc().rstrip()}"
             raise Stop from None
@@ -247,21 +208,17 @@ class Simulation:
         if self.world.is_closing:
             return
         self.progress += 1
-        call = self._calls.pop(number)
-        for ticket in call.tickets:
-            if waiting := self._waiting.pop(ticket, None):
-                self._outlived[ticket] = waiting[1]
+        for ticket in self._calls.pop(number):
+            if on_answer := self._waiting.pop(ticket, None):
+                self._outlived[ticket] = on_answer
                 # A task that has just been cancelled first gets its turn to hang up.
                 self._loop.call_later(0, self._cut_off, ticket)
         self._first_error = self._first_error or error
-        if oddity := _oddity_of(call, error):
-            self._oddities[f"{oddity}, and count as lost"] += 1
-        self._tell(self._trial.end_call, number, error is None and call.has_success)
+        self._tell(self._trial.end_call, number, None if error is None else _describe(error))
 
     def _cut_off(self, ticket: int) -> None:
-        if on_answer := self._outlived.pop(ticket, None):
-            self._oddities["ended with a request still open, which was cut off there with status 499"] += 1
-            on_answer(CUT_OFF)
+        if (on_answer := self._outlived.pop(ticket, None)) and not self.world.is_closing:
+            on_answer(Answer(self._trial.cut_off(ticket), [], b""))
 
     def _on_stray_error(self, _: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
         error = context.get("exception")
@@ -270,7 +227,7 @@ class Simulation:
             and not self.world.is_closing
             and "never retrieved" not in context["message"]
         ):
-            self._oddities[f"had a thread or callback that raised {error!r}"] += 1
+            self._trial.warn(f"had a thread or callback that raised {error!r}")
 
     def _deadlock(self) -> str:
         frames = [worker.gr_frame for worker in self.world.greenlets if worker.gr_frame]
