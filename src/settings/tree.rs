@@ -1,25 +1,17 @@
 //! Between typed settings and a tree of values.
 
-use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
-use serde::de::{DeserializeOwned, IntoDeserializer, Unexpected, Visitor};
+use serde::de::value::{BorrowedStrDeserializer, MapAccessDeserializer};
+use serde::de::{
+    DeserializeOwned, DeserializeSeed, Error, IntoDeserializer, MapAccess, SeqAccess, Unexpected,
+    Visitor,
+};
 use serde::{Deserializer, Serialize, forward_to_deserialize_any};
 use serde_json::{Map, Value};
-use serde_path_to_error::Segment;
 
 use super::problem::{Checked, Problem};
 
 pub(crate) fn read<T: DeserializeOwned>(value: &Value) -> Checked<T> {
-    serde_path_to_error::deserialize(ValueReader(value)).map_err(|error| {
-        let keys = error.path().iter().filter_map(|segment| match segment {
-            Segment::Seq { index } => Some(index.to_string()),
-            Segment::Map { key } | Segment::Enum { variant: key } => Some(key.clone()),
-            Segment::Unknown => None,
-        });
-        let outer: Vec<String> = keys.collect();
-        let mut problem = error.into_inner();
-        problem.path.splice(..0, outer);
-        problem
-    })
+    T::deserialize(ValueReader(value))
 }
 
 /// The tree that [`read`] turns back into `setting`. TOML has no null, so unset keys are left out.
@@ -39,7 +31,7 @@ pub(crate) fn write<T: Serialize>(setting: &T) -> Value {
     value
 }
 
-/// Reads a value as `serde_json` does, but fails with a [`Problem`] rather than with bare text.
+/// Reads a value as `serde_json` does, but fails with a [`Problem`] that has the path of its key.
 #[derive(Clone, Copy)]
 struct ValueReader<'a>(&'a Value);
 
@@ -58,33 +50,73 @@ impl<'a> ValueReader<'a> {
             Value::Object(_) => Unexpected::Map,
         }
     }
+}
 
-    /// Reads the value if it `fits`, and otherwise says what was `expected`.
-    fn expect<V: Visitor<'a>>(self, fits: bool, expected: &str, visitor: V) -> Checked<V::Value> {
-        if fits {
-            self.deserialize_any(visitor)
-        } else {
-            Err(Problem::wrong_type(self.found(), expected))
+struct Entries<'a> {
+    rest: serde_json::map::Iter<'a>,
+    /// The entry whose key has just been read.
+    current: Option<(&'a String, &'a Value)>,
+}
+
+fn entries(table: &Map<String, Value>) -> Entries<'_> {
+    Entries {
+        rest: table.iter(),
+        current: None,
+    }
+}
+
+impl<'a> MapAccess<'a> for Entries<'a> {
+    type Error = Problem;
+
+    fn next_key_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Checked<Option<S::Value>> {
+        self.current = self.rest.next();
+        let Some((key, _)) = self.current else {
+            return Ok(None);
+        };
+        match seed.deserialize(BorrowedStrDeserializer::<Problem>::new(key)) {
+            Ok(read) => Ok(Some(read)),
+            Err(problem) => Err(problem.under(key)),
+        }
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Checked<S::Value> {
+        let (key, value) = self.current.expect("serde reads a key before its value");
+        seed.deserialize(ValueReader(value))
+            .map_err(|problem| problem.under(key))
+    }
+}
+
+struct Items<'a> {
+    all: &'a [Value],
+    read: usize,
+}
+
+impl<'a> SeqAccess<'a> for Items<'a> {
+    type Error = Problem;
+
+    fn next_element_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Checked<Option<S::Value>> {
+        let index = self.read;
+        let Some(item) = self.all.get(index) else {
+            return Ok(None);
+        };
+        self.read += 1;
+        match seed.deserialize(ValueReader(item)) {
+            Ok(read) => Ok(Some(read)),
+            Err(problem) => Err(problem.under(&index.to_string())),
         }
     }
 }
 
-fn entries(
-    table: &Map<String, Value>,
-) -> MapDeserializer<'_, impl Iterator<Item = (&str, ValueReader<'_>)>, Problem> {
-    MapDeserializer::new(
-        table
-            .iter()
-            .map(|(key, value)| (key.as_str(), ValueReader(value))),
-    )
-}
-
-impl<'a> IntoDeserializer<'a, Problem> for ValueReader<'a> {
-    type Deserializer = Self;
-
-    fn into_deserializer(self) -> Self {
-        self
+fn visit_list<'a, V: Visitor<'a>>(all: &'a [Value], visitor: V) -> Checked<V::Value> {
+    let mut items = Items { all, read: 0 };
+    let value = visitor.visit_seq(&mut items)?;
+    if items.read < all.len() {
+        return Err(Problem::invalid_length(
+            all.len(),
+            &&*format!("a list of {}", items.read),
+        ));
     }
+    Ok(value)
 }
 
 impl<'a> Deserializer<'a> for ValueReader<'a> {
@@ -100,10 +132,8 @@ impl<'a> Deserializer<'a> for ValueReader<'a> {
                 (None, None) => visitor.visit_f64(number.as_f64().unwrap_or(f64::NAN)),
             },
             Value::String(text) => visitor.visit_borrowed_str(text),
-            Value::Array(items) => {
-                SeqDeserializer::new(items.iter().map(ValueReader)).deserialize_any(visitor)
-            }
-            Value::Object(table) => entries(table).deserialize_any(visitor),
+            Value::Array(items) => visit_list(items, visitor),
+            Value::Object(table) => visitor.visit_map(entries(table)),
         }
     }
 
@@ -116,22 +146,27 @@ impl<'a> Deserializer<'a> for ValueReader<'a> {
     }
 
     fn deserialize_bool<V: Visitor<'a>>(self, visitor: V) -> Checked<V::Value> {
-        self.expect(self.0.is_boolean(), "true or false", visitor)
+        let flag = self.0.as_bool();
+        visitor.visit_bool(flag.ok_or_else(|| Problem::wrong_type(self.found(), "true or false"))?)
     }
 
     fn deserialize_u64<V: Visitor<'a>>(self, visitor: V) -> Checked<V::Value> {
-        self.expect(self.0.is_u64(), "a whole number", visitor)
+        let number = self.0.as_u64();
+        visitor
+            .visit_u64(number.ok_or_else(|| Problem::wrong_type(self.found(), "a whole number"))?)
     }
 
     fn deserialize_seq<V: Visitor<'a>>(self, visitor: V) -> Checked<V::Value> {
-        self.expect(self.0.is_array(), "a list", visitor)
+        match self.0 {
+            Value::Array(items) => visit_list(items, visitor),
+            _ => Err(Problem::wrong_type(self.found(), "a list")),
+        }
     }
 
     fn deserialize_map<V: Visitor<'a>>(self, visitor: V) -> Checked<V::Value> {
-        if self.0.is_object() {
-            self.deserialize_any(visitor)
-        } else {
-            Err(Problem::not_a_table(self.found()))
+        match self.0 {
+            Value::Object(table) => visitor.visit_map(entries(table)),
+            _ => Err(Problem::not_a_table(self.found())),
         }
     }
 
@@ -141,11 +176,10 @@ impl<'a> Deserializer<'a> for ValueReader<'a> {
         _: &[&str],
         visitor: V,
     ) -> Checked<V::Value> {
-        // Serde also reads a struct from the list of its values.
-        if self.0.is_array() {
-            self.deserialize_any(visitor)
-        } else {
-            self.deserialize_map(visitor)
+        match self.0 {
+            // Serde also reads a struct from the list of its values.
+            Value::Array(items) => visit_list(items, visitor),
+            _ => self.deserialize_map(visitor),
         }
     }
 
