@@ -92,7 +92,9 @@ def ours(binary: str, arguments: str, trials: int, threads: int = 1) -> Program:
     def run() -> Timing:
         flags = f"{arguments} --trials {trials} --threads {threads} --format json"
         timing = run_once([binary, "run", *flags.split()])
-        timing.attempts = json.loads(timing.output)["rows"][0]["metrics"]["attempts"]["mean"] * trials
+        row = json.loads(timing.output)["rows"][0]
+        layers = [row, *row.get("services", {}).values()]
+        timing.attempts = sum(layer["metrics"]["attempts"]["mean"] for layer in layers) * trials
         timing.trials = trials
         return timing
 
@@ -142,6 +144,7 @@ MODELS = [
     Model("herd with latency, 100,000 calls", herd(100_000) + LATENCY, "latency 100000", 20, 1),
     Model("herd with latency, 1,000,000 calls", herd(1_000_000) + LATENCY, "latency 1000000", 2, None),
     Model("open-loop overload", "overload.toml", "overload 60", 40, 1),
+    Model("fleet with a database", "fleet.toml", "fleet 60", 20, None),
 ]
 
 

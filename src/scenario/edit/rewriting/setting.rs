@@ -8,6 +8,7 @@ use super::toml_tree::{copy, find, to_toml};
 use crate::error::{Error, Result};
 use crate::scenario::edit::key_path::key_of;
 use crate::scenario::edit::merge::replaces_whole;
+use crate::scenario::plan::Plan;
 use crate::scenario::read::origin::parse_value;
 
 impl Rewriter<'_> {
@@ -134,7 +135,7 @@ impl Rewriter<'_> {
 
     pub fn vary(&mut self, key: &str, values: &str) -> Result {
         let mut varied = self.open()?;
-        varied.vary(key, values)?.points()?;
+        Plan::new(varied.vary(key, values)?)?.points()?;
         let key = key.trim();
         self.remove(&["vary".to_owned(), key.to_owned()]);
         self.write(&["vary", key], varied.given()["vary"][key].clone())
