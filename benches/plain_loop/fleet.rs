@@ -26,8 +26,22 @@ struct Layer {
 }
 
 const LAYERS: [Layer; 2] = [
-    Layer { workers: 4, queue_size: 20, mean_service: 1e7, attempts: 3, timeout: 60_000_000, base: 1e8 },
-    Layer { workers: 16, queue_size: 100, mean_service: 5e6, attempts: 2, timeout: 25_000_000, base: 1e7 },
+    Layer {
+        workers: 4,
+        queue_size: 20,
+        mean_service: 1e7,
+        attempts: 3,
+        timeout: 60_000_000,
+        base: 1e8,
+    },
+    Layer {
+        workers: 16,
+        queue_size: 100,
+        mean_service: 5e6,
+        attempts: 2,
+        timeout: 25_000_000,
+        base: 1e7,
+    },
 ];
 
 #[derive(Default)]
@@ -75,7 +89,9 @@ struct Fleet {
 }
 
 pub fn run(seconds: u64, trials: u64) -> u64 {
-    (0..trials).map(|trial| Fleet::new(trial).run(seconds * SECOND)).sum()
+    (0..trials)
+        .map(|trial| Fleet::new(trial).run(seconds * SECOND))
+        .sum()
 }
 
 fn layer_of(job: Job) -> usize {
@@ -110,7 +126,10 @@ impl Fleet {
                     None => {}
                 }
             } else if self.now == next_start {
-                self.send(Call { ordinal: 1, parent: None });
+                self.send(Call {
+                    ordinal: 1,
+                    parent: None,
+                });
                 next_start += self.exponential(1e9 / CALLS_PER_SECOND);
                 if next_start >= duration {
                     next_start = NEVER;
@@ -128,7 +147,11 @@ impl Fleet {
     fn send(&mut self, call: Call) {
         self.attempts += 1;
         let layer = usize::from(call.parent.is_some());
-        let station = if layer == 0 { self.less_loaded_of_two() } else { DATABASE };
+        let station = if layer == 0 {
+            self.less_loaded_of_two()
+        } else {
+            DATABASE
+        };
         if self.stations[station].queue.len() >= LAYERS[layer].queue_size {
             return self.fail(call);
         }
@@ -137,7 +160,9 @@ impl Fleet {
             number: timeouts.first + timeouts.line.len() as u32,
             station: station as u32,
         };
-        timeouts.line.push_back((self.now + LAYERS[layer].timeout, Some(call)));
+        timeouts
+            .line
+            .push_back((self.now + LAYERS[layer].timeout, Some(call)));
         if self.stations[station].busy < LAYERS[layer].workers {
             self.stations[station].busy += 1;
             self.serve(job);
@@ -148,8 +173,13 @@ impl Fleet {
 
     fn less_loaded_of_two(&mut self) -> usize {
         let [first, second] = [(); 2].map(|()| (self.unit() * REPLICAS as f64) as usize);
-        let load = |replica: usize| self.stations[replica].busy + self.stations[replica].queue.len();
-        if load(second) < load(first) { second } else { first }
+        let load =
+            |replica: usize| self.stations[replica].busy + self.stations[replica].queue.len();
+        if load(second) < load(first) {
+            second
+        } else {
+            first
+        }
     }
 
     fn serve(&mut self, job: Job) {
@@ -159,7 +189,10 @@ impl Fleet {
 
     fn on_served(&mut self, job: Job) {
         if layer_of(job) == 0 {
-            self.send(Call { ordinal: 1, parent: Some(job) });
+            self.send(Call {
+                ordinal: 1,
+                parent: Some(job),
+            });
         } else {
             let has_succeeded = self.unit() >= DATABASE_ERROR_RATE;
             self.answer(job, has_succeeded);
@@ -177,7 +210,10 @@ impl Fleet {
         let place = job.number.checked_sub(timeouts.first);
         match place.and_then(|place| timeouts.line[place as usize].1.take()) {
             Some(call) if !has_succeeded => self.fail(call),
-            Some(Call { parent: Some(parent), .. }) => self.answer(parent, true),
+            Some(Call {
+                parent: Some(parent),
+                ..
+            }) => self.answer(parent, true),
             _ => {}
         }
     }
@@ -186,7 +222,10 @@ impl Fleet {
         let policy = &LAYERS[usize::from(call.parent.is_some())];
         if call.ordinal < policy.attempts {
             let wait = policy.base * f64::from(1 << (call.ordinal - 1)) * self.unit();
-            let retry = Event::Retry(Call { ordinal: call.ordinal + 1, ..call });
+            let retry = Event::Retry(Call {
+                ordinal: call.ordinal + 1,
+                ..call
+            });
             self.events.push(Reverse((self.now + wait as u64, retry)));
         } else if let Some(parent) = call.parent {
             self.answer(parent, false);

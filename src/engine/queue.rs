@@ -3,8 +3,7 @@
 //! Most events follow a constant delay, such as a hop or a timeout, and so are pushed in the order in
 //! which they fall due. Each turn keeps those in a plain lane. Only the others go to the [`Wheel`].
 
-use std::collections::VecDeque;
-
+use super::fifo::Fifo;
 use super::wheel::{Entry, Wheel};
 
 /// The order of events within one instant.
@@ -26,7 +25,7 @@ const TURNS: usize = 1 << TURN_BITS;
 const EMPTY: u64 = u64::MAX;
 
 struct Lane<T> {
-    entries: VecDeque<Entry<T>>,
+    entries: Fifo<Entry<T>>,
     /// The greatest key that it has ever held.
     last_key: u64,
 }
@@ -43,7 +42,7 @@ impl<T: Copy> Default for Queue<T> {
     fn default() -> Self {
         Self {
             lanes: std::array::from_fn(|_| Lane {
-                entries: VecDeque::new(),
+                entries: Fifo::default(),
                 last_key: 0,
             }),
             first_keys: [EMPTY; TURNS],
@@ -80,7 +79,7 @@ impl<T: Copy> Queue<T> {
             return;
         }
         lane.last_key = key;
-        lane.entries.push_back(Entry { key, event });
+        lane.entries.push(Entry { key, event });
         let first_key = &mut self.first_keys[turn as usize];
         *first_key = key.min(*first_key);
     }
@@ -133,7 +132,7 @@ impl<T: Copy> Queue<T> {
     #[inline(always)]
     fn pop_lane(&mut self, turn: usize) -> Option<Entry<T>> {
         let entries = &mut self.lanes[turn].entries;
-        let entry = entries.pop_front();
+        let entry = entries.pop();
         self.first_keys[turn] = entries.front().map_or(EMPTY, |next| next.key);
 
         entry

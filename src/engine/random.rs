@@ -47,6 +47,7 @@ impl Seed {
 }
 
 /// Scrambles a number one-to-one (the SplitMix64 finaliser).
+#[inline]
 pub(crate) fn mix(value: u64) -> u64 {
     let value = value.wrapping_add(0x9e37_79b9_7f4a_7c15);
     let value = (value ^ (value >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -90,6 +91,7 @@ impl Random {
     }
 
     /// A standard normal draw, by Box and Muller's method, which always takes two numbers.
+    #[inline]
     pub(crate) fn normal(&mut self) -> f64 {
         (2.0 * self.exponential()).sqrt() * libm::cos(std::f64::consts::TAU * self.unit())
     }

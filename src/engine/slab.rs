@@ -122,6 +122,17 @@ impl<T> Slab<T> {
     /// Drops a live value.
     #[inline(always)]
     pub fn remove(&mut self, handle: Handle) {
+        *self.free(handle) = None;
+    }
+
+    /// The same, but returns the value.
+    #[inline(always)]
+    pub fn take(&mut self, handle: Handle) -> T {
+        self.free(handle).take().expect("the handle is live")
+    }
+
+    #[inline(always)]
+    fn free(&mut self, handle: Handle) -> &mut Option<T> {
         let entry = &mut self.entries[handle.index()];
         debug_assert!(
             entry.generation == handle.generation(),
@@ -133,7 +144,7 @@ impl<T> Slab<T> {
             self.first_free = Some(handle.slot());
         }
         entry.generation += 1;
-        entry.value = None;
+        &mut entry.value
     }
 
     #[inline]

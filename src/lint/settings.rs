@@ -5,10 +5,10 @@ use super::fleet;
 use super::server::of_server;
 use crate::analysis::Floor;
 use crate::logs::Log;
-use crate::policy::{DeadlineCheck, Hint, HintSource};
+use crate::policy::{DeadlineCheck, Hint};
 use crate::scenario::{Document, Plan};
-use crate::server::{self, Effect, Form};
-use crate::trial::{Group, Layer, Model};
+use crate::server::{self, Effect};
+use crate::trial::{Group, Layer, Model, Node};
 use crate::units::{Nanos, Scope, Unit};
 
 /// The warnings for `model`, the row of `policy` in `document`.
@@ -350,7 +350,7 @@ fn of_layer(
         && policy
             .hint
             .as_ref()
-            .is_some_and(|hint| finds_nothing(hint, server))
+            .is_some_and(|hint| finds_nothing(hint, &model.nodes[0]))
     {
         warn("hint", "the server sends none that it reads");
     }
@@ -419,18 +419,9 @@ fn of_layer(
     warnings
 }
 
-fn finds_nothing(hint: &Hint, server: &server::ServerRules) -> bool {
-    let sends = |form| server.answers.retry_after.form.contains(&form);
-    let is_sent = |source: &HintSource| match source {
-        HintSource::RetryAfter => [Form::Seconds, Form::Fractional, Form::Date]
-            .into_iter()
-            .any(sends),
-        HintSource::RetryAfterMs => sends(Form::Milliseconds),
-        HintSource::XAmzRetryAfter => sends(Form::Amz),
-        HintSource::Body => sends(Form::Body),
-        HintSource::Reset | HintSource::AnyReset => server.answers.advertise.is_some(),
-    };
+fn finds_nothing(hint: &Hint, node: &Node) -> bool {
+    let server = &node.rules;
     // Without a limit, the default `retry_after` is not a choice that the hint could be at odds with.
     let could_hint = !server.limit.is_empty() || !server.answers.retry_after.is_sent();
-    could_hint && hint.min_without.is_zero() && !hint.sources().iter().any(is_sent)
+    could_hint && hint.min_without.is_zero() && !node.can_send(hint)
 }

@@ -4,11 +4,10 @@
 //! client's line keeps that place while it waits in the next wider one. It is charged to every control
 //! at the instant it is sent, so no bucket is spent early and no client holds up the others.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::admission::{AdmissionControl, Audience, ControlMaker, Feedback};
-use crate::engine::{Handle, Random, Seed};
+use crate::engine::{Fifo, Handle, Random, Seed};
 use crate::units::{Cost, Identity, Keyed, Nanos, Scope};
 
 #[derive(Clone, Copy, Debug)]
@@ -57,13 +56,14 @@ impl LineId {
 
 struct WaitingLine<'a> {
     controls: Vec<Box<dyn AdmissionControl + 'a>>,
-    waiting: VecDeque<Waiter>,
+    waiting: Fifo<Waiter>,
     /// The head of this line is also waiting in a wider one.
     promoted: bool,
     alarm: Nanos,
 }
 
 impl WaitingLine<'_> {
+    #[inline]
     fn ready_at(&mut self, now: Nanos, cost: &Cost) -> Nanos {
         self.controls.iter_mut().fold(now, |latest, control| {
             latest.max(control.ready_at(now, cost))
@@ -84,7 +84,7 @@ pub(super) struct Gate<'a> {
     /// Attempts in line. Those whose calls have ended count until they reach its head.
     pub waiting: usize,
     /// Lines on which the caller is to call [`Self::on_alarm`] and then [`Self::next`], and when.
-    pub alarms: VecDeque<(Nanos, LineId)>,
+    pub alarms: Fifo<(Nanos, LineId)>,
 }
 
 impl<'a> Gate<'a> {
@@ -115,7 +115,7 @@ impl<'a> Gate<'a> {
             seed,
             levels,
             waiting: 0,
-            alarms: VecDeque::new(),
+            alarms: Fifo::default(),
         })
     }
 
@@ -134,6 +134,7 @@ impl<'a> Gate<'a> {
     }
 
     /// Whether this alarm still stands; an earlier one may have replaced it.
+    #[inline]
     pub fn on_alarm(&mut self, now: Nanos, id: LineId) -> bool {
         let line = self.line(id);
         let stands = line.alarm == now;
@@ -191,27 +192,34 @@ impl<'a> Gate<'a> {
         }
     }
 
+    #[inline(always)]
     fn id(&self, level: usize, who: Identity) -> LineId {
         LineId::new(level, self.audience, self.levels[level].scope.index(who))
     }
 
+    #[inline(always)]
     fn line(&mut self, id: LineId) -> &mut WaitingLine<'a> {
         let Level { makers, lines, .. } = &mut self.levels[id.level()];
-        let control = |(maker, place): (&&'a dyn ControlMaker, u64)| {
-            maker.control(self.seed.numbered(id.0.into()).numbered(place))
-        };
-        lines.get(id.index(), || WaitingLine {
-            controls: makers.iter().zip(0..).map(control).collect(),
-            waiting: VecDeque::new(),
-            promoted: false,
-            alarm: Nanos::NEVER,
+        let seed = &self.seed;
+        lines.get(id.index(), || {
+            let seed = seed.numbered(id.0.into());
+            let controls = makers.iter().zip(0..);
+            WaitingLine {
+                controls: controls
+                    .map(|(maker, place)| maker.control(seed.numbered(place)))
+                    .collect(),
+                waiting: Fifo::default(),
+                promoted: false,
+                alarm: Nanos::NEVER,
+            }
         })
     }
 
+    #[inline]
     fn join(&mut self, now: Nanos, level: usize, waiter: Waiter) {
         let id = self.id(level, waiter.who);
         let waiting = &mut self.line(id).waiting;
-        waiting.push_back(waiter);
+        waiting.push(waiter);
         if waiting.len() == 1 {
             self.watch_head(now, id);
         }
@@ -219,8 +227,9 @@ impl<'a> Gate<'a> {
 
     /// Takes `head` out of its line at `level`. It leaves the narrower lines too if it is `done`,
     /// and otherwise goes back to the head of the narrowest.
+    #[inline]
     fn step_out(&mut self, now: Nanos, level: usize, head: &Waiter, done: bool) {
-        self.line(self.id(level, head.who)).waiting.pop_front();
+        self.line(self.id(level, head.who)).waiting.pop();
         if done || level == 0 {
             self.waiting -= 1;
         }
@@ -229,7 +238,7 @@ impl<'a> Gate<'a> {
             let line = self.line(id);
             line.promoted = false;
             if done || lower > 0 {
-                line.waiting.pop_front();
+                line.waiting.pop();
             }
             if !line.waiting.is_empty() {
                 self.set_alarm(id, now);
@@ -237,6 +246,7 @@ impl<'a> Gate<'a> {
         }
     }
 
+    #[inline]
     fn watch_head(&mut self, now: Nanos, id: LineId) {
         let line = self.line(id);
         if let Some(head) = line.waiting.front().copied().filter(|_| !line.promoted) {
@@ -245,14 +255,16 @@ impl<'a> Gate<'a> {
         }
     }
 
+    #[inline(always)]
     fn set_alarm(&mut self, id: LineId, at: Nanos) {
         let line = self.line(id);
         if at < line.alarm {
             line.alarm = at;
-            self.alarms.push_back((at, id));
+            self.alarms.push((at, id));
         }
     }
 
+    #[inline]
     fn pass(&mut self, now: Nanos, waiter: &Waiter, random: &mut Random) -> Passage {
         let levels = 0..self.levels.len();
         for level in levels.clone() {

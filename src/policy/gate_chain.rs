@@ -37,6 +37,7 @@ impl<'a> Gates<'a> {
     }
 
     /// How long an attempt may be in line; [`Nanos::NEVER`] if there is no bound.
+    #[inline]
     pub fn max_wait(&self, is_retry: bool) -> Nanos {
         if is_retry {
             self.retry_wait
@@ -46,6 +47,7 @@ impl<'a> Gates<'a> {
     }
 
     /// Lets an attempt through at once if nothing is in its way. Otherwise it joins a line.
+    #[inline]
     pub fn enter(&mut self, now: Nanos, waiter: Waiter, random: &mut Random) -> Option<Passage> {
         if waiter.is_retry
             && let Some(gate) = &mut self.for_retries
@@ -57,6 +59,7 @@ impl<'a> Gates<'a> {
     }
 
     /// Whether this alarm still stands; an earlier one may have replaced it.
+    #[inline]
     pub fn on_alarm(&mut self, now: Nanos, line: LineId) -> bool {
         self.gate_of(line).on_alarm(now, line)
     }
@@ -80,6 +83,7 @@ impl<'a> Gates<'a> {
         }
     }
 
+    #[inline]
     pub fn on_response(&mut self, now: Nanos, who: Identity, was_retry: bool, feedback: &Feedback) {
         if was_retry && let Some(gate) = &mut self.for_retries {
             gate.on_response(now, who, feedback);
@@ -90,20 +94,23 @@ impl<'a> Gates<'a> {
     }
 
     /// A line on which the caller is to call [`Self::on_alarm`] and then [`Self::next`], and when.
+    #[inline]
     pub fn take_alarm(&mut self) -> Option<(Nanos, LineId)> {
-        let gates = [&mut self.for_everyone, &mut self.for_retries];
-        gates
-            .into_iter()
-            .flatten()
-            .find_map(|gate| gate.alarms.pop_front())
+        let alarm = self
+            .for_everyone
+            .as_mut()
+            .and_then(|gate| gate.alarms.pop());
+        alarm.or_else(|| self.for_retries.as_mut()?.alarms.pop())
     }
 
     /// Attempts in line. Those whose calls have ended count until they reach its head.
+    #[inline]
     pub fn waiting(&self) -> usize {
         let gates = [&self.for_everyone, &self.for_retries];
         gates.into_iter().flatten().map(|gate| gate.waiting).sum()
     }
 
+    #[inline]
     fn enter_last(&mut self, now: Nanos, waiter: Waiter, random: &mut Random) -> Option<Passage> {
         match &mut self.for_everyone {
             Some(gate) => gate.enter(now, waiter, random),
@@ -113,6 +120,7 @@ impl<'a> Gates<'a> {
         }
     }
 
+    #[inline]
     fn gate_of(&mut self, line: LineId) -> &mut Gate<'a> {
         let gate = match line.audience() {
             Audience::Everyone => &mut self.for_everyone,

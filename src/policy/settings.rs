@@ -256,10 +256,6 @@ impl Policy {
             .chain(self.fallback.iter().flat_map(|fallback| &fallback.policy))
     }
 
-    pub fn reads_hints(&self) -> bool {
-        self.hint.is_some() || self.adaptive.is_some() || self.custom
-    }
-
     /// Its table as a person would write it: only the keys that change anything.
     pub fn without_defaults(&self) -> Value {
         let mut table = write(&Self {

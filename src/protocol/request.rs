@@ -13,10 +13,36 @@ pub(crate) struct Request<'a> {
     /// When the client stops waiting.
     pub expires: Nanos,
     /// With `retry_elsewhere`: the replicas that its call has been sent to. The balancer adds to them.
-    pub tried: Option<&'a TriedReplicas>,
+    pub tried: Option<&'a RefCell<TriedReplicas>>,
 }
 
-pub(crate) type TriedReplicas = RefCell<Vec<u16>>;
+/// The most replicas that a call avoids. They are the last that it has tried.
+const MOST_AVOIDED: usize = 32;
+
+#[derive(Debug, Default)]
+pub(crate) struct TriedReplicas {
+    /// Oldest first.
+    replicas: [u16; MOST_AVOIDED],
+    count: usize,
+}
+
+impl TriedReplicas {
+    /// Up to `most` of them.
+    #[inline]
+    pub fn latest(&self, most: usize) -> &[u16] {
+        &self.replicas[self.count.saturating_sub(most)..self.count]
+    }
+
+    #[inline]
+    pub fn push(&mut self, replica: u16) {
+        if self.count == MOST_AVOIDED {
+            self.replicas.rotate_left(1);
+            self.count -= 1;
+        }
+        self.replicas[self.count] = replica;
+        self.count += 1;
+    }
+}
 
 /// The kind of traffic that a request belongs to. Calls to dependencies inherit it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

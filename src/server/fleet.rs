@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use super::autoscale::{Autoscaler, Observation};
-use super::balancer::{Balancer, Candidates};
+use super::balancer::{Balance, Balancer, Candidates};
 use super::fault::Fault;
 use super::outlier::Detector;
 use super::replica::Replica;
@@ -16,9 +16,6 @@ use super::utilization::Utilization;
 use crate::engine::Random;
 use crate::protocol::Request;
 use crate::units::Nanos;
-
-/// The most replicas that a call avoids. They are the last that it has tried.
-const MOST_AVOIDED: usize = 32;
 
 /// What keeps a replica from getting attempts.
 #[derive(Clone, Copy, Default)]
@@ -45,7 +42,8 @@ pub(super) struct Fleet<'a> {
     rotation: Vec<u16>,
     /// `None` for a single replica.
     balancer: Option<Box<dyn Balancer>>,
-    balances_by_load: bool,
+    /// Whether the balancer keeps the replicas in order of load, and so must hear of each change.
+    ranks_by_load: bool,
     pub outliers: Option<Detector>,
     restarts: Schedule,
     autoscaler: Option<Autoscaler<'a>>,
@@ -75,7 +73,7 @@ impl<'a> Fleet<'a> {
             starting: VecDeque::new(),
             rotation: Vec::new(),
             balancer: None,
-            balances_by_load: false,
+            ranks_by_load: false,
             outliers: ejects.then(|| Detector::new(most)),
             restarts: Schedule::default(),
             autoscaler: None,
@@ -101,7 +99,7 @@ impl<'a> Fleet<'a> {
     /// Call this after a replica's load has changed.
     #[inline(always)]
     pub fn on_load(&mut self, replica: u16) {
-        if self.balances_by_load {
+        if self.ranks_by_load {
             self.tell_balancer(replica);
         }
     }
@@ -194,7 +192,8 @@ impl<'a> Fleet<'a> {
 
     fn start_balancer(&mut self) {
         self.balancer = (self.replicas.len() > 1).then(|| self.rules.fleet.balance.balancer());
-        self.balances_by_load = self.balancer.is_some() && self.rules.fleet.balance.reads_load();
+        self.ranks_by_load =
+            self.balancer.is_some() && self.rules.fleet.balance == Balance::LeastLoaded;
         for replica in 0..self.size as u16 {
             self.on_load(replica);
         }
@@ -231,8 +230,7 @@ impl<'a> Fleet<'a> {
         };
         let mut tried = tried.borrow_mut();
         // Once it has tried them all, it goes back to the one that it tried longest ago.
-        let avoided = tried.len().min(self.rotation.len() - 1).min(MOST_AVOIDED);
-        among.avoided = &tried[tried.len() - avoided..];
+        among.avoided = tried.latest(self.rotation.len() - 1);
         let chosen = balancer.choose(request, among, random);
         tried.push(chosen);
         chosen

@@ -40,8 +40,10 @@ impl<'a> Hinter<'a> {
 
     /// Jittered hints are drawn even if not `wanted`, or tracing a trial would shift its random numbers.
     #[inline]
-    pub fn is_needed(&self, wanted: bool) -> bool {
-        wanted || self.is_random
+    pub fn is_needed(&self, wanted: bool, answer: Head) -> bool {
+        let can_have_any =
+            || answer != Head::SERVED || self.advertise.is_some() || self.retry_after.on.is_some();
+        (wanted || self.is_random) && can_have_any()
     }
 
     pub fn hints(

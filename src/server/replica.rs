@@ -66,7 +66,7 @@ impl Replica {
         place
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self, order: Order) -> Option<Handle> {
         if let Some(line) = &mut self.ranked {
             let ticket = line.pop(order)?;

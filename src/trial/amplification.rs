@@ -35,7 +35,14 @@ impl Amplification {
         if began >= self.duration {
             return None;
         }
-        let index = (began.0 / self.length.0) as usize;
+        // Most calls are in the newest window, which saves a division.
+        let newest = self.windows.len().saturating_sub(1);
+        let is_in_newest = began.0.wrapping_sub(self.length.0 * newest as u64) < self.length.0;
+        let index = if is_in_newest {
+            newest
+        } else {
+            (began.0 / self.length.0) as usize
+        };
         if index >= self.windows.len() {
             self.windows.resize(index + 1, Window::default());
         }

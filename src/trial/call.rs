@@ -1,5 +1,6 @@
 //! A call, from its start to its end.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::observer::CallId;
@@ -8,6 +9,8 @@ use crate::engine::{Handle, Slot};
 use crate::policy::RetryState;
 use crate::protocol::{Class, Status, TriedReplicas};
 use crate::units::{Cost, Identity, Nanos};
+
+const MOST_SPARE: usize = 1_024;
 
 /// What stays the same through a call. Its attempts share it, and so do all the plain calls of a group.
 #[derive(Clone)]
@@ -28,10 +31,11 @@ pub(super) struct CallContext {
     /// Behind a gateway with `pass_through`: the client and key that servers see.
     pub on_behalf_of: Option<Identity>,
     /// With `retry_elsewhere`, in this policy or one around it.
-    pub tried: Option<Rc<TriedReplicas>>,
+    pub tried: Option<Rc<RefCell<TriedReplicas>>>,
 }
 
 impl CallContext {
+    #[inline]
     pub fn new(class: Class, cost: Cost) -> Self {
         Self {
             class,
@@ -44,6 +48,29 @@ impl CallContext {
             began: Nanos::ZERO,
             on_behalf_of: None,
             tried: None,
+        }
+    }
+}
+
+/// The contexts of calls that have ended, whose memory the next calls use.
+#[derive(Default)]
+pub(super) struct SpareContexts(Vec<Rc<CallContext>>);
+
+impl SpareContexts {
+    #[inline(always)]
+    pub fn hold(&mut self, context: CallContext) -> Rc<CallContext> {
+        let Some(mut spare) = self.0.pop() else {
+            return Rc::new(context);
+        };
+        *Rc::get_mut(&mut spare).expect("nothing shares a spare context") = context;
+        spare
+    }
+
+    /// Keeps `context`, unless an attempt or another call still has it.
+    #[inline(always)]
+    pub fn recycle(&mut self, context: Rc<CallContext>) {
+        if Rc::strong_count(&context) == 1 && self.0.len() < MOST_SPARE {
+            self.0.push(context);
         }
     }
 }

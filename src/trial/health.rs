@@ -182,7 +182,7 @@ impl Health {
         Some(counts.of(count) * round / (polling.workers * length.as_f64()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn count(&mut self, now: Nanos, count: Count) {
         if now >= self.duration {
             return;
@@ -198,7 +198,7 @@ impl Health {
         self.last_tenth.0[place] += u64::from(now >= self.last_tenth_from);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn on_call_ended(&mut self, now: Nanos, started: Nanos, succeeded: bool) {
         self.cohorts.on_end(started, succeeded);
         self.ends_in_last_tenth += u64::from((self.last_tenth_from..self.duration).contains(&now));

@@ -1,14 +1,15 @@
 //! What a trial records: a tally for each section, and notes for an observer if there is one.
 
+use super::call::CallContext;
 use super::model::{Layer, Model};
 use super::observer::{CallId, Ending, Note, Observer};
 use super::tally::Tally;
-use super::write::Duplicate;
+use super::write::{Duplicate, Write};
 use crate::metrics::{MetricUnit, Section};
 use crate::policy::Stop;
-use crate::protocol::Class;
+use crate::protocol::{Class, Response};
 use crate::server::Totals;
-use crate::units::{Cost, Nanos, TimingNoise, Unit};
+use crate::units::{Nanos, TimingNoise, Unit};
 
 /// A call that is over.
 #[derive(Clone, Copy)]
@@ -25,6 +26,8 @@ pub(super) struct Ledger<'a> {
     model: &'a Model,
     /// In the order of [`Model::tallied_sections`].
     tallies: Vec<Tally>,
+    /// The place of the first class among them.
+    first_class: usize,
     observer: Option<Box<dyn Observer + 'a>>,
 }
 
@@ -37,6 +40,7 @@ impl<'a> Ledger<'a> {
         Self {
             model,
             tallies,
+            first_class: model.section_index(Section::Class(0)),
             observer,
         }
     }
@@ -48,8 +52,14 @@ impl<'a> Ledger<'a> {
 
     /// Counts something of a request that `layer` sends. The periods that hold `time` count it too.
     #[inline(always)]
-    pub fn count(&mut self, layer: &Layer, class: Class, time: Nanos, count: impl Fn(&mut Tally)) {
-        self.count_in_section(layer, class, time, &count);
+    pub fn count(
+        &mut self,
+        layer: &Layer,
+        class: Class,
+        time: Nanos,
+        count: impl Fn(&mut Tally) + Copy,
+    ) {
+        self.count_in_section(layer, class, time, count);
         if let Some(provider) = layer.provider_index {
             self.count_at_provider(provider, &count);
         }
@@ -62,10 +72,10 @@ impl<'a> Ledger<'a> {
         layer: &Layer,
         class: Class,
         time: Nanos,
-        count: impl Fn(&mut Tally),
+        count: impl Fn(&mut Tally) + Copy,
     ) {
         if layer.counts_calls {
-            self.count_in_section(layer, class, time, &count);
+            self.count_in_section(layer, class, time, count);
         }
         if let Some(provider) = layer.provider_index
             && layer.is_one_stay
@@ -74,13 +84,19 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// `node` has served an attempt of this cost with success.
+    /// `node` has given this `response` to an attempt of the call with this `context`.
     #[inline(always)]
-    pub fn count_cost(&mut self, node: usize, cost: &Cost) {
+    pub fn count_served(&mut self, node: usize, context: &CallContext, response: &Response) {
+        if !response.succeeded() {
+            return;
+        }
+        if let Some(duplicate) = context.write.as_ref().and_then(Write::apply) {
+            self.count_duplicate(context.class.group.into(), node, duplicate);
+        }
         if self.model.has_fallbacks() {
             let tally = &mut self.tallies[self.model.section_index(Section::of_provider(node))];
             for (unit, spent) in (0..).map(Unit).zip(&mut tally.spent) {
-                *spent += cost.of(unit);
+                *spent += context.cost.of(unit);
             }
         }
     }
@@ -91,21 +107,14 @@ impl<'a> Ledger<'a> {
         layer: &Layer,
         class: Class,
         time: Nanos,
-        count: &impl Fn(&mut Tally),
+        count: impl Fn(&mut Tally) + Copy,
     ) {
         count(&mut self.tallies[layer.section_index]);
         if layer.has_periods {
-            self.count_in_periods(time, count);
+            self.count_in_periods(time, &count);
         }
-        if layer.has_classes {
-            self.count_in_class(class, count);
-        }
-    }
-
-    #[inline(never)]
-    fn count_in_class(&mut self, class: Class, count: &dyn Fn(&mut Tally)) {
-        if let Some(index) = usize::from(class.number).checked_sub(1) {
-            count(&mut self.tallies[self.model.section_index(Section::Class(index))]);
+        if layer.has_classes && class.number > 0 {
+            count(&mut self.tallies[self.first_class + usize::from(class.number) - 1]);
         }
     }
 
@@ -172,7 +181,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// A group counts its calls, however many of their parts are duplicated. A service counts its own parts.
-    pub fn count_duplicate(&mut self, group: usize, node: usize, duplicate: Duplicate) {
+    fn count_duplicate(&mut self, group: usize, node: usize, duplicate: Duplicate) {
         self.tallies[group].duplicates += u64::from(duplicate.is_first_of_call);
         if node > 0 {
             self.tallies[self.model.section_index(Section::Service(node))].duplicates += 1;

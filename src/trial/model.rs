@@ -11,9 +11,9 @@ use super::period::MeasuredPeriod;
 use super::script::Script;
 use crate::engine::{Random, Seed};
 use crate::metrics::{Column, Section};
-use crate::policy::{ClientRules, Pacer, Policy, RetryNoise};
+use crate::policy::{ClientRules, Hint, HintSource, Pacer, Policy, RetryNoise};
 use crate::protocol::Class;
-use crate::server::{Server, ServerRules, ServerSettings};
+use crate::server::{Form, Server, ServerRules, ServerSettings};
 use crate::units::{Amount, Cost, Draw, Estimate, Identity, Nanos, Scope, TimingNoise, Unit};
 use crate::workload::{CallSource, Workload};
 
@@ -337,6 +337,22 @@ impl Node {
             duration,
             model.timing_noise(self.index.into(), self.seed(trial)),
         )
+    }
+
+    /// Whether any of its answers can hold what `hint` reads.
+    pub fn can_send(&self, hint: &Hint) -> bool {
+        self.rules.in_each_stage().any(|stage| {
+            let sends = |form| stage.answers.retry_after.form.contains(&form);
+            hint.sources().iter().any(|source| match source {
+                HintSource::RetryAfter => [Form::Seconds, Form::Fractional, Form::Date]
+                    .into_iter()
+                    .any(sends),
+                HintSource::RetryAfterMs => sends(Form::Milliseconds),
+                HintSource::XAmzRetryAfter => sends(Form::Amz),
+                HintSource::Body => sends(Form::Body),
+                HintSource::Reset | HintSource::AnyReset => stage.answers.advertise.is_some(),
+            })
+        })
     }
 
     /// The stream that its hops draw from.

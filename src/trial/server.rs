@@ -1,10 +1,9 @@
 //! The server's side of a trial: what becomes of an attempt, from its arrival to its answer.
 
 use std::mem;
-use std::rc::Rc;
 
 use super::attempt::{Attempt, State};
-use super::call::{CallContext, NewCall};
+use super::call::{CallContext, NewCall, SpareContexts};
 use super::model::{Model, Node};
 use crate::engine::{Handle, Random, Seed};
 use crate::protocol::Response;
@@ -55,6 +54,8 @@ pub(super) struct ServerSide<'a> {
     dependents: Keyed<Dependents>,
     /// Worker time spent on answers that no one heard.
     wasted: Nanos,
+    /// Whether an attempt needs no job, since it is answered as it arrives.
+    pub answers_at_once: bool,
 }
 
 impl<'a> ServerSide<'a> {
@@ -67,6 +68,7 @@ impl<'a> ServerSide<'a> {
             shares: node.seed(seed).part("shares").stream(0),
             dependents: Keyed::default(),
             wasted: Nanos::ZERO,
+            answers_at_once: node.rules.answers_on_arrival() && !node.rules.work.respect_deadline,
         }
     }
 
@@ -131,6 +133,13 @@ impl<'a> ServerSide<'a> {
         self.server.arrive(now, handle, job, &request)
     }
 
+    /// In place of [`Self::on_arrival`], if it [`Self::answers_at_once`].
+    #[inline(always)]
+    pub fn answer_at_once(&mut self, now: Nanos, attempt: &Attempt, wants_hints: bool) -> Response {
+        let request = attempt.envelope.request(attempt.is_retry());
+        self.server.answer_at_once(now, &request, wants_hints)
+    }
+
     pub fn on_resume(&mut self, now: Nanos, handle: Handle, attempt: &mut Attempt) -> Step {
         let (job, request) = attempt.job();
         self.server.resume(now, handle, job, &request)
@@ -154,6 +163,7 @@ impl<'a> ServerSide<'a> {
         }
     }
 
+    #[inline]
     fn choose_dependencies(
         &mut self,
         now: Nanos,
@@ -179,14 +189,14 @@ impl<'a> ServerSide<'a> {
                 Lookup::Fetch => dependents.is_fetching = true,
             }
         }
-        dependents.uncalled = 0;
+        (dependents.uncalled, dependents.open) = (0, 0);
         for (index, hop) in self.node.hops.iter().enumerate() {
             if hop.is_for_class[usize::from(context.class.number)] && self.shares.chance(hop.share)
             {
                 dependents.uncalled |= 1 << index;
+                dependents.open += 1;
             }
         }
-        dependents.open = dependents.uncalled.count_ones();
         if dependents.open == 0 {
             AfterService::Finish
         } else {
@@ -195,10 +205,12 @@ impl<'a> ServerSide<'a> {
     }
 
     /// The next call that `attempt`, whose handle is `parent`, makes to a dependency, if it has one to make.
+    #[inline]
     pub fn next_dependency_call(
         &mut self,
         parent: Handle,
         attempt: &mut Attempt,
+        contexts: &mut SpareContexts,
     ) -> Option<NewCall> {
         let uncalled = &mut self
             .dependents
@@ -230,7 +242,7 @@ impl<'a> ServerSide<'a> {
                 client: job.replica().into(),
                 key: 0,
             },
-            context: Rc::new(context),
+            context: contexts.hold(context),
         })
     }
 
@@ -241,6 +253,7 @@ impl<'a> ServerSide<'a> {
     }
 
     /// Whether `parent` calls another dependency without waiting for the last.
+    #[inline]
     pub fn has_more_in_parallel(&mut self, parent: Handle) -> bool {
         self.fan_out() == FanOut::Parallel
             && self
@@ -250,6 +263,7 @@ impl<'a> ServerSide<'a> {
                 != 0
     }
 
+    #[inline]
     pub fn on_dependency_called(&mut self, parent: Handle, call: Handle) {
         self.dependents
             .get(parent.index(), Dependents::default)
@@ -257,6 +271,7 @@ impl<'a> ServerSide<'a> {
             .push(call);
     }
 
+    #[inline]
     pub fn on_dependency_ended(&mut self, parent: Handle, response: Response) -> AfterDependency {
         let dependents = self.dependents.get(parent.index(), Dependents::default);
         let succeeded = response.succeeded();
@@ -280,6 +295,7 @@ impl<'a> ServerSide<'a> {
 
     /// `attempt` is done with its dependencies. Returns the attempts that waited for its fetch, each with
     /// the answer for [`Self::share_answer`].
+    #[inline]
     pub fn end_fetch(
         &mut self,
         now: Nanos,
@@ -289,14 +305,13 @@ impl<'a> ServerSide<'a> {
     ) -> Vec<(Handle, Option<Response>)> {
         let dependents = self.dependents.get(handle.index(), Dependents::default);
         let was_fetching = mem::take(&mut dependents.is_fetching);
-        let last_answer = dependents.last_answer.clone();
         let Some(cache) = self.server.cache().filter(|_| was_fetching) else {
             return Vec::new();
         };
         let followers = cache.on_fetched(now, call_of(attempt), handle, has_succeeded);
         followers
             .into_iter()
-            .map(|follower| (follower, last_answer.clone()))
+            .map(|follower| (follower, dependents.last_answer.clone()))
             .collect()
     }
 
@@ -307,11 +322,13 @@ impl<'a> ServerSide<'a> {
             .last_answer = last_answer;
     }
 
-    /// Forgets the calls that `parent` has made to dependencies, and returns them, oldest first.
-    pub fn take_dependency_calls(&mut self, parent: Handle) -> impl Iterator<Item = Handle> {
+    /// Forgets the calls that `parent` has made to dependencies, and hands each to `take`, oldest first.
+    #[inline]
+    pub fn take_dependency_calls(&mut self, parent: Handle, take: impl FnMut(&Handle)) {
         let dependents = self.dependents.get(parent.index(), Dependents::default);
         dependents.uncalled = 0;
-        dependents.calls.drain(..)
+        dependents.calls.iter().for_each(take);
+        dependents.calls.clear();
     }
 
     /// Frees the attempt's worker and decides its answer.

@@ -146,7 +146,7 @@ impl Tally {
     }
 
     /// A call to a service that `began` then has started, or has moved there from another provider.
-    #[inline]
+    #[inline(always)]
     pub(super) fn record_call(&mut self, now: Nanos, began: Nanos) {
         self.call_started(now);
         if let Some(window) = self.window_of(began) {
@@ -155,7 +155,7 @@ impl Tally {
     }
 
     /// An attempt is sent for a call that `began` then.
-    #[inline]
+    #[inline(always)]
     pub(super) fn record_attempt(&mut self, now: Nanos, began: Nanos) {
         self.sent(now);
         if let Some(window) = self.window_of(began) {
@@ -173,7 +173,7 @@ impl Tally {
         self.clients.is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn call_started(&mut self, now: Nanos) {
         self.calls += 1;
         if let Some(health) = &mut self.health {
@@ -182,7 +182,7 @@ impl Tally {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn sent(&mut self, now: Nanos) {
         self.attempts += 1;
         if let Some(health) = &mut self.health {
@@ -196,7 +196,7 @@ impl Tally {
     }
 
     /// `None` if the attempt was called off.
-    #[inline]
+    #[inline(always)]
     pub fn answered(&mut self, response: Option<&Response>) {
         let Some(response) = response else {
             self.cancelled += 1;

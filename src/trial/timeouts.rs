@@ -3,9 +3,7 @@
 //! They all have one length, so they fall due in the order in which they were sent. They wait in a line,
 //! and only its head needs an event. An attempt that is answered in time never reaches the event queue.
 
-use std::collections::VecDeque;
-
-use crate::engine::Handle;
+use crate::engine::{Fifo, Handle};
 use crate::units::Nanos;
 
 /// Stale entries are not worth clearing out of a line with fewer than this.
@@ -13,21 +11,21 @@ const SHORT_LINE: usize = 8_192;
 
 #[derive(Default)]
 pub(crate) struct Timeouts {
-    line: VecDeque<(Nanos, Handle)>,
+    line: Fifo<(Nanos, Handle)>,
     has_event: bool,
     kept_by_last_purge: usize,
 }
 
 impl Timeouts {
     /// Returns the time of a new event to schedule, if one is needed.
-    #[inline]
+    #[inline(always)]
     pub fn add(
         &mut self,
         due: Nanos,
         attempt: Handle,
         is_awaited: impl Fn(Handle) -> bool,
     ) -> Option<Nanos> {
-        self.line.push_back((due, attempt));
+        self.line.push((due, attempt));
         let event = self.watch_head(&is_awaited);
         if self.line.len() > SHORT_LINE + 2 * self.kept_by_last_purge {
             self.purge(is_awaited);
@@ -38,8 +36,8 @@ impl Timeouts {
     /// The event has fired. Returns the head of the line, if it is due.
     #[inline]
     pub fn take_due(&mut self, now: Nanos) -> Option<Handle> {
-        let (_, attempt) = self.line.pop_front_if(|(due, _)| *due <= now)?;
-        Some(attempt)
+        self.line.front().filter(|(due, _)| *due <= now)?;
+        self.line.pop().map(|(_, attempt)| attempt)
     }
 
     /// The event has been dealt with. Returns the time of the next, if any attempt is still awaited.
@@ -57,7 +55,7 @@ impl Timeouts {
                 self.has_event = true;
                 return needs_event.then_some(due);
             }
-            self.line.pop_front();
+            self.line.pop();
         }
         None
     }

@@ -3,44 +3,92 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-/// How often something has been served at one server, and at each dependency that it calls.
-#[derive(Default)]
+/// Room for a gateway, a service and its database, so that most trees never grow.
+const USUAL_PARTS: usize = 4;
+
+/// How often each part of a write has been served. A part's children are those that its dependencies make.
 struct Servings {
-    count: Cell<u32>,
-    by_dependency: ServingsByIndex,
-    /// By the node of each provider that it falls back to.
-    by_provider: ServingsByIndex,
+    parts: RefCell<Vec<Part>>,
+    /// Whether any part has taken effect twice.
+    is_duplicated: Cell<bool>,
 }
 
 #[derive(Default)]
-struct ServingsByIndex(RefCell<Vec<Rc<Servings>>>);
+struct Part {
+    count: u32,
+    /// Which of its parent's children it is.
+    branch: Option<Branch>,
+    first_child: Option<u32>,
+    next_sibling: Option<u32>,
+}
 
-impl ServingsByIndex {
-    fn at(&self, index: usize) -> Rc<Servings> {
-        let mut all = self.0.borrow_mut();
-        while all.len() <= index {
-            all.push(Rc::default());
+#[derive(Clone, Copy, PartialEq)]
+enum Branch {
+    /// The dependency with this index.
+    Dependency(u8),
+    /// The provider at this node, which the call has fallen back to.
+    Provider(u8),
+}
+
+/// One part in a tree of [`Servings`].
+#[derive(Clone)]
+struct Counter {
+    tree: Rc<Servings>,
+    part: u32,
+}
+
+impl Default for Counter {
+    fn default() -> Self {
+        let mut parts = Vec::with_capacity(USUAL_PARTS);
+        parts.push(Part::default());
+        let tree = Servings {
+            parts: parts.into(),
+            is_duplicated: false.into(),
+        };
+        Self {
+            tree: tree.into(),
+            part: 0,
         }
-        all[index].clone()
     }
 }
 
-impl Servings {
+impl Counter {
+    fn child(&self, branch: Branch) -> Self {
+        let mut parts = self.tree.parts.borrow_mut();
+        let first_child = parts[self.part as usize].first_child;
+        let mut children =
+            std::iter::successors(first_child, |child| parts[*child as usize].next_sibling);
+        let known = children.find(|child| parts[*child as usize].branch == Some(branch));
+        let part = known.unwrap_or_else(|| {
+            let new = parts.len() as u32;
+            parts[self.part as usize].first_child = Some(new);
+            parts.push(Part {
+                branch: Some(branch),
+                next_sibling: first_child,
+                ..Part::default()
+            });
+            new
+        });
+        Self {
+            tree: self.tree.clone(),
+            part,
+        }
+    }
+
     /// Returns the new count.
     fn add(&self) -> u32 {
-        self.count.update(|count| count + 1);
-        self.count.get()
+        let count = &mut self.tree.parts.borrow_mut()[self.part as usize].count;
+        *count += 1;
+        *count
     }
 }
 
 /// The part of a write that one server makes. It outlives the call, as late attempts do.
 #[derive(Clone, Default)]
 pub(super) struct Write {
-    effects: Rc<Servings>,
+    effects: Counter,
     /// If it has an idempotency key: how often that key has been served.
-    key: Option<Rc<Servings>>,
-    /// Whether any part of the call's write has taken effect twice.
-    is_duplicated: Rc<Cell<bool>>,
+    key: Option<Counter>,
 }
 
 /// A write has just taken effect for the second time at a server.
@@ -61,17 +109,20 @@ impl Write {
 
     /// The part that the dependency with this index makes. A key is passed on with it.
     pub fn for_dependency(&self, index: usize) -> Self {
+        let branch = Branch::Dependency(index as u8);
         Self {
-            effects: self.effects.by_dependency.at(index),
-            key: self.key.as_ref().map(|key| key.by_dependency.at(index)),
-            is_duplicated: self.is_duplicated.clone(),
+            effects: self.effects.child(branch),
+            key: self.key.as_ref().map(|key| key.child(branch)),
         }
     }
 
     /// The same write at another provider, which has never seen its key.
     pub fn for_provider(&self, node: usize) -> Self {
         Self {
-            key: self.key.as_ref().map(|key| key.by_provider.at(node)),
+            key: self
+                .key
+                .as_ref()
+                .map(|key| key.child(Branch::Provider(node as u8))),
             ..self.clone()
         }
     }
@@ -83,7 +134,7 @@ impl Write {
             return None;
         }
         Some(Duplicate {
-            is_first_of_call: !self.is_duplicated.replace(true),
+            is_first_of_call: !self.effects.tree.is_duplicated.replace(true),
         })
     }
 }

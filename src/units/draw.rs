@@ -23,20 +23,24 @@ pub(crate) trait Quantity:
 }
 
 impl Quantity for Nanos {
+    #[inline]
     fn to_f64(self) -> f64 {
         self.as_f64()
     }
 
+    #[inline]
     fn nearest(value: f64) -> Self {
         Self::from_f64(value)
     }
 }
 
 impl Quantity for Amount {
+    #[inline]
     fn to_f64(self) -> f64 {
         self.0 as f64
     }
 
+    #[inline]
     fn nearest(value: f64) -> Self {
         Self(u64::from((value + 0.5) as u32))
     }
@@ -62,6 +66,9 @@ pub(crate) enum Distribution<T> {
         median: T,
         sigma: Option<Number>,
         p99: Option<T>,
+        /// `sigma`, or what `p99` makes it. It is worked out once, on reading.
+        #[serde(skip)]
+        spread: f64,
     },
 }
 
@@ -119,8 +126,18 @@ impl<T: Quantity> Draw<T> {
         if table.len() != 1 {
             return Err(format!("a draw is exactly one of {}", Self::NAMES.join(", ")).into());
         }
-        let distribution: Distribution<T> = read(value)?;
+        let mut distribution: Distribution<T> = read(value)?;
         distribution.check()?;
+        if let Distribution::Lognormal {
+            median,
+            sigma,
+            p99,
+            spread,
+        } = &mut distribution
+        {
+            let from_p99 = p99.map(|p99| libm::log(p99.to_f64() / median.to_f64()) / Z_99);
+            *spread = sigma.map(|sigma| sigma.0).or(from_p99).unwrap_or(0.0);
+        }
         Ok(Self::Random(distribution))
     }
 
@@ -144,7 +161,9 @@ impl<T: Quantity> Distribution<T> {
                 "uniform",
                 "the lower bound comes first",
             ),
-            Self::Lognormal { median, sigma, p99 } => {
+            Self::Lognormal {
+                median, sigma, p99, ..
+            } => {
                 let spread = match (sigma, p99) {
                     (Some(sigma), None) => ensure(sigma.0 <= 10.0, "sigma", "must be at most 10"),
                     (None, Some(p99)) => ensure(
@@ -162,13 +181,14 @@ impl<T: Quantity> Distribution<T> {
         }
     }
 
+    #[inline]
     fn sample(&self, random: &mut Random) -> f64 {
         match *self {
             Self::Uniform([low, high]) => random.between(low.to_f64(), high.to_f64()),
             Self::Exponential(mean) => mean.to_f64() * random.exponential(),
             Self::Normal { mean, sd } => (mean.to_f64() + sd.to_f64() * random.normal()).abs(),
-            Self::Lognormal { median, .. } => {
-                median.to_f64() * libm::exp(self.sigma() * random.normal())
+            Self::Lognormal { median, spread, .. } => {
+                median.to_f64() * libm::exp(spread * random.normal())
             }
         }
     }
@@ -183,23 +203,9 @@ impl<T: Quantity> Distribution<T> {
                 sd.to_f64() * std::f64::consts::FRAC_2_PI.sqrt() * libm::exp(-z * z / 2.0)
                     + mean.to_f64() * libm::erf(z / std::f64::consts::SQRT_2)
             }
-            Self::Lognormal { median, .. } => {
-                median.to_f64() * libm::exp(self.sigma() * self.sigma() / 2.0)
+            Self::Lognormal { median, spread, .. } => {
+                median.to_f64() * libm::exp(spread * spread / 2.0)
             }
-        }
-    }
-
-    fn sigma(&self) -> f64 {
-        match *self {
-            Self::Lognormal {
-                sigma: Some(sigma), ..
-            } => sigma.0,
-            Self::Lognormal {
-                median,
-                p99: Some(p99),
-                ..
-            } => libm::log(p99.to_f64() / median.to_f64()) / Z_99,
-            _ => 0.0,
         }
     }
 }

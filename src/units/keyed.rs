@@ -27,8 +27,17 @@ impl<T> Default for Keyed<T> {
 }
 
 impl<T> Keyed<T> {
-    #[inline]
+    #[inline(always)]
     pub fn get(&mut self, index: usize, make: impl FnOnce() -> T) -> &mut T {
+        if !matches!(self.table.get(index), Some(Some(_))) {
+            return self.get_new_or_beyond(index, make);
+        }
+        self.table[index].as_mut().expect("it was just seen")
+    }
+
+    /// Kept out of line, so that making a value does not weigh on the common path.
+    #[inline(never)]
+    fn get_new_or_beyond(&mut self, index: usize, make: impl FnOnce() -> T) -> &mut T {
         if index >= self.table.len() {
             self.grow_if_dense(index);
         }
@@ -38,7 +47,7 @@ impl<T> Keyed<T> {
         };
         match self.table.get_mut(index) {
             Some(place) => place.get_or_insert_with(count_and_make),
-            None => get_beyond(&mut self.beyond, index, count_and_make),
+            None => self.beyond.entry(index).or_insert_with(count_and_make),
         }
     }
 
@@ -62,16 +71,6 @@ impl<T> Keyed<T> {
             self.table[moved] = Some(value);
         }
     }
-}
-
-/// Kept out of line, so that the map's code does not weigh on the common path.
-#[inline(never)]
-fn get_beyond<T>(
-    beyond: &mut BTreeMap<usize, T>,
-    index: usize,
-    make: impl FnOnce() -> T,
-) -> &mut T {
-    beyond.entry(index).or_insert_with(make)
 }
 
 #[cfg(test)]

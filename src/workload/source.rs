@@ -23,6 +23,7 @@ pub(crate) struct CallSource<'a> {
     period: Option<Nanos>,
     /// If each call draws its client: the number that fixes those draws.
     client_salt: Option<u64>,
+    class_salt: u64,
     client_order: ClientOrder,
     /// In a closed loop, the number of each seat's next call.
     next_of_seat: Vec<u32>,
@@ -66,6 +67,7 @@ impl<'a> CallSource<'a> {
                 numbers_matter || workload.keys.0 > 1,
                 seed,
             ),
+            class_salt: mix(seed.salt() ^ CLASS_SALT),
             next_of_seat: Vec::new(),
             seed,
             times,
@@ -197,8 +199,9 @@ impl<'a> CallSource<'a> {
     }
 
     /// A number from 0 up to 1 that chooses this call's class. A hash, so that it is the same in every row of a trial.
+    #[inline]
     pub fn class_draw(&self, call: u32) -> f64 {
-        let bits = mix(mix(self.seed.salt() ^ CLASS_SALT) ^ mix(call.into()));
+        let bits = mix(self.class_salt ^ mix(call.into()));
         (bits >> 11) as f64 / (1_u64 << 53) as f64
     }
 

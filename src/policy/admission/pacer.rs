@@ -19,6 +19,7 @@ pub(crate) struct Pacer {
 }
 
 impl Pacer {
+    #[inline]
     fn charge(&self, expected: &Cost) -> u64 {
         self.estimate.unwrap_or(expected.of(self.unit))
     }

@@ -71,8 +71,9 @@ fn one_token() -> ByStatus<Number> {
 }
 
 /// In whole millionths, ten deposits of 0.1 make exactly one token.
+#[inline]
 fn millionths(amount: Number) -> u64 {
-    (amount.0 * 1e6).round() as u64
+    (amount.0 * 1e6 + 0.5) as u64
 }
 
 impl BudgetRule for Tokens {

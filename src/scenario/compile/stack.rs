@@ -343,8 +343,13 @@ impl StackBuilder<'_, '_> {
         }
 
         let stack = &mut model.layers[outermost..];
+        // Hints cost time to work out, so servers leave off those that no one would read.
+        let reads_hints = |policy: &Policy| {
+            let is_sent = |hint| model.nodes.iter().any(|node| node.can_send(hint));
+            policy.hint.as_ref().is_some_and(is_sent) || policy.adaptive.is_some() || policy.custom
+        };
         let wants_hints =
-            self.caller.passes_through || stack.iter().any(|layer| layer.policy.reads_hints());
+            self.caller.passes_through || stack.iter().any(|layer| reads_hints(&layer.policy));
         for layer in stack {
             layer.wants_hints = wants_hints;
             layer.counts_calls = match self.caller.group {

@@ -24,10 +24,12 @@ pub(in crate::server) struct Candidates<'a> {
 }
 
 impl Candidates<'_> {
+    #[inline]
     pub fn allows(self, replica: u16) -> bool {
-        !self.avoided.contains(&replica)
+        self.avoided.iter().all(|avoided| *avoided != replica)
     }
 
+    #[inline]
     pub fn at_random(self, random: &mut Random) -> u16 {
         loop {
             let replica = self.rotation[random.below(self.rotation.len() as u64) as usize];

@@ -1,16 +1,17 @@
 //! A cache that all replicas share: least recently used, over keys of Zipf popularity.
 
+mod entries;
 mod popularity;
 mod warm;
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use lru::LruCache;
+use foldhash::HashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use entries::Entries;
 use popularity::Popularity;
 use warm::{LruPositions, WarmEntries};
 
@@ -79,7 +80,7 @@ struct Fetch {
 pub(crate) struct Cache<'a> {
     settings: &'a CacheSettings,
     /// When each entry expires, for the keys that calls have asked for.
-    entries: LruCache<u32, Nanos>,
+    entries: Entries,
     warm: WarmEntries<'a>,
     fetches: HashMap<u32, Fetch>,
     /// It keeps nothing until then.
@@ -95,14 +96,14 @@ impl<'a> Cache<'a> {
         let salt = seed.part("warm").salt();
         Self {
             settings,
-            entries: LruCache::unbounded(),
+            entries: Entries::default(),
             warm: WarmEntries::new(
                 &settings.popularity,
                 &settings.places,
                 settings.capacity(),
                 salt,
             ),
-            fetches: HashMap::new(),
+            fetches: HashMap::default(),
             down_until: Nanos::ZERO,
             salt: seed.salt(),
             random: seed.stream(0),
@@ -162,11 +163,7 @@ impl<'a> Cache<'a> {
 
     /// Loses this `share` of the entries. If that is all, it stays empty `until` then.
     pub(super) fn flush(&mut self, share: Share, until: Nanos) {
-        let keys = self.entries.iter().map(|(key, _)| *key);
-        let lost: Vec<u32> = keys.filter(|_| self.random.chance(share.0)).collect();
-        for key in lost {
-            self.entries.pop(&key);
-        }
+        self.entries.drop_some(|| self.random.chance(share.0));
         self.warm.flush(share.0);
         if share == Share::ALL {
             self.down_until = self.down_until.max(until);
@@ -175,8 +172,8 @@ impl<'a> Cache<'a> {
 
     /// Makes the entry for `key` the most recent, if there is one, and returns when it expires.
     fn touch(&mut self, key: u32) -> Option<Nanos> {
-        if let Some(expires) = self.entries.get(&key) {
-            return Some(*expires);
+        if let Some(expires) = self.entries.touch(key) {
+            return Some(expires);
         }
         let time_left = self.warm.take(key)?;
         let expires = |ttl: Period| Nanos::from_f64(ttl.0.as_f64() * time_left);
@@ -190,7 +187,7 @@ impl<'a> Cache<'a> {
         let is_over = self.entries.len() as f64 + self.warm.count > capacity as f64;
         if is_over && capacity < self.settings.keys.0 && !self.warm.evict() {
             while self.entries.len() as u64 > capacity {
-                self.entries.pop_lru();
+                self.entries.evict();
             }
         }
     }

@@ -11,6 +11,8 @@ pub(super) struct Popularity {
     /// For each of the first keys: its weight, and that of all before it.
     running_weights: Vec<f64>,
     pub total_weight: f64,
+    /// The start of the integral, to the power of its exponent.
+    tail_scale: f64,
 }
 
 impl Popularity {
@@ -20,6 +22,8 @@ impl Popularity {
             skew,
             ..Self::default()
         };
+        let (start, exponent) = popularity.tail();
+        popularity.tail_scale = libm::pow(start, exponent);
         for key in 0..keys.min(EXACT_KEYS) {
             popularity.total_weight += popularity.weight(key.into());
             popularity.running_weights.push(popularity.total_weight);
@@ -45,7 +49,7 @@ impl Popularity {
         }
         // The inverse of `tail_weight`.
         let (start, exponent) = self.tail();
-        let area = (point - exact_weight) / libm::pow(start, exponent);
+        let area = (point - exact_weight) / self.tail_scale;
         let growth = if exponent == 0.0 {
             area
         } else {
@@ -63,7 +67,7 @@ impl Popularity {
         } else {
             libm::expm1(growth * exponent) / exponent
         };
-        area * libm::pow(start, exponent)
+        area * self.tail_scale
     }
 
     /// Where the integral over ranks starts, and its exponent. Rank r covers r − ½ to r + ½.

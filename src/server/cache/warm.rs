@@ -4,7 +4,9 @@
 //! and the cache holds the most recent ones. A hash gives a key's age. The expected number of keys that are
 //! more recent gives its place in the order of eviction, as in Che's approximation of an LRU cache.
 
-use std::collections::{BinaryHeap, HashSet};
+use std::collections::BinaryHeap;
+
+use foldhash::HashSet;
 
 use super::popularity::Popularity;
 use crate::engine::mix;
@@ -93,7 +95,7 @@ impl<'a> WarmEntries<'a> {
             count: count as f64,
             evicted_from: count as f64,
             unflushed: 1.0,
-            taken: HashSet::new(),
+            taken: HashSet::default(),
             gaps: BinaryHeap::new(),
         }
     }

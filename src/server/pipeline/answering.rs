@@ -131,7 +131,7 @@ impl Server<'_> {
         wants_hints: bool,
     ) -> Response {
         let mut response = Response::from(answer.given_by(self.node));
-        if self.hinter.is_needed(wants_hints) {
+        if self.hinter.is_needed(wants_hints, answer) {
             response.hints = self.hints(now, request, replica, answer);
         }
         response

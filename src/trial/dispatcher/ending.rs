@@ -52,7 +52,7 @@ impl Dispatcher<'_> {
                 self.tasks.push(Task::Abandon { attempt, timed_out });
             }
         }
-        self.calls.remove(handle);
+        self.contexts.recycle(self.calls.take(handle).context);
     }
 
     #[inline(always)]
@@ -115,13 +115,14 @@ impl Dispatcher<'_> {
         }
     }
 
+    #[inline]
     pub(super) fn cancel_dependency_calls(&mut self, node: usize, parent: Handle) {
-        for call in self.servers[node].take_dependency_calls(parent) {
-            if self.calls.contains(call) {
+        self.servers[node].take_dependency_calls(parent, |call| {
+            if self.calls.contains(*call) {
                 self.tasks
-                    .push(Task::EndCall(call, None, Some(Stop::Cancelled)));
+                    .push(Task::EndCall(*call, None, Some(Stop::Cancelled)));
             }
-        }
+        });
     }
 
     pub(super) fn discard_unheard(&mut self, handle: Handle) {

@@ -27,7 +27,7 @@ use std::collections::HashMap;
 use super::agenda::{Agenda, Event, EventKind};
 use super::arrivals::Arrivals;
 use super::attempt::Attempt;
-use super::call::{Call, NewCall};
+use super::call::{Call, NewCall, SpareContexts};
 use super::client::ClientSide;
 use super::guard::{Guard, Overrun};
 use super::ledger::Ledger;
@@ -56,6 +56,7 @@ pub(crate) struct Dispatcher<'a> {
     tasks: Vec<Task>,
     calls: Slab<Call>,
     attempts: Slab<Attempt>,
+    contexts: SpareContexts,
     /// One for each layer.
     clients: Vec<ClientSide<'a>>,
     /// One for each node.
@@ -93,6 +94,7 @@ impl<'a> Dispatcher<'a> {
             arrivals: Arrivals::new(model, seed),
             agenda: Agenda::new(storage.queue, model.horizon),
             tasks: Vec::new(),
+            contexts: SpareContexts::default(),
             calls: storage.calls,
             attempts: storage.attempts,
             clients: model

@@ -27,9 +27,13 @@ pub(super) fn stop_waiting(
     attempt.call = None;
     if !clients.layer.wraps_next {
         let context = &attempt.envelope.context;
-        ledger.count(clients.layer, context.class, context.began, |tally| {
-            tally.answered(response)
-        });
+        ledger.count(
+            clients.layer,
+            context.class,
+            context.began,
+            #[inline(always)]
+            |tally| tally.answered(response),
+        );
     }
     ledger.note(now, || {
         attempt_note(clients.layer, handle, attempt, response, next)

@@ -31,7 +31,9 @@ impl Dispatcher<'_> {
             return;
         };
         let node = attempt.target();
-        let Some(new) = self.servers[node].next_dependency_call(handle, attempt) else {
+        let Some(new) =
+            self.servers[node].next_dependency_call(handle, attempt, &mut self.contexts)
+        else {
             return;
         };
         if self.servers[node].has_more_in_parallel(handle) {
@@ -53,10 +55,13 @@ impl Dispatcher<'_> {
         let call = &mut self.calls[handle];
         let clients = &mut self.clients[call.layer()];
         clients.on_start(self.now, call);
-        self.ledger
-            .count_call(clients.layer, call.context.class, self.now, |tally| {
-                tally.record_call(self.now, call.context.began)
-            });
+        self.ledger.count_call(
+            clients.layer,
+            call.context.class,
+            self.now,
+            #[inline(always)]
+            |tally| tally.record_call(self.now, call.context.began),
+        );
         if call.layer() < self.driven_layers {
             return self.begin_driven(handle);
         }
@@ -158,6 +163,7 @@ impl Dispatcher<'_> {
                 clients.layer,
                 call.context.class,
                 call.context.began,
+                #[inline(always)]
                 |tally| tally.record_attempt(now, call.context.began),
             );
             let server = &mut self.servers[usize::from(call.target)];

@@ -46,13 +46,24 @@ impl Dispatcher<'_> {
             self.tasks.push(Task::Release(handle));
         }
         let is_retry = attempt.is_retry();
-        self.ledger
-            .count(layer, attempt.envelope.context.class, self.now, |tally| {
-                tally.arrived(self.now, is_retry)
-            });
+        self.ledger.count(
+            layer,
+            attempt.envelope.context.class,
+            self.now,
+            #[inline(always)]
+            |tally| tally.arrived(self.now, is_retry),
+        );
         let wants_hints = layer.wants_hints || self.ledger.is_observed();
         let node = attempt.target();
-        let step = self.servers[node].on_arrival(self.now, handle, attempt, wants_hints);
+        let server = &mut self.servers[node];
+        let step = if server.answers_at_once {
+            let response = server.answer_at_once(self.now, attempt, wants_hints);
+            self.ledger
+                .count_served(node, &attempt.envelope.context, &response);
+            Step::Answer(response)
+        } else {
+            server.on_arrival(self.now, handle, attempt, wants_hints)
+        };
         self.ledger.note(self.now, || Note::Arrival {
             node,
 
@@ -139,8 +150,14 @@ impl Dispatcher<'_> {
         let node = attempt.target();
         match self.servers[node].on_dependency_ended(parent, response) {
             AfterDependency::Finish { succeeded } => {
-                self.tasks.push(Task::FinishService(parent, succeeded));
+                let earlier_tasks = self.tasks.len();
                 self.cancel_dependency_calls(node, parent);
+                if self.tasks.len() == earlier_tasks {
+                    self.finish_service(parent, succeeded);
+                } else {
+                    self.tasks
+                        .insert(earlier_tasks, Task::FinishService(parent, succeeded));
+                }
             }
             AfterDependency::CallNext => {
                 self.drop_stale_tasks();
@@ -155,17 +172,8 @@ impl Dispatcher<'_> {
         self.end_fetch(node, handle, dependencies_succeeded);
         let attempt = &mut self.attempts[handle];
         let response = self.servers[node].finish(self.now, handle, attempt, dependencies_succeeded);
-        let context = &attempt.envelope.context;
-        if response.succeeded() {
-            self.ledger.count_cost(node, &context.cost);
-        }
-        if let Some(write) = &context.write
-            && response.succeeded()
-            && let Some(duplicate) = write.apply()
-        {
-            self.ledger
-                .count_duplicate(context.class.group.into(), node, duplicate);
-        }
+        self.ledger
+            .count_served(node, &attempt.envelope.context, &response);
         let replica = attempt.job().0.replica();
         self.start_queued(node, replica);
         self.reply(node, handle, response);

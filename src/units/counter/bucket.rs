@@ -42,8 +42,14 @@ impl Bucket {
         if tokens == 1 {
             self.per_token
         } else {
-            self.per_token.saturating_mul(tokens.into())
+            self.price_of_many(tokens)
         }
+    }
+
+    /// Out of line, or the compiler multiplies for one token too.
+    #[inline(never)]
+    fn price_of_many(&self, tokens: u64) -> i128 {
+        self.per_token.saturating_mul(tokens.into())
     }
 
     #[inline]
@@ -52,6 +58,7 @@ impl Bucket {
     }
 
     /// Time until the bucket holds `tokens`, or is full if it cannot hold that many.
+    #[inline]
     pub fn wait(&self, now: Nanos, tokens: u64) -> Nanos {
         match self
             .price(tokens)
@@ -59,10 +66,14 @@ impl Bucket {
             .saturating_sub(self.credits(now))
         {
             ..=0 => Nanos::ZERO,
-            missing => {
-                let nanos = (missing as u128).div_ceil(self.per_nanosecond.into());
-                Nanos(u64::try_from(nanos).unwrap_or(u64::MAX))
-            }
+            // Dividing 128 bits is several times slower.
+            missing => match u64::try_from(missing) {
+                Ok(missing) => Nanos(missing.div_ceil(self.per_nanosecond)),
+                Err(_) => {
+                    let nanos = (missing as u128).div_ceil(self.per_nanosecond.into());
+                    Nanos(u64::try_from(nanos).unwrap_or(u64::MAX))
+                }
+            },
         }
     }
 
@@ -97,14 +108,17 @@ impl Counter for Bucket {
         self.tokens(now)
     }
 
+    #[inline]
     fn admits(&mut self, now: Nanos, cost: u64) -> bool {
         self.holds(now, cost)
     }
 
+    #[inline]
     fn wait(&mut self, now: Nanos, cost: u64) -> Option<Nanos> {
         Some(Bucket::wait(self, now, cost))
     }
 
+    #[inline]
     fn charge(&mut self, now: Nanos, cost: u64) -> Nanos {
         self.take(now, cost);
         Nanos::ZERO
