@@ -5,7 +5,7 @@ use crate::trial::Model;
 
 /// One caller's policy, with those that it wraps. Times are in seconds, and may be infinite.
 #[derive(Clone, Debug)]
-pub(crate) struct Link {
+pub(crate) struct ChainLink {
     /// Such as `workload` or `server → db`.
     pub caller: String,
     calling_node: Option<usize>,
@@ -18,7 +18,7 @@ pub(crate) struct Link {
 }
 
 /// The workload's link, and those of each server that it reaches.
-pub(crate) fn links(model: &Model) -> Vec<Link> {
+pub(crate) fn links(model: &Model) -> Vec<ChainLink> {
     let is_reached = model.reachable_nodes();
     let is_in_chain = |first: &usize| {
         let layer = &model.layers[*first];
@@ -34,7 +34,7 @@ pub(crate) fn links(model: &Model) -> Vec<Link> {
 }
 
 /// Each outer and inner link such that the inner one's timeouts let it go on after the outer one has timed out.
-pub(crate) fn outlasting(model: &Model) -> Vec<(Link, Link)> {
+pub(crate) fn outlasting(model: &Model) -> Vec<(ChainLink, ChainLink)> {
     let links = links(model);
     let mut pairs = Vec::new();
     for outer in &links {
@@ -42,7 +42,7 @@ pub(crate) fn outlasting(model: &Model) -> Vec<(Link, Link)> {
         if server.work.cancel || server.work.respect_deadline {
             continue;
         }
-        let outlasts = |inner: &&Link| {
+        let outlasts = |inner: &&ChainLink| {
             inner.calling_node == Some(outer.node)
                 && inner.longest_attempt.is_finite()
                 && inner.longest_call > outer.longest_attempt
@@ -57,9 +57,9 @@ pub(crate) fn outlasting(model: &Model) -> Vec<(Link, Link)> {
     pairs
 }
 
-fn link(model: &Model, first: usize) -> Link {
+fn link(model: &Model, first: usize) -> ChainLink {
     let outermost = &model.layers[first];
-    let mut link = Link {
+    let mut link = ChainLink {
         caller: outermost.caller.clone(),
         calling_node: outermost.calling_node,
         node: outermost.node,

@@ -157,7 +157,7 @@ fn of_node(model: &Model, node: &Node, calls: f64, visits: f64) -> Vec<Floor> {
     floors
 }
 
-/// What `calls`, which each visit `node` so often, ask of one counter of its `limit`.
+/// What `calls`, which each visit `node` as many times as `visits` says, ask of one counter of its `limit`.
 fn demand(model: &Model, node: &Node, limit: &Limit, calls: f64, visits: f64) -> Demand {
     let workload = model.workload();
     let server = &node.rules;

@@ -4,7 +4,7 @@ mod chain;
 mod floor;
 mod waits;
 
-pub(crate) use chain::{Link, links, outlasting};
+pub(crate) use chain::{ChainLink, links, outlasting};
 pub(crate) use floor::Floor;
 pub use waits::{Patience, WaitRange};
 pub(crate) use waits::{SAMPLES, most_attempts, of_backoff, waits_of};

@@ -21,7 +21,7 @@ pub(super) struct ChartFlags {
     title: Option<String>,
     /// The width in pixels, or both sides as in 1200x600 [default: 900]
     #[arg(long, value_name = "WxH", value_parser = size, requires = "out")]
-    size: Option<Size>,
+    size: Option<ChartSize>,
     /// The colours [default: light]
     #[arg(long, value_enum, requires = "out")]
     theme: Option<ThemeName>,
@@ -31,7 +31,7 @@ pub(super) struct ChartFlags {
 }
 
 #[derive(Clone, Copy)]
-struct Size {
+struct ChartSize {
     width: u32,
     height: Option<u32>,
 }
@@ -42,18 +42,18 @@ enum ThemeName {
     Dark,
 }
 
-fn size(text: &str) -> Result<Size, &'static str> {
+fn size(text: &str) -> Result<ChartSize, &'static str> {
     let pixels = |text: &str| {
         text.trim()
             .parse()
             .map_err(|_| "expected a width in pixels, or both sides as in 1200x600")
     };
     Ok(match text.split_once(['x', 'X', '×']) {
-        Some((width, height)) => Size {
+        Some((width, height)) => ChartSize {
             width: pixels(width)?,
             height: Some(pixels(height)?),
         },
-        None => Size {
+        None => ChartSize {
             width: pixels(text)?,
             height: None,
         },

@@ -13,7 +13,7 @@ use crate::{Scenario, Target};
     mut_arg("policy", |arg| arg.value_name("NAME").help("The policy to export [default: the first compared]")),
     after_help = "What the target cannot express goes to standard error, with its effect in the scenario."
 )]
-pub(super) struct Export {
+pub(super) struct ExportCommand {
     #[command(flatten)]
     selection: Selection,
     /// python, typescript, grpc, envoy or istio
@@ -23,7 +23,7 @@ pub(super) struct Export {
     threads: Threads,
 }
 
-impl Export {
+impl ExportCommand {
     pub fn execute(self) -> Result {
         self.threads.apply()?;
         let (scenario, policy) = self.selection.load_for_one_policy()?;

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::{ObservedLog, Runner};
 
 #[derive(Args)]
-pub(super) struct Fit {
+pub(super) struct FitCommand {
     /// Attempts with times and statuses: CSV, JSON or an access log
     log: PathBuf,
     /// Name a column, such as call=request_id. Roles are the keys of [workload.columns]
@@ -29,7 +29,7 @@ pub(super) struct Fit {
     threads: Threads,
 }
 
-impl Fit {
+impl FitCommand {
     pub fn execute(self) -> Result {
         self.threads.apply()?;
         let folder = output::open(

@@ -51,11 +51,11 @@ use output::{Met, print_text};
 )]
 struct Arguments {
     #[command(subcommand)]
-    command: Command,
+    command: CliCommand,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum CliCommand {
     /// Run a scenario's trials and compare its policies
     Run(run::Run),
     /// Find the smallest change that fixes a policy, with the code for it
@@ -64,7 +64,7 @@ enum Command {
     #[cfg(feature = "serve")]
     Ui(ui::Ui),
     /// Print a policy as code or configuration
-    Export(export::Export),
+    Export(export::ExportCommand),
     /// Write a commented scenario to start from
     Init(init::Init),
     /// Show the shipped scenarios, presets, metrics or keys
@@ -76,11 +76,11 @@ enum Command {
     /// Search for the best settings, or for a tipping point
     Tune(tune::Tune),
     /// Find the limit, service time and backoff behind a log
-    Fit(fit::Fit),
+    Fit(fit::FitCommand),
     /// Join the shards of a sweep
     Merge(merge::Merge),
     /// Render a saved result.json
-    Report(report::Report),
+    Report(report::ReportCommand),
     /// Put a scenario's server behind real HTTP
     #[cfg(feature = "serve")]
     Serve(serve::Serve),
@@ -111,25 +111,25 @@ pub fn main_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     }
 }
 
-fn execute(command: Command) -> Result<Met> {
+fn execute(command: CliCommand) -> Result<Met> {
     match command {
-        Command::Run(run) => return run.execute(),
-        Command::Advise(advise) => return advise.execute(),
-        Command::Export(export) => export.execute()?,
-        Command::Tune(tune) => return tune.execute(),
-        Command::Merge(merge) => return merge.execute(),
-        Command::Report(report) => return report.execute(),
-        Command::Fit(fit) => fit.execute()?,
-        Command::Init(init) => init.execute()?,
-        Command::List(list) => list.execute()?,
-        Command::Explain(explain) => explain.execute()?,
-        Command::Trace(trace) => trace.execute()?,
+        CliCommand::Run(run) => return run.execute(),
+        CliCommand::Advise(advise) => return advise.execute(),
+        CliCommand::Export(export) => export.execute()?,
+        CliCommand::Tune(tune) => return tune.execute(),
+        CliCommand::Merge(merge) => return merge.execute(),
+        CliCommand::Report(report) => return report.execute(),
+        CliCommand::Fit(fit) => fit.execute()?,
+        CliCommand::Init(init) => init.execute()?,
+        CliCommand::List(list) => list.execute()?,
+        CliCommand::Explain(explain) => explain.execute()?,
+        CliCommand::Trace(trace) => trace.execute()?,
         #[cfg(feature = "serve")]
-        Command::Serve(serve) => serve.execute()?,
+        CliCommand::Serve(serve) => serve.execute()?,
         #[cfg(feature = "serve")]
-        Command::Ui(ui) => ui.execute()?,
-        Command::Schema => print_text(format!("{:#}\n", Scenario::schema()))?,
-        Command::Completions { shell } => {
+        CliCommand::Ui(ui) => ui.execute()?,
+        CliCommand::Schema => print_text(format!("{:#}\n", Scenario::schema()))?,
+        CliCommand::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "retrystorm", &mut script);
             print_text(script)?;

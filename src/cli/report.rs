@@ -9,7 +9,7 @@ use crate::Results;
 use crate::error::Result;
 
 #[derive(Args)]
-pub(super) struct Report {
+pub(super) struct ReportCommand {
     /// A result.json, or the folder that holds it
     result: PathBuf,
     #[command(flatten)]
@@ -27,7 +27,7 @@ pub(super) fn result_in(path: &Path) -> PathBuf {
     }
 }
 
-impl Report {
+impl ReportCommand {
     pub fn execute(self) -> Result<Met> {
         self.threads.apply()?;
         let file = result_in(&self.result);

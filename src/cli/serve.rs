@@ -11,7 +11,7 @@ use super::output::{self, Output};
 use super::selection::{Selection, key_and_value};
 use super::signals::on_ctrl_c;
 use crate::error::{Error, Result};
-use crate::live::{self, CostSource, Counts, Options, Servable};
+use crate::live::{self, CostSource, Options, OutcomeCounts, Servable};
 use crate::units::Nanos;
 
 const LOG_NAME: &str = "attempts.csv";
@@ -118,7 +118,7 @@ impl Serve {
             listener.local_addr().unwrap_or(address)
         ));
         let in_place = self.output.out.is_some() && io::stderr().is_terminal();
-        let show = move |counts: &Counts| {
+        let show = move |counts: &OutcomeCounts| {
             let line = if in_place {
                 format!("\r{counts}")
             } else {

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::attempts::{Answer, Attempts};
-use super::replay::Replay;
+use super::attempts::{FittedAttempts, LoggedAnswer};
+use super::replay::CandidateReplay;
 use crate::scenario::Point;
 use crate::server::Limit;
 use crate::trial::Model;
@@ -37,7 +37,7 @@ pub(crate) struct Agreement {
 
 impl Agreement {
     /// `None` if no limit can be judged. A log does not say which replica answered.
-    pub fn of(point: &Point, model: &Model, attempts: &Attempts) -> Option<Self> {
+    pub fn of(point: &Point, model: &Model, attempts: &FittedAttempts) -> Option<Self> {
         let log = attempts.log;
         let workload = model.workload();
         let mut judged = Vec::new();
@@ -53,15 +53,17 @@ impl Agreement {
                 left_out.push(name.to_string());
             }
         }
-        let rejected = attempts.count(Answer::Rejected);
-        let answers = rejected + attempts.count(Answer::Admitted);
+        let rejected = attempts.count(LoggedAnswer::Rejected);
+        let answers = rejected + attempts.count(LoggedAnswer::Admitted);
         if judged.is_empty() || answers == 0 || model.server().most_replicas() > 1 {
             return None;
         }
         let predicted = |offset: Nanos| {
             let mut replays: Vec<_> = judged
                 .iter()
-                .map(|(limit, unit)| Replay::new(limit, *unit, workload.keys.0 as u32, offset))
+                .map(|(limit, unit)| {
+                    CandidateReplay::new(limit, *unit, workload.keys.0 as u32, offset)
+                })
                 .collect();
             let is_predicted = attempts.iter().filter(|attempt| {
                 let rejecting = replays
@@ -70,9 +72,9 @@ impl Agreement {
                     .filter(|prediction| prediction.rejects);
                 attempt.answer
                     == if rejecting.count() > 0 {
-                        Answer::Rejected
+                        LoggedAnswer::Rejected
                     } else {
-                        Answer::Admitted
+                        LoggedAnswer::Admitted
                     }
             });
             is_predicted.count()

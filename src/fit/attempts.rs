@@ -7,7 +7,7 @@ use crate::protocol::Status;
 use crate::units::Nanos;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Answer {
+pub(super) enum LoggedAnswer {
     Admitted,
     Rejected,
     /// It timed out. It is charged as if admitted, and no prediction of it is scored.
@@ -15,13 +15,13 @@ pub(super) enum Answer {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Attempt<'a> {
+pub(super) struct FittedAttempt<'a> {
     pub at: Nanos,
-    pub answer: Answer,
+    pub answer: LoggedAnswer,
     pub entry: &'a LoggedAttempt,
 }
 
-pub(crate) struct Attempts<'a> {
+pub(crate) struct FittedAttempts<'a> {
     pub(super) log: &'a Log,
     rejections: &'a [Status],
     /// The part of the log that is used.
@@ -30,7 +30,7 @@ pub(crate) struct Attempts<'a> {
     mean_costs: Vec<u32>,
 }
 
-impl<'a> Attempts<'a> {
+impl<'a> FittedAttempts<'a> {
     pub fn of(log: &'a Log, rejections: &'a [Status]) -> Self {
         let mean_cost = |unit: usize| {
             let costs = log.entries.iter().map(|entry| log.costs(entry)[unit]);
@@ -52,7 +52,7 @@ impl<'a> Attempts<'a> {
     pub(super) fn cut_to(mut self, most: usize) -> Self {
         let first_rejection = self
             .iter()
-            .position(|attempt| attempt.answer == Answer::Rejected);
+            .position(|attempt| attempt.answer == LoggedAnswer::Rejected);
         let latest_start = self.stretch.end.saturating_sub(most);
         let start = first_rejection
             .unwrap_or(0)
@@ -63,27 +63,27 @@ impl<'a> Attempts<'a> {
     }
 
     /// In order of arrival.
-    pub(super) fn iter(&self) -> impl Iterator<Item = Attempt<'a>> + '_ {
+    pub(super) fn iter(&self) -> impl Iterator<Item = FittedAttempt<'a>> + '_ {
         let used = self
             .log
             .spread_evenly()
             .take(self.stretch.end)
             .skip(self.stretch.start);
-        used.map(|(at, entry)| Attempt {
+        used.map(|(at, entry)| FittedAttempt {
             at,
             answer: self.answer_of(entry.status),
             entry,
         })
     }
 
-    pub(super) fn count(&self, answer: Answer) -> usize {
+    pub(super) fn count(&self, answer: LoggedAnswer) -> usize {
         self.iter()
             .filter(|attempt| attempt.answer == answer)
             .count()
     }
 
     /// `unit` is a place among the log's units; `None` is requests.
-    pub(super) fn cost(&self, attempt: &Attempt, unit: Option<usize>) -> u32 {
+    pub(super) fn cost(&self, attempt: &FittedAttempt, unit: Option<usize>) -> u32 {
         let Some(unit) = unit else { return 1 };
         match self.log.costs(attempt.entry)[unit] {
             Log::UNKNOWN_COST => self.mean_costs[unit],
@@ -91,13 +91,13 @@ impl<'a> Attempts<'a> {
         }
     }
 
-    fn answer_of(&self, status: Status) -> Answer {
+    fn answer_of(&self, status: Status) -> LoggedAnswer {
         if self.rejections.contains(&status) {
-            Answer::Rejected
+            LoggedAnswer::Rejected
         } else if status == Status::TIMEOUT {
-            Answer::Unknown
+            LoggedAnswer::Unknown
         } else {
-            Answer::Admitted
+            LoggedAnswer::Admitted
         }
     }
 }

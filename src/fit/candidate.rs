@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
-use super::attempts::{Answer, Attempts};
+use super::attempts::{FittedAttempts, LoggedAnswer};
 use super::limit::FittedLimit;
-use super::replay::{Prediction, Replay};
-use super::series::{ScoringOptions, Series, is_held_out};
+use super::replay::{CandidateReplay, Prediction};
+use super::series::{AttemptSeries, ScoringOptions, is_held_out};
 use crate::logs::LoggedHints;
 use crate::units::Nanos;
 
@@ -31,11 +31,11 @@ pub struct FitCandidate {
 }
 
 impl FitCandidate {
-    pub(super) fn new(limits: Vec<FittedLimit>, attempts: &Attempts) -> Self {
+    pub(super) fn new(limits: Vec<FittedLimit>, attempts: &FittedAttempts) -> Self {
         let by_limit: Vec<_> = limits
             .iter()
             .map(|limit| {
-                limit.rule.rejections(&Series::new(
+                limit.rule.rejections(&AttemptSeries::new(
                     attempts,
                     limit.rule.counting,
                     ScoringOptions::TRAINING,
@@ -45,9 +45,9 @@ impl FitCandidate {
         let mut mistakes = Vec::new();
         let mut held_out = 0_u32;
         for (index, attempt) in attempts.iter().enumerate() {
-            let is_known = attempt.answer != Answer::Unknown;
+            let is_known = attempt.answer != LoggedAnswer::Unknown;
             let rejects = by_limit.iter().any(|rejections| rejections[index]);
-            mistakes.push(is_known && rejects != (attempt.answer == Answer::Rejected));
+            mistakes.push(is_known && rejects != (attempt.answer == LoggedAnswer::Rejected));
             held_out += u32::from(is_known && is_held_out(index));
         }
         let (hints, hints_predicted) = hints_predicted(&limits, attempts);
@@ -154,7 +154,7 @@ fn telling_traffic(one: &FittedLimit, other: &FittedLimit) -> &'static str {
 }
 
 /// How many hints the log has, and the share of them that these limits would have sent.
-fn hints_predicted(limits: &[FittedLimit], attempts: &Attempts) -> (usize, Option<f64>) {
+fn hints_predicted(limits: &[FittedLimit], attempts: &FittedAttempts) -> (usize, Option<f64>) {
     if !attempts.log.has_hint_columns() {
         return (0, None);
     }
@@ -166,7 +166,7 @@ fn hints_predicted(limits: &[FittedLimit], attempts: &Attempts) -> (usize, Optio
         } else {
             0.0
         };
-        replays.push(Replay::new(
+        replays.push(CandidateReplay::new(
             limit,
             rule.counting.unit,
             1,
@@ -195,7 +195,7 @@ fn hints_predicted(limits: &[FittedLimit], attempts: &Attempts) -> (usize, Optio
 /// A server rounds a wait to the second, up or down.
 fn check_hints(
     hints: LoggedHints,
-    answer: Answer,
+    answer: LoggedAnswer,
     predictions: &[Prediction],
 ) -> impl Iterator<Item = bool> + use<> {
     let longest = predictions
@@ -213,7 +213,7 @@ fn check_hints(
     };
     let wait = hints
         .retry_after
-        .filter(|_| answer == Answer::Rejected)
+        .filter(|_| answer == LoggedAnswer::Rejected)
         .map(is_wait);
     wait.into_iter().chain(hints.remaining.map(is_left))
 }

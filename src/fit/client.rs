@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::attempts::{Answer, Attempt, Attempts};
+use super::attempts::{FittedAttempt, FittedAttempts, LoggedAnswer};
 use super::initial_guess::quantile;
 use crate::analysis::of_backoff;
 use crate::policy::Policy;
@@ -68,7 +68,7 @@ impl LoggedWaits {
 
 impl FittedClient {
     /// `None` if no call was retried.
-    pub(super) fn of(attempts: &Attempts) -> Option<Self> {
+    pub(super) fn of(attempts: &FittedAttempts) -> Option<Self> {
         let mut sorted: Vec<_> = attempts.iter().collect();
         let end = sorted.last()?.at.as_secs();
         sorted.sort_by_key(|attempt| attempt.entry.call);
@@ -103,9 +103,9 @@ impl FittedClient {
             .map(|(retry, waits)| LoggedWaits::of(retry, &waits));
 
         // A call that the end of the log cuts short has not given up.
-        let has_given_up = |call: &&[Attempt]| {
+        let has_given_up = |call: &&[FittedAttempt]| {
             call.last().is_some_and(|last| {
-                last.answer == Answer::Rejected
+                last.answer == LoggedAnswer::Rejected
                     && (call.len() == most_attempts || last.at.as_secs() + 2.0 * longest < end)
             })
         };

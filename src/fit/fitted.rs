@@ -7,14 +7,14 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::agreement::explains;
-use super::attempts::{Answer, Attempts};
+use super::attempts::{FittedAttempts, LoggedAnswer};
 use super::candidate::{FitCandidate, rank};
 use super::client::FittedClient;
 use super::limit::FittedLimit;
 use super::observed_log::{ObservedLog, table_of};
 use super::rule::Rule;
 use super::search::search;
-use super::series::{ScoringOptions, Series, is_held_out};
+use super::series::{AttemptSeries, ScoringOptions, is_held_out};
 use super::timing::FittedTiming;
 use crate::error::{Error, Result};
 use crate::logs::{Log, Reading};
@@ -133,9 +133,10 @@ impl ObservedLog {
             .iter()
             .map(|code| status_of(*code))
             .collect::<Result<_>>()?;
-        let attempts = Attempts::of(log, &statuses).cut_to(MOST_ATTEMPTS);
-        let rejected = attempts.count(Answer::Rejected);
-        let has_enough = rejected.min(attempts.count(Answer::Admitted)) >= Fit::FEWEST_ANSWERS;
+        let attempts = FittedAttempts::of(log, &statuses).cut_to(MOST_ATTEMPTS);
+        let rejected = attempts.count(LoggedAnswer::Rejected);
+        let has_enough =
+            rejected.min(attempts.count(LoggedAnswer::Admitted)) >= Fit::FEWEST_ANSWERS;
         let candidates = if has_enough {
             runner.install(0, || candidates(&attempts, runner))?
         } else {
@@ -198,7 +199,7 @@ fn usual_rejection(log: &Log) -> u16 {
         .unwrap_or(USUAL_REJECTIONS[0])
 }
 
-fn candidates(attempts: &Attempts, runner: &Runner) -> Result<Vec<FitCandidate>> {
+fn candidates(attempts: &FittedAttempts, runner: &Runner) -> Result<Vec<FitCandidate>> {
     let alone =
         |rule: Rule| FitCandidate::new(vec![FittedLimit::new(rule, attempts, &[])], attempts);
     let mut candidates: Vec<_> = search(attempts, ScoringOptions::TRAINING, runner)?
@@ -208,7 +209,7 @@ fn candidates(attempts: &Attempts, runner: &Runner) -> Result<Vec<FitCandidate>>
     rank(&mut candidates);
     let best = &candidates[0];
     // Stamps that are off by a millisecond cause a few mistakes in any real log.
-    if best.all_mistakes() * 50 > attempts.count(Answer::Rejected) {
+    if best.all_mistakes() * 50 > attempts.count(LoggedAnswer::Rejected) {
         let pair = best_pair(attempts, runner)?;
         if pair.predicts_better_than(best)
             && pair.held_out_mistakes() * 2 < best.held_out_mistakes()
@@ -233,9 +234,9 @@ fn candidates(attempts: &Attempts, runner: &Runner) -> Result<Vec<FitCandidate>>
 }
 
 /// A true limit rejects nothing that was admitted, though it may leave rejections for another to explain.
-fn best_pair(attempts: &Attempts, runner: &Runner) -> Result<FitCandidate> {
+fn best_pair(attempts: &FittedAttempts, runner: &Runner) -> Result<FitCandidate> {
     let rejections = |rule: &Rule| {
-        rule.rejections(&Series::new(
+        rule.rejections(&AttemptSeries::new(
             attempts,
             rule.counting,
             ScoringOptions::TRAINING,
@@ -267,7 +268,7 @@ fn best_pair(attempts: &Attempts, runner: &Runner) -> Result<FitCandidate> {
     Ok(FitCandidate::new(limits, attempts))
 }
 
-fn baseline(attempts: &Attempts) -> f64 {
+fn baseline(attempts: &FittedAttempts) -> f64 {
     let count = |answer| {
         attempts
             .iter()
@@ -275,21 +276,21 @@ fn baseline(attempts: &Attempts) -> f64 {
             .filter(|(index, attempt)| attempt.answer == answer && is_held_out(*index))
             .count()
     };
-    let (admitted, rejected) = (count(Answer::Admitted), count(Answer::Rejected));
+    let (admitted, rejected) = (count(LoggedAnswer::Admitted), count(LoggedAnswer::Rejected));
     admitted.max(rejected).max(1) as f64 / (admitted + rejected).max(1) as f64
 }
 
-fn error_rate(attempts: &Attempts) -> f64 {
-    let errors = attempts
-        .iter()
-        .filter(|attempt| attempt.answer == Answer::Admitted && attempt.entry.status.0 >= 500);
-    errors.count() as f64 / attempts.count(Answer::Admitted).max(1) as f64
+fn error_rate(attempts: &FittedAttempts) -> f64 {
+    let errors = attempts.iter().filter(|attempt| {
+        attempt.answer == LoggedAnswer::Admitted && attempt.entry.status.0 >= 500
+    });
+    errors.count() as f64 / attempts.count(LoggedAnswer::Admitted).max(1) as f64
 }
 
-fn most_admitted(attempts: &Attempts, within: Nanos) -> usize {
+fn most_admitted(attempts: &FittedAttempts, within: Nanos) -> usize {
     let times: Vec<_> = attempts
         .iter()
-        .filter(|attempt| attempt.answer == Answer::Admitted)
+        .filter(|attempt| attempt.answer == LoggedAnswer::Admitted)
         .map(|attempt| attempt.at)
         .collect();
     let from = |(place, start): (usize, &Nanos)| {
@@ -298,7 +299,7 @@ fn most_admitted(attempts: &Attempts, within: Nanos) -> usize {
     times.iter().enumerate().map(from).max().unwrap_or(0)
 }
 
-fn hint_form(attempts: &Attempts) -> Option<&'static str> {
+fn hint_form(attempts: &FittedAttempts) -> Option<&'static str> {
     let waits = || {
         attempts
             .iter()
@@ -312,9 +313,9 @@ fn hint_form(attempts: &Attempts) -> Option<&'static str> {
     })
 }
 
-fn loads(candidate: &FitCandidate, attempts: &Attempts) -> Vec<Vec<LoadedAttempt>> {
+fn loads(candidate: &FitCandidate, attempts: &FittedAttempts) -> Vec<Vec<LoadedAttempt>> {
     let of_limit = |FittedLimit { rule, .. }: &FittedLimit| {
-        let loads = rule.loads(&Series::new(
+        let loads = rule.loads(&AttemptSeries::new(
             attempts,
             rule.counting,
             ScoringOptions::TRAINING,
@@ -323,7 +324,7 @@ fn loads(candidate: &FitCandidate, attempts: &Attempts) -> Vec<Vec<LoadedAttempt
         each.map(|((attempt, load), is_mistake)| LoadedAttempt {
             seconds: attempt.at.as_secs(),
             load,
-            is_rejected: attempt.answer == Answer::Rejected,
+            is_rejected: attempt.answer == LoggedAnswer::Rejected,
             is_mistake: *is_mistake,
         })
         .collect()

@@ -3,7 +3,7 @@
 //! Agreement has a narrow peak at the true period, which a plain grid would miss. But a counter that has just
 //! rejected is full, and the moments at which it admits again give its rhythm away.
 
-use super::series::{Arrival, Series};
+use super::series::{Arrival, AttemptSeries};
 use crate::units::Nanos;
 
 /// Windows that people choose, in seconds.
@@ -27,7 +27,7 @@ struct Reopening<'a> {
 }
 
 pub(super) struct InitialGuess<'a> {
-    series: &'a Series,
+    series: &'a AttemptSeries,
     /// Those that are pinned down most closely in time.
     sharpest: Vec<Reopening<'a>>,
     /// The likeliest come first.
@@ -37,7 +37,7 @@ pub(super) struct InitialGuess<'a> {
 
 impl<'a> InitialGuess<'a> {
     /// `hinted` are the periods that `Retry-After` suggests, the surest last.
-    pub fn new(series: &'a Series, hinted: &[f64]) -> Self {
+    pub fn new(series: &'a AttemptSeries, hinted: &[f64]) -> Self {
         let mut sharpest: Vec<_> = series.counters().flat_map(reopenings).collect();
         sharpest.sort_by(|a, b| (a.opened - a.closed).total_cmp(&(b.opened - b.closed)));
         sharpest.truncate(REOPENINGS_USED);
@@ -106,7 +106,7 @@ fn grid(low: f64, high: f64) -> impl Iterator<Item = f64> {
 }
 
 /// A fixed window reopens a whole number of windows after it last did.
-fn beat(series: &Series) -> Option<f64> {
+fn beat(series: &AttemptSeries) -> Option<f64> {
     let mut gaps = Vec::new();
     for arrivals in series.counters() {
         let times: Vec<_> = reopenings(arrivals)
@@ -146,7 +146,7 @@ fn expiries(sharpest: &[Reopening]) -> Vec<f64> {
 }
 
 /// A bucket is empty at each rejection, so what it admits between two of them is what it has earned, unless it filled.
-fn refill_periods(series: &Series) -> Vec<f64> {
+fn refill_periods(series: &AttemptSeries) -> Vec<f64> {
     let totals_at_rejections = |arrivals: &[Arrival]| {
         let mut admitted = 0.0;
         let mut totals = Vec::new();

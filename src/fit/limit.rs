@@ -3,9 +3,9 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::attempts::Attempts;
+use super::attempts::FittedAttempts;
 use super::rule::{Kind, Rule};
-use super::series::{ScoringOptions, Series};
+use super::series::{AttemptSeries, ScoringOptions};
 use crate::server::Limit;
 use crate::settings::read;
 use crate::units::{Nanos, Unit};
@@ -46,13 +46,13 @@ pub struct FittedNumber {
 
 impl FittedLimit {
     /// `of_other_limit` is as in [`ScoringOptions`].
-    pub(super) fn new(rule: Rule, attempts: &Attempts, of_other_limit: &[bool]) -> Self {
+    pub(super) fn new(rule: Rule, attempts: &FittedAttempts, of_other_limit: &[bool]) -> Self {
         let scoring = ScoringOptions {
             of_other_limit,
             ..ScoringOptions::TRAINING
         };
-        let (rule, period) = rounded(rule, &Series::new(attempts, rule.counting, scoring));
-        let whole = Series::new(
+        let (rule, period) = rounded(rule, &AttemptSeries::new(attempts, rule.counting, scoring));
+        let whole = AttemptSeries::new(
             attempts,
             rule.counting,
             ScoringOptions {
@@ -121,7 +121,7 @@ fn chance(errors: u32) -> u32 {
 }
 
 /// In the roundest numbers that fit as well, with its rate or window as text.
-fn rounded(rule: Rule, series: &Series) -> (Rule, String) {
+fn rounded(rule: Rule, series: &AttemptSeries) -> (Rule, String) {
     let rule = Rule {
         size: rule.size.clamp(1.0, 1e12),
         ..rule
@@ -242,7 +242,7 @@ fn settings(rule: &Rule, period: &str, unit: Option<&str>) -> Value {
     table
 }
 
-fn numbers(rule: &Rule, series: &Series) -> Vec<FittedNumber> {
+fn numbers(rule: &Rule, series: &AttemptSeries) -> Vec<FittedNumber> {
     let errors = rule.errors(series);
     let fits = |other: Rule| other.errors(series) <= errors + 2 * chance(errors);
     let number = |key, value: f64, with: &dyn Fn(f64) -> Rule| FittedNumber {

@@ -18,7 +18,7 @@ mod series;
 mod timing;
 
 pub(crate) use agreement::Agreement;
-pub(crate) use attempts::Attempts;
+pub(crate) use attempts::FittedAttempts;
 pub use candidate::FitCandidate;
 pub use client::{FittedClient, LoggedWaits};
 pub(crate) use fitted::LoadedAttempt;

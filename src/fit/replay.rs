@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::attempts::{Answer, Attempt, Attempts};
+use super::attempts::{FittedAttempt, FittedAttempts, LoggedAnswer};
 use crate::server::{Charge, Limit};
 use crate::units::{Counter, Identity, Keyed, Nanos};
 
@@ -23,7 +23,7 @@ struct Open {
     cost: u64,
 }
 
-pub(super) struct Replay<'a> {
+pub(super) struct CandidateReplay<'a> {
     limit: &'a Limit,
     /// A place among the log's units; `None` is requests.
     unit: Option<usize>,
@@ -34,7 +34,7 @@ pub(super) struct Replay<'a> {
     open: BinaryHeap<Reverse<Open>>,
 }
 
-impl<'a> Replay<'a> {
+impl<'a> CandidateReplay<'a> {
     pub fn new(limit: &'a Limit, unit: Option<usize>, keys: u32, offset: Nanos) -> Self {
         Self {
             limit,
@@ -47,7 +47,7 @@ impl<'a> Replay<'a> {
     }
 
     /// Predicts the answer, and then charges by the logged one. Attempts come in order.
-    pub fn on_attempt(&mut self, attempts: &Attempts, attempt: &Attempt) -> Prediction {
+    pub fn on_attempt(&mut self, attempts: &FittedAttempts, attempt: &FittedAttempt) -> Prediction {
         let now = attempt.at + self.offset;
         self.settle_until(now);
         let limit = self.limit;
@@ -67,7 +67,7 @@ impl<'a> Replay<'a> {
             None
         };
 
-        let is_admitted = attempt.answer != Answer::Rejected;
+        let is_admitted = attempt.answer != LoggedAnswer::Rejected;
         let holds_a_place = is_admitted && !rejects && limit.rule.counts_in_progress();
         if is_admitted && !rejects && !is_charged_after {
             counter.charge(now, cost);

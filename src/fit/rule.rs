@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::series::{Arrival, Counting, Series};
+use super::series::{Arrival, AttemptSeries, Counting};
 
 /// Covers rounding in seconds and in loads, for an attempt that comes at the very instant at which there is room.
 const SLACK: f64 = 1e-6;
@@ -57,7 +57,7 @@ pub(super) struct Rule {
 
 impl Rule {
     /// What its wrong predictions count for.
-    pub fn errors(&self, series: &Series) -> u32 {
+    pub fn errors(&self, series: &AttemptSeries) -> u32 {
         let mut errors = 0;
         self.each_load(series, |arrival, load| {
             errors += arrival.weight * u32::from((load > self.size) != arrival.is_rejected)
@@ -66,14 +66,14 @@ impl Rule {
     }
 
     /// Each attempt's load, in order of arrival.
-    pub fn loads(&self, series: &Series) -> Vec<f64> {
+    pub fn loads(&self, series: &AttemptSeries) -> Vec<f64> {
         let mut loads = vec![0.0; series.arrivals.len()];
         self.each_load(series, |arrival, load| loads[arrival.index as usize] = load);
         loads
     }
 
     /// Whether it rejects each attempt, in order of arrival.
-    pub fn rejections(&self, series: &Series) -> Vec<bool> {
+    pub fn rejections(&self, series: &AttemptSeries) -> Vec<bool> {
         self.loads(series)
             .into_iter()
             .map(|load| load > self.size)
@@ -82,7 +82,7 @@ impl Rule {
 
     /// Goes in the order of the series.
     #[inline]
-    pub fn each_load(&self, series: &Series, mut visit: impl FnMut(&Arrival, f64)) {
+    pub fn each_load(&self, series: &AttemptSeries, mut visit: impl FnMut(&Arrival, f64)) {
         let mut visit = |arrival: &Arrival, used: f64| visit(arrival, used + arrival.cost - SLACK);
         for arrivals in series.counters() {
             match self.kind {

@@ -2,10 +2,10 @@
 
 use rayon::prelude::*;
 
-use super::attempts::{Answer, Attempt, Attempts};
+use super::attempts::{FittedAttempt, FittedAttempts, LoggedAnswer};
 use super::initial_guess::{InitialGuess, quantile};
 use super::rule::{Kind, Rule};
-use super::series::{Counting, ScoringOptions, Series};
+use super::series::{AttemptSeries, Counting, ScoringOptions};
 use crate::error::Result;
 use crate::run::Runner;
 
@@ -38,18 +38,18 @@ fn best(scored: impl IntoIterator<Item = Scored>) -> Scored {
 
 /// The best rule of each promising form, the best first.
 pub(super) fn search(
-    attempts: &Attempts,
+    attempts: &FittedAttempts,
     scoring: ScoringOptions,
     runner: &Runner,
 ) -> Result<Vec<Rule>> {
     let all_series: Vec<_> = countings(attempts)
         .into_iter()
-        .map(|counting| Series::new(attempts, counting, scoring))
+        .map(|counting| AttemptSeries::new(attempts, counting, scoring))
         .collect();
     let hints = || {
         attempts
             .iter()
-            .filter(|attempt| attempt.answer == Answer::Rejected)
+            .filter(|attempt| attempt.answer == LoggedAnswer::Rejected)
             .map(|attempt| attempts.log.hints(attempt.entry))
     };
     let longest_hint = hints()
@@ -58,7 +58,7 @@ pub(super) fn search(
         .filter(|wait| *wait > 0.0)
         .reduce(f64::max);
     // If the log starts with the limit's first window, the first wait ends with that window.
-    let waits_end = |attempt: Attempt| {
+    let waits_end = |attempt: FittedAttempt| {
         Some(attempt.at.as_secs() + f64::from(attempts.log.hints(attempt.entry).retry_after?))
     };
     let hinted: Vec<_> = longest_hint
@@ -74,7 +74,7 @@ pub(super) fn search(
     let stated_size = quantile(&mut sizes, 0.5).map(f64::round);
     let searches: Vec<_> = all_series
         .par_iter()
-        .map(|series| Search {
+        .map(|series| LimitSearch {
             series,
             guess: InitialGuess::new(series, &hinted),
             stated_size,
@@ -122,7 +122,7 @@ pub(super) fn search(
 }
 
 /// A cost that never varies is only requests by another name.
-fn countings(attempts: &Attempts) -> Vec<Counting> {
+fn countings(attempts: &FittedAttempts) -> Vec<Counting> {
     let varies = |unit: &Option<usize>| {
         let mut costs = attempts
             .iter()
@@ -148,15 +148,15 @@ fn countings(attempts: &Attempts) -> Vec<Counting> {
         .collect()
 }
 
-struct Search<'a> {
-    series: &'a Series,
+struct LimitSearch<'a> {
+    series: &'a AttemptSeries,
     guess: InitialGuess<'a>,
     /// What the answers say the limit is.
     stated_size: Option<f64>,
     runner: &'a Runner,
 }
 
-impl Search<'_> {
+impl LimitSearch<'_> {
     /// Rules with no numbers yet.
     fn forms(&self, has_durations: bool) -> impl Iterator<Item = Rule> + use<> {
         let counting = self.series.counting;

@@ -1,6 +1,6 @@
 //! The attempts that each counter of a limit would see, laid out to be scored thousands of times.
 
-use super::attempts::{Answer, Attempts};
+use super::attempts::{FittedAttempts, LoggedAnswer};
 use crate::engine::mix;
 use crate::units::Nanos;
 
@@ -51,7 +51,7 @@ pub(super) fn is_held_out(index: usize) -> bool {
     mix(index as u64).is_multiple_of(3)
 }
 
-pub(super) struct Series {
+pub(super) struct AttemptSeries {
     pub counting: Counting,
     /// By counter, and then by time.
     pub arrivals: Vec<Arrival>,
@@ -61,18 +61,18 @@ pub(super) struct Series {
     ends: Vec<usize>,
 }
 
-impl Series {
-    pub fn new(attempts: &Attempts, counting: Counting, scoring: ScoringOptions) -> Self {
+impl AttemptSeries {
+    pub fn new(attempts: &FittedAttempts, counting: Counting, scoring: ScoringOptions) -> Self {
         let mut arrivals = Vec::with_capacity(attempts.stretch.len());
         for (index, attempt) in attempts.iter().enumerate() {
             let is_open = scoring.of_other_limit.get(index) != Some(&true);
             let counts = is_open && (scoring.includes_held_out || !is_held_out(index));
             let weight = match attempt.answer {
-                Answer::Admitted if counts => scoring.false_rejection,
-                Answer::Rejected if counts => 1,
+                LoggedAnswer::Admitted if counts => scoring.false_rejection,
+                LoggedAnswer::Rejected if counts => 1,
                 _ => 0,
             };
-            let is_rejected = attempt.answer == Answer::Rejected;
+            let is_rejected = attempt.answer == LoggedAnswer::Rejected;
             arrivals.push(Arrival {
                 at: attempt.at.as_secs(),
                 answered: (attempt.at + attempt.entry.elapsed).as_secs(),

@@ -3,7 +3,7 @@
 use crate::protocol::Status;
 use serde::Serialize;
 
-use super::attempts::{Answer, Attempts};
+use super::attempts::{FittedAttempts, LoggedAnswer};
 use super::initial_guess::quantile;
 
 /// In seconds. A rejection does no work, so its time is taken for the round trip.
@@ -22,13 +22,13 @@ pub struct FittedTiming {
 
 impl FittedTiming {
     /// `None` if the log does not say.
-    pub(super) fn of(attempts: &Attempts) -> Option<Self> {
+    pub(super) fn of(attempts: &FittedAttempts) -> Option<Self> {
         let mut of_rejections = Vec::new();
         let mut of_successes = Vec::new();
         for attempt in attempts.iter() {
             match attempt.answer {
-                Answer::Rejected => of_rejections.push(attempt.entry.elapsed.as_secs()),
-                Answer::Admitted if attempt.entry.status == Status::OK => {
+                LoggedAnswer::Rejected => of_rejections.push(attempt.entry.elapsed.as_secs()),
+                LoggedAnswer::Admitted if attempt.entry.status == Status::OK => {
                     of_successes.push(attempt.entry.elapsed.as_secs())
                 }
                 _ => {}

@@ -10,5 +10,5 @@ mod writing;
 
 pub(crate) use fields::Imported;
 pub(crate) use grpc::write::MOST_GRPC_ATTEMPTS;
-pub(crate) use portable::{Portable, Retried, Spread};
+pub(crate) use portable::{Portable, PortableJitter, Retried};
 pub(crate) use reading::import_config;

@@ -17,16 +17,16 @@ pub(crate) struct Portable {
     pub timeout: Option<f64>,
     pub deadline: Option<f64>,
     pub retried: Retried,
-    pub backoff: Option<Exponential>,
+    pub backoff: Option<PortableBackoff>,
     pub hint: Option<PortableHint>,
     pub pacers: Vec<PortablePacer>,
-    pub slots: Option<Slots>,
+    pub slots: Option<PortableSlots>,
     /// Each of them has these pacers and slots to itself.
     pub processes: u64,
-    /// gRPC's, or else what stands in for another kind of budget.
-    pub throttle: Option<Throttle>,
+    /// gRPC's, or else the nearest thing to another kind of budget.
+    pub throttle: Option<PortableThrottle>,
     /// Envoy's, likewise.
-    pub open_retries: Option<OpenRetries>,
+    pub open_retries: Option<PortableOpenRetries>,
     pub retries_elsewhere: bool,
 }
 
@@ -39,16 +39,16 @@ pub(crate) struct Retried {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Exponential {
+pub(crate) struct PortableBackoff {
     pub base: f64,
     pub factor: f64,
     pub cap: Option<f64>,
-    pub jitter: Spread,
+    pub jitter: PortableJitter,
 }
 
 /// Multiplies by U(`low`, `high`), and adds U(0, `add`).
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Spread {
+pub(crate) struct PortableJitter {
     pub low: f64,
     pub high: f64,
     pub add: f64,
@@ -60,7 +60,7 @@ pub(crate) struct PortableHint {
     pub ignores_zero: bool,
     pub max: Option<f64>,
     pub over_max: Value,
-    pub jitter: Spread,
+    pub jitter: PortableJitter,
     pub combine: Value,
 }
 
@@ -74,19 +74,19 @@ pub(crate) struct PortablePacer {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Slots {
+pub(crate) struct PortableSlots {
     pub limit: u64,
     pub holds_call: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Throttle {
+pub(crate) struct PortableThrottle {
     pub tokens: f64,
     pub per_success: f64,
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct OpenRetries {
+pub(crate) struct PortableOpenRetries {
     pub least: u64,
     pub percent: f64,
 }
@@ -133,7 +133,7 @@ impl Portable {
                 burst: (burst / sharers).max(1),
             }
         };
-        let slots = |concurrency: &Concurrency| Slots {
+        let slots = |concurrency: &Concurrency| PortableSlots {
             limit: (concurrency.0.limit.0 / model.sharers(layer, concurrency.0.scope)).max(1),
             holds_call: table["concurrency"]["hold"] == "call",
         };
@@ -148,16 +148,16 @@ impl Portable {
                 .backoff
                 .as_ref()
                 .filter(|backoff| !backoff.never_waits())
-                .map(Exponential::near),
+                .map(PortableBackoff::near),
             hint: policy.hint.as_ref().and_then(PortableHint::of),
             pacers: layer.pacers.iter().map(pacer).collect(),
             slots: policy.concurrency.as_ref().map(slots),
             processes: model.sharers(layer, Scope::Shared),
-            throttle: budget.is_object().then(|| Throttle {
+            throttle: budget.is_object().then(|| PortableThrottle {
                 tokens: number("tokens", is_throttle, 10.0),
                 per_success: number("per_success", is_throttle, 0.1),
             }),
-            open_retries: budget.is_object().then(|| OpenRetries {
+            open_retries: budget.is_object().then(|| PortableOpenRetries {
                 least: number("retries", is_concurrent, 3.0) as u64,
                 percent,
             }),
@@ -180,7 +180,7 @@ impl Portable {
             "deadline": self.deadline.map(duration),
             "deadline_check": self.deadline.map(|_| "before-wait"),
             "retry_on": self.retried.answers(),
-            "backoff": self.backoff.as_ref().map(Exponential::table),
+            "backoff": self.backoff.as_ref().map(PortableBackoff::table),
             "hint": self.hint.as_ref().map(PortableHint::table),
             "pace": self.pacers.iter().map(pace).collect::<Vec<_>>(),
             "concurrency": self.slots.as_ref().map(|slots| json!({ "limit": slots.limit, "hold": if slots.holds_call { "call" } else { "attempt" } })),
@@ -233,7 +233,7 @@ impl Retried {
     }
 }
 
-impl Exponential {
+impl PortableBackoff {
     /// The same backoff if it is exponential or constant, and otherwise one with its first, second and longest waits.
     fn near(backoff: &Backoff) -> Self {
         let table = write(backoff);
@@ -251,7 +251,7 @@ impl Exponential {
                 base: base.as_secs(),
                 factor: table["factor"].as_f64().unwrap_or(1.0),
                 cap: backoff.cap.map(Nanos::as_secs),
-                jitter: Spread::of(backoff.jitter),
+                jitter: PortableJitter::of(backoff.jitter),
             };
         }
         let waits = of_backoff(backoff, 16, 500).unwrap_or_else(|_| vec![Default::default(); 2]);
@@ -264,7 +264,7 @@ impl Exponential {
             base: seconds(waits[0].mean),
             factor: hundredths(seconds(waits[1].mean) / seconds(waits[0].mean)).max(1.0),
             cap: waits.iter().map(|wait| seconds(wait.mean)).reduce(f64::max),
-            jitter: Spread {
+            jitter: PortableJitter {
                 low: tidy(1.0 - spread),
                 high: tidy(1.0 + spread),
                 add: 0.0,
@@ -287,7 +287,7 @@ impl Exponential {
     }
 }
 
-impl Spread {
+impl PortableJitter {
     pub fn is_random(&self) -> bool {
         self.low != self.high || self.add > 0.0
     }
@@ -316,7 +316,7 @@ impl PortableHint {
             ignores_zero: table["zero"] == "ignore",
             max: hint.max.map(Nanos::as_secs),
             over_max: table["over_max"].clone(),
-            jitter: Spread::of(hint.jitter),
+            jitter: PortableJitter::of(hint.jitter),
             combine: table["combine"].clone(),
         })
     }

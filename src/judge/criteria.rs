@@ -1,4 +1,4 @@
-//! Which metrics stand for time and for load in a scenario. Scores, tables and charts all ask here.
+//! Which metrics measure time and load in a scenario. Scores, tables and charts all ask here.
 
 use std::cmp::Reverse;
 

@@ -17,18 +17,18 @@ use crate::trial::Model;
 #[derive(Clone, Debug)]
 pub(crate) struct Score {
     /// A measure that is absent is zero.
-    figures: IndexMap<Measure, Figure>,
+    figures: IndexMap<Measure, ScoredFigure>,
     is_open_loop: bool,
 }
 
 #[derive(Clone, Debug, Default)]
-struct Figure {
+struct ScoredFigure {
     mean: f64,
     /// Each trial's value, for a paired test. Without them, any difference between means counts.
     trials: Option<ValueColumn>,
 }
 
-static ZERO: Figure = Figure {
+static ZERO: ScoredFigure = ScoredFigure {
     mean: 0.0,
     trials: None,
 };
@@ -91,7 +91,7 @@ impl Score {
 
     /// Adds a goal, in which less is better. Failures for which `is_accepted` is true count after the goal, not before it.
     pub fn with_goal(mut self, value: f64, is_accepted: impl Fn(&Measure) -> bool) -> Self {
-        let demote = |(mut measure, figure): (Measure, Figure)| {
+        let demote = |(mut measure, figure): (Measure, ScoredFigure)| {
             if measure.concern.is_a_failure() && is_accepted(&measure) {
                 measure.concern = Concern::AcceptedFailure;
             }
@@ -143,10 +143,11 @@ impl Score {
     }
 
     fn set(&mut self, measure: Measure, mean: f64) {
-        self.figures.insert(measure, Figure { mean, trials: None });
+        self.figures
+            .insert(measure, ScoredFigure { mean, trials: None });
     }
 
-    fn get(&self, measure: &Measure) -> &Figure {
+    fn get(&self, measure: &Measure) -> &ScoredFigure {
         self.figures.get(measure).unwrap_or(&ZERO)
     }
 

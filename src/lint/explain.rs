@@ -3,7 +3,9 @@
 use super::diagnostic::Diagnostic;
 use super::linter::lint_rows;
 use super::pitfalls::{Pitfall, against_server, of_policy, outlasts_horizon};
-use crate::analysis::{Floor, Link, Patience, SAMPLES, WaitRange, links, most_attempts, waits_of};
+use crate::analysis::{
+    ChainLink, Floor, Patience, SAMPLES, WaitRange, links, most_attempts, waits_of,
+};
 use crate::error::Result;
 use crate::scenario::{Plan, Scenario};
 use crate::trial::{Model, Overrun, stopped};
@@ -47,7 +49,7 @@ pub struct ExplainedPolicy {
     pub attempts_at_services: Vec<(String, f64)>,
     /// What is likely to go wrong.
     pub pitfalls: Vec<Pitfall>,
-    pub(crate) chain: Vec<Link>,
+    pub(crate) chain: Vec<ChainLink>,
     pub(crate) model: Model,
 }
 

@@ -7,7 +7,7 @@ use http::Request;
 use indexmap::IndexMap;
 use self_cell::self_cell;
 
-use super::reader::{Call, Content, Reader};
+use super::reader::{Content, PricedRequest, Reader};
 use super::reply::{Answer, Replies};
 use crate::error::{Error, ErrorKind, Result};
 use crate::protocol::EPOCH;
@@ -140,7 +140,7 @@ pub struct DrivenTrial {
     script: Script,
     calls: HashMap<u32, OpenCall>,
     /// By call and ordinal: each request's ticket, and what it asked for.
-    waiting: HashMap<(u32, u32), (u64, Call)>,
+    waiting: HashMap<(u32, u32), (u64, PricedRequest)>,
     attempt_of_ticket: HashMap<u64, (u32, u32)>,
     tickets: u64,
     /// Answers to requests that never reached the model.

@@ -43,14 +43,14 @@ pub(super) struct Endpoint {
     pub body: Option<Json>,
     /// The events for a request that says `"stream": true`.
     #[serde(default)]
-    pub stream: Vec<Event>,
+    pub stream: Vec<StreamEvent>,
     /// The `data` of a last event that is not JSON.
     pub end: Option<String>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Event {
+pub(super) struct StreamEvent {
     pub name: Option<String>,
     pub data: Json,
     /// A JSON pointer. The event is sent only if the request has `true` there.

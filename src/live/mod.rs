@@ -20,4 +20,4 @@ pub use driven::{DrivenTrial, Happening, HttpAnswer, HttpRequest, StartingCall};
 pub(crate) use reader::CostSource;
 pub use real_code::{CodeError, CodeTrial};
 #[cfg(feature = "serve")]
-pub(crate) use serve::{Counts, LOG_COLUMNS, Options, Servable, listen};
+pub(crate) use serve::{LOG_COLUMNS, Options, OutcomeCounts, Servable, listen};

@@ -27,13 +27,13 @@ const MOST_DIMENSIONS: u64 = 4_096;
 const MOST_EMBEDDINGS: usize = 2_048;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Tokens {
+pub(super) struct TokenCounts {
     pub input: u64,
     pub output: u64,
     pub max_output: u64,
 }
 
-impl Tokens {
+impl TokenCounts {
     pub fn count(&self, which: TokenCount) -> u64 {
         match which {
             TokenCount::Input => self.input,
@@ -49,7 +49,7 @@ impl Tokens {
 /// All that the answer needs of a request, so that its body need not be kept while it waits.
 pub(super) struct Prompt {
     endpoint: &'static Endpoint,
-    pub tokens: Tokens,
+    pub tokens: TokenCounts,
     model: Value,
     /// For a streamed answer, whether each of the endpoint's events is wanted.
     events: Option<Vec<bool>>,
@@ -86,7 +86,7 @@ impl Prompt {
             .map(|event| event.only_if.as_ref().is_none_or(is_set));
         Ok(Self {
             endpoint,
-            tokens: Tokens {
+            tokens: TokenCounts {
                 input: characters.div_ceil(CHARACTERS_PER_TOKEN),
                 output: usual_output.min(max_output),
                 max_output,

@@ -41,7 +41,7 @@ pub(super) struct Content {
     pub bytes: Vec<u8>,
 }
 
-pub(super) struct Call {
+pub(super) struct PricedRequest {
     pub cost: Cost,
     pub prompt: Option<Prompt>,
 }
@@ -109,7 +109,7 @@ impl<'m> Reader<'m> {
         head: &Parts,
         endpoint: Option<&'static Endpoint>,
         content: Content,
-    ) -> Result<Call, Refusal> {
+    ) -> Result<PricedRequest, Refusal> {
         let mut cost = self.usual_cost;
         if !head.method.is_safe() {
             for (unit, amount) in &self.write_costs {
@@ -141,7 +141,7 @@ impl<'m> Reader<'m> {
         head: &Parts,
         content: &Content,
         cost: Cost,
-    ) -> Result<Call, Refusal> {
+    ) -> Result<PricedRequest, Refusal> {
         let Some(endpoint) = self.endpoint(head)? else {
             return Ok(self.call(cost, None));
         };
@@ -150,13 +150,13 @@ impl<'m> Reader<'m> {
     }
 
     /// `usage` agrees with what was charged, wherever that came from.
-    fn call(&self, cost: Cost, mut prompt: Option<Prompt>) -> Call {
+    fn call(&self, cost: Cost, mut prompt: Option<Prompt>) -> PricedRequest {
         if let Some(prompt) = &mut prompt {
             let charged = |count| self.unit_that_counts(count).map(|unit| cost.of(unit));
             prompt.tokens.input = charged(TokenCount::Input).unwrap_or(prompt.tokens.input);
             prompt.tokens.output = charged(TokenCount::Output).unwrap_or(prompt.tokens.output);
         }
-        Call { cost, prompt }
+        PricedRequest { cost, prompt }
     }
 
     /// How long an answer is where the request allows it: as the scenario expects, or else one token.

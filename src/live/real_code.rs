@@ -29,7 +29,7 @@ pub struct CodeError {
 }
 
 #[derive(Default)]
-struct OpenCall {
+struct CodeCall {
     key: u32,
     has_sent: bool,
     has_success: bool,
@@ -40,7 +40,7 @@ struct OpenCall {
 /// A binding for a language supplies the clock and the HTTP clients. This decides what their requests and outcomes mean.
 pub struct CodeTrial {
     trial: DrivenTrial,
-    calls: HashMap<u32, OpenCall>,
+    calls: HashMap<u32, CodeCall>,
     /// The call of each request that has no answer yet.
     call_of_ticket: HashMap<u64, u32>,
     started: u64,
@@ -102,9 +102,9 @@ impl CodeTrial {
                     self.started += 1;
                     self.calls.insert(
                         call.number,
-                        OpenCall {
+                        CodeCall {
                             key: call.key,
-                            ..OpenCall::default()
+                            ..CodeCall::default()
                         },
                     );
                 }
@@ -210,7 +210,7 @@ impl CodeTrial {
     }
 }
 
-impl OpenCall {
+impl CodeCall {
     /// How it ended, unless it succeeded or plainly gave up.
     fn surprising_ending(&self, error: Option<&CodeError>) -> Option<String> {
         let Some(error) = error else {

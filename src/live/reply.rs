@@ -8,7 +8,7 @@ use http::StatusCode;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderName, HeaderValue};
 use serde_json::Map;
 
-use super::reader::{Call, Refusal};
+use super::reader::{PricedRequest, Refusal};
 use super::wording::{Occasion, Wording};
 use crate::protocol::{Head, Response, Wire};
 use crate::server::ServerSettings;
@@ -42,7 +42,7 @@ impl<'m> Replies<'m> {
     }
 
     /// `clock` is the time since 1970.
-    pub fn to(&self, response: &Response, call: &Call, clock: Nanos) -> Answer {
+    pub fn to(&self, response: &Response, call: &PricedRequest, clock: Nanos) -> Answer {
         let (server, wire) = &self.servers[response.head.origin()];
         let mut wordings = self.wordings.borrow_mut();
         let wording = wordings

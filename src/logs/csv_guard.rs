@@ -18,7 +18,7 @@ pub(super) struct CsvGuard<R> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Place {
+enum CsvPosition {
     StartOfCell,
     InPlainCell,
     InQuotes,
@@ -43,7 +43,7 @@ impl<R: BufRead> CsvGuard<R> {
     /// A record is several lines if a quoted cell has line breaks.
     fn read_record(&mut self) -> Result<(), ReadError> {
         let failed = ReadError::at(self.line + 1);
-        let mut place = Place::StartOfCell;
+        let mut place = CsvPosition::StartOfCell;
         loop {
             let start = self.record.len();
             let mut room = self.input.by_ref().take(LONGEST_LINE - start as u64);
@@ -76,7 +76,7 @@ impl<R: BufRead> CsvGuard<R> {
                     self.line
                 )));
             }
-            if place != Place::InQuotes {
+            if place != CsvPosition::InQuotes {
                 return Ok(());
             }
         }
@@ -84,20 +84,20 @@ impl<R: BufRead> CsvGuard<R> {
 
     /// Moves `place` over a `line`. Fails if a cell that `has_run_on` from an earlier line has text after its
     /// closing quote: that quote then opens a cell of its own, and the first was never closed.
-    fn follow(&self, line: &[u8], place: &mut Place, mut has_run_on: bool) -> Result<(), ()> {
+    fn follow(&self, line: &[u8], place: &mut CsvPosition, mut has_run_on: bool) -> Result<(), ()> {
         for byte in line {
             *place = match (*place, *byte) {
-                (Place::StartOfCell | Place::AfterQuote, b'"') => Place::InQuotes,
-                (Place::InQuotes, b'"') => Place::AfterQuote,
-                (Place::InQuotes, _) => Place::InQuotes,
+                (CsvPosition::StartOfCell | CsvPosition::AfterQuote, b'"') => CsvPosition::InQuotes,
+                (CsvPosition::InQuotes, b'"') => CsvPosition::AfterQuote,
+                (CsvPosition::InQuotes, _) => CsvPosition::InQuotes,
                 (_, byte) if byte == self.delimiter => {
                     has_run_on = false;
-                    Place::StartOfCell
+                    CsvPosition::StartOfCell
                 }
-                (Place::AfterQuote, byte) if has_run_on && !byte.is_ascii_whitespace() => {
+                (CsvPosition::AfterQuote, byte) if has_run_on && !byte.is_ascii_whitespace() => {
                     return Err(());
                 }
-                _ => Place::InPlainCell,
+                _ => CsvPosition::InPlainCell,
             };
         }
         Ok(())

@@ -98,13 +98,13 @@ fn fields_of(line: &str) -> Result<Fields<'_>, String> {
 }
 
 /// Records whose keys may differ, as columns.
-struct Table<'w> {
+struct JsonTable<'w> {
     names: IndexSet<String>,
     layout: Layout,
     wanted: Wanted<'w>,
 }
 
-impl<'w> Table<'w> {
+impl<'w> JsonTable<'w> {
     fn new(first: &[Fields], wanted: Wanted<'w>) -> Result<Self, String> {
         let names: IndexSet<String> = first
             .iter()
@@ -178,7 +178,7 @@ pub(super) fn read_lines(
     log: &mut LogBuilder,
 ) -> Result<Layout, ReadError> {
     let first: Vec<Fields> = head.iter().flat_map(|line| fields_of(line)).collect();
-    let mut table = Table::new(&first, wanted)?;
+    let mut table = JsonTable::new(&first, wanted)?;
     lines.for_each(|line| match fields_of(line) {
         // A proxy's own messages stand among its records, but a broken record is not one of those.
         Err(_) if table.layout.skips_other_lines && !line.trim_start().starts_with('{') => {
@@ -220,7 +220,7 @@ pub(super) fn read_documents(
     let first: Vec<Fields> = records
         .iter()
         .take(SAMPLED_RECORDS)
-        .map(Record::fields)
+        .map(JsonRecord::fields)
         .collect();
     let advice = |message: String| match &first[..] {
         [only] if only.values().any(|value| value.starts_with('[')) => {
@@ -236,7 +236,7 @@ pub(super) fn read_documents(
         }
         _ => message,
     };
-    let mut table = Table::new(&first, wanted).map_err(advice)?;
+    let mut table = JsonTable::new(&first, wanted).map_err(advice)?;
     for (number, record) in (1..).zip(&records) {
         table
             .add(&record.fields(), log)
@@ -246,12 +246,12 @@ pub(super) fn read_documents(
 }
 
 /// A record, and the objects beside the arrays that it lies in, such as OpenTelemetry's `resource`.
-struct Record<'a> {
+struct JsonRecord<'a> {
     own: &'a RawValue,
     around: Vec<(Cow<'a, str>, &'a RawValue)>,
 }
 
-impl<'a> Record<'a> {
+impl<'a> JsonRecord<'a> {
     fn fields(&self) -> Fields<'a> {
         let mut fields = Fields::new();
         flatten("", self.around.iter().cloned().collect(), &mut fields);
@@ -265,11 +265,11 @@ fn collect<'a>(
     value: &'a RawValue,
     path: &[&str],
     around: &mut Vec<(Cow<'a, str>, &'a RawValue)>,
-    records: &mut Vec<Record<'a>>,
+    records: &mut Vec<JsonRecord<'a>>,
 ) {
     for item in items(value).unwrap_or_else(|| vec![value]) {
         let Some((key, rest)) = path.split_first() else {
-            records.push(Record {
+            records.push(JsonRecord {
                 own: item,
                 around: around.clone(),
             });

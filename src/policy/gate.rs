@@ -71,7 +71,7 @@ impl WaitingLine<'_> {
     }
 }
 
-struct Level<'a> {
+struct ScopeLevel<'a> {
     scope: Scope,
     makers: Vec<&'a dyn ControlMaker>,
     lines: Keyed<WaitingLine<'a>>,
@@ -80,7 +80,7 @@ struct Level<'a> {
 pub(super) struct Gate<'a> {
     audience: Audience,
     seed: Seed,
-    levels: Vec<Level<'a>>,
+    levels: Vec<ScopeLevel<'a>>,
     /// Attempts in line. Those whose calls have ended count until they reach its head.
     pub waiting: usize,
     /// Lines on which the caller is to call [`Self::on_alarm`] and then [`Self::next`], and when.
@@ -100,7 +100,7 @@ impl<'a> Gate<'a> {
                 .filter(|control| control.0 == scope && control.1.audience() == audience)
                 .map(|control| &*control.1)
                 .collect();
-            (!makers.is_empty()).then(|| Level {
+            (!makers.is_empty()).then(|| ScopeLevel {
                 scope,
                 makers,
                 lines: Keyed::default(),
@@ -199,7 +199,7 @@ impl<'a> Gate<'a> {
 
     #[inline(always)]
     fn line(&mut self, id: LineId) -> &mut WaitingLine<'a> {
-        let Level { makers, lines, .. } = &mut self.levels[id.level()];
+        let ScopeLevel { makers, lines, .. } = &mut self.levels[id.level()];
         let seed = &self.seed;
         lines.get(id.index(), || {
             let seed = seed.numbered(id.0.into());

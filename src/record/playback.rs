@@ -53,7 +53,7 @@ pub(crate) fn playback(
         .ok_or_else(|| Error::new("the sweep has no such point"))?;
     let document = plan.at(point)?;
     let prepare = |policy: &String| {
-        Ok(Replay {
+        Ok(ReplayedTrial {
             policy: policy.clone(),
             point,
             model: plan.model(&document, point, policy)?,
@@ -61,18 +61,18 @@ pub(crate) fn playback(
             runner,
         })
     };
-    let replays: Vec<Replay> = policies.iter().map(prepare).collect::<Result<_>>()?;
+    let replays: Vec<ReplayedTrial> = policies.iter().map(prepare).collect::<Result<_>>()?;
     let footprint = replays
         .iter()
         .map(|replay| replay.model.recording_footprint())
         .max();
 
     runner.install(footprint.unwrap_or(0), || {
-        let sizes: Vec<Size> = replays
+        let sizes: Vec<RecordingSize> = replays
             .par_iter()
-            .map(Replay::measure)
+            .map(ReplayedTrial::measure)
             .collect::<Result<_>>()?;
-        let most = |part: fn(&Size) -> f64| sizes.iter().map(part).fold(0.0, f64::max);
+        let most = |part: fn(&RecordingSize) -> f64| sizes.iter().map(part).fold(0.0, f64::max);
         let span = match Nanos::from_secs_f64(most(|size| size.seconds) * MARGIN) {
             Nanos::ZERO => Nanos::SECOND,
             span => span.min(Nanos::LONGEST),
@@ -88,7 +88,7 @@ pub(crate) fn playback(
     })
 }
 
-struct Replay<'a> {
+struct ReplayedTrial<'a> {
     policy: String,
     point: &'a Point,
     model: Model,
@@ -96,20 +96,20 @@ struct Replay<'a> {
     runner: &'a Runner,
 }
 
-struct Size {
+struct RecordingSize {
     seconds: f64,
     calls: f64,
     attempts: f64,
 }
 
-impl Replay<'_> {
-    fn measure(&self) -> Result<Size> {
+impl ReplayedTrial<'_> {
+    fn measure(&self) -> Result<RecordingSize> {
         let mut values = Vec::new();
         let outcome =
             Workspace::default().run(self.runner.trial(&self.model, self.trial), &mut values);
         outcome.map_err(|overrun| stopped(&full_name(&self.policy, self.point), overrun))?;
         let value = |metric| self.model.place(metric).map_or(0.0, |place| values[place]);
-        Ok(Size {
+        Ok(RecordingSize {
             seconds: value(Metric::Completion),
             calls: value(Metric::Calls),
             attempts: value(Metric::Attempts),

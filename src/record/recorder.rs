@@ -6,7 +6,7 @@ use super::timeline::{
 };
 use super::traffic::Traffic;
 use crate::metrics::Section;
-use crate::server::{Gauges, Reading};
+use crate::server::{GaugeReading, Gauges};
 use crate::trial::{CallId, Ending, Latencies, Model, Node, Note, Observer};
 use crate::units::{Identity, Nanos};
 
@@ -53,7 +53,7 @@ struct NodeState {
     has_cache: bool,
     rotation_changes: bool,
     /// At the start of each step.
-    readings: Vec<Reading>,
+    readings: Vec<GaugeReading>,
 }
 
 pub(crate) struct Recorder {
@@ -347,8 +347,8 @@ fn count(counts: &mut Counts, grain: usize) {
 
 /// For each step: how much a part has grown against its whole in the window that ends then, or else `if_none`.
 fn shares(
-    readings: &[Reading],
-    part_and_whole: impl Fn(&Reading) -> [f64; 2],
+    readings: &[GaugeReading],
+    part_and_whole: impl Fn(&GaugeReading) -> [f64; 2],
     if_none: f64,
 ) -> Vec<f64> {
     let share_before = |end: usize| {

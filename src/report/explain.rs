@@ -4,7 +4,7 @@ use super::charts::{self, Chart};
 use super::figures::with_separators;
 use super::page::{Block, Fact, Grid, GridRow, Page};
 use super::server::describe;
-use crate::analysis::{Floor, Link, WaitRange};
+use crate::analysis::{ChainLink, Floor, WaitRange};
 use crate::lint::{ExplainedPolicy, Explanation};
 use crate::metrics::MetricUnit;
 use crate::policy::backoff::Backoff;
@@ -257,7 +257,7 @@ fn precise(seconds: f64, size: f64) -> String {
     format!("{} {unit}", (seconds / length * 1e3).round() / 1e3)
 }
 
-fn chain_table(chain: &[Link]) -> Grid {
+fn chain_table(chain: &[ChainLink]) -> Grid {
     let bound = |time: f64| {
         if time.is_finite() {
             seconds(time)
@@ -265,7 +265,7 @@ fn chain_table(chain: &[Link]) -> Grid {
             "no limit".into()
         }
     };
-    let line = |link: &Link| {
+    let line = |link: &ChainLink| {
         let attempts = if link.attempts.is_finite() {
             link.attempts.to_string()
         } else {

@@ -8,15 +8,15 @@ use crate::metrics::Metric;
 
 /// A background group's mean under one row.
 #[derive(Clone, Copy)]
-struct Figure<'a> {
+struct HarmFigure<'a> {
     row: &'a Row,
     mean: f64,
 }
 
 /// The extremes among the rows of one incident.
 struct Extremes<'a> {
-    worst: Figure<'a>,
-    gentlest: Figure<'a>,
+    worst: HarmFigure<'a>,
+    gentlest: HarmFigure<'a>,
 }
 
 /// A sentence for each background group that suffers under some row. `incidents` has each row's incident.
@@ -70,7 +70,7 @@ fn greatest_harm<'a>(
         let Some(summary) = row.background.get(name).and_then(|part| part.get(metric)) else {
             continue;
         };
-        let figure = Figure {
+        let figure = HarmFigure {
             row,
             mean: summary.mean,
         };

@@ -112,7 +112,7 @@ fn assumptions(context: &Context) -> Vec<Fact> {
     facts
 }
 
-/// What stands in for values that no one gave, each with the key that would give it.
+/// The defaults and guesses used for values that the user did not give, each with the key that would give it.
 fn guesses(context: &Context) -> Vec<String> {
     let is_varied = |key: &str| {
         context

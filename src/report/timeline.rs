@@ -10,7 +10,7 @@ use crate::record::{Counts, Outcome, Timeline, WindowOutcome};
 use crate::results::Recordings;
 
 /// By name, a value for each step. NaN means none.
-type Columns = IndexMap<String, Vec<f64>>;
+type TimelineColumns = IndexMap<String, Vec<f64>>;
 
 pub(crate) fn write(recordings: &Recordings, out: &mut impl Write) -> io::Result<()> {
     let mut tables = Vec::new();
@@ -66,7 +66,7 @@ pub(crate) fn write(recordings: &Recordings, out: &mut impl Write) -> io::Result
     writer.flush()
 }
 
-fn columns(timeline: &Timeline) -> Columns {
+fn columns(timeline: &Timeline) -> TimelineColumns {
     let steps = 0..timeline.peaks().len();
     let time = |step: usize| (step as f64 * timeline.step_seconds() * 1e9).round() / 1e9;
     let counted =
@@ -115,7 +115,7 @@ fn columns(timeline: &Timeline) -> Columns {
         ("latency_p50_s", of_window(|window| window.latency_p50_s)),
         ("latency_p99_s", of_window(|window| window.latency_p99_s)),
     ];
-    let mut columns: Columns = of_workload
+    let mut columns: TimelineColumns = of_workload
         .into_iter()
         .map(|(name, values)| (name.to_owned(), values))
         .collect();

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize, Serializer, ser};
 
-use crate::fit::{Agreement, Attempts, ObservedLog};
+use crate::fit::{Agreement, FittedAttempts, ObservedLog};
 use crate::judge::{Row, Summary};
 use crate::metrics::Metric;
 use crate::record::{Recorder, Timeline};
@@ -164,7 +164,7 @@ impl Observed {
     /// Finds how well the limits at each of these `points` predict the log.
     pub fn judge(&mut self, plan: &Plan, points: &[Point]) -> Result {
         let Some(log) = &self.log else { return Ok(()) };
-        let attempts = Attempts::of(log, &self.rejections);
+        let attempts = FittedAttempts::of(log, &self.rejections);
         let judge = |point: &Point| {
             Ok(Agreement::of(
                 point,

@@ -15,7 +15,7 @@ mod record;
 pub use definition::Scenario;
 pub(crate) use edit::edits::{Override, VARIANT};
 pub(crate) use edit::key_path::{KeyPath, key_of};
-pub(crate) use edit::rewriting::difference::{Difference, differences};
+pub(crate) use edit::rewriting::difference::{KeyDifference, differences};
 pub(crate) use edit::rewriting::rewrite::Rewrite;
 pub(crate) use edit::rewriting::toml_tree::as_typed;
 pub(crate) use edit::sweep::{Scale, Span};

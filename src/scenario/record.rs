@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use crate::scenario::edit::draft::Draft;
-use crate::scenario::edit::edits::{Change, VARIANT};
+use crate::scenario::edit::edits::{VARIANT, ValueChange};
 use crate::scenario::edit::key_path::KeyPath;
 use crate::scenario::edit::preset_choice::has_use;
 use crate::scenario::edit::resolve::{BLOCKS, server_paths};
@@ -32,12 +32,12 @@ pub(super) fn record(document: &mut Document, draft: &Draft) -> Value {
     let is_defined = |name: &str| {
         tree["policy"].get(name).is_some() || document.compare.iter().any(|own| own == name)
     };
-    let is_kept = |change: &&Change| {
+    let is_kept = |change: &&ValueChange| {
         tied.contains(change.path.first()) && change.path.policy().is_none_or(is_defined)
     };
     let mut settings = Vec::new();
     for edit in draft.overrides() {
-        let kept: Vec<&Change> = edit.changes.iter().filter(is_kept).collect();
+        let kept: Vec<&ValueChange> = edit.changes.iter().filter(is_kept).collect();
         for alike in kept.chunk_by(|a, b| a.value == b.value) {
             settings.push(setting(
                 alike.iter().map(|change| &change.path),
@@ -65,7 +65,7 @@ fn tied_blocks(draft: &Draft) -> IndexSet<&'static str> {
     let mut tied = IndexSet::new();
     for edit in draft.sweep_overrides() {
         for (block, copy) in inheritances {
-            let is_followed = |change: &Change| {
+            let is_followed = |change: &ValueChange| {
                 change.path.policy() == Some(&copy.parent)
                     && !edit.repeats_in(change, &copy.children)
             };
@@ -73,8 +73,9 @@ fn tied_blocks(draft: &Draft) -> IndexSet<&'static str> {
                 tied.insert(*block);
             }
         }
-        let needs_its_preset =
-            |change: &&Change| has_use(&change.value) || changes_a_providers_limit(change, draft);
+        let needs_its_preset = |change: &&ValueChange| {
+            has_use(&change.value) || changes_a_providers_limit(change, draft)
+        };
         for change in edit.changes.iter().filter(needs_its_preset) {
             tied.extend(
                 BLOCKS
@@ -92,7 +93,7 @@ fn tied_blocks(draft: &Draft) -> IndexSet<&'static str> {
 }
 
 /// The provider's other limits may then follow it.
-fn changes_a_providers_limit(change: &Change, draft: &Draft) -> bool {
+fn changes_a_providers_limit(change: &ValueChange, draft: &Draft) -> bool {
     let changed = change.path.leaves_of(&change.value);
     server_paths(&draft.resolved.tree).iter().any(|server| {
         let provider = server.child("use").find(&draft.resolved.own_keys);

@@ -38,7 +38,7 @@ pub(super) struct SearchSettings<'a> {
     pub candidates: usize,
 }
 
-struct Search<'a> {
+struct TuningSearch<'a> {
     search_settings: &'a SearchSettings<'a>,
     policy: &'a str,
     dimensions: Vec<Dimension>,
@@ -55,7 +55,7 @@ pub(super) fn tune(search_settings: &SearchSettings, policy: &str) -> Result<Tun
         .vary
         .iter()
         .map(|(key, written)| Dimension::new(plan, key, written));
-    let mut search = Search {
+    let mut search = TuningSearch {
         search_settings,
         policy,
         dimensions: dimensions.collect::<Result<_>>()?,
@@ -91,7 +91,7 @@ fn best_first(candidates: Vec<Candidate>) -> Vec<Candidate> {
         .collect()
 }
 
-impl Search<'_> {
+impl TuningSearch<'_> {
     fn point(&self, position: &[f64]) -> Point {
         let settings = self.dimensions.iter().zip(position);
         settings

@@ -19,7 +19,7 @@ pub(crate) const ADVISED: &str = "advised";
 /// Trials whose figures are reported make about this many attempts in all, if the scenario asks for more.
 const ATTEMPTS_FOR_FIGURES: f64 = 3e6;
 
-/// The scenario in one variant, or under one doubt.
+/// The scenario in one variant, or under one guess changed for the worse.
 pub(super) struct Case {
     pub label: String,
     pub point: Point,

@@ -10,7 +10,7 @@ use super::balancer::{Balance, Balancer, Candidates};
 use super::fault::Fault;
 use super::outlier::Detector;
 use super::replica::Replica;
-use super::restart::{Restart, Schedule, Turn};
+use super::restart::{Restart, RestartStep, Schedule};
 use super::rules::ServerRules;
 use super::utilization::Utilization;
 use crate::engine::Random;
@@ -38,7 +38,7 @@ pub(super) struct Fleet<'a> {
     serving: usize,
     /// When each replica that is still starting will serve.
     starting: VecDeque<Nanos>,
-    /// Those that the balancer deals to, in order.
+    /// The replicas that the balancer sends attempts to, in order.
     rotation: Vec<u16>,
     /// `None` for a single replica.
     balancer: Option<Box<dyn Balancer>>,
@@ -149,7 +149,7 @@ impl<'a> Fleet<'a> {
         let mut killed = Vec::new();
         while let Some((turn, replica)) = self.restarts.take_due(now) {
             self.take_turn(turn, replica);
-            if turn == (Turn::Down { drains: false }) {
+            if turn == (RestartStep::Down { drains: false }) {
                 killed.push(replica);
             }
         }
@@ -322,15 +322,15 @@ impl<'a> Fleet<'a> {
         }
     }
 
-    fn take_turn(&mut self, turn: Turn, replica: u16) {
+    fn take_turn(&mut self, turn: RestartStep, replica: u16) {
         let is_serving =
             |fleet: &Self| usize::from(replica) < fleet.size && !fleet.is_down(replica);
         self.serving -= usize::from(is_serving(self));
         let condition = &mut self.conditions[usize::from(replica)];
         match turn {
-            Turn::Down { .. } => condition.outages += 1,
-            Turn::Noticed => condition.known_outages += 1,
-            Turn::Up { was_noticed } => {
+            RestartStep::Down { .. } => condition.outages += 1,
+            RestartStep::Noticed => condition.known_outages += 1,
+            RestartStep::Up { was_noticed } => {
                 condition.outages -= 1;
                 condition.known_outages -= u16::from(was_noticed);
             }

@@ -3,7 +3,7 @@
 use crate::units::{Identity, Nanos};
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Reading {
+pub(crate) struct GaugeReading {
     /// The nanoseconds for which workers have been in use so far, and for which they have been there.
     pub busy_time: f64,
     pub worker_time: f64,
@@ -15,7 +15,7 @@ pub(crate) struct Reading {
 }
 
 pub(crate) trait Gauges {
-    fn read(&self, now: Nanos) -> Reading;
+    fn read(&self, now: Nanos) -> GaugeReading;
 
     /// What the limit with this index has left for `who`, at the replica that has least.
     fn left(&mut self, now: Nanos, limit: usize, who: Identity) -> u64;

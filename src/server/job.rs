@@ -6,7 +6,7 @@ use crate::units::Nanos;
 
 #[derive(Debug)]
 pub(crate) struct Job {
-    pub(super) stage: Stage,
+    pub(super) stage: JobStage,
     pub(super) replica: u16,
     /// When it passed the limits, with which it must settle as it leaves; [`Nanos::NEVER`] if it has not.
     pub(super) admitted_at: Nanos,
@@ -21,7 +21,7 @@ pub(crate) struct Job {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Stage {
+pub(super) enum JobStage {
     /// It holds no worker and no place in a queue.
     Outside {
         worked: Nanos,
@@ -40,7 +40,7 @@ pub(super) enum Stage {
     },
 }
 
-impl Stage {
+impl JobStage {
     pub const UNSERVED: Self = Self::Outside {
         worked: Nanos::ZERO,
     };
@@ -50,7 +50,7 @@ impl Job {
     #[inline(always)]
     pub fn new(version: u32, wants_hints: bool) -> Self {
         Self {
-            stage: Stage::UNSERVED,
+            stage: JobStage::UNSERVED,
             replica: 0,
             admitted_at: Nanos::NEVER,
             wants_hints,
@@ -71,14 +71,14 @@ impl Job {
     }
 
     pub fn is_queued(&self) -> bool {
-        matches!(self.stage, Stage::Queued { .. })
+        matches!(self.stage, JobStage::Queued { .. })
     }
 
     /// How long it held a worker, once it has left.
     #[inline]
     pub fn worked(&self) -> Nanos {
         match self.stage {
-            Stage::Outside { worked } => worked,
+            JobStage::Outside { worked } => worked,
             _ => Nanos::ZERO,
         }
     }

@@ -17,7 +17,7 @@ pub(super) struct LimitCounters<'a> {
     replicas: usize,
     salt: u64,
     counters: Keyed<Box<dyn Counter>>,
-    /// Stands in for `counters` in the commonest case: the server's only counter is one token bucket.
+    /// Replaces `counters` in the commonest case: the server's only counter is one token bucket.
     sole_bucket: Option<Bucket>,
     /// The attempts that it has answered with a rejection.
     rejected: u64,

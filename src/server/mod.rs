@@ -33,7 +33,7 @@ pub(crate) use balancer::Balance;
 pub(crate) use cache::Lookup;
 pub(crate) use dependency::Dependency;
 pub(crate) use fault::Effect;
-pub(crate) use gauges::{Gauges, Reading};
+pub(crate) use gauges::{GaugeReading, Gauges};
 pub(crate) use hint_settings::Form;
 pub(crate) use job::{Job, Step};
 pub(crate) use limit::{Charge, Limit};

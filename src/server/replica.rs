@@ -23,7 +23,7 @@ pub(super) struct Replica {
     queue: VecDeque<Option<Handle>>,
     /// The place of the queue's first entry, counted over the whole trial.
     first_place: u64,
-    /// Stands in for `queue` where attempts are ranked.
+    /// Replaces `queue` where attempts are ranked.
     pub ranked: Option<Box<RankedLine>>,
     pub codel: CodelState,
 }

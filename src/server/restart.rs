@@ -25,7 +25,7 @@ pub(crate) struct Restart {
 
 /// In the order that they take at one instant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Turn {
+pub(super) enum RestartStep {
     Up { was_noticed: bool },
     Down { drains: bool },
     Noticed,
@@ -35,7 +35,7 @@ pub(super) enum Turn {
 #[derive(Default)]
 pub(super) struct Schedule {
     /// The last number keeps equal entries apart.
-    turns: BTreeSet<(Nanos, Turn, u16, u32)>,
+    turns: BTreeSet<(Nanos, RestartStep, u16, u32)>,
     restarts: u32,
 }
 
@@ -54,14 +54,14 @@ impl Schedule {
             let mut turns = vec![
                 (
                     start,
-                    Turn::Down {
+                    RestartStep::Down {
                         drains: restart.drain,
                     },
                 ),
-                (start + down_for, Turn::Up { was_noticed }),
+                (start + down_for, RestartStep::Up { was_noticed }),
             ];
             if was_noticed {
-                turns.push((start + restart.noticed_after, Turn::Noticed));
+                turns.push((start + restart.noticed_after, RestartStep::Noticed));
             }
             for replica in batch {
                 self.turns.extend(
@@ -77,7 +77,7 @@ impl Schedule {
         self.turns.first().map_or(Nanos::NEVER, |(time, ..)| *time)
     }
 
-    pub fn take_due(&mut self, now: Nanos) -> Option<(Turn, u16)> {
+    pub fn take_due(&mut self, now: Nanos) -> Option<(RestartStep, u16)> {
         self.turns.first().filter(|(time, ..)| *time <= now)?;
         self.turns
             .pop_first()

@@ -52,20 +52,20 @@ impl<'a> ValueReader<'a> {
     }
 }
 
-struct Entries<'a> {
+struct TableEntries<'a> {
     rest: serde_json::map::Iter<'a>,
     /// The entry whose key has just been read.
     current: Option<(&'a String, &'a Value)>,
 }
 
-fn entries(table: &Map<String, Value>) -> Entries<'_> {
-    Entries {
+fn entries(table: &Map<String, Value>) -> TableEntries<'_> {
+    TableEntries {
         rest: table.iter(),
         current: None,
     }
 }
 
-impl<'a> MapAccess<'a> for Entries<'a> {
+impl<'a> MapAccess<'a> for TableEntries<'a> {
     type Error = Problem;
 
     fn next_key_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Checked<Option<S::Value>> {

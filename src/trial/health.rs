@@ -83,12 +83,12 @@ impl HealthCounts {
 }
 
 /// The current one of a series of equal windows.
-struct Window {
+struct HealthWindow {
     start: Nanos,
     counts: HealthCounts,
 }
 
-impl Window {
+impl HealthWindow {
     /// Moves on to the window that holds `now`, and returns the one that this closes.
     #[inline]
     fn advance(&mut self, now: Nanos, length: Nanos) -> Option<Self> {
@@ -115,8 +115,8 @@ pub(super) struct Health {
     last_tenth: HealthCounts,
     successes: u64,
     ends_in_last_tenth: u64,
-    since_zero: Window,
-    since_trigger: Window,
+    since_zero: HealthWindow,
+    since_trigger: HealthWindow,
     peak_amplification: Option<f64>,
     recovery: RecoveryWatch,
     /// In nanoseconds, over the calls that succeed before the trigger.
@@ -150,11 +150,11 @@ impl Health {
             last_tenth: HealthCounts::default(),
             successes: 0,
             ends_in_last_tenth: 0,
-            since_zero: Window {
+            since_zero: HealthWindow {
                 start: Nanos::ZERO,
                 counts: HealthCounts::default(),
             },
-            since_trigger: Window {
+            since_trigger: HealthWindow {
                 start: trigger.end,
                 counts: HealthCounts::default(),
             },

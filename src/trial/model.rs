@@ -177,7 +177,7 @@ pub(crate) struct Layer {
     pub keys: u32,
     /// Whether any policy of its stack reads hints.
     pub wants_hints: bool,
-    /// The units whose cost no client knows before the answer, each with what stands in for it.
+    /// The units whose cost no client knows before the answer, each with its estimate.
     pub estimates: Vec<(Unit, Estimate)>,
 }
 
@@ -432,7 +432,7 @@ impl Model {
         &self.nodes[0].rules
     }
 
-    /// The units in which a server's default stands in for the cost of the workload's calls, and matters.
+    /// The units in which the workload's calls take a server's default cost, where that cost matters.
     pub fn default_costs_in_use(&self) -> impl Iterator<Item = (&str, u64)> {
         let group = &self.groups[0];
         let units = (0..).map(Unit).zip(&self.units).skip(1);

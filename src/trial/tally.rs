@@ -103,7 +103,7 @@ pub(crate) struct Tally {
     health: Option<Box<Health>>,
     /// For a service in an open loop.
     amplification: Option<Box<Amplification>>,
-    /// `None` where there is one client, or where each makes one call, which then stands for it.
+    /// `None` where there is one client, or where each makes one call, so that the call represents its client.
     clients: Option<Keyed<ClientRecord>>,
     fairness: Jain,
     wait_fairness: Jain,

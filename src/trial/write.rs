@@ -8,13 +8,13 @@ const USUAL_PARTS: usize = 4;
 
 /// How often each part of a write has been served. A part's children are those that its dependencies make.
 struct Servings {
-    parts: RefCell<Vec<Part>>,
+    parts: RefCell<Vec<WritePart>>,
     /// Whether any part has taken effect twice.
     is_duplicated: Cell<bool>,
 }
 
 #[derive(Default)]
-struct Part {
+struct WritePart {
     count: u32,
     /// Which of its parent's children it is.
     branch: Option<Branch>,
@@ -32,15 +32,15 @@ enum Branch {
 
 /// One part in a tree of [`Servings`].
 #[derive(Clone)]
-struct Counter {
+struct PartCounter {
     tree: Rc<Servings>,
     part: u32,
 }
 
-impl Default for Counter {
+impl Default for PartCounter {
     fn default() -> Self {
         let mut parts = Vec::with_capacity(USUAL_PARTS);
-        parts.push(Part::default());
+        parts.push(WritePart::default());
         let tree = Servings {
             parts: parts.into(),
             is_duplicated: false.into(),
@@ -52,7 +52,7 @@ impl Default for Counter {
     }
 }
 
-impl Counter {
+impl PartCounter {
     fn child(&self, branch: Branch) -> Self {
         let mut parts = self.tree.parts.borrow_mut();
         let first_child = parts[self.part as usize].first_child;
@@ -62,10 +62,10 @@ impl Counter {
         let part = known.unwrap_or_else(|| {
             let new = parts.len() as u32;
             parts[self.part as usize].first_child = Some(new);
-            parts.push(Part {
+            parts.push(WritePart {
                 branch: Some(branch),
                 next_sibling: first_child,
-                ..Part::default()
+                ..WritePart::default()
             });
             new
         });
@@ -86,9 +86,9 @@ impl Counter {
 /// The part of a write that one server makes. It outlives the call, as late attempts do.
 #[derive(Clone, Default)]
 pub(super) struct Write {
-    effects: Counter,
+    effects: PartCounter,
     /// If it has an idempotency key: how often that key has been served.
-    key: Option<Counter>,
+    key: Option<PartCounter>,
 }
 
 /// A write has just taken effect for the second time at a server.

@@ -30,7 +30,7 @@ struct Control {
     /// The words that it takes, and whether it takes nothing else.
     words: Vec<String>,
     takes_only_words: bool,
-    quantity: Option<Quantity>,
+    quantity: Option<ControlQuantity>,
     /// Whether it may be a table, although it is not one now.
     may_be_a_table: bool,
     /// The keys of a table, or the tables of a list.
@@ -40,7 +40,7 @@ struct Control {
 }
 
 #[derive(Serialize)]
-struct Quantity {
+struct ControlQuantity {
     kind: &'static str,
     minimum: Option<f64>,
     maximum: Option<f64>,
@@ -259,13 +259,13 @@ fn words(choices: &[&Value]) -> Vec<String> {
     words.into_iter().map(String::from).collect()
 }
 
-fn quantity(choices: &[&Value]) -> Option<Quantity> {
+fn quantity(choices: &[&Value]) -> Option<ControlQuantity> {
     choices.iter().find_map(|choice| {
         let title = choice["title"].as_str()?;
         let kind = QUANTITIES
             .into_iter()
             .find(|kind| title.starts_with(kind))?;
-        Some(Quantity {
+        Some(ControlQuantity {
             kind,
             minimum: choice["minimum"].as_f64(),
             maximum: choice["maximum"].as_f64(),

@@ -30,7 +30,7 @@ const LARGEST_HEAD: usize = 64 << 10;
 const PATIENCE: Duration = Duration::from_secs(30);
 const LOOPBACK_NAMES: [&str; 2] = ["127.0.0.1", "localhost"];
 
-type Reply = Response<Either<Full<Bytes>, Messages>>;
+type HttpReply = Response<Either<Full<Bytes>, Messages>>;
 
 /// Serves until `stop` is notified.
 pub(crate) fn serve(
@@ -78,7 +78,7 @@ async fn accept(listener: TcpListener, page: Bytes) {
     }
 }
 
-async fn respond(request: Request<Incoming>, page: Bytes) -> Reply {
+async fn respond(request: Request<Incoming>, page: Bytes) -> HttpReply {
     if !is_from_our_page(request.headers()) {
         return refuse(
             StatusCode::FORBIDDEN,
@@ -120,7 +120,7 @@ fn is_from_our_page(headers: &HeaderMap) -> bool {
     is_loopback && is_same_origin
 }
 
-async fn receive(body: Incoming) -> Result<Bytes, Box<Reply>> {
+async fn receive(body: Incoming) -> Result<Bytes, Box<HttpReply>> {
     let too_large = || {
         refuse(
             StatusCode::PAYLOAD_TOO_LARGE,
@@ -143,7 +143,7 @@ async fn receive(body: Incoming) -> Result<Bytes, Box<Reply>> {
     Err(refusal.into())
 }
 
-fn refuse(status: StatusCode, reason: &str) -> Reply {
+fn refuse(status: StatusCode, reason: &str) -> HttpReply {
     reply(
         status,
         "text/plain; charset=utf-8",
@@ -155,7 +155,7 @@ fn reply(
     status: StatusCode,
     content_type: &'static str,
     body: Either<Full<Bytes>, Messages>,
-) -> Reply {
+) -> HttpReply {
     let mut reply = Response::new(body);
     *reply.status_mut() = status;
     for (name, value) in [

@@ -10,7 +10,7 @@ use crate::output::Format;
 use crate::report::{Chart, ChartOptions, name_of};
 use crate::results::{Results, Study};
 use crate::run::Runner;
-use crate::scenario::{Difference, Packed, Scenario, as_typed, differences, key_of};
+use crate::scenario::{KeyDifference, Packed, Scenario, as_typed, differences, key_of};
 
 /// A longer table makes the page slow to respond.
 const MOST_ROWS: usize = 1_000;
@@ -126,14 +126,14 @@ fn changes(packed: &Packed, pinned: &str, in_full: &Value) -> Vec<Value> {
     let Ok(pinned) = pinned.open().and_then(|pinned| pinned.in_full()) else {
         return Vec::new();
     };
-    let is_simulated = |difference: &&Difference| {
+    let is_simulated = |difference: &&KeyDifference| {
         difference.path[0] != "assumed"
             && difference
                 .path
                 .last()
                 .is_some_and(|key| key != "description" && key != "name")
     };
-    let describe = |Difference { path, old, new }: &Difference| {
+    let describe = |KeyDifference { path, old, new }: &KeyDifference| {
         json!({
             "key": key_of(path.iter().map(String::as_str)),
             "old": old.map(as_typed),

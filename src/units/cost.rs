@@ -45,7 +45,7 @@ impl Cost {
     }
 }
 
-/// What stands in for a cost that is known only with the answer.
+/// An estimate of a cost that is known only with the answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Estimate {
     Fixed(u64),

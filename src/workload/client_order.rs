@@ -32,22 +32,22 @@ impl ClientOrder {
     }
 
     #[inline]
-    pub fn client_in(&mut self, seat: u32) -> u32 {
-        match self.order.get(seat as usize) {
+    pub fn client_in(&mut self, position: u32) -> u32 {
+        match self.order.get(position as usize) {
             Some(client) => *client,
-            None if self.is_shuffled => self.shuffle_for(seat as usize),
-            None => seat,
+            None if self.is_shuffled => self.shuffle_for(position as usize),
+            None => position,
         }
     }
 
     #[cold]
-    fn shuffle_for(&mut self, seat: usize) -> u32 {
+    fn shuffle_for(&mut self, position: usize) -> u32 {
         self.order = (0..self.clients).collect();
         self.seed.stream(2).shuffle(&mut self.order);
-        if seat < self.kept {
+        if position < self.kept {
             self.order.truncate(self.kept);
             self.order.shrink_to_fit();
         }
-        self.order[seat]
+        self.order[position]
     }
 }

@@ -72,7 +72,7 @@ pub(crate) trait Starts {
     fn next_wave(&mut self, wave: &mut Vec<Nanos>, random: &mut Random);
 }
 
-/// Waves of `calls` starts within `spread`, beginning at `next` and then `every` so often until `end`.
+/// Waves of `calls` starts within `spread`, beginning at `next` and repeating at intervals of `every` until `end`.
 pub(super) struct Waves {
     pub calls: u64,
     pub spread: Nanos,

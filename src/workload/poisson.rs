@@ -54,12 +54,12 @@ impl Phase {
 }
 
 /// A time in which the rate, in calls per nanosecond, changes evenly.
-struct Stretch {
+struct RateSegment {
     time: Range<Nanos>,
     rates: [f64; 2],
 }
 
-impl Stretch {
+impl RateSegment {
     fn length(&self) -> f64 {
         (self.time.end - self.time.start).as_f64()
     }
@@ -88,8 +88,8 @@ impl Poisson {
         phases
     }
 
-    fn stretches(&self) -> Vec<Stretch> {
-        let stretch = |time, rates: [Rate; 2]| Stretch {
+    fn stretches(&self) -> Vec<RateSegment> {
+        let stretch = |time, rates: [Rate; 2]| RateSegment {
             time,
             rates: rates.map(|rate| rate.per_second() / 1e9),
         };
@@ -119,7 +119,7 @@ impl Pattern for Poisson {
     }
 
     fn calls(&self, _: u64) -> f64 {
-        self.stretches().iter().map(Stretch::calls).sum()
+        self.stretches().iter().map(RateSegment::calls).sum()
     }
 
     fn describe(&self, _: u64) -> String {
@@ -183,7 +183,7 @@ impl Pattern for Poisson {
 }
 
 struct ArrivalTimes {
-    stretches: Vec<Stretch>,
+    stretches: Vec<RateSegment>,
     current: usize,
     /// The calls expected from the start of the current stretch to the last arrival.
     expected: f64,

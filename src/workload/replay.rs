@@ -53,7 +53,7 @@ impl Replay {
 
 impl Pattern for Replay {
     fn starts(&self, _: u64) -> Box<dyn Starts + '_> {
-        Box::new(Playback {
+        Box::new(LoggedStarts {
             log: self.log(),
             next: 0,
         })
@@ -88,12 +88,12 @@ impl Pattern for Replay {
     }
 }
 
-struct Playback<'a> {
+struct LoggedStarts<'a> {
     log: &'a Log,
     next: usize,
 }
 
-impl Starts for Playback<'_> {
+impl Starts for LoggedStarts<'_> {
     fn next_wave(&mut self, wave: &mut Vec<Nanos>, random: &mut Random) {
         let rest = &self.log.entries[self.next..];
         if let Some(together) = rest.chunk_by(|a, b| a.at == b.at).next() {

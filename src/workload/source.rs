@@ -25,8 +25,8 @@ pub(crate) struct CallSource<'a> {
     client_salt: Option<u64>,
     class_salt: u64,
     client_order: ClientOrder,
-    /// In a closed loop, the number of each seat's next call.
-    next_of_seat: Vec<u32>,
+    /// In a closed loop, the number of each position's next call.
+    next_of_position: Vec<u32>,
     seed: Seed,
     times: Random,
     costs: Random,
@@ -68,7 +68,7 @@ impl<'a> CallSource<'a> {
                 seed,
             ),
             class_salt: mix(seed.salt() ^ CLASS_SALT),
-            next_of_seat: Vec::new(),
+            next_of_position: Vec::new(),
             seed,
             times,
             costs: seed.stream(1),
@@ -138,14 +138,18 @@ impl<'a> CallSource<'a> {
     fn next_in_batch(&mut self, now: Nanos, ended: u32, took: Nanos) -> Option<(u32, Nanos)> {
         let most_calls = self.workload.pattern.most_calls(self.clients.into()) as u32;
         let think = self.workload.pattern.think()?;
-        if self.next_of_seat.is_empty() {
+        if self.next_of_position.is_empty() {
             let first = self.workload.pattern.at_once(self.clients.into()) as u32;
-            let unplanned =
-                |seat: u32| seat + first.saturating_sub(seat).next_multiple_of(self.clients);
-            let busy_seats = self.clients.min(most_calls);
-            self.next_of_seat = (0..busy_seats).map(unplanned).collect();
+            let unplanned = |position: u32| {
+                position
+                    + first
+                        .saturating_sub(position)
+                        .next_multiple_of(self.clients)
+            };
+            let busy_positions = self.clients.min(most_calls);
+            self.next_of_position = (0..busy_positions).map(unplanned).collect();
         }
-        let next = &mut self.next_of_seat[(ended % self.clients) as usize];
+        let next = &mut self.next_of_position[(ended % self.clients) as usize];
         if *next >= most_calls {
             return None;
         }
@@ -168,7 +172,7 @@ impl<'a> CallSource<'a> {
         let client = match self.log {
             Some(log) if log.clients.is_some() => log.entries[call as usize].client,
             _ if self.clients == 1 => 0,
-            _ => self.deal(call),
+            _ => self.client_for(call),
         };
         let key = match self.workload.keys.0 as u32 {
             1 => 0,
@@ -178,7 +182,7 @@ impl<'a> CallSource<'a> {
     }
 
     #[inline]
-    fn deal(&mut self, call: u32) -> u32 {
+    fn client_for(&mut self, call: u32) -> u32 {
         if let Some(salt) = self.client_salt {
             // A hash rather than a stream, since a call's owner is asked for more than once.
             let draw = mix(salt ^ mix(call.into()));
@@ -187,15 +191,15 @@ impl<'a> CallSource<'a> {
         if call < self.clients {
             return self.client_order.client_in(call);
         }
-        // Each later round begins at another seat, so that no client is always first.
+        // Each later round begins at another position, so that no client is always first.
         let round = call / self.clients;
-        let first_seat = if self.is_closed_loop {
+        let first_position = if self.is_closed_loop {
             0
         } else {
             mix(self.seed.salt() ^ u64::from(round)) >> 32
         };
-        let seat = (u64::from(call) + first_seat) % u64::from(self.clients);
-        self.client_order.client_in(seat as u32)
+        let position = (u64::from(call) + first_position) % u64::from(self.clients);
+        self.client_order.client_in(position as u32)
     }
 
     /// A number from 0 up to 1 that chooses this call's class. A hash, so that it is the same in every row of a trial.

@@ -10,7 +10,7 @@ the code did. Figures, charts and traces then come from playing that script, lik
 | `simulation` | one trial: starts calls, and passes requests and answers |
 | `client` | what the user's code is handed |
 | `loop`, `state` | the event loop; which trial is running, and how to wait in it |
-| `clocks`, `threads`, `sockets`, `transports` | what stands in for the standard library and for httpx |
+| `clocks`, `threads`, `sockets`, `transports` | replacements for parts of the standard library and of httpx |
 | `patches` | puts those in place, and takes them out again |
 """
 

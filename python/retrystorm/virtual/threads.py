@@ -192,7 +192,7 @@ def _install_threads(patches: Patches) -> None:
 
 
 class Pool:
-    """What stands in for one executor's threads, in one trial."""
+    """The replacement for one executor's threads, in one trial."""
 
     def __init__(self, world: World, workers: int) -> None:
         self.world = world

@@ -18,9 +18,9 @@ const MOST_REPORTED: u32 = 10_000_000;
 
 /// Attempts so far, by [`Outcome`].
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Counts([u64; 4]);
+pub(crate) struct OutcomeCounts([u64; 4]);
 
-impl fmt::Display for Counts {
+impl fmt::Display for OutcomeCounts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [succeeded, rejected, errors, unanswered] = self.0;
         write!(
@@ -31,7 +31,7 @@ impl fmt::Display for Counts {
     }
 }
 
-pub(super) struct Arrival {
+pub(super) struct RequestArrival {
     pub arrived: Nanos,
     pub client: u32,
     pub call: Option<u32>,
@@ -45,7 +45,7 @@ pub(super) struct Journal {
     failure: Option<io::Error>,
     units: u8,
     epoch: Nanos,
-    counts: Counts,
+    counts: OutcomeCounts,
     calls: Numbering,
     has_calls: bool,
     entries: Vec<LoggedAttempt>,
@@ -60,7 +60,7 @@ impl Journal {
         header
             .write_record(names.map(as_text))
             .expect("a vector takes any bytes");
-        let counts = Counts::default();
+        let counts = OutcomeCounts::default();
         let calls = Numbering::default();
         Self {
             out: BufWriter::with_capacity(1 << 16, out),
@@ -81,7 +81,7 @@ impl Journal {
         self.calls.bounded(id, MOST_REPORTED)
     }
 
-    pub fn record(&mut self, arrival: &Arrival, now: Nanos, response: &Response) {
+    pub fn record(&mut self, arrival: &RequestArrival, now: Nanos, response: &Response) {
         self.counts.0[Outcome::of(Some(response)) as usize] += 1;
         let at = arrival.arrived;
         let elapsed = now - arrival.arrived;
@@ -104,7 +104,7 @@ impl Journal {
 
     fn write_line(
         &mut self,
-        arrival: &Arrival,
+        arrival: &RequestArrival,
         elapsed: Nanos,
         response: &Response,
     ) -> io::Result<()> {
@@ -140,7 +140,7 @@ impl Journal {
         self.out.write_all(b"\n")
     }
 
-    pub fn flush(&mut self) -> Result<Counts> {
+    pub fn flush(&mut self) -> Result<OutcomeCounts> {
         let outcome = match self.failure.take() {
             Some(error) => Err(error),
             None => self.out.flush(),

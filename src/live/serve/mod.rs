@@ -16,7 +16,7 @@ use http::header::HeaderName;
 use tokio::sync::Notify;
 
 pub(crate) use connections::listen;
-pub(crate) use journal::{Counts, LOG_COLUMNS};
+pub(crate) use journal::{LOG_COLUMNS, OutcomeCounts};
 pub(crate) use options::Options;
 
 use crate::error::{Error, Result};
@@ -107,7 +107,7 @@ impl Servable {
         listener: TcpListener,
         options: Options,
         stop: &Notify,
-        show: impl Fn(&Counts),
+        show: impl Fn(&OutcomeCounts),
     ) -> Result<Served> {
         let (log, warnings) = serve(self.model, listener, options, stop, show)?;
         let observed = log.map(|log| ObservedLog {
@@ -190,7 +190,7 @@ fn serve(
     listener: TcpListener,
     options: Options,
     stop: &Notify,
-    show: impl Fn(&Counts),
+    show: impl Fn(&OutcomeCounts),
 ) -> Result<(Option<Log>, Vec<String>)> {
     let failed = |error| Error::io("start the server", &error);
     let runtime = tokio::runtime::Builder::new_current_thread()
@@ -218,8 +218,8 @@ fn serve(
     server.close()
 }
 
-async fn keep_reporting(server: &LiveServer, show: impl Fn(&Counts)) -> Error {
-    let mut shown = Counts::default();
+async fn keep_reporting(server: &LiveServer, show: impl Fn(&OutcomeCounts)) -> Error {
+    let mut shown = OutcomeCounts::default();
     loop {
         tokio::time::sleep(TICK).await;
         match server.flush() {

@@ -9,7 +9,7 @@ use http::HeaderMap;
 use http::header::HeaderName;
 use tokio::sync::{Notify, oneshot};
 
-use super::journal::{Arrival, Counts, Journal};
+use super::journal::{Journal, OutcomeCounts, RequestArrival};
 use super::options::Options;
 use crate::error::{Error, ErrorKind, Result};
 use crate::live::reader::Reader;
@@ -23,7 +23,7 @@ use crate::units::{Cost, Identity, Nanos};
 const MOST_TRACKED: u32 = 100_000;
 
 struct WaitingRequest {
-    arrival: Arrival,
+    arrival: RequestArrival,
     connection: oneshot::Sender<Response>,
 }
 
@@ -186,7 +186,7 @@ impl LiveServer {
         let (sender, mut receiver) = oneshot::channel();
         let call_id = headers.get(&self.call_header);
         let call = call_id.map(|id| self.journal.borrow_mut().call(id.as_bytes()));
-        let arrival = Arrival {
+        let arrival = RequestArrival {
             arrived,
             client: who.client,
             call,
@@ -224,7 +224,7 @@ impl LiveServer {
         receiver.await.ok()
     }
 
-    pub fn flush(&self) -> Result<Counts> {
+    pub fn flush(&self) -> Result<OutcomeCounts> {
         self.journal.borrow_mut().flush()
     }
 

@@ -20,7 +20,7 @@ pub(crate) struct Tokens {
     #[serde(default)]
     failure_cost: Number,
     /// Retries need more than this many tokens, or than this percentage of `tokens`.
-    reserve: Option<Reserve>,
+    reserve: Option<TokenReserve>,
     /// Earned when a call starts.
     #[serde(default)]
     per_call: Number,
@@ -33,12 +33,12 @@ pub(crate) struct Tokens {
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Reserve {
+enum TokenReserve {
     Tokens(Number),
     Share(Share),
 }
 
-impl Reserve {
+impl TokenReserve {
     fn read(value: &Value) -> Checked<Self> {
         if value.is_string() {
             read(value).map(Self::Share)
@@ -55,13 +55,13 @@ impl Reserve {
     }
 }
 
-setting!(Reserve, |_| { "title": "number or percentage", "type": ["number", "string"] });
+setting!(TokenReserve, |_| { "title": "number or percentage", "type": ["number", "string"] });
 
 impl Tokens {
     fn reserve(&self) -> Option<Number> {
         self.reserve.map(|reserve| match reserve {
-            Reserve::Tokens(tokens) => tokens,
-            Reserve::Share(share) => Number(share.0 * self.tokens.0),
+            TokenReserve::Tokens(tokens) => tokens,
+            TokenReserve::Share(share) => Number(share.0 * self.tokens.0),
         })
     }
 }
@@ -99,7 +99,7 @@ impl BudgetRule for Tokens {
     }
 
     fn reserve_unlike_grpcs(&self) -> Option<String> {
-        let Some(Reserve::Tokens(Number(reserve))) = self.reserve else {
+        let Some(TokenReserve::Tokens(Number(reserve))) = self.reserve else {
             return None;
         };
         let is_grpcs_throttle =

@@ -5,7 +5,7 @@ use plotters::prelude::*;
 use super::canvas::Canvas;
 use super::chart::Chart;
 use super::colours::{BACKGROUND, MUTED};
-use super::legend::{Entry, Sign};
+use super::legend::{LegendEntry, Sign};
 use super::panel::Panel;
 use super::scales::{Scale, scales};
 use super::series::{
@@ -21,7 +21,7 @@ const TOWERING: f64 = 3.0;
 const PEAK_OPACITY: f64 = 0.2;
 
 /// One kind of attempt, on top of those before it.
-struct Layer {
+struct StackedSeries {
     name: &'static str,
     colour: RGBColor,
     /// For each step, in attempts per second.
@@ -31,7 +31,7 @@ struct Layer {
 /// What one panel shows.
 struct Stack {
     /// From the bottom up.
-    layers: Vec<Layer>,
+    layers: Vec<StackedSeries>,
     /// For each step, the busiest second of its window. Empty where windows are no longer than that.
     peaks: Vec<f64>,
     capacity: Option<f64>,
@@ -57,7 +57,7 @@ impl Stack {
                 for (height, rate) in top.iter_mut().zip(timeline.rates(counts)) {
                     *height += rate;
                 }
-                layers.push(Layer {
+                layers.push(StackedSeries {
                     name,
                     colour,
                     top: top.clone(),
@@ -104,8 +104,8 @@ pub fn busiest_seconds(timeline: &Timeline) -> Vec<f64> {
     Timeline::greatest_in_windows(timeline.peaks().iter().copied().map(f64::from))
 }
 
-pub fn peak_entry() -> Entry {
-    Entry::new(Sign::Block(MUTED.mix(PEAK_OPACITY)), "busiest second")
+pub fn peak_entry() -> LegendEntry {
+    LegendEntry::new(Sign::Block(MUTED.mix(PEAK_OPACITY)), "busiest second")
 }
 
 pub fn draw_peaks(canvas: &mut Canvas, panel: &Panel, timeline: &Timeline, peaks: &[f64]) {
@@ -182,14 +182,14 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     Some(canvas.finish(&data.context.footer()))
 }
 
-fn legend(data: &ChartData, stacks: &[Stack]) -> Vec<Entry> {
+fn legend(data: &ChartData, stacks: &[Stack]) -> Vec<LegendEntry> {
     let mut legend = data.outcomes();
     if stacks
         .iter()
         .flat_map(|stack| &stack.layers)
         .any(|layer| layer.colour == BACKGROUND)
     {
-        legend.push(Entry::new(
+        legend.push(LegendEntry::new(
             Sign::Block(BACKGROUND.into()),
             "background traffic",
         ));
@@ -198,7 +198,7 @@ fn legend(data: &ChartData, stacks: &[Stack]) -> Vec<Entry> {
         legend.push(peak_entry());
     }
     if stacks.iter().any(|stack| stack.capacity.is_some()) {
-        legend.push(Entry::dashes("capacity"));
+        legend.push(LegendEntry::dashes("capacity"));
     }
     legend.extend(data.disturbance_entry());
     legend

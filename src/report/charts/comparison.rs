@@ -6,7 +6,7 @@ use super::canvas::Canvas;
 use super::chart::Chart;
 use super::colours::INK;
 use super::font::Font;
-use super::legend::Entry;
+use super::legend::LegendEntry;
 use super::panel::{Panel, START, X_AXIS};
 use super::series::{ChartData, Series};
 use super::style::Style;
@@ -171,7 +171,7 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
             .as_ref()
             .is_none_or(|floor| floor.is_exact);
         let about = if is_exact { "" } else { "about " };
-        canvas.legend([Entry::dashes(format!(
+        canvas.legend([LegendEntry::dashes(format!(
             "floor: every call through in {about}{}",
             bars.axis.show(floor)
         ))]);

@@ -4,7 +4,7 @@ use super::area::Coord;
 use super::axis::Axis;
 use super::chart::Chart;
 use super::colours::INK;
-use super::legend::Entry;
+use super::legend::LegendEntry;
 use super::panel::Panel;
 use super::series::{ChartData, name_disturbances, shade_disturbances};
 use super::style::Style;
@@ -33,13 +33,13 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     let subtitle = "Successes so far, in one typical trial of each policy.";
     let mut canvas = data.canvas(style, "completed", "Calls completed over time", subtitle);
     let entries = recorded.iter().map(|(series, _)| {
-        Entry::of_policy(
+        LegendEntry::of_policy(
             series.policy,
             series.colour(),
             format!("{}{}", series.label, series.losses()),
         )
     });
-    let ideal_entry = (!ideal.is_empty()).then(|| Entry::dashes("ideal"));
+    let ideal_entry = (!ideal.is_empty()).then(|| LegendEntry::dashes("ideal"));
     canvas.legend(entries.chain(ideal_entry).chain(data.disturbance_entry()));
     let area = canvas.take_plot(380.0);
     let y = Axis::of_values("calls succeeded", MetricUnit::Count, [1.0, calls]);

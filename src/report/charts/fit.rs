@@ -7,7 +7,7 @@ use super::axis::Axis;
 use super::canvas::Canvas;
 use super::chart::Chart;
 use super::colours::{REJECTED, colour};
-use super::legend::{Entry, Sign};
+use super::legend::{LegendEntry, Sign};
 use super::panel::Panel;
 use super::style::Style;
 use crate::fit::{Fit, FitCandidate, LoadedAttempt};
@@ -39,8 +39,8 @@ pub fn fit(fit: &Fit, candidate: &FitCandidate) -> Chart {
         (REJECTED, "rejected"),
         (mistaken, "predicted wrongly"),
     ];
-    let signs = signs.map(|(colour, label)| Entry::new(Sign::Block(colour.to_rgba()), label));
-    canvas.legend(signs.into_iter().chain([Entry::dashes("the limit")]));
+    let signs = signs.map(|(colour, label)| LegendEntry::new(Sign::Block(colour.to_rgba()), label));
+    canvas.legend(signs.into_iter().chain([LegendEntry::dashes("the limit")]));
     for (limit, attempts) in candidate.limits.iter().zip(&fit.loads) {
         canvas.paragraph(&limit.description, Font::STRONG);
         let end = attempts.last().map_or(0.0, |last| last.seconds);

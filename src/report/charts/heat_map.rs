@@ -10,7 +10,7 @@ use super::canvas::Canvas;
 use super::chart::Chart;
 use super::colours::{colour, rgb};
 use super::font::Font;
-use super::legend::{Entry, Sign};
+use super::legend::{LegendEntry, Sign};
 use super::panel::{Heading, Panel};
 use super::plotted::Plotted;
 use super::series::ChartData;
@@ -149,7 +149,7 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     let title = format!("The effect of {} and {}", down.name, across.name);
     let mut canvas = Canvas::new(style, "heat-map", &title, &subtitle);
     if !context.setup.requirements.is_empty() {
-        canvas.legend([Entry::new(
+        canvas.legend([LegendEntry::new(
             Sign::Block(MARK.into()),
             "a mark in the corner: passes",
         )]);

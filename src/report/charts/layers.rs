@@ -2,7 +2,7 @@
 
 use super::axis::Axis;
 use super::chart::Chart;
-use super::legend::Entry;
+use super::legend::LegendEntry;
 use super::panel::Panel;
 use super::series::{ChartData, Series};
 use super::style::Style;
@@ -21,7 +21,7 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     let subtitle = "Attempts that reach each service, per call of the workload. Bands span the 5th to 95th percentile of trials.";
     let mut canvas = data.canvas(style, "layers", "Amplification per layer", subtitle);
     let entry = |series: &Series| {
-        Entry::of_policy(
+        LegendEntry::of_policy(
             series.policy,
             series.line_colour,
             format!("{}{}", series.label, series.losses()),

@@ -24,14 +24,14 @@ pub enum Sign {
     Stripes(Vec<Option<usize>>),
 }
 
-pub struct Entry {
+pub struct LegendEntry {
     sign: Sign,
     label: String,
     /// The policy with which it is hidden.
     policy: Option<usize>,
 }
 
-impl Entry {
+impl LegendEntry {
     pub fn new(sign: Sign, label: impl Into<String>) -> Self {
         Self {
             sign,
@@ -53,8 +53,8 @@ impl Entry {
 }
 
 impl Canvas<'_> {
-    pub fn legend(&mut self, entries: impl IntoIterator<Item = Entry>) {
-        let entries: Vec<Entry> = entries.into_iter().collect();
+    pub fn legend(&mut self, entries: impl IntoIterator<Item = LegendEntry>) {
+        let entries: Vec<LegendEntry> = entries.into_iter().collect();
         if entries.is_empty() {
             return;
         }

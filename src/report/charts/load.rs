@@ -8,7 +8,7 @@ use super::axis::Axis;
 use super::canvas::Canvas;
 use super::chart::Chart;
 use super::colours::{BACKGROUND, INK, MUTED, OFFERED};
-use super::legend::{Entry, Sign};
+use super::legend::{LegendEntry, Sign};
 use super::panel::Panel;
 use super::scales::{Scale, scales};
 use super::series::{
@@ -242,14 +242,14 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     Some(canvas.finish(&context.footer()))
 }
 
-fn legend(data: &ChartData, loads: &[Load]) -> Vec<Entry> {
+fn legend(data: &ChartData, loads: &[Load]) -> Vec<LegendEntry> {
     let mut legend = vec![
-        Entry::new(Sign::Line(OFFERED), "offered load"),
-        Entry::new(Sign::Hairline(NEW_CALLS), "new calls"),
+        LegendEntry::new(Sign::Line(OFFERED), "offered load"),
+        LegendEntry::new(Sign::Hairline(NEW_CALLS), "new calls"),
         data.own_colours("goodput"),
     ];
     if loads.iter().any(|load| greatest(&load.background) > 0.0) {
-        legend.push(Entry::new(
+        legend.push(LegendEntry::new(
             Sign::Block(BACKGROUND.mix(0.6)),
             "background traffic",
         ));
@@ -258,7 +258,7 @@ fn legend(data: &ChartData, loads: &[Load]) -> Vec<Entry> {
         legend.push(peak_entry());
     }
     if loads.iter().any(|load| load.capacity.is_some()) {
-        legend.push(Entry::dashes("capacity"));
+        legend.push(LegendEntry::dashes("capacity"));
     }
     legend.extend(data.disturbance_entry());
     legend

@@ -51,9 +51,9 @@ use series::ChartData;
 use style::{Style, Title};
 
 /// Draws its chart, or nothing if that would not suit the result.
-type Draw = fn(&ChartData, &Style) -> Option<Chart>;
+type DrawChart = fn(&ChartData, &Style) -> Option<Chart>;
 
-const CHARTS: [(&str, Draw); 14] = [
+const CHARTS: [(&str, DrawChart); 14] = [
     ("sweep", sweep::draw),
     ("heat-map", heat_map::draw),
     ("comparison", comparison::draw),
@@ -112,7 +112,7 @@ impl ChartOptions {
         Ok(())
     }
 
-    fn chosen(&self) -> impl Iterator<Item = Draw> {
+    fn chosen(&self) -> impl Iterator<Item = DrawChart> {
         let is_chosen =
             |name: &str| self.charts.is_empty() || self.charts.iter().any(|own| own == name);
         CHARTS
@@ -189,7 +189,7 @@ pub(super) fn draw_for_page(
         width: PHONE_WIDTH,
         ..wide.clone()
     };
-    let both = |draw: Draw| {
+    let both = |draw: DrawChart| {
         Some(PageChart {
             wide: at_height(draw, &data, wide.clone(), options.height)?,
             narrow: draw(&data, &narrow)?,
@@ -199,7 +199,12 @@ pub(super) fn draw_for_page(
 }
 
 /// Text takes the room that it takes, so the chart is drawn once to learn what is left for its plots.
-fn at_height(draw: Draw, data: &ChartData, style: Style, height: Option<u32>) -> Option<Chart> {
+fn at_height(
+    draw: DrawChart,
+    data: &ChartData,
+    style: Style,
+    height: Option<u32>,
+) -> Option<Chart> {
     let usual = draw(data, &style)?;
     let Some(height) = height else {
         return Some(usual);

@@ -9,7 +9,7 @@ use super::chart::Chart;
 use super::colours::{INK, colour};
 use super::font::Font;
 use super::labels::label;
-use super::legend::{Entry, Sign};
+use super::legend::{LegendEntry, Sign};
 use super::panel::Panel;
 use super::style::Style;
 use super::sweep::measured;
@@ -25,10 +25,10 @@ fn place(candidate: &Candidate) -> Coord {
     (candidate.time_s, candidate.load)
 }
 
-fn policy_entries<'a>(names: impl Iterator<Item = &'a String>) -> Vec<Entry> {
+fn policy_entries<'a>(names: impl Iterator<Item = &'a String>) -> Vec<LegendEntry> {
     names
         .enumerate()
-        .map(|(index, name)| Entry::of_policy(None, colour(Some(index)), name))
+        .map(|(index, name)| LegendEntry::of_policy(None, colour(Some(index)), name))
         .collect()
 }
 
@@ -55,7 +55,7 @@ pub fn pareto(searches: &[Tuned], footer: &str) -> Chart {
     );
     let mut canvas = Canvas::new(&style, "pareto", &title, &subtitle);
     let mut legend = policy_entries(searches.iter().map(|tuned| &tuned.policy));
-    legend.push(Entry::new(Sign::Ring, "the winner"));
+    legend.push(LegendEntry::new(Sign::Ring, "the winner"));
     canvas.legend(legend);
     let all = || searches.iter().flat_map(|tuned| &tuned.candidates);
     let x = Axis::of_metric(first.time_metric, all().map(|candidate| candidate.time_s))
@@ -160,7 +160,7 @@ pub fn tipping(searches: &[Tipping], footer: &str) -> Chart {
         subtitle,
     );
     let mut legend = policy_entries(searches.iter().map(|tipping| &tipping.policy));
-    legend.push(Entry::dashes("the risk that counts as tipped"));
+    legend.push(LegendEntry::dashes("the risk that counts as tipped"));
     canvas.legend(legend);
     let probes = searches.iter().flat_map(|tipping| &tipping.probes);
     let values: Vec<_> = probes.map(|probe| &probe.value).collect();

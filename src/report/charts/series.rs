@@ -9,7 +9,7 @@ use super::axis::Axis;
 use super::canvas::Canvas;
 use super::colours::{DISTURBANCE, FAILED, PAPER, REJECTED, UNANSWERED, colour};
 use super::font::Font;
-use super::legend::{Entry, Sign};
+use super::legend::{LegendEntry, Sign};
 use super::panel::{END, Heading, Panel};
 use super::style::Style;
 use crate::judge::{Fate, Row};
@@ -330,9 +330,9 @@ impl<'a> ChartData<'a> {
     }
 
     /// A line for each series that has a recording, with the name of its trial.
-    pub fn lines_legend(&self) -> Vec<Entry> {
+    pub fn lines_legend(&self) -> Vec<LegendEntry> {
         let entry = |(series, recording): (&Series, &NamedTimeline)| {
-            Entry::of_policy(
+            LegendEntry::of_policy(
                 series.policy,
                 series.line_colour,
                 format!("{}: {}", series.label, recording.name),
@@ -342,7 +342,7 @@ impl<'a> ChartData<'a> {
     }
 
     /// The sign of what each panel draws in its policy's colour.
-    pub fn own_colours(&self, what: &str) -> Entry {
+    pub fn own_colours(&self, what: &str) -> LegendEntry {
         let mut policies: Vec<_> = self
             .recorded()
             .iter()
@@ -350,14 +350,14 @@ impl<'a> ChartData<'a> {
             .collect();
         policies.sort();
         policies.dedup();
-        Entry::new(
+        LegendEntry::new(
             Sign::Stripes(policies),
             format!("{what} (the policy's colour)"),
         )
     }
 
     /// A legend of the outcomes that occur.
-    pub fn outcomes(&self) -> Vec<Entry> {
+    pub fn outcomes(&self) -> Vec<LegendEntry> {
         let recorded = self.recorded();
         let mut legend = Vec::new();
         for outcome in Outcome::ALL {
@@ -366,7 +366,7 @@ impl<'a> ChartData<'a> {
                 .find(|(_, recording)| recording.timeline.attempts(outcome).total() > 0);
             legend.extend(occurs.map(|(series, _)| match outcome {
                 Outcome::Succeeded => self.own_colours(outcome.name()),
-                _ => Entry::new(
+                _ => LegendEntry::new(
                     Sign::Block(series.colour_of(outcome).into()),
                     outcome.name(),
                 ),
@@ -375,12 +375,12 @@ impl<'a> ChartData<'a> {
         legend
     }
 
-    pub fn disturbance_entry(&self) -> Option<Entry> {
+    pub fn disturbance_entry(&self) -> Option<LegendEntry> {
         let is_disturbed = self
             .all
             .iter()
             .any(|series| !series.recorded.disturbances.is_empty());
-        is_disturbed.then(|| Entry::new(Sign::Block(DISTURBANCE), "fault or phase"))
+        is_disturbed.then(|| LegendEntry::new(Sign::Block(DISTURBANCE), "fault or phase"))
     }
 
     /// A panel with this `title`, for curves of every series over time.

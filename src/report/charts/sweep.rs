@@ -8,7 +8,7 @@ use super::canvas::Canvas;
 use super::chart::Chart;
 use super::colours::{SAFE, colour};
 use super::font::Font;
-use super::legend::{Entry, Sign};
+use super::legend::{LegendEntry, Sign};
 use super::panel::{END, Heading, Panel, START};
 use super::plotted::Plotted;
 use super::series::ChartData;
@@ -100,11 +100,11 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     );
     let mut legend: Vec<_> = policies
         .iter()
-        .map(|(index, name)| Entry::of_policy(Some(*index), colour(Some(*index)), *name))
+        .map(|(index, name)| LegendEntry::of_policy(Some(*index), colour(Some(*index)), *name))
         .collect();
     if has_requirements {
-        legend.push(Entry::dashes("required"));
-        legend.push(Entry::new(
+        legend.push(LegendEntry::dashes("required"));
+        legend.push(LegendEntry::new(
             Sign::Block(SAFE),
             "safe: every policy shown passes",
         ));

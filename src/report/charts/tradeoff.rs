@@ -5,7 +5,7 @@ use super::axis::Axis;
 use super::chart::Chart;
 use super::font::Font;
 use super::labels::label;
-use super::legend::{Entry, Sign};
+use super::legend::{LegendEntry, Sign};
 use super::panel::Panel;
 use super::series::{ChartData, Series};
 use super::style::Style;
@@ -52,11 +52,11 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
         subtitle += &format!(" There is no {} for {}.", time.label(), listed(&unplaced));
     }
     let mut canvas = data.canvas(style, "tradeoff", &title, &subtitle);
-    let rings = any_loses.then(|| Entry::new(Sign::Ring, "loses calls"));
+    let rings = any_loses.then(|| LegendEntry::new(Sign::Ring, "loses calls"));
     canvas.legend(
         rings
             .into_iter()
-            .chain(floor.map(|_| Entry::dashes("floor"))),
+            .chain(floor.map(|_| LegendEntry::dashes("floor"))),
     );
     let x = Axis::of_metric(
         time,

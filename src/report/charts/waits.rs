@@ -4,7 +4,7 @@ use super::axis::Axis;
 use super::canvas::Canvas;
 use super::chart::Chart;
 use super::colours::colour;
-use super::legend::Entry;
+use super::legend::LegendEntry;
 use super::panel::Panel;
 use super::style::Style;
 use crate::analysis::WaitRange;
@@ -23,7 +23,7 @@ pub fn waits(policies: &[(&str, &[WaitRange])]) -> Chart {
         policies
             .iter()
             .enumerate()
-            .map(|(index, (name, _))| Entry::of_policy(None, colour(Some(index)), *name)),
+            .map(|(index, (name, _))| LegendEntry::of_policy(None, colour(Some(index)), *name)),
     );
     let retries = policies
         .iter()

@@ -4,7 +4,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, Value, context};
 
-use crate::interop::{Portable, Spread};
+use crate::interop::{Portable, PortableJitter};
 use crate::search::{Export, Sdk, Target};
 use crate::units::Unit;
 
@@ -131,7 +131,11 @@ impl Language {
         })
     }
 
-    fn spread(&self, mut wait: String, Spread { low, high, add }: &Spread) -> String {
+    fn spread(
+        &self,
+        mut wait: String,
+        PortableJitter { low, high, add }: &PortableJitter,
+    ) -> String {
         if low != high {
             wait += &format!(" * {}uniform({low}, {high})", self.chance);
         } else if *low != 1.0 {

@@ -18,7 +18,7 @@ pub(super) struct Caller {
     pub name: String,
     /// `None` for a server that calls a dependency.
     pub group: Option<usize>,
-    /// A server that borrows the row's policy does not take its fallbacks, which stand in for that server.
+    /// A server that borrows the row's policy does not take its fallbacks, which are alternatives to that server.
     pub may_fall_back: bool,
     pub node: usize,
     /// The first of its clients and keys, as servers number them.

@@ -16,7 +16,7 @@ const MOST_WRAPS: usize = 8;
 const MOST_LAYERS: usize = 30_000;
 
 /// A policy, with its code if it was written in Rust.
-struct Written {
+struct PolicyAndCode {
     policy: Policy,
     factory: Option<Factory>,
 }
@@ -122,7 +122,7 @@ impl ModelBuilder<'_> {
     }
 
     /// The policy that a name or a table gives, and its code if it was written in Rust.
-    fn look_up(&self, reference: &Value) -> Checked<Written> {
+    fn look_up(&self, reference: &Value) -> Checked<PolicyAndCode> {
         let mut policy: Policy = match reference {
             Value::String(name) => self
                 .document
@@ -147,7 +147,7 @@ impl ModelBuilder<'_> {
                     .into(),
             );
         }
-        Ok(Written { policy, factory })
+        Ok(PolicyAndCode { policy, factory })
     }
 }
 
@@ -194,7 +194,7 @@ impl StackBuilder<'_, '_> {
         if !self.caller.may_fall_back {
             chain.clear();
         }
-        let elsewhere = Written {
+        let elsewhere = PolicyAndCode {
             policy: own.policy.after_falling_back(),
             factory: own.factory.clone(),
         };
@@ -204,9 +204,9 @@ impl StackBuilder<'_, '_> {
     /// Adds `own` at its provider, then each link of `chain`. A link with no policy takes `elsewhere`.
     fn add_chain(
         &mut self,
-        own: &Written,
+        own: &PolicyAndCode,
         chain: &[Link],
-        elsewhere: &Written,
+        elsewhere: &PolicyAndCode,
         mut place: Place,
     ) -> Checked {
         if let Some(semaphore) = own.policy.semaphore_around() {
@@ -262,7 +262,7 @@ impl StackBuilder<'_, '_> {
         Ok(next)
     }
 
-    fn add_at_provider(&mut self, own: &Written, place: &Place) -> Checked {
+    fn add_at_provider(&mut self, own: &PolicyAndCode, place: &Place) -> Checked {
         let index = self.add_layer(own.policy.clone(), place)?;
         self.builder.model.layers[index].rules.stateful.custom = own.factory.clone();
         match &own.policy.wraps {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use serde_json::Value;
 
 use super::draft::Draft;
-use super::edits::Change;
+use super::edits::ValueChange;
 use super::key_path::KeyPath;
 use crate::policy::Policy;
 use crate::scenario::definition::Scenario;
@@ -20,7 +20,7 @@ pub(crate) struct Authorship {
     /// The file, before any preset is worked in.
     file: Value,
     /// Those of the flags, the sweep and the variants.
-    changes: Vec<Change>,
+    changes: Vec<ValueChange>,
 }
 
 impl Authorship {
@@ -49,7 +49,7 @@ impl Authorship {
         };
         let path = table.below(keys);
         let within_wraps = table.child("wraps").below(keys);
-        let is_overridden = |change: &Change| {
+        let is_overridden = |change: &ValueChange| {
             let leaves = change.path.leaves_of(&change.value);
             leaves
                 .iter()

@@ -49,11 +49,11 @@ pub(crate) struct Override {
     /// The paths as the user wrote them.
     pub given: Vec<KeyPath>,
     /// Where `value` goes. `policy.*` is spelt out here, for the policies that were compared at the time.
-    pub changes: Vec<Change>,
+    pub changes: Vec<ValueChange>,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Change {
+pub(crate) struct ValueChange {
     pub path: KeyPath,
     pub value: Value,
 }
@@ -62,7 +62,7 @@ impl Override {
     pub fn new(given: Vec<KeyPath>, value: &Value, policies: &PolicyNames) -> Checked<Self> {
         let paths = given.iter().flat_map(|path| path.expanded(policies));
         let changes = paths
-            .map(|path| Change::new(path, value))
+            .map(|path| ValueChange::new(path, value))
             .collect::<Checked<_>>()?;
         Ok(Self { given, changes })
     }
@@ -76,7 +76,7 @@ impl Override {
     pub fn replacing(path: KeyPath, old: &Value, new: Option<&Value>) -> Self {
         let must_go_first = old.is_object() || new.is_none_or(Value::is_object);
         let removal = must_go_first.then_some(&Value::Bool(false));
-        let change = |value: &Value| Change {
+        let change = |value: &Value| ValueChange {
             path: path.clone(),
             value: value.clone(),
         };
@@ -127,7 +127,7 @@ impl Override {
     }
 
     /// Whether it makes `change` in one of these `policies` too.
-    pub fn repeats_in(&self, change: &Change, policies: &[String]) -> bool {
+    pub fn repeats_in(&self, change: &ValueChange, policies: &[String]) -> bool {
         self.changes.iter().any(|other| {
             let is_among = other
                 .path
@@ -138,7 +138,7 @@ impl Override {
     }
 }
 
-impl Change {
+impl ValueChange {
     fn new(path: KeyPath, value: &Value) -> Checked<Self> {
         // `a.use = x` and `a = { use = x }` are one thing from here on.
         let change = match path.table_of_use() {

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use serde_json::{Map, Value, json};
 
-use super::edits::{Change, Override};
+use super::edits::{Override, ValueChange};
 use super::merge::merge;
 use super::put::put;
 use crate::scenario::read::presets::{self, Preset};
@@ -161,10 +161,10 @@ impl<'a> Policies<'a> {
 
     /// An override may name both a policy and one that starts from it, as `policy.*` does.
     /// It is then made once, in the latter.
-    fn changes_to(&self, name: &str, children: &[String]) -> Vec<&'a Change> {
+    fn changes_to(&self, name: &str, children: &[String]) -> Vec<&'a ValueChange> {
         let mut changes = Vec::new();
         for edit in self.overrides {
-            let applies = |change: &&Change| {
+            let applies = |change: &&ValueChange| {
                 change.path.policy() == Some(name) && !edit.repeats_in(change, children)
             };
             changes.extend(edit.changes.iter().filter(applies));

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::edits::{Change, Edit};
+use super::edits::{Edit, ValueChange};
 use crate::scenario::read::presets::Preset;
 
 /// Moves each `use` that the `edits` give into the scenario as `written`, and returns what is left of them.
@@ -12,7 +12,7 @@ pub(super) fn move_into_file(written: &mut Value, edits: &[Edit]) -> Vec<Edit> {
     let mut edits = edits.to_vec();
     for edit in &mut edits {
         if let Edit::Set(set) = edit {
-            set.changes.retain_mut(|Change { path, value }| {
+            set.changes.retain_mut(|ValueChange { path, value }| {
                 let is_moved = move_from(value, &mut path.keys().to_vec(), written);
                 !is_moved || *value != json!({})
             });

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::edits::{ASSUMED, Change, Edit, Override, VARIANT, Variants};
+use super::edits::{ASSUMED, Edit, Override, VARIANT, ValueChange, Variants};
 use super::key_path::{KeyPath, PolicyNames};
 use super::merge::merge;
 use super::policies::{Inheritance, Own, Policies, one_or_several, take_use};
@@ -223,8 +223,9 @@ fn edit_study(tree: &mut Value, edit: &Edit) {
 fn drop_assumptions(tree: &mut Value, set: &Override, names: &PolicyNames) {
     // What was guessed about a table's old preset, or about its defaults, says nothing of the new one.
     let is_given = |path: &KeyPath| {
-        let starts_afresh =
-            |change: &Change| change.value.get("use").is_some() && path.is_within(&change.path);
+        let starts_afresh = |change: &ValueChange| {
+            change.value.get("use").is_some() && path.is_within(&change.path)
+        };
         set.changes
             .iter()
             .any(|change| change.decides(path) || starts_afresh(change))
@@ -286,7 +287,7 @@ fn repeat_in_variants(variants: &mut Value, set: &Override, names: &PolicyNames)
     };
     for name in as_written.keys() {
         let own = Override::of_variant(name, &as_written, names).unwrap_or_default();
-        let is_contested = |change: &&Change| {
+        let is_contested = |change: &&ValueChange| {
             let mut others = own.iter().flat_map(|edit| &edit.changes);
             others.any(|other| other.sets_a_key_of(change))
         };

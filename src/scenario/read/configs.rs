@@ -19,14 +19,14 @@ pub(crate) fn is_config(name: &str) -> bool {
 
 /// What a page or a link carries in place of a config: its retry policy, with none of its hosts, headers or secrets.
 #[derive(Serialize, Deserialize)]
-struct Extract {
+struct ConfigExtract {
     retrystorm_policy: Imported,
 }
 
 /// A file that [`import_file`] reads as it does the config, and that holds nothing else of it.
 pub(super) fn extract(config: &Source) -> Result<Vec<u8>> {
     let retrystorm_policy = import_file(config)?;
-    Ok(serde_json::to_vec(&Extract { retrystorm_policy }).expect("it was read from text"))
+    Ok(serde_json::to_vec(&ConfigExtract { retrystorm_policy }).expect("it was read from text"))
 }
 
 pub(super) fn import_file(source: &Source) -> Result<Imported> {
@@ -36,7 +36,7 @@ pub(super) fn import_file(source: &Source) -> Result<Imported> {
         .open()
         .map_err(Error::file("read", Path::new(&label)))?;
     match text::read(&label, bytes)? {
-        Contents::Text(text) => match serde_json::from_str::<Extract>(&text) {
+        Contents::Text(text) => match serde_json::from_str::<ConfigExtract>(&text) {
             Ok(extract) => Ok(extract.retrystorm_policy),
             Err(_) => import_config(&text).map_err(blame),
         },

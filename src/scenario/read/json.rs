@@ -21,7 +21,7 @@ pub(super) struct Flaw {
 pub(crate) fn parse(text: &str) -> Result<(Value, Spans), Flaw> {
     // This first pass finds any slip of syntax, and bounds the depth for the second.
     serde_json::from_str::<Value>(text).map_err(|error| syntax_flaw(text, &error))?;
-    let mut reader = Reader {
+    let mut reader = JsonReader {
         text,
         spans: Spans::new(),
     };
@@ -44,13 +44,13 @@ fn syntax_flaw(text: &str, error: &serde_json::Error) -> Flaw {
     }
 }
 
-struct Reader<'t> {
+struct JsonReader<'t> {
     /// It is known to be JSON.
     text: &'t str,
     spans: Spans,
 }
 
-impl<'t> Reader<'t> {
+impl<'t> JsonReader<'t> {
     /// Reads the value that is this `part` of the text.
     fn value(&mut self, part: &'t str, path: &mut Vec<String>) -> Result<Value, Flaw> {
         if part.starts_with('{') {

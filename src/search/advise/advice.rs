@@ -4,11 +4,11 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::capacity::least_raise;
-use super::fresh_check::{FreshCheck, Proposal, TRIALS_UNDER_DOUBTS};
+use super::fresh_check::{FreshCheck, Proposal, TRIALS_PER_WORSE_CASE};
 use super::remedies::remedies;
 use super::scenario_tree::comparing;
 use super::search::{Design, Search};
-use super::sensitivity::doubts;
+use super::sensitivity::worse_cases;
 use super::soundness::is_sound;
 use crate::error::Result;
 use crate::judge::{Criteria, Row, rank};
@@ -160,7 +160,7 @@ fn advise_on(subject: &Subject, target: Option<Target>, runner: &Runner) -> Resu
     let search = Search {
         subject,
         remedies,
-        doubts: doubts(subject, case),
+        worse_cases: worse_cases(subject, case),
         cases: [case].into_iter().chain(others).collect(),
         attempts,
         runner,
@@ -226,7 +226,7 @@ fn advise_on(subject: &Subject, target: Option<Target>, runner: &Runner) -> Resu
                 &design,
                 &subject.cases[place],
                 row,
-                check.trials.min(TRIALS_UNDER_DOUBTS),
+                check.trials.min(TRIALS_PER_WORSE_CASE),
             )
         })
         .transpose()?;
@@ -254,9 +254,9 @@ fn advise_on(subject: &Subject, target: Option<Target>, runner: &Runner) -> Resu
             .map(|case| case.label.clone())
             .collect(),
         doubts: search
-            .doubts
+            .worse_cases
             .iter()
-            .map(|doubt| doubt.label.clone())
+            .map(|case| case.label.clone())
             .collect(),
         warnings: sentences(&diagnostics),
         diagnostics,

@@ -11,7 +11,7 @@ use crate::run::fresh_seed;
 use crate::scenario::Override;
 use crate::search::subject::{Case, Figures};
 
-pub(super) const TRIALS_UNDER_DOUBTS: u64 = 20;
+pub(super) const TRIALS_PER_WORSE_CASE: u64 = 20;
 
 /// The policy as it is, or with some changes.
 #[derive(Clone, Debug, Serialize)]
@@ -33,21 +33,21 @@ pub struct Proposal {
 /// Trials on a seed that the search never sees.
 pub(super) struct FreshCheck<'a> {
     search: &'a Search<'a>,
-    /// The place of the variant that the doubts vary.
-    doubted: usize,
+    /// The place of the variant that the worse cases start from.
+    worst_variant: usize,
     pub seed: u64,
     pub trials: u64,
 }
 
 impl<'a> FreshCheck<'a> {
-    pub fn new(search: &'a Search<'a>, doubted: usize) -> Self {
+    pub fn new(search: &'a Search<'a>, worst_variant: usize) -> Self {
         let subject = search.subject;
         let attempts = search
             .attempts
             .max(20.0 * subject.model.workload().calls().min(5000.0));
         Self {
             search,
-            doubted,
+            worst_variant,
             seed: fresh_seed(subject.model.seed),
             trials: subject.trials_for_figures(attempts * 3.0),
         }
@@ -76,14 +76,15 @@ impl<'a> FreshCheck<'a> {
         let Search {
             subject,
             remedies,
-            doubts,
+            worse_cases,
             ..
         } = self.search;
-        let doubted = self.rows_in(design, doubts, self.trials.min(TRIALS_UNDER_DOUBTS))?;
-        let broken = doubts
+        let worse_rows =
+            self.rows_in(design, worse_cases, self.trials.min(TRIALS_PER_WORSE_CASE))?;
+        let broken = worse_cases
             .iter()
-            .zip(&doubted)
-            .filter(|(_, row)| breaks(subject, &rows[self.doubted], row));
+            .zip(&worse_rows)
+            .filter(|(_, row)| breaks(subject, &rows[self.worst_variant], row));
         let changes = self.search.changes(design);
         let mut overrides = changes
             .for_the_clients()
@@ -102,7 +103,7 @@ impl<'a> FreshCheck<'a> {
                 .collect(),
             overrides,
             figures: rows.iter().map(|row| subject.figures(row)).collect(),
-            breaks_under: broken.map(|(doubt, _)| doubt.label.clone()).collect(),
+            breaks_under: broken.map(|(case, _)| case.label.clone()).collect(),
         })
     }
 }

@@ -13,7 +13,7 @@ use crate::settings::write;
 /// The gain that makes up for failing under one wrong assumption, in the steps of [`Score::beats_by`].
 const COST_PER_FAILED_ASSUMPTION: f64 = 7.0;
 /// In each round, at most this many designs are tried with wrong assumptions.
-const MOST_DOUBTED: usize = 16;
+const MOST_LEADERS_CHECKED: usize = 16;
 const FINALISTS: usize = 6;
 /// A design gets trials of about this many calls in all.
 const CALLS_PER_DESIGN: f64 = 2000.0;
@@ -29,9 +29,9 @@ pub(super) type Design = Vec<usize>;
 /// How one design did.
 struct Tried {
     score: Score,
-    /// Its row in the case that the doubts vary.
+    /// Its row in the case that the worse cases start from.
     row: Row,
-    /// The number of doubts under which it fails, once that has been tried.
+    /// The number of worse cases in which it fails, once that has been tried.
     broken: Option<usize>,
 }
 
@@ -39,8 +39,8 @@ pub(super) struct Search<'a> {
     pub subject: &'a Subject,
     pub remedies: Vec<Remedy>,
     /// The first case, each time with one assumption made worse.
-    pub doubts: Vec<Case>,
-    /// The cases that every design is tried in. The first is the one that the doubts vary.
+    pub worse_cases: Vec<Case>,
+    /// The cases that every design is tried in. The first is the one that the worse cases start from.
     pub cases: Vec<&'a Case>,
     /// The attempts in a trial of the policy as it is.
     pub attempts: f64,
@@ -284,9 +284,9 @@ impl Search<'_> {
                 },
             );
         }
-        // Doubts can only count against a design, so only one that would otherwise lead needs to face them.
-        let doubts: Vec<_> = self.doubts.iter().collect();
-        for _ in 0..MOST_DOUBTED {
+        // The worse cases can only count against a design, so they are run only for one that would otherwise lead.
+        let worse_cases: Vec<_> = self.worse_cases.iter().collect();
+        for _ in 0..MOST_LEADERS_CHECKED {
             let mut own: Vec<_> = tried
                 .keys()
                 .filter(|design| !self.needs_sharing(design))
@@ -295,10 +295,10 @@ impl Search<'_> {
             if tried[&leader].broken.is_some() {
                 break;
             }
-            let doubted = self
-                .rows(std::slice::from_ref(&leader), &doubts, trials)?
+            let worse_rows = self
+                .rows(std::slice::from_ref(&leader), &worse_cases, trials)?
                 .concat();
-            let broken = doubted
+            let broken = worse_rows
                 .iter()
                 .filter(|row| breaks(self.subject, &tried[&leader].row, row));
             tried[&leader].broken = Some(broken.count());
@@ -308,7 +308,7 @@ impl Search<'_> {
 
     /// Removes the best of `designs` and returns it. A larger change is better only if it gains more than it costs.
     ///
-    /// A design that has not faced the doubts is taken to fail `if_untried` of them.
+    /// A design that has not faced the worse cases is taken to fail `if_untried` of them.
     fn take_best<'d>(
         &self,
         designs: &mut Vec<&'d Design>,
@@ -336,7 +336,10 @@ impl Search<'_> {
     fn sorted(&self, tried: &IndexMap<Design, Tried>) -> Vec<Design> {
         let mut left: Vec<_> = tried.keys().collect();
         (0..left.len())
-            .map(|_| self.take_best(&mut left, tried, self.doubts.len()).clone())
+            .map(|_| {
+                self.take_best(&mut left, tried, self.worse_cases.len())
+                    .clone()
+            })
             .collect()
     }
 }

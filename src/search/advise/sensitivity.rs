@@ -7,7 +7,7 @@ use crate::search::subject::{Case, Subject};
 use crate::units::Unit;
 
 /// Variations on `case`: for each kind of thing that was assumed rather than given, one that is less kind.
-pub(super) fn doubts(subject: &Subject, case: &Case) -> Vec<Case> {
+pub(super) fn worse_cases(subject: &Subject, case: &Case) -> Vec<Case> {
     let server = &case.document.server;
     let is_assumed = |key: &str| case.document.assumed.contains_key(key);
     let is_left_open =
@@ -50,7 +50,7 @@ pub(super) fn doubts(subject: &Subject, case: &Case) -> Vec<Case> {
                 .then(|| (key_of(["server", key]), value)),
         )
     };
-    let doubts = [
+    let worse_cases = [
         ("a smaller burst", smaller),
         ("a window in place of a bucket", windows),
         (
@@ -65,7 +65,7 @@ pub(super) fn doubts(subject: &Subject, case: &Case) -> Vec<Case> {
         ),
         ("no Retry-After", if_open("retry_after", json!("none"))),
     ];
-    let doubted = |(label, overrides): (&str, Point)| {
+    let worse_case = |(label, overrides): (&str, Point)| {
         let point: Point = case.point.clone().into_iter().chain(overrides).collect();
         // One that other settings contradict is no possibility.
         let document = subject.plan.at(&point).ok()?;
@@ -76,9 +76,9 @@ pub(super) fn doubts(subject: &Subject, case: &Case) -> Vec<Case> {
             document,
         })
     };
-    doubts
+    worse_cases
         .into_iter()
         .filter(|(_, overrides)| !overrides.is_empty())
-        .filter_map(doubted)
+        .filter_map(worse_case)
         .collect()
 }

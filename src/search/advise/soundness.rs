@@ -8,13 +8,13 @@ fn lost_share(row: &Row) -> f64 {
     row.mean(Metric::Lost) / row.mean(Metric::Calls).max(1.0)
 }
 
-/// Whether a design fails when an assumption is wrong. `usual` is its row as assumed, and `doubted` its row otherwise.
-pub(super) fn breaks(subject: &Subject, usual: &Row, doubted: &Row) -> bool {
-    if doubted.runaway().is_some() {
+/// Whether a design fails when an assumption is wrong. `usual` is its row as assumed, and `worst_variant` its row otherwise.
+pub(super) fn breaks(subject: &Subject, usual: &Row, worst_variant: &Row) -> bool {
+    if worst_variant.runaway().is_some() {
         return true;
     }
     if !subject.requirements.is_empty() {
-        return usual.meets_requirements() && !doubted.meets_requirements();
+        return usual.meets_requirements() && !worst_variant.meets_requirements();
     }
     let slack = if subject.model.workload().is_open_loop() {
         2.0 * SLIGHT_LOSS
@@ -23,12 +23,12 @@ pub(super) fn breaks(subject: &Subject, usual: &Row, doubted: &Row) -> bool {
     };
     let expected = usual
         .mean(Metric::Completion)
-        .max(doubted.floor_seconds().unwrap_or(0.0));
-    let drags = doubted.floor_seconds().is_some()
-        && doubted.mean(Metric::Completion) > 1.5 * expected + 1.0;
+        .max(worst_variant.floor_seconds().unwrap_or(0.0));
+    let drags = worst_variant.floor_seconds().is_some()
+        && worst_variant.mean(Metric::Completion) > 1.5 * expected + 1.0;
     drags
-        || lost_share(doubted) > 1.5 * lost_share(usual) + slack
-        || doubted.mean(Metric::Collapsed) > usual.mean(Metric::Collapsed) + 0.1
+        || lost_share(worst_variant) > 1.5 * lost_share(usual) + slack
+        || worst_variant.mean(Metric::Collapsed) > usual.mean(Metric::Collapsed) + 0.1
 }
 
 /// Whether it meets the requirements, or with none loses next to nothing and does not collapse.

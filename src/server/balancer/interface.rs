@@ -4,7 +4,7 @@ use crate::engine::Random;
 use crate::protocol::Request;
 use crate::server::replica::Replica;
 
-/// Deals attempts to replicas.
+/// Chooses the replica for each attempt.
 pub(in crate::server) trait Balancer {
     /// The replica that gets `request`.
     fn choose(&mut self, request: &Request, among: Candidates, random: &mut Random) -> u16;

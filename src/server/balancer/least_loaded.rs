@@ -8,21 +8,21 @@ use crate::protocol::Request;
 /// The replica with the least load. Equals take turns: the one that was chosen longest ago goes first.
 #[derive(Default)]
 pub(super) struct LeastLoaded {
-    standings: BTreeSet<Standing>,
+    standings: BTreeSet<LoadRank>,
     /// By replica; `None` for one that is out of the rotation.
-    standing_of: Vec<Option<Standing>>,
+    standing_of: Vec<Option<LoadRank>>,
     turns: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Standing {
+struct LoadRank {
     load: u64,
     turn: u64,
     replica: u16,
 }
 
 impl LeastLoaded {
-    fn stand(&mut self, replica: u16, next: Option<Standing>) {
+    fn stand(&mut self, replica: u16, next: Option<LoadRank>) {
         if let Some(old) = mem::replace(&mut self.standing_of[usize::from(replica)], next) {
             self.standings.remove(&old);
         }
@@ -39,7 +39,7 @@ impl Balancer for LeastLoaded {
         self.turns += 1;
         self.stand(
             least.replica,
-            Some(Standing {
+            Some(LoadRank {
                 turn: self.turns,
                 ..least
             }),
@@ -57,7 +57,7 @@ impl Balancer for LeastLoaded {
             let turn = old.map_or(self.turns, |standing| standing.turn);
             self.stand(
                 replica,
-                load.map(|load| Standing {
+                load.map(|load| LoadRank {
                     load,
                     turn,
                     replica,

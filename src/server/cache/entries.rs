@@ -9,20 +9,20 @@ use foldhash::HashMap;
 
 use crate::units::Nanos;
 
-struct Entry {
+struct CacheEntry {
     expires: Nanos,
     last_use: u64,
 }
 
 #[derive(Default)]
-pub(super) struct Entries {
-    by_key: HashMap<u32, Entry>,
+pub(super) struct CacheEntries {
+    by_key: HashMap<u32, CacheEntry>,
     uses: u64,
     /// Each key with its last use when this was made, least recent last. One that has been used since is passed over.
     to_evict: Vec<(u64, u32)>,
 }
 
-impl Entries {
+impl CacheEntries {
     pub fn len(&self) -> usize {
         self.by_key.len()
     }
@@ -40,7 +40,7 @@ impl Entries {
         self.uses += 1;
         self.by_key.insert(
             key,
-            Entry {
+            CacheEntry {
                 expires,
                 last_use: self.uses,
             },
@@ -93,7 +93,7 @@ mod tests {
     #[test]
     fn holds_what_a_list_in_order_of_use_holds() {
         let mut random = Seed::new(1, 0).stream(0);
-        let (mut entries, mut list) = (Entries::default(), Vec::new());
+        let (mut entries, mut list) = (CacheEntries::default(), Vec::new());
         for _ in 0..20_000 {
             let key = random.below(60) as u32;
             assert_eq!(entries.touch(key).is_some(), list.contains(&key));

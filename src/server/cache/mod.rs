@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use entries::Entries;
+use entries::CacheEntries;
 use popularity::Popularity;
 use warm::{LruPositions, WarmEntries};
 
@@ -80,7 +80,7 @@ struct Fetch {
 pub(crate) struct Cache<'a> {
     settings: &'a CacheSettings,
     /// When each entry expires, for the keys that calls have asked for.
-    entries: Entries,
+    entries: CacheEntries,
     warm: WarmEntries<'a>,
     fetches: HashMap<u32, Fetch>,
     /// It keeps nothing until then.
@@ -96,7 +96,7 @@ impl<'a> Cache<'a> {
         let salt = seed.part("warm").salt();
         Self {
             settings,
-            entries: Entries::default(),
+            entries: CacheEntries::default(),
             warm: WarmEntries::new(
                 &settings.popularity,
                 &settings.places,

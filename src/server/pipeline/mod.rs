@@ -13,7 +13,7 @@ use super::fault::{ActiveFaults, Effect};
 use super::fleet::Fleet;
 
 use super::hint_values::Hinter;
-use super::job::{Job, Stage, Step};
+use super::job::{Job, JobStage, Step};
 use super::limiter::Limiter;
 use super::queue::Depth;
 use super::ranked_line::Worth;
@@ -149,7 +149,7 @@ impl<'a> Server<'a> {
             Ok(hold) => {
                 job.admitted_at = now;
                 if !hold.is_zero() {
-                    job.stage = Stage::Held;
+                    job.stage = JobStage::Held;
                     self.hold(job.replica);
                     return Step::HoldUntil(now + hold);
                 }
@@ -164,15 +164,15 @@ impl<'a> Server<'a> {
 
     /// Goes on after a [`Step::HoldUntil`] or a [`Step::Displace`].
     pub fn resume(&mut self, now: Nanos, ticket: Handle, job: &mut Job, request: &Request) -> Step {
-        let stage = std::mem::replace(&mut job.stage, Stage::UNSERVED);
-        if stage != Stage::UNSERVED {
+        let stage = std::mem::replace(&mut job.stage, JobStage::UNSERVED);
+        if stage != JobStage::UNSERVED {
             self.let_go(job.replica);
         }
         match stage {
-            Stage::Paused {
+            JobStage::Paused {
                 keeps_replica: false,
             } => self.arrive(now, ticket, job, request),
-            Stage::Paused {
+            JobStage::Paused {
                 keeps_replica: true,
             } => self.reach_replica(now, ticket, job, request),
             _ => self.enqueue(now, ticket, job, request),
@@ -212,15 +212,15 @@ impl<'a> Server<'a> {
     #[inline(always)]
     pub fn start(&mut self, now: Nanos, job: &mut Job, request: &Request) -> Step {
         if self.rules.work.respect_deadline && now >= request.expires {
-            job.stage = Stage::UNSERVED;
+            job.stage = JobStage::UNSERVED;
             let expired = Head::new(Status::GATEWAY_TIMEOUT, Reason::Expired);
             return Step::Answer(self.leave(now, job, request, expired));
         }
         if self.rules.work.queue.codel.is_some() && self.is_shed_by_codel(now, job) {
-            job.stage = Stage::UNSERVED;
+            job.stage = JobStage::UNSERVED;
             return Step::Answer(self.overloaded(now, job, request));
         }
-        job.stage = Stage::Serving { since: now };
+        job.stage = JobStage::Serving { since: now };
         let replica = &mut self.fleet.replicas[usize::from(job.replica)];
         replica.busy += 1;
         let busy = replica.busy;
@@ -244,24 +244,24 @@ impl<'a> Server<'a> {
     #[inline(always)]
     pub fn release(&mut self, now: Nanos, job: &mut Job, request: &Request) {
         let replica = &mut self.fleet.replicas[usize::from(job.replica)];
-        let was_served = matches!(job.stage, Stage::Serving { .. });
+        let was_served = matches!(job.stage, JobStage::Serving { .. });
         let mut worked = Nanos::ZERO;
         match job.stage {
-            Stage::Queued { place } => {
+            JobStage::Queued { place } => {
                 replica.remove(place);
                 self.depth.change(now, -1);
             }
-            Stage::Serving { since } => {
+            JobStage::Serving { since } => {
                 replica.busy -= 1;
                 self.fleet.utilization.on_worker_freed(now);
                 worked = now - since;
                 self.worked += worked;
             }
-            Stage::Paused { .. } | Stage::Held => replica.held -= 1,
-            Stage::Outside { .. } => {}
+            JobStage::Paused { .. } | JobStage::Held => replica.held -= 1,
+            JobStage::Outside { .. } => {}
         }
         self.fleet.on_load(job.replica);
-        job.stage = Stage::Outside { worked };
+        job.stage = JobStage::Outside { worked };
         if job.is_admitted() {
             self.limiter
                 .settle(now, job.admitted_at, request, job.replica, was_served);
@@ -320,7 +320,7 @@ impl<'a> Server<'a> {
         if let Effect::Drop(_) = fault.effect {
             return Some(Step::Drop);
         }
-        job.stage = Stage::Paused {
+        job.stage = JobStage::Paused {
             keeps_replica: !fault.is_on_every_replica(),
         };
         Some(Step::HoldUntil(fault.end()))
@@ -355,7 +355,7 @@ impl<'a> Server<'a> {
                 None => Step::Answer(self.overloaded(now, job, request)),
             };
         }
-        job.stage = Stage::Queued {
+        job.stage = JobStage::Queued {
             place: replica.push(ticket, || Worth::of(request, queue)),
         };
         self.fleet.on_load(job.replica);

@@ -1,7 +1,7 @@
 //! What a server counts about itself.
 
 use super::Server;
-use crate::server::gauges::{Gauges, Reading};
+use crate::server::gauges::{GaugeReading, Gauges};
 use crate::server::utilization::Usage;
 use crate::units::{Identity, Nanos};
 
@@ -55,8 +55,8 @@ impl Server<'_> {
 }
 
 impl Gauges for Server<'_> {
-    fn read(&self, now: Nanos) -> Reading {
-        Reading {
+    fn read(&self, now: Nanos) -> GaugeReading {
+        GaugeReading {
             busy_time: self.fleet.utilization.busy_time(now),
             worker_time: self.fleet.utilization.worker_time(now),
             replicas: self.fleet.taking_traffic(now) as u64,

@@ -18,14 +18,14 @@ type Steps = Result<(), Overrun>;
 
 /// Memory that is kept from one trial to the next.
 #[derive(Default)]
-pub(super) struct Storage {
+pub(super) struct EventStorage {
     queue: Option<Queue<Event>>,
     flights: Slab<Flight>,
 }
 
 /// What the driver has seen of the server's work.
 #[derive(Default)]
-pub(super) struct Work {
+pub(super) struct WorkTotals {
     /// When the last of it ended.
     pub ended: Nanos,
     /// Worker time spent on answers that no one heard.
@@ -60,15 +60,15 @@ struct EventDriver<'s, 'a, 'b> {
     timeout: Nanos,
     latency: Draw<Nanos>,
     network: Random,
-    work: Work,
+    work: WorkTotals,
 }
 
 pub(super) fn run(
     calls: &mut ShortLoop,
     model: &Model,
     seed: Seed,
-    storage: &mut Storage,
-) -> Result<Work, Overrun> {
+    storage: &mut EventStorage,
+) -> Result<WorkTotals, Overrun> {
     let node = &model.nodes[0];
     let mut driver = EventDriver {
         now: Nanos::ZERO,
@@ -78,7 +78,7 @@ pub(super) fn run(
         timeout: model.layers[0].rules.timers.timeout,
         latency: node.rules.latency,
         network: node.network(seed),
-        work: Work::default(),
+        work: WorkTotals::default(),
         calls,
     };
     driver.run()?;

@@ -12,7 +12,7 @@ use std::mem;
 
 use calls::{ShortLoop, WaitingCall};
 use constant_hops::Network;
-use events::Work;
+use events::WorkTotals;
 
 use super::choice::Driver;
 use super::guard::{Guard, Overrun};
@@ -28,7 +28,7 @@ pub(super) struct Buffers {
     wheel: Wheel<WaitingCall>,
     starts: Vec<Nanos>,
     network: Network,
-    events: events::Storage,
+    events: events::EventStorage,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -79,7 +79,7 @@ pub(crate) fn run(
         tally,
         observer,
     };
-    let mut work = Work::default();
+    let mut work = WorkTotals::default();
     match driver {
         Driver::Instant => state.run_instant()?,
         Driver::ConstantHops(hop) => state.run_with_constant_hops(hop, &mut buffers.network)?,

@@ -112,7 +112,7 @@ struct Parser<'a> {
     parameters: &'a IndexMap<&'a str, f64>,
 }
 
-type Rule<'a> = fn(&mut Parser<'a>) -> Checked<Expression>;
+type GrammarRule<'a> = fn(&mut Parser<'a>) -> Checked<Expression>;
 
 impl<'a> Parser<'a> {
     fn expression(&mut self) -> Checked<Expression> {
@@ -239,7 +239,11 @@ impl<'a> Parser<'a> {
     }
 
     /// One `part` or more, with these `operators` between them.
-    fn chain(&mut self, operators: &[(&str, Binary)], part: Rule<'a>) -> Checked<Expression> {
+    fn chain(
+        &mut self,
+        operators: &[(&str, Binary)],
+        part: GrammarRule<'a>,
+    ) -> Checked<Expression> {
         let mut left = part(self)?;
         while let Some(operation) = self.take_operator(operators) {
             left = binary(operation, left, part(self)?);
@@ -248,7 +252,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Every way back into the grammar goes through here, so the stack is bounded.
-    fn nested(&mut self, rule: Rule<'a>) -> Checked<Expression> {
+    fn nested(&mut self, rule: GrammarRule<'a>) -> Checked<Expression> {
         if self.depth == DEEPEST_NESTING {
             let message = format!("is nested past the limit of {DEEPEST_NESTING} levels");
             return Err(self.problem_at(self.position, &message));

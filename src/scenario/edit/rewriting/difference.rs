@@ -4,14 +4,14 @@ use serde_json::Value;
 
 /// `None` means a key that is not there.
 #[derive(Debug)]
-pub(crate) struct Difference<'t> {
+pub(crate) struct KeyDifference<'t> {
     pub path: Vec<String>,
     pub old: Option<&'t Value>,
     pub new: Option<&'t Value>,
 }
 
 /// Each difference at the deepest key that both trees can reach.
-pub(crate) fn differences<'t>(old: &'t Value, new: &'t Value) -> Vec<Difference<'t>> {
+pub(crate) fn differences<'t>(old: &'t Value, new: &'t Value) -> Vec<KeyDifference<'t>> {
     let mut found = Vec::new();
     collect(Some(old), Some(new), &[], &mut found);
     found
@@ -21,7 +21,7 @@ fn collect<'t>(
     old: Option<&'t Value>,
     new: Option<&'t Value>,
     path: &[String],
-    found: &mut Vec<Difference<'t>>,
+    found: &mut Vec<KeyDifference<'t>>,
 ) {
     let below = |key: &str| [path, &[key.to_owned()]].concat();
     match (old, new) {
@@ -37,7 +37,7 @@ fn collect<'t>(
                 collect(Some(old), Some(new), &below(&index.to_string()), found);
             }
         }
-        _ => found.push(Difference {
+        _ => found.push(KeyDifference {
             path: path.to_vec(),
             old,
             new,
