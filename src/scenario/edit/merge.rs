@@ -72,14 +72,10 @@ pub(super) fn merge_key(
 
 /// Whether `false` takes the key away. On a switch it is a value, and on an unknown key an error to come.
 fn removes(table: &Map<String, Value>, key: &str, path: &[String]) -> bool {
-    match schema::keys(path, None).get(key) {
-        Some(schema) => !is_switch(&schema["type"]),
+    match schema::is_a_switch(path, key) {
+        Some(is_a_switch) => !is_a_switch,
         None => table.get(key).is_some_and(|old| *old != false),
     }
-}
-
-fn is_switch(json_type: &Value) -> bool {
-    *json_type == "boolean" || *json_type == json!(["boolean", "null"])
 }
 
 fn change_kind(table: &mut Map<String, Value>, kind: &str, path: &[String]) {

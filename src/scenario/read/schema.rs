@@ -1,12 +1,17 @@
 //! The JSON Schema of scenario files, and what it says about the keys of a table.
 
+use std::cell::RefCell;
 use std::sync::LazyLock;
 
+use foldhash::HashMap;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Map, Value, json};
 
 use super::document::Document;
 use crate::settings::write;
+
+/// Paths hold names that users choose, so there is no end to them.
+const MOST_KEPT_ANSWERS: usize = 4_096;
 
 static SCHEMA: LazyLock<Value> = LazyLock::new(|| schemars::schema_for!(Document).to_value());
 
@@ -36,6 +41,7 @@ pub(crate) fn kind_of(schema: &Value) -> Option<&str> {
     schema["properties"]["kind"]["const"].as_str()
 }
 
+/// The schemas that the value at `path` may follow.
 pub(crate) fn at(path: &[String], kind: Option<&str>) -> Vec<&'static Value> {
     let mut found = vec![&*SCHEMA];
     for key in path {
@@ -69,6 +75,27 @@ pub(crate) fn keys(path: &[String], kind: Option<&str>) -> IndexMap<&'static str
     properties
         .map(|(key, schema)| (key.as_str(), schema))
         .collect()
+}
+
+/// Whether the `key` of the table at `path` is true or false; `None` if that table takes no such key.
+///
+/// Every `false` in a scenario asks this each time that it is resolved, as for each candidate of a search. So the
+/// answers are kept.
+pub(crate) fn is_a_switch(path: &[String], key: &str) -> Option<bool> {
+    thread_local! {
+        static KNOWN: RefCell<HashMap<Vec<String>, Option<bool>>> = RefCell::default();
+    }
+    KNOWN.with_borrow_mut(|known| {
+        if known.len() >= MOST_KEPT_ANSWERS {
+            known.clear();
+        }
+        *known
+            .entry([path, &[key.to_owned()]].concat())
+            .or_insert_with(|| {
+                let json_type = &keys(path, None).get(key)?["type"];
+                Some(*json_type == "boolean" || *json_type == json!(["boolean", "null"]))
+            })
+    })
 }
 
 /// Whether `path` ends where a name is due, but at a key of the table that the name would head.
