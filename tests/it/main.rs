@@ -43,6 +43,7 @@ mod playground;
 mod privacy;
 mod properties;
 mod published;
+mod real_code;
 mod recovery;
 mod reservations;
 mod saved;
