@@ -102,7 +102,7 @@ pub use judge::{
 };
 pub use lint::{Code, Diagnostic, ExplainedPolicy, Explanation, Pitfall};
 pub use live::{
-    CodeError, CodeTrial, DrivenTrial, Happening, HttpAnswer, HttpRequest, StartingCall,
+    CodeTrial, DrivenTrial, Happening, HttpAnswer, HttpRequest, RaisedError, StartingCall,
 };
 pub use metrics::{Better, Metric, MetricUnit};
 #[cfg(not(target_family = "wasm"))]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use retrystorm::{CodeError, Happening};
+use retrystorm::{Happening, RaisedError};
 
 use crate::work::OrRaise;
 
@@ -25,8 +25,13 @@ impl CodeTrial {
         self.0.provider_at(address)
     }
 
-    fn api_keys(&self) -> Vec<String> {
-        self.0.api_keys()
+    fn keys(&self) -> u32 {
+        self.0.keys()
+    }
+
+    #[staticmethod]
+    fn api_key(number: u32) -> String {
+        retrystorm::CodeTrial::api_key(number)
     }
 
     fn is_over(&self) -> bool {
@@ -76,7 +81,7 @@ impl CodeTrial {
 
     /// `error` is the exception's name, where it was raised, and whether it is likely a bug.
     fn end_call(&mut self, call: u32, error: Option<(String, String, bool)>) -> PyResult<()> {
-        let error = error.map(|(name, location, is_likely_a_bug)| CodeError {
+        let error = error.map(|(name, location, is_likely_a_bug)| RaisedError {
             name,
             location,
             is_likely_a_bug,

@@ -170,7 +170,7 @@ pub(crate) fn drive(
     let stage = Stage::new(model, |model| Running {
         trial: Dispatcher::new(Trial::new(model, number), EPOCH, Default::default()),
         readers: providers(model)
-            .map(|node| Reader::new(model, node, Vec::new()))
+            .map(|node| Reader::new(model, node))
             .collect(),
         replies: Replies::new(model),
     });

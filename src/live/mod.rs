@@ -16,8 +16,6 @@ mod wording;
 
 pub(crate) use driven::drive;
 pub use driven::{DrivenTrial, Happening, HttpAnswer, HttpRequest, StartingCall};
+pub use real_code::{CodeTrial, RaisedError};
 #[cfg(feature = "serve")]
-pub(crate) use reader::CostSource;
-pub use real_code::{CodeError, CodeTrial};
-#[cfg(feature = "serve")]
-pub(crate) use serve::{LOG_COLUMNS, Options, OutcomeCounts, Servable, listen};
+pub(crate) use serve::{CostSource, LOG_COLUMNS, Options, OutcomeCounts, Servable, listen};

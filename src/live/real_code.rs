@@ -19,7 +19,7 @@ const CUT_OFF: u16 = 499;
 
 /// An exception that ended a call.
 #[derive(Debug)]
-pub struct CodeError {
+pub struct RaisedError {
     /// Such as `TypeError`.
     pub name: String,
     /// The file and line at which it was raised.
@@ -72,15 +72,20 @@ impl CodeTrial {
     /// The place among [`Self::urls`] of a host, or of a host and port. Code may reach no other address.
     pub fn provider_at(&self, address: &str) -> Option<usize> {
         let host = address.strip_suffix(&format!(":{PORT}")).unwrap_or(address);
-        let number: usize = host.strip_prefix(NETWORK)?.parse().ok()?;
-        (1..=self.trial.providers().len()).position(|own| own == number)
+        let numbers = 1..=self.trial.providers().len();
+        numbers
+            .map(|number| format!("{NETWORK}{number}"))
+            .position(|own| own == host)
     }
 
-    /// The text of each of the workload's API keys.
-    pub fn api_keys(&self) -> Vec<String> {
-        (0..self.trial.keys())
-            .map(|key| format!("{KEY_PREFIX}{key}"))
-            .collect()
+    /// As [`DrivenTrial::keys`].
+    pub fn keys(&self) -> u32 {
+        self.trial.keys()
+    }
+
+    /// The text of the workload's API key with this `number`.
+    pub fn api_key(number: u32) -> String {
+        format!("{KEY_PREFIX}{number}")
     }
 
     /// As [`DrivenTrial::now`].
@@ -155,7 +160,7 @@ impl CodeTrial {
     }
 
     /// The code of a call has returned, or has raised `error`. It succeeds only if it returned after a successful answer.
-    pub fn end_call(&mut self, number: u32, error: Option<&CodeError>) -> Result {
+    pub fn end_call(&mut self, number: u32, error: Option<&RaisedError>) -> Result {
         let call = self.calls.remove(&number).unwrap_or_default();
         if let Some(ending) = call.surprising_ending(error) {
             self.warn(format!("{ending}, and count as lost"));
@@ -212,7 +217,7 @@ impl CodeTrial {
 
 impl CodeCall {
     /// How it ended, unless it succeeded or plainly gave up.
-    fn surprising_ending(&self, error: Option<&CodeError>) -> Option<String> {
+    fn surprising_ending(&self, error: Option<&RaisedError>) -> Option<String> {
         let Some(error) = error else {
             return match (self.has_success, self.has_sent) {
                 (true, _) => None,
@@ -233,11 +238,13 @@ impl CodeCall {
     }
 }
 
-/// The number of the first of [`CodeTrial::api_keys`] in `text`.
+/// The number of the first [`CodeTrial::api_key`] in `text`.
 fn key_in(text: &str) -> Option<u32> {
-    let (_, rest) = text.split_once(KEY_PREFIX)?;
-    rest.split(|c: char| !c.is_ascii_digit())
-        .next()?
-        .parse()
-        .ok()
+    let mut after_prefixes = text.split(KEY_PREFIX).skip(1);
+    after_prefixes.find_map(|rest| {
+        rest.split(|c: char| !c.is_ascii_digit())
+            .next()?
+            .parse()
+            .ok()
+    })
 }

@@ -36,6 +36,5 @@ pub use csv::TrialsWriter;
 pub(crate) use figures::{name_of, settings_of};
 pub use page::Page;
 
-#[cfg(feature = "serve")]
 pub(crate) use server::describe_limit;
 pub use trace::{TraceFormat, TraceWriter};

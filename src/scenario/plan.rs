@@ -185,7 +185,7 @@ impl Plan {
         }
     }
 
-    /// The same with a policy named `copy`, which starts as the `original` is there, and then with these `overrides`.
+    /// The scenario at `point`, with the policy `original` copied to `copy`, and then with `overrides` applied.
     ///
     /// Changing the copy leaves alone all that uses the original, such as other people's traffic.
     pub fn at_with_copy(

@@ -1,5 +1,6 @@
 //! One policy of a scenario, wherever it is used, and trials with other settings in its place.
 
+use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -87,14 +88,16 @@ impl Changes {
     /// The overrides that make these changes to `policy`, which is named `name`.
     pub fn overrides_of(&self, name: &str, policy: &Policy) -> Vec<Override> {
         let old = write(policy);
-        let replace = |KeyChange { key, value }: &KeyChange| {
-            Override::replacing(
-                KeyPath::of(["policy", name, key]),
-                &old[key],
-                value.as_ref(),
-            )
+        // Of several changes to one key, only the last counts.
+        let last: IndexMap<_, _> = self
+            .keys
+            .iter()
+            .map(|change| (&change.key, change.value.as_ref()))
+            .collect();
+        let replace = |(key, new): (&String, _)| {
+            Override::replacing(KeyPath::of(["policy", name, key]), &old[key], new)
         };
-        self.keys.iter().map(replace).collect()
+        last.into_iter().map(replace).collect()
     }
 }
 
@@ -186,7 +189,7 @@ impl Subject {
         })
     }
 
-    /// As it is.
+    /// The policy before any change.
     pub fn policy<'c>(&self, case: &'c Case) -> &'c Policy {
         &case.document.policy[&self.name]
     }
@@ -215,11 +218,14 @@ impl Subject {
                 KeyPath::of(table.iter().copied().chain(keys.iter().map(String::as_str)))
             };
             if !self.is_the_clients {
-                for (keys, name) in server
-                    .policies()
-                    .filter(|(_, policy)| **policy == self.name)
-                {
-                    overrides.push(Override::replacing(at(&keys), name, Some(&ADVISED.into())));
+                for (keys, policy) in server.policies() {
+                    for keys in references_to(&self.name, keys, policy) {
+                        overrides.push(Override::replacing(
+                            at(&keys),
+                            &Value::Null,
+                            Some(&ADVISED.into()),
+                        ));
+                    }
                 }
             } else if changes.layers != RetryingLayers::All && inherits_the_policy(server) {
                 let mut services = server.depends_on.iter();
@@ -367,4 +373,24 @@ pub(super) fn without_description(mut table: Value) -> Value {
         keys.shift_remove("description");
     }
     table
+}
+
+/// The keys of each `policy` that names `name`, in the `value` at `keys` or below it, as in a fallback.
+fn references_to(name: &str, keys: Vec<String>, value: &Value) -> Vec<Vec<String>> {
+    let below =
+        |(key, inner): (String, &Value)| references_to(name, [&keys[..], &[key]].concat(), inner);
+    match value {
+        Value::Object(table) => table
+            .iter()
+            .map(|(key, inner)| (key.clone(), inner))
+            .flat_map(below)
+            .collect(),
+        Value::Array(items) => (0..)
+            .map(|index: usize| index.to_string())
+            .zip(items)
+            .flat_map(below)
+            .collect(),
+        _ if value == name && keys.last().is_some_and(|key| key == "policy") => vec![keys],
+        _ => Vec::new(),
+    }
 }

@@ -58,7 +58,7 @@ pub(super) struct SpareContexts(Vec<Rc<CallContext>>);
 
 impl SpareContexts {
     #[inline(always)]
-    pub fn hold(&mut self, context: CallContext) -> Rc<CallContext> {
+    pub fn reuse_for(&mut self, context: CallContext) -> Rc<CallContext> {
         let Some(mut spare) = self.0.pop() else {
             return Rc::new(context);
         };

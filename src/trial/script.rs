@@ -14,7 +14,7 @@ pub struct Script(
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum Command {
-    /// A real client begins a call. No script holds one, since a scenario plans the calls that scripts are for.
+    /// A real client begins a call. Only `serve` sends this, so no script holds it.
     #[cfg(feature = "serve")]
     #[serde(skip)]
     Start {

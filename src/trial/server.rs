@@ -242,7 +242,7 @@ impl<'a> ServerSide<'a> {
                 client: job.replica().into(),
                 key: 0,
             },
-            context: contexts.hold(context),
+            context: contexts.reuse_for(context),
         })
     }
 

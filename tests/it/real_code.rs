@@ -1,6 +1,6 @@
 //! The rules for real code, with no binding in between.
 
-use retrystorm::{CodeError, CodeTrial, Happening, Metric, Overrides, Scenario};
+use retrystorm::{CodeTrial, Happening, Metric, Overrides, RaisedError, Scenario};
 
 /// One request for each of two keys, and no more for an hour.
 const TWO_KEYS: &str = "trials = 1
@@ -20,7 +20,10 @@ fn begin() -> (Scenario, CodeTrial) {
 
 /// Each call sends one request with these `credentials`, and then ends as `ending` says for its status.
 /// Returns the calls that are lost, and the warnings.
-fn run(credentials: &str, ending: impl Fn(u16) -> Option<CodeError>) -> (f64, Vec<(String, u64)>) {
+fn run(
+    credentials: &str,
+    ending: impl Fn(u16) -> Option<RaisedError>,
+) -> (f64, Vec<(String, u64)>) {
     let (mut scenario, mut trial) = begin();
     let mut calls = std::collections::HashMap::new();
     while !trial.is_over() {
@@ -46,8 +49,8 @@ fn run(credentials: &str, ending: impl Fn(u16) -> Option<CodeError>) -> (f64, Ve
     )
 }
 
-fn error(is_likely_a_bug: bool) -> CodeError {
-    CodeError {
+fn error(is_likely_a_bug: bool) -> RaisedError {
+    RaisedError {
         name: "Oops".into(),
         location: "job.js:3".into(),
         is_likely_a_bug,
@@ -58,7 +61,7 @@ fn error(is_likely_a_bug: bool) -> CodeError {
 fn a_request_uses_the_key_that_it_names_or_else_its_clients_own() {
     let gives_up = |status| (status != 200).then(|| error(false));
     assert_eq!(run("Bearer unknown", gives_up), (2.0, vec![]));
-    let one_key = format!("Bearer {} application/json", begin().1.api_keys()[1]);
+    let one_key = format!("Bearer {} application/json", CodeTrial::api_key(1));
     assert_eq!(run(&one_key, gives_up), (3.0, vec![]));
 }
 
@@ -85,7 +88,13 @@ fn code_reaches_only_the_providers() {
         assert_eq!(trial.provider_at(host), Some(place));
         assert_eq!(trial.provider_at(&format!("{host}:80")), None);
     }
-    for other in ["127.0.0.1:9", "127.84.0.0", "127.84.0.3", "example.invalid"] {
+    for other in [
+        "127.0.0.1:9",
+        "127.84.0.0",
+        "127.84.0.3",
+        "127.84.0.01",
+        "example.invalid",
+    ] {
         assert_eq!(trial.provider_at(other), None);
     }
 }

@@ -10,6 +10,7 @@ from functools import cached_property
 from time import time
 from typing import Any, Self
 
+from .._native import CodeTrial
 from ..errors import CodeError
 from .state import Answer, Request, World, fulfil
 
@@ -107,7 +108,7 @@ class Reply(Coroutine[Any, Any, "Reply"]):
 class Client:
     """One simulated process. All its calls share what your function makes for it."""
 
-    def __init__(self, world: World, number: int, key: int, keys: list[str], urls: dict[str, str]) -> None:
+    def __init__(self, world: World, number: int, key: int, keys: int, urls: dict[str, str]) -> None:
         self._world = world
         self._urls = urls
         self._keys = keys
@@ -115,13 +116,13 @@ class Client:
         """Counted from 0."""
         self.url = urls["server"]
         """The base URL of the scenario's server."""
-        self.key = keys[key]
+        self.key = CodeTrial.api_key(key)
         """Its own API key. A request that has none of `keys` in any header uses this one."""
 
     @property
     def keys(self) -> list[str]:
         """All the workload's API keys."""
-        return list(self._keys)
+        return [CodeTrial.api_key(key) for key in range(self._keys)]
 
     @property
     def call(self) -> Call:

@@ -33,8 +33,8 @@ class Outcome:
 
 
 def _describe(error: BaseException) -> tuple[str, str, bool]:
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return type(error).__name__, f"{frame.filename}:{frame.lineno}", isinstance(error, LIKELY_BUGS)
+    *_, (frame, line) = traceback.walk_tb(error.__traceback__)
+    return type(error).__name__, f"{frame.f_code.co_filename}:{line}", isinstance(error, LIKELY_BUGS)
 
 
 class Simulation:
@@ -45,7 +45,6 @@ class Simulation:
         self._factory = factory
         self._set_wall_clock = set_wall_clock
         self._urls = dict(trial.urls())
-        self._keys = trial.api_keys()
         self._makers: dict[int, Callable[[], object]] = {}
         # The tickets of each open call.
         self._calls: dict[int, list[int]] = {}
@@ -67,7 +66,9 @@ class Simulation:
         try:
             with suppress(Stop):
                 self._loop.run_forever()
-            outcome = Outcome(self._trial.script(), self._trial.calls_started(), Counter(dict(self._trial.warnings())))
+            outcome = Outcome(
+                self._trial.script(), self._trial.calls_started(), Counter(dict(self._trial.warnings()))
+            )
             has_sent = self._trial.has_sent()
         finally:
             try:
@@ -110,7 +111,13 @@ class Simulation:
                 "that take calls from a queue, use a semaphore of that size"
             )
         ticket: int = self._tell(
-            self._trial.send, number, request.provider, request.method, request.path, request.credentials, request.body
+            self._trial.send,
+            number,
+            request.provider,
+            request.method,
+            request.path,
+            request.credentials,
+            request.body,
         )
         self.progress += not tickets
         tickets.append(ticket)
@@ -167,7 +174,7 @@ class Simulation:
 
     def _make_client(self, number: int, key: int) -> Callable[[], object]:
         try:
-            maker: object = self._factory(Client(self.world, number, key, self._keys, self._urls))
+            maker: object = self._factory(Client(self.world, number, key, self._trial.keys(), self._urls))
         except Exception:  # noqa: BLE001 (whatever it is, the user sees its traceback)
             self.world.failure = f"making a client raised:\n\n{traceback.format_exc().rstrip()}"
             raise Stop from None

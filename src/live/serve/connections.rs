@@ -68,7 +68,7 @@ async fn respond(
     request: Request<Incoming>,
 ) -> Result<Answer, &'static str> {
     let (head, body) = request.into_parts();
-    let endpoint = server.reader.endpoint(&head);
+    let endpoint = server.pricing.reader.endpoint(&head);
     let content = if body.is_end_stream() {
         Content::default()
     } else {
@@ -82,7 +82,7 @@ async fn respond(
             message: "the body is past the limit of 32 MiB".into(),
         })
     } else {
-        endpoint.and_then(|endpoint| server.reader.read(&head, endpoint, content))
+        endpoint.and_then(|endpoint| server.pricing.read(&head, endpoint, content))
     };
     let call = match call {
         Ok(call) => call,

@@ -5,6 +5,7 @@
 mod connections;
 mod journal;
 mod options;
+mod pricing;
 mod server;
 
 use std::net::TcpListener;
@@ -18,6 +19,7 @@ use tokio::sync::Notify;
 pub(crate) use connections::listen;
 pub(crate) use journal::{LOG_COLUMNS, OutcomeCounts};
 pub(crate) use options::Options;
+pub(crate) use pricing::CostSource;
 
 use crate::error::{Error, Result};
 use crate::fit::ObservedLog;
@@ -60,6 +62,8 @@ impl Servable {
         let plan = Plan::new(&scenario)?;
         let document = plan.at(&Point::new())?;
         check(&document).map_err(|problem| plan.locate(problem))?;
+        // A row of code may fall back and rotate keys, so compiling only that would skip some checks.
+        plan.outline(&document, &Point::new())?;
         let driven = Plan::new(scenario.add_driven(REAL_CLIENTS)?)?;
         let model = driven
             .model(&driven.at(&Point::new())?, &Point::new(), REAL_CLIENTS)?

@@ -11,6 +11,7 @@ use tokio::sync::{Notify, oneshot};
 
 use super::journal::{Journal, OutcomeCounts, RequestArrival};
 use super::options::Options;
+use super::pricing::Pricing;
 use crate::error::{Error, ErrorKind, Result};
 use crate::live::reader::Reader;
 use crate::live::reply::Replies;
@@ -32,7 +33,7 @@ pub(super) struct LiveServer {
     /// By the number of their call.
     waiting: RefCell<HashMap<u32, WaitingRequest>>,
     journal: RefCell<Journal>,
-    pub reader: Reader<'static>,
+    pub pricing: Pricing<'static>,
     pub replies: Replies<'static>,
     started: Instant,
     /// When it started, since 1970.
@@ -81,7 +82,7 @@ impl LiveServer {
             )),
             waiting: RefCell::default(),
             journal: RefCell::new(Journal::new(options.log, &model.units, epoch)),
-            reader: Reader::new(model, 0, options.costs),
+            pricing: Pricing::new(Reader::new(model, 0), options.costs),
             replies: Replies::new(model),
             epoch,
             started: Instant::now(),
@@ -106,9 +107,11 @@ impl LiveServer {
         }
     }
 
-    /// An overrun stays with the trial, for [`Self::keep_time`] to report.
+    /// An overrun stays with the trial, and [`Self::keep_time`] is woken to report it.
     fn obey(&self, now: Nanos, command: Command) {
-        let _ = self.trial.borrow_mut().obey(command);
+        if self.trial.borrow_mut().obey(command).is_err() {
+            self.rescheduled.notify_one();
+        }
         self.pass_on_answers(now);
     }
 
@@ -182,7 +185,10 @@ impl LiveServer {
         let who = self.identify(headers, peer);
         let number = self.requests.get();
         self.requests.set(number.wrapping_add(1));
-        let arrived = self.catch_up().ok()?;
+        let arrived = self
+            .catch_up()
+            .inspect_err(|_| self.rescheduled.notify_one())
+            .ok()?;
         let (sender, mut receiver) = oneshot::channel();
         let call_id = headers.get(&self.call_header);
         let call = call_id.map(|id| self.journal.borrow_mut().call(id.as_bytes()));

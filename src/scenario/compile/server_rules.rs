@@ -14,6 +14,9 @@ type UnitLookup<'a> = &'a dyn Fn(&str) -> Checked<Unit>;
 
 /// The name of each `change` in order of time, with all of the server's settings after it.
 pub(super) fn after_each_change(server: &ServerSettings) -> Checked<Vec<(&str, ServerSettings)>> {
+    if server.change.is_empty() {
+        return Ok(Vec::new());
+    }
     let mut changes: Vec<_> = server.change.iter().collect();
     changes.sort_by_key(|(_, change)| change.at);
     let mut tree = write(server);

@@ -74,8 +74,8 @@ impl Override {
     /// Gives `path` exactly the `new` value, where a plain override would merge that with the `old` one. With no
     /// `new` value, it removes the key.
     pub fn replacing(path: KeyPath, old: &Value, new: Option<&Value>) -> Self {
-        let must_go_first = old.is_object() || new.is_none_or(Value::is_object);
-        let removal = must_go_first.then_some(&Value::Bool(false));
+        let must_remove_first = old.is_object() || new.is_none_or(Value::is_object);
+        let removal = must_remove_first.then_some(&Value::Bool(false));
         let change = |value: &Value| ValueChange {
             path: path.clone(),
             value: value.clone(),

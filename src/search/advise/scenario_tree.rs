@@ -31,11 +31,14 @@ pub(super) fn comparing(subject: &Subject, changes: &Changes) -> Result<Value> {
             .cloned()
             .unwrap_or_default();
         let mut advised = Map::new();
+        let switch = key_of(["policy", &subject.name, "use"]);
         if subject.is_the_clients {
-            advised.insert(key_of(["policy", &subject.name, "use"]), ADVISED.into());
+            advised.insert(switch.clone(), ADVISED.into());
         }
-        advised.extend(incident.clone());
-        // Each replaces a name, or fills a key that was not there, so its last change alone is enough.
+        // The incident's own changes to the policy come after the switch, but may not undo it.
+        let is_kept = |(key, _): &(String, Value)| *key != switch || !subject.is_the_clients;
+        advised.extend(incident.clone().into_iter().filter(is_kept));
+        // Only the last change of each is needed, since there is no old table to remove first.
         for mut edit in subject.server_overrides(case, changes)? {
             advised.extend(
                 edit.changes

@@ -56,7 +56,8 @@ impl Dispatcher<'_> {
         let wants_hints = layer.wants_hints || self.ledger.is_observed();
         let node = attempt.target();
         let server = &mut self.servers[node];
-        let step = if server.answers_at_once {
+        // An observer reads the limits between an arrival and its answer.
+        let step = if server.answers_at_once && !self.ledger.is_observed() {
             let response = server.answer_at_once(self.now, attempt, wants_hints);
             self.ledger
                 .count_served(node, &attempt.envelope.context, &response);

@@ -1,4 +1,4 @@
-//! The one way to step through a trial, for a plain run, for `serve` and for real code.
+//! The one way to step through the general loop, for a plain run, for `serve` and for real code.
 //!
 //! [`Dispatcher::advance`] moves the clock until there are [`TrialEvent`]s, and [`Dispatcher::obey`] carries out the
 //! [`Command`]s that answer them. In a plain run the policies decide everything, so there are neither.
