@@ -8,6 +8,7 @@ mod options;
 mod pricing;
 mod server;
 
+use std::cell::Cell;
 use std::net::TcpListener;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -204,6 +205,14 @@ fn serve(
     let duration = Duration::from(options.duration.unwrap_or(Nanos::LONGEST));
     // Connections borrow the model for as long as the process serves.
     let server = Rc::new(LiveServer::new(Box::leak(Box::new(model)), options)?);
+    let shown = Cell::new(OutcomeCounts::default());
+    let report = || {
+        let counts = server.flush()?;
+        if shown.replace(counts) != counts {
+            show(&counts);
+        }
+        Ok(())
+    };
     let tasks = tokio::task::LocalSet::new();
     let outcome = tasks.block_on(&runtime, async {
         listener.set_nonblocking(true).map_err(failed)?;
@@ -213,26 +222,21 @@ fn serve(
             () = stop.notified() => Ok(()),
             () = tokio::time::sleep(duration) => Ok(()),
             error = server.keep_time() => Err(error),
-            error = keep_reporting(&server, show) => Err(error),
+            error = keep_reporting(report) => Err(error),
         }
     });
     // Dropping the connections logs the attempts that were still waiting.
     drop(tasks);
     outcome?;
+    report()?;
     server.close()
 }
 
-async fn keep_reporting(server: &LiveServer, show: impl Fn(&OutcomeCounts)) -> Error {
-    let mut shown = OutcomeCounts::default();
+async fn keep_reporting(report: impl Fn() -> Result) -> Error {
     loop {
         tokio::time::sleep(TICK).await;
-        match server.flush() {
-            Err(error) => return error,
-            Ok(counts) if counts == shown => {}
-            Ok(counts) => {
-                show(&counts);
-                shown = counts;
-            }
+        if let Err(error) = report() {
+            return error;
         }
     }
 }
