@@ -6,7 +6,7 @@ use super::export::shown;
 use super::figures::listed;
 use super::page::{Block, Fact, Grid, Page};
 use crate::metrics::{Metric, MetricUnit};
-use crate::search::{Advice, AdviceOutcome, Figures, Proposal};
+use crate::search::{Advice, AdviceOutcome, Diagnosis, Figures, Proposal};
 
 /// Of a scenario with more variants, the table shows only the one that goes worst.
 const MOST_VARIANTS_SHOWN: usize = 6;
@@ -58,7 +58,7 @@ impl Advice {
         let goal = if self.diagnosis.has_requirements {
             "meets the requirements"
         } else {
-            "saves every call"
+            "avoids both lost calls and collapse"
         };
         match self.outcome {
             AdviceOutcome::NothingWrong if self.diagnosis.has_requirements => vec![format!(
@@ -120,10 +120,26 @@ impl Advice {
             .export
             .iter()
             .filter(|export| export.figures.as_ref().is_some_and(is_worse));
+        let Diagnosis {
+            inheriting_servers,
+            overruled_variants,
+            ..
+        } = &self.diagnosis;
+        let every_layer = (self.advised.is_some() && !inheriting_servers.is_empty()).then(|| {
+            format!(
+                "Make this change in the clients and also in {}, since every layer calls the next with this policy.",
+                listed(inheriting_servers)
+            )
+        });
+        let overruled = overruled_variants.iter().map(|variant| {
+            format!("The variant {variant} sets a key that the advice changes. These figures use the advised value there, so remove that key from the variant.")
+        });
         lost.into_iter()
+            .chain(every_layer)
+            .chain(overruled)
             .chain(weakened.map(|export| {
                 format!(
-                    "The {} below does worse than the advice, since it cannot express \
+                    "The {} export below does worse than the advice, since it cannot express \
                      all of the policy. Its notes say how.",
                     export.target.name()
                 )

@@ -20,6 +20,7 @@ pub(crate) use edit::rewriting::rewrite::Rewrite;
 pub(crate) use edit::rewriting::toml_tree::as_typed;
 pub(crate) use edit::sweep::{Scale, Span};
 pub use overrides::Overrides;
+pub(crate) use own_policies::references_to;
 pub(crate) use plan::Plan;
 pub use plan::Point;
 pub(crate) use read::attachments::Attachments;

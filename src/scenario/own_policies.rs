@@ -1,7 +1,7 @@
 //! Finding one policy of a scenario, wherever it is named.
 
 use super::definition::Scenario;
-use crate::scenario::edit::edits::Edit;
+use crate::scenario::edit::edits::{Edit, ValueChange};
 use crate::scenario::edit::key_path::KeyPath;
 use crate::scenario::edit::sweep::VariedKey;
 use crate::scenario::read::configs::is_config;
@@ -29,14 +29,21 @@ impl Scenario {
         Ok(self)
     }
 
-    /// Whether a server or service names this policy of the scenario's own for its calls to dependencies.
+    /// Whether a server or service names this policy of the scenario's own for its calls to dependencies, in any variant.
     pub fn is_named_by_a_server(&self, name: &str) -> bool {
         let name = &*self.policy_name(name);
-        self.document().is_ok_and(|document| {
-            document
-                .servers()
-                .any(|(_, server)| server.policies().any(|(_, policy)| policy == name))
-        })
+        let is_named_in = |change: &ValueChange| {
+            let is_a_server = matches!(change.path.first(), "server" | "service");
+            is_a_server
+                && !references_to(name, change.path.keys().to_vec(), &change.value).is_empty()
+        };
+        let of_variants = self.draft.variant_overrides();
+        self.document()
+            .is_ok_and(|document| document.has_a_server_that_names(name))
+            || of_variants
+                .iter()
+                .flat_map(|edit| &edit.changes)
+                .any(is_named_in)
     }
 
     /// Ends the sweep. Each key keeps the scenario's own value, or with none takes its last, which is usually the hardest.
@@ -72,5 +79,25 @@ impl Scenario {
         let preset = Preset::find(&Preset::policies(), "policy", name).map_err(Error::new)?;
         let document = Self::blank("").compare([preset.name])?.document()?;
         Ok(write(&document.policy[preset.name]))
+    }
+}
+
+/// The keys of each `policy` that names `name`, in the `value` at `keys` or below it, as in a fallback.
+pub(crate) fn references_to(name: &str, keys: Vec<String>, value: &Value) -> Vec<Vec<String>> {
+    let below =
+        |(key, inner): (String, &Value)| references_to(name, [&keys[..], &[key]].concat(), inner);
+    match value {
+        Value::Object(table) => table
+            .iter()
+            .map(|(key, inner)| (key.clone(), inner))
+            .flat_map(below)
+            .collect(),
+        Value::Array(items) => (0..)
+            .map(|index: usize| index.to_string())
+            .zip(items)
+            .flat_map(below)
+            .collect(),
+        _ if value == name && keys.last().is_some_and(|key| key == "policy") => vec![keys],
+        _ => Vec::new(),
     }
 }

@@ -10,6 +10,7 @@ mod tipping;
 mod tuner;
 mod winner;
 
+pub(crate) use advise::advice::Diagnosis;
 pub use advise::advice::{Advice, AdviceOutcome};
 pub(crate) use advise::advice::{advise, usual_target};
 pub use advise::fresh_check::Proposal;

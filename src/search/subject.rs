@@ -10,7 +10,7 @@ use crate::metrics::Metric;
 use crate::policy::Policy;
 use crate::results::metric_names;
 use crate::run::{Evaluator, PlannedRow, Runner};
-use crate::scenario::{Document, KeyPath, Override, Plan, Point, Scenario};
+use crate::scenario::{Document, KeyPath, Override, Plan, Point, Scenario, references_to};
 use crate::server::ServerSettings;
 use crate::settings::write;
 use crate::trial::{Layer, Model};
@@ -161,11 +161,16 @@ impl Subject {
                 point,
             })
         };
-        let cases: Vec<_> = plan
+        let mut cases: Vec<_> = plan
             .points()?
             .into_iter()
             .map(case)
             .collect::<Result<_>>()?;
+        // A change to a server's policy makes no difference in the variants that do not use it.
+        let uses_it = |case: &Case| case.document.has_a_server_that_names(&name);
+        if !is_the_clients && cases.iter().any(uses_it) {
+            cases.retain(uses_it);
+        }
         if cases[0].document.policy[&name].custom {
             return Err(Error::new(format!(
                 "`{name}` is code, which has no settings to work on"
@@ -373,24 +378,4 @@ pub(super) fn without_description(mut table: Value) -> Value {
         keys.shift_remove("description");
     }
     table
-}
-
-/// The keys of each `policy` that names `name`, in the `value` at `keys` or below it, as in a fallback.
-fn references_to(name: &str, keys: Vec<String>, value: &Value) -> Vec<Vec<String>> {
-    let below =
-        |(key, inner): (String, &Value)| references_to(name, [&keys[..], &[key]].concat(), inner);
-    match value {
-        Value::Object(table) => table
-            .iter()
-            .map(|(key, inner)| (key.clone(), inner))
-            .flat_map(below)
-            .collect(),
-        Value::Array(items) => (0..)
-            .map(|index: usize| index.to_string())
-            .zip(items)
-            .flat_map(below)
-            .collect(),
-        _ if value == name && keys.last().is_some_and(|key| key == "policy") => vec![keys],
-        _ => Vec::new(),
-    }
 }

@@ -220,3 +220,59 @@ fn advice_on_a_log_with_no_call_ids_says_that_retries_count_as_calls() {
     sandbox.write("calls.csv", "time\n0.1\n0.2\n");
     sandbox.says("advise s.toml --policy openai", &["replayed as new calls"]);
 }
+
+/// A gateway in front of a flaky service. One variant changes each policy.
+const VARIANTS_CHANGE_POLICIES: &str = "trials = 4
+compare = ['app']
+workload = { clients = 60, spread = '5s' }
+server = { depends_on = 'api', policy = 'gateway', latency = '5ms' }
+service.api = { error_rate = '60%', service = '10ms' }
+policy.app = { attempts = 2, backoff.base = '100ms' }
+policy.gateway = { attempts = 2, backoff.base = '10ms' }
+variant.usual = {}
+variant.impatient.policy = { app.attempts = 1, gateway.attempts = 1 }";
+
+#[test]
+fn the_scenario_that_advice_writes_gives_its_figures_in_every_variant() {
+    for policy in ["app", "gateway"] {
+        let sandbox = Sandbox::with(VARIANTS_CHANGE_POLICIES);
+        let advice = sandbox.ok(&format!(
+            "advise s.toml --policy {policy} --format json --out out"
+        ));
+        let advice: Value = serde_json::from_str(&advice).unwrap();
+        let seed = &advice["fresh_seed"];
+        let result = sandbox.ok(&format!("run out/advised.toml --seed {seed} --format json"));
+        let result: Value = serde_json::from_str(&result).unwrap();
+        let rows = result["rows"].as_array().unwrap().iter();
+        let run: Vec<_> = rows
+            .map(|row| &row["metrics"]["attempts_per_call"]["mean"])
+            .collect();
+        let of_variant = |variant: usize| {
+            ["current", "advised"]
+                .map(|design| &advice[design]["figures"][variant]["attempts_per_call"])
+        };
+        assert_eq!(run, [0, 1].map(of_variant).concat(), "{policy}");
+    }
+}
+
+#[test]
+fn a_policy_that_only_a_variant_gives_to_a_server_is_judged_as_that_servers() {
+    let sandbox = Sandbox::with(
+        "trials = 4
+        compare = ['app']
+        workload.clients = 50
+        server = { depends_on = 'api', pass_through = true, policy.attempts = 1 }
+        service.api = { error_rate = '50%', service = '10ms' }
+        policy.app.attempts = 1
+        policy.better = { attempts = 3, retry_on = '5xx', backoff = { base = '25ms', cap = '250ms', jitter = 'full' } }
+        variant.before = {}
+        variant.after.server.policy = 'better'",
+    );
+    let advice: Value =
+        serde_json::from_str(&sandbox.ok("advise s.toml --policy better --format json")).unwrap();
+    assert_eq!(advice["variants"], serde_json::json!(["after"]));
+    // The clients keep their one attempt, and the server makes 1 + 1/2 + 1/4 for each.
+    let figures = &advice["current"]["figures"][0];
+    assert_eq!(figures["attempts_per_call"], 1.0);
+    assert!((figures["service_attempts_per_call"].as_f64().unwrap() - 1.75).abs() < 0.2);
+}

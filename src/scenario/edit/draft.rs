@@ -106,11 +106,20 @@ impl Draft {
                 overrides.extend(Override::parse(key, value, names));
             }
         }
-        let variants = read(&self.resolved.tree[VARIANT]).unwrap_or_default();
-        for (name, _) in self.entries(VARIANT) {
-            overrides.extend(Override::of_variant(name, &variants, names).unwrap_or_default());
-        }
+        overrides.extend(self.variant_overrides());
         overrides
+    }
+
+    /// Those of them that the variants make.
+    pub fn variant_overrides(&self) -> Vec<Override> {
+        let variants = read(&self.resolved.tree[VARIANT]).unwrap_or_default();
+        let of_variant = |(name, _): (&String, _)| {
+            Override::of_variant(name, &variants, &self.resolved.policies)
+        };
+        self.entries(VARIANT)
+            .flat_map(of_variant)
+            .flatten()
+            .collect()
     }
 
     /// The entries of a top-level table, such as `vary`.

@@ -158,6 +158,16 @@ impl ValueChange {
         Ok(change)
     }
 
+    /// Makes it the last change of a `variant`, where it wins.
+    pub fn append_to(&self, variant: &mut Map<String, Value>) {
+        // A key stands only once in a table, but a path may be given twice, as in `a.b+a.b`.
+        let mut key = self.path.to_string();
+        while variant.contains_key(&key) {
+            key = format!("{key}+{}", self.path);
+        }
+        variant.insert(key, self.value.clone());
+    }
+
     /// Whether it gives the key at `path` a value, or removes it.
     pub fn decides(&self, path: &KeyPath) -> bool {
         let below = path

@@ -292,15 +292,9 @@ fn repeat_in_variants(variants: &mut Value, set: &Override, names: &PolicyNames)
             others.any(|other| other.sets_a_key_of(change))
         };
         for change in set.changes.iter().filter(is_contested) {
-            let Some(variant) = variants[name].as_object_mut() else {
-                continue;
-            };
-            // A key stands only once in a table, but a path may be given twice, as in `a.b+a.b`.
-            let mut key = change.path.to_string();
-            while variant.contains_key(&key) {
-                key = format!("{key}+{}", change.path);
+            if let Some(variant) = variants[name].as_object_mut() {
+                change.append_to(variant);
             }
-            variant.insert(key, change.value.clone());
         }
     }
 }

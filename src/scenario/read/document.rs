@@ -142,6 +142,12 @@ impl Document {
             .chain(background)
     }
 
+    /// Whether any server or service calls its dependencies with the policy of this `name`.
+    pub fn has_a_server_that_names(&self, name: &str) -> bool {
+        let mut policies = self.servers().flat_map(|(_, server)| server.policies());
+        policies.any(|(_, policy)| policy == name)
+    }
+
     /// Every policy that is written in it, under a name or in place. One that cannot be read is left out.
     pub fn all_policies(&self) -> Vec<Policy> {
         let of_servers = self

@@ -17,7 +17,10 @@ use crate::metrics::Metric;
 use crate::run::{Evaluation, Runner};
 use crate::scenario::{Scenario, Sources};
 use crate::search::export::exported::{Export, Target};
-use crate::search::subject::{Case, Changes, Subject, all_attempts};
+use crate::search::subject::{
+    Case, Changes, RetryingLayers, Subject, all_attempts, inherits_the_policy,
+};
+use crate::settings::write;
 
 /// A smaller gain is not worth advising. It is in the steps of `Score::beats_by`.
 const WORTHWHILE: f64 = 3.0;
@@ -90,6 +93,10 @@ pub(crate) struct Diagnosis {
     pub has_one_client: bool,
     /// The clients' policy, if the advice is for a server's.
     pub clients_policy: Option<String>,
+    /// The servers that call their dependencies with the clients' policy, and so change with it.
+    pub inheriting_servers: Vec<String>,
+    /// The variants that set a key which the advice sets too.
+    pub overruled_variants: Vec<String>,
     /// The value that each varied key was given.
     pub settled: Vec<String>,
     /// What `explain` would say.
@@ -263,7 +270,7 @@ fn advise_on(subject: &Subject, target: Option<Target>, runner: &Runner) -> Resu
         fresh_seed: check.seed,
         trials: check.trials,
         floor_s: row.floor_seconds(),
-        diagnosis: diagnosis(subject, worst, &current[worst]),
+        diagnosis: diagnosis(subject, &changes, worst, &current[worst]),
         sources: subject.plan.sources(),
         tree: best
             .as_ref()
@@ -300,7 +307,7 @@ fn target_for(subject: &Subject) -> Target {
     }
 }
 
-fn diagnosis(subject: &Subject, worst: usize, row: &Row) -> Diagnosis {
+fn diagnosis(subject: &Subject, changes: &Changes, worst: usize, row: &Row) -> Diagnosis {
     let count = |metric| Some((metric, row.get(metric)?.mean)).filter(|(_, count)| *count > 0.0);
     let failures = [Metric::Rejected, Metric::Errors, Metric::Timeouts]
         .into_iter()
@@ -310,7 +317,26 @@ fn diagnosis(subject: &Subject, worst: usize, row: &Row) -> Diagnosis {
     } else {
         Vec::new()
     };
+    let changes_every_layer = subject.is_the_clients && changes.layers == RetryingLayers::All;
+    let nodes = subject.model.nodes.iter();
+    let inheriting =
+        nodes.filter(|node| changes_every_layer && inherits_the_policy(&node.settings));
+    let as_written = write(&subject.plan.document.policy[&subject.name]);
+    let is_overruled = |case: &&Case| {
+        let own = write(subject.policy(case));
+        changes
+            .keys
+            .iter()
+            .any(|change| own[&change.key] != as_written[&change.key])
+    };
     Diagnosis {
+        inheriting_servers: inheriting.map(|node| node.label().to_owned()).collect(),
+        overruled_variants: subject
+            .cases
+            .iter()
+            .filter(is_overruled)
+            .map(|case| case.label.clone())
+            .collect(),
         worst,
         time_metric: Criteria::of(&subject.model).time,
         has_one_client: subject.is_the_clients && subject.model.workload().client_count() == 1,

@@ -1,52 +1,62 @@
 //! A scenario that compares a policy as it is with the advice.
 
+use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
 use crate::error::Result;
-use crate::scenario::key_of;
-use crate::search::subject::{ADVISED, Changes, RetryingLayers, Subject};
+use crate::scenario::{KeyPath, Override};
+use crate::search::subject::{ADVISED, Case, Changes, RetryingLayers, Subject};
 
 const CURRENT: &str = "current";
 
 /// They are two policies if only the clients' changes, and otherwise two variants of each incident.
 pub(super) fn comparing(subject: &Subject, changes: &Changes) -> Result<Value> {
-    let first = &subject.cases[0];
-    let as_it_is = subject.table(first, &Changes::default())?;
+    let tables = |changes: &Changes| -> Result<Vec<Value>> {
+        subject
+            .cases
+            .iter()
+            .map(|case| subject.table(case, changes))
+            .collect()
+    };
+    // The policy in each case, since a variant may change it.
+    let (current, advised) = (
+        tables(&Changes::default())?,
+        tables(&changes.for_the_clients())?,
+    );
     let mut tree = subject.plan.tree.clone();
-    tree["policy"][ADVISED] = subject.table(first, &changes.for_the_clients())?;
-    if subject.is_the_clients && changes.layers == RetryingLayers::All {
-        tree["policy"][CURRENT] = as_it_is;
-        tree["compare"] = json!([CURRENT, ADVISED]);
-        return Ok(tree);
-    }
-    // A table that is written out is replaced whole when its `use` changes.
-    if subject.is_the_clients && tree["policy"][&subject.name]["use"] != false {
-        tree["policy"][&subject.name] = as_it_is;
-        tree["policy"][&subject.name]["use"] = false.into();
-    }
-    let mut variants = Map::new();
-    for case in &subject.cases {
-        let incident = tree["variant"][&case.label]
+    tree["policy"][ADVISED] = advised[0].clone();
+    let incident_of = |case: &Case| {
+        subject.plan.tree["variant"][&case.label]
             .as_object()
             .cloned()
-            .unwrap_or_default();
-        let mut advised = Map::new();
-        let switch = key_of(["policy", &subject.name, "use"]);
+            .unwrap_or_default()
+    };
+    if subject.is_the_clients && changes.layers == RetryingLayers::All {
+        tree["policy"][CURRENT] = current[0].clone();
+        tree["compare"] = json!([CURRENT, ADVISED]);
+        for (place, case) in subject.cases.iter().enumerate().skip(1) {
+            let mut variant = incident_of(case);
+            change_policy(&mut variant, CURRENT, &current[0], &current[place]);
+            change_policy(&mut variant, ADVISED, &advised[0], &advised[place]);
+            tree["variant"][&case.label] = variant.into();
+        }
+        return Ok(tree);
+    }
+    let mut variants = Map::new();
+    for (place, case) in subject.cases.iter().enumerate() {
+        let mut with_advice = incident_of(case);
         if subject.is_the_clients {
-            advised.insert(switch.clone(), ADVISED.into());
-        }
-        // The incident's own changes to the policy come after the switch, but may not undo it.
-        let is_kept = |(key, _): &(String, Value)| *key != switch || !subject.is_the_clients;
-        advised.extend(incident.clone().into_iter().filter(is_kept));
-        // Only the last change of each is needed, since there is no old table to remove first.
-        for mut edit in subject.server_overrides(case, changes)? {
-            advised.extend(
-                edit.changes
-                    .pop()
-                    .map(|change| (change.path.to_string(), change.value)),
+            change_policy(
+                &mut with_advice,
+                &subject.name,
+                &current[place],
+                &advised[place],
             );
+        } else {
+            change_policy(&mut with_advice, ADVISED, &advised[0], &advised[place]);
         }
-        for (design, keys) in [(CURRENT, incident), (ADVISED, advised)] {
+        append(&mut with_advice, subject.server_overrides(case, changes)?);
+        for (design, keys) in [(CURRENT, incident_of(case)), (ADVISED, with_advice)] {
             let name = if case.label.is_empty() {
                 design.to_owned()
             } else {
@@ -57,4 +67,26 @@ pub(super) fn comparing(subject: &Subject, changes: &Changes) -> Result<Value> {
     }
     tree["variant"] = variants.into();
     Ok(tree)
+}
+
+/// Makes `variant` turn the policy `name` from the table `old` into `new`.
+fn change_policy(variant: &mut Map<String, Value>, name: &str, old: &Value, new: &Value) {
+    let keys: IndexSet<&String> = [old, new]
+        .into_iter()
+        .filter_map(Value::as_object)
+        .flat_map(Map::keys)
+        .collect();
+    let changed = keys.into_iter().filter(|key| old[*key] != new[*key]);
+    append(
+        variant,
+        changed.map(|key| {
+            Override::replacing(KeyPath::of(["policy", name, key]), &old[key], new.get(key))
+        }),
+    );
+}
+
+fn append(variant: &mut Map<String, Value>, overrides: impl IntoIterator<Item = Override>) {
+    for change in overrides.into_iter().flat_map(|edit| edit.changes) {
+        change.append_to(variant);
+    }
 }
