@@ -19,7 +19,7 @@ impl<T> Default for Fifo<T> {
     }
 }
 
-impl<T: Copy> Fifo<T> {
+impl<T> Fifo<T> {
     #[inline(always)]
     pub fn len(&self) -> usize {
         self.items.len() - self.taken
@@ -44,8 +44,17 @@ impl<T: Copy> Fifo<T> {
     }
 
     #[inline(always)]
-    pub fn pop(&mut self) -> Option<T> {
-        let item = *self.items.get(self.taken)?;
+    pub fn pop(&mut self) -> Option<T>
+    where
+        T: Copy,
+    {
+        self.pop_in_place().copied()
+    }
+
+    /// For an item that cannot be copied: take what is needed out of it.
+    #[inline(always)]
+    pub fn pop_in_place(&mut self) -> Option<&mut T> {
+        let item = self.items.get_mut(self.taken)?;
         self.taken += 1;
         Some(item)
     }

@@ -1,13 +1,12 @@
 //! The calls that the workload and the background groups start.
 
-use std::collections::VecDeque;
 use std::rc::Rc;
 
 use super::call::{CallContext, NewCall};
 use super::ledger::EndedCall;
 use super::model::{CallKind, Group, Model};
 use super::write::Write;
-use crate::engine::{Random, Seed};
+use crate::engine::{Fifo, Random, Seed};
 use crate::units::Nanos;
 use crate::workload::CallSource;
 
@@ -17,7 +16,7 @@ struct GroupArrivals<'a> {
     /// For each kind of call: the context that all share, unless each has a cost or a write of its own.
     shared_contexts: Vec<Option<Rc<CallContext>>>,
     /// The numbers of the calls that its batch workers are about to start.
-    follow_ups: VecDeque<u32>,
+    follow_ups: Fifo<u32>,
     /// How many of its workers are between two calls.
     thinking: u64,
     /// Its calls that are still to start at this instant.
@@ -40,7 +39,7 @@ impl<'a> Arrivals<'a> {
                 .iter()
                 .map(|kind| shared_context(group, kind))
                 .collect(),
-            follow_ups: VecDeque::new(),
+            follow_ups: Fifo::default(),
             thinking: 0,
             due: 0,
         };
@@ -86,13 +85,13 @@ impl<'a> Arrivals<'a> {
         group.due -= 1;
         let number = group
             .follow_ups
-            .pop_front()
+            .pop()
             .unwrap_or_else(|| group.source.take());
         Some(group.new_call(number))
     }
 
     /// The call `ended` of `group` is over. In a closed loop: its worker's next call, and how soon.
-    #[inline]
+    #[inline(always)]
     pub fn follow_up(
         &mut self,
         now: Nanos,
@@ -115,7 +114,7 @@ impl<'a> Arrivals<'a> {
     /// The time has come for a call from [`Self::follow_up`].
     pub fn on_follow_up(&mut self, group: usize, number: u32) {
         self.groups[group].thinking -= 1;
-        self.groups[group].follow_ups.push_back(number);
+        self.groups[group].follow_ups.push(number);
     }
 
     pub fn workload_has_more(&self) -> bool {

@@ -23,10 +23,10 @@ impl Timeouts {
         &mut self,
         due: Nanos,
         attempt: Handle,
-        is_awaited: impl Fn(Handle) -> bool,
+        is_awaited: impl Fn(Handle) -> bool + Copy,
     ) -> Option<Nanos> {
         self.line.push((due, attempt));
-        let event = self.watch_head(&is_awaited);
+        let event = self.watch_head(is_awaited);
         if self.line.len() > SHORT_LINE + 2 * self.kept_by_last_purge {
             self.purge(is_awaited);
         }

@@ -1,8 +1,9 @@
 //! The driver for a server that answers on arrival, behind a network whose hops all take as long.
 
-use std::collections::VecDeque;
+use std::mem;
 
 use super::calls::{ShortLoop, WaitingCall};
+use crate::engine::Fifo;
 use crate::protocol::Response;
 use crate::trial::guard::Overrun;
 use crate::units::Nanos;
@@ -10,8 +11,8 @@ use crate::units::Nanos;
 /// Attempts in flight, with the time at which each arrives. All hops take as long, so these are in order.
 #[derive(Default)]
 pub(super) struct Network {
-    outbound: VecDeque<(Nanos, WaitingCall)>,
-    returning: VecDeque<(Nanos, WaitingCall, Response)>,
+    outbound: Fifo<(Nanos, WaitingCall)>,
+    returning: Fifo<(Nanos, WaitingCall, Response)>,
 }
 
 impl ShortLoop<'_, '_> {
@@ -41,18 +42,19 @@ impl ShortLoop<'_, '_> {
                 } else if next_hop == end {
                     return Ok(());
                 } else if next_answer <= next_arrival
-                    && let Some((now, call, response)) = returning.pop_front()
+                    && let Some((now, call, response)) = returning.pop_in_place()
                 {
-                    self.identify(call);
-                    self.on_response(now, call, &response)?;
+                    let response = mem::replace(response, Response::TIMEOUT);
+                    self.identify(*call);
+                    self.on_response(*now, *call, &response)?;
                     continue;
                 } else {
-                    let (now, call) = outbound.pop_front().expect("it holds the next hop");
-                    returning.push_back((now + hop, call, self.answer_at_once(now, call)));
+                    let (now, call) = outbound.pop().expect("it holds the next hop");
+                    returning.push((now + hop, call, self.answer_at_once(now, call)));
                     continue;
                 };
             self.send(now, &mut call, outbound.len() + returning.len())?;
-            outbound.push_back((now + hop, call));
+            outbound.push((now + hop, call));
         }
     }
 }
