@@ -40,7 +40,7 @@ class Timing:
 
 
 def build() -> dict[str, str]:
-    command = "cargo build --release --bin retrystorm --bench plain_loop --message-format json"
+    command = "cargo build --release --bin retrystorm --example plain_loop --message-format json"
     lines = subprocess.check_output(command.split(), cwd=BENCHES.parent, text=True).splitlines()
     messages = [json.loads(line) for line in lines]
     return {item["target"]["name"]: item["executable"] for item in messages if item.get("executable")}

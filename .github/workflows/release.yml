@@ -43,7 +43,7 @@ jobs:
           installed/bin/retrystorm run herd
       - uses: PyO3/maturin-action@v1
         with:
-          args: --release --locked --out dist
+          args: --profile python --locked --out dist
           manylinux: auto
       - name: Try the wheel
         run: |
