@@ -2,10 +2,10 @@
 
 use std::sync::LazyLock;
 
+use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::draft::Draft;
-use super::edits::ValueChange;
 use super::key_path::KeyPath;
 use crate::policy::Policy;
 use crate::scenario::definition::Scenario;
@@ -19,8 +19,8 @@ const DEEPEST: usize = 64;
 pub(crate) struct Authorship {
     /// The file, before any preset is worked in.
     file: Value,
-    /// Those of the flags, the sweep and the variants.
-    changes: Vec<ValueChange>,
+    /// Each key that the flags, the sweep or the variants set. Thousands of variants often set the same few.
+    overridden: IndexSet<KeyPath>,
 }
 
 impl Authorship {
@@ -28,7 +28,10 @@ impl Authorship {
         let overrides = draft.overrides().cloned().chain(draft.sweep_overrides());
         Self {
             file: draft.resolved.own_keys.clone(),
-            changes: overrides.flat_map(|edit| edit.changes).collect(),
+            overridden: overrides
+                .flat_map(|edit| edit.changes)
+                .flat_map(|change| change.path.leaves_of(&change.value))
+                .collect(),
         }
     }
 
@@ -49,13 +52,8 @@ impl Authorship {
         };
         let path = table.below(keys);
         let within_wraps = table.child("wraps").below(keys);
-        let is_overridden = |change: &ValueChange| {
-            let leaves = change.path.leaves_of(&change.value);
-            leaves
-                .iter()
-                .any(|leaf| leaf.is_within(&path) || leaf.is_within(&within_wraps))
-        };
-        if self.changes.iter().any(is_overridden) {
+        let is_this_key = |key: &KeyPath| key.is_within(&path) || key.is_within(&within_wraps);
+        if self.overridden.iter().any(is_this_key) {
             return true;
         }
         match table

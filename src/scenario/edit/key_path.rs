@@ -11,7 +11,7 @@ const LONGEST_PATH: usize = 32;
 const EVERY_POLICY: &str = "*";
 
 /// It is never empty.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct KeyPath(Vec<String>);
 
 /// The policies that a path may name.
