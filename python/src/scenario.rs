@@ -51,6 +51,10 @@ impl Scenario {
             .map(Self)
     }
 
+    fn compared(&self) -> Vec<String> {
+        self.0.compared().to_vec()
+    }
+
     fn apply(&mut self, overrides: &str) -> PyResult<()> {
         overrides_of(overrides)?.apply(&mut self.0).or_raise()
     }
