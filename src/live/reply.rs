@@ -11,8 +11,7 @@ use serde_json::Map;
 use super::reader::{PricedRequest, Refusal};
 use super::wording::{Occasion, Wording};
 use crate::protocol::{Head, Response, Wire};
-use crate::server::ServerSettings;
-use crate::trial::Model;
+use crate::trial::{Model, Node};
 use crate::units::Nanos;
 
 pub(super) type Answer = http::Response<String>;
@@ -22,7 +21,7 @@ const EVENTS: &str = "text/event-stream";
 
 pub(super) struct Replies<'m> {
     /// By node, since a gateway may pass on another's answer.
-    servers: Vec<(&'m ServerSettings, Wire)>,
+    servers: Vec<(&'m Node, Wire)>,
     wordings: RefCell<HashMap<Head, Wording<'m>>>,
     /// How many prompts have been answered, which gives each its id.
     completions: Cell<u32>,
@@ -34,7 +33,7 @@ impl<'m> Replies<'m> {
             servers: model
                 .nodes
                 .iter()
-                .map(|node| (&node.settings, node.rules.wire()))
+                .map(|node| (node, node.rules.wire()))
                 .collect(),
             wordings: RefCell::default(),
             completions: Cell::new(0),
@@ -57,7 +56,7 @@ impl<'m> Replies<'m> {
             StatusCode::from_u16(response.status().0).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let prompt = call.prompt.as_ref().filter(|_| response.succeeded());
         let mut answer = match prompt {
-            Some(prompt) if prompt.streams() || server.success_body.is_none() => {
+            Some(prompt) if prompt.streams() || server.settings.success_body.is_none() => {
                 let id = self.completions.get();
                 self.completions.set(id.wrapping_add(1));
                 let body = prompt.answer(id, clock.0 / Nanos::SECOND.0);

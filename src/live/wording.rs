@@ -7,12 +7,13 @@ use serde_json::{Map, Value};
 use super::template::Template;
 use crate::protocol::{Head, Placeholder, Reason, Response};
 use crate::report::describe_limit;
+use crate::server::Reply;
 use crate::server::limit::Limit;
-use crate::server::{Reply, ServerSettings};
+use crate::trial::Node;
 use crate::units::{Cost, Nanos};
 
 pub(super) struct Wording<'m> {
-    server: &'m ServerSettings,
+    server: &'m Node,
     status: u16,
     reason: String,
     message: String,
@@ -34,8 +35,10 @@ pub(super) struct Occasion<'a> {
 }
 
 impl<'m> Wording<'m> {
-    pub fn of_answer(server: &'m ServerSettings, head: Head) -> Self {
-        let limit = head.limit().and_then(|index| server.limit.get_index(index));
+    pub fn of_answer(server: &'m Node, head: Head) -> Self {
+        let limit = head
+            .limit()
+            .and_then(|index| server.rules.limit.get_index(index));
         let kind = head.reason().name();
         let reason = limit
             .and_then(|(_, limit)| limit.reason.as_deref())
@@ -58,7 +61,7 @@ impl<'m> Wording<'m> {
     }
 
     /// For a request that never reaches the model.
-    pub fn of_refusal(server: &'m ServerSettings, status: u16, message: String) -> Self {
+    pub fn of_refusal(server: &'m Node, status: u16, message: String) -> Self {
         let fields = vec![
             ("reason", "bad_request".into()),
             ("message", "{message}".into()),
@@ -68,7 +71,7 @@ impl<'m> Wording<'m> {
 
     /// The `plain_fields` go into the body unless the settings give fields of the same names.
     fn new(
-        server: &'m ServerSettings,
+        server: &'m Node,
         status: u16,
         kind: &str,
         limit: Option<(&'m String, &'m Limit)>,
@@ -76,12 +79,14 @@ impl<'m> Wording<'m> {
         message: String,
     ) -> Self {
         let (base, outcome) = match status {
-            200 => (&server.success_body, None),
-            _ => (&server.failure_body, Some("failure")),
+            200 => (&server.settings.success_body, None),
+            _ => (&server.settings.failure_body, Some("failure")),
         };
         let status_name = status.to_string();
         let names = [Some("any"), outcome, Some(&status_name), Some(kind)];
-        let of_server = names.into_iter().filter_map(|name| server.reply.get(name?));
+        let of_server = names
+            .into_iter()
+            .filter_map(|name| server.settings.reply.get(name?));
         let of_limit = limit.and_then(|(_, limit)| limit.reply.as_ref());
 
         let mut body = parse(base.as_deref());
@@ -173,11 +178,11 @@ impl<'m> Wording<'m> {
         };
         let indices = names
             .iter()
-            .map(|name| self.server.limit.get_index_of(name));
+            .map(|name| self.server.rules.limit.get_index_of(name));
         let indices: Vec<usize> = indices.collect::<Option<_>>()?;
         let sizes = indices
             .iter()
-            .map(|index| self.server.limit[*index].rule.size());
+            .map(|index| self.server.rules.limit[*index].rule.size());
         let size: u64 = sizes.sum();
         if placeholder.name == "size" {
             return Some(size.into());
