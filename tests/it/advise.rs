@@ -276,3 +276,58 @@ fn a_policy_that_only_a_variant_gives_to_a_server_is_judged_as_that_servers() {
     assert_eq!(figures["attempts_per_call"], 1.0);
     assert!((figures["service_attempts_per_call"].as_f64().unwrap() - 1.75).abs() < 0.2);
 }
+
+/// The mean calls that the first row of `s.toml` loses, with these flags and on a seed that `advise` never used.
+fn lost_with(sandbox: &Sandbox, flags: &str) -> f64 {
+    let result = sandbox.ok(&format!("run s.toml --seed 99 --format json {flags}"));
+    let result: Value = serde_json::from_str(&result).unwrap();
+    result["rows"][0]["metrics"]["lost"]["mean"]
+        .as_f64()
+        .unwrap()
+}
+
+#[test]
+fn advice_names_the_variant_that_would_undo_it() {
+    let sandbox = Sandbox::with(VARIANTS_CHANGE_POLICIES);
+    let advice = sandbox.ok("advise s.toml --policy app --out out");
+    assert!(
+        advice.contains("The variant impatient sets") && !advice.contains("The variant usual"),
+        "{advice}"
+    );
+    // The rows are the policy as it is and the advice, in `usual` and then in `impatient`.
+    let promised = checked(&sandbox, ["lost"])[3][0];
+    sandbox.write(
+        "s.toml",
+        VARIANTS_CHANGE_POLICIES.replace("attempts = 2, backoff.base = '100ms'", "attempts = 100"),
+    );
+    let by_hand = lost_with(&sandbox, "--set variant=impatient");
+    assert!(
+        promised < 1.0 && by_hand > 20.0,
+        "{promised} against {by_hand}"
+    );
+}
+
+#[test]
+fn advice_names_the_servers_that_must_change_with_the_clients() {
+    // The database needs longer than the timeout, so a call gets through only if both layers wait longer.
+    let chain = |policy_of_server: &str, timeout: &str| {
+        format!(
+            "trials = 4
+            workload = {{ clients = 20, spread = '5s' }}
+            server = {{ depends_on = 'db'{policy_of_server} }}
+            service.db.service = '300ms'
+            policy.app = {{ attempts = 1, timeout = '{timeout}' }}"
+        )
+    };
+    let sandbox = Sandbox::with(&chain("", "200ms"));
+    sandbox.says(
+        "advise s.toml --out out",
+        &["in the clients and also in server"],
+    );
+    assert_eq!(checked(&sandbox, ["lost"]), [[20.0], [0.0]]);
+    sandbox.write(
+        "s.toml",
+        chain(", policy = { attempts = 1, timeout = '200ms' }", "1h"),
+    );
+    assert_eq!(lost_with(&sandbox, ""), 20.0);
+}
