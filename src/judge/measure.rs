@@ -94,7 +94,11 @@ impl Measure {
             let class = Owner::Class(model.class_names[class].clone());
             add(Concern::PriorityLoss, class, Metric::Lost);
         }
-        if model.workload().is_polling() {
+        if model.workload().is_polling() && model.workload().latency_slo.is_some() {
+            // The success rate and the successes would count the late calls as good.
+            add(Concern::Loss, Owner::Workload, Metric::Lost);
+            add(Concern::WorkDone, Owner::Workload, Metric::Goodput);
+        } else if model.workload().is_polling() {
             // Each policy makes a different number of calls, so counts of lost calls cannot be compared.
             add(Concern::Loss, Owner::Workload, Metric::SuccessRate);
             add(Concern::WorkDone, Owner::Workload, Metric::Succeeded);
@@ -121,9 +125,17 @@ impl Measure {
         measures
     }
 
-    /// The metric's full name.
-    pub fn column(&self) -> Option<String> {
-        Some(format!("{}{}", self.owner.prefix(), self.metric?))
+    /// The metric that gives its value in `row`. Calls lost include those that are late.
+    pub fn metric_in(&self, row: &Row) -> Option<Metric> {
+        match self.metric? {
+            Metric::Lost => Some(row.loss_metric(&self.owner.prefix())),
+            metric => Some(metric),
+        }
+    }
+
+    /// That metric's full name.
+    pub fn column_in(&self, row: &Row) -> Option<String> {
+        Some(format!("{}{}", self.owner.prefix(), self.metric_in(row)?))
     }
 
     /// 1 if less is better, and -1 if more is.
@@ -155,7 +167,7 @@ impl Measure {
         let (ratio, negligible) = match self.metric {
             Some(Metric::Collapsed | Metric::Banned) => (1.08, 0.04),
             Some(Metric::Lost | Metric::Duplicates) => (1.08, slight_loss),
-            Some(Metric::Completion | Metric::Succeeded) => (1.05, 0.1),
+            Some(Metric::Completion | Metric::Succeeded | Metric::Goodput) => (1.05, 0.1),
             Some(Metric::LatencyP99) => (HARMFUL_SLOWDOWN, 0.1),
             Some(Metric::Rejected) => (1.35, 1.0),
             Some(Metric::Attempts) => (1.35, 0.1),

@@ -143,7 +143,10 @@ impl Requirement {
         self.forbids_collapse = self.forbids_failure() && is_an_outcome && !bounds_collapse;
         let bounds_backlog = all.iter().filter(covers_these_calls).any(|other| {
             other.statistic.metric.counts_only_successes()
-                || other.statistic.metric == Metric::BacklogGrowth
+                || matches!(
+                    other.statistic.metric,
+                    Metric::BacklogGrowth | Metric::Late | Metric::LostOrLate
+                )
         });
         let ignores_waiting =
             metric.measures_loss() || matches!(metric, Metric::GaveUp | Metric::Recovery);

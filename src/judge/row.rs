@@ -233,6 +233,26 @@ impl Row {
         self.examples.is_empty() && self.runaway.is_none()
     }
 
+    /// The metric that counts the failed calls of the section with this `prefix`: those lost, and under a `latency_slo` those late too.
+    pub(crate) fn loss_metric(&self, prefix: &str) -> Metric {
+        let section = self.section(prefix);
+        if section.is_some_and(|metrics| metrics.contains_key(&Metric::LostOrLate)) {
+            Metric::LostOrLate
+        } else {
+            Metric::Lost
+        }
+    }
+
+    /// The mean number of the workload's calls that are lost or late.
+    pub(crate) fn failed_calls(&self) -> f64 {
+        self.mean(self.loss_metric(""))
+    }
+
+    /// The same as a share of all its calls.
+    pub(crate) fn failed_share(&self) -> f64 {
+        self.failed_calls() / self.mean(Metric::Calls).max(1.0)
+    }
+
     /// Zero if no trial has the metric.
     pub(crate) fn mean(&self, metric: Metric) -> f64 {
         self.get(metric).map_or(0.0, |summary| summary.mean)

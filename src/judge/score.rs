@@ -71,7 +71,7 @@ impl Score {
         let mut score = Self::of_means(row, model);
         for (measure, figure) in &mut score.figures {
             let statistic = measure
-                .column()
+                .column_in(row)
                 .and_then(|name| Statistic::parse(&name, None).ok());
             let place = statistic.and_then(|statistic| statistic.place(model));
             figure.trials = place.map(|place| values.column(place).clone());
@@ -208,7 +208,7 @@ fn mean_in(row: &Row, measure: &Measure) -> f64 {
         owner => mean(owner, Metric::Calls),
     };
     match measure
-        .metric
+        .metric_in(row)
         .and_then(|metric| mean(&measure.owner, metric))
     {
         Some(value) => value / calls.unwrap_or(1.0).max(1.0),
@@ -324,7 +324,8 @@ fn lead_in(measure: &Measure, scores: &[&Score], among: &mut [usize]) -> Lead {
 pub(crate) fn is_bounded(measure: &Measure, requirements: &[Requirement]) -> bool {
     requirements.iter().any(|Requirement { statistic, .. }| {
         let is_theirs = statistic.prefix() == measure.owner.prefix();
-        let bounds_loss = statistic.metric.measures_loss() || statistic.metric == Metric::GaveUp;
+        let bounds_loss = statistic.metric.measures_loss()
+            || matches!(statistic.metric, Metric::GaveUp | Metric::Late);
         match (&measure.owner, measure.concern) {
             (Owner::Background(_), _) if measure.metric == Some(Metric::Lost) => {
                 bounds_loss && is_theirs

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::criteria::Criteria;
-use super::measure::Owner;
+use super::measure::{Measure, Owner};
 use super::row::Row;
 use super::score::{Lead, Score, leads, rank};
 use super::summary::Difference;
@@ -67,6 +67,8 @@ pub(crate) struct ComparedRow {
     policy: String,
     trials: IndexMap<Metric, ValueColumn>,
     score: Score,
+    /// Its measures in which late calls count as lost.
+    counts_late: Vec<Measure>,
     fails_outright: bool,
     meets_requirements: bool,
     ran_away: bool,
@@ -87,6 +89,10 @@ impl ComparedRow {
             policy: row.policy.clone(),
             trials,
             score: Score::of_trials(row, model, values),
+            counts_late: Measure::all_of(row, model)
+                .into_iter()
+                .filter(|measure| measure.metric_in(row) == Some(Metric::LostOrLate))
+                .collect(),
             fails_outright: row.fails_outright(),
             meets_requirements: row.meets_requirements(),
             ran_away: row.runaway.is_some(),
@@ -138,13 +144,21 @@ fn best(rows: &[&ComparedRow], findings: &[Finding]) -> Option<String> {
 impl Finding {
     fn new(lead: Lead, rows: &[&ComparedRow]) -> Self {
         let name = |index: usize| rows[index].policy.clone();
+        let metric = if rows
+            .iter()
+            .any(|row| row.counts_late.contains(&lead.measure))
+        {
+            Metric::LostOrLate
+        } else {
+            lead.measure.metric.expect("only metrics have leads")
+        };
         let (class, background) = match lead.measure.owner {
             Owner::Class(name) => (Some(name), None),
             Owner::Background(name) => (None, Some(name)),
             Owner::Workload | Owner::Service(_) => (None, None),
         };
         Self {
-            metric: lead.measure.metric.expect("only metrics have leads"),
+            metric,
             class,
             background,
             leaders: lead.leaders.into_iter().map(name).collect(),

@@ -108,7 +108,7 @@ metrics! {
     Recovery: "recovery_s", "recovery", Seconds, Lower,
         "in the other trials, time from the trigger's end until health is back at 90% and stays there";
     Goodput: "goodput", "goodput/s", Count, Higher,
-        "open loop: successes per second within the duration";
+        "open loop: successes per second within the duration, without the late ones";
     PeakAmplification: "peak_amplification", "peak amplif.", Ratio, Lower,
         "open loop: most attempts sent per call started in one health window; for a service, per call made to it, over windows that hold at least 100";
     Amplification: "amplification", "amplification", Ratio, Lower,
@@ -152,6 +152,10 @@ metrics! {
         "times that outlier detection set a replica aside";
     HitRate: "hit_rate", "hit rate", Share, Higher,
         "share of the cache's reads that hit; one that waits for another's fetch is a miss";
+    Late: "late", "late", Count, Lower,
+        "with a latency_slo: calls that succeeded, but took longer than that";
+    LostOrLate: "lost_or_late", "lost or late", Count, Lower,
+        "with a latency_slo: lost + late";
 }
 
 impl Metric {
@@ -179,16 +183,21 @@ impl Metric {
         )
     }
 
-    /// Whether it is a time that leaves out, or cuts short, whatever never finishes.
+    /// Whether it is about how long something takes, and leaves out or cuts short whatever never finishes.
     pub(crate) fn is_a_time_to_finish(self) -> bool {
-        self.counts_only_successes() || matches!(self, Self::Completion | Self::Recovery)
+        self.counts_only_successes()
+            || matches!(self, Self::Completion | Self::Recovery | Self::Late)
     }
 
     /// Whether it counts the calls that are lost, or those that are not.
     pub(crate) fn measures_loss(self) -> bool {
         matches!(
             self,
-            Self::Lost | Self::Succeeded | Self::SuccessRate | Self::WorstSuccessRate
+            Self::Lost
+                | Self::LostOrLate
+                | Self::Succeeded
+                | Self::SuccessRate
+                | Self::WorstSuccessRate
         )
     }
 
@@ -214,6 +223,7 @@ impl Metric {
             Self::Collapsed => "trials that collapse",
             Self::Banned => "trials with a ban",
             Self::Lost => "calls lost",
+            Self::LostOrLate => "calls lost or late",
             Self::Completion => "completion time",
             Self::SuccessRate => "success rate",
             other => other.heading(),

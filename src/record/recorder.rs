@@ -59,6 +59,7 @@ struct NodeState {
 pub(crate) struct Recorder {
     timeline: Timeline,
     step: Nanos,
+    late_after: Option<Nanos>,
     /// For each layer: the section whose requests it sends, if it sends any.
     senders: Vec<Option<Section>>,
     traffic: Traffic,
@@ -83,6 +84,7 @@ impl Recorder {
             background: counts(),
             started: counts(),
             succeeded: counts(),
+            in_time: None,
             peaks: vec![0; windows * STEPS_PER_WINDOW],
             queue: vec![0; windows * STEPS_PER_WINDOW],
             outcomes: Vec::new(),
@@ -96,6 +98,7 @@ impl Recorder {
         Self {
             timeline,
             step: Nanos(window.0 / STEPS_PER_WINDOW as u64),
+            late_after: None,
             senders: vec![Some(Section::MAIN)],
             traffic: Traffic::default(),
             nodes: Vec::new(),
@@ -113,6 +116,10 @@ impl Recorder {
             .map(|layer| (!layer.wraps_next).then_some(layer.section))
             .collect();
         recorder.traffic = Traffic::new(model);
+        recorder.late_after = model.late_after(Section::MAIN);
+        if recorder.late_after.is_some() {
+            recorder.timeline.in_time = Some(recorder.timeline.succeeded.clone());
+        }
         for node in &model.nodes {
             recorder.add_node(node);
         }
@@ -241,6 +248,11 @@ impl Recorder {
         count(&mut self.timeline.started, first_grain);
         if latency.is_some() {
             count(&mut self.timeline.succeeded, last_grain);
+            if let Some(in_time) = &mut self.timeline.in_time
+                && latency <= self.late_after
+            {
+                count(in_time, last_grain);
+            }
         }
         self.timeline.last_end_s = self.timeline.last_end_s.max(now.as_secs());
         self.all_calls.add(latency);

@@ -155,6 +155,9 @@ pub struct Timeline {
     pub(crate) background: Counts,
     pub(crate) started: Counts,
     pub(crate) succeeded: Counts,
+    /// Those of them that were within the `latency_slo`, if there is one.
+    #[serde(skip)]
+    pub(super) in_time: Option<Counts>,
     pub(crate) peaks: Vec<u32>,
     pub(super) queue: Vec<u64>,
     pub(crate) outcomes: Vec<WindowOutcome>,
@@ -205,6 +208,11 @@ impl Timeline {
     /// The workload's calls, by when they succeeded.
     pub fn calls_succeeded(&self) -> &Counts {
         &self.succeeded
+    }
+
+    /// The same without those that were late.
+    pub fn goodput(&self) -> &Counts {
+        self.in_time.as_ref().unwrap_or(&self.succeeded)
     }
 
     /// For each step: `counts` per second, over the window that ends then.

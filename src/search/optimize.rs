@@ -16,7 +16,6 @@ use crate::engine::{Random, Seed};
 use crate::error::{Error, Result};
 use crate::judge::{Criteria, Row, rank};
 use crate::lint::{Code, Diagnostic, lint_rows, of_figures, sentences};
-use crate::metrics::Metric;
 use crate::run::{Evaluation, Evaluator, PlannedRow};
 use crate::scenario::{Document, Plan, Point, Preset};
 use crate::units::counted;
@@ -249,7 +248,7 @@ impl TuningSearch<'_> {
             meets_requirements: row.meets_requirements(),
             load: row.mean_or_worst(criteria.load),
             time_s: row.mean_or_worst(criteria.time),
-            lost: row.mean_or_worst(Metric::Lost),
+            lost: row.mean_or_worst(row.loss_metric("")),
             on_front: false,
             score: objective.score(evaluation, evaluator.requirements),
             position,

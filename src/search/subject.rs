@@ -122,7 +122,7 @@ pub(super) struct Subject {
 pub struct Figures {
     /// The workload's calls.
     pub calls: f64,
-    /// Those that never succeed.
+    /// Those that never succeed, or that take longer than the workload's `latency_slo`.
     pub lost: f64,
     /// The completion time, or in an open loop the p99 latency.
     pub time_s: Option<f64>,
@@ -339,7 +339,7 @@ impl Subject {
             .filter_map(|group| group.get(Metric::Lost));
         Figures {
             calls: mean(Metric::Calls).unwrap_or(0.0),
-            lost: mean(Metric::Lost).unwrap_or(0.0),
+            lost: row.failed_calls(),
             time_s: mean(Criteria::of(&self.model).time),
             attempts_per_call: mean(Metric::AttemptsPerCall).unwrap_or(0.0),
             service_attempts_per_call: at_services

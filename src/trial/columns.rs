@@ -1,11 +1,11 @@
 //! Which figures a model's trials yield, and what they are called.
 
-use crate::units::Unit;
 use std::collections::BTreeSet;
 
 use super::model::{Group, Model};
 use crate::metrics::{Column, Metric, Section};
 use crate::protocol::Status;
+use crate::units::{Nanos, Unit};
 use crate::workload::Workload;
 
 /// For a period, a class, or the server as one provider, besides the counts by status.
@@ -93,6 +93,16 @@ impl Model {
         limits.get_index(limit).map_or("", |(name, _)| name)
     }
 
+    /// How slow a success of this section's calls may be, if its workload says.
+    pub fn latency_slo(&self, section: Section) -> Option<Nanos> {
+        let group = match section {
+            Section::Group(group) => group,
+            Section::Period(_) | Section::Class(_) => 0,
+            _ => return None,
+        };
+        Some(self.groups[group].workload.latency_slo?.0)
+    }
+
     /// The groups, then the services, then the periods, then the classes, then the server.
     pub(super) fn tallied_sections(&self) -> impl Iterator<Item = Section> {
         let groups = (0..self.groups.len()).map(Section::Group);
@@ -165,6 +175,9 @@ impl Model {
             Section::Group(group) => (self.named_metrics(Some(&self.groups[group]), 0), 0),
             Section::Service(node) => (self.named_metrics(None, node), node),
         };
+        if self.latency_slo(section).is_some() {
+            metrics.extend([Metric::Late, Metric::LostOrLate]);
+        }
         let mut providers = vec![node];
         if matches!(
             section,
@@ -203,7 +216,8 @@ impl Model {
                     || (!server.limit.is_empty()
                         && self.groups.iter().any(Group::has_varying_costs))
             }
-            Metric::Spent => false,
+            // Those sections that have these add them.
+            Metric::Spent | Metric::Late | Metric::LostOrLate => false,
             Metric::ReplicasMean | Metric::ReplicasMax => owns_server && server.changes_size(),
             Metric::Ejections => {
                 owns_server

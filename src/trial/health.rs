@@ -114,6 +114,7 @@ pub(super) struct Health {
     before: HealthCounts,
     last_tenth: HealthCounts,
     successes: u64,
+    late_successes: u64,
     ends_in_last_tenth: u64,
     since_zero: HealthWindow,
     since_trigger: HealthWindow,
@@ -149,6 +150,7 @@ impl Health {
             before: HealthCounts::default(),
             last_tenth: HealthCounts::default(),
             successes: 0,
+            late_successes: 0,
             ends_in_last_tenth: 0,
             since_zero: HealthWindow {
                 start: Nanos::ZERO,
@@ -209,6 +211,10 @@ impl Health {
         if now < self.trigger.start {
             self.time_of_successes += (now - started).as_f64();
         }
+    }
+
+    pub fn on_late_success(&mut self, now: Nanos) {
+        self.late_successes += u64::from(now < self.duration);
     }
 
     /// Closes the windows that end by `now`. One that `duration` cuts short is never judged.
@@ -299,7 +305,7 @@ impl Health {
     }
 
     pub fn goodput(&self) -> f64 {
-        self.successes as f64 / self.duration.as_secs()
+        (self.successes - self.late_successes) as f64 / self.duration.as_secs()
     }
 
     pub fn peak_amplification(&self) -> Option<f64> {

@@ -428,6 +428,17 @@ impl Model {
             .map(|rate| rate * server.fleet.replicas as f64)
     }
 
+    /// The time past which a success of this section's calls is late. Timing noise alone makes no call late.
+    pub fn late_after(&self, section: Section) -> Option<Nanos> {
+        self.latency_slo(section).map(|slo| {
+            if self.has_timing_noise {
+                TimingNoise::at_its_latest(slo)
+            } else {
+                slo
+            }
+        })
+    }
+
     pub fn server(&self) -> &ServerRules {
         &self.nodes[0].rules
     }

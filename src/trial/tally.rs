@@ -86,6 +86,8 @@ pub(crate) struct Tally {
     pub(crate) calls: u64,
     succeeded: u64,
     gave_up: u64,
+    late: u64,
+    late_after: Option<Nanos>,
     attempts: u64,
     rejected: u64,
     too_large: u64,
@@ -118,6 +120,7 @@ impl Tally {
     pub(super) fn new(model: &Model, section: Section) -> Self {
         let mut tally = Self {
             horizon: model.horizon,
+            late_after: model.late_after(section),
             ..Self::default()
         };
         if let Section::Group(group) = section {
@@ -223,6 +226,9 @@ impl Tally {
                 self.succeeded += 1;
                 self.success_time += u128::from(time.0);
                 self.latencies.record(time);
+                if self.late_after.is_some_and(|limit| time > limit) {
+                    self.count_late(now);
+                }
             }
             Ending::GaveUp => {
                 self.gave_up += 1;
@@ -244,6 +250,13 @@ impl Tally {
         } else {
             self.fairness.add(succeeded.into());
             self.wait_fairness.add(time);
+        }
+    }
+
+    fn count_late(&mut self, now: Nanos) {
+        self.late += 1;
+        if let Some(health) = &mut self.health {
+            health.on_late_success(now);
         }
     }
 
@@ -301,6 +314,7 @@ impl Tally {
                     self.value(metric)
                 };
             }
+            Metric::Late => return self.value(Metric::LostOrLate),
             _ if self.succeeded == self.calls => return self.value(metric),
             Metric::LatencyP50 => 0.5,
             Metric::LatencyP99 => 0.99,
@@ -327,6 +341,8 @@ impl Tally {
             Metric::GaveUp => count(self.gave_up),
             Metric::Unfinished => count(self.calls - self.succeeded - self.gave_up),
             Metric::Lost => count(self.calls - self.succeeded),
+            Metric::Late => count(self.late),
+            Metric::LostOrLate => count(self.calls - self.succeeded + self.late),
             Metric::SuccessRate => count(self.succeeded) / count(self.calls),
             Metric::Attempts => count(self.attempts),
             Metric::AttemptsPerCall => count(self.attempts) / count(self.calls),

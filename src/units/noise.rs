@@ -61,6 +61,11 @@ impl TimingNoise {
         self.has_delayed
     }
 
+    /// The longest that noise can make a series of waits that add up to `time`.
+    pub fn at_its_latest(time: Nanos) -> Nanos {
+        time + Nanos(time.0 / RATIO)
+    }
+
     /// A measured time as it is reported: rounded to a whole millisecond if noise alone can explain the rest.
     /// Six waits that add up to 23.5 s then give 23.5 s, which meets `<= 23.5s` and ties with another 23.5 s.
     pub fn removed_from(seconds: f64) -> f64 {

@@ -5,7 +5,7 @@ use super::pattern::{Crowd, Pattern};
 use super::replay::LoggedCalls;
 use super::{batch, herd, periodic, poisson, replay};
 use crate::settings::{Checked, Under, ensure, kinds};
-use crate::units::{Amount, Draw, Share, Unit, Whole, counted};
+use crate::units::{Amount, Draw, Period, Share, Unit, Whole, counted};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -38,6 +38,9 @@ pub(crate) struct Workload {
     /// The calls change something, so being applied twice is counted as harm.
     #[serde(default)]
     pub write: bool,
+    /// The slowest success that is still of use. A slower one counts in `late` and not in `goodput`, and rows are compared as if it were lost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub latency_slo: Option<Period>,
     /// A mix of calls that differ in priority, cost or being writes.
     #[serde(default)]
     pub class: IndexMap<String, CallClass>,
@@ -58,6 +61,7 @@ impl Default for Workload {
             keys: Whole(1),
             cost: IndexMap::new(),
             write: false,
+            latency_slo: None,
             class: IndexMap::new(),
             policy: None,
             same_keys: None,
@@ -170,8 +174,11 @@ impl Workload {
         } else {
             format!(" ({})", classes.join(", "))
         };
+        let slo = self
+            .latency_slo
+            .map_or(String::new(), |slo| format!(", late after {}", slo.0));
         format!(
-            "{} from {clients}{keys}{costs}{classes}",
+            "{} from {clients}{keys}{costs}{classes}{slo}",
             self.pattern.describe(self.client_count())
         )
     }

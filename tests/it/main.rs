@@ -30,6 +30,7 @@ mod green_gates;
 mod hints;
 mod json;
 mod keys;
+mod late;
 mod layouts;
 mod libraries;
 mod logs;

@@ -64,7 +64,7 @@ impl<'a> Load<'a> {
             offered,
             background,
             started: timeline.rates(timeline.calls_started()),
-            goodput: timeline.rates(timeline.calls_succeeded()),
+            goodput: timeline.rates(timeline.goodput()),
             peaks: busiest_seconds(timeline),
             queue: Timeline::greatest_in_windows(
                 timeline.queue_depths().iter().map(|depth| *depth as f64),

@@ -4,10 +4,6 @@ use crate::judge::{Row, SLIGHT_LOSS};
 use crate::metrics::Metric;
 use crate::search::subject::Subject;
 
-fn lost_share(row: &Row) -> f64 {
-    row.mean(Metric::Lost) / row.mean(Metric::Calls).max(1.0)
-}
-
 /// Whether a design fails when an assumption is wrong. `usual` is its row as assumed, and `worst_variant` its row otherwise.
 pub(super) fn breaks(subject: &Subject, usual: &Row, worst_variant: &Row) -> bool {
     if worst_variant.runaway().is_some() {
@@ -27,7 +23,7 @@ pub(super) fn breaks(subject: &Subject, usual: &Row, worst_variant: &Row) -> boo
     let drags = worst_variant.floor_seconds().is_some()
         && worst_variant.mean(Metric::Completion) > 1.5 * expected + 1.0;
     drags
-        || lost_share(worst_variant) > 1.5 * lost_share(usual) + slack
+        || worst_variant.failed_share() > 1.5 * usual.failed_share() + slack
         || worst_variant.mean(Metric::Collapsed) > usual.mean(Metric::Collapsed) + 0.1
 }
 
@@ -41,5 +37,5 @@ pub(super) fn is_sound(subject: &Subject, row: &Row) -> bool {
     } else {
         0.0
     };
-    row.runaway().is_none() && lost_share(row) <= slack && row.mean(Metric::Collapsed) == 0.0
+    row.runaway().is_none() && row.failed_share() <= slack && row.mean(Metric::Collapsed) == 0.0
 }
