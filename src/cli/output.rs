@@ -24,6 +24,9 @@ pub(super) struct Output {
     /// How to print the result
     #[arg(long, value_enum, default_value = "table")]
     format: ResultFormat,
+    /// Print every table: all of the workload's figures, and those of each service, class, limit and period
+    #[arg(long)]
+    details: bool,
     /// Also write the result, reports and charts into this folder
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
@@ -131,6 +134,21 @@ impl Output {
         matches!(self.format, ResultFormat::Table)
     }
 
+    fn print(&self, results: &Results) -> Result {
+        let format = match self.format {
+            ResultFormat::Json => return print(|out| results.write(Format::Json, out)),
+            ResultFormat::Csv => return print(|out| results.write(Format::Csv, out)),
+            ResultFormat::Table => PageFormat::Table,
+            ResultFormat::Markdown => PageFormat::Markdown,
+        };
+        let page = results.page()?;
+        format.print(&if self.details {
+            page.with_details()
+        } else {
+            page
+        })
+    }
+
     pub fn deliver(&self, results: &Results, folder: Option<Folder>) -> Result<Met> {
         let runaway = results.runaway();
         let has_figures = results.rows().iter().any(|row| row.runaway().is_none());
@@ -141,13 +159,7 @@ impl Output {
         {
             return Err(error);
         }
-        let format = match self.format {
-            ResultFormat::Table => Format::Table,
-            ResultFormat::Json => Format::Json,
-            ResultFormat::Csv => Format::Csv,
-            ResultFormat::Markdown => Format::Markdown,
-        };
-        despite_closed_pipe(print(|out| results.write(format, out)))?;
+        despite_closed_pipe(self.print(results))?;
         if let (Some(mut folder), Some(path)) = (folder, &self.out) {
             let report = results.report(&self.charts.options(), &Runner::new())?;
             warn(&report.warnings());

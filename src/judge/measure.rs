@@ -146,6 +146,15 @@ impl Measure {
         }
     }
 
+    pub fn is_background_latency(&self) -> bool {
+        self.owner != Owner::Workload && self.metric == Some(Metric::LatencyP99)
+    }
+
+    /// Whether it counts things that went wrong, of which even one matters.
+    pub fn counts_failures(&self) -> bool {
+        self.concern.is_a_failure() && !self.is_background_latency()
+    }
+
     /// Counts are compared per call, so that the points of a sweep may differ in their number of calls.
     pub fn is_per_call(&self) -> bool {
         matches!(

@@ -230,11 +230,8 @@ impl Requirement {
 
     /// With how bad it is, from 0 to 1.
     fn hidden_failure(&self, model: &Model, values: &TrialValues) -> Option<(HiddenFailure, f64)> {
-        let mean = |prefix: &str, metric: Metric| {
-            let mut statistic = Statistic::new(metric, Aggregate::Mean);
-            statistic.column.insert_str(0, prefix);
-            statistic.value(model, values)
-        };
+        let mean =
+            |prefix: &str, metric: Metric| Statistic::mean_of(prefix, metric).value(model, values);
         let prefix = self.statistic.prefix();
         if self.forbids_collapse
             && let Some(chance) =

@@ -147,17 +147,8 @@ impl Row {
 
     /// Each varied key whose value here is a quantity, as a number: in seconds, per second, or as a share of 1.
     pub fn point_as_numbers(&self) -> impl Iterator<Item = (&str, f64)> {
-        self.point.iter().filter_map(|(key, value)| {
-            let (scale, size) = Scale::of(value)?;
-            Some((
-                key.as_str(),
-                match scale {
-                    Scale::Percent => size / 100.0,
-                    Scale::Rate(period) => size / period.as_secs(),
-                    _ => size,
-                },
-            ))
-        })
+        let entries = self.point.iter();
+        entries.filter_map(|(key, value)| Some((key.as_str(), Scale::number(value)?)))
     }
 
     /// One of the workload's metrics; `None` if no trial has it.
@@ -228,7 +219,24 @@ impl Row {
         self.runaway.is_none() && self.requirements.iter().all(|check| check.met)
     }
 
-    /// Whether it comes from a log, rather than for trials.
+    /// Whether more trials could change whether it meets the requirements.
+    pub(crate) fn is_near_a_bound(&self) -> bool {
+        let mut checks = self.requirements.iter();
+        checks.clone().any(|check| check.too_few_trials)
+            && checks.all(|check| check.met || check.too_few_trials)
+    }
+
+    /// The number of its trials that collapse.
+    pub(crate) fn collapses(&self) -> u64 {
+        self.get(Metric::Collapsed).map_or(0, Summary::times_true)
+    }
+
+    /// Zero if it ran away.
+    pub(crate) fn trial_count(&self) -> u64 {
+        self.get(Metric::Attempts).map_or(0, |summary| summary.n)
+    }
+
+    /// Whether it comes from a log, rather than from trials.
     pub(crate) fn is_observed(&self) -> bool {
         self.examples.is_empty() && self.runaway.is_none()
     }

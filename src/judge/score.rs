@@ -5,11 +5,12 @@
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::certainty::{Certainty, Sample};
 use super::measure::{Concern, HARMFUL_SLOWDOWN, Measure, Owner};
 use super::requirement::Requirement;
 use super::row::Row;
 use super::statistic::Statistic;
-use super::summary::Difference;
+use super::summary::{Difference, Summary};
 use super::values::{TrialValues, ValueColumn};
 use crate::metrics::Metric;
 use crate::trial::Model;
@@ -19,18 +20,33 @@ pub(crate) struct Score {
     /// A measure that is absent is zero.
     figures: IndexMap<Measure, ScoredFigure>,
     is_open_loop: bool,
+    /// More trials could change whether the row meets its requirements.
+    is_near_a_bound: bool,
 }
 
 #[derive(Clone, Debug, Default)]
 struct ScoredFigure {
     mean: f64,
-    /// Each trial's value, for a paired test. Without them, any difference between means counts.
+    /// Each trial's value, for a paired test.
     trials: Option<ValueColumn>,
+    /// The metric's summary, and what it is divided by to give `mean`. With neither this nor trials, any difference between means counts.
+    summary: Option<(Summary, f64)>,
+}
+
+/// The measure that decides between two rows.
+#[derive(Clone, Debug)]
+pub(crate) struct Contrast {
+    pub measure: Measure,
+    /// Whether the first of the two rows is the better.
+    pub is_better: bool,
+    /// Whether another seed would show it too.
+    pub is_sure: bool,
 }
 
 static ZERO: ScoredFigure = ScoredFigure {
     mean: 0.0,
     trials: None,
+    summary: None,
 };
 
 /// The rows that do best in one measure.
@@ -43,11 +59,12 @@ pub(crate) struct Lead {
 }
 
 impl Score {
-    /// From the means alone, for a row whose trials are gone. `model` is that of any row of the same scenario.
+    /// From the means alone. `model` is that of any row of the same scenario.
     pub fn of_means(row: &Row, model: &Model) -> Self {
         let mut score = Self {
             figures: IndexMap::new(),
             is_open_loop: model.workload().is_open_loop(),
+            is_near_a_bound: row.is_near_a_bound(),
         };
         let shortfall = row.requirements.iter().map(|check| check.shortfall).sum();
         for (concern, value) in [
@@ -61,22 +78,87 @@ impl Score {
             score.set(Measure::of_concern(concern), value);
         }
         for measure in Measure::all_of(row, model) {
-            let value = mean_in(row, &measure);
+            let value = match summary_in(row, &measure) {
+                Some((summary, divisor)) => summary.mean / divisor,
+                // No trial has a time if no call succeeds.
+                None if measure.concern == Concern::Time => f64::INFINITY,
+                None => 0.0,
+            };
             score.set(measure, value);
         }
         score
     }
 
-    pub fn of_trials(row: &Row, model: &Model, values: &TrialValues) -> Self {
+    /// From what a saved result keeps of a row. Differences are tested, though not trial by trial.
+    pub fn of_summaries(row: &Row, model: &Model) -> Self {
         let mut score = Self::of_means(row, model);
+        score.set(Measure::of_concern(Concern::Shortfall), 0.0);
         for (measure, figure) in &mut score.figures {
+            figure.summary = summary_in(row, measure);
+        }
+        score
+    }
+
+    pub fn of_trials(row: &Row, model: &Model, values: &TrialValues) -> Self {
+        Self::of_means(row, model).with_trials(row, model, values)
+    }
+
+    pub fn with_trials(mut self, row: &Row, model: &Model, values: &TrialValues) -> Self {
+        for (measure, figure) in &mut self.figures {
             let statistic = measure
                 .column_in(row)
                 .and_then(|name| Statistic::parse(&name, None).ok());
             let place = statistic.and_then(|statistic| statistic.place(model));
             figure.trials = place.map(|place| values.column(place).clone());
         }
-        score
+        self
+    }
+
+    /// For rows of two scenarios, whose requirements may differ.
+    pub fn without_requirements(mut self) -> Self {
+        self.set(Measure::of_concern(Concern::FailsRequirements), 0.0);
+        self
+    }
+
+    /// Each measure in which it differs from `other` by more than chance, in the order in which they count.
+    pub fn differences_from<'s>(&'s self, other: &'s Self) -> impl Iterator<Item = Contrast> + 's {
+        let shared = measures_of([self])
+            .into_iter()
+            .filter(|measure| other.figures.contains_key(*measure));
+        shared.filter_map(|measure| {
+            let certainty = self.certainty(other, measure);
+            (certainty > Certainty::None).then(|| Contrast {
+                measure: measure.clone(),
+                is_better: self.cost(measure) < other.cost(measure),
+                is_sure: certainty == Certainty::Sure,
+            })
+        })
+    }
+
+    /// What decides between it and `other`; `None` for a tie.
+    ///
+    /// That is the first difference. If that one is close, a later one that is sure settles it, as long as it points the same way.
+    pub fn contrast(&self, other: &Self) -> Option<Contrast> {
+        let mut differences = self.differences_from(other);
+        let first = differences.next()?;
+        if first.is_sure {
+            return Some(first);
+        }
+        let sure = differences.find(|later| later.is_sure);
+        Some(
+            sure.filter(|sure| sure.is_better == first.is_better)
+                .unwrap_or(first),
+        )
+    }
+
+    /// Whether its mean is worse than `other`'s, by chance or not, in some failure that counts before `measure`.
+    pub fn fails_more_before(&self, other: &Self, measure: &Measure) -> bool {
+        let earlier = measures_of([self])
+            .into_iter()
+            .take_while(|own| *own != measure);
+        earlier
+            .filter(|own| own.counts_failures())
+            .any(|own| self.cost(own) > other.cost(own))
     }
 
     /// The mean of `scores` in each measure, for a policy that has to do well in several variants.
@@ -108,8 +190,10 @@ impl Score {
         for (measure, figure) in &mut harm.figures {
             let before = baseline.get(measure).mean;
             let is_worse = measure.steps_behind(figure.mean, before, self.is_open_loop) >= 1.0;
-            figure.mean = if is_worse { figure.mean - before } else { 0.0 };
-            figure.trials = None;
+            *figure = ScoredFigure {
+                mean: if is_worse { figure.mean - before } else { 0.0 },
+                ..ScoredFigure::default()
+            };
         }
         harm
     }
@@ -143,8 +227,11 @@ impl Score {
     }
 
     fn set(&mut self, measure: Measure, mean: f64) {
-        self.figures
-            .insert(measure, ScoredFigure { mean, trials: None });
+        let figure = ScoredFigure {
+            mean,
+            ..ScoredFigure::default()
+        };
+        self.figures.insert(measure, figure);
     }
 
     fn get(&self, measure: &Measure) -> &ScoredFigure {
@@ -161,12 +248,36 @@ impl Score {
         Difference::of(own.iter(), other.get(measure).trials.as_ref()?.iter())
     }
 
-    /// With trials, the 95% interval of the paired differences must leave out zero.
+    fn sample(&self, measure: &Measure) -> Option<Sample<'_>> {
+        let figure = self.get(measure);
+        let (summary, divisor) = figure.summary.as_ref()?;
+        Some(Sample {
+            summary,
+            divisor: *divisor,
+            trials: figure.trials.as_ref(),
+        })
+    }
+
+    fn certainty(&self, other: &Self, measure: &Measure) -> Certainty {
+        let [own, theirs] = [self, other].map(|score| score.get(measure).mean);
+        let is_in_doubt = self.is_near_a_bound || other.is_near_a_bound;
+        match (self.sample(measure), other.sample(measure)) {
+            _ if own == theirs => Certainty::None,
+            (Some(a), Some(b)) => {
+                Certainty::of(measure, if own > theirs { [a, b] } else { [b, a] })
+            }
+            _ if measure.concern == Concern::FailsRequirements && is_in_doubt => Certainty::Close,
+            _ => Certainty::Sure,
+        }
+    }
+
+    /// With trials or summaries, the 95% interval of the difference must leave out zero.
     fn is_clearly_behind(&self, ahead: &Self, measure: &Measure) -> bool {
         let [own, theirs] = [self, ahead].map(|score| score.cost(measure));
-        let is_background_latency =
-            measure.owner != Owner::Workload && measure.metric == Some(Metric::LatencyP99);
-        let margin = if is_background_latency {
+        if self.sample(measure).is_some() {
+            return own > theirs && self.certainty(ahead, measure) > Certainty::None;
+        }
+        let margin = if measure.is_background_latency() {
             HARMFUL_SLOWDOWN
         } else {
             1.0
@@ -184,37 +295,29 @@ impl Score {
         let mut pairs = own_trials.iter().zip(their_trials.iter());
         let is_always_worse = own_trials.len() > 0
             && pairs.all(|(own, theirs)| measure.sign() * (own - theirs) > 0.0);
-        let counts_failures =
-            measure.concern.is_a_failure() && measure.metric != Some(Metric::LatencyP99);
-        counts_failures
+        measure.counts_failures()
             && (is_always_worse || (measure.sign() * own.mean > 0.0 && theirs.mean == 0.0))
     }
 }
 
-/// The row's mean in a measure that is a metric. A time that no trial has is infinite.
-fn mean_in(row: &Row, measure: &Measure) -> f64 {
-    let mean = |owner: &Owner, metric: Metric| {
+/// The row's summary in a measure that is a metric, and what to divide it by.
+fn summary_in(row: &Row, measure: &Measure) -> Option<(Summary, f64)> {
+    let summary = |owner: &Owner, metric: Metric| {
         let metrics = match owner {
             Owner::Workload => &row.metrics,
             Owner::Class(name) => &row.classes.get(name)?.metrics,
             Owner::Background(name) => &row.background.get(name)?.metrics,
             Owner::Service(name) => &row.services.get(name)?.metrics,
         };
-        Some(metrics.get(&metric)?.as_ref()?.mean)
+        *metrics.get(&metric)?
     };
     let calls = match &measure.owner {
         _ if !measure.is_per_call() => None,
-        Owner::Service(_) => mean(&Owner::Workload, Metric::Calls),
-        owner => mean(owner, Metric::Calls),
+        Owner::Service(_) => summary(&Owner::Workload, Metric::Calls),
+        owner => summary(owner, Metric::Calls),
     };
-    match measure
-        .metric_in(row)
-        .and_then(|metric| mean(&measure.owner, metric))
-    {
-        Some(value) => value / calls.unwrap_or(1.0).max(1.0),
-        None if measure.concern == Concern::Time => f64::INFINITY,
-        None => 0.0,
-    }
+    let divisor = calls.map_or(1.0, |calls| calls.mean.max(1.0));
+    Some((summary(&measure.owner, measure.metric_in(row)?)?, divisor))
 }
 
 /// Every measure that any of them has, in the order in which they count.

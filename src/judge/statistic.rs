@@ -90,6 +90,15 @@ impl Statistic {
         }
     }
 
+    /// The mean of a metric whose full name begins with `prefix`, such as `services.db.`.
+    pub fn mean_of(prefix: &str, metric: Metric) -> Self {
+        Self {
+            column: format!("{prefix}{metric}"),
+            metric,
+            aggregate: Aggregate::Mean,
+        }
+    }
+
     /// Without `names`, any metric is taken to exist.
     pub fn parse(text: &str, names: Option<&MetricNames>) -> Checked<Self> {
         let text = text.trim();

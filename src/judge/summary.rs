@@ -34,6 +34,11 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// For a yes or no: the number of trials with a yes.
+    pub(crate) fn times_true(&self) -> u64 {
+        (self.mean * self.n as f64).round() as u64
+    }
+
     /// NaN means a trial without the metric; `None` if all are.
     pub(crate) fn of(values: impl Iterator<Item = f64>, is_probability: bool) -> Option<Self> {
         let mut values: Vec<f64> = values.filter(|value| value.is_finite()).collect();
@@ -92,15 +97,15 @@ impl Difference {
     }
 }
 
-struct Moments {
-    n: u64,
-    mean: f64,
-    sd: f64,
+pub(super) struct Moments {
+    pub n: u64,
+    pub mean: f64,
+    pub sd: f64,
 }
 
 impl Moments {
     /// Sums run in trial order, and from the first value so that equal values have exactly that mean.
-    fn of(values: impl Iterator<Item = f64> + Clone) -> Option<Self> {
+    pub fn of(values: impl Iterator<Item = f64> + Clone) -> Option<Self> {
         let first = values.clone().next()?;
         let mut n = 0;
         let mut total = 0.0;
@@ -126,24 +131,38 @@ fn student(mean: f64, sd: f64, n: u64) -> [f64; 2] {
     let margin = if sd == 0.0 {
         0.0
     } else {
-        t_95(n - 1) * sd / (n as f64).sqrt()
+        t_quantile(Confidence::Usual, n - 1) * sd / (n as f64).sqrt()
     };
     [mean - margin, mean + margin]
 }
 
+/// How much of Student's distribution an interval holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Confidence {
+    /// 95%.
+    Usual,
+    /// 99.9%.
+    High,
+}
+
 /// Rounded, because statrs uses the platform's maths; remembered, because it searches for the value.
-fn t_95(freedom: u64) -> f64 {
-    static KNOWN: LazyLock<Mutex<HashMap<u64, f64>>> = LazyLock::new(Mutex::default);
+pub(super) fn t_quantile(confidence: Confidence, freedom: u64) -> f64 {
+    type Known = HashMap<(Confidence, u64), f64>;
+    static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
     // Past this, the fourth decimal no longer changes.
     let freedom = freedom.min(50_000);
+    let level = match confidence {
+        Confidence::Usual => 0.975,
+        Confidence::High => 0.9995,
+    };
     *KNOWN
         .lock()
         .expect("statistics do not panic")
-        .entry(freedom)
+        .entry((confidence, freedom))
         .or_insert_with(|| {
             let distribution =
                 StudentsT::new(0.0, 1.0, freedom as f64).expect("freedom is positive");
-            (distribution.inverse_cdf(0.975) * 1e4).round() / 1e4
+            (distribution.inverse_cdf(level) * 1e4).round() / 1e4
         })
 }
 
@@ -175,9 +194,10 @@ mod tests {
     #[test]
     fn intervals_match_published_tables() {
         assert_eq!(
-            [1, 4, 30, 199, 10_000_000].map(t_95),
+            [1, 4, 30, 199, 10_000_000].map(|freedom| t_quantile(Confidence::Usual, freedom)),
             [12.7062, 2.7764, 2.0423, 1.972, 1.96]
         );
+        assert_eq!(t_quantile(Confidence::High, 10), 4.5869);
         // Newcombe's first worked example of the score interval.
         assert_eq!(
             wilson(81.0 / 263.0, 263).map(|end| (end * 1e4).round()),

@@ -141,7 +141,27 @@ fn best(rows: &[&ComparedRow], findings: &[Finding]) -> Option<String> {
     (rows[first].policy == only.policy).then(|| only.policy.clone())
 }
 
+impl Verdict {
+    /// Whether the policy leads in every failure: collapse, calls lost, work done and harm.
+    pub(crate) fn fails_least(&self, policy: &str) -> bool {
+        let mut of_failures = self
+            .findings
+            .iter()
+            .filter(|finding| finding.is_about_failure());
+        of_failures.all(|finding| finding.leaders.iter().any(|leader| leader == policy))
+    }
+}
+
 impl Finding {
+    /// False if it is about the workload's time or load.
+    pub(crate) fn is_about_failure(&self) -> bool {
+        self.background.is_some()
+            || !matches!(
+                self.metric,
+                Metric::Completion | Metric::LatencyP99 | Metric::Rejected | Metric::Attempts
+            )
+    }
+
     fn new(lead: Lead, rows: &[&ComparedRow]) -> Self {
         let name = |index: usize| rows[index].policy.clone();
         let metric = if rows

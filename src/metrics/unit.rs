@@ -56,7 +56,11 @@ impl MetricUnit {
         } else {
             1
         };
-        format!("{value:.decimals$}")
+        let mut digits = format!("{value:.decimals$}");
+        if (999.5..999_999.5).contains(&size) {
+            digits.insert(digits.len() - 3, ',');
+        }
+        digits
     }
 
     pub(crate) fn show(self, value: f64) -> String {
@@ -91,8 +95,8 @@ mod tests {
     #[test]
     fn rounding_never_hides_a_loss() {
         assert_eq!(
-            [0.0, 0.005, 0.25, 64.0, 312.6, 31_270.0, 3.1e6].map(|n| Count.show(n)),
-            ["0", "0.0050", "0.25", "64", "313", "31.3k", "3.1M"]
+            [0.0, 0.005, 0.25, 64.0, 312.6, 1_375.0, 31_270.0, 3.1e6].map(|n| Count.show(n)),
+            ["0", "0.0050", "0.25", "64", "313", "1,375", "31.3k", "3.1M"]
         );
         assert_eq!(
             [1.0, 0.9999, 0.675].map(|share| Share.show(share)),

@@ -48,8 +48,8 @@ impl Report<'_> {
         let is_already_there = (results.saved_as.as_ref())
             .is_some_and(|path| folder.is_same_file(Results::FILE_NAME, path));
         if !is_already_there {
-            let moved = results.seen_from(folder.path());
-            write_json(&moved, &mut folder.create(Results::FILE_NAME)?)?;
+            let mut file = folder.create(Results::FILE_NAME)?;
+            results.write_json_in(folder.path(), &mut file)?;
             // Other charts of the same result stay, so that a user can draw them one at a time.
             if !folder.is_unchanged(Results::FILE_NAME) {
                 folder.replace_earlier(Self::file_names(&ChartOptions::default()));

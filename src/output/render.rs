@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::fit::Fit;
 use crate::migration::RESULT_FORMAT;
 use crate::report::json::Escaping;
-use crate::report::{Chart, ChartOptions, Context, Page, csv, summary};
+use crate::report::{Chart, ChartOptions, Context, Page, csv, headline, summary};
 use crate::results::Results;
 use crate::run::Runner;
 use crate::search::{Advice, Searches};
@@ -24,7 +24,7 @@ pub enum Format {
     Json,
     /// A line for each row and metric, as in `summary.csv`.
     Csv,
-    /// The tables and the verdict, to paste into a design doc.
+    /// The headline, the table and what was simulated, to paste into a design doc.
     Markdown,
     /// One page with its charts, as in `report.html`.
     Html,
@@ -41,7 +41,7 @@ impl Results {
     /// The same, written as it is made.
     pub fn write(&self, format: Format, out: &mut impl Write) -> Result {
         let text = match format {
-            Format::Json => return write_json(&self.seen_from(Path::new("")), out),
+            Format::Json => return self.write_json_in(Path::new(""), out),
             Format::Csv => return csv::summary(self, out).map_err(Error::output),
             Format::Table => self.page()?.terminal(),
             Format::Markdown => self.page()?.markdown(&[]),
@@ -52,7 +52,27 @@ impl Results {
         out.write_all(text.as_bytes()).map_err(Error::output)
     }
 
-    /// The assumptions, the tables and the verdict.
+    /// The text of a `result.json` in `folder`.
+    pub(super) fn write_json_in(&self, folder: &Path, out: &mut impl Write) -> Result {
+        #[derive(Serialize)]
+        struct WithHeadline<'r> {
+            headline: String,
+            #[serde(flatten)]
+            results: &'r Results,
+        }
+        let saved = WithHeadline {
+            headline: self.headline()?,
+            results: &self.seen_from(folder),
+        };
+        write_json(&saved, out)
+    }
+
+    /// The two or three sentences that open its report.
+    pub fn headline(&self) -> Result<String> {
+        Ok(headline(&Context::new(self, self.setup()?)).join(" "))
+    }
+
+    /// The headline, the table and what was simulated. [`Page::with_details`] adds the other tables.
     pub fn page(&self) -> Result<Page> {
         Ok(summary::page(&Context::new(self, self.setup()?)))
     }

@@ -1,7 +1,6 @@
 //! A result, and the questions about it that tables, sentences and charts all ask.
 
-use super::figures::sizes_of_last_key;
-use crate::judge::{Criteria, Row, Summary, Verdict};
+use crate::judge::{Criteria, Row, Summary};
 use crate::metrics::Metric;
 use crate::results::{Results, Setup};
 use crate::scenario::Document;
@@ -12,24 +11,8 @@ pub(crate) struct Context<'a> {
     pub(super) results: &'a Results,
     pub(super) setup: &'a Setup,
     pub(super) criteria: Criteria,
-}
-
-/// The rows of one point, and how they rank.
-#[derive(Clone, Copy)]
-pub(super) struct JudgedPoint<'a> {
-    pub rows: &'a [Row],
-    pub verdict: &'a Verdict,
-}
-
-impl JudgedPoint<'_> {
-    pub fn differs_only_in_last_key(&self, other: &Self) -> bool {
-        let own = self.rows[0].point.values().rev().skip(1);
-        own.eq(other.rows[0].point.values().rev().skip(1))
-    }
-
-    pub fn passes(&self) -> bool {
-        self.rows.iter().all(Row::meets_requirements)
-    }
+    /// Without those that a sweep of another policy's key only repeats.
+    pub(super) rows: Vec<&'a Row>,
 }
 
 impl<'a> Context<'a> {
@@ -38,6 +21,12 @@ impl<'a> Context<'a> {
             results,
             setup,
             criteria: Criteria::of(&setup.model),
+            rows: setup
+                .layout
+                .distinct
+                .iter()
+                .map(|index| &results.rows[*index])
+                .collect(),
         };
         // Another point of a sweep may have a limit that the first lacks.
         let can_reject = setup.model.can_reject() || context.happens(Metric::Rejected);
@@ -51,25 +40,6 @@ impl<'a> Context<'a> {
 
     pub(super) fn model(&self) -> &'a Model {
         &self.setup.model
-    }
-
-    /// The rows of each point, with the last varied key in order of size if it has one.
-    pub(super) fn points(&self) -> Vec<JudgedPoint<'a>> {
-        let pairs = self.results.by_point().zip(&self.results.verdicts);
-        let mut points: Vec<_> = pairs
-            .map(|(rows, verdict)| JudgedPoint { rows, verdict })
-            .collect();
-        for line in points.chunk_by_mut(JudgedPoint::differs_only_in_last_key) {
-            let rows: Vec<&Row> = line.iter().map(|point| &point.rows[0]).collect();
-            if let Some(sizes) = sizes_of_last_key(&rows) {
-                let mut sized: Vec<_> = sizes.into_iter().zip(line.iter().copied()).collect();
-                sized.sort_by(|a, b| a.0.total_cmp(&b.0));
-                for (place, (_, point)) in line.iter_mut().zip(sized) {
-                    *place = point;
-                }
-            }
-        }
-        points
     }
 
     pub(super) fn is_sweep(&self) -> bool {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::judge::{Row, Summary, as_setting};
 use crate::metrics::MetricUnit;
-use crate::scenario::{Point, Scale, VARIANT};
+use crate::scenario::{Point, VARIANT};
 use crate::search::Tuned;
 
 impl MetricUnit {
@@ -16,6 +16,14 @@ impl MetricUnit {
         match summary.ci95 {
             Some(interval) if self == Self::Probability => interval,
             _ => [summary.p5, summary.p95],
+        }
+    }
+
+    /// The mean; for a yes or no, in how many trials it was yes.
+    pub(super) fn show_mean(self, summary: &Summary) -> String {
+        match self {
+            Self::Probability => format!("{} of {}", summary.times_true(), summary.n),
+            _ => self.show(summary.mean),
         }
     }
 
@@ -85,35 +93,16 @@ pub(super) fn short_key(key: &str, point: &Point) -> String {
         .map_or(key.to_owned(), |length| tail(key, length))
 }
 
-/// The sizes of a varied key's values, if they lie along a scale. A status or a seed is only a name.
-pub(super) fn quantities<'v>(
-    key: &str,
-    values: impl IntoIterator<Item = &'v Value>,
-) -> Option<(Scale, Vec<f64>)> {
-    Scale::common(values).filter(|_| key != "seed" && !key.ends_with("status"))
-}
-
-/// The size of the last varied key in each of these rows, if it is a quantity.
-pub(super) fn sizes_of_last_key(rows: &[&Row]) -> Option<Vec<f64>> {
-    let (key, _) = rows[0].point.last()?;
-    let values = rows.iter().filter_map(|row| row.point.values().last());
-    quantities(key, values).map(|(_, sizes)| sizes)
-}
-
 /// Such as `paced`, or in a sweep `paced at clients = 50`.
 pub(crate) fn name_of(row: &Row) -> String {
     if row.point.is_empty() {
         row.policy.clone()
     } else {
-        format!("{} at {}", row.policy, place(row))
+        format!("{} at {}", row.policy, settings_of(&row.point))
     }
 }
 
 /// Such as `clients = 50, burst = 20`.
-pub(super) fn place(row: &Row) -> String {
-    settings_of(&row.point)
-}
-
 pub(crate) fn settings_of(point: &Point) -> String {
     let setting = |(key, value): (&String, &Value)| {
         if key == VARIANT {
@@ -132,6 +121,21 @@ pub(super) fn goal_in_words(tuned: &Tuned, point: &Point, value: Option<f64>) ->
         None => point.get(&tuned.goal).map(as_setting),
     };
     text.unwrap_or("–".into())
+}
+
+/// The same text, with a capital letter first.
+pub(super) fn capitalized(text: &str) -> String {
+    let mut letters = text.chars();
+    let first = letters.next().into_iter().flat_map(char::to_uppercase);
+    first.chain(letters).collect()
+}
+
+/// Clauses that may have an "and" of their own: `a`, `a, and b`, or `a, b, and c`.
+pub(super) fn joined(clauses: &[String]) -> String {
+    match clauses {
+        [most @ .., last] if !most.is_empty() => format!("{}, and {last}", most.join(", ")),
+        _ => clauses.concat(),
+    }
 }
 
 /// `a`, `a and b`, or `a, b and c`; a long list is cut short.

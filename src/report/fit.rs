@@ -21,7 +21,7 @@ impl Fit {
     pub fn page(&self) -> Page {
         let mut page = Page::titled(format!("The limit behind {}", self.source));
         page.footer = concat!("retrystorm ", env!("CARGO_PKG_VERSION")).into();
-        page.warnings = self.warnings().to_vec();
+        page.push(Block::Warnings(self.warnings().to_vec()));
         let statuses: Vec<_> = self.rejection_statuses.iter().map(u16::to_string).collect();
         let mut facts = Fact::each("Log", &self.reading.lines());
         facts.push(Fact::new(

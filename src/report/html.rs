@@ -5,14 +5,15 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::charts::{ChartOptions, PageChart, Theme, colour, darkening_rules, draw_for_page};
 use super::context::Context;
 use super::figures::{listed, plain};
-use super::page::{Block, Grid, Page};
+use super::page::{Block, ChartSlot, DETAILS, Grid, MORE_CHARTS, Page};
 use super::reproduce::Recipe;
+use super::simulated;
 use crate::results::Recordings;
+use crate::units::counted;
 
 const CONTENT_POLICY: &str =
     "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
-/// Tables with more lines than this go to the very end.
-const SHORT_TABLE: usize = 15;
+const REPRODUCE: &str = "Reproduce";
 const SCRIPT: &str = concat!(
     "\"use strict\";\n",
     include_str!("page_assets/axes.js"),
@@ -21,24 +22,32 @@ const SCRIPT: &str = concat!(
     include_str!("page_assets/report.js"),
 );
 
-/// The verdict comes first, then the warnings, the assumptions and the charts.
+/// The page's blocks with the charts in their slots, then its details, and how to reproduce it.
 pub(crate) fn render(
     page: &Page,
     context: &Context,
     recordings: &Recordings,
     options: &ChartOptions,
 ) -> String {
-    let blocks_that = |is_wanted: fn(&Block) -> bool| {
-        page.blocks
-            .iter()
-            .filter(move |block| is_wanted(block))
-            .map(block)
-    };
-    let tables = html! { @for part in blocks_that(|block| matches!(block, Block::Grid(_) | Block::Heading(_))) { (part) } };
-    let has_long_table = page
+    let charts = draw_for_page(context, recordings, options);
+    let charts_in = |slot: ChartSlot| page.charts_in(slot, &charts, |chart| chart.wide.name);
+    // The contents go below the answer, and above the first figures.
+    let is_figures = |block: &Block| matches!(block, Block::Grid(_) | Block::Chart(_));
+    let (answer, rest) = page
         .blocks
-        .iter()
-        .any(|block| matches!(block, Block::Grid(grid) if grid.lines.len() > SHORT_TABLE));
+        .split_at(page.blocks.iter().position(is_figures).unwrap_or(0));
+    let mut contents = Vec::new();
+    for part in rest {
+        match part {
+            Block::Heading(text) => contents.push((anchor(text), text.as_str())),
+            Block::Chart(ChartSlot::Rest) => contents.extend(
+                (charts_in(ChartSlot::Rest).iter())
+                    .map(|chart| (anchor(chart.wide.name), chart.wide.title.as_str())),
+            ),
+            _ => {}
+        }
+    }
+    contents.extend([DETAILS, REPRODUCE].map(|text| (anchor(text), text)));
     let is_dark = options.theme == Theme::Dark;
     let markup = html! {
         (DOCTYPE)
@@ -56,15 +65,21 @@ pub(crate) fn render(
             }
             body { main {
                 h1 { (plain(&page.title)) }
-                @for part in blocks_that(|block| matches!(block, Block::Verdict(_))) { (part) }
-                (labelled("Warning", &page.warnings))
-                @for part in blocks_that(|block| matches!(block, Block::Notes(_))) { (part) }
-                @for part in blocks_that(|block| matches!(block, Block::Facts(_) | Block::Text(_) | Block::Code(_, _))) { (part) }
+                @for part in answer { (block(part)) }
+                nav aria-label="Contents" { @for (anchor, text) in &contents { a href={ "#" (anchor) } { (plain(text)) } " " } }
                 (switches(context))
-                @for chart in draw_for_page(context, recordings, options) { (figure(&chart)) }
-                @if !has_long_table { h2 { "Figures" } (tables) }
+                @for part in rest {
+                    @match part {
+                        Block::Heading(text) => h2 id=(anchor(text)) { (plain(text)) },
+                        Block::Chart(slot) => {
+                            @if *slot == ChartSlot::Rest && !charts_in(*slot).is_empty() { h2 { (MORE_CHARTS) } }
+                            @for chart in charts_in(*slot) { (figure(chart)) }
+                        }
+                        _ => (block(part)),
+                    }
+                }
+                (details(page))
                 (reproduce(context))
-                @if has_long_table { h2 { "Figures" } (tables) }
                 footer { (plain(&page.footer)) }
             }
             script { (PreEscaped(SCRIPT)) } }
@@ -74,25 +89,40 @@ pub(crate) fn render(
 }
 
 impl Page {
-    /// Its blocks in the order of a terminal, to go inside another page.
+    /// Its blocks without the warnings, to go inside another page.
     pub(crate) fn html_fragment(&self) -> String {
-        html! { @for part in &self.blocks { (block(part)) } }.into_string()
+        let parts = self
+            .blocks
+            .iter()
+            .filter(|part| !matches!(part, Block::Warnings(_)));
+        html! { @for part in parts { (block(part)) } }.into_string()
     }
 
     /// A result's page in two parts, to go above and below its charts: what it finds, and what that rests on.
     pub(crate) fn findings_and_grounds(&self) -> [String; 2] {
-        let blocks_that = |is_wanted: fn(&Block) -> bool| html! { @for part in self.blocks.iter().filter(|part| is_wanted(part)) { (block(part)) } };
-        let findings = html! {
-            (blocks_that(|block| matches!(block, Block::Verdict(_))))
-            (blocks_that(|block| matches!(block, Block::Grid(_) | Block::Heading(_))))
-            (labelled("Warning", &self.warnings))
-            (blocks_that(|block| matches!(block, Block::Notes(_))))
-        };
-        let grounds = blocks_that(|block| {
-            matches!(block, Block::Facts(_) | Block::Text(_) | Block::Code(..))
-        });
-        [findings, grounds].map(Markup::into_string)
+        let begins_grounds =
+            |part: &Block| matches!(part, Block::Heading(text) if text == simulated::HEADING);
+        let (findings, grounds) = self
+            .blocks
+            .split_at(self.blocks.iter().position(begins_grounds).unwrap_or(0));
+        [
+            html! { @for part in findings { (block(part)) } },
+            html! { @for part in grounds { (block(part)) } (details(self)) },
+        ]
+        .map(Markup::into_string)
     }
+}
+
+/// The `id` of a section or a chart.
+fn anchor(name: &str) -> String {
+    let letters = name
+        .to_ascii_lowercase()
+        .replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    format!("to-{letters}")
+}
+
+fn details(page: &Page) -> Markup {
+    html! { details .all-figures id=(anchor(DETAILS)) { summary { (DETAILS) } @for part in &page.details { (block(part)) } } }
 }
 
 fn switches(context: &Context) -> Markup {
@@ -110,7 +140,7 @@ fn switches(context: &Context) -> Markup {
 /// Charts escape their own text.
 fn figure(chart: &PageChart) -> Markup {
     html! {
-        figure data-name=(chart.wide.name) {
+        figure id=(anchor(chart.wide.name)) data-name=(chart.wide.name) {
             div .scroll { (PreEscaped(&chart.wide.svg)) }
             template { (PreEscaped(&chart.narrow.svg)) }
         }
@@ -121,7 +151,7 @@ fn reproduce(context: &Context) -> Markup {
     let recipe = Recipe::of(context.results);
     let logs: Vec<_> = recipe.logs.iter().map(|name| format!("`{name}`")).collect();
     html! {
-        h2 { "Reproduce" }
+        h2 id=(anchor(REPRODUCE)) { (REPRODUCE) }
         p { "Save the scenario below as " code { "scenario.toml" } " and run this with retrystorm " (context.results.version) ":" }
         pre #command { (plain(&recipe.command)) }
         @if !logs.is_empty() {
@@ -166,9 +196,14 @@ fn block(block: &Block) -> Markup {
             Block::Text(text) => p { (prose(text)) },
             Block::Code(_, text) => pre tabindex="0" { (text) },
             Block::Verdict(lines) => div .verdict { @for line in lines { p { (prose(line)) } } },
-            Block::Facts(facts) => dl { @for fact in facts { dt { (fact.label) } dd { (prose(&fact.text)) } } },
+            Block::Facts(facts) => dl { @for fact in facts { dt data-depth=[(fact.depth > 0).then_some(fact.depth)] { ("\u{2003}".repeat(fact.depth.saturating_sub(1))) (plain(&fact.label)) } dd { (prose(&fact.text)) } } },
             Block::Notes(notes) => (labelled("Note", notes)),
             Block::Grid(grid) => (table(grid)),
+            Block::Warnings(warnings) => details .warning-list open {
+                summary { (counted(warnings.len() as u64, "warning")) }
+                (labelled("Warning", warnings))
+            },
+            Block::Chart(_) => {},
         }
     }
 }
@@ -182,7 +217,7 @@ fn table(grid: &Grid) -> Markup {
                 } } }
                 tbody { @for line in &grid.lines {
                     tr data-policy=[line.policy] { @for (index, cell) in line.cells.iter().enumerate() {
-                        td .number[index >= grid.labels] data-value=[cell.value] title=[&cell.detail] {
+                        td .number[index >= grid.labels] data-heading=(plain(&grid.headers[index])) data-value=[cell.value] title=[&cell.detail] {
                             @if let (0, Some(policy)) = (index, line.policy) { (swatch(policy)) }
                             (plain(&cell.text))
                         }

@@ -2,7 +2,7 @@
 
 use super::charts::Chart;
 use super::figures::plain;
-use super::page::{Block, Fact, Grid, Page};
+use super::page::{Block, ChartSlot, Fact, Grid, MORE_CHARTS, Page};
 
 /// `text`, with nothing left that Markdown would act on but simple code spans, whose content stays text.
 fn escaped(text: &str) -> String {
@@ -49,13 +49,19 @@ fn literal(text: &str) -> String {
 }
 
 impl Page {
-    /// As Markdown, ending with a link to the SVG file of each of `charts`.
+    /// As Markdown, with a link to the SVG file of each of `charts`.
     pub fn markdown(&self, charts: &[Chart]) -> String {
+        let images = |slot: ChartSlot| {
+            let link = |chart: &Chart| format!("![{}]({}.svg)", escaped(&chart.title), chart.name);
+            let placed = self.charts_in(slot, charts, |chart| chart.name);
+            Vec::from_iter(placed.into_iter().map(link)).join("\n\n")
+        };
         let block = |block: &Block| match block {
             Block::Heading(text) => format!("## {}", escaped(text)),
             Block::Text(text) => escaped(text),
             Block::Code(language, text) => fenced(language, text),
             Block::Notes(notes) => list(&Fact::each("Note", notes)),
+            Block::Warnings(warnings) => list(&Fact::each("Warning", warnings)),
             Block::Verdict(lines) => lines
                 .iter()
                 .map(|line| escaped(line))
@@ -64,16 +70,21 @@ impl Page {
             Block::Facts(facts) => list(facts),
             Block::Grid(grid) if grid.caption.is_empty() => table(grid),
             Block::Grid(grid) => format!("{}\n\n{}", table(grid), escaped(&grid.caption)),
+            Block::Chart(ChartSlot::Rest) => match images(ChartSlot::Rest) {
+                none if none.is_empty() => none,
+                images => format!("## {MORE_CHARTS}\n\n{images}"),
+            },
+            Block::Chart(slot) => images(*slot),
         };
-        let images = charts
+        let has_slots = self
+            .blocks
             .iter()
-            .map(|chart| format!("![{}]({}.svg)", escaped(&chart.title), chart.name));
+            .any(|block| matches!(block, Block::Chart(_)));
         let title = (!self.title.is_empty()).then(|| format!("# {}", escaped(&self.title)));
         let parts = title
             .into_iter()
             .chain(self.blocks.iter().map(block))
-            .chain([list(&Fact::each("Warning", &self.warnings))])
-            .chain(images)
+            .chain((!has_slots).then(|| images(ChartSlot::Rest)))
             .chain([escaped(&self.footer)]);
         parts
             .filter(|part| !part.is_empty())
@@ -84,7 +95,14 @@ impl Page {
 }
 
 fn list(facts: &[Fact]) -> String {
-    let item = |Fact { label, text }: &Fact| format!("- **{}:** {}", escaped(label), escaped(text));
+    let item = |Fact { label, text, depth }: &Fact| {
+        format!(
+            "{}- **{}:** {}",
+            "  ".repeat(*depth),
+            escaped(label),
+            escaped(text)
+        )
+    };
     facts.iter().map(item).collect::<Vec<_>>().join("\n")
 }
 

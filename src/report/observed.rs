@@ -1,7 +1,7 @@
 //! A log of what really happened, set beside the prediction.
 
 use super::context::Context;
-use super::figures::{listed, place};
+use super::figures::listed;
 use super::page::{Block, Fact, Grid, Page};
 use crate::fit::Agreement;
 use crate::judge::Summary;
@@ -63,7 +63,7 @@ pub(super) fn add_comparison(page: &mut Page, context: &Context, observed: &Obse
         .filter(|row| row.runaway.is_none())
     {
         let name = if context.is_sweep() {
-            format!("{}, {}", row.policy, place(row))
+            format!("{}, {}", row.policy, context.place(row))
         } else {
             row.policy.clone()
         };
@@ -132,7 +132,7 @@ fn add_agreement(page: &mut Page, context: &Context, observed: &Observed) {
             .rows
             .iter()
             .find(|row| row.point == agreement.point)
-            .map_or(String::new(), place)
+            .map_or(String::new(), |row| context.place(row))
     };
     let limits = if context.is_sweep() {
         format!("The limits at {} predict best:", place_of(best))

@@ -1,7 +1,9 @@
 //! How the rows stand against the requirements, in plain words.
 
-use super::context::{Context, JudgedPoint};
-use super::figures::{listed, listed_places, name_of, place, sizes_of_last_key};
+use super::context::Context;
+use super::figures::{listed, listed_places, name_of, short_key};
+use super::page::Grid;
+use super::table::{labelled_grid, labelled_line};
 use crate::judge::{
     Aggregate, Check, FEW_TRIALS, HiddenFailure, Relation, Requirement, Row, Statistic,
 };
@@ -13,7 +15,7 @@ const MOST_LISTED: usize = 12;
 /// With fewer trials, the interval of a p5 or a p95 is too wide even if every trial is within the bound.
 const TRIALS_FOR_A_TAIL: u64 = 75;
 /// Past this share of calls lost, a latency no longer speaks for the calls as a whole.
-const NOTABLE_LOSS: f64 = 0.01;
+pub(super) const NOTABLE_LOSS: f64 = 0.01;
 
 impl Results {
     /// A sentence for each of the first few failed checks, if the requirements as a whole are not met.
@@ -29,7 +31,7 @@ impl Results {
         let mut lines: Vec<_> = failed
             .iter()
             .take(MOST_LISTED)
-            .map(|(row, check)| failure(row, check))
+            .map(|(row, check)| failure(&name_of(row), row, check))
             .collect();
         if failed.len() > MOST_LISTED {
             lines.push(format!("{} more checks fail.", failed.len() - MOST_LISTED));
@@ -38,32 +40,39 @@ impl Results {
     }
 }
 
-pub(super) fn standing(context: &Context) -> Vec<String> {
+/// What the headline has no room for: why a figure within its bound still fails, and what limits the verdict.
+pub(super) fn notes(context: &Context) -> Vec<String> {
     let results = context.results;
-    let checks = &results.rows[0].requirements;
-    if checks.is_empty() {
+    let requirements = &context.setup.requirements;
+    if requirements.is_empty() || context.is_live() {
         return Vec::new();
     }
-    let conditions = conditions(checks);
-    let points = context.points();
-    let mut lines = if points.len() > 1 {
-        let mut lines = safe_ranges(&conditions, &points);
-        lines.extend(failing_points(results.require_at(), &points));
-        lines
-    } else if results.meets_requirements() {
-        vec![format!("Every policy meets {conditions}.")]
-    } else {
-        results.failures()
-    };
-    let rows: Vec<&Row> = results.rows.iter().collect();
-    let requirements = &context.setup.requirements;
+    let names = context.names();
+    let mut lines = Vec::new();
+    let mut explained = Vec::new();
+    for row in &context.rows {
+        // The table shows why any other check fails.
+        let is_puzzling =
+            |check: &&Check| !check.met && (check.failed_by.is_some() || check.value.is_none());
+        for check in row.requirements.iter().filter(is_puzzling) {
+            if !explained.contains(&check.failed_by) && row.runaway.is_none() {
+                explained.push(check.failed_by);
+                lines.push(failure(&names.of(row), row, check));
+            }
+        }
+    }
+    let passes = |rows: &[Row]| rows.iter().all(Row::meets_requirements);
+    let is_a_search = context.setup.layout.scale.is_some() && results.by_point().any(passes);
+    if is_a_search && !results.meets_requirements() && results.require_at() == RequireAt::Every {
+        lines.push("Every point of a sweep has to pass. To search for a safe value instead, set `require_at` to \"any\".".into());
+    }
     let ignoring_losses = requirements
         .iter()
         .filter(|requirement| !requirement.counts_unfinished);
     lines.extend(ignoring_losses.filter_map(|requirement| {
-        only_successes(&requirement.text, &requirement.statistic, &rows)
+        only_successes(&requirement.text, &requirement.statistic, &context.rows)
     }));
-    lines.extend(too_few_trials(requirements, &results.rows));
+    lines.extend(too_few_trials(context));
     lines
 }
 
@@ -123,7 +132,7 @@ pub(super) fn only_successes(
 }
 
 /// Such as "paced loses 12% of its calls", for the section with this `prefix`.
-pub(super) fn notable_losses(prefix: &str, rows: &[&Row]) -> Option<String> {
+fn notable_losses(prefix: &str, rows: &[&Row]) -> Option<String> {
     let name = format!("{prefix}{}", Metric::SuccessRate);
     let lost = |row: &Row| row.metric(&name).map_or(0.0, |rate| 1.0 - rate.mean);
     let mut lossy = rows.to_vec();
@@ -136,14 +145,15 @@ pub(super) fn notable_losses(prefix: &str, rows: &[&Row]) -> Option<String> {
     })
 }
 
-fn too_few_trials(requirements: &[Requirement], rows: &[Row]) -> Option<String> {
-    let mut names = Vec::new();
+fn too_few_trials(context: &Context) -> Option<String> {
+    let requirements = &context.setup.requirements;
+    let mut in_doubt = Vec::new();
     let mut need = String::new();
-    for row in rows {
+    for row in &context.rows {
         let checks = requirements.iter().zip(&row.requirements);
         let doubtful: Vec<_> = checks.filter(|(_, check)| check.too_few_trials).collect();
         if !doubtful.is_empty() {
-            names.push(name_of(row));
+            in_doubt.push(*row);
         }
         for (requirement, _) in doubtful {
             let statistic = &requirement.statistic;
@@ -160,15 +170,15 @@ fn too_few_trials(requirements: &[Requirement], rows: &[Row]) -> Option<String> 
             }
         }
     }
-    (!names.is_empty()).then(|| {
+    (!in_doubt.is_empty()).then(|| {
         format!(
-            "The trials are too few to tell for {}; raise --trials{need}.",
-            listed_places(&names)
+            "The trials are too few to tell for {}; raise `trials`{need}.",
+            context.names().list(&in_doubt)
         )
     })
 }
 
-fn failure(row: &Row, check: &Check) -> String {
+fn failure(name: &str, row: &Row, check: &Check) -> String {
     let value = match check.value {
         _ if let Some(failure) = check.failed_by => why_it_fails(row, check, failure),
         Some(value) => format!("the value is {}", (value * 1e6).round() / 1e6),
@@ -181,7 +191,7 @@ fn failure(row: &Row, check: &Check) -> String {
         }
         None => "no trial has that metric, as when no call succeeds".into(),
     };
-    format!("{} fails `{}`: {value}.", name_of(row), check.condition)
+    format!("{name} fails `{}`: {value}.", check.condition)
 }
 
 /// For a check whose own figure is within the bound.
@@ -218,83 +228,52 @@ fn why_it_fails(row: &Row, check: &Check, failure: HiddenFailure) -> String {
     }
 }
 
-/// Where some points pass and others fail, which of the two decides.
-fn failing_points(require_at: RequireAt, points: &[JudgedPoint]) -> Option<String> {
-    let failing = points.iter().filter(|point| !point.passes());
-    let places: Vec<_> = failing.map(|point| place(&point.rows[0])).collect();
-    if places.is_empty() || places.len() == points.len() {
-        return None;
-    }
-    let ran_away = |point: &JudgedPoint| point.rows.iter().any(|row| row.runaway.is_some());
-    let rule = match require_at {
-        _ if points.iter().any(ran_away) => "The run fails in any case, since a row ran away",
-        RequireAt::Any => "The run passes, since `require_at` is \"any\"",
-        RequireAt::Every => {
-            "So the run fails. To search for a safe value instead, pass `--require-at any`"
-        }
+/// For a sweep with several lines along its last quantity: the values that pass in each line.
+pub(super) fn safe_ranges(context: &Context) -> Grid {
+    const MOST_LINES: usize = 24;
+    let layout = &context.setup.layout;
+    let (Some(scale), [_, ..]) = (&layout.scale, &context.setup.requirements[..]) else {
+        return Grid::default();
     };
-    Some(format!(
-        "The requirements fail at {}. {rule}.",
-        listed_places(&places)
-    ))
-}
-
-/// For all policies together, and then for each alone.
-fn safe_ranges(conditions: &str, points: &[JudgedPoint]) -> Vec<String> {
-    let together = safe_range(points, |point| point.passes());
-    let mut lines = vec![format!("Safe range for {conditions}: {together}.")];
-    let policies = points[0].rows;
-    if policies.len() > 1 {
-        for (index, row) in policies.iter().enumerate().take(MOST_LISTED) {
-            let alone = safe_range(points, |point| point.rows[index].meets_requirements());
-            lines.push(format!("For {} alone: {alone}.", row.policy));
-        }
+    let lines = layout.lines(&context.results.rows, &scale.key);
+    if lines.len() < 2 {
+        return Grid::default();
     }
-    if policies.len() > MOST_LISTED {
-        lines.push(format!(
-            "For the other {} policies, see the `pass` column.",
-            policies.len() - MOST_LISTED
-        ));
+    let point = &context.results.rows[0].point;
+    let mut grid = labelled_grid(context);
+    let column = grid.labels - point.len() + point.get_index_of(&scale.key).unwrap_or(0);
+    grid.headers.remove(column);
+    grid.headers.push(format!(
+        "values of {} that pass",
+        short_key(&scale.key, point)
+    ));
+    for line in lines.iter().take(MOST_LINES) {
+        let value = |row: &Row| context.value(&scale.key, &row.point[&scale.key]);
+        let runs = line.chunk_by(|a, b| a.meets_requirements() == b.meets_requirements());
+        let stretches: Vec<_> = (runs.filter(|run| run[0].meets_requirements()))
+            .map(|run| match run {
+                [first, .., last] => format!("{} to {}", value(first), value(last)),
+                _ => value(run[0]),
+            })
+            .collect();
+        let mut cells = labelled_line(context, line[0]);
+        cells.cells.remove(column);
+        cells.cells.push(if stretches.is_empty() {
+            "none".into()
+        } else {
+            listed(&stretches).into()
+        });
+        grid.lines.push(cells);
     }
-    lines
-}
-
-/// Runs of safe points along the last varied key.
-fn safe_range(points: &[JudgedPoint], is_safe: impl Fn(&JudgedPoint) -> bool) -> String {
-    let is_scale = |point: &JudgedPoint| sizes_of_last_key(&[&point.rows[0]]).is_some();
-    if points.iter().all(&is_safe) && !points.iter().all(is_scale) {
-        return "every point".into();
+    grid.caption = format!(
+        "The safe range for {}.",
+        conditions(&context.rows[0].requirements)
+    );
+    if lines.len() > MOST_LINES {
+        grid.caption += &format!(
+            " These are the first {MOST_LINES} of {} lines.",
+            lines.len()
+        );
     }
-    let runs = points.chunk_by(|a, b| is_safe(a) == is_safe(b) && a.differs_only_in_last_key(b));
-    let runs: Vec<_> = runs
-        .filter(|run| is_safe(&run[0]))
-        .map(describe_run)
-        .collect();
-    match runs.len() {
-        0 => "no point".into(),
-        count if count > MOST_LISTED => format!(
-            "{}; and {} more",
-            runs[..MOST_LISTED].join("; "),
-            count - MOST_LISTED
-        ),
-        _ => runs.join("; "),
-    }
-}
-
-fn describe_run(run: &[JudgedPoint]) -> String {
-    let rows: Vec<&Row> = run.iter().map(|point| &point.rows[0]).collect();
-    let last_value = |row: &Row| {
-        row.point()
-            .last()
-            .map(|(_, value)| value)
-            .unwrap_or_default()
-    };
-    let rest: String = match rows[..] {
-        [_, .., end] if sizes_of_last_key(&rows).is_some() => format!(" to {}", last_value(end)),
-        _ => rows[1..]
-            .iter()
-            .map(|row| format!(" or {}", last_value(row)))
-            .collect(),
-    };
-    format!("{}{rest}", place(rows[0]))
+    grid
 }

@@ -27,6 +27,7 @@ fn block(block: &Block) -> String {
         Block::Text(text) => fill(text, ""),
         Block::Code(_, text) => lines(text.lines().map(plain)),
         Block::Verdict(sentences) => lines(sentences.iter().map(|sentence| fill(sentence, "  "))),
+        Block::Warnings(_) | Block::Chart(_) => String::new(),
         Block::Facts(facts) => labelled(facts),
         Block::Notes(notes) => labelled(&Fact::each("Note", notes)),
         Block::Grid(grid) if grid.caption.is_empty() => tables(grid),
@@ -48,11 +49,18 @@ fn fill(text: &str, indent: &str) -> String {
 }
 
 fn labelled(facts: &[Fact]) -> String {
-    let longest_label = facts.iter().map(|fact| fact.label.width()).max();
+    let label = |fact: &Fact| match fact.depth {
+        0 => plain(&fact.label),
+        depth => format!("{}└▶ {}", "  ".repeat(depth - 1), plain(&fact.label)),
+    };
+    let longest_label = facts.iter().map(|fact| label(fact).width()).max();
     let width = longest_label.unwrap_or(0).min(24) + GAP;
     let indent = " ".repeat(width);
-    lines(facts.iter().map(|Fact { label, text }| {
-        fill(&format!("{:width$}{text}", format!("{label}  ")), &indent)
+    lines(facts.iter().map(|fact| {
+        fill(
+            &format!("{:width$}{}", format!("{}  ", label(fact)), fact.text),
+            &indent,
+        )
     }))
 }
 

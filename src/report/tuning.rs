@@ -1,13 +1,13 @@
 //! What `tune` found.
 
-use super::harm::to_background;
+use super::clauses::failed_calls;
 use super::toml_text;
 
 use super::charts::{self, Chart};
-use super::figures::{goal_in_words, listed, place};
+use super::figures::{goal_in_words, listed, settings_of};
 use super::page::{Block, Fact, Grid, Page};
 use super::requirements::{conditions, only_successes};
-use crate::judge::{Row, as_setting};
+use crate::judge::{Owner, Row, as_setting};
 use crate::metrics::{Metric, MetricUnit};
 use crate::search::{Searches, Tipping, Tuned};
 
@@ -93,7 +93,12 @@ fn add_tuned(page: &mut Page, tuned: &Tuned) {
             "Even these settings collapse in {share} of trials."
         ));
     }
-    lines.extend(to_background(std::slice::from_ref(row), &[0]));
+    for (name, group) in &row.background {
+        if group.get(Metric::Lost).is_some_and(|lost| lost.mean > 0.0) {
+            let harm = failed_calls(row, &Owner::Background(name.clone()));
+            lines.push(format!("Background `{name}` is harmed: {harm}."));
+        }
+    }
     let of_goal = tuned
         .objective
         .statistic()
@@ -169,7 +174,7 @@ fn runner_up(tuned: &Tuned) -> Option<String> {
     let first = tuned.passed_over.first()?;
     Some(format!(
         "This is a runner-up. The best in the search, {}, fails {} on fresh seeds.",
-        place(first),
+        settings_of(&first.point),
         failures(tuned, first)
     ))
 }

@@ -1,19 +1,23 @@
 //! A whole run: every row of a sweep, its shards, and the saved result.
 
+mod contest;
 mod integrity;
 mod merge;
 mod observed;
 mod recording;
 mod row_choice;
+mod row_layout;
 mod saved;
 mod setup;
 mod shard;
 mod survey;
 mod sweep;
 
+pub(crate) use contest::Contest;
 pub(crate) use observed::Observed;
 pub use recording::{RecordedRow, Recording, Recordings};
 pub use row_choice::RowChoice;
+pub(crate) use row_layout::ScaleKey;
 pub use saved::Results;
 pub(crate) use setup::Setup;
 pub use shard::Shard;

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use indexmap::IndexSet;
-
+use super::row_layout::RowLayout;
 use crate::analysis::Floor;
 use crate::error::Result;
 use crate::judge::{Requirement, Row, Score, rank};
-use crate::scenario::{Document, Plan};
+use crate::scenario::{Document, Plan, Point, VARIANT};
 use crate::trial::Model;
 
 #[derive(Debug)]
@@ -20,35 +19,55 @@ pub(crate) struct Setup {
     pub trials: u64,
     pub seed: u64,
     pub requirements: Vec<Requirement>,
-    /// For each row, a number that it shares with those that meet the same faults, phases and background traffic.
-    pub incidents: Vec<usize>,
+    pub layout: RowLayout,
+    pub base: Base,
+}
+
+/// The scenario as reports describe it: at the first value of each varied key, and before any variant changes it.
+#[derive(Debug)]
+pub(crate) struct Base {
+    /// It has the first variant only if the scenario is not valid without one.
+    pub point: Point,
+    pub document: Document,
+    pub model: Model,
+    pub floor: Option<Floor>,
+}
+
+impl Base {
+    fn at(plan: &Plan, point: Point) -> Result<Self> {
+        let document = plan.at(&point)?;
+        let model = plan.outline(&document, &point)?;
+        Ok(Self {
+            floor: Floor::of(&model),
+            point,
+            document,
+            model,
+        })
+    }
 }
 
 impl Setup {
     pub(crate) fn new(plan: Arc<Plan>, rows: &[Row]) -> Result<Self> {
-        let point = &rows[0].point;
-        let document = plan.at(point)?;
-        let model = plan.outline(&document, point)?;
-        let mut known = IndexSet::new();
-        let mut incidents = Vec::new();
-        for at_one_point in rows.chunk_by(|a, b| a.point == b.point) {
-            let (incident, _) = known.insert_full(plan.incident_at(&at_one_point[0].point));
-            incidents.extend(at_one_point.iter().map(|_| incident));
-        }
+        let first = Base::at(&plan, rows[0].point.clone())?;
+        let mut point = first.point.clone();
+        let without_variant = point
+            .shift_remove(VARIANT)
+            .and_then(|_| Base::at(&plan, point).ok());
         Ok(Self {
-            floor: Floor::of(&model),
-            trials: document.trials.0,
-            seed: document.seed.0,
+            floor: Floor::of(&first.model),
+            trials: first.document.trials.0,
+            seed: first.document.seed.0,
             requirements: Requirement::all(&plan, None)?,
-            incidents,
-            model,
+            layout: RowLayout::new(&plan, rows),
+            model: first.model.clone(),
+            base: without_variant.unwrap_or(first),
             plan,
         })
     }
 
-    /// From the row's means, since a result keeps no trials.
+    /// From the row's summaries, since a result keeps no trials.
     pub fn score(&self, row: &Row) -> Score {
-        Score::of_means(row, &self.model)
+        Score::of_summaries(row, &self.model)
     }
 
     pub fn best_first<'r>(&self, rows: &[&'r Row]) -> Vec<&'r Row> {

@@ -171,7 +171,7 @@ impl Plan {
             .collect()
     }
 
-    /// What `point` does to faults, phases and background traffic. Equal texts mean the same incident.
+    /// What `point` does to the faults and to the traffic. Equal texts mean the same incident.
     pub fn incident_at(&self, point: &Point) -> String {
         incident_of(&self.overrides_at(point).unwrap_or_default())
     }

@@ -33,6 +33,9 @@ pub(crate) struct ServerSettings {
     #[serde(rename = "use", skip_serializing)]
     #[schemars(with = "Option<String>")]
     pub preset: Option<String>,
+    /// Only for `[server]`: what reports and diagrams call it. Its keys and metrics keep their names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
     /// What this server represents, and where its figures come from.
     pub description: Option<String>,
     /// For `serve`: the request header that holds the key of a limit with `scope = "key"`. `authorization` if left out. With `"none"`, each client is its own key.
@@ -121,6 +124,7 @@ impl Default for ServerSettings {
     fn default() -> Self {
         Self {
             preset: None,
+            name: None,
             description: None,
             key_header: None,
             latency: Draw::default(),

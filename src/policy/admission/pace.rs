@@ -206,6 +206,21 @@ impl Pace {
         matches!(self.kind.flow(), Flow::Mirror { .. })
     }
 
+    pub fn describe(&self) -> String {
+        let rate = match self.kind.flow() {
+            Flow::Fixed(meter) => meter.rate().to_string(),
+            Flow::Mirror { share, .. } => format!("{} of the server's limit", Share(share)),
+        };
+        let unit = self
+            .unit
+            .as_ref()
+            .map_or(String::new(), |unit| format!(" {unit}"));
+        let most = self
+            .max_wait
+            .map_or(String::new(), |wait| format!(", waiting at most {wait}"));
+        format!("paces{unit} at {rate}{}{most}", self.scope.suffix())
+    }
+
     pub fn check(&self) -> Checked {
         match self.kind.flow() {
             Flow::Mirror { share, .. } => ensure(share > 0.0, "rate", "must be above zero"),

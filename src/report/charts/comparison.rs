@@ -12,7 +12,7 @@ use super::series::{ChartData, Series};
 use super::style::Style;
 use crate::metrics::{Metric, MetricUnit};
 use crate::report::figures::{listed, short_key};
-use crate::report::tables::is_cut_off;
+use crate::report::table::is_cut_off;
 
 const ROW: f64 = 30.0;
 const DOT_RADIUS: f64 = 4.5;
@@ -51,7 +51,10 @@ impl Bars {
 
     fn figure(&self, series: &Series) -> Option<String> {
         let mean = series.row.get(self.metric)?.mean;
-        let bound = if is_cut_off(&series.row.metrics, self.metric) {
+        let bound = if is_cut_off(
+            series.row,
+            &crate::judge::Statistic::mean_of("", self.metric),
+        ) {
             "≥ "
         } else {
             ""

@@ -16,7 +16,8 @@ use super::plotted::Plotted;
 use super::series::ChartData;
 use super::style::Style;
 use crate::judge::{Row, Score, as_setting, rank};
-use crate::report::figures::{listed, place, quantities, short_key};
+use crate::report::figures::{listed, settings_of, short_key};
+use crate::scenario::Scale;
 
 const MOST_POLICIES: usize = 12;
 /// A finer grid is drawn from every Nth of its values.
@@ -46,7 +47,7 @@ struct Side {
 impl Side {
     fn new(rows: &[Row], key: &str) -> Self {
         let distinct: IndexSet<&Value> = rows.iter().map(|row| &row.point[key]).collect();
-        let sizes = quantities(key, distinct.iter().copied()).map(|(_, sizes)| sizes);
+        let sizes = Scale::of_key(key, distinct.iter().copied()).map(|(_, sizes)| sizes);
         let mut order: Vec<usize> = (0..distinct.len()).collect();
         if let Some(sizes) = sizes {
             order.sort_by(|a, b| sizes[*a].total_cmp(&sizes[*b]));
@@ -250,7 +251,7 @@ fn draw_cell(
     };
     canvas.group(
         None,
-        &format!("{}, {}: {text}", row.policy, place(row)),
+        &format!("{}, {}: {text}", row.policy, settings_of(&row.point)),
         |canvas| {
             canvas.block(area, shade(depth));
             let font = Font {

@@ -16,7 +16,7 @@ use crate::judge::{Fate, Row};
 use crate::metrics::{Metric, MetricUnit};
 use crate::record::{Outcome, Timeline};
 use crate::report::context::Context;
-use crate::report::figures::{listed, name_of, place};
+use crate::report::figures::{listed, name_of, settings_of};
 use crate::results::{RecordedRow, Recordings, RowChoice};
 
 /// A timeline that covers less than this share of the longest gets a time axis of its own.
@@ -180,7 +180,7 @@ fn trial_name(row: &Row, example: Option<(Fate, u64)>) -> String {
 fn selection(context: &Context, recordings: &Recordings, only_point: Option<&Row>) -> String {
     let mut text = String::new();
     if let Some(row) = only_point.filter(|_| context.is_sweep()) {
-        text += &format!(" At {}.", place(row));
+        text += &format!(" At {}.", settings_of(&row.point));
     }
     if recordings.are_points_picked {
         let which = if only_point.is_some() {
@@ -226,9 +226,9 @@ impl<'a> ChartData<'a> {
                 label: if has_one_point || row.is_observed() {
                     row.policy.clone()
                 } else if has_one_policy {
-                    place(row)
+                    settings_of(&row.point)
                 } else {
-                    format!("{}, {}", row.policy, place(row))
+                    format!("{}, {}", row.policy, settings_of(&row.point))
                 },
                 policy,
                 line_colour: colour(if has_one_point {

@@ -15,7 +15,7 @@ use super::series::ChartData;
 use super::style::Style;
 use crate::judge::Row;
 use crate::metrics::MetricUnit;
-use crate::report::figures::{listed, name_of, place, quantities};
+use crate::report::figures::{listed, name_of, settings_of};
 use crate::scenario::{Scale, VARIANT};
 use crate::units::Nanos;
 
@@ -30,7 +30,7 @@ type Placed<'a> = (f64, &'a [Row]);
 
 /// The axis of a varied key, and where on it each value is. `None` if the values are not quantities.
 pub fn measured(key: &str, values: &[&Value]) -> Option<(Axis, Vec<f64>)> {
-    let (scale, sizes) = quantities(key, values.iter().copied())?;
+    let (scale, sizes) = Scale::of_key(key, values.iter().copied())?;
     let mut ordered = sizes.clone();
     ordered.sort_by(f64::total_cmp);
     let low = *ordered.first()?;
@@ -253,7 +253,7 @@ fn curve(
         let mut tip = format!(
             "{}, {}: {} {}",
             row.policy,
-            place(row),
+            settings_of(&row.point),
             plotted.name(),
             plotted.unit().show(value)
         );

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::edits::Override;
 
-/// What these overrides do to faults, phases and background traffic, as text.
+/// What these overrides do to the faults and to the traffic, as text.
 ///
 /// Points with equal texts meet the same incident, so they can be ranked as designs.
 pub(crate) fn incident_of(overrides: &[Override]) -> String {
@@ -26,10 +26,15 @@ fn collect(path: Vec<String>, value: &Value, settings: &mut Vec<String>) {
         return;
     }
     let keys: Vec<&str> = path.iter().map(String::as_str).collect();
-    if let ["background", ..]
-    | ["workload", "phase", ..]
-    | ["server", "fault", ..]
-    | ["service", _, "fault", ..] = keys[..]
+    if let ["background" | "seed" | "trials", ..]
+    | [
+        "workload",
+        "phase" | "kind" | "rate" | "calls" | "clients" | "duration" | "file" | "cost"
+        | "latency_slo",
+        ..,
+    ]
+    | ["server", "fault" | "error_rate", ..]
+    | ["service", _, "fault" | "error_rate", ..] = keys[..]
     {
         settings.push(format!("{keys:?}={value}"));
     }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+use super::edits::VARIANT;
 use super::key_path::split_outside;
 use crate::scenario::read::origin::parse_value;
 use crate::settings::{Checked, write};
@@ -103,6 +104,23 @@ impl Scale {
             _ => (own == scale || size == 0.0).then_some(size),
         };
         Some((scale, measured.iter().map(size).collect::<Option<_>>()?))
+    }
+
+    /// The same for the values of a varied key. A status or a seed is only a name, and has no scale.
+    pub fn of_key<'v>(
+        key: &str,
+        values: impl IntoIterator<Item = &'v Value>,
+    ) -> Option<(Self, Vec<f64>)> {
+        Self::common(values).filter(|_| key != "seed" && key != VARIANT && !key.ends_with("status"))
+    }
+
+    /// The size of a quantity in seconds, per second, or as a share of 1.
+    pub fn number(value: &Value) -> Option<f64> {
+        Some(match Self::of(value)? {
+            (Self::Percent, size) => size / 100.0,
+            (Self::Rate(period), size) => size / period.as_secs(),
+            (_, size) => size,
+        })
     }
 
     /// The value nearest `size` with at most `digits` significant digits; whole numbers keep all theirs.

@@ -73,7 +73,7 @@ pub(crate) struct Document {
     pub set: Vec<String>,
     /// A sweep: for each dotted key, a list of values or a range such as `"1..50"`.
     pub vary: IndexMap<String, Value>,
-    /// A sweep over whole designs: each is a table of overrides.
+    /// A sweep over whole designs: each is a table of overrides. A `description` in it is what reports call it.
     pub variant: IndexMap<String, serde_json::Map<String, Value>>,
 }
 
@@ -140,6 +140,31 @@ impl Document {
         [(vec!["workload"], &self.workload)]
             .into_iter()
             .chain(background)
+    }
+
+    /// What reports call the server, or the service of this `name`. The server's own is empty.
+    pub fn title_of<'d>(&'d self, name: &'d str) -> &'d str {
+        let given = self
+            .server
+            .name
+            .as_deref()
+            .filter(|name| !name.trim().is_empty());
+        match name {
+            "" => given.unwrap_or("server"),
+            service => service,
+        }
+    }
+
+    /// What reports call the variant of this `name`: its description, unless another variant has the same.
+    pub fn variant_title<'d>(&'d self, name: &'d str) -> &'d str {
+        let description =
+            |name: &str| Some(self.variant.get(name)?.get("description")?.as_str()?.trim());
+        let is_its_own = |text: &&str| {
+            let mut others = self.variant.keys().filter(|other| *other != name);
+            !text.is_empty()
+                && others.all(|other| other != text && description(other) != Some(text))
+        };
+        description(name).filter(is_its_own).unwrap_or(name)
     }
 
     /// Whether any server or service calls its dependencies with the policy of this `name`.
@@ -221,6 +246,14 @@ impl Document {
             "period",
             "is past the limit of 100 periods",
         )?;
+        for (name, service) in &self.service {
+            ensure(
+                service.name.is_none(),
+                "name",
+                "a service is named by its table, as in [service.db]; only [server] takes a `name`",
+            )
+            .under(&["service", name])?;
+        }
         for (name, period) in &self.period {
             period.check().under(&["period", name])?;
         }

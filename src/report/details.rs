@@ -1,29 +1,16 @@
-//! Choosing the columns that matter for a scenario, and filling them in.
+//! The further tables that a reader may ask for: the workload's figures, and those of each part of the system.
 
 use indexmap::IndexMap;
 
 use super::context::Context;
-use super::figures::short_key;
-use super::page::{Cell, Grid, GridRow};
-use crate::judge::{Metrics, Part, Row};
+use super::page::{Cell, Grid};
+use super::table::{self, MOST_LINES, labelled_grid, labelled_line};
+use crate::judge::{Part, Row, Statistic};
 use crate::metrics::Metric;
-use crate::scenario::Scale;
 
-/// Longer tables are for `summary.csv`.
-const MOST_LINES: usize = 400;
 const MOST_FURTHER_COLUMNS: usize = 8;
-/// A terminal's 100 columns, and the gap that is counted before the first.
-const WIDEST: usize = 102;
-/// Where the spreads do not all fit, they are dropped in this order.
-const LEAST_TELLING_SPREADS: [Metric; 5] = [
-    Metric::AttemptsPerCall,
-    Metric::LatencyP99,
-    Metric::Recovery,
-    Metric::SuccessRate,
-    Metric::Lost,
-];
 
-/// The main table, one for further figures, and one each for limits, classes, periods, background groups, providers and
+/// Two tables for the workload, and one each for limits, classes, periods, background groups, providers and
 /// services.
 pub(super) fn grids(context: &Context) -> [Grid; 8] {
     let load = context.criteria.load;
@@ -46,11 +33,13 @@ pub(super) fn grids(context: &Context) -> [Grid; 8] {
     }
     [
         main_grid(context),
-        workload_grid(context, &further_metrics(context), &[]),
+        workload_grid(context, &further_metrics(context), false),
         limits_grid(context),
-        parts_grid(context, "class", &of_class, |row| &row.classes),
+        parts_grid(context, ["class", "classes"], &of_class, |row| &row.classes),
         periods_grid(context),
-        parts_grid(context, "background", &of_background, |row| &row.background),
+        parts_grid(context, ["background"; 2], &of_background, |row| {
+            &row.background
+        }),
         providers_grid(context),
         services_grid(context),
     ]
@@ -64,7 +53,7 @@ fn periods_grid(context: &Context) -> Grid {
         Metric::LatencyP99,
         Metric::PeakRate,
     ];
-    let mut grid = parts_grid(context, "period", &metrics, |row| &row.periods);
+    let mut grid = parts_grid(context, ["period", "periods"], &metrics, |row| &row.periods);
     let what_is_counted =
         "Of the calls that start in the period. The peak also counts retries of earlier calls.";
     grid.caption = match grid.caption.as_str() {
@@ -85,22 +74,17 @@ fn providers_grid(context: &Context) -> Grid {
     let units = &context.model().units[1..];
     let mut grid = empty_grid(context, Some("provider"), &metrics);
     grid.headers.extend(units.iter().cloned());
-    for row in &context.results.rows {
-        let Some(server) = &row.server else { continue };
+    for row in context.rows.iter().filter(|row| row.server.is_some()) {
         let services = row
             .services
-            .iter()
-            .map(|(name, service)| (name.as_str(), service));
-        for (name, provider) in [("server", server)].into_iter().chain(services) {
-            let spent = |unit: &String| {
-                provider.cost.get(unit).map_or("–".into(), |cost| {
-                    cell(&cost.metrics, Metric::Spent, false)
-                })
-            };
+            .keys()
+            .map(|name| (name.as_str(), format!("services.{name}.")));
+        for (name, prefix) in [("", "server.".into())].into_iter().chain(services) {
+            let spent = |unit: &String| cell(row, &format!("{prefix}cost.{unit}."), Metric::Spent);
             let mut line = labelled_line(context, row);
-            line.cells.push(name.to_owned().into());
+            line.cells.push(context.document().title_of(name).into());
             line.cells
-                .extend(metrics.map(|metric| cell(&provider.metrics, metric, false)));
+                .extend(metrics.map(|metric| cell(row, &prefix, metric)));
             line.cells.extend(units.iter().map(spent));
             grid.lines.push(line);
         }
@@ -121,14 +105,17 @@ fn services_grid(context: &Context) -> Grid {
     if model.has_fallbacks() && !has_dependencies {
         return Grid::default();
     }
-    parts_grid(context, "service", &service_metrics(context), |row| {
-        &row.services
-    })
+    parts_grid(
+        context,
+        ["service", "services"],
+        &service_metrics(context),
+        |row| &row.services,
+    )
 }
 
 /// A column for each limit that rejects anything, unless the 429s already say it all.
 fn limits_grid(context: &Context) -> Grid {
-    let rows = &context.results.rows;
+    let rows = &context.rows;
     let mut columns = IndexMap::new();
     for row in rows {
         let of_services = row
@@ -152,7 +139,7 @@ fn limits_grid(context: &Context) -> Grid {
             }
         }
     }
-    let tells_nothing_new = |row: &Row| {
+    let tells_nothing_new = |row: &&Row| {
         let mut limits = row.limits.values();
         limits.len() <= 1
             && row
@@ -169,11 +156,7 @@ fn limits_grid(context: &Context) -> Grid {
     grid.caption = "Attempts that each limit rejected, as the server counts them.".into();
     for row in rows.iter().take(MOST_LINES) {
         let mut line = labelled_line(context, row);
-        let rejected = |prefix: &String| {
-            row.section(prefix).map_or("–".into(), |metrics| {
-                cell(metrics, Metric::Rejected, false)
-            })
-        };
+        let rejected = |prefix: &String| cell(row, prefix, Metric::Rejected);
         line.cells.extend(columns.keys().map(rejected));
         grid.lines.push(line);
     }
@@ -211,6 +194,7 @@ fn further_metrics(context: &Context) -> Vec<Metric> {
     let is_spread_out = !workload.pattern.last_start().is_zero();
     let is_unfair = context.any_row(Metric::Fairness, |summary| summary.mean < 0.95);
     let mut metrics = vec![
+        Metric::Late,
         Metric::Banned,
         Metric::BannedTime,
         Metric::TooLarge,
@@ -284,98 +268,41 @@ fn service_metrics(context: &Context) -> Vec<Metric> {
 }
 
 fn main_grid(context: &Context) -> Grid {
-    let rows = &context.results.rows;
-    let metrics = main_metrics(context);
-    let mut with_spread = metrics.clone();
-    let mut grid = with_outcomes(context, &metrics, &with_spread);
-    for metric in LEAST_TELLING_SPREADS {
-        if grid.width() > WIDEST && metric != context.criteria.time {
-            with_spread.retain(|other| *other != metric);
-            grid = with_outcomes(context, &metrics, &with_spread);
-        }
+    let mut grid = workload_grid(context, &main_metrics(context), true);
+    if context.setup.trials > 1 && !context.is_live() {
+        grid.caption = "Means, with the 5th to 95th percentile of trials in brackets.".into();
     }
-    grid.caption = "Means, with the 5th to 95th percentile of trials in brackets.".into();
-    if grid.width() > WIDEST {
-        grid = with_outcomes(context, &metrics, &[]);
-        grid.caption = "Means; summary.csv has the spread between trials.".into();
-    } else if context.judges_collapse() {
-        grid.caption += " For collapse they hold the 95% Wilson interval. Recovery is over the trials that recovered.";
-    }
-    if rows[0]
-        .get(Metric::Attempts)
-        .is_some_and(|summary| summary.n == 1)
-    {
-        grid.caption.clear();
-    }
-    if rows.len() > MOST_LINES {
-        let count = rows.len();
-        grid.caption += &format!(
-            " These are the first {MOST_LINES} of {count} rows; CSV and JSON have them all."
-        );
-    }
-    grid
-}
-
-/// The same as [`workload_grid`], and it says which rows pass and which ran away.
-fn with_outcomes(context: &Context, metrics: &[Metric], with_spread: &[Metric]) -> Grid {
-    let mut grid = workload_grid(context, metrics, with_spread);
-    let rows = &context.results.rows;
-    let has_requirements = !rows[0].requirements.is_empty();
-    if has_requirements {
-        grid.headers.push("pass".into());
-    }
-    for (line, row) in grid.lines.iter_mut().zip(rows) {
-        if row.runaway.is_some() {
-            line.cells[grid.labels] = Cell {
-                detail: row.runaway.clone(),
-                .."ran away".into()
-            };
-        }
-        if has_requirements {
-            line.cells.push(
-                if row.meets_requirements() {
-                    "yes"
-                } else {
-                    "no"
-                }
-                .into(),
-            );
-        }
+    if context.judges_collapse() {
+        grid.caption += " Recovery is over the trials that recovered.";
     }
     grid
 }
 
 /// A line for each row.
-fn workload_grid(context: &Context, metrics: &[Metric], with_spread: &[Metric]) -> Grid {
+fn workload_grid(context: &Context, metrics: &[Metric], with_spread: bool) -> Grid {
     let mut grid = empty_grid(context, None, metrics);
     if metrics.is_empty() {
         return grid;
     }
-    for row in context.results.rows.iter().take(MOST_LINES) {
+    for row in context.rows.iter().take(MOST_LINES) {
         let mut line = labelled_line(context, row);
-        line.cells.extend(
-            metrics
-                .iter()
-                .map(|metric| cell(&row.metrics, *metric, with_spread.contains(metric))),
-        );
+        let cell =
+            |metric: &Metric| table::cell(row, &Statistic::mean_of("", *metric), with_spread);
+        line.cells.extend(metrics.iter().map(cell));
         grid.lines.push(line);
     }
     grid
 }
 
-/// A line for each background group or service of each row.
+/// A line for each part of each row, such as each service. `kind` is how the names of their metrics begin.
 fn parts_grid(
     context: &Context,
-    header: &str,
+    [header, kind]: [&str; 2],
     metrics: &[Metric],
     parts: impl Fn(&Row) -> &IndexMap<String, Part>,
 ) -> Grid {
     let mut grid = empty_grid(context, Some(header), metrics);
-    let all = context
-        .results
-        .rows
-        .iter()
-        .flat_map(|row| parts(row).iter().map(move |part| (row, part)));
+    let all = (context.rows.iter()).flat_map(|row| parts(row).keys().map(move |name| (row, name)));
     let all: Vec<_> = all.collect();
     if all.len() > MOST_LINES {
         grid.caption = format!(
@@ -383,83 +310,26 @@ fn parts_grid(
             all.len()
         );
     }
-    for (row, (name, part)) in all.into_iter().take(MOST_LINES) {
+    for (row, name) in all.into_iter().take(MOST_LINES) {
         let mut line = labelled_line(context, row);
         line.cells.push(name.into());
-        line.cells.extend(
-            metrics
-                .iter()
-                .map(|metric| cell(&part.metrics, *metric, false)),
-        );
+        let prefix = format!("{kind}.{name}.");
+        line.cells
+            .extend(metrics.iter().map(|metric| cell(row, &prefix, *metric)));
         grid.lines.push(line);
     }
     grid
 }
 
 fn empty_grid(context: &Context, part_header: Option<&str>, metrics: &[Metric]) -> Grid {
-    let point = &context.results.rows[0].point;
-    let mut headers = vec!["policy".to_owned()];
-    headers.extend(point.keys().map(|key| short_key(key, point)));
-    headers.extend(part_header.map(String::from));
-    let labels = headers.len();
-    headers.extend(metrics.iter().map(|metric| metric.heading().to_owned()));
-    Grid {
-        headers,
-        labels,
-        ..Grid::default()
-    }
+    let mut grid = labelled_grid(context);
+    grid.headers.extend(part_header.map(String::from));
+    grid.labels = grid.headers.len();
+    grid.headers
+        .extend(metrics.iter().map(|metric| metric.heading().to_owned()));
+    grid
 }
 
-/// The cells that say which row a line is about.
-fn labelled_line(context: &Context, row: &Row) -> GridRow {
-    let mut cells = vec![Cell::from(&row.policy)];
-    for ((_, text), value) in row.point().zip(row.point.values()) {
-        cells.push(Cell {
-            value: Scale::of(value).map(|(_, size)| size),
-            ..text.into()
-        });
-    }
-    GridRow {
-        policy: context.policy_index(row),
-        cells,
-    }
-}
-
-/// Whether the horizon came first in some trial, so that the metric is only a lower bound.
-pub(super) fn is_cut_off(metrics: &Metrics, metric: Metric) -> bool {
-    let unfinished = metrics.get(&Metric::Unfinished).copied().flatten();
-    metric == Metric::Completion && unfinished.is_some_and(|unfinished| unfinished.max > 0.0)
-}
-
-fn cell(metrics: &Metrics, metric: Metric, with_spread: bool) -> Cell {
-    let Some(Some(summary)) = metrics.get(&metric) else {
-        return "–".into();
-    };
-    let unit = metric.unit();
-    let text = if with_spread {
-        unit.with_spread(summary)
-    } else {
-        unit.show(summary.mean)
-    };
-    let interval = match summary.ci95 {
-        Some([low, high]) => format!(" (95%: {} to {})", unit.show(low), unit.show(high)),
-        None => String::new(),
-    };
-    let detail = format!(
-        "mean {}{interval}; least {}, median {}, greatest {}; {} trials",
-        unit.show(summary.mean),
-        unit.show(summary.min),
-        unit.show(summary.p50),
-        unit.show(summary.max),
-        summary.n
-    );
-    Cell {
-        text: if is_cut_off(metrics, metric) {
-            format!("at least {text}")
-        } else {
-            text
-        },
-        value: Some(summary.mean),
-        detail: Some(detail),
-    }
+fn cell(row: &Row, prefix: &str, metric: Metric) -> Cell {
+    table::cell(row, &Statistic::mean_of(prefix, metric), false)
 }

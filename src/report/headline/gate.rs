@@ -1,0 +1,110 @@
+//! PASS or FAIL.
+
+use crate::judge::{FEW_TRIALS, Requirement, Row};
+use crate::report::context::Context;
+use crate::report::figures::listed;
+use crate::report::requirements::{conditions, statistic_in_words};
+use crate::scenario::RequireAt;
+use crate::units::counted;
+
+/// `None` without requirements.
+pub(super) fn sentence(context: &Context) -> Option<String> {
+    let results = context.results;
+    let checks = &results.rows[0].requirements;
+    let required = match checks.len() {
+        0 => return None,
+        1 | 2 => conditions(checks),
+        count => format!("the {count} requirements"),
+    };
+    let names = context.names();
+    let (passing, failing): (Vec<&Row>, Vec<&Row>) = context
+        .rows
+        .iter()
+        .partition(|row| row.meets_requirements());
+    let passes = results.meets_requirements() && results.runaway().is_none();
+    let reason = match (&passing[..], &failing[..]) {
+        ([only], []) => format!("{} meets {required}", names.of(only)),
+        (_, []) => format!("all {} rows meet {required}", passing.len()),
+        _ if passes => format!(
+            "{} of {} points meet {required}, and one is enough",
+            results
+                .by_point()
+                .filter(|rows| rows.iter().all(Row::meets_requirements))
+                .count(),
+            results.by_point().count()
+        ),
+        (_, [only]) => format!(
+            "{} {}",
+            names.of(only),
+            first_failure(only, &context.setup.requirements)
+        ),
+        ([], _) => format!("none of the {} rows meets {required}", failing.len()),
+        _ if failing.len() <= 3 => format!("{} do not meet {required}", names.list(&failing)),
+        _ => format!(
+            "{} of {} rows do not meet {required}",
+            failing.len(),
+            context.rows.len()
+        ),
+    };
+    // One shard cannot tell what the others hold.
+    Some(match results.shard() {
+        Some(shard) => format!("In shard {shard}, {reason}."),
+        None => format!("{}: {reason}.", pass_or_fail(context, passes)),
+    })
+}
+
+/// The word itself, and a caution if more trials could change it.
+pub(crate) fn pass_or_fail(context: &Context, passes: bool) -> String {
+    let results = context.results;
+    let surely =
+        |row: &Row, meets: bool| row.meets_requirements() == meets && !row.is_near_a_bound();
+    let point_is_sure = |rows: &[Row]| {
+        if passes {
+            rows.iter().all(|row| surely(row, true))
+        } else {
+            rows.iter().any(|row| surely(row, false))
+        }
+    };
+    let is_sure = if passes == (results.require_at() == RequireAt::Any) {
+        results.by_point().any(point_is_sure)
+    } else {
+        results.by_point().all(point_is_sure)
+    };
+    let word = if passes { "PASS" } else { "FAIL" };
+    if is_sure || results.runaway().is_some() {
+        word.into()
+    } else if context.setup.trials < FEW_TRIALS {
+        format!("{word}, on only {}", counted(context.setup.trials, "trial"))
+    } else {
+        format!("{word}, but it is close")
+    }
+}
+
+/// Such as "fails `lost == 0`: the value is 64".
+pub(crate) fn first_failure(row: &Row, requirements: &[Requirement]) -> String {
+    let mut failed = requirements
+        .iter()
+        .zip(&row.requirements)
+        .filter(|(_, check)| !check.met);
+    let Some((requirement, check)) = failed.next().filter(|_| row.runaway.is_none()) else {
+        return "never stops retrying".into();
+    };
+    let statistic = &requirement.statistic;
+    let value = match check.value {
+        Some(value) => format!(
+            "{}: {}{}",
+            statistic_in_words(statistic),
+            statistic.metric.unit().show(value),
+            check.hidden_cause()
+        ),
+        None => "it has no such figure".into(),
+    };
+    let others: Vec<_> = failed
+        .map(|(_, check)| format!("`{}`", check.condition))
+        .collect();
+    let mut text = format!("fails `{}` ({value})", check.condition);
+    if !others.is_empty() {
+        text += &format!(", and also {}", listed(&others));
+    }
+    text
+}

@@ -1,0 +1,187 @@
+//! A policy's settings in one line.
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::figures::with_separators;
+use crate::policy::backoff::Backoff;
+use crate::policy::{Attempts, Pace, Policy};
+use crate::scenario::{Document, as_typed};
+use crate::settings::{read, write};
+use crate::units::{Jitter, counted};
+
+/// For each key that a policy gives: a few words on it.
+type Phrases = IndexMap<String, String>;
+
+/// A line for each compared policy. One that is much like an earlier one says only how it differs.
+pub(super) fn compared(document: &Document) -> Vec<(&String, String)> {
+    let all: Vec<Phrases> = document
+        .compare
+        .iter()
+        .map(|name| phrases(&document.policy[name], document))
+        .collect();
+    let is_same = |a: &String, b: &String| {
+        document.policy[a].without_defaults() == document.policy[b].without_defaults()
+    };
+    let line = |(index, own): (usize, &Phrases)| {
+        let others = document.compare.iter().zip(&all).take(index);
+        let nearest = others
+            .map(|(name, other)| (name, changes(other, own)))
+            .min_by_key(|(_, changes)| changes.len());
+        let text = match nearest {
+            Some((name, changes))
+                if changes.is_empty() && is_same(name, &document.compare[index]) =>
+            {
+                format!("the same as {name}")
+            }
+            Some((name, changes))
+                if !changes.is_empty() && 2 * changes.len() <= own.len() && own.len() > 2 =>
+            {
+                format!("like {name}, but {}", changes.join("; "))
+            }
+            _ => Vec::from_iter(own.values().cloned()).join("; "),
+        };
+        (&document.compare[index], text)
+    };
+    all.iter().enumerate().map(line).collect()
+}
+
+/// One that a server or a background group names, or holds as a table.
+pub(super) fn referred_to(reference: &Value, document: &Document) -> String {
+    let named = reference
+        .as_str()
+        .and_then(|name| document.policy.get(name));
+    match named.cloned().or_else(|| read(reference).ok()) {
+        Some(policy) => Vec::from_iter(phrases(&policy, document).into_values()).join(", "),
+        None => as_typed(reference),
+    }
+}
+
+/// Only its attempts, its waits and its pace, for the foot of a chart.
+pub(super) fn in_brief(policy: &Policy, document: &Document) -> String {
+    let mut phrases = phrases(policy, document);
+    phrases.retain(|key, _| {
+        [
+            "custom",
+            "attempts",
+            "timeout",
+            "backoff",
+            "hint",
+            "pace",
+            "concurrency",
+            "budget",
+        ]
+        .contains(&key.as_str())
+    });
+    Vec::from_iter(phrases.into_values()).join("; ")
+}
+
+fn changes(from: &Phrases, to: &Phrases) -> Vec<String> {
+    let changed = to
+        .iter()
+        .filter(|(key, phrase)| from.get(*key) != Some(phrase));
+    let removed = from.keys().filter(|key| !to.contains_key(*key));
+    (changed.map(|(_, phrase)| phrase.clone()))
+        .chain(removed.map(|key| format!("no `{key}`")))
+        .collect()
+}
+
+fn phrases(policy: &Policy, document: &Document) -> Phrases {
+    let (own, usual) = (write(policy), write(&Policy::default()));
+    let mut phrases = Phrases::new();
+    if policy.custom {
+        phrases.insert("custom".into(), "a program's own code".into());
+    } else {
+        phrases.insert("attempts".into(), attempts(policy));
+    }
+    for (key, value) in own.as_object().into_iter().flatten() {
+        // The last of these changes nothing unless a call can never fit a limit.
+        if usual[key] != *value
+            && !["attempts", "custom", "description", "retry_too_large"].contains(&key.as_str())
+        {
+            let phrase = phrase(key, policy, document)
+                .unwrap_or_else(|| format!("{key} = {}", as_typed(value)));
+            phrases.insert(key.clone(), phrase);
+        }
+    }
+    if policy.backoff.is_none() && policy.most_attempts().0 > 1 && !policy.custom {
+        phrases.shift_insert(1, "backoff".into(), "no backoff".into());
+    }
+    phrases
+}
+
+fn attempts(policy: &Policy) -> String {
+    match policy.most_attempts() {
+        _ if policy.attempts.values().count() > 1 => format!("attempts {}", policy.attempts),
+        Attempts::UNLIMITED => "unlimited attempts".into(),
+        Attempts(count) => counted(count.into(), "attempt"),
+    }
+}
+
+/// `None` for a key that reads well as it is written.
+fn phrase(key: &str, policy: &Policy, document: &Document) -> Option<String> {
+    Some(match key {
+        "timeout" => format!("timeout {}", policy.timeout?.0),
+        "deadline" => format!("deadline {}", policy.deadline?.0),
+        "retry_on" => format!("retries on {}", policy.retry_on),
+        "never_retry" => format!("never on {}", policy.never_retry),
+        "idempotency_key" => "idempotency keys".into(),
+        "retry_elsewhere" => "retries go to another replica".into(),
+        "backoff" => backoff(policy.backoff.as_ref()?),
+        "hint" => match policy.hint.as_ref()?.formula().as_str() {
+            "H" => "waits as long as the server says".into(),
+            formula => format!("waits {}", formula.replace('H', "hint")),
+        },
+        "pace" => Vec::from_iter(
+            policy
+                .pace
+                .iter()
+                .map(Pace::describe)
+                .map(|text| with_separators(&text)),
+        )
+        .join(" and "),
+        "concurrency" => policy.semaphore()?.describe(),
+        "pause" => format!(
+            "one rejection pauses every call{}",
+            policy.pause.as_ref()?.scope.suffix()
+        ),
+        "budget" => format!(
+            "a retry budget of {}",
+            policy.budget.as_ref()?.rule.describe()
+        ),
+        "breaker" => format!("a breaker that {}", policy.breaker.as_ref()?.describe()),
+        "hedge" => format!("hedges after {}", policy.hedge.as_ref()?.after),
+        "adaptive" => format!("adaptive: {}", policy.adaptive.as_ref()?.method.describe()),
+        "fallback" => format!(
+            "falls back {}",
+            Vec::from_iter(policy.fallback.iter().map(|fallback| fallback.describe()))
+                .join(" and ")
+        ),
+        "wraps" => match policy.wraps.as_ref()? {
+            Value::String(name) => format!("around {name}"),
+            table => format!("around a layer with ({})", referred_to(table, document)),
+        },
+        _ => return None,
+    })
+}
+
+fn backoff(backoff: &Backoff) -> String {
+    let keys = write(backoff);
+    let is_plain = keys["kind"] == "exponential"
+        && keys["factor"].as_f64() == Some(2.0)
+        && backoff.first.is_none()
+        && backoff.min.is_zero()
+        && !backoff.cap_after_jitter;
+    let Some(base) = keys["base"].as_str().filter(|_| is_plain) else {
+        return format!("backoff {}", backoff.formula());
+    };
+    let cap = backoff
+        .cap
+        .map_or(String::new(), |cap| format!(" up to {cap}"));
+    let jitter = match write(&backoff.jitter) {
+        _ if backoff.jitter == Jitter::NONE => ", no jitter".into(),
+        Value::String(name) => format!(", {name} jitter"),
+        _ => format!(",{}", backoff.jitter),
+    };
+    format!("backoff {base} doubling{cap}{jitter}")
+}
