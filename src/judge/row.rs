@@ -226,6 +226,11 @@ impl Row {
             && checks.all(|check| check.met || check.too_few_trials)
     }
 
+    /// Whether its trials lose any call, make one late, or collapse.
+    pub(crate) fn loses_calls(&self) -> bool {
+        !self.is_observed() && (self.failed_calls() > 0.0 || self.collapses() > 0)
+    }
+
     /// The number of its trials that collapse.
     pub(crate) fn collapses(&self) -> u64 {
         self.get(Metric::Collapsed).map_or(0, Summary::times_true)

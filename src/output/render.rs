@@ -73,8 +73,15 @@ impl Results {
     }
 
     /// The headline, the table and what was simulated. [`Page::with_details`] adds the other tables.
+    ///
+    /// To say why a row loses calls, it runs one of its trials again.
     pub fn page(&self) -> Result<Page> {
-        Ok(summary::page(&Context::new(self, self.setup()?)))
+        self.page_on(&Runner::new())
+    }
+
+    pub(crate) fn page_on(&self, runner: &Runner) -> Result<Page> {
+        let context = Context::new(self, self.setup()?);
+        Ok(summary::page(&context, self.causes(runner)?))
     }
 
     /// Every chart that suits these results. It runs their example trials again.

@@ -29,7 +29,7 @@ impl Results {
         let context = Context::new(self, self.setup()?);
         Ok(Report {
             results: self,
-            page: summary::page_with_charts(&context, &recordings),
+            page: summary::page_with_charts(&context, self.causes(runner)?, &recordings),
             charts: charts::draw(&context, &recordings, options),
             context,
             recordings,

@@ -25,12 +25,19 @@ pub(super) fn outcome(row: &Row, model: &Model) -> Vec<Clause> {
         Concern::Time => is_healthy,
         _ => false,
     };
-    let measures = Measure::all_of(row, model)
-        .into_iter()
-        .filter(is_worth_saying);
+    let mut measures = Measure::all_of(row, model);
+    measures.retain(is_worth_saying);
+    measures.truncate(3);
+    // All of the calls read better before some of them.
+    measures.sort_by_key(|measure| {
+        (
+            measure.concern > Concern::Loss,
+            measure.concern == Concern::PriorityLoss,
+        )
+    });
     measures
-        .take(3)
-        .map(|measure| clause(row, &measure))
+        .iter()
+        .map(|measure| clause(row, measure))
         .collect()
 }
 
@@ -50,6 +57,17 @@ fn shown_metric(row: &Row, measure: &Measure) -> Option<Metric> {
 fn mean(row: &Row, measure: &Measure) -> Option<f64> {
     let name = format!("{}{}", measure.owner.prefix(), shown_metric(row, measure)?);
     Some(row.metric(&name)?.mean)
+}
+
+/// How many times `other`'s figure the row's is. A small number is added to both, so that zero does not make it infinite.
+pub(super) fn ratio(row: &Row, other: &Row, measure: &Measure) -> f64 {
+    let least = if measure.metric == Some(Metric::Rejected) {
+        1.0
+    } else {
+        1e-9
+    };
+    let [own, theirs] = [row, other].map(|row| mean(row, measure).unwrap_or(0.0) + least);
+    own / theirs
 }
 
 /// The figure alone, such as "1,375" or "3 of 10".

@@ -34,6 +34,7 @@ pub(crate) mod timeline;
 mod toml_text;
 mod trace;
 mod tuning;
+mod why;
 
 pub use catalogue::Topic;
 pub use charts::{Chart, ChartOptions, Theme};

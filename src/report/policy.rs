@@ -130,7 +130,7 @@ fn phrase(key: &str, policy: &Policy, document: &Document) -> Option<String> {
         "backoff" => backoff(policy.backoff.as_ref()?),
         "hint" => match policy.hint.as_ref()?.formula().as_str() {
             "H" => "waits as long as the server says".into(),
-            formula => format!("waits {}", formula.replace('H', "hint")),
+            formula => format!("waits {}", formula.replace('H', "the server's hint")),
         },
         "pace" => Vec::from_iter(
             policy

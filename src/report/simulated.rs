@@ -153,10 +153,12 @@ fn at_most(label: &str, texts: impl ExactSizeIterator<Item = String>) -> Vec<Fac
         .collect()
 }
 
-/// Each as `key = value`. A table of plain values stays one setting.
+/// Each as `key = value`. A table with several keys, such as a whole fault, stays one setting.
 fn add_settings(key: &str, value: &Value, settings: &mut Vec<String>) {
     match value.as_object() {
-        Some(table) if table.len() == 1 || table.values().any(Value::is_object) => {
+        Some(table)
+            if table.len() == 1 || (!table.is_empty() && table.values().all(Value::is_object)) =>
+        {
             for (inner, value) in table {
                 add_settings(&format!("{key}.{inner}"), value, settings);
             }

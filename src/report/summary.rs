@@ -3,17 +3,17 @@
 use super::context::Context;
 use super::headline::headline;
 use super::page::{Block, ChartSlot, Page};
-use super::{details, findings, observed, requirements, simulated, table};
+use super::{details, findings, observed, requirements, simulated, table, why};
 use crate::metrics::Metric;
 use crate::protocol::Status;
-use crate::results::Recordings;
+use crate::results::{Cause, Recordings};
 use crate::scenario::file_name;
 use crate::units::Nanos;
 
 /// A table with more lines than this goes below the main chart.
 const SHORT_TABLE: usize = 15;
 
-pub(crate) fn page(context: &Context) -> Page {
+pub(crate) fn page(context: &Context, causes: &[Cause]) -> Page {
     let document = context.document();
     let title = match &document.description {
         Some(question) => format!("{}: {question}", document.name),
@@ -24,6 +24,7 @@ pub(crate) fn page(context: &Context) -> Page {
         ..Page::titled(title)
     };
     page.push(Block::Verdict(headline(context)));
+    page.push(Block::Facts(why::facts(context, causes)));
     page.push(Block::Warnings(context.results.warnings.clone()));
     page.push(Block::Grid(requirements::safe_ranges(context)));
     let mut figures = [
@@ -55,7 +56,11 @@ pub(crate) fn page(context: &Context) -> Page {
 }
 
 /// The same, with notes on what its charts lack.
-pub(crate) fn page_with_charts(context: &Context, recordings: &Recordings) -> Page {
+pub(crate) fn page_with_charts(
+    context: &Context,
+    causes: &[Cause],
+    recordings: &Recordings,
+) -> Page {
     let mut notes = Vec::new();
     for path in &recordings.missing_logs {
         notes.push(format!(
@@ -73,7 +78,7 @@ pub(crate) fn page_with_charts(context: &Context, recordings: &Recordings) -> Pa
             "No chart shows more than two varied keys; `summary.csv` has the whole sweep.".into(),
         );
     }
-    let mut page = page(context);
+    let mut page = page(context, causes);
     page.push(Block::Notes(notes));
     page
 }

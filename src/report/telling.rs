@@ -21,8 +21,17 @@ pub(super) struct Telling {
 
 impl Telling {
     pub fn of(context: &Context, rows: &[&Row]) -> Self {
-        let exists =
-            |statistic: &Statistic| rows.iter().any(|row| row.statistic(statistic).is_some());
+        let exists = |statistic: &Statistic| {
+            let is_required = context
+                .setup
+                .requirements
+                .iter()
+                .any(|own| own.statistic == *statistic);
+            is_required
+                || rows
+                    .iter()
+                    .any(|row| row.metric(&statistic.column).is_some())
+        };
         let mut deciding = deciding(context, rows);
         deciding.retain(exists);
         let mut explaining = explaining(rows);
@@ -94,6 +103,9 @@ fn deciding(context: &Context, rows: &[&Row]) -> Vec<Statistic> {
         rows.iter().flat_map(|row| row.background.keys()),
     );
     figures.extend(background.iter().map(|prefix| loss(prefix)));
+    if rows.iter().any(|row| row.mean(Metric::Recovery) > 0.0) {
+        figures.push(own(Metric::Recovery));
+    }
     figures.push(own(context.criteria.time));
     if context.criteria.load == Metric::Rejected {
         figures.push(own(Metric::Rejected));
@@ -127,14 +139,7 @@ fn deciding(context: &Context, rows: &[&Row]) -> Vec<Statistic> {
 
 fn explaining(rows: &[&Row]) -> Vec<Statistic> {
     let own = |metric: Metric| Statistic::mean_of("", metric);
-    let mut figures = Vec::new();
-    if rows
-        .iter()
-        .any(|row| row.collapses() > 0 || row.mean(Metric::Recovery) > 0.0)
-    {
-        figures.push(own(Metric::Recovery));
-    }
-    figures.push(own(Metric::Late));
+    let mut figures = vec![own(Metric::Late)];
     for prefix in prefixes("periods", rows.iter().flat_map(|row| row.periods.keys())) {
         figures.push(Statistic::mean_of(&prefix, Metric::Lost));
     }

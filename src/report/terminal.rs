@@ -39,13 +39,24 @@ fn lines(lines: impl Iterator<Item = String>) -> String {
     lines.collect::<Vec<_>>().join("\n")
 }
 
-/// Lines break only at spaces, so that a name can be copied and searched for.
+/// Lines break only at spaces, so that a name can be copied and searched for, and never before a unit of time.
 fn fill(text: &str, indent: &str) -> String {
+    const NO_BREAK: &str = "\u{a0}";
+    let mut text = plain(text);
+    let spaces: Vec<usize> = text.rmatch_indices(' ').map(|(place, _)| place).collect();
+    for place in spaces {
+        let next_word = text[place + 1..].split(|c: char| !c.is_alphabetic()).next();
+        if text[..place].ends_with(|c: char| c.is_ascii_digit())
+            && matches!(next_word, Some("ms" | "s" | "min" | "h"))
+        {
+            text.replace_range(place..=place, NO_BREAK);
+        }
+    }
     let options = Options::new(WIDTH)
         .subsequent_indent(indent)
         .break_words(false)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::fill(&plain(text), options)
+    textwrap::fill(&text, options).replace(NO_BREAK, " ")
 }
 
 fn labelled(facts: &[Fact]) -> String {

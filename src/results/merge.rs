@@ -26,8 +26,9 @@ impl Results {
         whole
             .warnings
             .retain(|warning| !sentences(&of_its_rows).contains(warning));
-        // It was that of the shard's own first point.
+        // These were for the shard's own rows.
         whole.setup.take();
+        whole.causes.take();
         for (_, part) in parts {
             whole.rows.extend(part.rows);
             whole.comparisons.extend(part.comparisons);

@@ -1,10 +1,12 @@
 //! A whole run: every row of a sweep, its shards, and the saved result.
 
+mod causes;
 mod contest;
 mod integrity;
 mod merge;
 mod observed;
 mod recording;
+mod rerun;
 mod row_choice;
 mod row_layout;
 mod saved;
@@ -13,6 +15,7 @@ mod shard;
 mod survey;
 mod sweep;
 
+pub(crate) use causes::Cause;
 pub(crate) use contest::Contest;
 pub(crate) use observed::Observed;
 pub use recording::{RecordedRow, Recording, Recordings};

@@ -4,15 +4,14 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::rerun::Rerun;
 use super::row_choice::RowChoice;
 use super::saved::Results;
 use crate::error::Result;
-use crate::judge::{Fate, Row, full_name};
+use crate::judge::{Fate, Row};
 use crate::metrics::Metric;
 use crate::record::{Recorder, Timeline};
 use crate::run::Runner;
-use crate::scenario::Plan;
-use crate::trial::{Model, Workspace, stopped};
 use crate::units::Nanos;
 
 /// The recordings run this much past the last call, so that it does not fall on the edge.
@@ -60,13 +59,6 @@ pub struct Recording {
     pub is_as_saved: bool,
 }
 
-/// A row, and its model if it can be run again.
-struct Rerun<'a> {
-    row: &'a Row,
-    model: Option<Model>,
-    missing_log: Option<String>,
-}
-
 impl Results {
     /// Runs the example trials of the chosen rows again, and records them over time.
     pub fn recordings(&self, choice: &RowChoice, runner: &Runner) -> Result<Recordings> {
@@ -89,9 +81,7 @@ impl Results {
             .map(|rerun| rerun.seconds())
             .chain(observed.map(Timeline::span_seconds))
             .fold(0.0, f64::max);
-        let models = reruns.iter().flat_map(|rerun| &rerun.model);
-        let footprint = models.map(Model::recording_footprint).max().unwrap_or(0);
-        let mut rows: Vec<RecordedRow> = runner.install(footprint, || {
+        let mut rows: Vec<RecordedRow> = runner.install(Rerun::footprint(&reruns), || {
             reruns
                 .par_iter()
                 .map(|rerun| rerun.record(longest, runner))
@@ -133,25 +123,7 @@ impl Results {
     }
 }
 
-impl<'a> Rerun<'a> {
-    fn new(plan: &Plan, row: &'a Row) -> Result<Self> {
-        let document = plan.at(&row.point)?;
-        let missing_log = document.groups().find_map(|(_, group)| group.missing_log());
-        let lacks_code = |name: &String| {
-            document.policy[name].custom && !plan.attachments().policies.contains_key(name)
-        };
-        let model = match plan.model(&document, &row.point, &row.policy) {
-            _ if missing_log.is_some() => None,
-            Err(_) if document.policy.keys().any(lacks_code) => None,
-            compiled => Some(compiled?),
-        };
-        Ok(Self {
-            row,
-            model,
-            missing_log: missing_log.map(String::from),
-        })
-    }
-
+impl Rerun<'_> {
     /// How long its recordings need to be.
     fn seconds(&self) -> f64 {
         let duration = self
@@ -183,15 +155,11 @@ impl<'a> Rerun<'a> {
         let span = span_for(self.seconds(), longest);
         for (fate, example) in &self.row.examples {
             let mut recorder = Recorder::of_model(span, model);
-            let mut values = Vec::new();
-            let trial = runner
-                .trial(model, example.trial)
-                .observed_by(&mut recorder);
-            Workspace::default()
-                .run(trial, &mut values)
-                .map_err(|overrun| {
-                    stopped(&full_name(&self.row.policy, &self.row.point), overrun)
-                })?;
+            let values = self.run(
+                runner
+                    .trial(model, example.trial)
+                    .observed_by(&mut recorder),
+            )?;
             let completion = model.place(Metric::Completion).map(|place| values[place]);
             recorded.recordings.push(Recording {
                 example: Some((*fate, example.trial)),

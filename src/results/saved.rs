@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 
+use super::causes::Cause;
 use super::integrity::{SavedParts, flaw};
 use super::observed::Observed;
 use super::setup::Setup;
@@ -57,6 +58,9 @@ pub struct Results {
     /// A run leaves this filled in. A result that was read back or merged works it out once.
     #[serde(skip)]
     pub(super) setup: OnceLock<Arc<Setup>>,
+    /// They cost trials, so they are found only for a page, and only once.
+    #[serde(skip)]
+    pub(super) causes: OnceLock<Arc<[Cause]>>,
 }
 
 impl Results {
@@ -80,6 +84,7 @@ impl Results {
             logs_as_saved: Vec::new(),
             plan: OnceLock::from(plan),
             setup: OnceLock::new(),
+            causes: OnceLock::new(),
         }
     }
 

@@ -75,6 +75,18 @@ impl Setup {
         rank(&scores).into_iter().map(|index| rows[index]).collect()
     }
 
+    /// The same for the `rows` that have these `indexes`.
+    pub fn ranked(&self, rows: &[Row], indexes: Vec<usize>) -> Vec<usize> {
+        let scores: Vec<Score> = indexes
+            .iter()
+            .map(|index| self.score(&rows[*index]))
+            .collect();
+        rank(&scores)
+            .into_iter()
+            .map(|place| indexes[place])
+            .collect()
+    }
+
     pub fn document(&self) -> &Document {
         &self.plan.document
     }

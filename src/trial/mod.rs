@@ -47,4 +47,5 @@ pub(crate) use script::{Command, TrialEvent};
 #[cfg(test)]
 pub(crate) use short_loop::ShortRun;
 pub(crate) use tally::Tally;
+pub(crate) use trigger::Disturbance;
 pub(crate) use workspace::Workspace;

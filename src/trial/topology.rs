@@ -99,6 +99,21 @@ impl Model {
         found
     }
 
+    /// `node` and every node behind it, each after all of those that call it.
+    pub fn nodes_from(&self, node: usize) -> Vec<usize> {
+        let mut order = Vec::new();
+        let mut level = vec![node];
+        while !level.is_empty() {
+            order.retain(|earlier| !level.contains(earlier));
+            order.extend(&level);
+            let hops = level.iter().flat_map(|caller| &self.nodes[*caller].hops);
+            level = hops.map(|hop| self.layers[hop.layers[0]].node).collect();
+            level.sort_unstable();
+            level.dedup();
+        }
+        order
+    }
+
     /// For each node, whether the calls of any row can get there.
     pub fn reachable_nodes(&self) -> Vec<bool> {
         let providers = [&0].into_iter().chain(&self.fallback_nodes);

@@ -66,7 +66,7 @@ pub(super) fn run(
         scenario.set("trials", &trials.to_string())?;
     }
     let results = study(&scenario)?.run(runner)?;
-    let [findings, grounds] = results.page()?.findings_and_grounds();
+    let [findings, grounds] = results.page_on(runner)?.findings_and_grounds();
     let criteria = Criteria::of(&results.setup()?.model);
     send_figures(json!({
         "findings": findings,

@@ -1,17 +1,22 @@
 //! What happens to the first row, which row does best, and at what price.
 
-use crate::judge::{Concern, Contrast, Measure, Owner, Row};
-use crate::report::clauses::{Clause, clause, figure, outcome, texts};
+use indexmap::IndexSet;
+
+use crate::judge::{Concern, Contrast, Measure, Row};
+use crate::report::clauses::{clause, figure, outcome, ratio, texts};
 use crate::report::context::Context;
 use crate::report::figures::{capitalized, joined};
 use crate::report::names::Names;
 use crate::results::Contest;
+use crate::scenario::VARIANT;
 
 /// A row that loses a larger share of its calls than this is not called best, unless the requirements allow it.
 const HEAVY_LOSS: f64 = 0.05;
+/// A time or a load has to be this many times a rival's to count as a price.
+const NOTABLE_COST: f64 = 1.15;
 
 /// Words one contest.
-pub(super) struct Sayer<'a> {
+pub(super) struct ContestText<'a> {
     context: &'a Context<'a>,
     contest: &'a Contest<'a>,
     names: Names<'a>,
@@ -19,7 +24,7 @@ pub(super) struct Sayer<'a> {
     told: Vec<Measure>,
 }
 
-impl<'a> Sayer<'a> {
+impl<'a> ContestText<'a> {
     pub fn new(context: &'a Context<'a>, contest: &'a Contest<'a>) -> Self {
         Self {
             context,
@@ -37,10 +42,12 @@ impl<'a> Sayer<'a> {
     pub fn first_row(&mut self) -> String {
         let first = self.first();
         let mut clauses = outcome(first, self.context.model());
-        let gains = self.differences(self.contest.best(), first, true);
-        for gain in gains.iter().filter(|_| first.runaway.is_none()) {
-            if clauses.len() < 3 && clauses.iter().all(|clause| clause.measure != gain.measure) {
-                clauses.push(clause(first, &gain.measure));
+        for gain in self.gains() {
+            if clauses.len() < 3
+                && first.runaway.is_none()
+                && clauses.iter().all(|clause| clause.measure != gain)
+            {
+                clauses.push(clause(first, &gain));
             }
         }
         self.told = clauses
@@ -55,25 +62,26 @@ impl<'a> Sayer<'a> {
                 .filter(holds)
                 .collect()
         };
-        let collapsing = others_that(|row| row.collapses() > 0);
+        // The best row's figures come next in any case.
+        let mut collapsing = others_that(|row| row.collapses() > 0);
+        collapsing.retain(|row| !std::ptr::eq(*row, self.contest.best()));
         if !collapsing.is_empty() {
-            let is_rare = collapsing
-                .iter()
-                .any(|row| row.collapses() < row.trial_count());
-            text += &format!(
-                "; {} {}with {}",
-                if first.collapses() > 0 {
-                    "it also collapses"
-                } else {
-                    "the system collapses"
-                },
-                if is_rare {
-                    "in some or all trials "
-                } else {
-                    ""
-                },
-                self.names.list(&collapsing)
-            );
+            let how_often = match collapsing[..] {
+                _ if collapsing
+                    .iter()
+                    .all(|row| row.collapses() == row.trial_count()) =>
+                {
+                    String::new()
+                }
+                [only] => format!(" in {} of {} trials", only.collapses(), only.trial_count()),
+                _ => " in some trials".into(),
+            };
+            let verb = if first.collapses() > 0 {
+                "it also collapses"
+            } else {
+                "the system collapses"
+            };
+            text += &format!("; {verb}{how_often} with {}", self.names.list(&collapsing));
         }
         let running_away = others_that(|row| row.runaway.is_some());
         if !running_away.is_empty() {
@@ -100,7 +108,7 @@ impl<'a> Sayer<'a> {
         let place = self.names.shared_settings(best);
         let opening = if has_one_case || place.is_empty() {
             String::new()
-        } else if best.point.len() == 1 && best.point.contains_key(crate::scenario::VARIANT) {
+        } else if best.point.len() == 1 && best.point.contains_key(VARIANT) {
             format!("in {place}, ")
         } else {
             format!("at {place}, ")
@@ -112,57 +120,131 @@ impl<'a> Sayer<'a> {
             );
             return vec![capitalized(&text)];
         }
-        let mut main = format!("{opening}{}", self.winner());
-        if let Some(step) = self.policy_alone().filter(|_| opening.is_empty()) {
+        let step = self.policy_alone().filter(|_| opening.is_empty());
+        let next = self.runner_up().filter(|_| step.is_none());
+        let cheapest = self.cheapest();
+        let mut main = format!(
+            "{opening}{}",
+            self.winner(
+                cheapest.is_some(),
+                next.as_ref().map(|(_, measure)| *measure)
+            )
+        );
+        if let Some(step) = step {
             main = format!("{step}; {main}");
         }
-        let mut parts = vec![main];
-        parts.extend(self.price());
-        if self.contest.close.is_empty() && parts.len() < room {
-            parts.extend(self.runner_up());
+        if let Some((next, measure)) = next {
+            main += &format!(
+                "; next is {}, where {}",
+                self.names.of(next),
+                clause(next, measure).text
+            );
         }
+        let mut parts = vec![main];
+        parts.extend(self.price(cheapest));
         if parts.len() > room {
             parts = vec![parts.join("; ")];
         }
         parts.iter().map(|part| capitalized(part) + ".").collect()
     }
 
-    /// The first two measures in which `row` does better than `other`, or else surely worse.
-    fn differences(&self, row: &Row, other: &Row, is_better: bool) -> Vec<Contrast> {
+    fn differences(&self, row: &Row, other: &Row) -> Vec<Contrast> {
         let [own, theirs] = [row, other].map(|row| self.context.setup.score(row));
-        let mut found: Vec<Contrast> = own.differences_from(&theirs).collect();
-        found.retain(|contrast| {
-            contrast.measure.metric.is_some() && contrast.is_better == is_better
-        });
-        if found.iter().any(|contrast| contrast.is_sure) || !is_better {
-            found.retain(|contrast| contrast.is_sure);
+        let found = own.differences_from(&theirs);
+        found
+            .filter(|contrast| contrast.measure.metric.is_some())
+            .collect()
+    }
+
+    /// The first two measures in which the best row does better than the first row.
+    fn gains(&self) -> Vec<Measure> {
+        let mut gains = self.differences(self.contest.best(), self.first());
+        gains.retain(|contrast| contrast.is_better);
+        if gains.iter().any(|contrast| contrast.is_sure) {
+            gains.retain(|contrast| contrast.is_sure);
         }
         // More attempts nearly always go with more 429s, so one of the two says enough.
-        found.dedup_by(|a, b| {
+        gains.dedup_by(|a, b| {
             a.measure.concern == Concern::Load && b.measure.concern == Concern::Load
         });
-        found.truncate(2);
-        found
+        gains.into_iter().take(2).map(|gain| gain.measure).collect()
+    }
+
+    /// The measures in which the best row surely does much worse than `rival`: at most one load, and one other.
+    fn costs(&self, rival: &Row) -> Vec<Measure> {
+        let best = self.contest.best();
+        let worse = self
+            .differences(best, rival)
+            .into_iter()
+            .filter(|cost| cost.is_sure && !cost.is_better);
+        let mut costs: Vec<Measure> = worse.map(|cost| cost.measure).collect();
+        costs.retain(|cost| cost.counts_failures() || ratio(best, rival, cost) >= NOTABLE_COST);
+        let (loads, others): (Vec<_>, Vec<_>) = costs
+            .into_iter()
+            .partition(|cost| cost.concern == Concern::Load);
+        let heaviest = loads
+            .into_iter()
+            .rev()
+            .max_by(|a, b| ratio(best, rival, a).total_cmp(&ratio(best, rival, b)));
+        others.into_iter().take(1).chain(heaviest).collect()
+    }
+
+    /// Of the rows that fail no more than the best and are only slower, the one that makes least load, if that is much less.
+    fn cheapest(&self) -> Option<&'a Row> {
+        let best = self.contest.best();
+        let is_only_slower = |row: &&Row| {
+            let first = self
+                .context
+                .setup
+                .score(best)
+                .differences_from(&self.context.setup.score(row))
+                .next();
+            first.is_none_or(|first| first.measure.concern >= Concern::Time)
+        };
+        let saving = |row: &'a Row| {
+            let load = self
+                .costs(row)
+                .into_iter()
+                .find(|cost| cost.concern == Concern::Load)?;
+            Some((row, ratio(best, row, &load)))
+        };
+        let savings = self
+            .contest
+            .rows
+            .iter()
+            .copied()
+            .filter(is_only_slower)
+            .filter_map(saving);
+        savings
+            .rev()
+            .max_by(|a, b| a.1.total_cmp(&b.1))
+            .map(|(row, _)| row)
     }
 
     /// Such as "the best is paced: the last call ends after 8.0 s, and no attempt gets a 429".
-    fn winner(&self) -> String {
+    ///
+    /// With `has_trade_off`, a slower row makes much less load. `deciding` is what puts the next row behind.
+    fn winner(&self, has_trade_off: bool, deciding: Option<&Measure>) -> String {
         let Contest { leaders, close, .. } = self.contest;
         let best = self.contest.best();
         let is_failing = !best.meets_requirements()
             || best.collapses() > 0
             || (best.requirements.is_empty() && best.failed_share() > HEAVY_LOSS);
-        let rank = if is_failing { "least bad" } else { "best" };
-        let is_first = std::ptr::eq(best, self.first());
+        let rank = match (is_failing, has_trade_off) {
+            (true, _) => "least bad",
+            (false, true) => "quickest",
+            (false, false) => "best",
+        };
         let mut text = match &leaders[1..] {
             [] => format!("the {rank} is {}", self.names.of(best)),
+            _ if let Some(shared) = self.what_leaders_share() => format!("the {rank} is {shared}"),
             tied => format!(
                 "the {rank} is {}, tied with {}",
                 self.names.of(best),
                 self.names.list(tied)
             ),
         };
-        let figures = self.winning_figures(is_first);
+        let figures = self.winning_figures(deciding);
         if !figures.is_empty() {
             text += &format!(": {}", joined(&figures));
         }
@@ -173,44 +255,61 @@ impl<'a> Sayer<'a> {
         text
     }
 
-    /// The best row's failures, and what it gains over the first row. Nothing that the reader has had already.
-    fn winning_figures(&self, is_first: bool) -> Vec<String> {
-        let (best, first) = (self.contest.best(), self.first());
-        let gains = self.differences(best, first, true);
-        let is_told = |measure: &Measure| self.told.contains(measure);
-        let is_a_gain = |measure: &Measure| gains.iter().any(|gain| gain.measure == *measure);
-        let mut clauses: Vec<Clause> = gains
-            .iter()
-            .map(|gain| clause(best, &gain.measure))
-            .collect();
-        for own in outcome(best, self.context.model()) {
-            let is_news = if is_told(&own.measure) {
-                figure(best, &own.measure) != figure(first, &own.measure)
-            } else {
-                is_first || own.measure.concern.is_a_failure()
-            };
-            if is_news
-                && !is_a_gain(&own.measure)
-                && (is_first || own.measure.concern != Concern::Time)
-            {
-                clauses.push(own);
-            }
+    /// Such as "ejection, with any policy", if the leaders are all the rows at one point or of one policy.
+    fn what_leaders_share(&self) -> Option<String> {
+        let Contest { rows, leaders, .. } = self.contest;
+        let best = self.contest.best();
+        let are_just = |is_like: &dyn Fn(&&&Row) -> bool| {
+            leaders.iter().all(|row| is_like(&row))
+                && rows.iter().filter(is_like).count() == leaders.len()
+        };
+        if are_just(&|row| row.point == best.point) {
+            let of_its_policy: Vec<&Row> = rows
+                .iter()
+                .copied()
+                .filter(|row| row.policy == best.policy)
+                .collect();
+            Some(format!(
+                "{}, with any policy",
+                Names::among(self.context, &of_its_policy).of(best)
+            ))
+        } else {
+            are_just(&|row| row.policy == best.policy)
+                .then(|| format!("{}, with any of the other settings", best.policy))
         }
-        clauses.sort_by_key(|clause| clause.measure.concern);
-        clauses.truncate(3);
-        let with_baseline = |clause: &Clause| {
-            if is_a_gain(&clause.measure) && !is_told(&clause.measure) && first.runaway.is_none() {
+    }
+
+    /// The best row's failures, and what it gains over the first row. Nothing that the reader has had already.
+    fn winning_figures(&self, deciding: Option<&Measure>) -> Vec<String> {
+        let (best, first) = (self.contest.best(), self.first());
+        let gains = self.gains();
+        let is_told = |measure: &Measure| self.told.contains(measure);
+        let is_news = |measure: &Measure| {
+            !is_told(measure) || figure(best, measure) != figure(first, measure)
+        };
+        let failures = outcome(best, self.context.model())
+            .into_iter()
+            .map(|clause| clause.measure);
+        let failures =
+            failures.filter(|measure| measure.concern.is_a_failure() && best.loses_calls());
+        let mut measures: IndexSet<Measure> = gains.iter().take(1).cloned().collect();
+        measures.extend(failures.chain(deciding.cloned()).filter(is_news));
+        measures.extend(gains.iter().cloned());
+        measures.truncate(3);
+        measures.sort_by(|a, b| a.concern.cmp(&b.concern));
+        let in_words = |measure: &Measure| {
+            let text = clause(best, measure).text;
+            if gains.first() == Some(measure) && !is_told(measure) && first.runaway.is_none() {
                 format!(
-                    "{} ({} with {})",
-                    clause.text,
-                    figure(first, &clause.measure),
+                    "{text}, against {} with {}",
+                    figure(first, measure),
                     self.names.of(first)
                 )
             } else {
-                clause.text.clone()
+                text
             }
         };
-        clauses.iter().map(with_baseline).collect()
+        measures.iter().map(in_words).collect()
     }
 
     /// Where the best row has another policy and another variant than the first: what its policy does without that variant.
@@ -218,64 +317,59 @@ impl<'a> Sayer<'a> {
         let (best, first) = (self.contest.best(), self.first());
         let mut rows = self.contest.rows.iter();
         let halfway = rows.find(|row| row.policy == best.policy && row.point == first.point)?;
-        if best.policy == first.policy || best.point == first.point || halfway.runaway.is_some() {
+        if best.policy == first.policy
+            || best.point == first.point
+            || halfway.runaway.is_some()
+            || first.failed_calls() == 0.0
+        {
             return None;
         }
-        let loss = (self.told.iter())
-            .find(|measure| measure.concern == Concern::Loss && measure.owner == Owner::Workload)?;
-        let [own, before] = [halfway, first].map(|row| self.context.setup.score(row));
-        let change = own
-            .differences_from(&before)
-            .find(|contrast| contrast.measure == *loss);
-        let text = clause(halfway, loss).text;
-        (first.failed_calls() > 0.0).then(|| match change {
-            Some(change) if change.is_sure => {
-                format!("with {} and no other change, {text}", best.policy)
-            }
-            _ => format!(
-                "with {} and no other change, about as many fail",
-                best.policy
-            ),
-        })
-    }
-
-    /// What the best row does worse than the first, or than the next if it is the first itself.
-    fn price(&self) -> Option<String> {
-        let best = self.contest.best();
-        let rival = match &self.contest.next {
-            Some((next, _)) if std::ptr::eq(best, self.first()) => next,
-            _ => self.first(),
-        };
-        let cost = self
-            .differences(best, rival, false)
-            .into_iter()
-            .next()
-            .filter(|_| rival.runaway.is_none())?;
-        let whose = if std::ptr::eq(rival, self.first()) && !self.told.is_empty() {
-            String::new()
+        let loss = self
+            .told
+            .iter()
+            .find(|measure| measure.concern == Concern::Loss)?;
+        let differs = self
+            .differences(halfway, first)
+            .iter()
+            .any(|change| change.measure == *loss && change.is_sure);
+        let figures = if differs {
+            clause(halfway, loss).text
         } else {
-            format!(" with {}", self.names.of(rival))
+            "there is no clear change".into()
         };
         Some(format!(
-            "the price is that {}, against {}{whose}",
-            clause(best, &cost.measure).text,
-            figure(rival, &cost.measure)
+            "with {} in place of {}, {figures}",
+            best.policy, first.policy
         ))
     }
 
-    /// Such as "next is retry-after: the last call ends after 8.7 s".
-    fn runner_up(&self) -> Option<String> {
+    /// The next row and what puts it behind, unless the sentence is about ties or the reader has had that row.
+    fn runner_up(&self) -> Option<(&'a Row, &'a Measure)> {
         let (next, contrast) = self.contest.next.as_ref()?;
         let is_news = !std::ptr::eq(*next, self.first())
             && next.runaway.is_none()
             && contrast.measure.metric.is_some();
-        is_news.then(|| {
+        let is_next = self.contest.close.is_empty() && self.contest.leaders.len() == 1;
+        (is_news && is_next).then_some((*next, &contrast.measure))
+    }
+
+    /// What the best row does worse than the `cheapest`; or else than the first row, or the next if it is the first itself.
+    fn price(&self, cheapest: Option<&Row>) -> Option<String> {
+        let best = self.contest.best();
+        let rival = cheapest.unwrap_or(match &self.contest.next {
+            Some((next, _)) if std::ptr::eq(best, self.first()) => next,
+            _ => self.first(),
+        });
+        let in_words = |cost: &Measure| {
             format!(
-                "with {}, which is next, {} against {}",
-                self.names.of(next),
-                clause(next, &contrast.measure).text + ",",
-                figure(self.contest.best(), &contrast.measure)
+                "{}, against {}",
+                clause(best, cost).text,
+                figure(rival, cost)
             )
-        })
+        };
+        let mut costs: Vec<_> = self.costs(rival).iter().map(in_words).collect();
+        *costs.first_mut().filter(|_| rival.runaway.is_none())? +=
+            &format!(" with {}", self.names.of(rival));
+        Some(format!("the price is that {}", joined(&costs)))
     }
 }

@@ -18,7 +18,7 @@ pub(crate) fn headline(context: &Context) -> Vec<String> {
     }
     let mut sentences = Vec::from_iter(gate::sentence(context));
     let contest = results.contest(setup, &results.hardest_case(setup));
-    let mut sayer = contest::Sayer::new(context, &contest);
+    let mut text = contest::ContestText::new(context, &contest);
     let cases = results.cases(setup);
     let along_a_scale = setup
         .layout
@@ -28,11 +28,11 @@ pub(crate) fn headline(context: &Context) -> Vec<String> {
     let has_one_case = cases.len() == 1;
     match along_a_scale {
         Some(sentence) => sentences.push(sentence),
-        None if has_one_case => sentences.push(format!("With {}.", sayer.first_row())),
-        None => sentences.push(worst_case(context, &cases, &contest.rows, &mut sayer)),
+        None if has_one_case => sentences.push(format!("With {}.", text.first_row())),
+        None => sentences.push(worst_case(context, &cases, &contest.rows, &mut text)),
     }
     let room = 3 - sentences.len();
-    sentences.extend(sayer.best_row(has_one_case, room));
+    sentences.extend(text.best_row(has_one_case, room));
     sentences
 }
 
@@ -41,7 +41,7 @@ fn worst_case(
     context: &Context,
     cases: &[Vec<usize>],
     hardest: &[&Row],
-    sayer: &mut contest::Sayer,
+    text: &mut contest::ContestText,
 ) -> String {
     let firsts: Vec<&Row> = cases
         .iter()
@@ -63,7 +63,7 @@ fn worst_case(
             "By a margin that is too close to call, the worst case is"
         },
         names.of(hardest[0]),
-        sayer.first_row(),
+        text.first_row(),
     );
     let (healthy, failing): (Vec<&Row>, Vec<&Row>) = others.iter().partition(|row| {
         row.runaway.is_none() && row.collapses() == 0 && row.failed_calls() == 0.0

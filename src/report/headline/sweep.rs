@@ -169,7 +169,7 @@ impl Sweep<'_> {
         };
         let whole_range = || {
             format!(
-                "at every value from {} to {}",
+                "from {} to {}",
                 setting(line[0]),
                 self.value(line[line.len() - 1])
             )
@@ -189,8 +189,12 @@ impl Sweep<'_> {
             )
         };
         match (&runs[..], trouble.is_in(line[0])) {
-            ([_], false) => format!("{good} {}", whole_range()),
-            ([_], true) => format!("{} {}", trouble.opening_words(), whole_range()),
+            ([_], false) => format!("{good} over the whole range, {}", whole_range()),
+            ([_], true) => format!(
+                "{} over the whole range, {}",
+                trouble.opening_words(),
+                whole_range()
+            ),
             ([before, after], false) => format!(
                 "{good} {}, but {bad} {}{}",
                 up_to(before),

@@ -1,0 +1,360 @@
+//! Watching one trial to find what made its calls fail: which server or limit, when, and under how many retries.
+
+use std::ops::RangeInclusive;
+
+use foldhash::HashMap;
+use indexmap::IndexMap;
+
+use super::thinned::{ByCall, Times};
+use crate::engine::Handle;
+use crate::metrics::Section;
+use crate::policy::Stop;
+use crate::protocol::{Reason, Response, Status};
+use crate::trial::{CallId, Disturbance, Ending, Model, Node, Note, Observer};
+use crate::units::Nanos;
+
+/// A server's workers are to blame if it had at least this many long waits for each failure.
+const WAITS_PER_FAILURE: f64 = 0.25;
+/// They are also to blame if this share of its attempts waited for longer than it takes to serve two.
+const SATURATED: f64 = 0.3;
+
+/// What went wrong at a server, or in the client that calls it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Problem {
+    /// The limit with this index rejected attempts.
+    Limit(usize),
+    Ban,
+    /// Its queue was full, or too long for its callers.
+    Workers,
+    /// A fault or `error_rate`.
+    Errors,
+    Conflicts,
+    /// It took too long, or never answered, with no queue to explain that.
+    Slow,
+    /// The client's own breaker or throttle refused to send.
+    Breaker,
+    /// The calls waited too long in the client's own pacer or semaphore.
+    ClientQueue,
+    /// The calls were still open at the horizon, and nothing had failed.
+    Horizon,
+}
+
+/// One cause of failed calls in one trial.
+#[derive(Clone, Debug)]
+pub(crate) struct Bottleneck {
+    /// The server's name in the scenario; empty for `[server]`.
+    pub server: String,
+    pub problem: Problem,
+    /// The name of the limit, if that is the problem.
+    pub limit: String,
+    /// Of the calls that were lost or late.
+    pub share_of_failures: f64,
+    pub time: RangeInclusive<Nanos>,
+    /// Whether it went on until the traffic stopped.
+    pub lasts: bool,
+    /// The fault or phase that it began in or soon after.
+    pub trigger: Option<Disturbance>,
+    /// The attempts that were sent to the server in that time, from all groups, and those that were retries at any layer.
+    pub attempts: f64,
+    pub retries: f64,
+    /// The commonest reason for which those calls gave up.
+    pub stop: Option<Stop>,
+}
+
+/// A problem, and the index of the node that had it.
+type Cause = (usize, Problem);
+
+#[derive(Default)]
+struct Failures {
+    /// When the workload's attempts that failed in this way were sent.
+    attempts: Times,
+    /// How each of the calls whose last failure it was gave up, and how many did so.
+    calls: Vec<(Option<Stop>, u64)>,
+}
+
+#[derive(Default)]
+struct NodeLoad {
+    first_tries: Times,
+    retries: Times,
+    /// By group: the attempts that each of its calls has caused here.
+    attempts_by_call: HashMap<u16, ByCall<u8>>,
+    /// When each attempt in its queue joined.
+    queued: HashMap<Handle, Nanos>,
+    /// When those joined that then waited long.
+    long_waits: Times,
+    /// The same for those that waited for longer than `two_services`.
+    waits: Times,
+    two_services: Nanos,
+}
+
+pub(crate) struct BottleneckWatch<'a> {
+    model: &'a Model,
+    /// For each node: the attempts that one call causes there if nothing is retried.
+    attempts_without_retries: Vec<f64>,
+    late_after: Option<Nanos>,
+    /// A wait in a queue that uses up a good part of some caller's time.
+    long_wait: Nanos,
+    nodes: Vec<NodeLoad>,
+    failures: IndexMap<Cause, Failures>,
+    last_failures: ByCall<Option<Cause>>,
+    /// Whether each call has spent most of its time in the client's own queue.
+    held_back: ByCall<bool>,
+}
+
+impl<'a> BottleneckWatch<'a> {
+    pub fn new(model: &'a Model) -> Self {
+        let late_after = model.late_after(Section::MAIN);
+        let of_policies =
+            (model.layers.iter()).flat_map(|layer| [layer.policy.timeout, layer.policy.deadline]);
+        let load_of = |node: &Node| NodeLoad {
+            two_services: Nanos::from_f64(2.0 * model.groups[0].mean_service(&node.rules)),
+            ..NodeLoad::default()
+        };
+        let time_limits = of_policies.flatten().map(|limit| limit.0).chain(late_after);
+        Self {
+            model,
+            attempts_without_retries: model.worst_case(&|_| 1.0),
+            late_after,
+            long_wait: Nanos(time_limits.min().unwrap_or(Nanos::SECOND).0 / 2),
+            nodes: model.nodes.iter().map(load_of).collect(),
+            failures: IndexMap::new(),
+            last_failures: ByCall::default(),
+            held_back: ByCall::default(),
+        }
+    }
+
+    /// The causes of failed calls, the commonest first.
+    pub fn finish(mut self) -> Vec<Bottleneck> {
+        for node in &mut self.nodes {
+            let mut never_served: Vec<Nanos> = node.queued.values().copied().collect();
+            never_served.sort_unstable();
+            never_served
+                .into_iter()
+                .for_each(|joined| node.long_waits.add(joined));
+        }
+        let mut by_root_cause: IndexMap<Cause, Vec<&Failures>> = IndexMap::new();
+        for (cause, failures) in self
+            .failures
+            .iter()
+            .filter(|(_, failures)| !failures.calls.is_empty())
+        {
+            by_root_cause
+                .entry(self.root_cause(*cause, failures))
+                .or_default()
+                .push(failures);
+        }
+        let calls = self.failures.values().flat_map(|failures| &failures.calls);
+        let total: u64 = calls.map(|(_, count)| count).sum();
+        let describe =
+            |(cause, failures): (Cause, Vec<&Failures>)| self.bottleneck(cause, &failures, total);
+        let mut found: Vec<_> = by_root_cause.into_iter().filter_map(describe).collect();
+        found.sort_by(|a, b| b.share_of_failures.total_cmp(&a.share_of_failures));
+        found
+    }
+
+    /// A server that is slow or full may only be waiting for one behind it. The deepest with a long queue or a fault is to blame.
+    fn root_cause(&self, (node, problem): Cause, failures: &Failures) -> Cause {
+        let (Problem::Slow | Problem::Workers | Problem::Horizon, Some(time)) =
+            (problem, failures.attempts.span())
+        else {
+            return (node, problem);
+        };
+        let is_backed_up = |node: usize| {
+            let load = &self.nodes[node];
+            let attempts = load.first_tries.count_within(&time) + load.retries.count_within(&time);
+            load.long_waits.count_within(&time) >= WAITS_PER_FAILURE * failures.attempts.count()
+                || load.waits.count_within(&time) > SATURATED * attempts
+        };
+        let has_fault = |node: usize| {
+            let mut faults = self.model.nodes[node].rules.fault.values();
+            faults.any(|fault| {
+                fault.effect.delays_answers()
+                    && fault.from <= *time.end()
+                    && *time.start() < fault.end()
+            })
+        };
+        let behind = self.model.nodes_from(node);
+        match behind
+            .into_iter()
+            .rfind(|other| is_backed_up(*other) || has_fault(*other))
+        {
+            Some(deepest) if is_backed_up(deepest) => (deepest, Problem::Workers),
+            Some(deepest) if deepest != node => (deepest, Problem::Slow),
+            _ => (node, problem),
+        }
+    }
+
+    fn bottleneck(
+        &self,
+        (node, problem): Cause,
+        failures: &[&Failures],
+        total: u64,
+    ) -> Option<Bottleneck> {
+        let spans = failures
+            .iter()
+            .filter_map(|failures| failures.attempts.span());
+        let time = spans.reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end()))?;
+        let calls = failures.iter().flat_map(|failures| &failures.calls);
+        let load = &self.nodes[node];
+        let retries = load.retries.count_within(&time);
+        let duration = self.model.workload().pattern.duration();
+        let slack = Nanos(duration.unwrap_or(*time.end()).0 / 20);
+        // A queue fills some time after a fault begins, and a timeout is counted from before it.
+        let is_near = |trigger: &Disturbance| {
+            trigger.time.start <= *time.start() + slack && *time.start() <= trigger.time.end + slack
+        };
+        let distance = |trigger: &Disturbance| trigger.time.start.0.abs_diff(time.start().0);
+        Some(Bottleneck {
+            server: self.model.nodes[node].name.clone(),
+            problem,
+            limit: match problem {
+                Problem::Limit(limit) => self.model.limit_name(node, limit).into(),
+                _ => String::new(),
+            },
+            share_of_failures: calls.clone().map(|(_, count)| count).sum::<u64>() as f64
+                / total as f64,
+            lasts: duration.is_some_and(|duration| *time.end() + slack >= duration),
+            trigger: self
+                .model
+                .disturbances()
+                .into_iter()
+                .filter(is_near)
+                .min_by_key(distance),
+            attempts: load.first_tries.count_within(&time) + retries,
+            retries,
+            stop: calls
+                .max_by_key(|(_, count)| *count)
+                .and_then(|(stop, _)| *stop),
+            time,
+        })
+    }
+
+    fn on_attempt(&mut self, call: CallId, sent: Nanos, response: Option<&Response>) {
+        let layer = &self.model.layers[usize::from(call.layer)];
+        if layer.wraps_next {
+            return;
+        }
+        let load = &mut self.nodes[layer.node];
+        let earlier = load
+            .attempts_by_call
+            .entry(call.group)
+            .or_default()
+            .get(call.number);
+        if f64::from(*earlier) < self.attempts_without_retries[layer.node].max(1.0) {
+            load.first_tries.add(sent);
+        } else {
+            load.retries.add(sent);
+        }
+        *earlier = earlier.saturating_add(1);
+        if let Some(problem) = response.and_then(|response| problem_in(response, layer.node))
+            && call.group == 0
+        {
+            let cause = (layer.node, problem);
+            self.failures.entry(cause).or_default().attempts.add(sent);
+            *self.last_failures.get(call.number) = Some(cause);
+        }
+    }
+
+    fn on_failed_call(&mut self, number: u32, started: Nanos, ending: Ending, stop: Option<Stop>) {
+        let last_failure = *self.last_failures.get(number);
+        let cause = match (stop, last_failure) {
+            (Some(Stop::Refused), _) => (0, Problem::Breaker),
+            (Some(Stop::MaxWait), _) => (0, Problem::ClientQueue),
+            (_, Some(cause)) => cause,
+            _ if *self.held_back.get(number) || !self.has_sent(number) => (0, Problem::ClientQueue),
+            _ if ending == Ending::Unfinished => (0, Problem::Horizon),
+            _ => (0, Problem::Slow),
+        };
+        let failures = self.failures.entry(cause).or_default();
+        if Some(cause) != last_failure {
+            failures.attempts.add(started);
+        }
+        match failures.calls.iter_mut().find(|(own, _)| *own == stop) {
+            Some((_, count)) => *count += 1,
+            None => failures.calls.push((stop, 1)),
+        }
+    }
+
+    fn has_sent(&mut self, number: u32) -> bool {
+        *self.nodes[0]
+            .attempts_by_call
+            .entry(0)
+            .or_default()
+            .get(number)
+            > 0
+    }
+}
+
+/// `None` for a success, and for a failure that only passes on one from further down.
+fn problem_in(response: &Response, node: usize) -> Option<Problem> {
+    if response.head.origin() != node && response.head.origin() != 0 {
+        return None;
+    }
+    Some(match response.reason() {
+        Reason::Served | Reason::Dependency => return None,
+        Reason::Limit | Reason::Permanent | Reason::TooLarge => {
+            Problem::Limit(response.head.limit()?)
+        }
+        Reason::Ban => Problem::Ban,
+        Reason::Overload => Problem::Workers,
+        Reason::Fault => Problem::Errors,
+        Reason::Conflict => Problem::Conflicts,
+        Reason::Local if response.status() == Status::REFUSED => Problem::Breaker,
+        Reason::Local | Reason::Expired => Problem::Slow,
+    })
+}
+
+impl Observer for BottleneckWatch<'_> {
+    fn note(&mut self, now: Nanos, note: Note) {
+        match note {
+            Note::Attempt {
+                call,
+                sent,
+                response,
+                detail,
+                ..
+            } => {
+                let in_line = detail.map_or(Nanos::ZERO, |detail| detail.in_line);
+                let is_the_clients = self.model.layers[usize::from(call.layer)]
+                    .calling_node
+                    .is_none();
+                if call.group == 0 && is_the_clients && in_line > now - sent {
+                    *self.held_back.get(call.number) = true;
+                }
+                self.on_attempt(call, sent, response);
+            }
+            Note::Call {
+                call,
+                started,
+                ending,
+                stop,
+                ..
+            } if call.layer == 0 => {
+                if ending != Ending::Succeeded
+                    || self.late_after.is_some_and(|limit| now - started > limit)
+                {
+                    self.on_failed_call(call.number, started, ending, stop);
+                }
+            }
+            Note::Queue {
+                node,
+                attempt,
+                has_joined,
+                ..
+            } => {
+                let load = &mut self.nodes[node];
+                if has_joined {
+                    load.queued.insert(attempt, now);
+                } else if let Some(joined) = load.queued.remove(&attempt) {
+                    if now - joined >= self.long_wait {
+                        load.long_waits.add(joined);
+                    }
+                    if now - joined > load.two_services {
+                        load.waits.add(joined);
+                    }
+                }
+            }
+            Note::Call { .. } | Note::Arrival { .. } | Note::Sample { .. } => {}
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! Why a row loses calls: which server or limit ran out, when, and how much of its load was retries.
+
+use super::clauses::failed_calls;
+use super::context::Context;
+use super::figures::capitalized;
+use super::page::Fact;
+use crate::judge::Owner;
+use crate::metrics::MetricUnit;
+use crate::policy::Stop;
+use crate::record::{Bottleneck, Problem};
+use crate::results::Cause;
+use crate::units::Nanos;
+
+/// A cause of a smaller share of the failures than this is left out.
+const NOTABLE_SHARE: f64 = 0.2;
+
+pub(super) fn facts(context: &Context, causes: &[Cause]) -> Vec<Fact> {
+    let names = context.names();
+    let fact = |cause: &Cause| {
+        let row = &context.results.rows[cause.row];
+        let failures = failed_calls(row, &Owner::Workload);
+        Fact::new(
+            "Why",
+            format!(
+                "With {}, {failures}: {}",
+                names.of(row),
+                explanation(context, cause)
+            ),
+        )
+    };
+    causes.iter().map(fact).collect()
+}
+
+/// It begins in lower case, and ends with a full stop.
+pub(super) fn explanation(context: &Context, cause: &Cause) -> String {
+    let main = &cause.bottlenecks[0];
+    let mut text = format!(
+        "in trial {}, {} {}{}.",
+        cause.trial,
+        what(context, main),
+        when(main),
+        trigger(main)
+    );
+    text += &load(context, main);
+    text += give_up(main);
+    if let Some(other) = cause
+        .bottlenecks
+        .get(1)
+        .filter(|other| other.share_of_failures >= NOTABLE_SHARE)
+    {
+        text += &format!(
+            " {} {}, which accounts for {} of the failed calls.",
+            capitalized(&what(context, other)),
+            when(other),
+            percent(other.share_of_failures)
+        );
+    }
+    text
+}
+
+fn server(context: &Context, bottleneck: &Bottleneck) -> String {
+    match context.document().title_of(&bottleneck.server) {
+        "server" if bottleneck.server.is_empty() => "the server".to_owned(),
+        name => format!("`{name}`"),
+    }
+}
+
+fn what(context: &Context, bottleneck: &Bottleneck) -> String {
+    let server = server(context, bottleneck);
+    match bottleneck.problem {
+        Problem::Limit(_) if bottleneck.server.is_empty() => {
+            format!("the limit `{}` rejects attempts", bottleneck.limit)
+        }
+        Problem::Limit(_) => format!(
+            "the limit `{}` of {server} rejects attempts",
+            bottleneck.limit
+        ),
+        Problem::Ban => format!("{server} bans the clients"),
+        Problem::Workers => format!("{server} is out of workers"),
+        Problem::Errors => format!("{server} answers with errors"),
+        Problem::Conflicts => format!("writes to {server} conflict"),
+        Problem::Slow => format!("{server} does not answer in time"),
+        Problem::Horizon => "the horizon cuts off calls that start".into(),
+        Problem::Breaker => format!("a client's own breaker or throttle refuses calls to {server}"),
+        Problem::ClientQueue => "calls wait too long in the client's own pacer or semaphore".into(),
+    }
+}
+
+fn seconds(time: Nanos) -> String {
+    MetricUnit::Seconds.show(time.as_secs())
+}
+
+fn percent(share: f64) -> String {
+    if (0.01..=0.99).contains(&share) {
+        format!("{:.0}%", share * 100.0)
+    } else {
+        MetricUnit::Share.show(share)
+    }
+}
+
+fn when(bottleneck: &Bottleneck) -> String {
+    let (start, end) = (*bottleneck.time.start(), *bottleneck.time.end());
+    // Against the whole, a first failure this early is the start.
+    let start = if start.0 < end.0 / 100 {
+        "the start".into()
+    } else {
+        seconds(start)
+    };
+    match seconds(end) {
+        _ if bottleneck.lasts => format!("from {start} until the traffic stops"),
+        end if end == start || bottleneck.time.end().is_zero() => format!("at {end}"),
+        end => format!("from {start} to {end}"),
+    }
+}
+
+fn trigger(bottleneck: &Bottleneck) -> String {
+    let Some(trigger) = &bottleneck.trigger else {
+        return String::new();
+    };
+    let kind = if trigger.is_fault { "fault" } else { "phase" };
+    let (start, end) = (trigger.time.start, trigger.time.end);
+    if start == end {
+        format!(
+            " (the {kind} `{}` comes at {})",
+            trigger.name,
+            seconds(start)
+        )
+    } else {
+        format!(
+            " (the {kind} `{}` lasts from {} to {})",
+            trigger.name,
+            seconds(start),
+            seconds(end)
+        )
+    }
+}
+
+fn load(context: &Context, bottleneck: &Bottleneck) -> String {
+    if matches!(
+        bottleneck.problem,
+        Problem::Breaker | Problem::ClientQueue | Problem::Horizon
+    ) || bottleneck.attempts == 0.0
+    {
+        return String::new();
+    }
+    let length = (*bottleneck.time.end() - *bottleneck.time.start()).as_secs();
+    let count = |count: f64| MetricUnit::Count.show(count);
+    let load = if length >= 5.0 && bottleneck.attempts >= 10.0 * length {
+        format!(
+            "{} attempts a second",
+            count((bottleneck.attempts / length).round())
+        )
+    } else {
+        format!(
+            "{} attempt{}",
+            count(bottleneck.attempts),
+            if bottleneck.attempts == 1.0 { "" } else { "s" }
+        )
+    };
+    let retries = match bottleneck.retries / bottleneck.attempts {
+        0.0 => "none is a retry".into(),
+        share => format!("{} are retries", percent(share)),
+    };
+    format!(
+        " {} then gets {load}, of which {retries}.",
+        capitalized(&server(context, bottleneck))
+    )
+}
+
+/// Running out of attempts goes without saying.
+fn give_up(bottleneck: &Bottleneck) -> &'static str {
+    match bottleneck.stop {
+        Some(Stop::Budget) => " The calls give up when the retry budget is spent.",
+        Some(Stop::Deadline) => " The calls give up at their deadline.",
+        Some(Stop::NotRetried | Stop::Write) => " The policy does not retry these failures.",
+        Some(Stop::Permanent) => " The calls give up, since the limit will never lift.",
+        Some(Stop::TooLarge) => " The calls cost more than the limit can ever hold.",
+        Some(Stop::HintTooLong) => {
+            " The calls give up, since the server asks for a longer wait than the policy allows."
+        }
+        _ => "",
+    }
+}
