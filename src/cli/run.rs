@@ -19,6 +19,9 @@ pub(super) struct Run {
     /// Run only share K of N of a sweep; `merge` joins the shares
     #[arg(long, value_name = "K/N")]
     shard: Option<Shard>,
+    /// Do not run again across the ranges of the scenario's guesses
+    #[arg(long)]
+    skip_ranges: bool,
     /// Set a log of real attempts beside the prediction: CSV, JSON Lines or an access log
     #[arg(long, value_name = "LOG", conflicts_with = "shard")]
     observed: Option<PathBuf>,
@@ -87,6 +90,9 @@ impl Run {
         let mut study = scenario.study()?;
         if let Some(shard) = self.shard {
             study = study.shard(shard)?;
+        }
+        if self.skip_ranges {
+            study = study.without_ranges();
         }
         if let Some(path) = &self.observed {
             study = study.observe(ObservedLog::load(path, &as_pairs(&self.column))?);

@@ -236,6 +236,59 @@ impl Row {
         self.get(Metric::Collapsed).map_or(0, Summary::times_true)
     }
 
+    /// The mean attempts at the server and every service, from all groups.
+    pub(crate) fn all_attempts(&self) -> f64 {
+        let parts = self.services.values().chain(self.background.values());
+        let counts = parts
+            .filter_map(|part| part.get(Metric::Attempts))
+            .chain(self.get(Metric::Attempts));
+        counts.map(|summary| summary.mean).sum()
+    }
+
+    /// A smaller copy, with only the metrics that rows are compared by and those that are `required`.
+    pub(crate) fn reduced(&self, required: &[Requirement]) -> Self {
+        use Metric::*;
+        const COMPARED: [Metric; 16] = [
+            Calls,
+            Succeeded,
+            Unfinished,
+            Lost,
+            LostOrLate,
+            SuccessRate,
+            Attempts,
+            AttemptsPerCall,
+            Rejected,
+            Completion,
+            LatencyP99,
+            Collapsed,
+            Goodput,
+            Amplification,
+            Duplicates,
+            Banned,
+        ];
+        let mut row = self.clone();
+        let parts = [
+            &mut row.services,
+            &mut row.background,
+            &mut row.periods,
+            &mut row.classes,
+        ];
+        let of_parts = parts
+            .into_iter()
+            .flat_map(|parts| parts.values_mut())
+            .chain(&mut row.server);
+        for metrics in of_parts
+            .map(|part| &mut part.metrics)
+            .chain([&mut row.metrics])
+        {
+            metrics.retain(|metric, _| {
+                COMPARED.contains(metric)
+                    || required.iter().any(|own| own.statistic.metric == *metric)
+            });
+        }
+        row
+    }
+
     /// Zero if it ran away.
     pub(crate) fn trial_count(&self) -> u64 {
         self.get(Metric::Attempts).map_or(0, |summary| summary.n)

@@ -14,6 +14,7 @@ mod figures;
 mod findings;
 mod fit;
 mod fit_scenario;
+mod guesses;
 mod headline;
 pub(crate) mod html;
 pub(crate) mod json;

@@ -277,3 +277,32 @@ pub(super) fn safe_ranges(context: &Context) -> Grid {
     }
     grid
 }
+
+/// Such as "fails `lost == 0` (calls lost: 64)".
+pub(super) fn first_failure(row: &Row, requirements: &[Requirement]) -> String {
+    let mut failed = requirements
+        .iter()
+        .zip(&row.requirements)
+        .filter(|(_, check)| !check.met);
+    let Some((requirement, check)) = failed.next().filter(|_| row.runaway.is_none()) else {
+        return "never stops retrying".into();
+    };
+    let statistic = &requirement.statistic;
+    let value = match check.value {
+        Some(value) => format!(
+            "{}: {}{}",
+            statistic_in_words(statistic),
+            statistic.metric.unit().show(value),
+            check.hidden_cause()
+        ),
+        None => "it has no such figure".into(),
+    };
+    let others: Vec<_> = failed
+        .map(|(_, check)| format!("`{}`", check.condition))
+        .collect();
+    let mut text = format!("fails `{}` ({value})", check.condition);
+    if !others.is_empty() {
+        text += &format!(", and also {}", listed(&others));
+    }
+    text
+}

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::context::Context;
-use super::figures::{listed, short_key, with_separators};
+use super::figures::{listed, short_key};
 use super::page::{Block, ChartSlot, Fact};
-use super::policy;
 use super::server::describe;
+use super::{guesses, policy};
 use crate::analysis::Floor;
 use crate::metrics::MetricUnit;
 use crate::scenario::{VARIANT, as_typed};
@@ -168,7 +168,7 @@ fn add_settings(key: &str, value: &Value, settings: &mut Vec<String>) {
 }
 
 fn circumstances(context: &Context) -> Vec<Fact> {
-    let mut facts = Fact::each("Assumed", &guesses(context));
+    let mut facts = Fact::each("Assumed", &guesses::list(context));
     if context.is_live() {
         return facts;
     }
@@ -188,31 +188,6 @@ fn circumstances(context: &Context) -> Vec<Fact> {
         format!("{trials} per row, seed {}", context.setup.seed),
     ));
     facts
-}
-
-/// The defaults and guesses used for values that the user did not give, each with the key that would give it.
-fn guesses(context: &Context) -> Vec<String> {
-    let is_varied = |key: &str| {
-        context
-            .results
-            .rows
-            .iter()
-            .any(|row| row.point.contains_key(key))
-    };
-    let assumed = context.document().assumed.iter();
-    let mut guesses: Vec<_> = assumed
-        .filter(|(key, _)| !is_varied(key))
-        .map(|(key, claim)| format!("{} ({key})", with_separators(claim)))
-        .collect();
-    if !context.is_live() {
-        for (unit, amount) in context.model().default_costs_in_use() {
-            guesses.push(format!(
-                "each call costs {} (workload.cost.{unit})",
-                with_separators(&format!("{amount} {unit}"))
-            ));
-        }
-    }
-    guesses
 }
 
 fn describe_floor(floor: &Floor) -> String {

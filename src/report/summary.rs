@@ -3,7 +3,7 @@
 use super::context::Context;
 use super::headline::headline;
 use super::page::{Block, ChartSlot, Page};
-use super::{details, findings, observed, requirements, simulated, table, why};
+use super::{details, findings, guesses, observed, requirements, simulated, table, why};
 use crate::metrics::Metric;
 use crate::protocol::Status;
 use crate::results::{Cause, Recordings};
@@ -24,7 +24,12 @@ pub(crate) fn page(context: &Context, causes: &[Cause]) -> Page {
         ..Page::titled(title)
     };
     page.push(Block::Verdict(headline(context)));
-    page.push(Block::Facts(why::facts(context, causes)));
+    page.push(Block::Facts(
+        why::facts(context, causes)
+            .into_iter()
+            .chain(guesses::facts(context))
+            .collect(),
+    ));
     page.push(Block::Warnings(context.results.warnings.clone()));
     page.push(Block::Grid(requirements::safe_ranges(context)));
     let mut figures = [
@@ -46,6 +51,7 @@ pub(crate) fn page(context: &Context, causes: &[Cause]) -> Page {
     {
         observed::add_comparison(&mut page, context, log);
     }
+    page.push(Block::Chart(ChartSlot::Named("guesses")));
     page.extend(simulated::blocks(context));
     page.push(Block::Chart(ChartSlot::Rest));
     let mut details = Page::default();

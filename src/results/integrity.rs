@@ -1,6 +1,7 @@
 //! Whether a result that was read back is one that a run could have written.
 
 use super::observed::Observed;
+use super::sensitivity::{Probed, Reversal, Sensitivity};
 use super::shard::Shard;
 use crate::error::Result;
 use crate::judge::{Row, Summary, Verdict};
@@ -14,6 +15,7 @@ pub(super) struct SavedParts<'a> {
     pub rows: &'a [Row],
     pub verdicts: &'a [Verdict],
     pub observed: Option<&'a Observed>,
+    pub sensitivity: Option<&'a Sensitivity>,
     pub shard: Option<Shard>,
 }
 
@@ -40,7 +42,40 @@ pub(super) fn flaw(saved: &SavedParts, plan: &Plan) -> Result<Option<String>> {
         return Ok((!is_one_row || !saved.verdicts.is_empty())
             .then(|| "has more than a live server reports".into()));
     }
+    if !saved
+        .sensitivity
+        .is_none_or(|sensitivity| fits(sensitivity, saved.rows))
+    {
+        return Ok(Some(
+            "has a `sensitivity` that does not fit its rows".into(),
+        ));
+    }
     layout_flaw(saved, plan)
+}
+
+fn fits(sensitivity: &Sensitivity, rows: &[Row]) -> bool {
+    let count = sensitivity.rows.len();
+    let is_sound = |probed: &Probed| {
+        let is_of_its_row = |(row, index): (&Row, &usize)| {
+            let usual = rows.get(*index);
+            has_sound_figures(row)
+                && usual.is_some_and(|usual| {
+                    usual.point == row.point && usual.requirements.len() == row.requirements.len()
+                })
+        };
+        probed.rows.len() == count
+            && probed.rows.iter().zip(&sensitivity.rows).all(is_of_its_row)
+            && !matches!(probed.change, Some(Reversal::Verdict(place) | Reversal::Overtaken(place)) if place >= count)
+    };
+    let guesses = &sensitivity.guesses;
+    sensitivity.best < count
+        && !guesses.is_empty()
+        && guesses.iter().all(|guess| guess.own < guess.outcomes.len())
+        && guesses
+            .iter()
+            .flat_map(|guess| &guess.outcomes)
+            .chain(&sensitivity.together)
+            .all(is_sound)
 }
 
 /// There is a row for each point and policy in order, and a verdict for each point.

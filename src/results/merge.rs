@@ -8,6 +8,7 @@ use super::saved::Results;
 use super::shard::Shard;
 use crate::error::{Error, Result};
 use crate::lint::{of_figures, sentences};
+use crate::run::Runner;
 use crate::scenario::{Point, logs_named_in};
 
 impl Results {
@@ -56,6 +57,7 @@ impl Results {
             )));
         }
         whole.warn(of_figures(&plan, &whole.rows));
+        whole.sensitivity = whole.check_guesses(&Runner::new())?;
         Ok(whole)
     }
 }

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::causes::Cause;
 use super::integrity::{SavedParts, flaw};
 use super::observed::Observed;
+use super::sensitivity::Sensitivity;
 use super::setup::Setup;
 use super::shard::Shard;
 use crate::error::{Error, ErrorKind, Result};
@@ -43,6 +44,8 @@ pub struct Results {
     pub(crate) verdicts: Vec<Verdict>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) observed: Option<Observed>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) sensitivity: Option<Sensitivity>,
     /// Where the files are that `scenario` names.
     #[serde(skip)]
     pub(crate) sources: Sources,
@@ -79,6 +82,7 @@ impl Results {
             comparisons: Vec::new(),
             verdicts: Vec::new(),
             observed: None,
+            sensitivity: None,
             sources: plan.sources(),
             saved_as: None,
             logs_as_saved: Vec::new(),
@@ -262,6 +266,7 @@ impl Results {
             rows: &self.rows,
             verdicts: &self.verdicts,
             observed: self.observed.as_ref(),
+            sensitivity: self.sensitivity.as_ref(),
             shard: self.shard,
         }
     }

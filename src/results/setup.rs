@@ -87,6 +87,10 @@ impl Setup {
             .collect()
     }
 
+    pub fn is_varied(&self, key: &str) -> bool {
+        self.plan.is_varied(key)
+    }
+
     pub fn document(&self) -> &Document {
         &self.plan.document
     }

@@ -50,6 +50,7 @@ pub struct Study {
     shard: Option<Shard>,
     observed: Option<Observed>,
     footprint: u64,
+    checks_guesses: bool,
 }
 
 type OnRow<'a> = &'a mut (dyn FnMut(&Row, Trials) -> io::Result<()> + Send);
@@ -59,6 +60,7 @@ pub(crate) fn study(scenario: &Scenario) -> Result<Study> {
     let plan = Plan::new(scenario)?;
     let points = plan.points()?;
     let survey = survey(&plan, &points)?;
+    plan.check_ranges(&points[0])?;
     Ok(Study {
         requirements: Requirement::all(&plan, Some(&survey.metrics))?,
         plan: Arc::new(plan),
@@ -70,6 +72,7 @@ pub(crate) fn study(scenario: &Scenario) -> Result<Study> {
         shard: None,
         observed: None,
         footprint: survey.footprint,
+        checks_guesses: true,
     })
 }
 
@@ -79,6 +82,12 @@ impl Study {
         self.points = shard.select(self.plan.points()?)?;
         self.shard = Some(shard);
         Ok(self)
+    }
+
+    /// Runs the scenario only with its own values, and not again across the ranges of its guesses.
+    pub fn without_ranges(mut self) -> Self {
+        self.checks_guesses = false;
+        self
     }
 
     /// Sets a log of real attempts beside the prediction.
@@ -139,7 +148,12 @@ impl Study {
         mut on_row: impl FnMut(&Row, Trials) -> io::Result<()> + Send,
     ) -> Result<Results> {
         runner.expect(self.trial_count());
-        runner.install(self.footprint, || self.run_points(runner, &mut on_row))
+        let mut results =
+            runner.install(self.footprint, || self.run_points(runner, &mut on_row))?;
+        if self.checks_guesses {
+            results.sensitivity = results.check_guesses(runner)?;
+        }
+        Ok(results)
     }
 
     fn trial_count(&self) -> u64 {

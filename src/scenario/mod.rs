@@ -6,11 +6,13 @@
 mod compile;
 mod definition;
 mod edit;
+mod guess;
 mod overrides;
 mod own_policies;
 mod plan;
 mod read;
 mod record;
+mod usual_ranges;
 
 pub use definition::Scenario;
 pub(crate) use edit::edits::{Override, VARIANT};
@@ -19,10 +21,12 @@ pub(crate) use edit::rewriting::difference::{KeyDifference, differences};
 pub(crate) use edit::rewriting::rewrite::Rewrite;
 pub(crate) use edit::rewriting::toml_tree::as_typed;
 pub(crate) use edit::sweep::{Scale, Span};
+pub(crate) use guess::Guess;
 pub use overrides::Overrides;
 pub(crate) use own_policies::references_to;
 pub(crate) use plan::Plan;
 pub use plan::Point;
+pub(crate) use read::assumption::Range;
 pub(crate) use read::attachments::Attachments;
 pub(crate) use read::document::{Document, RequireAt};
 pub(crate) use read::mistakes::with_advice_on_columns;

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::compile;
 use super::definition::Scenario;
 use super::record::record;
+use super::usual_ranges;
 use crate::error::{Error, ErrorKind, Result};
 use crate::scenario::edit::authorship::Authorship;
 use crate::scenario::edit::draft::Draft;
@@ -43,6 +44,7 @@ impl Plan {
     pub fn new(scenario: &Scenario) -> Result<Self> {
         let logs = LogCache::new(scenario.folder.clone(), scenario.attachments.clone());
         let mut document = scenario.document()?;
+        usual_ranges::fill_in(&mut document);
         let tree = record(&mut document, &scenario.draft);
         let mut without_sweep = tree.clone();
         without_sweep["vary"] = json!({});
@@ -98,21 +100,40 @@ impl Plan {
 
     /// The values of one key of `vary`, which are `written` as a list or a range.
     pub fn varied_key(&self, key: &str, written: &Value) -> Result<VariedKey> {
-        let read = || {
-            let is_not_simulated = |path: &KeyPath| {
-                matches!(
-                    path.first(),
-                    "require" | "require_at" | "name" | "description"
-                )
-            };
-            if self.paths(key)?.iter().any(is_not_simulated) {
-                return Err("only what is simulated can be varied".into());
-            }
-            VariedKey::read(key, written)
-        };
-        read()
-            .under(&["vary", key])
+        let read = self
+            .simulated_paths(key)
+            .and_then(|_| VariedKey::read(key, written));
+        read.under(&["vary", key])
             .map_err(|problem| self.locate(problem))
+    }
+
+    /// Where `key` leads, with `policy.*` spelt out. Refuses a key that changes no trial.
+    pub(super) fn simulated_paths(&self, key: &str) -> Checked<Vec<KeyPath>> {
+        let paths = self.paths(key)?;
+        let is_not_simulated = |path: &KeyPath| {
+            matches!(
+                path.first(),
+                "require" | "require_at" | "name" | "description"
+            )
+        };
+        if paths.iter().any(is_not_simulated) {
+            return Err("only what is simulated can be varied".into());
+        }
+        Ok(paths
+            .iter()
+            .flat_map(|path| path.expanded(&self.base.resolved.policies))
+            .collect())
+    }
+
+    /// Whether the sweep sets `key`, or a table that holds it.
+    pub fn is_varied(&self, key: &str) -> bool {
+        let own = self.paths(key).unwrap_or_default();
+        let mut varied = self
+            .document
+            .vary
+            .keys()
+            .flat_map(|key| self.paths(key).unwrap_or_default());
+        varied.any(|path| own.iter().any(|own| own.overlaps(&path)))
     }
 
     /// The whole grid, the last key changing fastest. Without a sweep, one empty point.
@@ -200,6 +221,11 @@ impl Plan {
         let edits: Vec<_> = overrides.into_iter().map(Edit::Set).collect();
         let edited = resolve(&tree, &edits).map_err(|problem| self.locate_at(problem, point))?;
         self.read(&edited.tree, point)
+    }
+
+    /// The same as [`Self::at`], without its logs, and with a problem that is not yet blamed on anything.
+    pub(super) fn read_at(&self, point: &Point) -> Checked<Document> {
+        Document::read(&self.base.tree_with(self.overrides_at(point)?)?)
     }
 
     fn tree_at(&self, point: &Point) -> Result<Value> {

@@ -20,6 +20,11 @@ use crate::settings::{mark_written_out, write};
 pub(super) fn record(document: &mut Document, draft: &Draft) -> Value {
     let used = used_policies(document, draft);
     document.policy.retain(|name, _| used.contains(name));
+    document.assumed.retain(|key, _| {
+        let paths = KeyPath::parse_all(key, &draft.resolved.policies).unwrap_or_default();
+        let mut policies = paths.iter().filter_map(KeyPath::policy);
+        policies.all(|name| used.contains(name))
+    });
     let mut tree = write(document);
     mark_written_out(&mut tree);
     let tied = tied_blocks(draft);

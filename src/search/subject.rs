@@ -10,7 +10,9 @@ use crate::metrics::Metric;
 use crate::policy::Policy;
 use crate::results::metric_names;
 use crate::run::{Evaluator, PlannedRow, Runner};
-use crate::scenario::{Document, KeyPath, Override, Plan, Point, Scenario, references_to};
+use crate::scenario::{
+    Document, Guess, KeyPath, Override, Plan, Point, Scenario, as_typed, references_to,
+};
 use crate::server::ServerSettings;
 use crate::settings::write;
 use crate::trial::{Layer, Model};
@@ -316,6 +318,29 @@ impl Subject {
         ((ATTEMPTS_FOR_FIGURES / attempts) as u64).clamp(asked.min(2), asked)
     }
 
+    /// `case` again for each end of each guess's range.
+    pub fn with_wrong_guesses(&self, case: &Case) -> Result<Vec<Case>> {
+        let guesses = [self.plan.guesses()?, self.plan.unstated_guesses()].concat();
+        let wrong_case = |guess: &Guess, value: &Value| {
+            let point = self.plan.point_if(&case.point, [(guess, value)]);
+            // A value that other settings contradict is no possibility.
+            let document = self.plan.at(&point).ok()?;
+            self.plan.outline(&document, &point).ok()?;
+            let label = format!("{} = {}", guess.key, as_typed(value));
+            Some(Case {
+                label,
+                point,
+                document,
+            })
+        };
+        let values = guesses
+            .iter()
+            .flat_map(|guess| guess.others.iter().map(move |value| (guess, value)));
+        Ok(values
+            .filter_map(|(guess, value)| wrong_case(guess, value))
+            .collect())
+    }
+
     pub fn figures(&self, row: &Row) -> Figures {
         let mean = |metric| row.get(metric).map(|summary| summary.mean);
         let failed = self
@@ -353,15 +378,6 @@ impl Subject {
             ran_away: row.runaway().is_some(),
         }
     }
-}
-
-/// At the server and every service, from all groups.
-pub(super) fn all_attempts(row: &Row) -> f64 {
-    let parts = row.services.values().chain(row.background.values());
-    let counts = parts
-        .filter_map(|part| part.get(Metric::Attempts))
-        .chain(row.get(Metric::Attempts));
-    counts.map(|summary| summary.mean).sum()
 }
 
 pub(super) fn inherits_the_policy(server: &ServerSettings) -> bool {

@@ -65,7 +65,11 @@ pub(super) fn run(
         }
         scenario.set("trials", &trials.to_string())?;
     }
-    let results = study(&scenario)?.run(runner)?;
+    let mut study = study(&scenario)?;
+    if trials < all_trials {
+        study = study.without_ranges();
+    }
+    let results = study.run(runner)?;
     let [findings, grounds] = results.page_on(runner)?.findings_and_grounds();
     let criteria = Criteria::of(&results.setup()?.model);
     send_figures(json!({

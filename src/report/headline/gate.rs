@@ -1,9 +1,9 @@
 //! PASS or FAIL.
 
-use crate::judge::{FEW_TRIALS, Requirement, Row};
+use crate::judge::{FEW_TRIALS, Row};
 use crate::report::context::Context;
-use crate::report::figures::listed;
-use crate::report::requirements::{conditions, statistic_in_words};
+use crate::report::guesses;
+use crate::report::requirements::{conditions, first_failure};
 use crate::scenario::RequireAt;
 use crate::units::counted;
 
@@ -49,7 +49,17 @@ pub(super) fn sentence(context: &Context) -> Option<String> {
     // One shard cannot tell what the others hold.
     Some(match results.shard() {
         Some(shard) => format!("In shard {shard}, {reason}."),
-        None => format!("{}: {reason}.", pass_or_fail(context, passes)),
+        None => format!(
+            "{}: {reason}{}.",
+            pass_or_fail(context, passes),
+            depends_on(context)
+        ),
+    })
+}
+
+fn depends_on(context: &Context) -> String {
+    guesses::that_change_the_verdict(context).map_or(String::new(), |keys| {
+        format!(", but that depends on {keys}")
     })
 }
 
@@ -78,33 +88,4 @@ pub(crate) fn pass_or_fail(context: &Context, passes: bool) -> String {
     } else {
         format!("{word}, but it is close")
     }
-}
-
-/// Such as "fails `lost == 0`: the value is 64".
-pub(crate) fn first_failure(row: &Row, requirements: &[Requirement]) -> String {
-    let mut failed = requirements
-        .iter()
-        .zip(&row.requirements)
-        .filter(|(_, check)| !check.met);
-    let Some((requirement, check)) = failed.next().filter(|_| row.runaway.is_none()) else {
-        return "never stops retrying".into();
-    };
-    let statistic = &requirement.statistic;
-    let value = match check.value {
-        Some(value) => format!(
-            "{}: {}{}",
-            statistic_in_words(statistic),
-            statistic.metric.unit().show(value),
-            check.hidden_cause()
-        ),
-        None => "it has no such figure".into(),
-    };
-    let others: Vec<_> = failed
-        .map(|(_, check)| format!("`{}`", check.condition))
-        .collect();
-    let mut text = format!("fails `{}` ({value})", check.condition);
-    if !others.is_empty() {
-        text += &format!(", and also {}", listed(&others));
-    }
-    text
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::edits::{Edit, Override, VARIANT};
+use super::edits::{ASSUMED, Edit, Override, VARIANT};
 use super::key_path::split_outside;
 use super::resolve::{CLASSICS, Resolved, resolve};
 use crate::scenario::read::origin::parse_value;
@@ -93,7 +93,7 @@ impl Draft {
         self.edits.iter().filter_map(Edit::as_override)
     }
 
-    /// Every override that a point of the sweep makes. One that is wrong is reported when its point is resolved.
+    /// Every override that a point of the sweep, or the range of a guess, makes. One that is wrong is reported when its point is resolved.
     pub fn sweep_overrides(&self) -> Vec<Override> {
         let names = &self.resolved.policies;
         let mut overrides = Vec::new();
@@ -107,6 +107,15 @@ impl Draft {
             }
         }
         overrides.extend(self.variant_overrides());
+        // Nothing follows a limit's burst or kind, and those are what retrystorm itself guesses.
+        let may_be_followed = |key: &str| !key.ends_with(".burst") && !key.ends_with(".kind");
+        for (key, guess) in self
+            .entries(ASSUMED)
+            .filter(|(key, _)| may_be_followed(key))
+        {
+            let values = guess["range"].as_array().into_iter().flatten();
+            overrides.extend(values.filter_map(|value| Override::parse(key, value, names).ok()));
+        }
         overrides
     }
 

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
 use super::key_path::{KeyPath, PolicyNames};
+use crate::scenario::read::assumption::Assumption;
 use crate::settings::{Checked, Under, ensure};
 
 /// The key under which a point names its variant.
@@ -30,7 +31,7 @@ pub(crate) enum Edit {
     /// Notes that the value at `path` is a guess.
     Assume {
         path: KeyPath,
-        claim: String,
+        assumption: Assumption,
     },
 }
 

@@ -78,8 +78,11 @@ fn start_from(table: &mut Value, preset: &Value) {
 /// Another provider is chosen for its limits. So the user's changes to the old provider's limits are dropped, and
 /// limits under other names stay. If there was no provider, all the limits are dropped.
 fn drop_replaced_limits(server: &mut Value, old_provider: &Value) {
-    let old = Preset::provider_limits(old_provider);
+    let old = Preset::provider_table(old_provider);
     if let Some(Value::Object(limits)) = server.get_mut("limit") {
-        limits.retain(|name, _| old.as_ref().is_some_and(|old| old.get(name).is_none()));
+        limits.retain(|name, _| {
+            old.as_ref()
+                .is_some_and(|old| old["limit"].get(name).is_none())
+        });
     }
 }

@@ -8,7 +8,8 @@ use super::merge::merge;
 use super::policies::{Inheritance, Own, Policies, one_or_several, take_use};
 use super::preset_choice::move_into_file;
 use super::put::put;
-use super::tiers::derived_changes;
+use super::tiers::{derived_changes, full_burst_assumption};
+use crate::scenario::read::assumption::Assumption;
 use crate::scenario::read::document::{FORMAT, MOST_POLICIES};
 use crate::scenario::read::limit_units::add_units_from_names;
 use crate::scenario::read::presets::Preset;
@@ -18,6 +19,8 @@ use crate::units::Nanos;
 
 /// What is compared in a scenario that names no policy.
 pub(super) const CLASSICS: [&str; 4] = ["no-jitter", "full-jitter", "retry-after", "paced"];
+/// In a provider's preset: the names of the limits whose `burst` is our guess.
+const ASSUMED_BURSTS: &str = "assumed_bursts";
 /// The tables besides `policy` that can hold a policy or a preset.
 pub(crate) const BLOCKS: [&str; 3] = ["server", "service", "background"];
 
@@ -135,19 +138,31 @@ fn with_every_table(written: &Value) -> Checked<Value> {
             &format!("expected a table, written as [{key}] or [{key}.NAME]"),
         )?;
     }
-    let mut sweep = Map::new();
-    flatten(&tree["vary"], "", &mut sweep);
-    tree["vary"] = sweep.into();
+    let is_a_value = |value: &Value| !value.is_object();
+    let is_a_guess = |value: &Value| !value.is_object() || Assumption::is_one(value);
+    for (key, is_a_leaf) in [
+        ("vary", &is_a_value as &dyn Fn(&Value) -> bool),
+        (ASSUMED, &is_a_guess),
+    ] {
+        let mut flat = Map::new();
+        flatten(&tree[key], "", is_a_leaf, &mut flat);
+        tree[key] = flat.into();
+    }
     Ok(tree.into())
 }
 
-/// In `[vary]`, `workload.clients = ...` means the same with its key in quotes or not.
-fn flatten(table: &Value, prefix: &str, flat: &mut Map<String, Value>) {
+/// In `[vary]` and `[assumed]`, `workload.clients = ...` means the same with its key in quotes or not.
+fn flatten(
+    table: &Value,
+    prefix: &str,
+    is_a_leaf: &dyn Fn(&Value) -> bool,
+    flat: &mut Map<String, Value>,
+) {
     for (key, value) in table.as_object().into_iter().flatten() {
-        if value.is_object() {
-            flatten(value, &format!("{prefix}{key}."), flat);
-        } else {
+        if is_a_leaf(value) {
             flat.insert(format!("{prefix}{key}"), value.clone());
+        } else {
+            flatten(value, &format!("{prefix}{key}."), is_a_leaf, flat);
         }
     }
 }
@@ -214,7 +229,7 @@ fn edit_study(tree: &mut Value, edit: &Edit) {
             conditions.push(condition.as_str().into());
             tree["require"] = conditions.into();
         }
-        Edit::Assume { path, claim } => tree[ASSUMED][path.to_string()] = claim.as_str().into(),
+        Edit::Assume { path, assumption } => tree[ASSUMED][path.to_string()] = assumption.write(),
         Edit::Set(_) | Edit::Compare(_) => {}
     }
 }
@@ -249,6 +264,7 @@ pub(crate) fn server_paths(tree: &Value) -> Vec<KeyPath> {
 }
 
 /// Where the user has changed a rate of this server's provider, moves the burst and the slower limits with it.
+/// Those, and the bursts that the provider does not publish, are listed as guesses.
 fn follow_changed_rates(
     tree: &mut Value,
     server: &KeyPath,
@@ -258,8 +274,8 @@ fn follow_changed_rates(
     let limits = server.child("limit");
     let provider = server.child("use").find(own_keys);
     let Some((of_provider, own)) = provider
-        .and_then(Preset::provider_limits)
-        .zip(limits.find(tree))
+        .and_then(Preset::provider_table)
+        .zip(limits.find(tree).cloned())
     else {
         return;
     };
@@ -268,14 +284,33 @@ fn follow_changed_rates(
         let mut changes = overrides.iter().flat_map(|edit| &edit.changes);
         path.find(own_keys).is_some() || changes.any(|change| change.decides(&path))
     };
-    for derived in derived_changes(&of_provider, own, is_given) {
+    for name in of_provider[ASSUMED_BURSTS]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
+    {
+        let burst = KeyPath::of([name, "burst"]);
+        let key = limits.below(burst.keys()).to_string();
+        if burst.find(&own).is_some_and(Value::is_number)
+            && !is_given(&burst)
+            && tree[ASSUMED].get(&key).is_none()
+        {
+            tree[ASSUMED][key] = full_burst_assumption(name).write();
+        }
+    }
+    for derived in derived_changes(&of_provider["limit"], &own, is_given) {
         let limit = limits.child(&derived.limit);
         let table = limit
             .keys()
             .iter()
             .fold(&mut *tree, |table, key| &mut table[key]);
         merge(table, &derived.keys, &mut limit.keys().to_vec());
-        tree[ASSUMED][limit.child(derived.overriding_key).to_string()] = derived.assumption.into();
+        let guess = &mut tree[ASSUMED][limit.child(derived.overriding_key).to_string()];
+        // The user may have given it a range.
+        if !guess["range"].is_array() {
+            *guess = derived.assumption.write();
+        }
     }
 }
 
@@ -333,6 +368,7 @@ fn expand_server(table: &mut Value, policies: &Policies, own: Own) -> Checked {
         base = provider
             .map_err(|message| Problem::at("use", message))?
             .table();
+        retain(&mut base, |key| key != ASSUMED_BURSTS);
         expand_server(&mut base, policies, own)?;
     }
     merge(&mut base, table, &mut vec!["server".into()]);

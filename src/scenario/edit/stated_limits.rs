@@ -10,6 +10,7 @@ use super::key_path::KeyPath;
 use super::tiers::{RatedLimit, full_burst_assumption, period_ratio, whole_period};
 use crate::error::{Error, Result};
 use crate::scenario::definition::Scenario;
+use crate::scenario::read::assumption::Assumption;
 use crate::scenario::read::presets::Preset;
 use crate::server::limit::Limit;
 use crate::settings::{Checked, read};
@@ -39,7 +40,10 @@ impl Scenario {
             provider.name,
             provider.assumptions()
         );
-        self.assume(KeyPath::of(["server", "use"]), assumptions);
+        self.assume(
+            KeyPath::of(["server", "use"]),
+            Assumption::plain(assumptions),
+        );
         Ok(self)
     }
 
@@ -102,7 +106,7 @@ impl Scenario {
         self.set_limit(&name, &bucket, stated)?;
         self.assume(
             key_of(&name, "kind"),
-            format!("limit {name} is a token bucket"),
+            Assumption::with_usual_range(format!("limit {name} is a token bucket")),
         );
         self.assume_a_full_burst(&name);
         Ok(())
@@ -136,18 +140,18 @@ impl Scenario {
         if server.is_some_and(|server| server.keys().all(|key| key == "limit")) {
             self.assume(
                 KeyPath::of(["server", "retry_after"]),
-                "each rejection has a true Retry-After".into(),
+                Assumption::with_usual_range("each rejection has a true Retry-After".into()),
             );
             self.assume(
                 KeyPath::of(["server", "service"]),
-                "the server takes no time over a call".into(),
+                Assumption::with_usual_range("the server takes no time over a call".into()),
             );
         }
     }
 
-    fn assume(&mut self, path: KeyPath, claim: String) {
+    fn assume(&mut self, path: KeyPath, assumption: Assumption) {
         self.draft
-            .push([Edit::Assume { path, claim }])
+            .push([Edit::Assume { path, assumption }])
             .expect("this edit cannot fail");
     }
 }

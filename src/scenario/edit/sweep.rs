@@ -123,6 +123,16 @@ impl Scale {
         })
     }
 
+    /// The size of a quantity on this scale, in whatever unit it is written.
+    pub fn size_of(self, value: &Value) -> Option<f64> {
+        let number = Self::number(value)?;
+        Some(match self {
+            Self::Percent => number * 100.0,
+            Self::Rate(period) => number * period.as_secs(),
+            Self::Whole | Self::Real | Self::Duration => number,
+        })
+    }
+
     /// The value nearest `size` with at most `digits` significant digits; whole numbers keep all theirs.
     pub fn value(self, size: f64, digits: usize) -> Value {
         let rounded: f64 = format!("{size:.*e}", digits - 1)

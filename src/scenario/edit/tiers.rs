@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::key_path::KeyPath;
+use crate::scenario::read::assumption::Assumption;
 use crate::server::limit::Limit;
 use crate::settings::read;
 use crate::units::{Nanos, Rate};
@@ -21,7 +22,7 @@ pub(super) struct DerivedChange {
     pub keys: Value,
     /// The key with which the user can replace the guess, and how reports describe the guess.
     pub overriding_key: &'static str,
-    pub assumption: String,
+    pub assumption: Assumption,
 }
 
 impl RatedLimit {
@@ -54,10 +55,10 @@ impl RatedLimit {
             limit: self.name.clone(),
             keys: self.resized(size as u64, rate),
             overriding_key: if is_a_bucket { "rate" } else { "limit" },
-            assumption: format!(
+            assumption: Assumption::plain(format!(
                 "limit {} changes in proportion to {}, from {} to {rate}",
                 self.name, leader.name, self.rate
-            ),
+            )),
         })
     }
 
@@ -81,8 +82,10 @@ pub(super) fn whole_period(rate: Rate) -> u64 {
     (rate.per_period() as u64).max(1)
 }
 
-pub(super) fn full_burst_assumption(limit: &str) -> String {
-    format!("limit {limit} lets a whole period's worth through at once")
+pub(super) fn full_burst_assumption(limit: &str) -> Assumption {
+    Assumption::with_usual_range(format!(
+        "limit {limit} lets a whole period's worth through at once"
+    ))
 }
 
 /// What follows from the rates that the user has changed. `of_provider` and `own` are `limit` tables, before and

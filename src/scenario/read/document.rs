@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::assumption::Assumption;
 use crate::policy::Policy;
 use crate::server;
 use crate::settings::{Checked, Several, Under, ensure, read};
@@ -17,6 +18,7 @@ pub(crate) const FORMAT: u64 = 1;
 pub(crate) const MOST_POLICIES: usize = 200;
 const MOST_GROUPS: usize = 100;
 const MOST_PERIODS: usize = 100;
+const MOST_GUESSES: usize = 200;
 const MOST_SERVICES: usize = 32;
 /// Rows of one point are compared trial by trial, so their figures are in memory together.
 const MOST_TRIALS_PER_POINT: u64 = 50_000_000;
@@ -65,9 +67,9 @@ pub(crate) struct Document {
     /// Stretches of time that are also measured by themselves.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub period: IndexMap<String, MeasuredPeriod>,
-    /// Values that are guesses, which reports list: for each dotted key, a few words that say what is assumed. An override of the key takes it off the list.
+    /// Values that are guesses, which reports list: for each dotted key, a few words that say what is assumed, or a table with a `range` as well. An override of the key takes it off the list.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
-    pub assumed: IndexMap<String, String>,
+    pub assumed: IndexMap<String, Assumption>,
     /// Overrides, each `"KEY=VALUE"` as `--set` takes it, made in order once the rest of the file is read.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub set: Vec<String>,
@@ -245,6 +247,11 @@ impl Document {
             self.period.len() <= MOST_PERIODS,
             "period",
             "is past the limit of 100 periods",
+        )?;
+        ensure(
+            self.assumed.len() <= MOST_GUESSES,
+            "assumed",
+            "is past the limit of 200 guesses",
         )?;
         for (name, service) in &self.service {
             ensure(

@@ -1,5 +1,6 @@
 //! Opening a scenario and the files that it names, and reading its keys.
 
+pub(super) mod assumption;
 pub(crate) mod attachments;
 pub(crate) mod configs;
 pub(crate) mod document;

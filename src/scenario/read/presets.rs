@@ -63,10 +63,9 @@ impl Preset {
         Self::named(&Self::policies(), name).is_some()
     }
 
-    /// The `limit` table of the provider that a server's `use` names, if it names one.
-    pub(crate) fn provider_limits(name: &Value) -> Option<Value> {
-        let mut table = Self::named(&Self::providers(), name.as_str()?)?.table();
-        table.get_mut("limit").map(Value::take)
+    /// The table of the provider that a server's `use` names, if it names one.
+    pub(crate) fn provider_table(name: &Value) -> Option<Value> {
+        Some(Self::named(&Self::providers(), name.as_str()?)?.table())
     }
 
     /// The one of these `presets` that has this name, or else a message that calls it a `what`.

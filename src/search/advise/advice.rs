@@ -8,7 +8,6 @@ use super::fresh_check::{FreshCheck, Proposal, TRIALS_PER_WORSE_CASE};
 use super::remedies::remedies;
 use super::scenario_tree::comparing;
 use super::search::{Design, Search};
-use super::sensitivity::worse_cases;
 use super::soundness::is_sound;
 use crate::error::Result;
 use crate::judge::{Criteria, Row, rank};
@@ -17,9 +16,7 @@ use crate::metrics::Metric;
 use crate::run::{Evaluation, Runner};
 use crate::scenario::{Scenario, Sources};
 use crate::search::export::exported::{Export, Target};
-use crate::search::subject::{
-    Case, Changes, RetryingLayers, Subject, all_attempts, inherits_the_policy,
-};
+use crate::search::subject::{Case, Changes, RetryingLayers, Subject, inherits_the_policy};
 use crate::settings::write;
 
 /// A smaller gain is not worth advising. It is in the steps of `Score::beats_by`.
@@ -62,7 +59,7 @@ pub struct Advice {
     pub export: Option<Export>,
     /// The scenario's variants, all of which must go well; one empty name if it has none.
     pub variants: Vec<String>,
-    /// What might differ from what was assumed.
+    /// The values that the scenario's guesses could have instead, each as `KEY = VALUE`.
     pub doubts: Vec<String>,
     /// Settings of the scenario that are likely to mislead, as `run` would warn of them.
     pub warnings: Vec<String>,
@@ -147,7 +144,7 @@ fn advise_on(subject: &Subject, target: Option<Target>, runner: &Runner) -> Resu
     let (case, row) = (&subject.cases[worst], &first_look[worst]);
     let attempts = first_look
         .iter()
-        .map(all_attempts)
+        .map(Row::all_attempts)
         .fold(subject.model.workload().calls(), f64::max);
     let is_light = attempts * models.len() as f64 <= MOST_ATTEMPTS_SEARCHED;
     let others = subject
@@ -167,7 +164,7 @@ fn advise_on(subject: &Subject, target: Option<Target>, runner: &Runner) -> Resu
     let search = Search {
         subject,
         remedies,
-        worse_cases: worse_cases(subject, case),
+        worse_cases: subject.with_wrong_guesses(case)?,
         cases: [case].into_iter().chain(others).collect(),
         attempts,
         runner,

@@ -9,5 +9,4 @@ pub(crate) mod fresh_check;
 mod remedies;
 mod scenario_tree;
 mod search;
-mod sensitivity;
 mod soundness;

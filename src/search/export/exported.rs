@@ -15,9 +15,7 @@ use crate::metrics::Metric;
 use crate::policy::Policy;
 use crate::run::Runner;
 use crate::scenario::Scenario;
-use crate::search::subject::{
-    Case, Changes, Figures, KeyChange, Subject, all_attempts, without_description,
-};
+use crate::search::subject::{Case, Changes, Figures, KeyChange, Subject, without_description};
 use crate::settings::{read, unknown, write};
 use crate::trial::{Layer, Model};
 use crate::units::Scope;
@@ -212,7 +210,7 @@ impl Export {
                 .assumed
                 .iter()
                 .filter(|(key, _)| key.starts_with("policy."))
-                .map(|(_, note)| note.clone())
+                .map(|(_, note)| note.why.clone())
                 .collect(),
             diagnostics: Vec::new(),
             figures: None,
@@ -241,7 +239,10 @@ impl Export {
         let case = most_harmed(subject, changes, differences, runner)?;
         self.variant = (subject.cases.len() > 1).then(|| case.label.clone());
         let calls = subject.model.workload().calls();
-        let attempts = all_attempts(&subject.run(case, changes, 1, runner)?).max(calls);
+        let attempts = subject
+            .run(case, changes, 1, runner)?
+            .all_attempts()
+            .max(calls);
         let mut key_sets = vec![&[][..], differences];
         key_sets.extend(differences.chunks(1));
         let trials = subject.trials_for_figures(attempts * key_sets.len() as f64);
