@@ -42,6 +42,7 @@
 //! |---|---|---|
 //! | run or sweep, with progress, cancellation or each trial's values | [`Scenario::study`], [`Runner`] | [`Results`], [`Trials`] |
 //! | rank policies | [`Results::verdicts`], [`Results::comparisons`] | [`Verdict`], [`Comparison`] |
+//! | judge a change to a scenario | [`Scenario::diff`] | [`Diff`] |
 //! | see trials over time | [`Results::recordings`], [`Results::charts`] | [`Timeline`], [`Chart`] |
 //! | choose charts and their look | [`Results::report`], [`ChartOptions`] | [`Report`] |
 //! | tune, or find a tipping point | [`Scenario::tuner`] | [`Searches`] |
@@ -114,9 +115,11 @@ pub use record::{
     WindowOutcome,
 };
 pub use report::{Chart, ChartOptions, Page, Theme, Topic, TraceFormat, TraceWriter, TrialsWriter};
-pub use results::{RecordedRow, Recording, Recordings, Results, RowChoice, Shard, Study};
+pub use results::{
+    Diff, DiffRow, RecordedRow, Recording, Recordings, Results, RowChange, RowChoice, Shard, Study,
+};
 pub use run::{Canceller, Progress, Runner};
-pub use scenario::{Overrides, Point, Preset, Scenario};
+pub use scenario::{Overrides, Point, Preset, Scenario, SettingChange};
 pub use search::{
     Advice, AdviceOutcome, Candidate, Export, Figures, Goal, Omission, Probe, Proposal, Searches,
     Target, Tipping, Tuned, Tuner,

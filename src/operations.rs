@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::lint::{self, Explanation};
 use crate::live::{self, DrivenTrial};
 use crate::record::{self, TraceEvent, TracedTrial};
-use crate::results::{self, Results, Study};
+use crate::results::{self, Diff, Results, Study};
 use crate::run::Runner;
 use crate::scenario::{Plan, Point, Scenario};
 use crate::search::{self, Advice, Export, Target, Tuner};
@@ -18,6 +18,22 @@ impl Scenario {
     pub fn run(&self) -> Result<Results> {
         let results = self.study()?.run(&Runner::new())?;
         results.runaway().map_or(Ok(results), Err)
+    }
+
+    /// What a change does: it runs this scenario and the `new` one on the same seed, and compares them row by row.
+    ///
+    /// ```
+    /// use retrystorm::{Runner, Scenario};
+    /// let old = Scenario::load("herd")?;
+    /// let mut new = old.clone();
+    /// new.set("policy.full-jitter.attempts", "3")?;
+    /// let diff = old.diff(&new, &Runner::new())?;
+    /// assert_eq!(diff.settings[0].key, "policy.full-jitter.attempts");
+    /// assert!(!diff.passes());
+    /// # Ok::<(), retrystorm::Error>(())
+    /// ```
+    pub fn diff(&self, new: &Self, runner: &Runner) -> Result<Diff> {
+        results::diff(self, new, runner)
     }
 
     /// Checks every point of the sweep, and reads the logs that it replays.

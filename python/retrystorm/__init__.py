@@ -7,6 +7,7 @@ result.means("rejected", "lost", "completion_s")
 from ._native import VERSION as __version__
 from .commands import (
     advise,
+    diff,
     explain,
     export,
     fit,
@@ -39,6 +40,7 @@ __all__ = [
     "ScenarioWarning",
     "__version__",
     "advise",
+    "diff",
     "explain",
     "export",
     "fit",

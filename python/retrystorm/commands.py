@@ -59,6 +59,16 @@ def run(
     return result
 
 
+def diff(
+    old: Source, new: Source, *, threads: int | None = None, progress: bool | None = None, **changes: Unpack[Changes]
+) -> Document:
+    """Judges a change to a scenario. `changes` apply to both."""
+    with Pace(threads, progress) as pace:
+        found = select(old, changes).diff(pace, select(new, changes))
+    _warn(found.warnings)
+    return Document(found)
+
+
 def trace(
     scenario: Source = None,
     *,

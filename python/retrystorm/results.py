@@ -124,6 +124,11 @@ class Result:
         """A sentence for each of the first few that are not."""
         self.warnings = [*native.warnings(), *warnings_of_code]
 
+    @property
+    def headline(self) -> str:
+        """The two or three sentences that open its report."""
+        return self._native.headline()
+
     def summary(self) -> "pd.DataFrame":
         """A line for each row and metric, with its mean, spread and percentiles, as in `summary.csv`."""
         return self._frame(self._native.render("csv").encode())

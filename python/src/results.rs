@@ -168,6 +168,10 @@ impl Results {
         self.results.render(format).or_raise()
     }
 
+    fn headline(&self) -> PyResult<String> {
+        self.results.headline().or_raise()
+    }
+
     fn passed(&self) -> bool {
         self.results.meets_requirements()
     }

@@ -162,6 +162,23 @@ impl Scenario {
         Ok(document.saved_by(move |folder: &mut Folder| advice.add_to(folder)))
     }
 
+    /// What changes from this scenario to the `new` one.
+    fn diff(&self, py: Python, pace: Pace, new: PyRef<Self>) -> PyResult<Document> {
+        let new = &new.0;
+        let diff = pace.run(py, |runner| self.0.diff(new, runner))?;
+        let mut json = Vec::new();
+        diff.write_json(&mut json).or_raise()?;
+        let document = Document {
+            json,
+            passed: diff.passes(),
+            warnings: diff.new.warnings().to_vec(),
+            ..Document::of(&diff.page().or_raise()?, Vec::new())
+        };
+        let markdown = document.markdown.clone();
+        Ok(document
+            .saved_by(move |folder: &mut Folder| folder.write("diff.md", markdown.as_bytes())))
+    }
+
     /// The code, and what it leaves out.
     fn export(
         &self,

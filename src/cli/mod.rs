@@ -2,6 +2,7 @@
 
 mod advise;
 mod charts;
+mod diff;
 mod explain;
 mod export;
 mod fit;
@@ -58,6 +59,8 @@ struct Arguments {
 enum CliCommand {
     /// Run a scenario's trials and compare its policies
     Run(run::Run),
+    /// Judge a change to a scenario, as a check on a pull request
+    Diff(diff::DiffCommand),
     /// Find the smallest change that fixes a policy, with the code for it
     Advise(advise::Advise),
     /// Try other numbers in a browser, and watch the storm
@@ -114,6 +117,7 @@ pub fn main_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 fn execute(command: CliCommand) -> Result<Met> {
     match command {
         CliCommand::Run(run) => return run.execute(),
+        CliCommand::Diff(diff) => return diff.execute(),
         CliCommand::Advise(advise) => return advise.execute(),
         CliCommand::Export(export) => export.execute()?,
         CliCommand::Tune(tune) => return tune.execute(),

@@ -243,7 +243,8 @@ impl Score {
         measure.sign() * self.get(measure).mean
     }
 
-    fn difference(&self, other: &Self, measure: &Measure) -> Option<Difference> {
+    /// Its values minus `other`'s, trial by trial. `None` unless both have their trials.
+    pub fn difference(&self, other: &Self, measure: &Measure) -> Option<Difference> {
         let own = self.get(measure).trials.as_ref()?;
         Difference::of(own.iter(), other.get(measure).trials.as_ref()?.iter())
     }

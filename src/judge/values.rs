@@ -118,6 +118,10 @@ impl<'a> Trials<'a> {
         Self { model, values }
     }
 
+    pub(crate) fn parts(self) -> (&'a Model, &'a TrialValues) {
+        (self.model, self.values)
+    }
+
     /// How many trials there are.
     pub fn count(&self) -> usize {
         self.values.column(0).len()

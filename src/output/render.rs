@@ -4,13 +4,14 @@ use std::io::Write;
 use std::path::Path;
 
 use serde::Serialize;
+use serde_json::json;
 
 use crate::error::{Error, Result};
 use crate::fit::Fit;
 use crate::migration::RESULT_FORMAT;
 use crate::report::json::Escaping;
-use crate::report::{Chart, ChartOptions, Context, Page, csv, headline, summary};
-use crate::results::Results;
+use crate::report::{Chart, ChartOptions, Context, DiffText, Page, csv, headline, summary};
+use crate::results::{Diff, Results};
 use crate::run::Runner;
 use crate::search::{Advice, Searches};
 
@@ -89,6 +90,39 @@ impl Results {
         Ok(self
             .report(&ChartOptions::default(), &Runner::new())?
             .charts)
+    }
+}
+
+impl Diff {
+    fn text(&self) -> Result<DiffText<'_>> {
+        Ok(DiffText {
+            diff: self,
+            old: Context::new(&self.old, self.old.setup()?),
+            new: Context::new(&self.new, self.new.setup()?),
+        })
+    }
+
+    /// PASS or FAIL, the settings that changed, and each row before and after.
+    pub fn page(&self) -> Result<Page> {
+        Ok(self.text()?.page())
+    }
+
+    /// Writes what `diff --format json` prints.
+    pub fn write_json(&self, out: &mut impl Write) -> Result {
+        let rows = self.rows.iter().map(|row| {
+            let [old, new] = self.sides(row);
+            let mut fields = json!(row);
+            (fields["old"], fields["new"]) = (json!(old), json!(new));
+            fields
+        });
+        let fields = json!({
+            "passed": self.passes(),
+            "headline": self.text()?.headline().join(" "),
+            "paired": self.is_paired,
+            "settings": self.settings,
+            "rows": Vec::from_iter(rows),
+        });
+        write_json(&WithFormat::of(fields), out)
     }
 }
 

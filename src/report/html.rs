@@ -5,7 +5,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::charts::{ChartOptions, PageChart, Theme, colour, darkening_rules, draw_for_page};
 use super::context::Context;
 use super::figures::{listed, plain};
-use super::page::{Block, ChartSlot, DETAILS, Grid, MORE_CHARTS, Page};
+use super::page::{Block, ChartSlot, DETAILS, Grid, MORE_CHARTS, Page, opening_verdict};
 use super::reproduce::Recipe;
 use super::simulated;
 use crate::results::Recordings;
@@ -172,6 +172,13 @@ fn labelled(label: &str, texts: &[String]) -> Markup {
     }
 }
 
+fn verdict_line(line: &str) -> Markup {
+    match opening_verdict(line) {
+        Some((word, rest)) => html! { strong .(word.to_lowercase()) { (word) } (prose(rest)) },
+        None => prose(line),
+    }
+}
+
 /// Text between backticks is set as code.
 fn prose(text: &str) -> Markup {
     let is_paired = text.matches('`').count().is_multiple_of(2);
@@ -195,7 +202,7 @@ fn block(block: &Block) -> Markup {
             Block::Heading(text) => h3 { (plain(text)) },
             Block::Text(text) => p { (prose(text)) },
             Block::Code(_, text) => pre tabindex="0" { (text) },
-            Block::Verdict(lines) => div .verdict { @for line in lines { p { (prose(line)) } } },
+            Block::Verdict(lines) => div .verdict { @for line in lines { p { (verdict_line(line)) } } },
             Block::Facts(facts) => dl { @for fact in facts { dt data-depth=[(fact.depth > 0).then_some(fact.depth)] { ("\u{2003}".repeat(fact.depth.saturating_sub(1))) (plain(&fact.label)) } dd { (prose(&fact.text)) } } },
             Block::Notes(notes) => (labelled("Note", notes)),
             Block::Grid(grid) => (table(grid)),

@@ -2,7 +2,7 @@
 
 use super::charts::Chart;
 use super::figures::plain;
-use super::page::{Block, ChartSlot, Fact, Grid, MORE_CHARTS, Page};
+use super::page::{Block, ChartSlot, Fact, Grid, MORE_CHARTS, Page, opening_verdict};
 
 /// `text`, with nothing left that Markdown would act on but simple code spans, whose content stays text.
 fn escaped(text: &str) -> String {
@@ -64,7 +64,7 @@ impl Page {
             Block::Warnings(warnings) => list(&Fact::each("Warning", warnings)),
             Block::Verdict(lines) => lines
                 .iter()
-                .map(|line| escaped(line))
+                .map(|line| with_bold_verdict(&escaped(line)))
                 .collect::<Vec<_>>()
                 .join("\n\n"),
             Block::Facts(facts) => list(facts),
@@ -91,6 +91,13 @@ impl Page {
             .collect::<Vec<_>>()
             .join("\n\n")
             + "\n"
+    }
+}
+
+fn with_bold_verdict(line: &str) -> String {
+    match opening_verdict(line) {
+        Some((word, rest)) => format!("**{word}**{rest}"),
+        None => line.to_owned(),
     }
 }
 

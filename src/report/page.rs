@@ -42,6 +42,12 @@ pub(super) enum ChartSlot {
     Rest,
 }
 
+/// PASS or FAIL, if a line of a verdict begins with it, and the rest of the line.
+pub(super) fn opening_verdict(line: &str) -> Option<(&str, &str)> {
+    let (word, rest) = line.split_at_checked(4)?;
+    (matches!(word, "PASS" | "FAIL") && rest.starts_with([':', ','])).then_some((word, rest))
+}
+
 pub(super) struct Fact {
     pub label: String,
     pub text: String,

@@ -2,6 +2,7 @@
 
 mod causes;
 mod contest;
+mod diff;
 mod integrity;
 mod merge;
 mod observed;
@@ -18,6 +19,8 @@ mod sweep;
 
 pub(crate) use causes::Cause;
 pub(crate) use contest::Contest;
+pub(crate) use diff::diff;
+pub use diff::{Diff, DiffRow, RowChange};
 pub(crate) use observed::Observed;
 pub use recording::{RecordedRow, Recording, Recordings};
 pub use row_choice::RowChoice;

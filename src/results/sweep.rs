@@ -104,6 +104,10 @@ impl Study {
         self
     }
 
+    pub(super) fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
     /// The points that it will run.
     pub fn points(&self) -> &[Point] {
         &self.points

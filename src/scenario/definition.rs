@@ -261,6 +261,12 @@ impl Scenario {
         files
     }
 
+    /// The file that it was read from, if nothing has been overridden since.
+    pub(crate) fn unedited_file(&self) -> Option<&Path> {
+        let is_unedited = self.draft.edits.len() == self.draft.settings.len();
+        Some(self.files_read.last()?.as_path()).filter(|_| is_unedited)
+    }
+
     pub(crate) fn sources(&self) -> Sources {
         let in_memory = self.attachments.files.keys().cloned().collect();
         Sources::new(&self.folder, in_memory, &self.input_files())

@@ -3,6 +3,7 @@
 //! A [`Scenario`] is a file as written and an ordered list of edits. [`read`] opens the file, and [`edit`] applies the
 //! edits. A [`Plan`] does that for each point of a sweep, and [`compile`] makes a model of each row.
 
+mod changes;
 mod compile;
 mod definition;
 mod edit;
@@ -14,10 +15,11 @@ mod read;
 mod record;
 mod usual_ranges;
 
+pub use changes::SettingChange;
+pub(crate) use changes::setting_changes;
 pub use definition::Scenario;
 pub(crate) use edit::edits::{Override, VARIANT};
 pub(crate) use edit::key_path::{KeyPath, key_of};
-pub(crate) use edit::rewriting::difference::{KeyDifference, differences};
 pub(crate) use edit::rewriting::rewrite::Rewrite;
 pub(crate) use edit::rewriting::toml_tree::as_typed;
 pub(crate) use edit::sweep::{Scale, Span};

@@ -10,7 +10,7 @@ use crate::output::Format;
 use crate::report::{Chart, ChartOptions, name_of};
 use crate::results::{Results, Study};
 use crate::run::Runner;
-use crate::scenario::{KeyDifference, Packed, Scenario, as_typed, differences, key_of};
+use crate::scenario::{Packed, Scenario, SettingChange, setting_changes};
 
 /// A longer table makes the page slow to respond.
 const MOST_ROWS: usize = 1_000;
@@ -122,7 +122,7 @@ fn figures(row: &Row, criteria: Criteria) -> Value {
 }
 
 /// Each setting that differs from the pinned scenario's. There are none if that one no longer opens.
-fn changes(packed: &Packed, pinned: &str, in_full: &Value) -> Vec<Value> {
+fn changes(packed: &Packed, pinned: &str, in_full: &Value) -> Vec<SettingChange> {
     let pinned = Packed {
         text: pinned.to_owned(),
         ..packed.clone()
@@ -130,25 +130,7 @@ fn changes(packed: &Packed, pinned: &str, in_full: &Value) -> Vec<Value> {
     let Ok(pinned) = pinned.open().and_then(|pinned| pinned.in_full()) else {
         return Vec::new();
     };
-    let is_simulated = |difference: &&KeyDifference| {
-        difference.path[0] != "assumed"
-            && difference
-                .path
-                .last()
-                .is_some_and(|key| key != "description" && key != "name")
-    };
-    let describe = |KeyDifference { path, old, new }: &KeyDifference| {
-        json!({
-            "key": key_of(path.iter().map(String::as_str)),
-            "old": old.map(as_typed),
-            "new": new.map(as_typed),
-        })
-    };
-    differences(&pinned, in_full)
-        .iter()
-        .filter(is_simulated)
-        .map(describe)
-        .collect()
+    setting_changes([&pinned, in_full])
 }
 
 pub(super) fn save(packed: &Packed, file: SavedFile, runner: &Runner) -> Result<Value> {

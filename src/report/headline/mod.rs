@@ -11,6 +11,8 @@ use super::names::Names;
 use crate::judge::Row;
 use crate::metrics::Metric;
 
+pub(super) use gate::pass_or_fail;
+
 pub(crate) fn headline(context: &Context) -> Vec<String> {
     let (results, setup) = (context.results, context.setup);
     if context.is_live() {
