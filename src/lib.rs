@@ -107,7 +107,7 @@ pub use live::{
 };
 pub use metrics::{Better, Metric, MetricUnit};
 #[cfg(not(target_family = "wasm"))]
-pub use output::Folder;
+pub use output::{Folder, Picture};
 pub use output::{Format, Report};
 pub use policy::{Decision, Failure, RetryPolicy};
 pub use record::{

@@ -16,10 +16,10 @@ pub(super) struct ChartFlags {
     /// In a sweep, draw the charts over time at this point: a varied key's value, or a variant's name
     #[arg(long, value_name = "KEY=VALUE", requires = "out")]
     chart_at: Vec<String>,
-    /// The title of a single chart, or what the titles of several begin with
+    /// A chart's title. Give one for each --chart, in order; or just one, which the titles of several then begin with
     #[arg(long, value_name = "TEXT", requires = "out")]
-    title: Option<String>,
-    /// The width in pixels, or both sides as in 1200x600 [default: 900]
+    title: Vec<String>,
+    /// The width in pixels, or both sides as in 1920x1080. Text grows with it [default: 900]
     #[arg(long, value_name = "WxH", value_parser = size, requires = "out")]
     size: Option<ChartSize>,
     /// The colours [default: light]
@@ -73,7 +73,16 @@ impl ChartFlags {
                 policies: trimmed(&self.chart_policy),
                 points: self.chart_at.iter().map(point).collect(),
             },
-            title: self.title.clone(),
+            title: self
+                .title
+                .first()
+                .filter(|_| self.title.len() == 1)
+                .cloned(),
+            titles: if self.title.len() > 1 {
+                self.title.clone()
+            } else {
+                Vec::new()
+            },
             width: self.size.map(|size| size.width),
             height: self.size.and_then(|size| size.height),
             theme: match self.theme {

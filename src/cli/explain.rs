@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::messages::{note_first_point, warn};
-use super::output::{self, PageFormat};
+use super::output::{Destination, PageFormat};
 use super::selection::{STANDARD_INPUT, Selection};
 use crate::error::{Error, Result};
 use crate::{Explanation, Preset, Scenario};
@@ -16,8 +16,8 @@ pub(super) struct Explain {
     /// How to print it
     #[arg(long, value_enum, default_value = "table", help_heading = "Output")]
     format: PageFormat,
-    /// Also write it, with a chart of the waits, into this folder
-    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    /// Also write it, with a chart of the waits, into this folder; or only the chart, to a .png or .svg
+    #[arg(long, value_name = "DIR|PICTURE", help_heading = "Output")]
     out: Option<PathBuf>,
 }
 
@@ -30,12 +30,11 @@ impl Explain {
             .iter()
             .filter(|found| found.rows.is_empty());
         warn(&of_settings.map(ToString::to_string).collect::<Vec<_>>());
-        if let Some(mut folder) =
-            output::open(self.out.as_deref(), &Explanation::file_names(), &[])?
-        {
-            explanation.add_to(&mut folder)?;
-            folder.commit()?;
-        }
+        let destination = Destination::open(self.out.as_deref(), &Explanation::file_names(), &[])?;
+        destination.save(
+            |folder| explanation.add_to(folder),
+            || Some(explanation.chart()),
+        )?;
         self.format.print(&explanation.page())
     }
 

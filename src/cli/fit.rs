@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::messages::{tell, warn};
-use super::output::{self, DataFormat, despite_closed_pipe};
+use super::output::{DataFormat, Destination, despite_closed_pipe};
 use super::progress::Threads;
 use super::selection::{as_pairs, key_and_value};
 use crate::error::Result;
@@ -22,8 +22,8 @@ pub(super) struct FitCommand {
     /// How to print the result
     #[arg(long, value_enum, default_value = "table", help_heading = "Output")]
     format: DataFormat,
-    /// Also write it, with a chart and fitted.toml, into this folder
-    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    /// Also write it, with a chart and fitted.toml, into this folder; or only the chart, to a .png or .svg
+    #[arg(long, value_name = "DIR|PICTURE", help_heading = "Output")]
     out: Option<PathBuf>,
     #[command(flatten)]
     threads: Threads,
@@ -32,7 +32,7 @@ pub(super) struct FitCommand {
 impl FitCommand {
     pub fn execute(self) -> Result {
         self.threads.apply()?;
-        let folder = output::open(
+        let destination = Destination::open(
             self.out.as_deref(),
             &crate::Fit::file_names(),
             std::slice::from_ref(&self.log),
@@ -41,15 +41,16 @@ impl FitCommand {
             .fit(&self.status, &Runner::new())?;
         warn(fit.warnings());
         despite_closed_pipe(self.format.print(&fit.page(), |out| fit.write_json(out)))?;
-        if let (Some(mut folder), Some(path)) = (folder, &self.out) {
-            fit.add_to(&mut folder)?;
-            folder.commit()?;
-            if fit.best().is_some() {
-                tell(&format!(
-                    "wrote {}, which `run` and `advise` take",
-                    path.join("fitted.toml").display()
-                ));
-            }
+        let is_a_folder = matches!(destination, Destination::Folder(_));
+        destination.save(|folder| fit.add_to(folder), || fit.chart())?;
+        if let Some(path) = &self.out
+            && is_a_folder
+            && fit.best().is_some()
+        {
+            tell(&format!(
+                "wrote {}, which `run` and `advise` take",
+                path.join("fitted.toml").display()
+            ));
         }
         Ok(())
     }

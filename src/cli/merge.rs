@@ -24,13 +24,13 @@ impl Merge {
     pub fn execute(self) -> Result<Met> {
         self.threads.apply()?;
         let files: Vec<PathBuf> = self.shards.iter().map(|path| result_in(path)).collect();
-        let folder = self.output.open(&files)?;
+        let destination = self.output.open(&files)?;
         let mut shards = Vec::new();
         for (path, file) in self.shards.iter().zip(&files) {
             shards.push((path.display().to_string(), Results::load(file)?));
         }
         let whole = Results::merge(shards)?;
         warn(whole.warnings());
-        self.output.deliver(&whole, folder)
+        self.output.deliver(&whole, destination)
     }
 }

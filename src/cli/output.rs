@@ -10,7 +10,7 @@ use super::messages::tell;
 use super::messages::warn;
 use crate::Runner;
 use crate::error::{Error, Result};
-use crate::{Folder, Format, Page, Report, Results};
+use crate::{Chart, Folder, Format, Page, Picture, Report, Results};
 
 /// The shell's code for a process that an interrupt ended.
 const INTERRUPTED: i32 = 130;
@@ -27,8 +27,8 @@ pub(super) struct Output {
     /// Print every table: all of the workload's figures, and those of each service, class, limit and period
     #[arg(long)]
     details: bool,
-    /// Also write the result, reports and charts into this folder
-    #[arg(long, value_name = "DIR")]
+    /// Also write the result, reports and charts into this folder; or only the main chart, to a name that ends in .png or .svg
+    #[arg(long, value_name = "DIR|PICTURE")]
     pub out: Option<PathBuf>,
     #[command(flatten)]
     pub charts: ChartFlags,
@@ -102,6 +102,44 @@ pub(super) fn despite_closed_pipe(printed: Result) -> Result {
     })
 }
 
+/// What `--out` names.
+pub(super) enum Destination {
+    Nowhere,
+    Folder(Folder),
+    Picture(Picture),
+}
+
+impl Destination {
+    /// As [`open`], but the path may also be that of a picture.
+    pub fn open(path: Option<&Path>, names: &[String], inputs: &[PathBuf]) -> Result<Self> {
+        Ok(match path.map(Picture::at).transpose()?.flatten() {
+            Some(picture) => Self::Picture(picture),
+            None => open(path, names, inputs)?.into(),
+        })
+    }
+
+    /// For a command that has at most one chart.
+    pub fn save(
+        self,
+        add_to: impl FnOnce(&mut Folder) -> Result,
+        chart: impl FnOnce() -> Option<Chart>,
+    ) -> Result {
+        match self {
+            Self::Nowhere => Ok(()),
+            Self::Folder(mut folder) => add_to(&mut folder).and_then(|()| folder.commit()),
+            Self::Picture(picture) => {
+                picture.save(&chart().ok_or_else(|| Error::new("there is no chart to write"))?)
+            }
+        }
+    }
+}
+
+impl From<Option<Folder>> for Destination {
+    fn from(folder: Option<Folder>) -> Self {
+        folder.map_or(Self::Nowhere, Self::Folder)
+    }
+}
+
 /// Opens `--out` before the work. It refuses at once a bad path, or a folder in which a file of one of these
 /// `names` would replace one of the `inputs` or a file of the user's.
 pub(super) fn open(
@@ -110,6 +148,11 @@ pub(super) fn open(
     inputs: &[PathBuf],
 ) -> Result<Option<Folder>> {
     let Some(path) = path else { return Ok(None) };
+    if Picture::at(path)?.is_some() {
+        return Err(Error::new(
+            "this command writes several files, so its --out is a folder, and not a picture",
+        ));
+    }
     // `serve` has set a handler of its own, which then stays.
     let _ = ctrlc::set_handler(|| Folder::abandon_all(|| std::process::exit(INTERRUPTED)));
     let mut folder = Folder::open(path)?;
@@ -126,8 +169,45 @@ impl Output {
         Ok(Report::file_names(&options))
     }
 
-    pub fn open(&self, inputs: &[PathBuf]) -> Result<Option<Folder>> {
-        open(self.out.as_deref(), &self.file_names()?, inputs)
+    pub fn open(&self, inputs: &[PathBuf]) -> Result<Destination> {
+        self.open_for(&self.file_names()?, inputs)
+    }
+
+    /// `names` are the files that a folder must have room for.
+    pub fn open_for(&self, names: &[String], inputs: &[PathBuf]) -> Result<Destination> {
+        let destination = Destination::open(self.out.as_deref(), names, inputs)?;
+        if let Destination::Picture(_) = destination {
+            self.charts.options().check_for_one()?;
+        }
+        Ok(destination)
+    }
+
+    fn save(&self, results: &Results, destination: Destination) -> Result {
+        let (options, path) = (self.charts.options(), self.out.clone().unwrap_or_default());
+        match destination {
+            Destination::Nowhere => {}
+            Destination::Folder(mut folder) => {
+                let report = results.report(&options, &Runner::new())?;
+                warn(&report.warnings());
+                report.add_to(&mut folder)?;
+                folder.commit()?;
+                tell(&format!(
+                    "wrote {}, with its charts and data",
+                    path.join("report.html").display()
+                ));
+            }
+            Destination::Picture(picture) => {
+                let (chart, warnings) = results.picture(&options, &Runner::new())?;
+                warn(&warnings);
+                picture.save(&chart)?;
+                tell(&format!(
+                    "wrote the chart `{}` to {}",
+                    chart.name,
+                    path.display()
+                ));
+            }
+        }
+        Ok(())
     }
 
     pub fn is_for_a_terminal(&self) -> bool {
@@ -149,7 +229,7 @@ impl Output {
         })
     }
 
-    pub fn deliver(&self, results: &Results, folder: Option<Folder>) -> Result<Met> {
+    pub fn deliver(&self, results: &Results, destination: Destination) -> Result<Met> {
         let runaway = results.runaway();
         let has_figures = results.rows().iter().any(|row| row.runaway().is_none());
         // `merge` needs even a shard without figures.
@@ -160,16 +240,7 @@ impl Output {
             return Err(error);
         }
         despite_closed_pipe(self.print(results))?;
-        if let (Some(mut folder), Some(path)) = (folder, &self.out) {
-            let report = results.report(&self.charts.options(), &Runner::new())?;
-            warn(&report.warnings());
-            report.add_to(&mut folder)?;
-            folder.commit()?;
-            tell(&format!(
-                "wrote {}, with its charts and data",
-                path.join("report.html").display()
-            ));
-        }
+        self.save(results, destination)?;
         // One shard cannot tell whether another holds a safe point.
         let met = results.shard().is_some() || results.meets_requirements();
         if !met {

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::messages::warn;
-use super::output::{self, Met, Output};
+use super::output::{Destination, Met, Output};
 use super::progress::Threads;
 use crate::Results;
 use crate::error::Result;
@@ -33,13 +33,13 @@ impl ReportCommand {
         let file = result_in(&self.result);
         let results = Results::load(&file)?;
         let mut names = self.output.file_names()?;
-        let folder = output::open(self.output.out.as_deref(), &[], std::slice::from_ref(&file))?;
-        if let Some(folder) = &folder {
+        let destination = self.output.open_for(&[], std::slice::from_ref(&file))?;
+        if let Destination::Folder(folder) = &destination {
             // Drawn again in its own folder, the result itself is not written.
             names.retain(|name| name != Results::FILE_NAME || !folder.is_same_file(name, &file));
             folder.check(&names)?;
         }
         warn(results.warnings());
-        self.output.deliver(&results, folder)
+        self.output.deliver(&results, destination)
     }
 }

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::messages::{tell, warn};
-use super::output::{Met, Output};
+use super::output::{Destination, Met, Output};
 use super::progress::with_bar;
 use super::selection::{Selection, StudyFlags, as_pairs, key_and_value};
 use crate::error::{Error, Result};
@@ -40,14 +40,14 @@ impl Run {
         study.check_choice(&self.output.charts.options().rows)?;
         let mut inputs = scenario.input_files();
         inputs.extend(self.observed.clone());
-        let mut folder = self.output.open(&inputs)?;
+        let mut destination = self.output.open(&inputs)?;
         warn(study.warnings());
-        let results = match &mut folder {
-            Some(folder) => run_saving_trials(&study, folder)?,
-            None => with_bar(|runner| study.run(runner))?,
+        let results = match &mut destination {
+            Destination::Folder(folder) => run_saving_trials(&study, folder)?,
+            _ => with_bar(|runner| study.run(runner))?,
         };
         warn(&results.warnings()[study.warnings().len()..]);
-        let met = self.output.deliver(&results, folder);
+        let met = self.output.deliver(&results, destination);
         let in_trouble = results.row_in_most_trouble();
         if let Some(command) = in_trouble.and_then(|row| self.advise_command(row))
             && self.output.is_for_a_terminal()

@@ -135,7 +135,7 @@ impl Serve {
                 if let Some(folder) = &folder {
                     folder.adopt(LOG_NAME)?;
                 }
-                self.output.deliver(&results, folder)?;
+                self.output.deliver(&results, folder.into())?;
             }
             None => tell("no attempt arrived, so there is no report"),
         }

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::output::{self, DataFormat, Met, despite_closed_pipe};
+use super::output::{self, DataFormat, Destination, Met, despite_closed_pipe};
 use super::progress::with_bar;
 use super::selection::{Selection, StudyFlags};
 use crate::error::Result;
@@ -44,8 +44,8 @@ pub(super) struct Tune {
     /// Also print each winner as code: python, typescript, grpc, envoy or istio
     #[arg(long, value_name = "TARGET", help_heading = "Output", conflicts_with_all = ["tipping_point", "format"])]
     to: Option<Target>,
-    /// Also write it, with a chart, into this folder
-    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    /// Also write it, with a chart, into this folder; or only the chart, to a .png or .svg
+    #[arg(long, value_name = "DIR|PICTURE", help_heading = "Output")]
     out: Option<PathBuf>,
 }
 
@@ -63,7 +63,7 @@ impl Tune {
         let mut scenario = self.selection.load()?;
         self.study.apply(&mut scenario, true)?;
         let tuner = scenario.tuner()?;
-        let folder = output::open(
+        let destination = Destination::open(
             self.out.as_deref(),
             &Searches::file_names(),
             &scenario.input_files(),
@@ -78,10 +78,7 @@ impl Tune {
                 despite_closed_pipe(print_winner(&scenario, tuned, target))?;
             }
         }
-        if let Some(mut folder) = folder {
-            searches.add_to(&mut folder)?;
-            folder.commit()?;
-        }
+        destination.save(|folder| searches.add_to(folder), || Some(searches.chart()))?;
         Ok(searches.meets_requirements())
     }
 

@@ -99,6 +99,12 @@ impl Statistic {
         }
     }
 
+    /// The name of the service, class, period, limit or background group that it is of; empty for the workload.
+    pub fn owner(&self) -> &str {
+        let prefix = self.prefix().trim_end_matches('.');
+        prefix.split_once('.').map_or(prefix, |(_, name)| name)
+    }
+
     /// Without `names`, any metric is taken to exist.
     pub fn parse(text: &str, names: Option<&MetricNames>) -> Checked<Self> {
         let text = text.trim();

@@ -6,10 +6,14 @@ mod files;
 mod folder;
 #[cfg(not(target_family = "wasm"))]
 mod manifest;
+#[cfg(not(target_family = "wasm"))]
+mod picture;
 mod render;
 mod report;
 
 #[cfg(not(target_family = "wasm"))]
 pub use folder::Folder;
+#[cfg(not(target_family = "wasm"))]
+pub use picture::Picture;
 pub use render::Format;
 pub use report::Report;

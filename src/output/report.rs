@@ -36,6 +36,15 @@ impl Results {
             options: options.clone(),
         })
     }
+
+    /// The one chart that `options` choose, or else the main one. It comes with what could not be drawn as it was asked for.
+    pub fn picture(&self, options: &ChartOptions, runner: &Runner) -> Result<(Chart, Vec<String>)> {
+        options.check_for_one()?;
+        let recordings = self.recordings(&options.rows, runner)?;
+        let chart = charts::draw_one(&Context::new(self, self.setup()?), &recordings, options)?;
+        let warnings = options.shortfalls(std::slice::from_ref(&chart));
+        Ok((chart, warnings))
+    }
 }
 
 impl Report<'_> {

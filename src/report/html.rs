@@ -19,6 +19,7 @@ const SCRIPT: &str = concat!(
     include_str!("page_assets/axes.js"),
     include_str!("page_assets/redraw.js"),
     include_str!("page_assets/readout.js"),
+    include_str!("page_assets/print.js"),
     include_str!("page_assets/report.js"),
 );
 

@@ -57,21 +57,12 @@ pub(super) fn referred_to(reference: &Value, document: &Document) -> String {
     }
 }
 
-/// Only its attempts, its waits and its pace, for the foot of a chart.
+/// For the foot of a chart: without the keys that are given as they are written, and the lists of statuses.
 pub(super) fn in_brief(policy: &Policy, document: &Document) -> String {
     let mut phrases = phrases(policy, document);
-    phrases.retain(|key, _| {
-        [
-            "custom",
-            "attempts",
-            "timeout",
-            "backoff",
-            "hint",
-            "pace",
-            "concurrency",
-            "budget",
-        ]
-        .contains(&key.as_str())
+    phrases.retain(|key, text| {
+        !text.starts_with(&format!("{key} = "))
+            && !["retry_on", "never_retry"].contains(&key.as_str())
     });
     Vec::from_iter(phrases.into_values()).join("; ")
 }

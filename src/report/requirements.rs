@@ -102,13 +102,14 @@ pub(super) fn in_words(requirement: &Requirement) -> String {
     )
 }
 
-/// Such as "p95 of completion", or "services.db attempts".
+/// Such as "p95 of completion", or "db attempts".
 pub(super) fn statistic_in_words(statistic: &Statistic) -> String {
     let metric = match statistic.metric {
         Metric::Status(code) => format!("answers of {code}"),
+        Metric::Amplification => "attempts per call".into(),
         other => other.label().to_owned(),
     };
-    let owner = statistic.prefix().trim_end_matches('.');
+    let owner = statistic.owner();
     let name = format!("{owner} {metric}");
     match statistic.aggregate {
         Aggregate::Mean => name.trim_start().to_owned(),

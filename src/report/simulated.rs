@@ -124,7 +124,13 @@ fn choices(context: &Context) -> Vec<Fact> {
         "Policy",
         policies.map(|(name, text)| format!("{name}: {text}")),
     );
-    let variants = context.document().variant.iter().map(|(name, overrides)| {
+    facts.extend(at_most("Variant", variants(context)));
+    facts
+}
+
+/// Such as "short-queue: service.db.queue.size = 40".
+pub(super) fn variants<'c>(context: &'c Context) -> impl ExactSizeIterator<Item = String> + 'c {
+    context.document().variant.iter().map(|(name, overrides)| {
         let mut settings = Vec::new();
         for (key, value) in overrides.iter().filter(|(key, _)| *key != "description") {
             add_settings(key, value, &mut settings);
@@ -136,11 +142,9 @@ fn choices(context: &Context) -> Vec<Fact> {
         };
         match context.document().variant_title(name) {
             title if title == name => format!("{name}: {changes}"),
-            title => format!("{title} (`{name}`): {changes}"),
+            title => format!("{title} ({name}): {changes}"),
         }
-    });
-    facts.extend(at_most("Variant", variants));
-    facts
+    })
 }
 
 fn at_most(label: &str, texts: impl ExactSizeIterator<Item = String>) -> Vec<Fact> {

@@ -177,8 +177,7 @@ fn differs(statistic: &Statistic, rows: &[&Row], share: f64) -> bool {
 
 /// Such as `lost`, `db amplification` or `completion p95`.
 pub(super) fn heading(statistic: &Statistic) -> String {
-    let prefix = statistic.prefix().trim_end_matches('.');
-    let owner = prefix.split_once('.').map_or(prefix, |(_, name)| name);
+    let owner = statistic.owner();
     let metric = match statistic.metric {
         Metric::Status(code) => format!("{code}s"),
         Metric::Amplification => "attempts/call".into(),

@@ -27,7 +27,7 @@ pub use row_choice::RowChoice;
 pub(crate) use row_layout::ScaleKey;
 pub use saved::Results;
 pub(crate) use sensitivity::{GuessCheck, MOST_TIMES_THE_ATTEMPTS, Probed, Reversal, Sensitivity};
-pub(crate) use setup::Setup;
+pub(crate) use setup::{Base, Setup};
 pub use shard::Shard;
 pub(crate) use survey::metric_names;
 pub use sweep::Study;

@@ -7,11 +7,13 @@ use rayon::prelude::*;
 use super::rerun::Rerun;
 use super::row_choice::RowChoice;
 use super::saved::Results;
+use super::setup::Base;
 use crate::error::Result;
-use crate::judge::{Fate, Row};
+use crate::judge::{Fate, Row, Summary};
 use crate::metrics::Metric;
 use crate::record::{Recorder, Timeline};
 use crate::run::Runner;
+use crate::trial::Model;
 use crate::units::Nanos;
 
 /// The recordings run this much past the last call, so that it does not fall on the edge.
@@ -31,6 +33,8 @@ pub struct Recordings {
     pub are_points_picked: bool,
     /// The logs that the rows replay, and that can no longer be read.
     pub missing_logs: Vec<String>,
+    /// The scenario at the rows' point, if a sweep's rows are all at one.
+    pub(crate) at_their_point: Option<Base>,
 }
 
 /// One row, with a trial or two in detail.
@@ -39,7 +43,7 @@ pub struct Recordings {
 pub struct RecordedRow {
     /// The row itself.
     pub row: Row,
-    /// The commoner fate first. There are none if its log is gone, or its Rust policy is not here.
+    /// First the trial that all the rows show, and then one of the other fate if it has both. There are none if its log is gone, or its Rust policy is not here.
     pub recordings: Vec<Recording>,
     /// The name of each fault and of each phase that is a trigger, and when it lasts, in seconds.
     pub disturbances: Vec<(String, Range<f64>)>,
@@ -51,7 +55,7 @@ pub struct RecordedRow {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Recording {
-    /// What the trial is an example of, and its number; `None` for a log.
+    /// How the trial went, and its number; `None` for a log.
     pub example: Option<(Fate, u64)>,
     /// What happened when.
     pub timeline: Timeline,
@@ -76,16 +80,19 @@ impl Results {
             .observed
             .as_ref()
             .and_then(|observed| observed.timeline.as_ref());
-        let longest = reruns
-            .iter()
-            .map(|rerun| rerun.seconds())
-            .chain(observed.map(Timeline::span_seconds))
-            .fold(0.0, f64::max);
+        let shared = shared_trial(&chosen.rows);
         let mut rows: Vec<RecordedRow> = runner.install(Rerun::footprint(&reruns), || {
-            reruns
+            let trials: Vec<_> = reruns
                 .par_iter()
-                .map(|rerun| rerun.record(longest, runner))
-                .collect()
+                .map(|rerun| rerun.trials(shared, runner))
+                .collect::<Result<_>>()?;
+            let seconds = trials.iter().flatten().map(|trial| trial.seconds);
+            let longest = seconds
+                .chain(observed.map(Timeline::span_seconds))
+                .fold(0.0, f64::max);
+            let record =
+                |(rerun, trials): (&Rerun, &Vec<ShownTrial>)| rerun.record(trials, longest, runner);
+            reruns.par_iter().zip(&trials).map(record).collect()
         })?;
         rows.extend(self.observed.iter().map(|log| RecordedRow {
             row: log.row(),
@@ -102,8 +109,14 @@ impl Results {
             .filter_map(|rerun| rerun.missing_log)
             .collect();
         missing_logs.dedup();
+        let first = chosen.rows.first().filter(|first| !first.point.is_empty());
+        let only_point =
+            first.filter(|first| chosen.rows.iter().all(|row| row.point == first.point));
         Ok(Recordings {
             rows,
+            at_their_point: only_point
+                .map(|row| Base::at(plan, row.point.clone()))
+                .transpose()?,
             left_out: chosen.left_out.into_iter().cloned().collect(),
             are_points_picked: chosen.are_picked,
             missing_logs,
@@ -123,26 +136,68 @@ impl Results {
     }
 }
 
+/// The trial that every row shows, so that they meet the same traffic. It is an example of the first row's commoner
+/// fate; or of the first row that has both fates, since any trial suits a row that has only one.
+fn shared_trial(rows: &[&Row]) -> u64 {
+    let row = rows
+        .iter()
+        .find(|row| row.examples.len() > 1)
+        .or(rows.first());
+    let example = row.and_then(|row| {
+        let commoner = if row.mean(Metric::Collapsed) < 0.5 {
+            Fate::Recovered
+        } else {
+            Fate::Collapsed
+        };
+        row.examples.get(&commoner).or(row.examples.values().next())
+    });
+    example.map_or(0, |example| example.trial)
+}
+
+/// A trial, and how long its recording needs to be.
+struct ShownTrial {
+    number: u64,
+    seconds: f64,
+}
+
 impl Rerun<'_> {
-    /// How long its recordings need to be.
-    fn seconds(&self) -> f64 {
-        let duration = self
-            .model
-            .as_ref()
-            .and_then(|model| model.workload().pattern.duration());
-        match duration {
-            Some(duration) if self.row.get(Metric::Collapsed).is_some() => duration.as_secs(),
-            _ => self
-                .row
-                .examples
-                .values()
-                .map(|example| example.completion_s * MARGIN)
-                .fold(0.0, f64::max),
+    /// The `shared` trial if the row has it, and its examples if it has both fates.
+    fn trials(&self, shared: u64, runner: &Runner) -> Result<Vec<ShownTrial>> {
+        let Some(model) = &self.model else {
+            return Ok(Vec::new());
+        };
+        let examples = self.row.examples.values();
+        let mut numbers = Vec::from_iter((shared < self.row.trial_count()).then_some(shared));
+        if numbers.is_empty() || examples.len() > 1 {
+            numbers.extend(
+                examples
+                    .clone()
+                    .map(|example| example.trial)
+                    .filter(|trial| *trial != shared),
+            );
         }
+        let shown = |number: u64| {
+            let example = examples.clone().find(|example| example.trial == number);
+            let seconds = match (model.workload().pattern.duration(), example) {
+                (Some(duration), _) if self.row.get(Metric::Collapsed).is_some() => {
+                    duration.as_secs()
+                }
+                (_, Some(example)) => example.completion_s * MARGIN,
+                _ => {
+                    value_of(
+                        Metric::Completion,
+                        model,
+                        &self.run(runner.trial(model, number))?,
+                    ) * MARGIN
+                }
+            };
+            Ok(ShownTrial { number, seconds })
+        };
+        numbers.into_iter().map(shown).collect()
     }
 
     /// `longest` is the most seconds that any row needs.
-    fn record(&self, longest: f64, runner: &Runner) -> Result<RecordedRow> {
+    fn record(&self, trials: &[ShownTrial], longest: f64, runner: &Runner) -> Result<RecordedRow> {
         let mut recorded = RecordedRow {
             row: self.row.clone(),
             recordings: Vec::new(),
@@ -152,27 +207,38 @@ impl Rerun<'_> {
         let Some(model) = &self.model else {
             return Ok(recorded);
         };
-        let span = span_for(self.seconds(), longest);
-        for (fate, example) in &self.row.examples {
+        let span = span_for(
+            trials.iter().map(|trial| trial.seconds).fold(0.0, f64::max),
+            longest,
+        );
+        let mut fates = Vec::new();
+        for ShownTrial { number, .. } in trials {
+            let example = self
+                .row
+                .examples
+                .iter()
+                .find(|(_, example)| example.trial == *number);
+            if example.is_some_and(|(fate, _)| fates.contains(fate)) {
+                continue;
+            }
             let mut recorder = Recorder::of_model(span, model);
-            let values = self.run(
-                runner
-                    .trial(model, example.trial)
-                    .observed_by(&mut recorder),
-            )?;
-            let completion = model.place(Metric::Completion).map(|place| values[place]);
+            let values = self.run(runner.trial(model, *number).observed_by(&mut recorder))?;
+            let fate = match value_of(Metric::Collapsed, model, &values) {
+                1.0 => Fate::Collapsed,
+                0.0 => Fate::Recovered,
+                _ => Fate::Typical,
+            };
+            fates.push(fate);
+            let completion = value_of(Metric::Completion, model, &values);
+            let is_within = |saved: &Summary| (saved.min..=saved.max).contains(&completion);
             recorded.recordings.push(Recording {
-                example: Some((*fate, example.trial)),
+                example: Some((fate, *number)),
                 timeline: recorder.finish(),
-                is_as_saved: completion == Some(example.completion_s),
+                is_as_saved: example.map_or(
+                    self.row.get(Metric::Completion).is_some_and(is_within),
+                    |(_, example)| example.completion_s == completion,
+                ),
             });
-        }
-        if self
-            .row
-            .get(Metric::Collapsed)
-            .is_some_and(|collapsed| collapsed.mean < 0.5)
-        {
-            recorded.recordings.reverse();
         }
         for disturbance in model.disturbances() {
             let time = disturbance.time;
@@ -185,6 +251,11 @@ impl Rerun<'_> {
         recorded.sustained_rate = model.sustained_rate();
         Ok(recorded)
     }
+}
+
+/// NaN if the model has no such metric.
+fn value_of(metric: Metric, model: &Model, values: &[f64]) -> f64 {
+    model.place(metric).map_or(f64::NAN, |place| values[place])
 }
 
 /// The time over which to record something that takes `own` seconds, beside what takes the `longest`.

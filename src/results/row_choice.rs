@@ -11,7 +11,7 @@ use crate::judge::{Row, Score, as_setting, rank};
 use crate::scenario::{Point, Scale, VARIANT};
 use crate::settings::unknown;
 
-/// In a sweep with more rows than this, only some points are drawn.
+/// In a sweep of a quantity with more rows than this, only some points are drawn.
 const MOST_IN_A_SWEEP: usize = 12;
 const MOST_ROWS: usize = 24;
 
@@ -86,10 +86,21 @@ impl RowChoice {
         };
         let mut rows: Vec<&Row> = results.rows.iter().filter(is_wanted).collect();
         let has_several_points = rows.iter().any(|row| row.point != rows[0].point);
-        let are_picked =
-            self.points.is_empty() && has_several_points && rows.len() > MOST_IN_A_SWEEP;
+        let most = if setup.layout.scale.is_some() {
+            MOST_IN_A_SWEEP
+        } else {
+            MOST_ROWS
+        };
+        let are_picked = self.points.is_empty() && has_several_points && rows.len() > most;
         if are_picked {
-            rows = telling_points(&rows, setup);
+            rows = telling_points(&rows, results, setup);
+        } else if self.points.is_empty() {
+            let distinct = &setup.layout.distinct;
+            rows.retain(|row| {
+                distinct
+                    .iter()
+                    .any(|index| std::ptr::eq(&results.rows[*index], *row))
+            });
         }
         let scores: Vec<Score> = rows.iter().map(|row| setup.score(row)).collect();
         let mut ranked = rank(&scores);
@@ -138,8 +149,8 @@ fn place_in_verdict(row: &Row, results: &Results) -> (bool, bool) {
     (is_best, leads)
 }
 
-/// The rows of the point at which the policies differ most; with one policy, its best and its worst point.
-fn telling_points<'a>(rows: &[&'a Row], setup: &Setup) -> Vec<&'a Row> {
+/// The rows of the point that the headline is about; with one policy, its best and its worst point.
+fn telling_points<'a>(rows: &[&'a Row], results: &Results, setup: &Setup) -> Vec<&'a Row> {
     let points: Vec<&[&Row]> = rows.chunk_by(|a, b| a.point == b.point).collect();
     if points.len() == rows.len() {
         let ranked = setup.best_first(rows);
@@ -150,14 +161,7 @@ fn telling_points<'a>(rows: &[&'a Row], setup: &Setup) -> Vec<&'a Row> {
         };
         return rows.iter().copied().filter(is_an_end).collect();
     }
-    let gap = |rows: &&[&Row]| {
-        let ranked = setup.best_first(rows);
-        setup
-            .score(ranked[ranked.len() - 1])
-            .harm_against(&setup.score(ranked[0]))
-    };
-    let gaps: Vec<Score> = points.iter().map(gap).collect();
-    rank(&gaps)
-        .last()
-        .map_or(Vec::new(), |widest| points[*widest].to_vec())
+    let best = results.contest(setup, &results.hardest_case(setup)).best();
+    let at_its_point = points.iter().find(|rows| rows[0].point == best.point);
+    at_its_point.unwrap_or(&points[0]).to_vec()
 }

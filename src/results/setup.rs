@@ -34,7 +34,7 @@ pub(crate) struct Base {
 }
 
 impl Base {
-    fn at(plan: &Plan, point: Point) -> Result<Self> {
+    pub(super) fn at(plan: &Plan, point: Point) -> Result<Self> {
         let document = plan.at(&point)?;
         let model = plan.outline(&document, &point)?;
         Ok(Self {

@@ -138,6 +138,9 @@ impl Plan {
                     ));
                 }
                 guess.scale = Some((scale, size));
+                if Scale::common([value, &range[0]]).is_none() {
+                    guess.value = scale.value(size, 12);
+                }
                 guess.others.retain(|end| {
                     scale
                         .size_of(end)

@@ -179,7 +179,7 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
         }
         name_disturbances(canvas, &panel, &[series]);
     });
-    Some(canvas.finish(&data.context.footer()))
+    Some(data.finish(canvas))
 }
 
 fn legend(data: &ChartData, stacks: &[Stack]) -> Vec<LegendEntry> {

@@ -22,6 +22,8 @@ pub struct Axis {
     least: Option<f64>,
     /// Whether it measures what was found, and so is logarithmic if the user asks for that.
     is_of_values: bool,
+    /// If only these values were simulated, a reader is given no value between them.
+    stops: Option<Vec<f64>>,
 }
 
 impl Axis {
@@ -36,6 +38,7 @@ impl Axis {
             named: None,
             least: None,
             is_of_values: false,
+            stops: None,
         }
     }
 
@@ -108,6 +111,17 @@ impl Axis {
             is_logarithmic: true,
             ..self
         }
+    }
+
+    pub fn with_stops(self, stops: Vec<f64>) -> Self {
+        Self {
+            stops: Some(stops),
+            ..self
+        }
+    }
+
+    pub fn is_logarithmic(&self) -> bool {
+        self.is_logarithmic
     }
 
     /// As the user has chosen.
@@ -204,6 +218,7 @@ impl Axis {
             "log": self.is_logarithmic,
             "fits": self.least.is_some(),
             "names": self.named,
+            "stops": self.stops,
         })
     }
 

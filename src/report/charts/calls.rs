@@ -62,7 +62,7 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
             name_disturbances(canvas, &panel, &[series]);
         },
     );
-    Some(canvas.finish(&data.context.footer()))
+    Some(data.finish(canvas))
 }
 
 fn draw_lines(canvas: &mut Canvas, panel: &Panel, series: &Series, timeline: &Timeline) {

@@ -12,7 +12,7 @@ use plotters::style::text_anchor::{Pos, VPos};
 
 use super::area::{Area, Coord};
 use super::chart::Chart;
-use super::colours::{MUTED, PAPER};
+use super::colours::{MUTED, PAPER, Pen};
 use super::font::{FAMILY, Font};
 use super::style::{Style, Title};
 use super::svg::{SvgBackend, escaped};
@@ -64,8 +64,10 @@ impl<'a> Canvas<'a> {
             size: 17.0,
             ..Font::STRONG
         };
-        let longest_title = (MOST_TITLE_LINES as f64 - 0.5) * canvas.room();
-        canvas.paragraph(&heading.fit(&title, longest_title), heading);
+        canvas.lines(
+            &heading.wrap_within(&title, canvas.room(), MOST_TITLE_LINES),
+            heading,
+        );
         canvas.paragraph(
             subtitle,
             Font {
@@ -87,10 +89,14 @@ impl<'a> Canvas<'a> {
     }
 
     pub fn paragraph(&mut self, text: &str, font: Font) {
+        self.lines(&font.wrap(text, self.room()), font);
+    }
+
+    pub fn lines(&mut self, lines: &[String], font: Font) {
         let height = (font.size * 1.42).round();
-        for line in font.wrap(text, self.room()) {
+        for line in lines {
             let area = self.take(height);
-            self.text(&line, (area.left, area.top + height / 2.0), font);
+            self.text(line, (area.left, area.top + height / 2.0), font);
         }
     }
 
@@ -160,6 +166,19 @@ impl<'a> Canvas<'a> {
         }
     }
 
+    /// Lines of text, one below another, whose middle is at `y`.
+    pub fn stacked(&mut self, lines: &[String], (x, y): Coord, font: Font) {
+        for (index, line) in lines.iter().enumerate() {
+            let offset = index as f64 - (lines.len() - 1) as f64 / 2.0;
+            self.text(line, (x, y + offset * font.line_height()), font);
+        }
+    }
+
+    /// In print, the HTML report may begin a new page at this height.
+    pub fn allow_page_break(&mut self, y: f64) {
+        self.annotated(&[("data-break", y.to_string())], |_| {});
+    }
+
     /// A number that no other panel of this figure has.
     pub fn next_panel(&mut self) -> usize {
         self.panels += 1;
@@ -201,9 +220,12 @@ impl<'a> Canvas<'a> {
         self.draw(&PathElement::new(coords, style));
     }
 
-    /// A line of data. Where it would hide earlier ones, it leaves gaps so that each colour shows.
-    pub fn curve(&mut self, coords: Vec<Coord>, colour: RGBColor) {
+    /// A line of data. Where it would hide earlier ones, it leaves gaps so that each colour shows, unless dashes mean something else.
+    pub fn curve(&mut self, coords: Vec<Coord>, Pen { colour, dashes }: Pen) {
         const PERIOD: f64 = 24.0;
+        if let Some(pattern) = dashes {
+            return self.broken_line(&coords, colour, 2.0, pattern);
+        }
         let is_near = |(a, b): (&Coord, &Coord)| (a.0 - b.0).abs() + (a.1 - b.1).abs() < 2.0;
         let is_hidden = |other: &&Vec<Coord>| {
             other.len() == coords.len() && other.iter().zip(&coords).all(is_near)
@@ -212,24 +234,23 @@ impl<'a> Canvas<'a> {
             0 => self.line(&coords, colour, 2.0),
             hidden => {
                 let dash = (PERIOD / (hidden + 1) as f64).round();
-                self.broken_line(&coords, colour, 2.0, [dash, PERIOD - dash]);
+                self.broken_line(&coords, colour, 2.0, &[dash, PERIOD - dash]);
             }
         }
         self.curves.push(coords);
     }
 
     pub fn dashes(&mut self, coords: &[Coord], colour: RGBColor) {
-        self.broken_line(coords, colour, 1.25, [5.0, 3.0]);
+        self.broken_line(coords, colour, 1.25, &[5.0, 3.0]);
     }
 
-    fn broken_line(
-        &mut self,
-        coords: &[Coord],
-        colour: RGBColor,
-        width: f64,
-        [dash, gap]: [f64; 2],
-    ) {
-        let pattern = format!("{} {}", dash * FINE, gap * FINE);
+    /// `lengths` are those of a dash and a gap in turn. With none, the line is solid.
+    pub fn broken_line(&mut self, coords: &[Coord], colour: RGBColor, width: f64, lengths: &[f64]) {
+        if lengths.is_empty() {
+            return self.line(coords, colour, width);
+        }
+        let pattern =
+            Vec::from_iter(lengths.iter().map(|length| (length * FINE).to_string())).join(" ");
         self.backend
             .borrow_mut()
             .open_group(&[("stroke-dasharray", pattern)], "");
@@ -254,14 +275,18 @@ impl<'a> Canvas<'a> {
 
     pub fn finish(mut self, footer: &str) -> Chart {
         self.cursor += 4.0;
-        let longest_footer = 2.5 * self.room();
-        self.paragraph(&Font::SMALL.fit(footer, longest_footer), Font::SMALL);
-        let width = self.style.width;
-        let height = (self.cursor + 8.0).round();
-        let (fine_width, fine_height) = fine((width, height));
+        self.lines(
+            &Font::SMALL.wrap_within(footer, self.room(), 3),
+            Font::SMALL,
+        );
+        let zoom = self.style.zoom;
+        let width = (self.style.width * zoom).round();
+        let height = ((self.cursor + 8.0) * zoom).round();
+        let (fine_width, fine_height) = fine((width / zoom, height / zoom));
         let svg = format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {fine_width} {fine_height}\" \
-             role=\"img\" aria-label=\"{}\" stroke-linejoin=\"round\">\n<rect width=\"100%\" height=\"100%\" fill=\"{}\"/>\n{}</svg>\n",
+             data-generator=\"retrystorm\" role=\"img\" aria-label=\"{}\" stroke-linejoin=\"round\">\n\
+             <rect width=\"100%\" height=\"100%\" fill=\"{}\"/>\n{}</svg>\n",
             escaped(&self.title),
             self.style.theme.hex(PAPER),
             self.backend.borrow().elements
@@ -270,8 +295,8 @@ impl<'a> Canvas<'a> {
             name: self.name,
             title: self.title,
             svg,
-            height: self.cursor + 8.0,
-            plots_height: self.plots_height,
+            height: (self.cursor + 8.0) * zoom,
+            plots_height: self.plots_height * zoom,
         }
     }
 }

@@ -46,8 +46,34 @@ impl Chart {
             tiny_skia::Transform::from_scale(2.0, 2.0),
             &mut pixels.as_mut(),
         );
-        pixels
+        let png = pixels
             .encode_png()
-            .map_err(|error| failed(error.to_string()))
+            .map_err(|error| failed(error.to_string()))?;
+        Ok(signed(png))
     }
+
+    /// Whether a file that begins with these bytes is the SVG or the PNG of a chart.
+    #[cfg(not(target_family = "wasm"))]
+    pub(crate) fn begins(start: &[u8]) -> bool {
+        let marks: [&[u8]; 2] = [SOFTWARE, b"data-generator=\"retrystorm\""];
+        marks
+            .iter()
+            .any(|mark| start.windows(mark.len()).any(|window| window == *mark))
+    }
+}
+
+/// The type and the data of the PNG chunk that names the program.
+const SOFTWARE: &[u8] = b"tEXtSoftware\0retrystorm";
+
+/// With that chunk, right after the signature and the header.
+fn signed(mut png: Vec<u8>) -> Vec<u8> {
+    const END_OF_HEADER: usize = 33;
+    let mut checksum = flate2::Crc::new();
+    checksum.update(SOFTWARE);
+    let length = (SOFTWARE.len() as u32 - 4).to_be_bytes();
+    png.splice(
+        END_OF_HEADER..END_OF_HEADER,
+        [&length, SOFTWARE, &checksum.sum().to_be_bytes()].concat(),
+    );
+    png
 }

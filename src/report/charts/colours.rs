@@ -6,7 +6,7 @@ pub const PAPER: RGBColor = rgb(0xffffff);
 pub const INK: RGBColor = rgb(0x1f2933);
 pub const MUTED: RGBColor = rgb(0x59636e);
 pub const RULE: RGBColor = rgb(0xe4e7eb);
-/// Failures are grey, so that colour always means a policy.
+/// Failures are grey, so that a colour always means one policy, or with one policy one point.
 pub const REJECTED: RGBColor = rgb(0xa9b1bb);
 pub const FAILED: RGBColor = rgb(0x525c67);
 pub const UNANSWERED: RGBColor = rgb(0xd2c8ba);
@@ -66,6 +66,41 @@ pub const fn rgb(hex: u32) -> RGBColor {
 /// The colour of the policy at this place in `compare`. What was observed is drawn in ink.
 pub fn colour(policy: Option<usize>) -> RGBColor {
     policy.map_or(INK, |policy| rgb(PALETTE[policy % PALETTE.len()]))
+}
+
+/// How a curve is drawn.
+#[derive(Clone, Copy)]
+pub struct Pen {
+    pub colour: RGBColor,
+    /// Where colour tells policies apart and dashes their points: the lengths of a dash and a gap in turn.
+    pub dashes: Option<&'static [f64]>,
+}
+
+impl Pen {
+    const DASHES: [&[f64]; 6] = [
+        &[],
+        &[7.0, 3.0],
+        &[2.0, 3.0],
+        &[9.0, 3.0, 2.0, 3.0],
+        &[15.0, 4.0],
+        &[4.0, 7.0],
+    ];
+
+    pub fn for_point(colour: RGBColor, point: usize) -> Self {
+        Self {
+            colour,
+            dashes: Some(Self::DASHES[point % Self::DASHES.len()]),
+        }
+    }
+}
+
+impl From<RGBColor> for Pen {
+    fn from(colour: RGBColor) -> Self {
+        Self {
+            colour,
+            dashes: None,
+        }
+    }
 }
 
 /// CSS that turns the light charts of a page dark.

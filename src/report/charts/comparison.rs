@@ -1,4 +1,4 @@
-//! Each policy's load and time as bars, with the spread between trials.
+//! The figures that tell the rows apart, as bars with the spread between trials.
 
 use super::area::Area;
 use super::axis::Axis;
@@ -8,40 +8,48 @@ use super::colours::INK;
 use super::font::Font;
 use super::legend::LegendEntry;
 use super::panel::{Panel, START, X_AXIS};
+use super::plotted::Plotted;
 use super::series::{ChartData, Series};
 use super::style::Style;
+use crate::judge::{Row, Statistic};
 use crate::metrics::{Metric, MetricUnit};
-use crate::report::figures::{listed, short_key};
-use crate::report::table::is_cut_off;
+use crate::report::figures::{capitalized, listed, short_key};
+use crate::report::table::{cell, is_cut_off};
 
+const MOST_SIDE_BY_SIDE: usize = 3;
+const MOST_CLASSES: usize = 6;
 const ROW: f64 = 30.0;
 const DOT_RADIUS: f64 = 4.5;
 /// In a narrow chart, each name stands above its bar.
 const NAME_ABOVE: f64 = 18.0;
 
-/// The bars of one metric.
-struct Bars {
-    metric: Metric,
+/// The bars of one figure.
+struct Bars<'a> {
+    plotted: Plotted<'a>,
     axis: Axis,
-    floor: Option<f64>,
+    /// A required bound, or the floor.
+    guide: Option<f64>,
     /// The room that the longest figure needs after its bar.
     figures_width: f64,
 }
 
-impl Bars {
-    fn new(metric: Metric, rows: &[Series], floor: Option<f64>, style: &Style) -> Self {
-        let floor = floor.filter(|_| metric == Metric::Completion);
-        let summaries = rows.iter().filter_map(|series| series.row.get(metric));
-        let reach = summaries.flat_map(|summary| [summary.mean, metric.unit().spread(summary)[1]]);
-        let axis = Axis::of_values(metric.label(), metric.unit(), reach.chain(floor))
-            .styled(style.log_axis);
+impl<'a> Bars<'a> {
+    fn new(plotted: Plotted<'a>, rows: &[Series], floor: Option<f64>, style: &Style) -> Self {
+        let floor = floor.filter(|_| plotted.statistic.column == Metric::Completion.to_string());
+        let guide = plotted.bounds().next().or(floor);
+        let spreads = rows
+            .iter()
+            .filter_map(|series| plotted.with_spread(series.row));
+        let reach = spreads
+            .flat_map(|[_, value, high]| [value, high])
+            .chain(guide);
         let mut bars = Self {
-            metric,
-            axis,
-            floor,
+            axis: Axis::of_values(&plotted.name(), plotted.unit(), reach).styled(style.log_axis),
+            plotted,
+            guide,
             figures_width: 0.0,
         };
-        let figures = rows.iter().filter_map(|series| bars.figure(series));
+        let figures = rows.iter().filter_map(|series| bars.figure(series.row));
         bars.figures_width = figures
             .map(|figure| Font::SMALL.width(&figure))
             .fold(0.0, f64::max)
@@ -49,17 +57,14 @@ impl Bars {
         bars
     }
 
-    fn figure(&self, series: &Series) -> Option<String> {
-        let mean = series.row.get(self.metric)?.mean;
-        let bound = if is_cut_off(
-            series.row,
-            &crate::judge::Statistic::mean_of("", self.metric),
-        ) {
-            "≥ "
-        } else {
-            ""
-        };
-        Some(format!("{bound}{}", self.axis.show(mean)))
+    fn figure(&self, row: &Row) -> Option<String> {
+        let statistic = &self.plotted.statistic;
+        let value = row.statistic(statistic)?;
+        Some(match self.plotted.unit() {
+            MetricUnit::Probability => cell(row, statistic, false).text,
+            _ if is_cut_off(row, statistic) => format!("≥ {}", self.axis.show(value)),
+            _ => self.axis.show(value),
+        })
     }
 
     fn panel(&self, canvas: &mut Canvas, area: Area) -> Panel {
@@ -78,35 +83,27 @@ impl Bars {
     fn draw(&self, canvas: &mut Canvas, area: Area, series: &Series) {
         let panel = self.panel(canvas, area);
         self.draw_bar(canvas, &panel, series);
-        if let Some(floor) = self.floor {
-            panel.upright(canvas, floor);
+        if let Some(guide) = self.guide {
+            panel.upright(canvas, guide);
         }
     }
 
     fn draw_bar(&self, canvas: &mut Canvas, panel: &Panel, series: &Series) {
-        let (Some(summary), Some(figure)) = (series.row.get(self.metric), self.figure(series))
-        else {
+        let (Some([low, value, high]), Some(figure)) = (
+            self.plotted.with_spread(series.row),
+            self.figure(series.row),
+        ) else {
             return;
         };
-        let unit = self.metric.unit();
-        let [low, high] = unit.spread(summary);
         let x = |value: f64| panel.at(value, 0.0).0;
-        let tip = format!(
-            "{}: {} {}",
-            series.label,
-            self.metric.heading(),
-            unit.with_spread(summary)
-        );
+        let shown = cell(series.row, &self.plotted.statistic, true).text;
+        let tip = format!("{}: {} {shown}", series.label, self.plotted.name());
         canvas.group(None, &tip, |canvas| {
             // The length of a bar means nothing unless it starts from zero.
             if canvas.style.log_axis {
-                panel.dots(canvas, &[(summary.mean, 0.0)], DOT_RADIUS, series.colour());
+                panel.dots(canvas, &[(value, 0.0)], DOT_RADIUS, series.colour());
             } else {
-                panel.block(
-                    canvas,
-                    [(START, 0.6), (summary.mean, -0.6)],
-                    series.colour(),
-                );
+                panel.block(canvas, [(START, 0.6), (value, -0.6)], series.colour());
             }
             if x(high) - x(low) > 1.0 {
                 let whisker = [
@@ -119,17 +116,17 @@ impl Bars {
                 ];
                 panel.line(canvas, &whisker, INK, 1.25);
             }
-            let end = high.max(summary.mean);
-            let in_the_way = |floor: &f64| {
-                (0.0..Font::SMALL.width(&figure) + 9.0).contains(&(x(*floor) - x(end)))
+            let end = high.max(value);
+            let in_the_way = |guide: &f64| {
+                (0.0..Font::SMALL.width(&figure) + 9.0).contains(&(x(*guide) - x(end)))
             };
-            let anchor = self.floor.filter(in_the_way).unwrap_or(end);
+            let anchor = self.guide.filter(in_the_way).unwrap_or(end);
             panel.pin(canvas, (anchor, 0.0), |canvas, (x, y)| {
                 let font = Font {
                     colour: INK,
                     ..Font::SMALL
                 };
-                canvas.annotated(&[("data-figure", summary.mean.to_string())], |canvas| {
+                canvas.annotated(&[("data-figure", value.to_string())], |canvas| {
                     canvas.text(&figure, (x + 6.0, y), font)
                 });
             });
@@ -138,23 +135,50 @@ impl Bars {
 }
 
 pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
-    let context = data.context;
+    let rows: Vec<&Row> = data.all.iter().map(|series| series.row).collect();
+    let mut figures = Plotted::telling(data.context, &rows);
+    figures.truncate(MOST_SIDE_BY_SIDE);
+    let names: Vec<String> = figures.iter().map(Plotted::name).collect();
+    draw_bars(data, style, "comparison", &listed(&names), figures)
+}
+
+/// The success rate of each class of calls.
+pub fn draw_classes(data: &ChartData, style: &Style) -> Option<Chart> {
+    let classes = data.all.first()?.row.classes.keys().take(MOST_CLASSES);
+    let of_class =
+        |name: &String| Statistic::mean_of(&format!("classes.{name}."), Metric::SuccessRate);
+    let figures = classes.map(|name| Plotted::new(data.context, of_class(name)));
+    draw_bars(
+        data,
+        style,
+        "classes",
+        "success rate of each class",
+        figures.collect(),
+    )
+}
+
+fn draw_bars(
+    data: &ChartData,
+    style: &Style,
+    name: &'static str,
+    what: &str,
+    figures: Vec<Plotted>,
+) -> Option<Chart> {
     let rows = &data.all;
-    let first = rows.first()?;
-    let mut metrics = vec![context.criteria.load, context.criteria.time];
-    if context.judges_collapse() {
-        metrics = vec![Metric::Collapsed, context.criteria.load];
-    }
-    metrics.extend(context.happens(Metric::Lost).then_some(Metric::Lost));
-    let wilson = if context.judges_collapse() {
-        ", or for collapse the 95% interval"
+    let first = rows.first().filter(|_| !figures.is_empty())?;
+    let has_probability = figures
+        .iter()
+        .any(|figure| figure.unit() == MetricUnit::Probability);
+    let wilson = if has_probability {
+        ", or for a share of trials its 95% interval"
     } else {
         ""
     };
     let marks = if style.log_axis { "Dots" } else { "Bars" };
     let subtitle =
         format!("{marks} are means. Whiskers span the 5th to 95th percentile of trials{wilson}.");
-    let mut canvas = data.canvas(style, "comparison", &title(data, &metrics), &subtitle);
+    let title = format!("{} by {}", capitalized(what), what_differs(data));
+    let mut canvas = data.canvas(style, name, &title, &subtitle);
     let is_shared = |floor: &f64| {
         rows.iter()
             .all(|series| series.row.floor_s.is_none_or(|own| own == *floor))
@@ -163,35 +187,39 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
         .row
         .floor_s
         .filter(|floor| *floor > 0.0 && is_shared(floor));
-    let all_bars: Vec<_> = metrics
-        .iter()
-        .map(|metric| Bars::new(*metric, rows, floor, style))
+    let all_bars: Vec<_> = figures
+        .into_iter()
+        .map(|figure| Bars::new(figure, rows, floor, style))
         .collect();
-    if let Some((bars, floor)) = all_bars.iter().find_map(|bars| Some((bars, bars.floor?))) {
-        let is_exact = context
-            .setup
-            .floor
-            .as_ref()
-            .is_none_or(|floor| floor.is_exact);
-        let about = if is_exact { "" } else { "about " };
-        canvas.legend([LegendEntry::dashes(format!(
-            "floor: every call through in {about}{}",
-            bars.axis.show(floor)
-        ))]);
-    }
-    for side_by_side in all_bars.chunks(if style.is_narrow() { 1 } else { all_bars.len() }) {
+    let is_exact = data
+        .context
+        .setup
+        .floor
+        .as_ref()
+        .is_none_or(|floor| floor.is_exact);
+    let guide_entry = |bars: &Bars| {
+        let guide = bars.axis.show(bars.guide?);
+        Some(LegendEntry::dashes(
+            match (bars.plotted.requirements.is_empty(), is_exact) {
+                (false, _) => bars.plotted.title(),
+                (true, true) => format!("floor: every call through in {guide}"),
+                (true, false) => format!("floor: every call through in about {guide}"),
+            },
+        ))
+    };
+    canvas.legend(all_bars.iter().filter_map(guide_entry));
+    for side_by_side in all_bars.chunks(if style.is_narrow() {
+        1
+    } else {
+        MOST_SIDE_BY_SIDE
+    }) {
         draw_rows(&mut canvas, rows, side_by_side);
     }
-    Some(canvas.finish(&context.footer()))
+    Some(data.finish(canvas))
 }
 
-fn title(data: &ChartData, metrics: &[Metric]) -> String {
-    let name = |metric: &Metric| match metric {
-        Metric::Lost => "calls lost".to_owned(),
-        Metric::Collapsed => "collapse".to_owned(),
-        other => other.heading().to_owned(),
-    };
-    let names: Vec<String> = metrics.iter().map(name).collect();
+/// Such as "policy and variant".
+fn what_differs(data: &ChartData) -> String {
     let point = &data.all[0].row.point;
     let mut by = Vec::new();
     if data.has_one_point() || data.policies().len() > 1 {
@@ -200,9 +228,7 @@ fn title(data: &ChartData, metrics: &[Metric]) -> String {
     if !data.has_one_point() {
         by.extend(point.keys().map(|key| short_key(key, point)));
     }
-    let mut title = format!("{} by {}", listed(&names), listed(&by));
-    title[..1].make_ascii_uppercase();
-    title
+    listed(&by)
 }
 
 /// A line for each series, with its name and a bar of each metric, and then the axes.
@@ -225,29 +251,40 @@ fn draw_rows(canvas: &mut Canvas, rows: &[Series], all_bars: &[Bars]) {
         .columns(all_bars.len())
     };
     let policies: Vec<_> = rows.iter().map(|series| series.policy).collect();
-    let height = if is_narrow {
-        ROW + NAME_ABOVE - 6.0
+    let room = if is_narrow {
+        canvas.room() - 12.0
     } else {
-        ROW
+        gutter
+    };
+    let names: Vec<_> = rows
+        .iter()
+        .map(|series| Font::LABEL.wrap_within(&series.label, room, 2))
+        .collect();
+    let most_lines = names.iter().map(Vec::len).max().unwrap_or(1) as f64;
+    let above = if is_narrow {
+        NAME_ABOVE + (most_lines - 1.0) * Font::LABEL.line_height()
+    } else {
+        0.0
+    };
+    let height = if is_narrow {
+        ROW + above - 6.0
+    } else {
+        ROW + 4.0 * (most_lines - 1.0)
     };
     canvas.cells(&policies, 1, height, |canvas, index, mut area| {
         let series = &rows[index];
+        canvas.allow_page_break(area.top);
         canvas.group(None, &series.label, |canvas| {
             if is_narrow {
-                let name = Font::LABEL.fit(&series.label, area.width() - 12.0);
-                canvas.text(
-                    &name,
-                    (area.left + 12.0, area.top + NAME_ABOVE / 2.0 + 2.0),
+                canvas.stacked(
+                    &names[index],
+                    (area.left + 12.0, area.top + above / 2.0 + 2.0),
                     Font::LABEL,
                 );
-                area.top += NAME_ABOVE;
+                area.top += above;
             } else {
                 let at = (area.left + gutter, f64::midpoint(area.top, area.bottom));
-                canvas.text(
-                    &Font::LABEL.fit(&series.label, gutter),
-                    at,
-                    Font::LABEL.right_aligned(),
-                );
+                canvas.stacked(&names[index], at, Font::LABEL.right_aligned());
             }
         });
         for (bars, area) in all_bars.iter().zip(columns(area)) {

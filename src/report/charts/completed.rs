@@ -30,7 +30,7 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
         recorded[0].0.row.mean(Metric::Calls).max(started)
     };
     let ideal = ideal(data, calls);
-    let subtitle = "Successes so far, in one typical trial of each policy.";
+    let subtitle = &format!("Successes so far, in {}.", data.shared_trial());
     let mut canvas = data.canvas(style, "completed", "Calls completed over time", subtitle);
     let entries = recorded.iter().map(|(series, _)| {
         LegendEntry::of_policy(
@@ -63,7 +63,7 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     if !ideal.is_empty() {
         panel.dashed_curve(&mut canvas, "ideal", &ideal, INK);
     }
-    Some(canvas.finish(&context.footer()))
+    Some(data.finish(canvas))
 }
 
 /// The floor for each number of calls. Only the first point's is known.

@@ -88,16 +88,43 @@ impl Font {
         width
     }
 
-    /// `text` in lines that fit `room`, broken between words.
+    /// From one line of a label to the next.
+    pub fn line_height(self) -> f64 {
+        self.size + 2.0
+    }
+
+    /// `text` in lines that fit `room`. It breaks between words, and a longer word after a hyphen or the like.
     pub fn wrap(self, text: &str, room: f64) -> Vec<String> {
+        let fits = |text: &str| self.width(text) <= room + 1e-6;
         let mut lines: Vec<String> = Vec::new();
         for word in plain(text).split_whitespace() {
-            match lines.last_mut() {
-                Some(line) if self.width(&format!("{line} {word}")) <= room => {
-                    *line += &format!(" {word}")
+            let parts: Vec<&str> = if fits(word) {
+                vec![word]
+            } else {
+                word.split_inclusive(['-', '_', '.', '/']).collect()
+            };
+            for (index, part) in parts.into_iter().enumerate() {
+                let space = if index == 0 { " " } else { "" };
+                match lines.last_mut() {
+                    Some(line) if fits(&format!("{line}{space}{part}")) => {
+                        *line += &format!("{space}{part}")
+                    }
+                    _ => lines.push(self.fit(part, room)),
                 }
-                _ => lines.push(self.fit(word, room)),
             }
+        }
+        lines
+    }
+
+    /// The same in at most this many lines. The last ends in an ellipsis if there is more.
+    pub fn wrap_within(self, text: &str, room: f64, most: usize) -> Vec<String> {
+        let start: String = text.chars().take(most * LONGEST_LABEL).collect();
+        let mut lines = self.wrap(&start, room);
+        if lines.len() > most {
+            lines.truncate(most);
+            let last = &mut lines[most - 1];
+            while self.width(&format!("{last}…")) > room && last.pop().is_some() {}
+            last.push('…');
         }
         lines
     }

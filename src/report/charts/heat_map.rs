@@ -16,13 +16,15 @@ use super::plotted::Plotted;
 use super::series::ChartData;
 use super::style::Style;
 use crate::judge::{Row, Score, as_setting, rank};
+use crate::report::context::Context;
 use crate::report::figures::{listed, settings_of, short_key};
 use crate::scenario::Scale;
 
 const MOST_POLICIES: usize = 12;
 /// A finer grid is drawn from every Nth of its values.
 const MOST_CELLS_ACROSS: usize = 50;
-const MARK: RGBColor = rgb(0xe69f00);
+/// No policy has this colour.
+const MARK: RGBColor = rgb(0xf0e442);
 /// Cells are the same in both themes, so their text must be too.
 const ON_PALE: RGBColor = rgb(0x101418);
 const ON_DEEP: RGBColor = rgb(0xfefefe);
@@ -41,11 +43,14 @@ fn shade(depth: f64) -> RGBColor {
 struct Side {
     name: String,
     values: IndexSet<String>,
+    /// What the reader sees for each of them.
+    labels: Vec<String>,
     stride: usize,
 }
 
 impl Side {
-    fn new(rows: &[Row], key: &str) -> Self {
+    fn new(context: &Context, key: &str) -> Self {
+        let rows = &context.results.rows;
         let distinct: IndexSet<&Value> = rows.iter().map(|row| &row.point[key]).collect();
         let sizes = Scale::of_key(key, distinct.iter().copied()).map(|(_, sizes)| sizes);
         let mut order: Vec<usize> = (0..distinct.len()).collect();
@@ -53,19 +58,20 @@ impl Side {
             order.sort_by(|a, b| sizes[*a].total_cmp(&sizes[*b]));
         }
         let stride = order.len().div_ceil(MOST_CELLS_ACROSS);
+        let drawn = order
+            .into_iter()
+            .step_by(stride)
+            .map(|index| distinct[index]);
         Self {
             name: short_key(key, &rows[0].point),
-            values: order
-                .into_iter()
-                .step_by(stride)
-                .map(|index| as_setting(distinct[index]))
-                .collect(),
+            values: drawn.clone().map(as_setting).collect(),
+            labels: drawn.map(|value| context.value(key, value)).collect(),
             stride,
         }
     }
 
     fn axis(&self) -> Axis {
-        Axis::of_names(&self.name, self.values.iter().cloned().collect())
+        Axis::of_names(&self.name, self.labels.clone())
     }
 
     fn place_of(&self, value: &Value) -> Option<f64> {
@@ -132,7 +138,7 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     let keys: Vec<&String> = rows[0].point.keys().collect();
     let [down, across] = <[&String; 2]>::try_from(keys)
         .ok()?
-        .map(|key| Side::new(rows, key));
+        .map(|key| Side::new(context, key));
     let (policies, left_out) = leaders(data);
     let mut subtitle =
         "Means. Darker is more, on one scale for each metric. A blank cell has no value."
@@ -198,7 +204,7 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
             }
         }
     });
-    Some(canvas.finish(&context.footer()))
+    Some(data.finish_sweep(canvas))
 }
 
 /// The policies that fit, in their own order, and the names of the rest. Those that are best at the most

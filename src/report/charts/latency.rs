@@ -16,8 +16,10 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     if is_herd || curves.is_empty() || !data.has_one_point() {
         return None;
     }
-    let subtitle = "The share of all calls that succeed within a time, in one trial. A \
-         curve that stops short of 100% has lost the rest.";
+    let subtitle = &format!(
+        "The share of all calls that succeed within a time, in {}. A curve that stops short of 100% has lost the rest.",
+        data.shared_trial()
+    );
     let mut canvas = data.canvas(style, "latency", "Distribution of latency", subtitle);
     canvas.legend(data.lines_legend());
     let points = curves
@@ -50,5 +52,5 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
             panel.dots(canvas, &[(slowest, share)], 3.5, series.colour());
         });
     }
-    Some(canvas.finish(&context.footer()))
+    Some(data.finish(canvas))
 }

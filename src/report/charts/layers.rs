@@ -23,12 +23,12 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     let entry = |series: &Series| {
         LegendEntry::of_policy(
             series.policy,
-            series.line_colour,
+            series.pen,
             format!("{}{}", series.label, series.losses()),
         )
     };
     canvas.legend(data.all.iter().map(entry));
-    let names = ["server".to_owned()]
+    let names = [data.context.document().title_of("").to_owned()]
         .into_iter()
         .chain(services.into_iter().cloned())
         .collect();
@@ -41,7 +41,7 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     let panel = Panel::new(&mut canvas, area, &Axis::of_names("layer", names), &y);
     for (series, curve) in &curves {
         canvas.group(series.policy, &series.label, |canvas| {
-            panel.band(canvas, &series.label, curve, series.line_colour);
+            panel.band(canvas, &series.label, curve, series.pen);
             for (place, [_, mean, _]) in curve {
                 let tip = format!(
                     "{}: {} attempts per call",
@@ -49,12 +49,12 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
                     MetricUnit::Ratio.show(*mean)
                 );
                 canvas.group(None, &tip, |canvas| {
-                    panel.dots(canvas, &[(*place, *mean)], 4.0, series.line_colour)
+                    panel.dots(canvas, &[(*place, *mean)], 4.0, series.colour())
                 });
             }
         });
     }
-    Some(canvas.finish(&data.context.footer()))
+    Some(data.finish(canvas))
 }
 
 /// The place of the server and of each service, with its p5, mean and p95.

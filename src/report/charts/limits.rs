@@ -38,8 +38,11 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     if by_title.is_empty() {
         return None;
     }
-    let subtitle = "At zero, a limit rejects. Lines are the least that was left at each time, and bands reach up to the most. \
-        Where a limit has several counters, this is that of the last caller.";
+    let subtitle = &format!(
+        "At zero, a limit rejects. Lines are the least that was left at each time in {}, and bands reach up to the most. \
+        Where a limit has several counters, this is that of the last caller.",
+        data.shared_trial()
+    );
     let mut canvas = data.canvas(style, "limits", "What each limit has left", subtitle);
     canvas.legend(
         data.lines_legend()
@@ -75,10 +78,10 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
             };
             let least = edge(0);
             canvas.group(series.policy, "", |canvas| {
-                panel.range(canvas, &least, &edge(1), series.line_colour);
-                panel.curve(canvas, &series.label, &least, series.line_colour);
+                panel.range(canvas, &least, &edge(1), series.colour());
+                panel.curve(canvas, &series.label, &least, series.pen);
             });
         }
     }
-    Some(canvas.finish(&data.context.footer()))
+    Some(data.finish(canvas))
 }

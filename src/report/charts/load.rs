@@ -22,6 +22,7 @@ use crate::units::Nanos;
 
 /// With this many times more load than goodput, only a logarithmic scale shows both.
 const DWARFING: f64 = 15.0;
+const RATE: &str = "per second";
 const NEW_CALLS: RGBColor = INK;
 
 /// What one recording shows, for each step.
@@ -82,23 +83,22 @@ impl<'a> Load<'a> {
         .concat()
     }
 
+    /// Whether only a logarithmic scale can show both its load and its goodput.
+    fn needs_logarithms(&self) -> bool {
+        let goodput = greatest(&self.goodput);
+        goodput > 0.0 && greatest(&self.rates()) > DWARFING * goodput
+    }
+
     /// `shared`, unless that would flatten the goodput.
-    fn rate_scale(&self, shared: &Scale) -> Scale {
+    fn rate_scale(&self, shared: Scale) -> Scale {
         let goodput = greatest(&self.goodput);
         if goodput == 0.0 || shared.axis.high() < DWARFING * goodput {
-            return Scale {
-                axis: shared.axis.clone(),
-                is_own: shared.is_own,
-            };
+            return shared;
         }
-        let own = Axis::of_values("per second", MetricUnit::Count, self.rates());
-        let high = own.high();
-        let axis = if high < DWARFING * goodput {
-            own
-        } else {
-            own.logarithmic_between(goodput / 30.0, 1.25 * high)
-        };
-        Scale { axis, is_own: true }
+        Scale {
+            axis: Axis::of_values(RATE, MetricUnit::Count, self.rates()),
+            is_own: true,
+        }
     }
 
     fn draw(
@@ -187,10 +187,7 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     if loads.is_empty() || !has_load {
         return None;
     }
-    let rates = scales(
-        "per second",
-        &loads.iter().map(Load::rates).collect::<Vec<_>>(),
-    );
+    let rates = rate_scales(&loads);
     let depths = scales(
         "queued",
         &loads
@@ -205,7 +202,12 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
         "Load and goodput over time"
     };
     let subtitle = format!(
-        "Offered load is every attempt sent. Goodput is the workload's calls that succeed. Rates are over the last {}.",
+        "Offered load is every attempt sent. Goodput is the workload's calls that succeed{}. Rates are over the last {}.",
+        if context.model().workload().latency_slo.is_some() {
+            " in time"
+        } else {
+            ""
+        },
         Nanos::from_secs_f64(data.window())
     );
     let mut canvas = data.canvas(style, "load", title, &subtitle);
@@ -234,17 +236,44 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
                 canvas,
                 data,
                 area,
-                &load.rate_scale(&rates[*index]),
+                &rates[*index],
                 has_queue.then(|| &depths[*index]),
             );
         }
     });
-    Some(canvas.finish(&context.footer()))
+    Some(data.finish(canvas))
+}
+
+/// If one panel needs a logarithmic scale, all share it.
+fn rate_scales(loads: &[Load]) -> Vec<Scale> {
+    let values: Vec<_> = loads.iter().map(Load::rates).collect();
+    if !loads.iter().any(Load::needs_logarithms) {
+        let shared = scales(RATE, &values).into_iter();
+        return loads
+            .iter()
+            .zip(shared)
+            .map(|(load, shared)| load.rate_scale(shared))
+            .collect();
+    }
+    let goodputs = loads
+        .iter()
+        .map(|load| greatest(&load.goodput))
+        .filter(|goodput| *goodput > 0.0);
+    let axis = Axis::of_values(RATE, MetricUnit::Count, values.concat());
+    let (low, high) = (
+        goodputs.fold(f64::INFINITY, f64::min) / 30.0,
+        1.25 * axis.high(),
+    );
+    let scale = |_| Scale {
+        axis: axis.clone().logarithmic_between(low, high),
+        is_own: false,
+    };
+    loads.iter().map(scale).collect()
 }
 
 fn legend(data: &ChartData, loads: &[Load]) -> Vec<LegendEntry> {
     let mut legend = vec![
-        LegendEntry::new(Sign::Line(OFFERED), "offered load"),
+        LegendEntry::new(Sign::Line(OFFERED.into()), "offered load"),
         LegendEntry::new(Sign::Hairline(NEW_CALLS), "new calls"),
         data.own_colours("goodput"),
     ];

@@ -9,8 +9,12 @@ mod chart;
 mod colours;
 mod comparison;
 mod completed;
+mod diagram;
 mod fit;
 mod font;
+mod footnotes;
+mod graph;
+mod guesses;
 mod heat_map;
 mod labels;
 mod latency;
@@ -18,6 +22,7 @@ mod layers;
 mod legend;
 mod limits;
 mod load;
+mod name_layout;
 mod options;
 mod panel;
 mod plotted;
@@ -47,16 +52,19 @@ use super::context::Context;
 use crate::error::{Error, Result};
 use crate::results::Recordings;
 use crate::settings::unknown;
+use crate::units::counted;
 use series::ChartData;
-use style::{Style, Title};
+use style::{Style, Title, USUAL_WIDTH};
 
 /// Draws its chart, or nothing if that would not suit the result.
 type DrawChart = fn(&ChartData, &Style) -> Option<Chart>;
 
-const CHARTS: [(&str, DrawChart); 14] = [
+const CHARTS: [(&str, DrawChart); 16] = [
     ("sweep", sweep::draw),
     ("heat-map", heat_map::draw),
     ("comparison", comparison::draw),
+    ("guesses", guesses::draw),
+    ("classes", comparison::draw_classes),
     ("load", load::draw),
     ("success", success::draw),
     ("layers", layers::draw),
@@ -97,6 +105,13 @@ impl ChartOptions {
         {
             return Err(Error::new(unknown("chart", name, Self::names())));
         }
+        if !self.titles.is_empty() && self.titles.len() != self.charts.len() {
+            return Err(Error::new(format!(
+                "there are {} for {}; name a chart for each title, in the same order",
+                counted(self.titles.len() as u64, "title"),
+                counted(self.charts.len() as u64, "chosen chart")
+            )));
+        }
         for (what, size, allowed) in [
             ("width", self.width, WIDTHS),
             ("height", self.height, HEIGHTS),
@@ -112,28 +127,77 @@ impl ChartOptions {
         Ok(())
     }
 
-    fn chosen(&self) -> impl Iterator<Item = DrawChart> {
-        let is_chosen =
-            |name: &str| self.charts.is_empty() || self.charts.iter().any(|own| own == name);
-        CHARTS
-            .into_iter()
-            .filter(move |(name, _)| is_chosen(name))
-            .map(|(_, draw)| draw)
+    /// The same, for a file that holds one picture.
+    pub fn check_for_one(&self) -> Result<()> {
+        if self.charts.len() > 1 {
+            return Err(Error::new(
+                "one picture holds one chart; choose one, or write to a folder",
+            ));
+        }
+        self.check()
     }
 
-    fn style(&self) -> Style {
-        let usual = Style::default();
-        Style {
-            width: self.width.map_or(usual.width, f64::from),
+    /// In the order in which they were asked for, or else the most telling first.
+    fn chosen(&self, context: &Context) -> Vec<(DrawChart, Style)> {
+        let mut charts = CHARTS.to_vec();
+        if !self.charts.is_empty() {
+            charts.retain(|(name, _)| self.place_of(name).is_some());
+            charts.sort_by_key(|(name, _)| self.place_of(name));
+        } else if context.setup.layout.scale.is_none() {
+            // Points that are only names compare best as bars.
+            charts.sort_by_key(|(name, _)| *name != "comparison");
+        }
+        let title = |name: &str| match (
+            self.place_of(name).and_then(|place| self.titles.get(place)),
+            &self.title,
+        ) {
+            (Some(own), _) => Title::Instead(own.clone()),
+            (None, Some(title)) if charts.len() == 1 => Title::Instead(title.clone()),
+            (None, Some(title)) => Title::Before(title.clone()),
+            (None, None) => Title::Usual,
+        };
+        let style = |name: &str| Style {
             theme: self.theme,
             log_axis: self.log_axis,
-            title: match self.title.clone() {
-                None => Title::Usual,
-                Some(title) if self.chosen().count() == 1 => Title::Instead(title),
-                Some(title) => Title::Before(title),
-            },
-            ..usual
+            title: title(name),
+            ..Style::default()
+        };
+        charts
+            .iter()
+            .map(|(name, draw)| (*draw, style(name)))
+            .collect()
+    }
+
+    fn place_of(&self, name: &str) -> Option<usize> {
+        self.charts.iter().position(|own| own == name)
+    }
+
+    /// A larger picture is the usual one enlarged, as far as its height has room for that.
+    fn at_size(&self, draw: DrawChart, data: &ChartData, style: Style) -> Option<Chart> {
+        let width = self.width.map_or(USUAL_WIDTH, f64::from);
+        let mut zoom = (width / USUAL_WIDTH).max(1.0);
+        loop {
+            let style = Style {
+                width: width / zoom,
+                zoom,
+                ..style.clone()
+            };
+            let chart = at_height(
+                draw,
+                data,
+                style,
+                self.height.map(|height| f64::from(height) / zoom),
+            )?;
+            if zoom == 1.0 || self.fits(&chart) {
+                return Some(chart);
+            }
+            zoom = (zoom * 0.9).max(1.0);
         }
+    }
+
+    fn fits(&self, chart: &Chart) -> bool {
+        self.height
+            .is_none_or(|height| chart.height.round() <= height.into())
     }
 
     /// What was asked for, and is not among these `charts`.
@@ -149,10 +213,7 @@ impl ChartOptions {
             ));
         }
         for chart in charts {
-            if self
-                .height
-                .is_some_and(|height| chart.height.round() > height.into())
-            {
+            if !self.fits(chart) {
                 warnings.push(format!(
                     "the chart `{}` needs a height of {:.0} pixels, and has that",
                     chart.name, chart.height
@@ -169,10 +230,41 @@ pub(crate) fn draw(
     options: &ChartOptions,
 ) -> Vec<Chart> {
     let data = ChartData::new(context, recordings, &options.rows);
-    options
-        .chosen()
-        .filter_map(|draw| at_height(draw, &data, options.style(), options.height))
+    let chosen = options.chosen(context).into_iter();
+    chosen
+        .filter_map(|(draw, style)| options.at_size(draw, &data, style))
         .collect()
+}
+
+/// The first of the chosen charts that suits the result.
+pub(crate) fn draw_one(
+    context: &Context,
+    recordings: &Recordings,
+    options: &ChartOptions,
+) -> Result<Chart> {
+    let data = ChartData::new(context, recordings, &options.rows);
+    let first = options
+        .chosen(context)
+        .into_iter()
+        .find_map(|(draw, mut style)| {
+            if let Title::Before(title) = style.title {
+                style.title = Title::Instead(title);
+            }
+            options.at_size(draw, &data, style)
+        });
+    first.ok_or_else(|| {
+        let suits = |(_, draw): &(&str, DrawChart)| draw(&data, &Style::default()).is_some();
+        let others: Vec<_> = CHARTS
+            .into_iter()
+            .filter(suits)
+            .map(|(name, _)| name)
+            .collect();
+        Error::new(format!(
+            "the chart `{}` does not suit this result; these do: {}",
+            options.charts.concat(),
+            others.join(", ")
+        ))
+    })
 }
 
 pub(super) fn draw_for_page(
@@ -181,21 +273,25 @@ pub(super) fn draw_for_page(
     options: &ChartOptions,
 ) -> Vec<PageChart> {
     let data = ChartData::new(context, recordings, &options.rows);
-    let wide = Style {
-        is_interactive: true,
-        ..options.style()
-    };
-    let narrow = Style {
-        width: PHONE_WIDTH,
-        ..wide.clone()
-    };
-    let both = |draw: DrawChart| {
+    let both = |(draw, style): (DrawChart, Style)| {
+        let wide = Style {
+            is_interactive: true,
+            ..style
+        };
+        let narrow = Style {
+            width: PHONE_WIDTH,
+            ..wide.clone()
+        };
         Some(PageChart {
-            wide: at_height(draw, &data, wide.clone(), options.height)?,
+            wide: options.at_size(draw, &data, wide)?,
             narrow: draw(&data, &narrow)?,
         })
     };
-    options.chosen().filter_map(both).collect()
+    options
+        .chosen(context)
+        .into_iter()
+        .filter_map(both)
+        .collect()
 }
 
 /// Text takes the room that it takes, so the chart is drawn once to learn what is left for its plots.
@@ -203,13 +299,13 @@ fn at_height(
     draw: DrawChart,
     data: &ChartData,
     style: Style,
-    height: Option<u32>,
+    height: Option<f64>,
 ) -> Option<Chart> {
     let usual = draw(data, &style)?;
     let Some(height) = height else {
         return Some(usual);
     };
-    let for_plots = f64::from(height) - (usual.height - usual.plots_height);
-    let stretch = (for_plots / usual.plots_height).max(LEAST_STRETCH);
+    let for_plots = height - (usual.height - usual.plots_height) / style.zoom;
+    let stretch = (for_plots * style.zoom / usual.plots_height).max(LEAST_STRETCH);
     draw(data, &Style { stretch, ..style })
 }

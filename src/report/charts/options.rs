@@ -27,7 +27,9 @@ pub struct ChartOptions {
     pub rows: RowChoice,
     /// The title of a single chart, or what the titles of several begin with.
     pub title: Option<String>,
-    /// In pixels.
+    /// In place of that: a title for each of `charts`, in the same order.
+    pub titles: Vec<String>,
+    /// In pixels. Past 900, the text grows with it.
     pub width: Option<u32>,
     /// In pixels. By default each chart is as tall as it needs to be.
     pub height: Option<u32>,

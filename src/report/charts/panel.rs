@@ -6,8 +6,9 @@ use serde_json::json;
 use super::area::{Area, Coord};
 use super::axis::Axis;
 use super::canvas::Canvas;
-use super::colours::{INK, MUTED, RULE};
+use super::colours::{INK, MUTED, Pen, RULE};
 use super::font::Font;
+use super::name_layout::NameLayout;
 
 /// Values that lie at the two ends of any axis.
 pub const START: f64 = f64::NEG_INFINITY;
@@ -42,17 +43,21 @@ impl Heading<'_> {
             left += 16.0;
         }
         let room = area.right - 8.0 - left;
-        let title = Font::STRONG.fit(self.title, room);
-        canvas.text(&title, (left, middle), Font::STRONG);
-        let mut top = middle + LINE / 2.0;
-        if Font::STRONG.width(&title) + 16.0 + Font::SMALL.width(self.note) <= room {
+        canvas.allow_page_break(area.top);
+        let lines = Font::STRONG.wrap_within(self.title, room, 2);
+        let mut top = middle - LINE / 2.0;
+        for line in &lines {
+            canvas.text(line, (left, top + LINE / 2.0), Font::STRONG);
+            top += LINE;
+        }
+        if Font::STRONG.width(self.title) + 16.0 + Font::SMALL.width(self.note) <= room {
             canvas.text(
                 self.note,
                 (area.right - 8.0, middle),
                 Font::SMALL.right_aligned(),
             );
         } else {
-            for line in Font::SMALL.wrap(self.note, room).into_iter().take(2) {
+            for line in Font::SMALL.wrap_within(self.note, room, 2) {
                 canvas.text(&line, (left, top + LINE / 2.0), Font::SMALL);
                 top += LINE - 2.0;
             }
@@ -82,12 +87,14 @@ impl Panel {
         let names = y.names().iter().map(|name| Font::SMALL.width(name));
         let gutter = names
             .fold(0.0, f64::max)
-            .clamp(38.0, (area.width() * 0.3).max(38.0));
+            .clamp(38.0, (area.width() * 0.35).max(38.0));
+        let (left, right) = (area.left + gutter + 24.0, area.right - 8.0);
+        let for_names = NameLayout::of(x, right - left).map_or(0.0, |names| names.extra_height());
         let plot = Area {
-            left: area.left + gutter + 24.0,
+            left,
             top: area.top + 8.0,
-            right: area.right - 8.0,
-            bottom: (area.bottom - X_TICKS).max(area.top + 9.0),
+            right,
+            bottom: (area.bottom - X_TICKS - for_names).max(area.top + 9.0),
         };
         let panel = Self::bare(canvas, plot, x, y);
         panel.draw_y(canvas, area.left + 6.0, gutter);
@@ -130,9 +137,14 @@ impl Panel {
             for (value, label) in self.y.ticks((plot.height() / 28.0) as usize) {
                 let (_, at) = self.at(0.0, value);
                 if last - at >= 15.0 {
-                    let label = Font::SMALL.fit(&label, gutter + 6.0);
+                    let lines_that_fit = (plot.height()
+                        / self.y.names().len().max(1) as f64
+                        / Font::SMALL.line_height())
+                        as usize;
+                    let lines =
+                        Font::SMALL.wrap_within(&label, gutter + 6.0, lines_that_fit.clamp(1, 3));
                     canvas.line(&[(plot.left, at), (plot.right, at)], RULE, 1.0);
-                    canvas.text(&label, (plot.left - 6.0, at), Font::SMALL.right_aligned());
+                    canvas.stacked(&lines, (plot.left - 6.0, at), Font::SMALL.right_aligned());
                     last = at;
                 }
             }
@@ -156,6 +168,11 @@ impl Panel {
             MUTED,
             1.0,
         );
+        if let Some(names) = NameLayout::of(&self.x, plot.width()) {
+            return self.part(canvas, "x-ticks", |canvas| {
+                names.draw(canvas, |place| self.at(place, START))
+            });
+        }
         let ticks = self.x.ticks((plot.width() / 52.0) as usize);
         let room = (plot.width() / ticks.len() as f64 - 8.0).max(60.0);
         let furthest = canvas.style.width - 2.0;
@@ -180,8 +197,10 @@ impl Panel {
         let middle = f64::midpoint(self.plot.left, self.plot.right);
         let room = (self.plot.width() + 60.0).min(2.0 * (canvas.style.width - middle));
         let label = font.fit(&self.x.label(), room);
+        let for_names =
+            NameLayout::of(&self.x, self.plot.width()).map_or(0.0, |names| names.extra_height());
         self.part(canvas, "x-label", |canvas| {
-            canvas.text(&label, (middle, self.plot.bottom + 32.0), font)
+            canvas.text(&label, (middle, self.plot.bottom + 32.0 + for_names), font)
         });
     }
 
@@ -218,12 +237,12 @@ impl Panel {
     }
 
     /// A line of data, whose value the HTML report gives under this `name`.
-    pub fn curve(&self, canvas: &mut Canvas, name: &str, values: &[Coord], colour: RGBColor) {
+    pub fn curve(&self, canvas: &mut Canvas, name: &str, values: &[Coord], pen: impl Into<Pen>) {
         self.mark(
             canvas,
             values,
             &[("data-name", name.into())],
-            |canvas, coords| canvas.curve(coords, colour),
+            |canvas, coords| canvas.curve(coords, pen.into()),
         );
     }
 
@@ -366,12 +385,13 @@ impl Panel {
         canvas: &mut Canvas,
         name: &str,
         points: &[(f64, [f64; 3])],
-        colour: RGBColor,
+        pen: impl Into<Pen>,
     ) {
+        let pen = pen.into();
         let edge =
             |which: usize| -> Vec<Coord> { points.iter().map(|(x, ys)| (*x, ys[which])).collect() };
-        self.range(canvas, &edge(0), &edge(2), colour);
-        self.curve(canvas, name, &edge(1), colour);
+        self.range(canvas, &edge(0), &edge(2), pen.colour);
+        self.curve(canvas, name, &edge(1), pen);
     }
 }
 

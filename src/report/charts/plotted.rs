@@ -1,10 +1,13 @@
-//! The figures that a sweep is drawn in: those that are required, and then the usual ones.
+//! A figure that a chart shows, with the requirements on it.
 
 use super::axis::Axis;
 use crate::judge::{Aggregate, Requirement, Row, Statistic};
 use crate::metrics::{Metric, MetricUnit};
 use crate::report::context::Context;
 use crate::report::requirements::{in_words, statistic_in_words};
+use crate::report::telling::Telling;
+
+const MOST_IN_A_SWEEP: usize = 4;
 
 pub struct Plotted<'a> {
     pub statistic: Statistic,
@@ -12,44 +15,41 @@ pub struct Plotted<'a> {
 }
 
 impl<'a> Plotted<'a> {
-    pub fn all(context: &Context<'a>) -> Vec<Self> {
-        let mut usual = vec![context.criteria.load, context.criteria.time];
-        if context.judges_collapse() {
-            usual = vec![Metric::Collapsed, Metric::AttemptsPerCall];
+    pub fn new(context: &Context<'a>, statistic: Statistic) -> Self {
+        let requirements = context.setup.requirements.iter();
+        Self {
+            requirements: requirements
+                .filter(|own| own.statistic == statistic)
+                .collect(),
+            statistic,
         }
-        usual.extend(
-            [Metric::Lost, Metric::Banned]
-                .into_iter()
-                .filter(|metric| context.happens(*metric)),
-        );
-        let mut all: Vec<Self> = Vec::new();
-        for requirement in &context.setup.requirements {
-            match all
-                .iter_mut()
-                .find(|plotted| plotted.statistic == requirement.statistic)
-            {
-                Some(plotted) => plotted.requirements.push(requirement),
-                None => all.push(Self {
-                    statistic: requirement.statistic.clone(),
-                    requirements: vec![requirement],
-                }),
-            }
-        }
-        for statistic in usual
-            .into_iter()
-            .map(|metric| Statistic::new(metric, Aggregate::Mean))
+    }
+
+    /// Those in which these `rows` differ, the most important first.
+    pub fn telling(context: &Context<'a>, rows: &[&Row]) -> Vec<Self> {
+        // A log lacks many figures, which is no difference.
+        let mut rows = rows.to_vec();
+        rows.retain(|row| !row.is_observed() || context.is_live());
+        let mut figures = Telling::of(context, &rows).leading(&rows);
+        // Where limits cause the retries, the attempts only repeat the 429s.
+        if figures
+            .iter()
+            .any(|figure| figure.column == Metric::Rejected.to_string())
         {
-            if all
-                .iter()
-                .all(|plotted| plotted.statistic.column != statistic.column)
-            {
-                all.push(Self {
-                    statistic,
-                    requirements: Vec::new(),
-                });
-            }
+            figures.retain(|figure| figure.column != Metric::AttemptsPerCall.to_string());
         }
-        all
+        let all = figures.into_iter().map(|figure| Self::new(context, figure));
+        all.filter(|figure| {
+            figure.statistic.metric != Metric::Recovery || !figure.requirements.is_empty()
+        })
+        .collect()
+    }
+
+    /// Those of a chart of the whole sweep.
+    pub fn all(context: &Context<'a>) -> Vec<Self> {
+        let mut figures = Self::telling(context, &context.rows);
+        figures.truncate(MOST_IN_A_SWEEP.max(context.setup.requirements.len()));
+        figures
     }
 
     pub fn name(&self) -> String {

@@ -7,7 +7,7 @@ use plotters::prelude::*;
 use super::area::{Area, Coord};
 use super::axis::Axis;
 use super::canvas::Canvas;
-use super::colours::{DISTURBANCE, FAILED, PAPER, REJECTED, UNANSWERED, colour};
+use super::colours::{DISTURBANCE, FAILED, PAPER, Pen, REJECTED, UNANSWERED, colour};
 use super::font::Font;
 use super::legend::{LegendEntry, Sign};
 use super::panel::{END, Heading, Panel};
@@ -16,8 +16,10 @@ use crate::judge::{Fate, Row};
 use crate::metrics::{Metric, MetricUnit};
 use crate::record::{Outcome, Timeline};
 use crate::report::context::Context;
-use crate::report::figures::{listed, name_of, settings_of};
-use crate::results::{RecordedRow, Recordings, RowChoice};
+use crate::report::figures::listed;
+use crate::report::names::Names;
+use crate::results::{Base, RecordedRow, Recordings, RowChoice};
+use crate::scenario::Point;
 
 /// A timeline that covers less than this share of the longest gets a time axis of its own.
 const BRIEF: f64 = 0.1;
@@ -28,15 +30,14 @@ pub struct Series<'a> {
     pub label: String,
     /// Its policy's place in `compare`; `None` for what was observed.
     pub policy: Option<usize>,
-    /// Where several points share a panel, rows of one policy need colours of their own.
-    pub line_colour: RGBColor,
+    pub pen: Pen,
     pub recorded: &'a RecordedRow,
-    /// The commoner fate first.
+    /// First the trial that all the rows show.
     pub recordings: Vec<NamedTimeline<'a>>,
 }
 
 pub struct NamedTimeline<'a> {
-    /// Such as "typical trial 17".
+    /// Such as "trial 17".
     pub name: String,
     pub timeline: &'a Timeline,
 }
@@ -50,12 +51,15 @@ pub struct ChartData<'a> {
     pub span: f64,
     /// Which rows these are, where that is not all of them.
     selection: String,
-    has_one_point: bool,
+    /// The scenario at the point of the series, if a sweep's are all at one.
+    pub at_their_point: Option<&'a Base>,
+    /// Those of the series, in order.
+    points: Vec<&'a Point>,
 }
 
 impl Series<'_> {
     pub fn colour(&self) -> RGBColor {
-        colour(self.policy)
+        self.pen.colour
     }
 
     pub fn colour_of(&self, outcome: Outcome) -> RGBColor {
@@ -165,14 +169,14 @@ fn trial_name(row: &Row, example: Option<(Fate, u64)>) -> String {
     let Some((fate, trial)) = example else {
         return "from the log".into();
     };
-    let trials = row
-        .get(Metric::Collapsed)
-        .map_or(0, |collapsed| collapsed.n);
-    let collapses = (row.mean(Metric::Collapsed) * trials as f64).round();
+    let (collapses, trials) = (row.collapses(), row.trial_count());
     match fate {
-        Fate::Typical => format!("typical trial {trial}"),
-        Fate::Collapsed => format!("collapsed trial {trial} ({collapses} of {trials} collapse)"),
-        Fate::Recovered => format!("recovered trial {trial} ({collapses} of {trials} collapse)"),
+        Fate::Collapsed => format!("trial {trial} collapses ({collapses} of {trials} do)"),
+        Fate::Recovered => format!(
+            "trial {trial} recovers ({} of {trials} do)",
+            trials - collapses
+        ),
+        Fate::Typical => format!("trial {trial}"),
     }
 }
 
@@ -180,18 +184,14 @@ fn trial_name(row: &Row, example: Option<(Fate, u64)>) -> String {
 fn selection(context: &Context, recordings: &Recordings, only_point: Option<&Row>) -> String {
     let mut text = String::new();
     if let Some(row) = only_point.filter(|_| context.is_sweep()) {
-        text += &format!(" At {}.", settings_of(&row.point));
+        text += &format!(" At {}.", context.place(row));
     }
-    if recordings.are_points_picked {
-        let which = if only_point.is_some() {
-            "The policies differ most there"
-        } else {
-            "These are the best and the worst point"
-        };
-        text += &format!(" {which}; choose others with --chart-at.");
+    if recordings.are_points_picked && only_point.is_none() {
+        text += " These are the best and the worst point.";
     }
     if !recordings.left_out.is_empty() {
-        let names: Vec<_> = recordings.left_out.iter().map(name_of).collect();
+        let all = context.names();
+        let names: Vec<_> = recordings.left_out.iter().map(|row| all.of(row)).collect();
         text += &format!(
             " Only the leaders fit; {} left out: {}.",
             names.len(),
@@ -209,54 +209,80 @@ impl<'a> ChartData<'a> {
             .map(|recorded| &recorded.row)
             .filter(|row| !row.is_observed())
             .collect();
-        let has_one_point = simulated.iter().all(|row| row.point == simulated[0].point);
-        let has_one_policy = simulated
-            .iter()
-            .all(|row| row.policy == simulated[0].policy);
-        let mut all = Vec::new();
-        for (index, recorded) in recordings.rows.iter().enumerate() {
-            let row = &recorded.row;
-            let policy = context.policy_index(row).filter(|_| !row.is_observed());
-            let named = recorded.recordings.iter().map(|recording| NamedTimeline {
-                name: trial_name(row, recording.example),
-                timeline: &recording.timeline,
-            });
-            all.push(Series {
-                row,
-                label: if has_one_point || row.is_observed() {
-                    row.policy.clone()
-                } else if has_one_policy {
-                    settings_of(&row.point)
-                } else {
-                    format!("{}, {}", row.policy, settings_of(&row.point))
-                },
-                policy,
-                line_colour: colour(if has_one_point {
-                    policy
-                } else {
-                    policy.and(Some(index))
-                }),
-                recorded,
-                recordings: named.collect(),
-            });
-        }
+        let mut points: Vec<&Point> = simulated.iter().map(|row| &row.point).collect();
+        points.dedup();
         let timelines = recordings
             .rows
             .iter()
             .flat_map(|recorded| &recorded.recordings);
-        Self {
+        let mut data = Self {
             context,
             choice,
-            all,
+            all: Vec::new(),
             span: timelines
                 .map(|recording| recording.timeline.span_seconds())
                 .fold(0.0, f64::max),
             selection: selection(
                 context,
                 recordings,
-                simulated.first().copied().filter(|_| has_one_point),
+                simulated.first().copied().filter(|_| points.len() == 1),
             ),
-            has_one_point,
+            at_their_point: recordings.at_their_point.as_ref(),
+            points,
+        };
+        let names = Names::among(context, &simulated);
+        for recorded in &recordings.rows {
+            let row = &recorded.row;
+            let named = recorded.recordings.iter().map(|recording| NamedTimeline {
+                name: trial_name(row, recording.example),
+                timeline: &recording.timeline,
+            });
+            data.all.push(Series {
+                row,
+                label: names.of(row),
+                policy: context.policy_index(row).filter(|_| !row.is_observed()),
+                pen: data.pen_of(row),
+                recorded,
+                recordings: named.collect(),
+            });
+        }
+        data
+    }
+
+    /// A colour means one thing throughout a report. That is a policy, and dashes then tell its points apart. If
+    /// only one policy is compared, it is a point.
+    pub fn pen_of(&self, row: &Row) -> Pen {
+        let policy = self
+            .context
+            .policy_index(row)
+            .filter(|_| !row.is_observed());
+        let point = self.points.iter().position(|point| **point == row.point);
+        match point.filter(|_| policy.is_some() && !self.has_one_point()) {
+            None => colour(policy).into(),
+            Some(point) if self.context.document().compare.len() > 1 => {
+                Pen::for_point(colour(policy), point)
+            }
+            // The curve of a sweep has the policy's own colour.
+            Some(point) => colour(Some(point + usize::from(self.has_curves()))).into(),
+        }
+    }
+
+    /// Whether some chart of the report shows a policy at points that are not among the series.
+    fn has_curves(&self) -> bool {
+        self.context.setup.layout.scale.is_some()
+            || self.points.len() < self.context.results.verdicts.len()
+            || self.points[0].len() > 1
+    }
+
+    /// Such as "trial 17", if every series shows that one.
+    pub fn shared_trial(&self) -> String {
+        let mut trials = self
+            .all
+            .iter()
+            .filter_map(|series| series.recorded.recordings.first()?.example);
+        match trials.next() {
+            Some((_, first)) if trials.all(|(_, trial)| trial == first) => format!("trial {first}"),
+            _ => "one trial".into(),
         }
     }
 
@@ -279,9 +305,8 @@ impl<'a> ChartData<'a> {
             .collect()
     }
 
-    /// Whether all the series are at one point, so that each has the colour of its policy.
     pub fn has_one_point(&self) -> bool {
-        self.has_one_point
+        self.points.len() <= 1
     }
 
     /// The policies that are drawn, each with its place in `compare`.
@@ -329,30 +354,29 @@ impl<'a> ChartData<'a> {
         windows.fold(0.0, f64::max)
     }
 
-    /// A line for each series that has a recording, with the name of its trial.
+    /// A line for each series that has a recording. It says so where that trial's fate is not the row's only one.
     pub fn lines_legend(&self) -> Vec<LegendEntry> {
         let entry = |(series, recording): (&Series, &NamedTimeline)| {
-            LegendEntry::of_policy(
-                series.policy,
-                series.line_colour,
-                format!("{}: {}", series.label, recording.name),
-            )
+            let label = match series.row.examples.len() {
+                0 | 1 => series.label.clone(),
+                _ => format!("{}: {}", series.label, recording.name),
+            };
+            LegendEntry::of_policy(series.policy, series.pen, label)
         };
         self.recorded().into_iter().map(entry).collect()
     }
 
-    /// The sign of what each panel draws in its policy's colour.
+    /// The sign of what each panel draws in its own colour.
     pub fn own_colours(&self, what: &str) -> LegendEntry {
-        let mut policies: Vec<_> = self
-            .recorded()
-            .iter()
-            .map(|(series, _)| series.policy)
-            .collect();
-        policies.sort();
-        policies.dedup();
+        let mut colours = Vec::new();
+        for (series, _) in self.recorded() {
+            if !colours.contains(&(series.policy, series.colour())) {
+                colours.push((series.policy, series.colour()));
+            }
+        }
         LegendEntry::new(
-            Sign::Stripes(policies),
-            format!("{what} (the policy's colour)"),
+            Sign::Stripes(colours),
+            format!("{what} (the panel's colour)"),
         )
     }
 

@@ -86,8 +86,9 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     }
 
     let subtitle = format!(
-        "The attempts that arrive from every group, and the share of worker time in use, over the last {}. Each service has its own scale.",
-        Nanos::from_secs_f64(data.window())
+        "The attempts that arrive from every group, and the share of worker time in use, over the last {}, in {}. Each service has its own scale.",
+        Nanos::from_secs_f64(data.window()),
+        data.shared_trial()
     );
     let mut canvas = data.canvas(
         style,
@@ -101,7 +102,7 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
             .chain(data.disturbance_entry()),
     );
     for ((name, load), gauges) in names.into_iter().zip(loads).zip(gauges) {
-        let title = if name.is_empty() { "server" } else { name };
+        let title = data.context.document().title_of(name);
         let count = 1 + gauges.len();
         let areas = canvas.take_grid(count, style.across(count), 215.0);
         let rates = load
@@ -122,7 +123,7 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
             plot(&mut canvas, data, *area, [title, gauge.heading], &y, curves);
         }
     }
-    Some(canvas.finish(&data.context.footer()))
+    Some(data.finish(canvas))
 }
 
 fn plot(
@@ -136,7 +137,7 @@ fn plot(
     let panel = data.shared_panel(canvas, area, heading, y);
     for (series, points) in curves {
         canvas.group(series.policy, "", |canvas| {
-            panel.curve(canvas, &series.label, &points, series.line_colour)
+            panel.curve(canvas, &series.label, &points, series.pen)
         });
     }
 }

@@ -2,13 +2,16 @@
 
 use super::colours::Theme;
 
-const USUAL_WIDTH: f64 = 900.0;
+pub const USUAL_WIDTH: f64 = 900.0;
 /// Under this width, panels go one below another.
 const ROOM_FOR_TWO: f64 = 600.0;
 
 #[derive(Clone, Debug)]
 pub struct Style {
+    /// As it is laid out.
     pub width: f64,
+    /// The finished picture is this many times as large, text and all.
+    pub zoom: f64,
     /// Multiplies the height of every plot.
     pub stretch: f64,
     pub theme: Theme,
@@ -29,6 +32,7 @@ impl Default for Style {
     fn default() -> Self {
         Self {
             width: USUAL_WIDTH,
+            zoom: 1.0,
             stretch: 1.0,
             theme: Theme::Light,
             log_axis: false,

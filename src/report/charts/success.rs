@@ -72,8 +72,9 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
         return None;
     }
     let subtitle = format!(
-        "What became of the calls that started in each {}, in one trial. Latency counts only those that succeed.",
-        Nanos::from_secs_f64(data.window())
+        "What became of the calls that started in each {}, in {}. Latency counts only those that succeed.",
+        Nanos::from_secs_f64(data.window()),
+        data.shared_trial()
     );
     let mut canvas = data.canvas(
         style,
@@ -86,6 +87,14 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
             .into_iter()
             .chain(data.disturbance_entry()),
     );
+    // The two latencies are read against each other, so they have the same kind of axis.
+    let windows = recorded
+        .iter()
+        .flat_map(|(_, recording)| recording.timeline.outcomes());
+    let latencies = windows
+        .flat_map(|window| [window.latency_p50_s, window.latency_p99_s])
+        .flatten();
+    let of_latency = Axis::of_figures("latency", MetricUnit::Seconds, latencies);
     for figure in FIGURES {
         let curves: Vec<_> = recorded
             .iter()
@@ -100,18 +109,21 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
             continue;
         }
         let area = canvas.take_plot(215.0);
-        let y = Axis::of_figures(figure.axis, figure.unit, values);
+        let y = match figure.unit {
+            MetricUnit::Seconds if of_latency.is_logarithmic() => of_latency.clone(),
+            unit => Axis::of_values(figure.axis, unit, values),
+        };
         let panel = data.shared_panel(&mut canvas, area, [figure.title, ""], &y);
         for (series, stretches) in curves {
             canvas.group(series.policy, "", |canvas| {
                 for stretch in stretches {
                     if stretch.len() == 1 {
-                        panel.dots(canvas, &stretch, 2.0, series.line_colour);
+                        panel.dots(canvas, &stretch, 2.0, series.colour());
                     }
-                    panel.curve(canvas, &series.label, &stretch, series.line_colour);
+                    panel.curve(canvas, &series.label, &stretch, series.pen);
                 }
             });
         }
     }
-    Some(canvas.finish(&data.context.footer()))
+    Some(data.finish(canvas))
 }

@@ -15,7 +15,8 @@ use super::series::ChartData;
 use super::style::Style;
 use crate::judge::Row;
 use crate::metrics::MetricUnit;
-use crate::report::figures::{listed, name_of, settings_of};
+use crate::report::context::Context;
+use crate::report::figures::{listed, name_of};
 use crate::scenario::{Scale, VARIANT};
 use crate::units::Nanos;
 
@@ -56,11 +57,10 @@ pub fn measured(key: &str, values: &[&Value]) -> Option<(Axis, Vec<f64>)> {
 }
 
 /// An axis with a place for each point, for a key whose values have no order.
-fn named(key: &str, points: &[&[Row]]) -> (Axis, Vec<f64>) {
+fn named(context: &Context, key: &str, points: &[&[Row]]) -> (Axis, Vec<f64>) {
     let names = points
         .iter()
-        .filter_map(|rows| rows[0].point().next())
-        .map(|(_, value)| value)
+        .map(|rows| context.value(key, &rows[0].point[key]))
         .collect();
     let places = (0..points.len()).map(|place| place as f64).collect();
     (Axis::of_names(key, names), places)
@@ -80,9 +80,13 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
         .collect();
     let numeric = measured(key, &values);
     let is_numeric = numeric.is_some();
-    let (x, places) = numeric.unwrap_or_else(|| named(key, &points));
+    let (mut x, places) = numeric.unwrap_or_else(|| named(context, key, &points));
     let mut points: Vec<Placed> = places.into_iter().zip(points).collect();
     points.sort_by(|a, b| a.0.total_cmp(&b.0));
+    if is_numeric {
+        let drawn = points.iter().step_by(points.len().div_ceil(MOST_VERTICES));
+        x = x.with_stops(drawn.map(|(place, _)| *place).collect());
+    }
 
     let policies = data.policies();
     let all_plotted = Plotted::all(context);
@@ -102,6 +106,10 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
         .iter()
         .map(|(index, name)| LegendEntry::of_policy(Some(*index), colour(Some(*index)), *name))
         .collect();
+    if !is_numeric && context.document().compare.len() == 1 {
+        // Each point then has a colour of its own, and its name below it.
+        legend.clear();
+    }
     if has_requirements {
         legend.push(LegendEntry::dashes("required"));
         legend.push(LegendEntry::new(
@@ -113,7 +121,11 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     let areas = if is_numeric {
         canvas.take_grid(all_plotted.len(), style.across(2), 300.0)
     } else {
-        canvas.take_grid(all_plotted.len(), 1, 235.0)
+        canvas.take_grid(
+            all_plotted.len(),
+            1,
+            if style.is_narrow() { 300.0 } else { 235.0 },
+        )
     };
     for (area, plotted) in areas.into_iter().zip(&all_plotted) {
         let rows = context
@@ -133,11 +145,11 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
             let nudge =
                 (!is_numeric).then(|| ((order as f64 + 0.5) / policies.len() as f64 - 0.5) * 0.5);
             canvas.group(Some(*index), "", |canvas| {
-                curve(canvas, &panel, &points, *index, plotted, nudge)
+                curve(canvas, data, &panel, &points, *index, plotted, nudge)
             });
         }
     }
-    Some(canvas.finish(&context.footer()))
+    Some(data.finish_sweep(canvas))
 }
 
 /// A condition that is too long for a title goes on the lines below it.
@@ -235,6 +247,7 @@ fn shade_safe(
 /// With a `nudge`, the values have no order, so the points are set side by side and not joined.
 fn curve(
     canvas: &mut Canvas,
+    data: &ChartData,
     panel: &Panel,
     points: &[Placed],
     policy: usize,
@@ -244,6 +257,7 @@ fn curve(
     let colour = colour(Some(policy));
     let mut band = Vec::new();
     let mut tips = Vec::new();
+    let names = data.context.names();
     for (x, rows) in points.iter().step_by(points.len().div_ceil(MOST_VERTICES)) {
         let row = &rows[policy];
         let Some(figures @ [low, value, high]) = plotted.with_spread(row) else {
@@ -251,16 +265,22 @@ fn curve(
         };
         band.push((x + nudge.unwrap_or(0.0), figures));
         let mut tip = format!(
-            "{}, {}: {} {}",
-            row.policy,
-            settings_of(&row.point),
+            "{}: {} {}",
+            names.of(row),
             plotted.name(),
             plotted.unit().show(value)
         );
         if low != high {
             tip += &format!(" ({})", plotted.unit().range(value, [low, high]));
         }
-        tips.push(tip);
+        tips.push((
+            tip,
+            if nudge.is_some() {
+                data.pen_of(row).colour
+            } else {
+                colour
+            },
+        ));
     }
     let is_joined = nudge.is_none();
     if is_joined {
@@ -269,7 +289,7 @@ fn curve(
             return;
         }
     }
-    for ((x, [low, value, high]), tip) in band.into_iter().zip(tips) {
+    for ((x, [low, value, high]), (tip, colour)) in band.into_iter().zip(tips) {
         canvas.group(None, &tip, |canvas| {
             if !is_joined {
                 panel.line(canvas, &[(x, low), (x, high)], colour, 2.0);

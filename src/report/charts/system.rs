@@ -1,12 +1,12 @@
-//! Who calls whom, with the load and the amplification on each edge.
-
-use indexmap::IndexMap;
+//! The system as a diagram. Where it has services, also the load and the amplification on each edge, for each row.
 
 use super::area::{Area, Coord};
 use super::canvas::Canvas;
 use super::chart::Chart;
 use super::colours::{MUTED, PAPER, RULE};
+use super::diagram;
 use super::font::Font;
+use super::graph::{levels_of, path, place_boxes};
 use super::series::{ChartData, Series};
 use super::style::Style;
 use crate::judge::Metrics;
@@ -20,8 +20,6 @@ const LEVEL_HEIGHT: f64 = 100.0;
 const BOX_HEIGHT: f64 = 42.0;
 const WIDEST_BOX: f64 = 190.0;
 const THICKEST_EDGE: f64 = 7.0;
-/// Beside the boxes, for an edge that passes a level.
-const LANE: f64 = 14.0;
 
 pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     let mut recorded = data.recorded();
@@ -32,8 +30,27 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
             .flat_map(|(_, recording)| recording.timeline.edges())
     };
     let levels = levels_of(edges().collect());
-    if edges().all(|edge| edge.to == "server") || levels.len() > MOST_BOXES {
+    let base = data.at_their_point.unwrap_or(&data.context.setup.base);
+    let has_services = edges().any(|edge| edge.to != "server");
+    let is_a_fleet = base.model.server().most_replicas() > 1;
+    if levels.is_empty() || levels.len() > MOST_BOXES || !(has_services || is_a_fleet) {
         return None;
+    }
+    let title = if has_services {
+        "The system, and the load on each of its edges"
+    } else {
+        "The system"
+    };
+    let has_variants = data.at_their_point.is_none() && !data.context.document().variant.is_empty();
+    let subtitle = if has_variants {
+        "The diagram is of the scenario before any variant changes it."
+    } else {
+        ""
+    };
+    let mut canvas = data.canvas(style, "system", title, subtitle);
+    diagram::draw(&mut canvas, base, &edges().collect::<Vec<_>>());
+    if !has_services {
+        return Some(data.finish(canvas));
     }
     let loads = recorded.iter().flat_map(|(_, recording)| {
         let timeline = recording.timeline;
@@ -43,14 +60,17 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
             .map(|edge| load(data, timeline, edge))
     });
     let heaviest = loads.fold(f64::MIN_POSITIVE, f64::max);
-    let subtitle = "On each edge, in one typical trial: the attempts per second, and \
-         how many that is for each call that its sender makes. The boxes give \
-         means over all trials.";
-    let mut canvas = data.canvas(
-        style,
-        "system",
-        "Load and amplification through the system",
-        subtitle,
+    let how_to_read = format!(
+        "On each edge, in {}: the attempts per second, and how many that is for each call that its sender makes. \
+         The boxes give means over all trials.",
+        data.shared_trial()
+    );
+    canvas.paragraph(
+        &how_to_read,
+        Font {
+            colour: MUTED,
+            ..Font::LABEL
+        },
     );
     let depth = 1 + levels.values().copied().max()?;
     let height = depth as f64 * LEVEL_HEIGHT;
@@ -60,7 +80,7 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
             let area = series.heading(canvas, area, &recording.name);
             let timeline = recording.timeline;
             let levels = levels_of(timeline.edges().iter().collect());
-            let boxes = place_boxes(&levels, area);
+            let boxes = place_boxes(&levels, area, [WIDEST_BOX, BOX_HEIGHT]);
             for edge in timeline.edges() {
                 let load = load(data, timeline, edge);
                 let path = path(edge, &levels, &boxes, area);
@@ -71,7 +91,12 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
                 );
             }
             for (name, area) in &boxes {
-                draw_box(canvas, *area, name, &notes(series, name));
+                draw_box(
+                    canvas,
+                    *area,
+                    diagram::title(base, name),
+                    &notes(series, name),
+                );
             }
             for edge in timeline.edges() {
                 label(
@@ -84,7 +109,7 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
             }
         });
     }
-    Some(canvas.finish(&data.context.footer()))
+    Some(data.finish(canvas))
 }
 
 /// Attempts per second, over the time in which calls come or else until the last ends.
@@ -92,67 +117,6 @@ fn load(data: &ChartData, timeline: &Timeline, edge: &Edge) -> f64 {
     let duration = data.context.model().workload().pattern.duration();
     let seconds = duration.map_or(timeline.last_end_s, |duration| duration.as_secs());
     edge.attempts as f64 / seconds.max(1.0)
-}
-
-/// For each name, the length of the longest way to it.
-fn levels_of(edges: Vec<&Edge>) -> IndexMap<&str, usize> {
-    let names = edges
-        .iter()
-        .flat_map(|edge| [edge.from.as_str(), edge.to.as_str()]);
-    let mut levels: IndexMap<&str, usize> = names.map(|name| (name, 0)).collect();
-    // Rows may call in different orders, so together they could go round for ever.
-    for _ in 0..levels.len() {
-        for edge in &edges {
-            let below = (levels[edge.from.as_str()] + 1).min(levels.len() - 1);
-            levels[edge.to.as_str()] = below.max(levels[edge.to.as_str()]);
-        }
-    }
-    levels
-}
-
-fn place_boxes<'n>(levels: &IndexMap<&'n str, usize>, area: Area) -> IndexMap<&'n str, Area> {
-    let depth = levels.values().copied().max().unwrap_or(1).max(1);
-    let step = (area.height() - BOX_HEIGHT - Area::GAP) / depth as f64;
-    let place = |(name, level): (&&'n str, &usize)| {
-        let peers: Vec<_> = levels
-            .iter()
-            .filter(|(_, other)| *other == level)
-            .map(|(name, _)| name)
-            .collect();
-        let room = (area.width() - 2.0 * LANE) / peers.len() as f64;
-        let column = peers.iter().position(|peer| *peer == name).unwrap_or(0);
-        let centre = (
-            area.left + LANE + room * (column as f64 + 0.5),
-            area.top + step * *level as f64 + BOX_HEIGHT / 2.0,
-        );
-        (
-            *name,
-            Area::around(centre, (room - 8.0).min(WIDEST_BOX) / 2.0, BOX_HEIGHT / 2.0),
-        )
-    };
-    levels.iter().map(place).collect()
-}
-
-/// Its last stretch leads into the box that it calls.
-fn path(
-    edge: &Edge,
-    levels: &IndexMap<&str, usize>,
-    boxes: &IndexMap<&str, Area>,
-    area: Area,
-) -> Vec<Coord> {
-    let middle = |area: Area| (area.left + area.right) / 2.0;
-    let (from, to) = (boxes[edge.from.as_str()], boxes[edge.to.as_str()]);
-    let (start, end) = ((middle(from), from.bottom), (middle(to), to.top));
-    if levels[edge.to.as_str()] == levels[edge.from.as_str()] + 1 {
-        return vec![start, end];
-    }
-    let lane = area.right - LANE / 2.0;
-    vec![
-        start,
-        (lane, from.bottom + 30.0),
-        (lane, to.top - 44.0),
-        end,
-    ]
 }
 
 fn label(canvas: &mut Canvas, path: &[Coord], edge: &Edge, load: f64, area: Area) {

@@ -114,7 +114,7 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     }
     for (series, time_of, load_of) in &points {
         let losses = series.losses();
-        let room = (panel.plot.width() - 8.0 - Font::LABEL.width(&losses)).min(260.0);
+        let room = panel.plot.width() - 8.0 - Font::LABEL.width(&losses);
         let text = format!("{}{losses}", Font::LABEL.fit(&series.label, room));
         canvas.group(series.policy, "", |canvas| {
             label(
@@ -127,5 +127,5 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
             )
         });
     }
-    Some(canvas.finish(&context.footer()))
+    Some(data.finish(canvas))
 }

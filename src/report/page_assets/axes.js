@@ -9,6 +9,7 @@
  * @property {boolean} log
  * @property {boolean} fits Whether its range follows what is drawn.
  * @property {string[] | null} names
+ * @property {number[] | null} stops The only values that were simulated, if there are such.
  */
 
 /** @typedef {{left: number, top: number, right: number, bottom: number}} Area */

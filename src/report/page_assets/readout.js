@@ -5,6 +5,8 @@
 
 /** How many pixels past its end a curve still answers. */
 const SLACK = 4;
+/** Values are written to five digits, so two places this close along an axis are one. */
+const SAME_PLACE = 2e-4;
 const MOST_READINGS = 12;
 
 /**
@@ -39,6 +41,8 @@ function valueOnCurve(panel, curve, across) {
   const slack = SLACK / (panel.plot.right - panel.plot.left);
   const shares = curve.map(([x]) => shareOf(panel.x, x));
   if (!(across >= shares[0] - slack && across <= shares[shares.length - 1] + slack)) return undefined;
+  // A sweep has no value between its points, nor at one where the row ran away.
+  if (panel.x.stops) return curve.find((_, index) => Math.abs(shares[index] - across) < SAME_PLACE)?.[1];
   const next = shares.findIndex((share) => share > across);
   if (next === 0) return curve[0][1];
   if (next < 0) return curve[curve.length - 1][1];
@@ -70,6 +74,19 @@ function readingsOf(svg, panel, across) {
 }
 
 /**
+ * The value so far `across` an axis; or the nearest name, or the nearest value that was simulated.
+ * @param {Axis} axis
+ * @param {number} across
+ * @returns {number}
+ */
+function nearestValue(axis, across) {
+  /** @type {(value: number) => number} */
+  const distance = (value) => Math.abs(shareOf(axis, value) - across);
+  if (axis.stops) return axis.stops.reduce((a, b) => (distance(b) < distance(a) ? b : a));
+  return axis.names ? Math.round(valueAt(axis, across)) : valueAt(axis, across);
+}
+
+/**
  * The lines of the readout; none if the pointer is not over a curve's panel.
  * @param {SVGSVGElement} svg
  * @param {PointerEvent} event
@@ -79,8 +96,7 @@ function readout(svg, event) {
   const pointed = pointedAt(svg, event);
   if (!pointed) return [];
   const { panel, up } = pointed;
-  // Between two names there is nothing to read.
-  const x = panel.x.names ? Math.round(valueAt(panel.x, pointed.across)) : valueAt(panel.x, pointed.across);
+  const x = nearestValue(panel.x, pointed.across);
   const readings = readingsOf(svg, panel, shareOf(panel.x, x));
   if (readings.length === 0) return [];
   /** @type {(reading: {height: number}) => number} */

@@ -288,7 +288,19 @@ function closeUpCells(svg, grid, cells) {
 function pullUpAfter(svg, element, pixels) {
   if (pixels === 0) return;
   for (let later = element.nextElementSibling; later; later = later.nextElementSibling) move(later, 0, -pixels);
-  const height = Math.round(Number(svg.getAttribute("height")) - pixels);
-  svg.setAttribute("height", String(height));
-  svg.setAttribute("viewBox", `0 0 ${svg.viewBox.baseVal.width} ${height * FINE}`);
+  showStrip(svg, 0, Math.round(svg.viewBox.baseVal.height / FINE - pixels));
+}
+
+/**
+ * Crops the chart to what lies between two heights.
+ * @param {SVGSVGElement} svg
+ * @param {number} top
+ * @param {number} bottom
+ * @returns {void}
+ */
+function showStrip(svg, top, bottom) {
+  const { width } = svg.viewBox.baseVal;
+  const zoom = (Number(svg.getAttribute("width")) * FINE) / width;
+  svg.setAttribute("height", String(Math.round((bottom - top) * zoom)));
+  svg.setAttribute("viewBox", `0 ${top * FINE} ${width} ${(bottom - top) * FINE}`);
 }

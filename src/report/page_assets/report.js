@@ -99,6 +99,12 @@ class Figure {
     redraw(this.shown, hiddenPolicies());
   }
 
+  /** @returns {void} */
+  showForPrint() {
+    this.show(false);
+    this.frame.replaceChildren(...stripsOf(this.shown));
+  }
+
   /**
    * A download is for a document, so it is the wide drawing even on a phone.
    * @returns {string}
@@ -173,6 +179,27 @@ function copyButton(label, source) {
   });
 }
 
+/**
+ * On a phone, warnings would push the figures off the screen.
+ * @param {boolean} areFolded
+ * @returns {void}
+ */
+function foldWarnings(areFolded) {
+  document.querySelector(".warning-list")?.toggleAttribute("open", !areFolded);
+}
+
+/**
+ * Scrolls to what a link in the contents names. The address stays as it is, since it holds the hidden policies.
+ * @param {Event} event
+ * @returns {void}
+ */
+function goToSection(event) {
+  event.preventDefault();
+  const target = document.getElementById(/** @type {HTMLAnchorElement} */ (event.currentTarget).hash.slice(1));
+  if (target instanceof HTMLDetailsElement) target.open = true;
+  target?.scrollIntoView();
+}
+
 /** @returns {void} */
 function addReproduceButtons() {
   const command = /** @type {HTMLElement} */ (document.getElementById("command"));
@@ -193,10 +220,18 @@ for (const input of switches) input.addEventListener("change", onSwitch);
 document.getElementById("policies")?.toggleAttribute("hidden", switches.length < 2);
 document.body.append(tooltip);
 addReproduceButtons();
+foldWarnings(phone.matches);
+for (const link of document.querySelectorAll("nav a")) link.addEventListener("click", goToSection);
 restore();
 phone.addEventListener("change", () => showAll(phone.matches));
 addEventListener("pageshow", (event) => event.persisted && restore());
 addEventListener("hashchange", restore);
-addEventListener("beforeprint", () => showAll(false));
-addEventListener("afterprint", () => showAll(phone.matches));
+addEventListener("beforeprint", () => {
+  foldWarnings(false);
+  for (const figure of figures) figure.showForPrint();
+});
+addEventListener("afterprint", () => {
+  foldWarnings(phone.matches);
+  showAll(phone.matches);
+});
 addEventListener("scroll", () => tooltip.toggleAttribute("hidden", true));

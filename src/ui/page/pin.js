@@ -116,7 +116,9 @@ function table(before, after) {
   const lines = [...new Set(rows.map((row) => row.name))].map((name) => {
     const cells = headings.map((heading) => {
       const [was, is] = [old, now].map((side) => side.get(name)?.find((figure) => figure.heading === heading));
-      return cell(was, is);
+      const element = cell(was, is);
+      element.dataset.heading = heading;
+      return element;
     });
     return make("tr", {}, make("td", {}, name), ...cells);
   });

@@ -12,6 +12,7 @@ const WIDEST_CHART = 900;
 /** Charts are drawn again only when their room changes by this much. */
 const WIDTH_STEP = 20;
 
+const phone = matchMedia("(width < 40rem)");
 const tab = byId("results");
 const charts = byId("charts");
 const progress = find("run-progress", HTMLProgressElement);
@@ -67,8 +68,13 @@ export function showProgress(share) {
  */
 export function showFigures(figures, scenario, isLatest) {
   markProblem(null);
+  // What the reader has folded or unfolded stays so. At first, a phone has no room for the warnings.
+  const wasOpen = new Map([...tab.querySelectorAll("details")].map((fold) => [fold.className, fold.open]));
   byId("findings").innerHTML = figures.findings;
   byId("grounds").innerHTML = figures.grounds;
+  for (const fold of tab.querySelectorAll("details")) {
+    fold.open = wasOpen.get(fold.className) ?? (fold.open && !phone.matches);
+  }
   showDifference(figures, scenario);
   chartsMatchTable = false;
   const isEarly = figures.trials < figures.allTrials;
