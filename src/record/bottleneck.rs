@@ -10,13 +10,13 @@ use crate::engine::Handle;
 use crate::metrics::Section;
 use crate::policy::Stop;
 use crate::protocol::{Reason, Response, Status};
-use crate::trial::{CallId, Disturbance, Ending, Model, Node, Note, Observer};
+use crate::trial::{CallId, Disturbance, Ending, Model, Note, Observer};
 use crate::units::Nanos;
 
 /// A server's workers are to blame if it had at least this many long waits for each failure.
 const WAITS_PER_FAILURE: f64 = 0.25;
-/// They are also to blame if this share of its attempts waited for longer than it takes to serve two.
-const SATURATED: f64 = 0.3;
+/// They are also to blame if this share of its attempts found all of them busy.
+const SATURATED: f64 = 0.85;
 
 /// What went wrong at a server, or in the client that calls it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -82,9 +82,8 @@ struct NodeLoad {
     queued: HashMap<Handle, Nanos>,
     /// When those joined that then waited long.
     long_waits: Times,
-    /// The same for those that waited for longer than `two_services`.
+    /// The same for all that joined.
     waits: Times,
-    two_services: Nanos,
 }
 
 pub(crate) struct BottleneckWatch<'a> {
@@ -106,17 +105,13 @@ impl<'a> BottleneckWatch<'a> {
         let late_after = model.late_after(Section::MAIN);
         let of_policies =
             (model.layers.iter()).flat_map(|layer| [layer.policy.timeout, layer.policy.deadline]);
-        let load_of = |node: &Node| NodeLoad {
-            two_services: Nanos::from_f64(2.0 * model.groups[0].mean_service(&node.rules)),
-            ..NodeLoad::default()
-        };
         let time_limits = of_policies.flatten().map(|limit| limit.0).chain(late_after);
         Self {
             model,
             attempts_without_retries: model.worst_case(&|_| 1.0),
             late_after,
             long_wait: Nanos(time_limits.min().unwrap_or(Nanos::SECOND).0 / 2),
-            nodes: model.nodes.iter().map(load_of).collect(),
+            nodes: model.nodes.iter().map(|_| NodeLoad::default()).collect(),
             failures: IndexMap::new(),
             last_failures: ByCall::default(),
             held_back: ByCall::default(),
@@ -345,13 +340,11 @@ impl Observer for BottleneckWatch<'_> {
                 let load = &mut self.nodes[node];
                 if has_joined {
                     load.queued.insert(attempt, now);
-                } else if let Some(joined) = load.queued.remove(&attempt) {
-                    if now - joined >= self.long_wait {
-                        load.long_waits.add(joined);
-                    }
-                    if now - joined > load.two_services {
-                        load.waits.add(joined);
-                    }
+                    load.waits.add(now);
+                } else if let Some(joined) = load.queued.remove(&attempt)
+                    && now - joined >= self.long_wait
+                {
+                    load.long_waits.add(joined);
                 }
             }
             Note::Call { .. } | Note::Arrival { .. } | Note::Sample { .. } => {}

@@ -117,6 +117,7 @@ pub(super) fn clause(row: &Row, measure: &Measure) -> Clause {
         (Some(Metric::Collapsed), _) => format!("the system collapses in {figure} trials"),
         (Some(Metric::Lost | Metric::LostOrLate), owner) => failed_calls(row, owner),
         (Some(Metric::SuccessRate), _) => format!("{figure} of calls succeed"),
+        (Some(Metric::Succeeded), _) => format!("{figure} calls succeed"),
         (Some(Metric::Banned), _) if is_zero => "no one is banned".into(),
         (Some(Metric::Banned), _) => format!("the clients are banned in {figure} trials"),
         (Some(Metric::Duplicates), _) if is_zero => "no write is applied twice".into(),

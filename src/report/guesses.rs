@@ -69,13 +69,7 @@ pub(super) fn facts(context: &Context) -> Vec<Fact> {
             sensitivity
                 .together
                 .as_ref()
-                .map(|together| match together.change {
-                    None => "It also holds with every guess at its worst at once.".into(),
-                    Some(_) => format!(
-                        "But with every guess at its worst at once, {}.",
-                        text.what_changes(together)
-                    ),
-                }),
+                .map(|together| text.together(together)),
         );
     }
     if sensitivity.rows.len() < context.rows.len() {
@@ -219,6 +213,27 @@ impl<'a> GuessText<'a> {
             ));
         }
         sentences.join(" ")
+    }
+
+    fn together(&self, together: &Probed) -> String {
+        let values = together.value.as_object().into_iter().flatten();
+        let settings: Vec<_> = values
+            .map(|(key, value)| format!("{key} = {}", as_setting(value)))
+            .collect();
+        match together.change {
+            Some(_) => format!(
+                "But with {} together, {}.",
+                listed(&settings),
+                self.what_changes(together)
+            ),
+            None if self.sensitivity.tried_every_combination => {
+                "It also holds with all of them at the ends of their ranges at once.".into()
+            }
+            None => format!(
+                "It also holds with {} together; other combinations were not tried.",
+                listed(&settings)
+            ),
+        }
     }
 
     fn what_changes(&self, outcome: &Probed) -> String {

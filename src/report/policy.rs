@@ -13,25 +13,22 @@ use crate::units::{Jitter, counted};
 /// For each key that a policy gives: a few words on it.
 type Phrases = IndexMap<String, String>;
 
-/// A line for each compared policy. One that is much like an earlier one says only how it differs.
-pub(super) fn compared(document: &Document) -> Vec<(&String, String)> {
-    let all: Vec<Phrases> = document
-        .compare
+/// A line for each of the policies of these `names`. One that is much like an earlier one says only how it differs.
+pub(super) fn lines(document: &Document, names: &[&String]) -> Vec<String> {
+    let all: Vec<Phrases> = names
         .iter()
-        .map(|name| phrases(&document.policy[name], document))
+        .map(|name| phrases(&document.policy[*name], document))
         .collect();
     let is_same = |a: &String, b: &String| {
         document.policy[a].without_defaults() == document.policy[b].without_defaults()
     };
     let line = |(index, own): (usize, &Phrases)| {
-        let others = document.compare.iter().zip(&all).take(index);
+        let others = names.iter().zip(&all).take(index);
         let nearest = others
             .map(|(name, other)| (name, changes(other, own)))
             .min_by_key(|(_, changes)| changes.len());
         let text = match nearest {
-            Some((name, changes))
-                if changes.is_empty() && is_same(name, &document.compare[index]) =>
-            {
+            Some((name, changes)) if changes.is_empty() && is_same(name, names[index]) => {
                 format!("the same as {name}")
             }
             Some((name, changes))
@@ -41,7 +38,7 @@ pub(super) fn compared(document: &Document) -> Vec<(&String, String)> {
             }
             _ => Vec::from_iter(own.values().cloned()).join("; "),
         };
-        (&document.compare[index], text)
+        format!("{}: {text}", names[index])
     };
     all.iter().enumerate().map(line).collect()
 }
@@ -55,16 +52,6 @@ pub(super) fn referred_to(reference: &Value, document: &Document) -> String {
         Some(policy) => Vec::from_iter(phrases(&policy, document).into_values()).join(", "),
         None => as_typed(reference),
     }
-}
-
-/// For the foot of a chart: without the keys that are given as they are written, and the lists of statuses.
-pub(super) fn in_brief(policy: &Policy, document: &Document) -> String {
-    let mut phrases = phrases(policy, document);
-    phrases.retain(|key, text| {
-        !text.starts_with(&format!("{key} = "))
-            && !["retry_on", "never_retry"].contains(&key.as_str())
-    });
-    Vec::from_iter(phrases.into_values()).join("; ")
 }
 
 fn changes(from: &Phrases, to: &Phrases) -> Vec<String> {

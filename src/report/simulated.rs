@@ -119,11 +119,9 @@ fn add_tree(
 
 /// A line for each policy and each variant.
 fn choices(context: &Context) -> Vec<Fact> {
-    let policies = policy::compared(&context.setup.base.document).into_iter();
-    let mut facts = at_most(
-        "Policy",
-        policies.map(|(name, text)| format!("{name}: {text}")),
-    );
+    let document = &context.setup.base.document;
+    let policies = policy::lines(document, &Vec::from_iter(&document.compare));
+    let mut facts = at_most("Policy", policies.into_iter());
     facts.extend(at_most("Variant", variants(context)));
     facts
 }

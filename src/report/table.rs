@@ -75,7 +75,7 @@ pub(super) fn table(context: &Context) -> Grid {
 fn in_every_row(statistic: &Statistic, rows: &[&Row]) -> Option<String> {
     let mut texts = rows
         .iter()
-        .filter(|row| row.runaway.is_none())
+        .filter(|row| row.statistic(statistic).is_some())
         .map(|row| cell(row, statistic, false).text);
     let first = texts.next()?;
     let about = if texts.all(|text| text == first) {

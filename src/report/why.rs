@@ -1,10 +1,8 @@
 //! Why a row loses calls: which server or limit ran out, when, and how much of its load was retries.
 
-use super::clauses::failed_calls;
 use super::context::Context;
 use super::figures::capitalized;
 use super::page::Fact;
-use crate::judge::Owner;
 use crate::metrics::MetricUnit;
 use crate::policy::Stop;
 use crate::record::{Bottleneck, Problem};
@@ -17,30 +15,19 @@ const NOTABLE_SHARE: f64 = 0.2;
 pub(super) fn facts(context: &Context, causes: &[Cause]) -> Vec<Fact> {
     let names = context.names();
     let fact = |cause: &Cause| {
-        let row = &context.results.rows[cause.row];
-        let failures = failed_calls(row, &Owner::Workload);
+        let name = names.of(&context.results.rows[cause.row]);
         Fact::new(
             "Why",
-            format!(
-                "With {}, {failures}: {}",
-                names.of(row),
-                explanation(context, cause)
-            ),
+            format!("With {name}, {}", explanation(context, cause)),
         )
     };
     causes.iter().map(fact).collect()
 }
 
 /// It begins in lower case, and ends with a full stop.
-pub(super) fn explanation(context: &Context, cause: &Cause) -> String {
+fn explanation(context: &Context, cause: &Cause) -> String {
     let main = &cause.bottlenecks[0];
-    let mut text = format!(
-        "in trial {}, {} {}{}.",
-        cause.trial,
-        what(context, main),
-        when(main),
-        trigger(main)
-    );
+    let mut text = format!("{} {}{}.", what(context, main), when(main), trigger(main));
     text += &load(context, main);
     text += give_up(main);
     if let Some(other) = cause
@@ -55,7 +42,7 @@ pub(super) fn explanation(context: &Context, cause: &Cause) -> String {
             percent(other.share_of_failures)
         );
     }
-    text
+    format!("{text} (From trial {}.)", cause.trial)
 }
 
 fn server(context: &Context, bottleneck: &Bottleneck) -> String {
@@ -162,8 +149,8 @@ fn load(context: &Context, bottleneck: &Bottleneck) -> String {
         share => format!("{} are retries", percent(share)),
     };
     format!(
-        " {} then gets {load}, of which {retries}.",
-        capitalized(&server(context, bottleneck))
+        " During that time {} gets {load}, of which {retries}.",
+        server(context, bottleneck)
     )
 }
 

@@ -6,11 +6,11 @@ use indexmap::IndexSet;
 use rayon::prelude::*;
 
 use super::rerun::Rerun;
-use super::saved::Results;
+use super::saved::{Cause, Results};
 use super::setup::Setup;
 use crate::error::Result;
 use crate::judge::{Fate, Row};
-use crate::record::{Bottleneck, BottleneckWatch};
+use crate::record::BottleneckWatch;
 use crate::run::Runner;
 
 /// Each costs a trial, and a paragraph of the report.
@@ -19,16 +19,6 @@ const MOST_ROWS: usize = 3;
 const MUCH_WORSE: f64 = 1.5;
 /// Where only some trials lose calls, up to this many are tried to find one that does.
 const MOST_TRIALS: u64 = 20;
-
-/// What went wrong in one trial of one row.
-#[derive(Debug)]
-pub(crate) struct Cause {
-    /// The row's index.
-    pub row: usize,
-    pub trial: u64,
-    /// The commonest first. There is at least one.
-    pub bottlenecks: Vec<Bottleneck>,
-}
 
 impl Results {
     /// For the first, the worst and the best of the rows that lose calls or collapse.

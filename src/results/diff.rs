@@ -4,9 +4,8 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::causes::Cause;
 use super::rerun::Rerun;
-use super::saved::Results;
+use super::saved::{Cause, Results};
 use super::sweep::{Study, study};
 use crate::error::{Error, Result};
 use crate::judge::{Contrast, Difference, Measure, Row, Score};

@@ -7,7 +7,6 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 
-use super::causes::Cause;
 use super::integrity::{SavedParts, flaw};
 use super::observed::Observed;
 use super::sensitivity::Sensitivity;
@@ -16,10 +15,11 @@ use super::shard::Shard;
 use crate::error::{Error, ErrorKind, Result};
 #[cfg(feature = "serve")]
 use crate::fit::ObservedLog;
-use crate::judge::{Comparison, Row, Verdict, full_name};
+use crate::judge::{Comparison, Row, Score, Verdict, full_name, rank};
 use crate::lint::{Diagnostic, sentences};
 use crate::metrics::Metric;
 use crate::migration::{RESULT_FORMAT, check_result_format, upgrade_scenario};
+use crate::record::Bottleneck;
 use crate::scenario::{
     Attachments, Contents, Plan, RequireAt, Scenario, Sources, logs_named_in, read_file,
     rename_logs, rename_logs_under, resolved,
@@ -64,6 +64,16 @@ pub struct Results {
     /// They cost trials, so they are found only for a page, and only once.
     #[serde(skip)]
     pub(super) causes: OnceLock<Arc<[Cause]>>,
+}
+
+/// What went wrong in one trial of one row.
+#[derive(Debug)]
+pub(crate) struct Cause {
+    /// The row's index.
+    pub row: usize,
+    pub trial: u64,
+    /// The commonest first. There is at least one.
+    pub bottlenecks: Vec<Bottleneck>,
 }
 
 impl Results {
@@ -286,6 +296,10 @@ impl Results {
         rows.retain(|row| {
             row.runaway.is_none() && !row.is_observed() && setup.score(row).has_failures()
         });
-        setup.best_first(&rows).pop()
+        let scores: Vec<_> = rows
+            .iter()
+            .map(|row| Score::of_means(row, &setup.model))
+            .collect();
+        rank(&scores).pop().map(|place| rows[place])
     }
 }

@@ -60,7 +60,7 @@ pub(crate) fn study(scenario: &Scenario) -> Result<Study> {
     let plan = Plan::new(scenario)?;
     let points = plan.points()?;
     let survey = survey(&plan, &points)?;
-    plan.check_ranges(&points[0])?;
+    plan.check_ranges()?;
     Ok(Study {
         requirements: Requirement::all(&plan, Some(&survey.metrics))?,
         plan: Arc::new(plan),

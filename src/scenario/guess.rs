@@ -48,14 +48,15 @@ impl Plan {
     }
 
     /// Refuses a range with a value that its key cannot have, before any trial runs.
-    pub fn check_ranges(&self, point: &Point) -> Result {
+    pub fn check_ranges(&self) -> Result {
         for guess in self.guesses()? {
             for value in &guess.others {
-                let changed = self.point_if(point, [(&guess, value)]);
+                let changed = self.point_if(&Point::new(), [(&guess, value)]);
                 // A table that retrystorm has worked out is no mistake of the user's, and is only skipped.
-                if let (Err(problem), true) =
-                    (self.read_at(&changed), changed.contains_key(&guess.key))
-                {
+                if let (Err(problem), true) = (
+                    self.read_at(&changed),
+                    changed.contains_key(&guess.key) && self.read_at(&Point::new()).is_ok(),
+                ) {
                     let message = format!("with {}: {}", as_typed(value), problem.message);
                     return Err(self.locate(Problem::at(&guess.key, message).under(ASSUMED)));
                 }
@@ -84,13 +85,15 @@ impl Plan {
             .collect()
     }
 
-    /// `point`, with each guess at the value beside it. A variant that sets the same key keeps its own value.
+    /// `point`, with each guess at the value beside it. A point that gives the key a value of its own keeps that.
     pub fn point_if<'g>(
         &self,
         point: &Point,
         wrong: impl IntoIterator<Item = (&'g Guess, &'g Value)>,
     ) -> Point {
-        let overrides = (wrong.into_iter())
+        let applies =
+            |(guess, _): &(&Guess, &Value)| point.is_empty() || !self.changes_at(point, &guess.key);
+        let overrides = (wrong.into_iter().filter(applies))
             .map(|(guess, value)| as_override(&guess.key, value, &self.document));
         let mut changed: Point = overrides.collect();
         // A whole table goes after any key within it, since a new kind of limit drops the old kind's keys.

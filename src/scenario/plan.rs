@@ -10,7 +10,7 @@ use super::usual_ranges;
 use crate::error::{Error, ErrorKind, Result};
 use crate::scenario::edit::authorship::Authorship;
 use crate::scenario::edit::draft::Draft;
-use crate::scenario::edit::edits::{Edit, Override, VARIANT};
+use crate::scenario::edit::edits::{ASSUMED, Edit, Override, VARIANT};
 use crate::scenario::edit::incident::incident_of;
 use crate::scenario::edit::key_path::{KeyPath, PolicyNames};
 use crate::scenario::edit::resolve::resolve;
@@ -226,6 +226,18 @@ impl Plan {
     /// The same as [`Self::at`], without its logs, and with a problem that is not yet blamed on anything.
     pub(super) fn read_at(&self, point: &Point) -> Checked<Document> {
         Document::read(&self.base.tree_with(self.overrides_at(point)?)?)
+    }
+
+    /// Whether `point` sets the guess at `key`, directly or through a preset or a rate that it follows.
+    pub(super) fn changes_at(&self, point: &Point, key: &str) -> bool {
+        let (usual, Ok(there)) = (&self.base.resolved.tree, self.tree_at(point)) else {
+            return false;
+        };
+        let paths = self.simulated_paths(key).unwrap_or_default();
+        usual[ASSUMED].get(key) != there[ASSUMED].get(key)
+            || paths
+                .iter()
+                .any(|path| path.find(usual) != path.find(&there))
     }
 
     fn tree_at(&self, point: &Point) -> Result<Value> {

@@ -139,9 +139,14 @@ fn a_sweep_plots_what_is_required() {
     let table = Sandbox::new().ok(&format!(
         "run {flags} --trials 2 --out out --format markdown"
     ));
-    let passes = table
-        .lines()
-        .filter_map(|line| line.strip_prefix("| paced |")?.rsplit('|').nth(1));
+    let passes = ["30", "60", "90"].into_iter().filter_map(|clients| {
+        let mut lines = table.lines();
+        lines.find_map(|line| {
+            line.strip_prefix(&format!("| {clients} |"))?
+                .split('|')
+                .next()
+        })
+    });
     assert_eq!(passes.collect::<Vec<_>>(), [" yes ", " yes ", " no "]);
 }
 

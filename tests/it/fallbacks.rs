@@ -191,10 +191,13 @@ fn a_row_with_no_fallback_has_the_same_figures_beside_one_that_has() {
 fn reports_name_each_provider_and_survive_saving() {
     let sandbox = Sandbox::with(&format!("trials = 2\n{QUOTAS}"));
     sandbox.says(
-        "run s.toml --out out --require 'services.third.cost.tokens.spent <= 210'",
+        "run s.toml --details --out out --require 'services.third.cost.tokens.spent <= 210'",
         &["p third 70 30 70 40 210"],
     );
-    sandbox.says("report out/result.json", &["p server 100 10 190 180 70"]);
+    sandbox.says(
+        "report out/result.json --details",
+        &["p server 100 10 190 180 70"],
+    );
     sandbox.says(
         "explain s.toml",
         &["to second, then third", "2 attempts at third"],

@@ -19,7 +19,7 @@ fn the_herd_fits_a_terminal_and_writes_every_file() {
     let sandbox = Sandbox::new();
     let table = sandbox.ok("run herd --out o");
     assert!(table.lines().all(|line| line.chars().count() <= 100));
-    assert!(table.contains("Floor     8.0 s") && table.contains("paced is best"));
+    assert!(table.contains("Floor   8.0 s") && table.contains("best is paced"));
     let charts = [
         "attempts",
         "calls",

@@ -37,7 +37,7 @@ fn every_point_is_required_unless_one_is_said_to_be_enough() {
     let sandbox = Sandbox::with(ZONE_DOWN);
     sandbox.says(
         "run s.toml --require-at any",
-        &["fail at zone-down", "require_at"],
+        &["PASS: 1 of 2 points", "one is enough"],
     );
     sandbox.ok("run s.toml --set require_at=any");
     for flag in ["", "--require-at every"] {
@@ -88,8 +88,10 @@ fn a_list_out_of_order_gives_a_true_safe_range() {
             &format!("run herd {flags} --require '{bound}'"),
         )
     };
-    assert!(safe("completion_s <= 10s").contains("clients = 20 to 120."));
-    assert!(safe("calls != 40").contains("clients = 20; clients = 120 to 200."));
+    assert!(
+        safe("completion_s <= 10s").contains("hold up to clients = 120, but they fail at 200.")
+    );
+    assert!(safe("calls != 40").contains("fail only where clients is 40."));
 }
 
 #[test]
@@ -180,7 +182,7 @@ fn budgets_whose_least_rates_swamp_their_ratio_are_warned_of() {
 fn a_key_that_is_varied_is_not_listed_as_assumed() {
     let sandbox = Sandbox::new();
     let run = "run --calls 9 --limit 60/min --policy paced --trials 1";
-    let claim = "(server.limit.requests.burst)";
+    let claim = "a whole period's worth";
     assert!(sandbox.ok(run).contains(claim));
     assert!(
         !sandbox

@@ -23,8 +23,7 @@ fn a_success_is_late_only_past_the_slo() {
 fn late_calls_are_no_part_of_goodput() {
     let text = "
         trials = 20
-        workload = { kind = 'poisson', rate = '50/s', duration = '200s', latency_slo = '20ms' }
-        workload.class = { a.share = '40%', b = {} }
+        workload = { kind = 'poisson', rate = '50/s', duration = '200s', latency_slo = '20ms', class = { a.share = '40%', b = {} } }
         server.service.exponential = '10ms'
         policy.once.attempts = 1";
     let results = run(text, &[]);

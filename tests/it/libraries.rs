@@ -279,7 +279,7 @@ fn explain_gives_waits_patience_and_warnings() {
         "explain s.toml",
         &[
             "from retry 4 every wait is exactly 8s",
-            "add up to 1000/s",
+            "add up to 1,000/s",
             "5 × 3 × 3 = 45",
             "18.0 s to get through limit `r`",
         ],

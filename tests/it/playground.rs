@@ -216,8 +216,8 @@ fn every_key_of_the_schema_is_reached_by_setting_up_tables_and_choosing_kinds() 
             }
         }
     }
-    // A draw or a jitter is typed whole, in one field.
-    let typed_whole = "add exponential lognormal mean median normal p99 sd sigma uniform";
+    // A draw or a jitter is typed whole, in one field. Guesses are edited in the text.
+    let typed_whole = "add exponential lognormal mean median normal p99 range sd sigma uniform why";
     assert_eq!(Vec::from_iter(unreached).join(" "), typed_whole);
 }
 

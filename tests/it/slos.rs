@@ -35,7 +35,7 @@ fn a_period_counts_the_calls_that_start_in_it_and_the_attempts_that_arrive_in_it
 #[test]
 fn the_table_of_periods_says_why_one_with_no_calls_can_have_a_peak() {
     Sandbox::with(OUTAGE).says(
-        "run s.toml --set workload.duration=13s",
+        "run s.toml --details --set workload.duration=13s",
         &["The peak also counts retries of earlier calls."],
     );
 }
@@ -45,7 +45,7 @@ fn a_period_can_be_required_and_is_shown() {
     let sandbox = Sandbox::with(OUTAGE);
     assert!(
         sandbox
-            .ok("run s.toml --require 'periods.after.lost == 0'")
+            .ok("run s.toml --details --require 'periods.after.lost == 0'")
             .contains("during")
     );
     assert_eq!(

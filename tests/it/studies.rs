@@ -108,7 +108,7 @@ fn requirements_set_the_exit_status() {
     assert!(
         sandbox
             .ok(&format!("{sweep} 'completion_s.p95 <= 5s' --out o"))
-            .contains("clients = 50 to 70")
+            .contains("hold up to clients = 70")
     );
     assert!(sandbox.read("o/sweep.svg").contains("safe"));
     assert_eq!(sandbox.call(&format!("{sweep} 'completion_s < 1'")).code, 1);

@@ -187,7 +187,7 @@ fn a_collapsed_example_says_how_rare_it_is() {
         .as_f64()
         .unwrap()
         * 20.0;
-    assert!(words(&sandbox, "load").contains(&format!("({collapses:.0} of 20 collapse)")));
+    assert!(words(&sandbox, "load").contains(&format!("collapses ({collapses:.0} of 20 do)")));
 }
 
 #[test]
@@ -199,7 +199,7 @@ fn a_large_sweep_gets_time_charts_at_chosen_points() {
     assert!(
         words("--chart-at clients=40 --chart-at workload.clients=40").contains("At clients = 40.")
     );
-    assert!(words("--chart-at clients=40 --chart-at clients=60").contains("paced, clients = 60"));
+    assert!(words("--chart-at clients=40 --chart-at clients=60").contains("paced at clients = 60"));
     Sandbox::new().refuses(
         &format!("run {flags} --chart-at clients=45 --out out"),
         &["45", "40"],

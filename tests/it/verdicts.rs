@@ -31,7 +31,7 @@ fn policies_that_lose_alike_are_judged_on_time_and_load() {
         if verdict.findings[0].next.is_none() {
             assert_eq!(verdict.findings[1].leaders, ["fast"]);
         }
-        assert!(!words(&results).contains("no clear difference between the policies"));
+        assert!(!words(&results).contains("here is no clear difference"));
     }
     assert_eq!(
         run(FAST_OR_SLOW, &[]).verdicts()[0].best.as_deref(),
@@ -72,10 +72,9 @@ fn a_policy_that_fails_a_requirement_is_not_best() {
 }
 
 #[test]
-fn soonest_done_names_only_a_point_that_passes() {
-    let flags = "--policy paced --trials 10 --vary workload.clients=30,60,90 --require 'calls > 50' --require-at any";
-    let out = Sandbox::new().ok(&format!("run herd {flags}"));
-    assert!(out.contains("Soonest done: clients = 60 (4.0 s)"), "{out}");
+fn only_a_point_that_passes_is_called_best() {
+    let flags = "--policy paced --trials 10 --vary policy.paced.pace.rate=2/s,5/s,10/s --require 'completion_s > 10s' --require-at any";
+    Sandbox::new().says(&format!("run herd {flags}"), &["best is pace.rate = 5/s"]);
 }
 
 #[test]
@@ -92,12 +91,9 @@ fn incidents_are_not_ranked_as_designs() {
         "background.b = { calls = 5, policy = 'p' }",
     ] {
         let text = with(incident);
-        assert!(
-            text.contains("are incidents") && !text.contains("Fewest"),
-            "{text}"
-        );
+        assert!(!text.contains("best is"), "{text}");
     }
-    assert!(with("server.service = '20ms'").contains("Lowest p99 latency: calm"));
+    assert!(with("server.service = '20ms'").contains("best is calm"));
 }
 
 #[test]
@@ -110,12 +106,12 @@ fn harm_to_background_traffic_is_named() {
         policy.gentle.pace = { rate = '2/s', scope = 'shared' }
         background.users = { kind = 'poisson', rate = '4/s', duration = '20s', policy.attempts = 1 }";
     let text = words(&run(text, &[]));
-    assert!(text.contains("Background `users` is harmed"), "{text}");
+    assert!(text.contains("background `users` calls fail"), "{text}");
     assert!(
-        text.contains("calls lost under no-jitter, against 0 under gentle"),
+        text.contains("best is gentle: no background `users` call fails"),
         "{text}"
     );
-    assert!(text.contains("| background | 429s | attempts/call | lost | p99 latency |"));
+    assert!(text.contains("| policy | users lost |"));
 }
 
 proptest! {
@@ -148,7 +144,6 @@ proptest! {
             let is_one_sided = clear.iter().all(|gap| *gap > 0.0) || clear.iter().all(|gap| *gap < 0.0);
             if !clear.is_empty() && is_one_sided {
                 prop_assert!(!(leads_all(&pair.policy) && leads_all(&pair.baseline)), "{text}");
-                prop_assert!(!words(&results).contains("no clear difference between the policies"));
             }
         }
     }

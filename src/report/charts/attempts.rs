@@ -9,7 +9,7 @@ use super::legend::{LegendEntry, Sign};
 use super::panel::Panel;
 use super::scales::{Scale, scales};
 use super::series::{
-    ChartData, NamedTimeline, Series, name_disturbances, over_time, shade_disturbances,
+    ChartData, NamedTimeline, Series, below_names, name_disturbances, over_time, shade_disturbances,
 };
 use super::style::Style;
 use crate::metrics::MetricUnit;
@@ -159,7 +159,7 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
         let area = series.heading(canvas, area, &note(data, recording, stack, &scales[index]));
         let panel = Panel::new(
             canvas,
-            area,
+            below_names(area, &[series]),
             &data.time_axis_of(timeline),
             &scales[index].axis,
         );

@@ -6,7 +6,7 @@ use super::canvas::Canvas;
 use super::chart::Chart;
 use super::colours::RULE;
 use super::panel::Panel;
-use super::series::{ChartData, Series, name_disturbances, shade_disturbances};
+use super::series::{ChartData, Series, below_names, name_disturbances, shade_disturbances};
 use super::style::Style;
 use crate::metrics::MetricUnit;
 use crate::record::{CallTrack, Outcome, Timeline};
@@ -55,7 +55,7 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
         height,
         |canvas, index, area| {
             let (series, recording) = recorded[index];
-            let area = series.heading(canvas, area, &recording.name);
+            let area = below_names(series.heading(canvas, area, &recording.name), &[series]);
             let panel = Panel::new(canvas, area, &data.time_axis_of(recording.timeline), &y);
             shade_disturbances(canvas, &panel, &[series]);
             draw_lines(canvas, &panel, series, recording.timeline);

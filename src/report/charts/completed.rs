@@ -6,7 +6,7 @@ use super::chart::Chart;
 use super::colours::INK;
 use super::legend::LegendEntry;
 use super::panel::Panel;
-use super::series::{ChartData, name_disturbances, shade_disturbances};
+use super::series::{ChartData, below_names, name_disturbances, shade_disturbances};
 use super::style::Style;
 use crate::analysis::Floor;
 use crate::metrics::{Metric, MetricUnit};
@@ -41,7 +41,7 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     });
     let ideal_entry = (!ideal.is_empty()).then(|| LegendEntry::dashes("ideal"));
     canvas.legend(entries.chain(ideal_entry).chain(data.disturbance_entry()));
-    let area = canvas.take_plot(380.0);
+    let area = below_names(canvas.take_plot(380.0), &[recorded[0].0]);
     let y = Axis::of_values("calls succeeded", MetricUnit::Count, [1.0, calls]);
     let panel = Panel::new(&mut canvas, area, &data.shared_time_axis(), &y);
     shade_disturbances(&mut canvas, &panel, &[recorded[0].0]);

@@ -17,21 +17,30 @@ const MOST_POLICIES: usize = 8;
 impl ChartData<'_> {
     /// Ends a chart of the series.
     pub fn finish(&self, canvas: Canvas) -> Chart {
-        self.finish_at(canvas, self.at_their_point)
+        self.finish_with(canvas, self.at_their_point, self.policies())
     }
 
     /// Ends a chart of all the points of a sweep.
     pub fn finish_sweep(&self, canvas: Canvas) -> Chart {
-        self.finish_at(canvas, None)
+        self.finish_with(canvas, None, self.policies())
     }
 
-    fn finish_at(&self, mut canvas: Canvas, only_point: Option<&Base>) -> Chart {
-        // On a phone, the page around it says all this.
-        if !(canvas.style.is_narrow() && canvas.style.is_interactive) {
+    /// Each of the `policies` comes with its place in `compare`.
+    pub fn finish_with(
+        &self,
+        mut canvas: Canvas,
+        only_point: Option<&Base>,
+        policies: Vec<(usize, &String)>,
+    ) -> Chart {
+        if canvas.style.has_footnotes {
             canvas.take(4.0);
             self.add_system(&mut canvas, only_point);
-            if !self.context.is_live() {
-                self.add_policies(&mut canvas, only_point.unwrap_or(&self.context.setup.base));
+            if !self.context.is_live() && policies.len() <= MOST_POLICIES {
+                add_policies(
+                    &mut canvas,
+                    only_point.unwrap_or(&self.context.setup.base),
+                    &policies,
+                );
             }
         }
         canvas.finish(&self.context.footer())
@@ -81,24 +90,20 @@ impl ChartData<'_> {
             );
         }
     }
+}
 
-    fn add_policies(&self, canvas: &mut Canvas, base: &Base) {
-        let policies = self.policies();
-        let note = |name: &String| {
-            format!(
-                "{name}: {}",
-                policy::in_brief(&base.document.policy[name], &base.document)
-            )
-        };
-        if let [name] = &base.document.compare[..] {
-            let lines =
-                Font::SMALL.wrap_within(&format!("Policy {}.", note(name)), canvas.room(), 2);
-            canvas.lines(&lines, Font::SMALL);
-        } else if policies.len() <= MOST_POLICIES {
-            let entry = |(index, name): (usize, &String)| {
-                LegendEntry::of_policy(Some(index), colour(Some(index)), note(name))
-            };
-            canvas.legend_in(Font::SMALL, 17.0, policies.into_iter().map(entry));
-        }
+fn add_policies(canvas: &mut Canvas, base: &Base, policies: &[(usize, &String)]) {
+    let lines = policy::lines(
+        &base.document,
+        &Vec::from_iter(policies.iter().map(|(_, name)| *name)),
+    );
+    if base.document.compare.len() == 1 {
+        let wrapped =
+            Font::SMALL.wrap_within(&format!("Policy {}.", lines.concat()), canvas.room(), 2);
+        return canvas.lines(&wrapped, Font::SMALL);
     }
+    let entry = |((index, _), line): (&(usize, &String), String)| {
+        LegendEntry::of_policy(Some(*index), colour(Some(*index)), line)
+    };
+    canvas.legend_in(Font::SMALL, 17.0, policies.iter().zip(lines).map(entry));
 }

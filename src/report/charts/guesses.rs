@@ -87,7 +87,9 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
             });
         }
     }
-    Some(data.finish_sweep(canvas))
+    let mut policies = data.policies();
+    policies.retain(|(_, name)| shown.iter().any(|place| usual(*place).policy == **name));
+    Some(data.finish_with(canvas, None, policies))
 }
 
 /// The places of the best row, and of those that overtake it or turn the verdict.

@@ -12,7 +12,7 @@ use super::legend::{LegendEntry, Sign};
 use super::panel::Panel;
 use super::scales::{Scale, scales};
 use super::series::{
-    ChartData, NamedTimeline, Series, every_change, name_disturbances, over_time,
+    ChartData, NamedTimeline, Series, below_names, every_change, name_disturbances, over_time,
     shade_disturbances,
 };
 use super::style::Style;
@@ -115,7 +115,7 @@ impl<'a> Load<'a> {
         if rates.is_own || depths.is_some_and(|scale| scale.is_own) {
             note += "; own scale";
         }
-        let area = self.series.heading(canvas, area, &note);
+        let area = below_names(self.series.heading(canvas, area, &note), &series);
         let x = data.time_axis_of(timeline);
         let panel = match depths {
             None => Panel::new(canvas, area, &x, &rates.axis),

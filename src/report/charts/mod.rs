@@ -172,26 +172,19 @@ impl ChartOptions {
         self.charts.iter().position(|own| own == name)
     }
 
-    /// A larger picture is the usual one enlarged, as far as its height has room for that.
-    fn at_size(&self, draw: DrawChart, data: &ChartData, style: Style) -> Option<Chart> {
+    /// A larger picture is the usual one enlarged, as far as its height has room for that. Failing that, it loses its footnotes.
+    fn at_size(&self, draw: DrawChart, data: &ChartData, mut style: Style) -> Option<Chart> {
         let width = self.width.map_or(USUAL_WIDTH, f64::from);
-        let mut zoom = (width / USUAL_WIDTH).max(1.0);
+        style.zoom = (width / USUAL_WIDTH).max(1.0);
         loop {
-            let style = Style {
-                width: width / zoom,
-                zoom,
-                ..style.clone()
-            };
-            let chart = at_height(
-                draw,
-                data,
-                style,
-                self.height.map(|height| f64::from(height) / zoom),
-            )?;
-            if zoom == 1.0 || self.fits(&chart) {
+            style.width = width / style.zoom;
+            let height = self.height.map(|height| f64::from(height) / style.zoom);
+            let chart = at_height(draw, data, style.clone(), height)?;
+            if self.fits(&chart) || !style.has_footnotes {
                 return Some(chart);
             }
-            zoom = (zoom * 0.9).max(1.0);
+            style.has_footnotes = style.zoom > 1.0;
+            style.zoom = (style.zoom * 0.9).max(1.0);
         }
     }
 
@@ -280,6 +273,8 @@ pub(super) fn draw_for_page(
         };
         let narrow = Style {
             width: PHONE_WIDTH,
+            // The page around it says all that.
+            has_footnotes: false,
             ..wide.clone()
         };
         Some(PageChart {

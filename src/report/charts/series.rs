@@ -7,7 +7,7 @@ use plotters::prelude::*;
 use super::area::{Area, Coord};
 use super::axis::Axis;
 use super::canvas::Canvas;
-use super::colours::{DISTURBANCE, FAILED, PAPER, Pen, REJECTED, UNANSWERED, colour};
+use super::colours::{DISTURBANCE, FAILED, Pen, REJECTED, UNANSWERED, colour};
 use super::font::Font;
 use super::legend::{LegendEntry, Sign};
 use super::panel::{END, Heading, Panel};
@@ -23,6 +23,8 @@ use crate::scenario::Point;
 
 /// A timeline that covers less than this share of the longest gets a time axis of its own.
 const BRIEF: f64 = 0.1;
+/// The names of faults and phases take at most this many lines. Pointing at a band gives the others.
+const NAME_LINES: usize = 2;
 
 /// One row of the result, as charts show it.
 pub struct Series<'a> {
@@ -115,25 +117,30 @@ pub fn shade_disturbances(canvas: &mut Canvas, panel: &Panel, series: &[&Series]
     }
 }
 
-/// Writes the name of each at the top of its band, on up to three lines.
+/// `area` without the strip at its top that [`name_disturbances`] writes in.
+pub fn below_names(area: Area, series: &[&Series]) -> Area {
+    let lines = disturbances(series).len().min(NAME_LINES) as f64;
+    Area {
+        top: area.top + (lines * Font::SMALL.line_height() - 4.0).max(0.0),
+        ..area
+    }
+}
+
+/// Writes the name of each above its band, where no curve can cross it.
 pub fn name_disturbances(canvas: &mut Canvas, panel: &Panel, series: &[&Series]) {
     // How far right each line is taken.
-    let mut taken = [f64::MIN; 3];
+    let mut taken = [f64::MIN; NAME_LINES];
     for (name, time) in disturbances(series) {
-        let name = Font::SMALL.fit(name, panel.plot.width() / 2.0);
+        let name = Font::SMALL.fit(name, panel.plot.width());
         let width = Font::SMALL.width(&name);
-        let left = (panel.at(time.start, 0.0).0 + 3.0).min(panel.plot.right - width);
+        let left = panel.at(time.start, 0.0).0.min(panel.plot.right - width);
         let Some(line) = taken.iter().position(|right| *right < left) else {
             continue;
         };
         taken[line] = left + width + 6.0;
-        let middle = panel.plot.top + 8.0 + 15.0 * line as f64;
+        let middle = panel.plot.top - 9.0 - Font::SMALL.line_height() * line as f64;
         panel.pin(canvas, (time.start, END), |canvas, _| {
-            canvas.block(
-                Area::around((left + width / 2.0, middle), width / 2.0 + 1.0, 7.0),
-                PAPER.mix(0.7),
-            );
-            canvas.text(&name, (left, middle), Font::SMALL);
+            canvas.text(&name, (left, middle), Font::SMALL)
         });
     }
 }
@@ -421,8 +428,8 @@ impl<'a> ChartData<'a> {
             note,
         }
         .draw(canvas, area);
-        let panel = Panel::new(canvas, area, &self.shared_time_axis(), y);
         let all = Vec::from_iter(&self.all);
+        let panel = Panel::new(canvas, below_names(area, &all), &self.shared_time_axis(), y);
         shade_disturbances(canvas, &panel, &all);
         name_disturbances(canvas, &panel, &all);
         panel

@@ -17,6 +17,8 @@ pub struct Style {
     pub theme: Theme,
     pub log_axis: bool,
     pub title: Title,
+    /// Whether the numbers behind the chart are written below it.
+    pub has_footnotes: bool,
     /// Whether marks carry their data, for the script of the HTML report.
     pub is_interactive: bool,
 }
@@ -37,6 +39,7 @@ impl Default for Style {
             theme: Theme::Light,
             log_axis: false,
             title: Title::Usual,
+            has_footnotes: true,
             is_interactive: false,
         }
     }

@@ -50,7 +50,7 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     let mut canvas = data.canvas(style, "system", title, subtitle);
     diagram::draw(&mut canvas, base, &edges().collect::<Vec<_>>());
     if !has_services {
-        return Some(data.finish(canvas));
+        return Some(canvas.finish(&data.context.footer()));
     }
     let loads = recorded.iter().flat_map(|(_, recording)| {
         let timeline = recording.timeline;

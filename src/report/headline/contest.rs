@@ -123,14 +123,21 @@ impl<'a> ContestText<'a> {
         let step = self.policy_alone().filter(|_| opening.is_empty());
         let next = self.runner_up().filter(|_| step.is_none());
         let cheapest = self.cheapest();
+        let score = |row: &Row| self.context.setup.score(row);
+        let rival = (step.as_ref().map(|(halfway, _)| *halfway))
+            .or(next.map(|(next, _)| next))
+            .or(cheapest);
+        let deciding = rival
+            .and_then(|rival| score(best).contrast(&score(rival)))
+            .filter(|contrast| contrast.measure.metric.is_some());
         let mut main = format!(
             "{opening}{}",
             self.winner(
                 cheapest.is_some(),
-                next.as_ref().map(|(_, measure)| *measure)
+                deciding.as_ref().map(|contrast| &contrast.measure)
             )
         );
-        if let Some(step) = step {
+        if let Some((_, step)) = step {
             main = format!("{step}; {main}");
         }
         if let Some((next, measure)) = next {
@@ -313,7 +320,7 @@ impl<'a> ContestText<'a> {
     }
 
     /// Where the best row has another policy and another variant than the first: what its policy does without that variant.
-    fn policy_alone(&self) -> Option<String> {
+    fn policy_alone(&self) -> Option<(&'a Row, String)> {
         let (best, first) = (self.contest.best(), self.first());
         let mut rows = self.contest.rows.iter();
         let halfway = rows.find(|row| row.policy == best.policy && row.point == first.point)?;
@@ -337,9 +344,12 @@ impl<'a> ContestText<'a> {
         } else {
             "there is no clear change".into()
         };
-        Some(format!(
-            "with {} in place of {}, {figures}",
-            best.policy, first.policy
+        Some((
+            halfway,
+            format!(
+                "with {} in place of {}, {figures}",
+                best.policy, first.policy
+            ),
         ))
     }
 
@@ -348,6 +358,7 @@ impl<'a> ContestText<'a> {
         let (next, contrast) = self.contest.next.as_ref()?;
         let is_news = !std::ptr::eq(*next, self.first())
             && next.runaway.is_none()
+            && next.collapses() == 0
             && contrast.measure.metric.is_some();
         let is_next = self.contest.close.is_empty() && self.contest.leaders.len() == 1;
         (is_news && is_next).then_some((*next, &contrast.measure))

@@ -60,6 +60,15 @@ impl Trouble {
         }
     }
 
+    /// What happens without it, after those words.
+    fn words_for_its_end(self) -> &'static str {
+        match self {
+            Self::FailsRequirements => "they hold",
+            Self::Collapses => "it recovers",
+            other => other.words()[0],
+        }
+    }
+
     /// How bad it is in `row`, such as " (3 of 20 trials)".
     fn extent(self, row: &Row) -> String {
         let show = |metric: Metric| {
@@ -202,10 +211,11 @@ impl Sweep<'_> {
                 extent(after[0])
             ),
             ([before, after], true) => format!(
-                "{} {}{}, but {good} {}",
+                "{} {}{}, but {} {}",
                 trouble.opening_words(),
                 up_to(before),
                 extent(before[before.len() - 1]),
+                trouble.words_for_its_end(),
                 from(after)
             ),
             _ => {
