@@ -19,7 +19,7 @@ pub(super) struct ChartFlags {
     /// A chart's title. Give one for each --chart, in order; or just one, which the titles of several then begin with
     #[arg(long, value_name = "TEXT", requires = "out")]
     title: Vec<String>,
-    /// The width in pixels, or both sides as in 1920x1080. Text grows with it [default: 900]
+    /// The width in pixels, or both sides as in 1920x1080. Text grows with it. A PNG has twice these pixels, to stay sharp [default: 900]
     #[arg(long, value_name = "WxH", value_parser = size, requires = "out")]
     size: Option<ChartSize>,
     /// The colours [default: light]

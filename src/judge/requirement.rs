@@ -105,6 +105,16 @@ pub(crate) struct Requirement {
 }
 
 impl Requirement {
+    /// Whether every row that meets it also meets `other`.
+    pub(crate) fn implies(&self, other: &Self) -> bool {
+        let is_stricter = match other.relation {
+            Relation::Under | Relation::AtMost => self.bound <= other.bound,
+            Relation::Over | Relation::AtLeast => self.bound >= other.bound,
+            Relation::Equal | Relation::Unequal => self.bound == other.bound,
+        };
+        self.statistic == other.statistic && self.relation == other.relation && is_stricter
+    }
+
     /// Without `names`, the metrics are taken to exist, as those of a finished run do.
     pub(crate) fn all(plan: &Plan, names: Option<&MetricNames>) -> Result<Vec<Self>> {
         let mut requirements = Vec::new();

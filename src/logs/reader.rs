@@ -1,4 +1,4 @@
-//! Telling what kind of log a file is, and reading it.
+//! KeyMetrics what kind of log a file is, and reading it.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};

@@ -48,7 +48,7 @@ impl Results {
 }
 
 impl Report<'_> {
-    /// The charts, the most telling first.
+    /// The charts, the most useful first.
     pub fn charts(&self) -> &[Chart] {
         &self.charts
     }

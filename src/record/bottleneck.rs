@@ -50,8 +50,7 @@ pub(crate) struct Bottleneck {
     /// Of the calls that were lost or late.
     pub share_of_failures: f64,
     pub time: RangeInclusive<Nanos>,
-    /// Whether it went on until the traffic stopped.
-    pub lasts: bool,
+    pub lasts_until_traffic_stops: bool,
     /// The fault or phase that it began in or soon after.
     pub trigger: Option<Disturbance>,
     /// The attempts that were sent to the server in that time, from all groups, and those that were retries at any layer.
@@ -62,13 +61,13 @@ pub(crate) struct Bottleneck {
 }
 
 /// A problem, and the index of the node that had it.
-type Cause = (usize, Problem);
+type NodeProblem = (usize, Problem);
 
 #[derive(Default)]
 struct Failures {
     /// When the workload's attempts that failed in this way were sent.
     attempts: Times,
-    /// How each of the calls whose last failure it was gave up, and how many did so.
+    /// The calls whose last failure had this cause, counted by why they gave up.
     calls: Vec<(Option<Stop>, u64)>,
 }
 
@@ -80,10 +79,11 @@ struct NodeLoad {
     attempts_by_call: HashMap<u16, ByCall<u8>>,
     /// When each attempt in its queue joined.
     queued: HashMap<Handle, Nanos>,
-    /// When those joined that then waited long.
+    /// When attempts joined the queue: those that waited at least `long_wait`, and all of them.
     long_waits: Times,
-    /// The same for all that joined.
     waits: Times,
+    /// When the attempts that took at least `long_wait` were sent.
+    slow_attempts: Times,
 }
 
 pub(crate) struct BottleneckWatch<'a> {
@@ -94,8 +94,8 @@ pub(crate) struct BottleneckWatch<'a> {
     /// A wait in a queue that uses up a good part of some caller's time.
     long_wait: Nanos,
     nodes: Vec<NodeLoad>,
-    failures: IndexMap<Cause, Failures>,
-    last_failures: ByCall<Option<Cause>>,
+    failures: IndexMap<NodeProblem, Failures>,
+    last_failures: ByCall<Option<NodeProblem>>,
     /// Whether each call has spent most of its time in the client's own queue.
     held_back: ByCall<bool>,
 }
@@ -127,7 +127,7 @@ impl<'a> BottleneckWatch<'a> {
                 .into_iter()
                 .for_each(|joined| node.long_waits.add(joined));
         }
-        let mut by_root_cause: IndexMap<Cause, Vec<&Failures>> = IndexMap::new();
+        let mut by_root_cause: IndexMap<NodeProblem, Vec<&Failures>> = IndexMap::new();
         for (cause, failures) in self
             .failures
             .iter()
@@ -140,15 +140,16 @@ impl<'a> BottleneckWatch<'a> {
         }
         let calls = self.failures.values().flat_map(|failures| &failures.calls);
         let total: u64 = calls.map(|(_, count)| count).sum();
-        let describe =
-            |(cause, failures): (Cause, Vec<&Failures>)| self.bottleneck(cause, &failures, total);
+        let describe = |(cause, failures): (NodeProblem, Vec<&Failures>)| {
+            self.bottleneck(cause, &failures, total)
+        };
         let mut found: Vec<_> = by_root_cause.into_iter().filter_map(describe).collect();
         found.sort_by(|a, b| b.share_of_failures.total_cmp(&a.share_of_failures));
         found
     }
 
-    /// A server that is slow or full may only be waiting for one behind it. The deepest with a long queue or a fault is to blame.
-    fn root_cause(&self, (node, problem): Cause, failures: &Failures) -> Cause {
+    /// A server that is slow or full may only be waiting for one behind it. The deepest with a long queue or slow answers is to blame.
+    fn root_cause(&self, (node, problem): NodeProblem, failures: &Failures) -> NodeProblem {
         let (Problem::Slow | Problem::Workers | Problem::Horizon, Some(time)) =
             (problem, failures.attempts.span())
         else {
@@ -160,28 +161,36 @@ impl<'a> BottleneckWatch<'a> {
             load.long_waits.count_within(&time) >= WAITS_PER_FAILURE * failures.attempts.count()
                 || load.waits.count_within(&time) > SATURATED * attempts
         };
-        let has_fault = |node: usize| {
-            let mut faults = self.model.nodes[node].rules.fault.values();
-            faults.any(|fault| {
-                fault.effect.delays_answers()
-                    && fault.from <= *time.end()
-                    && *time.start() < fault.end()
-            })
+        let is_slow = |node: usize| {
+            self.nodes[node].slow_attempts.count_within(&time)
+                >= WAITS_PER_FAILURE * failures.attempts.count()
         };
         let behind = self.model.nodes_from(node);
         match behind
             .into_iter()
-            .rfind(|other| is_backed_up(*other) || has_fault(*other))
+            .rfind(|other| is_backed_up(*other) || is_slow(*other))
         {
+            Some(deepest) if self.is_slower_than_its_timeout(deepest) => (deepest, Problem::Slow),
             Some(deepest) if is_backed_up(deepest) => (deepest, Problem::Workers),
             Some(deepest) if deepest != node => (deepest, Problem::Slow),
             _ => (node, problem),
         }
     }
 
+    /// Whether a typical attempt would time out even with no queue, so that more workers would not help.
+    fn is_slower_than_its_timeout(&self, node: usize) -> bool {
+        let rules = &self.model.nodes[node].rules;
+        let unqueued = 2.0 * rules.latency.mean() + self.model.groups[0].mean_service(rules);
+        let callers = self.model.layers.iter().filter(|layer| layer.node == node);
+        callers
+            .flat_map(|layer| [layer.policy.timeout, layer.policy.deadline])
+            .flatten()
+            .any(|limit| limit.0.as_f64() <= unqueued)
+    }
+
     fn bottleneck(
         &self,
-        (node, problem): Cause,
+        (node, problem): NodeProblem,
         failures: &[&Failures],
         total: u64,
     ) -> Option<Bottleneck> {
@@ -208,7 +217,8 @@ impl<'a> BottleneckWatch<'a> {
             },
             share_of_failures: calls.clone().map(|(_, count)| count).sum::<u64>() as f64
                 / total as f64,
-            lasts: duration.is_some_and(|duration| *time.end() + slack >= duration),
+            lasts_until_traffic_stops: duration
+                .is_some_and(|duration| *time.end() + slack >= duration),
             trigger: self
                 .model
                 .disturbances()
@@ -224,7 +234,7 @@ impl<'a> BottleneckWatch<'a> {
         })
     }
 
-    fn on_attempt(&mut self, call: CallId, sent: Nanos, response: Option<&Response>) {
+    fn on_attempt(&mut self, now: Nanos, call: CallId, sent: Nanos, response: Option<&Response>) {
         let layer = &self.model.layers[usize::from(call.layer)];
         if layer.wraps_next {
             return;
@@ -241,6 +251,9 @@ impl<'a> BottleneckWatch<'a> {
             load.retries.add(sent);
         }
         *earlier = earlier.saturating_add(1);
+        if now - sent >= self.long_wait {
+            load.slow_attempts.add(sent);
+        }
         if let Some(problem) = response.and_then(|response| problem_in(response, layer.node))
             && call.group == 0
         {
@@ -316,7 +329,7 @@ impl Observer for BottleneckWatch<'_> {
                 if call.group == 0 && is_the_clients && in_line > now - sent {
                     *self.held_back.get(call.number) = true;
                 }
-                self.on_attempt(call, sent, response);
+                self.on_attempt(now, call, sent, response);
             }
             Note::Call {
                 call,

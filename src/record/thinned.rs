@@ -45,8 +45,20 @@ impl Times {
     pub fn span(&self) -> Option<RangeInclusive<Nanos>> {
         let mut times: Vec<Nanos> = self.kept.iter().map(|(time, _)| *time).collect();
         times.sort_unstable();
-        let strays = times.len() / 500;
-        Some(*times.get(strays)?..=times[times.len() - 1 - strays])
+        let (mut first, mut last) = (
+            times.len() / 50,
+            times.len().checked_sub(1 + times.len() / 50)?,
+        );
+        // Outside the middle 96%, an event is a stray if a long gap parts it from the rest.
+        let length = times[last] - times[first];
+        let is_near = |gap: Nanos| gap.0 <= length.0 / 50;
+        while first > 0 && is_near(times[first] - times[first - 1]) {
+            first -= 1;
+        }
+        while last + 1 < times.len() && is_near(times[last + 1] - times[last]) {
+            last += 1;
+        }
+        Some(times[first]..=times[last])
     }
 }
 

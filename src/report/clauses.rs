@@ -28,7 +28,7 @@ pub(super) fn outcome(row: &Row, model: &Model) -> Vec<Clause> {
     let mut measures = Measure::all_of(row, model);
     measures.retain(is_worth_saying);
     measures.truncate(3);
-    // All of the calls read better before some of them.
+    // Give the total of failed calls before the figure for a priority class.
     measures.sort_by_key(|measure| {
         (
             measure.concern > Concern::Loss,
@@ -108,7 +108,7 @@ pub(super) fn clause(row: &Row, measure: &Measure) -> Clause {
     let is_zero = mean(row, measure).is_none_or(|mean| mean == 0.0);
     let text = match (shown_metric(row, measure), &measure.owner) {
         (None, _) if row.runaway.is_some() => {
-            "the retries never end, and the simulation is stopped".into()
+            "the retries run away, and the simulation is stopped".into()
         }
         (None, _) if measure.concern == Concern::RanAway => "the retries end".into(),
         (None, _) if row.meets_requirements() => "the requirements are met".into(),
@@ -121,6 +121,7 @@ pub(super) fn clause(row: &Row, measure: &Measure) -> Clause {
         (Some(Metric::Banned), _) if is_zero => "no one is banned".into(),
         (Some(Metric::Banned), _) => format!("the clients are banned in {figure} trials"),
         (Some(Metric::Duplicates), _) if is_zero => "no write is applied twice".into(),
+        (Some(Metric::Duplicates), _) if figure == "1" => "1 write is applied twice".into(),
         (Some(Metric::Duplicates), _) => format!("{figure} writes are applied twice"),
         (Some(Metric::Completion), _) if row.mean(Metric::Unfinished) > 0.0 => {
             format!("calls are still open after {figure}")

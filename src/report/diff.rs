@@ -5,14 +5,14 @@ use indexmap::IndexSet;
 use super::clauses::{clause, figure};
 use super::context::Context;
 use super::figures::listed;
-use super::headline::{pass_or_fail, what_happens};
+use super::headline::{depends_on, pass_or_fail, what_happens};
+use super::key_metrics::{KeyMetrics, heading};
 use super::page::{Block, Cell, Fact, Grid, GridRow, Page};
 use super::requirements::{conditions, first_failure};
 use super::table::{MOST_LINES, cell};
-use super::telling::{Telling, heading};
 use super::{guesses, why};
-use crate::judge::{Row, Statistic};
-use crate::metrics::MetricUnit;
+use crate::judge::{NEGLIGIBLE, Row, Statistic};
+use crate::metrics::{Metric, MetricUnit};
 use crate::results::{Diff, DiffRow, RowChange};
 use crate::units::counted;
 
@@ -36,7 +36,7 @@ impl DiffText<'_> {
         page.push(Block::Grid(self.figures()));
         let mut facts = why::facts(&self.new, &self.diff.causes);
         facts.extend(guesses::facts(&self.new));
-        // What a config has that is not simulated may be the very thing that changed.
+        // List imported settings that are not simulated, since the change may be in one of them.
         let of_configs = self
             .new
             .document()
@@ -58,6 +58,7 @@ impl DiffText<'_> {
             self.against_the_old()
         };
         sentences.extend(self.what_is_dropped());
+        sentences.extend(self.how_the_test_changed());
         if self.diff.settings.is_empty() {
             sentences.push("No setting that is simulated has changed.".into());
         }
@@ -97,18 +98,35 @@ impl DiffText<'_> {
             .collect()
     }
 
-    /// Such as "outage: the system collapses in 10 of 10 trials, against 0 of 10 before".
+    /// Such as "with outage, the system collapses in 10 of 10 trials, against 0 of 10 before".
     fn change_in(&self, change: RowChange) -> Option<String> {
         let rows = self.rows_where(|row, _| row.effect == change);
         let (row, new) = rows.first()?;
         let (old, measure) = self.diff.sides(row)[0].zip(row.measure.as_ref())?;
         let mut text = format!("with {}, {}", self.name(row), clause(new, measure).text);
         if measure.metric.is_some() {
-            text += &format!(", against {} before", figure(old, measure));
+            // With another number of calls, only the shares can be compared.
+            let before = if is_loss(measure.metric) && has_other_traffic([old, new]) {
+                let share = |prefix: &str| {
+                    let mean = |metric: Metric| {
+                        old.metric(&format!("{prefix}{metric}"))
+                            .map_or(0.0, |summary| summary.mean)
+                    };
+                    mean(old.loss_metric(prefix)) / mean(Metric::Calls).max(1.0)
+                };
+                MetricUnit::Share.show(share(&measure.owner.prefix()))
+            } else {
+                figure(old, measure)
+            };
+            text += &format!(", against {before} before");
         }
         if rows.len() > 1 {
             let others: Vec<&Row> = rows[1..].iter().map(|(_, new)| *new).collect();
-            text += &format!("; likewise with {}", self.new.names().list(&others));
+            text += &format!(
+                "; it is also {} with {}",
+                word(change),
+                self.new.names().list(&others)
+            );
         }
         Some(text)
     }
@@ -150,6 +168,7 @@ impl DiffText<'_> {
     fn against_requirements(&self) -> Vec<String> {
         let passes = self.diff.passes();
         let verdict = pass_or_fail(&self.new, passes);
+        let caveat = depends_on(&self.new);
         let old_failed = !self.diff.old.meets_requirements();
         let checks = &self.diff.new.rows[0].requirements;
         let required = if checks.len() <= 2 {
@@ -160,9 +179,9 @@ impl DiffText<'_> {
         let failing = self.rows_where(|_, new| !new.meets_requirements());
         let first = match failing.first().filter(|_| !passes) {
             None if old_failed => format!(
-                "{verdict}: with this change the scenario meets {required}. It failed its requirements before."
+                "{verdict}: with this change the scenario meets {required}{caveat}. It failed its requirements before."
             ),
-            None => format!("{verdict}: with this change the scenario meets {required}."),
+            None => format!("{verdict}: with this change the scenario meets {required}{caveat}."),
             Some((row, new)) => {
                 let others: Vec<&Row> = failing[1..].iter().map(|(_, new)| *new).collect();
                 let too = if others.is_empty() {
@@ -180,7 +199,7 @@ impl DiffText<'_> {
                 };
                 let failure = first_failure(new, &self.new.setup.requirements);
                 format!(
-                    "{verdict}: with this change, {} {failure}{before}.{too}",
+                    "{verdict}: with this change, {} {failure}{before}{caveat}.{too}",
                     self.name(row)
                 )
             }
@@ -198,16 +217,11 @@ impl DiffText<'_> {
 
     /// A change can also pass by no longer checking what it breaks.
     fn what_is_dropped(&self) -> Option<String> {
-        let conditions_of = |context: &Context| -> Vec<String> {
-            context
-                .setup
-                .requirements
-                .iter()
-                .map(|requirement| format!("`{}`", requirement.text))
-                .collect()
-        };
-        let (mut dropped, kept) = (conditions_of(&self.old), conditions_of(&self.new));
-        dropped.retain(|condition| !kept.contains(condition));
+        let kept = &self.new.setup.requirements;
+        let dropped: Vec<String> = (self.old.setup.requirements.iter())
+            .filter(|old| !kept.iter().any(|new| new.implies(old)))
+            .map(|old| format!("`{}`", old.text))
+            .collect();
         let removed = self
             .diff
             .rows
@@ -216,11 +230,32 @@ impl DiffText<'_> {
         let removed: Vec<&Row> = removed.filter_map(|row| self.diff.sides(row)[0]).collect();
         let parts = [
             (!dropped.is_empty()).then(|| format!("no longer requires {}", listed(&dropped))),
-            (!removed.is_empty())
-                .then(|| format!("no longer runs {}", self.old.names().list(&removed))),
+            (!removed.is_empty()).then(|| {
+                format!(
+                    "no longer has a row for {}",
+                    self.old.names().list(&removed)
+                )
+            }),
         ];
         let parts: Vec<String> = parts.into_iter().flatten().collect();
         (!parts.is_empty()).then(|| format!("Take care: the scenario {}.", parts.join(", and ")))
+    }
+
+    /// A change can also look good because it makes the test easier.
+    fn how_the_test_changed(&self) -> Option<String> {
+        let settings = self.diff.settings.iter();
+        let keys: Vec<String> = settings
+            .filter(|change| change.changes_the_test)
+            .map(|change| format!("`{}`", change.key))
+            .collect();
+        let named = match keys.len() {
+            0 => return None,
+            1..=3 => listed(&keys),
+            count => format!("{} and {} more", keys[..2].join(", "), count - 2),
+        };
+        Some(format!(
+            "Take care: the faults or the traffic changed ({named}), so before and after are different tests."
+        ))
     }
 
     fn settings(&self) -> Grid {
@@ -231,7 +266,7 @@ impl DiffText<'_> {
         let mut grid = Grid::new(&["setting", "before", "after"], 3, lines);
         if let Some(more @ 1..) = self.diff.settings.len().checked_sub(MOST_SETTINGS) {
             grid.caption = format!(
-                "And {}, which JSON has.",
+                "And {}; use `--format json` to see all.",
                 counted(more as u64, "more setting")
             );
         }
@@ -250,7 +285,7 @@ impl DiffText<'_> {
         {
             let pair: Vec<&Row> = self.diff.sides(row).into_iter().flatten().collect();
             changed.extend(
-                Telling::of(&self.new, &pair)
+                KeyMetrics::of(&self.new, &pair)
                     .deciding
                     .into_iter()
                     .map(|statistic| statistic.column),
@@ -263,7 +298,7 @@ impl DiffText<'_> {
             .chain(&self.new.rows)
             .copied()
             .collect();
-        let mut columns = Telling::of(&self.new, &all).leading(&all);
+        let mut columns = KeyMetrics::of(&self.new, &all).leading(&all);
         if columns
             .iter()
             .any(|statistic| changed.contains(&statistic.column))
@@ -274,13 +309,21 @@ impl DiffText<'_> {
         columns
     }
 
+    /// Counts cannot be compared if the number of calls has changed.
+    fn paired_difference(&self, row: &DiffRow) -> Option<String> {
+        match self.diff.sides(row) {
+            [Some(old), Some(new)] if !has_other_traffic([old, new]) => difference_in_words(row),
+            _ => None,
+        }
+    }
+
     fn figures(&self) -> Grid {
         let columns = self.columns();
         let has_differences = self
             .diff
             .rows
             .iter()
-            .any(|row| paired_difference(row).is_some());
+            .any(|row| self.paired_difference(row).is_some());
         let mut headers = vec![String::from("row"), "effect".into()];
         headers.extend(self.diff.has_requirements().then(|| "pass".into()));
         let labels = headers.len();
@@ -306,8 +349,9 @@ impl DiffText<'_> {
             cells.extend(columns.iter().map(|statistic| {
                 before_and_after(sides.map(|side| side.map(|row| cell(row, statistic, false).text)))
             }));
-            cells
-                .extend(has_differences.then(|| paired_difference(row).unwrap_or_default().into()));
+            cells.extend(
+                has_differences.then(|| self.paired_difference(row).unwrap_or_default().into()),
+            );
             GridRow {
                 policy: None,
                 cells,
@@ -315,7 +359,7 @@ impl DiffText<'_> {
         };
         let how = if self.diff.is_paired {
             format!(
-                "Before → after, as means of {} on the same seed.",
+                "Before → after, as means of {} on the same seed. \"Better\" and \"worse\" need 99.9% confidence, and \"perhaps\" 95%.",
                 counted(self.new.setup.trials, "trial")
             )
         } else {
@@ -325,7 +369,7 @@ impl DiffText<'_> {
             .len()
             .checked_sub(MOST_LINES + 1)
             .map_or(String::new(), |more| {
-                format!(" JSON has {} more rows.", more + 1)
+                format!(" Use `--format json` to see {} more rows.", more + 1)
             });
         Grid {
             caption: how + &more,
@@ -334,6 +378,15 @@ impl DiffText<'_> {
             lines: rows.iter().take(MOST_LINES).map(line).collect(),
         }
     }
+}
+
+fn is_loss(metric: Option<Metric>) -> bool {
+    matches!(metric, Some(Metric::Lost | Metric::LostOrLate))
+}
+
+fn has_other_traffic(rows: [&Row; 2]) -> bool {
+    let [old, new] = rows.map(|row| row.mean(Metric::Calls));
+    (old - new).abs() > NEGLIGIBLE * old
 }
 
 fn word(change: RowChange) -> &'static str {
@@ -356,7 +409,7 @@ fn before_and_after(texts: [Option<String>; 2]) -> Cell {
 }
 
 /// Such as "lost +9,120 (8,870 to 9,370)". The share of trials that collapse is plain from its own column.
-fn paired_difference(row: &DiffRow) -> Option<String> {
+fn difference_in_words(row: &DiffRow) -> Option<String> {
     let deciding = row
         .differences
         .get_index_of(row.deciding_metric.as_ref()?)?;

@@ -9,8 +9,10 @@ use super::headline::what_happens;
 use super::page::Fact;
 use super::requirements::first_failure;
 use crate::judge::{Measure, Row, as_setting};
-use crate::results::{GuessCheck, MOST_TIMES_THE_ATTEMPTS, Probed, Reversal, Sensitivity};
+use crate::metrics::Metric;
+use crate::results::{GuessCheck, GuessOutcome, RUNAWAY_FACTOR, Reversal, Sensitivity};
 use crate::scenario::{Range, Scale};
+use crate::units::counted;
 
 const LABEL: &str = "Guesses";
 /// Of the guesses that change the conclusion, this many get a paragraph.
@@ -48,7 +50,7 @@ pub(super) fn facts(context: &Context) -> Vec<Fact> {
     let mut rest = Vec::new();
     if breaking.len() > MOST_EXPLAINED {
         rest.push(format!(
-            "It also changes within the range of {}.",
+            "The result also changes within the range of {}.",
             keys(&breaking[MOST_EXPLAINED..])
         ));
     }
@@ -59,7 +61,12 @@ pub(super) fn facts(context: &Context) -> Vec<Fact> {
             "It".into()
         };
         rest.push(format!(
-            "{what} holds across the range of {}.",
+            "{what} holds across {} of {}.",
+            if holding.iter().all(|guess| guess.untried.is_empty()) {
+                "the range"
+            } else {
+                "the values that were tried"
+            },
             keys(&holding)
         ));
     }
@@ -72,7 +79,23 @@ pub(super) fn facts(context: &Context) -> Vec<Fact> {
                 .map(|together| text.together(together)),
         );
     }
-    if sensitivity.rows.len() < context.rows.len() {
+    if breaking.iter().any(|guess| guess.is_a_quantity) && !text.is_exact() {
+        rest.push(format!(
+            "Leave a margin: each bound is from {}, with the other guesses as assumed.",
+            counted(sensitivity.trials, "trial")
+        ));
+    }
+    for guess in &sensitivity.guesses {
+        let not_tried = |value| {
+            format!(
+                "{} = {} was not tried, since it contradicts other settings.",
+                guess.key,
+                as_setting(value)
+            )
+        };
+        rest.extend(guess.untried.iter().map(not_tried));
+    }
+    if !text.has_every_row() {
         rest.push(format!(
             "This was checked for {}.",
             context.names().list(&text.rows())
@@ -85,7 +108,7 @@ pub(super) fn facts(context: &Context) -> Vec<Fact> {
 /// The keys of the guesses within whose range PASS turns into FAIL, or the reverse.
 pub(super) fn that_change_the_verdict(context: &Context) -> Option<String> {
     let sensitivity = context.results.sensitivity.as_ref()?;
-    let changes_it = |outcome: &Probed| matches!(outcome.change, Some(Reversal::Verdict(_)));
+    let changes_it = |outcome: &GuessOutcome| matches!(outcome.change, Some(Reversal::Verdict(_)));
     let guesses = sensitivity
         .guesses
         .iter()
@@ -156,8 +179,25 @@ impl<'a> GuessText<'a> {
             .collect()
     }
 
+    fn has_every_row(&self) -> bool {
+        self.sensitivity.rows.len() >= self.context.rows.len()
+    }
+
+    /// Whether there is one guess, and every trial of each row loses the same number of calls.
+    fn is_exact(&self) -> bool {
+        let outcomes = self
+            .sensitivity
+            .guesses
+            .iter()
+            .flat_map(|guess| &guess.outcomes);
+        let mut losses = outcomes
+            .flat_map(|outcome| &outcome.rows)
+            .flat_map(|row| row.get(Metric::Lost));
+        self.sensitivity.guesses.len() == 1 && losses.all(|lost| lost.min == lost.max)
+    }
+
     fn conclusion(&self) -> String {
-        if self.context.setup.requirements.is_empty() {
+        if self.context.setup.requirements.is_empty() || !self.has_every_row() {
             "This conclusion"
         } else {
             "The verdict"
@@ -165,16 +205,29 @@ impl<'a> GuessText<'a> {
         .into()
     }
 
-    /// Such as "This conclusion holds down to workers = 9. With 8, the system collapses in 10 of 10 trials."
+    /// What is true on the near side of `broken`.
+    fn what_holds(&self, broken: &GuessOutcome) -> String {
+        let best = self.rows()[self.sensitivity.best];
+        let name = self.context.names().of(best);
+        match broken.change {
+            Some(Reversal::Verdict(_)) => "The verdict holds".into(),
+            Some(Reversal::Worse) if !best.requirements.is_empty() => {
+                format!("With {name}, the requirements are met")
+            }
+            _ => "This conclusion holds".into(),
+        }
+    }
+
+    /// Such as "This conclusion holds down to workers = 9. At 8, the system collapses in 10 of 10 trials."
     fn breaks(&self, guess: &GuessCheck) -> String {
-        let value = |outcome: &Probed| as_setting(&outcome.value);
+        let value = |outcome: &GuessOutcome| as_setting(&outcome.value);
         let key = &guess.key;
         if !guess.is_a_quantity {
             let changed = guess
                 .outcomes
                 .iter()
                 .filter(|outcome| outcome.change.is_some());
-            let sentence = |outcome: &Probed| {
+            let sentence = |outcome: &GuessOutcome| {
                 format!(
                     "If {key} = {}, {}.",
                     value(outcome),
@@ -183,8 +236,11 @@ impl<'a> GuessText<'a> {
             };
             return Vec::from_iter(changed.map(sentence)).join(" ");
         }
-        let lower: Vec<&Probed> = guess.outcomes[..=guess.own].iter().rev().collect();
-        let higher: Vec<&Probed> = guess.outcomes[guess.own..].iter().collect();
+        let lower: Vec<&GuessOutcome> = guess.outcomes[..=guess.assumed_index]
+            .iter()
+            .rev()
+            .collect();
+        let higher: Vec<&GuessOutcome> = guess.outcomes[guess.assumed_index..].iter().collect();
         let mut sentences = Vec::new();
         for (direction, outwards) in [("down", lower), ("up", higher)] {
             let Some(place) = outwards
@@ -195,18 +251,14 @@ impl<'a> GuessText<'a> {
                 continue;
             };
             let (last, broken) = (outwards[place - 1], outwards[place]);
-            let what = if sentences.is_empty() {
-                self.conclusion()
-            } else {
-                "It".into()
-            };
+            let what = self.what_holds(broken);
             let own = if place == 1 {
                 ", the value that is assumed"
             } else {
                 ""
             };
             sentences.push(format!(
-                "{what} holds {direction} to {key} = {}{own}. At {}, {}.",
+                "{what} {direction} to {key} = {}{own}. At {}, {}.",
                 value(last),
                 value(broken),
                 self.what_changes(broken)
@@ -215,7 +267,7 @@ impl<'a> GuessText<'a> {
         sentences.join(" ")
     }
 
-    fn together(&self, together: &Probed) -> String {
+    fn together(&self, together: &GuessOutcome) -> String {
         let values = together.value.as_object().into_iter().flatten();
         let settings: Vec<_> = values
             .map(|(key, value)| format!("{key} = {}", as_setting(value)))
@@ -236,7 +288,7 @@ impl<'a> GuessText<'a> {
         }
     }
 
-    fn what_changes(&self, outcome: &Probed) -> String {
+    fn what_changes(&self, outcome: &GuessOutcome) -> String {
         let names = self.context.names();
         let best = &outcome.rows[self.sensitivity.best];
         let happens_to = |row: &Row| {
@@ -247,7 +299,7 @@ impl<'a> GuessText<'a> {
             };
             match row.runaway {
                 Some(_) => {
-                    format!("there are over {MOST_TIMES_THE_ATTEMPTS} times as many attempts{with}")
+                    format!("there are over {RUNAWAY_FACTOR} times as many attempts{with}")
                 }
                 None => format!("{}{with}", what_happens(self.context, row)),
             }
@@ -286,7 +338,8 @@ impl<'a> GuessText<'a> {
                     names.of(best)
                 )
             }
-            Some(Reversal::Worse | Reversal::Better) | None => happens_to(best),
+            Some(Reversal::Better(place)) => happens_to(&outcome.rows[place]),
+            Some(Reversal::Worse) | None => happens_to(best),
         }
     }
 
@@ -297,7 +350,7 @@ impl<'a> GuessText<'a> {
             .iter()
             .map(|outcome| &outcome.rows[self.sensitivity.best])
             .collect();
-        let own = rows[guess.own];
+        let own = rows[guess.assumed_index];
         let score = |row: &Row| self.context.setup.score(row);
         let differences = |row: &Row| -> Vec<Measure> {
             let (own, other) = (score(own), score(row));
@@ -309,11 +362,14 @@ impl<'a> GuessText<'a> {
         let measures = rows
             .iter()
             .flat_map(|row| differences(row))
-            .filter(|measure| measure.metric.is_some());
+            // The latency of a row that collapses is that of a few lucky calls.
+            .filter(|measure| {
+                measure.metric.is_some() && (own.collapses() == 0 || measure.concern.is_a_failure())
+            });
         let measure = measures.min_by_key(|measure| measure.concern)?;
         let at = |place: usize| {
             format!(
-                "{} at {}",
+                "{} if the value is {}",
                 figure(rows[place], &measure),
                 as_setting(&guess.outcomes[place].value)
             )

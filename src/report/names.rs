@@ -79,7 +79,7 @@ impl<'a> Names<'a> {
 }
 
 impl Context<'_> {
-    /// The row's name among all of the result's.
+    /// Names that tell all of the result's rows apart.
     pub(super) fn names(&self) -> Names<'_> {
         Names::among(self, &self.rows)
     }

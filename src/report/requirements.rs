@@ -140,9 +140,14 @@ fn notable_losses(prefix: &str, rows: &[&Row]) -> Option<String> {
     lossy.retain(|row| lost(row) > NOTABLE_LOSS + 1e-12);
     let most = MetricUnit::Share.show(lossy.iter().map(|row| lost(row)).reduce(f64::max)?);
     let names: Vec<_> = lossy.into_iter().map(name_of).collect();
+    let calls = if prefix.is_empty() {
+        "the calls"
+    } else {
+        "those calls"
+    };
     Some(match &names[..] {
-        [only] => format!("{only} loses {most} of the calls"),
-        several => format!("{} lose up to {most} of the calls", listed_places(several)),
+        [only] => format!("{only} loses {most} of {calls}"),
+        several => format!("{} lose up to {most} of {calls}", listed_places(several)),
     })
 }
 

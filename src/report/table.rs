@@ -2,8 +2,8 @@
 
 use super::context::Context;
 use super::figures::{listed, short_key};
+use super::key_metrics::{KeyMetrics, heading};
 use super::page::{Cell, Grid, GridRow};
-use super::telling::{Telling, heading};
 use crate::judge::{Aggregate, Row, Statistic};
 use crate::metrics::{Metric, MetricUnit};
 use crate::scenario::Scale;
@@ -16,12 +16,12 @@ const WIDEST: usize = 102;
 
 pub(super) fn table(context: &Context) -> Grid {
     let rows = &context.rows;
-    let telling = Telling::of(context, rows);
-    let mut columns = telling.leading(rows);
+    let key_metrics = KeyMetrics::of(context, rows);
+    let mut columns = key_metrics.leading(rows);
     let deciding = columns.len();
-    columns.extend(telling.explaining.iter().cloned());
+    columns.extend(key_metrics.explaining.iter().cloned());
     columns.truncate(MOST_COLUMNS);
-    // The requirements stay, even if the table then has to wrap.
+    // Narrowing it drops no requirement's column, even if the table then has to wrap.
     let fewest = deciding.min(context.setup.requirements.len().max(3));
     while columns.len() > fewest && grid(context, &columns, 0).width() > WIDEST {
         columns.pop();
@@ -46,7 +46,7 @@ pub(super) fn table(context: &Context) -> Grid {
             context.setup.trials
         ));
     }
-    let constant = telling
+    let constant = key_metrics
         .constant
         .iter()
         .filter(|statistic| !columns.contains(statistic));

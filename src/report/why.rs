@@ -67,7 +67,9 @@ fn what(context: &Context, bottleneck: &Bottleneck) -> String {
         Problem::Errors => format!("{server} answers with errors"),
         Problem::Conflicts => format!("writes to {server} conflict"),
         Problem::Slow => format!("{server} does not answer in time"),
-        Problem::Horizon => "the horizon cuts off calls that start".into(),
+        Problem::Horizon => {
+            "the simulation ends (`horizon`) before it finishes the calls that start".into()
+        }
         Problem::Breaker => format!("a client's own breaker or throttle refuses calls to {server}"),
         Problem::ClientQueue => "calls wait too long in the client's own pacer or semaphore".into(),
     }
@@ -87,14 +89,16 @@ fn percent(share: f64) -> String {
 
 fn when(bottleneck: &Bottleneck) -> String {
     let (start, end) = (*bottleneck.time.start(), *bottleneck.time.end());
-    // Against the whole, a first failure this early is the start.
+    // A first failure in the first 1% of the time is shown as "the start".
     let start = if start.0 < end.0 / 100 {
         "the start".into()
     } else {
         seconds(start)
     };
     match seconds(end) {
-        _ if bottleneck.lasts => format!("from {start} until the traffic stops"),
+        _ if bottleneck.lasts_until_traffic_stops => {
+            format!("from {start} until the traffic stops")
+        }
         end if end == start || bottleneck.time.end().is_zero() => format!("at {end}"),
         end => format!("from {start} to {end}"),
     }

@@ -40,7 +40,7 @@ impl<'r> Contest<'r> {
                 Some(_) => close.push(rows[index]),
             }
         }
-        leaders.sort_unstable();
+        leaders.sort_unstable_by_key(|index| (!may_win(*index), *index));
         Self {
             leaders: leaders.into_iter().map(|index| rows[index]).collect(),
             close,

@@ -121,6 +121,11 @@ pub(crate) fn diff(old: &Scenario, new: &Scenario, runner: &Runner) -> Result<Di
             "the two scenarios have no row in common, and the new one has no requirement, so there is nothing to judge it by",
         ));
     }
+    if !diff.has_requirements() && diff.new.setup()?.trials == 1 {
+        return Err(Error::new(
+            "one trial cannot tell a difference from chance; pass `--trials 10`, or add a requirement",
+        ));
+    }
     diff.causes = diff.new.causes_in(&diff.rows_to_explain()?, runner)?;
     Ok(diff)
 }

@@ -1,7 +1,7 @@
 //! Whether a result that was read back is one that a run could have written.
 
 use super::observed::Observed;
-use super::sensitivity::{Probed, Reversal, Sensitivity};
+use super::sensitivity::{GuessOutcome, Reversal, Sensitivity};
 use super::shard::Shard;
 use crate::error::Result;
 use crate::judge::{Row, Summary, Verdict};
@@ -55,7 +55,7 @@ pub(super) fn flaw(saved: &SavedParts, plan: &Plan) -> Result<Option<String>> {
 
 fn fits(sensitivity: &Sensitivity, rows: &[Row]) -> bool {
     let count = sensitivity.rows.len();
-    let is_sound = |probed: &Probed| {
+    let is_sound = |probed: &GuessOutcome| {
         let is_of_its_row = |(row, index): (&Row, &usize)| {
             let usual = rows.get(*index);
             has_sound_figures(row)
@@ -70,7 +70,9 @@ fn fits(sensitivity: &Sensitivity, rows: &[Row]) -> bool {
     let guesses = &sensitivity.guesses;
     sensitivity.best < count
         && !guesses.is_empty()
-        && guesses.iter().all(|guess| guess.own < guess.outcomes.len())
+        && guesses
+            .iter()
+            .all(|guess| guess.assumed_index < guess.outcomes.len())
         && guesses
             .iter()
             .flat_map(|guess| &guess.outcomes)

@@ -27,7 +27,7 @@ pub use row_choice::RowChoice;
 pub(crate) use row_layout::ScaleKey;
 pub(crate) use saved::Cause;
 pub use saved::Results;
-pub(crate) use sensitivity::{GuessCheck, MOST_TIMES_THE_ATTEMPTS, Probed, Reversal, Sensitivity};
+pub(crate) use sensitivity::{GuessCheck, GuessOutcome, RUNAWAY_FACTOR, Reversal, Sensitivity};
 pub(crate) use setup::{Base, Setup};
 pub use shard::Shard;
 pub(crate) use survey::metric_names;

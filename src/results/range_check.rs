@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::saved::Results;
-use super::sensitivity::{GuessCheck, MOST_TIMES_THE_ATTEMPTS, Probed, Reversal, Sensitivity};
+use super::sensitivity::{GuessCheck, GuessOutcome, RUNAWAY_FACTOR, Reversal, Sensitivity};
 use super::setup::Setup;
 use crate::error::Result;
 use crate::judge::{Concern, Row, SLIGHT_LOSS, Score, rank};
@@ -12,7 +12,7 @@ use crate::scenario::{Guess, Plan, RequireAt, Scale};
 
 /// With more rows than this, only those that the headline is about run again.
 const MOST_ROWS: usize = 24;
-/// Without requirements, which are defined on the scenario's own number of trials.
+/// The trials at each value. It does not apply with requirements, since fewer trials could change PASS or FAIL.
 const MOST_TRIALS: u64 = 30;
 /// In the search for where a verdict breaks. Whole numbers get more, so that the answer is usually exact.
 const HALVINGS: usize = 3;
@@ -30,7 +30,7 @@ struct RangeCheck<'a> {
     best: usize,
     /// The places of the rows that compete with the best.
     rivals: Vec<usize>,
-    /// `None` unless `rows` are all of the result's, and there are requirements.
+    /// `None` if there are no requirements, or if `rows` cannot show whether the verdict changes.
     gate: Option<RequireAt>,
 }
 
@@ -52,9 +52,11 @@ impl Results {
         }
         let case = self.hardest_case(setup);
         let best = self.contest(setup, &case).best();
-        let is_gated = !setup.requirements.is_empty() && self.rows.len() <= MOST_ROWS;
-        let mut indexes = if is_gated {
+        let has_requirements = !setup.requirements.is_empty();
+        let mut indexes = if has_requirements && self.rows.len() <= MOST_ROWS {
             Vec::from_iter(0..self.rows.len())
+        } else if has_requirements && setup.layout.distinct.len() <= MOST_ROWS {
+            setup.layout.distinct.clone()
         } else {
             setup.ranked(&self.rows, case.clone())
         };
@@ -62,6 +64,10 @@ impl Results {
         indexes.sort_by_key(|index| !is_best(index));
         indexes.truncate(MOST_ROWS);
         indexes.sort_unstable();
+        // Where every row must pass, any one that fails changes the verdict.
+        let one_row_decides = self.require_at() == RequireAt::Every
+            && (self.meets_requirements() || indexes.len() == setup.layout.distinct.len());
+        let is_gated = has_requirements && (indexes.len() == self.rows.len() || one_row_decides);
         let check = RangeCheck {
             plan,
             setup,
@@ -94,7 +100,7 @@ impl RangeCheck<'_> {
                 checks.push((guess, check));
             }
         }
-        let worst: Vec<&Probed> = checks
+        let worst: Vec<&GuessOutcome> = checks
             .iter()
             .map(|(_, check)| self.worst_of(&check.outcomes))
             .collect();
@@ -114,11 +120,11 @@ impl RangeCheck<'_> {
             );
         }
         let mut combined = Vec::new();
-        for wrong in corners.iter().filter(|_| holds_alone && checks.len() > 1) {
-            let values = wrong
+        for values in corners.iter().filter(|_| holds_alone && checks.len() > 1) {
+            let settings = values
                 .iter()
                 .map(|(guess, value)| (guess.key.clone(), (*value).clone()));
-            combined.extend(self.outcome(wrong, Value::Object(values.collect()))?);
+            combined.extend(self.outcome(values, Value::Object(settings.collect()))?);
         }
         if combined.iter().any(|outcome| outcome.change.is_some()) {
             combined.retain(|outcome| outcome.change.is_some());
@@ -152,7 +158,7 @@ impl RangeCheck<'_> {
 
     /// The ends of the range and the values halfway to them, and then ever closer to where the conclusion changes.
     fn across(&self, guess: &Guess) -> Result<GuessCheck> {
-        let mut outcomes = vec![Probed {
+        let mut outcomes = vec![GuessOutcome {
             value: guess.value.clone(),
             change: None,
             rows: self
@@ -161,8 +167,10 @@ impl RangeCheck<'_> {
                 .map(|row| row.reduced(&self.setup.requirements))
                 .collect(),
         }];
+        let mut untried = Vec::new();
         for end in &guess.others {
             let Some(at_end) = self.outcome(&[(guess, end)], end.clone())? else {
+                untried.push(end.clone());
                 continue;
             };
             let mut has_changed = at_end.change.is_some();
@@ -203,27 +211,28 @@ impl RangeCheck<'_> {
                 }
             }
         }
-        let size = |outcome: &Probed| guess.size_of(&outcome.value).unwrap_or(0.0);
+        let size = |outcome: &GuessOutcome| guess.size_of(&outcome.value).unwrap_or(0.0);
         outcomes.sort_by(|a, b| size(a).total_cmp(&size(b)));
         Ok(GuessCheck {
             key: guess.key.clone(),
-            own: outcomes
+            assumed_index: outcomes
                 .iter()
                 .position(|outcome| outcome.value == guess.value)
                 .expect("it came first"),
             outcomes,
             is_a_quantity: guess.scale.is_some(),
+            untried,
         })
     }
 
     /// The one in which the best row does worst, among those that fail the run if any does.
-    fn worst_of<'o>(&self, outcomes: &'o [Probed]) -> &'o Probed {
+    fn worst_of<'o>(&self, outcomes: &'o [GuessOutcome]) -> &'o GuessOutcome {
         let scores: Vec<Score> = outcomes
             .iter()
             .map(|outcome| Score::of_means(&outcome.rows[self.best], &self.setup.model))
             .collect();
         let ranked = rank(&scores).into_iter().map(|place| &outcomes[place]);
-        let failing = |outcome: &&Probed| {
+        let failing = |outcome: &&GuessOutcome| {
             outcome
                 .rows
                 .iter()
@@ -234,12 +243,14 @@ impl RangeCheck<'_> {
     }
 
     /// `None` if other settings contradict these values.
-    fn outcome(&self, wrong: &[(&Guess, &Value)], value: Value) -> Result<Option<Probed>> {
+    fn outcome(&self, values: &[(&Guess, &Value)], value: Value) -> Result<Option<GuessOutcome>> {
         let planned = |row: &&Row| {
-            let point = self.plan.point_if(&row.point, wrong.iter().copied());
+            let point = self
+                .plan
+                .point_with_guesses(&row.point, values.iter().copied());
             let mut planned =
                 PlannedRow::new(self.plan, &point, &row.policy)?.with_trials(self.trials);
-            let most = (MOST_TIMES_THE_ATTEMPTS * row.all_attempts()) as u64 + 100_000;
+            let most = (RUNAWAY_FACTOR * row.all_attempts()) as u64 + 100_000;
             planned.model.max_trial_attempts = planned.model.max_trial_attempts.min(most);
             planned.point.clone_from(&row.point);
             Ok(planned)
@@ -248,7 +259,7 @@ impl RangeCheck<'_> {
         let rows: Option<Vec<Row>> = evaluations
             .map(|evaluation| Some(evaluation.ok()?.row.reduced(&self.setup.requirements)))
             .collect();
-        Ok(rows.map(|rows| Probed {
+        Ok(rows.map(|rows| GuessOutcome {
             value,
             change: self.change(&rows),
             rows,
@@ -290,15 +301,19 @@ impl RangeCheck<'_> {
         if self.is_worse(usual, now) {
             return Some(Reversal::Worse);
         }
-        let is_cured = (usual.collapses() > 0 && now.collapses() == 0)
-            || (usual.failed_calls() > 0.0 && now.failed_calls() == 0.0);
-        if usual.requirements.is_empty()
-            && is_cured
-            && is_sure(now, usual).is_some_and(Concern::is_a_failure)
-        {
-            return Some(Reversal::Better);
+        let is_cured = |place: &usize| {
+            let (usual, now) = (self.rows[*place], &rows[*place]);
+            let has_stopped_failing = (usual.collapses() > 0 && now.collapses() == 0)
+                || (usual.failed_calls() > 0.0 && now.failed_calls() == 0.0);
+            usual.requirements.is_empty()
+                && has_stopped_failing
+                && is_sure(now, usual).is_some_and(Concern::is_a_failure)
+        };
+        if is_cured(&self.best) {
+            return Some(Reversal::Better(self.best));
         }
-        // A row that was level, or behind in time, overturns nothing by making less load. Over failures, any lead does.
+        // Fewer failures always count as overtaking. A lead in time or load counts only if the row was behind in that,
+        // or in something less important.
         let overtakes = |place: &&usize| {
             let was_behind_in = is_sure(usual, self.rows[**place]);
             let leads_in = is_sure(&rows[**place], now);
@@ -311,6 +326,13 @@ impl RangeCheck<'_> {
             .first()
             .copied()
             .map(Reversal::Overtaken)
+            .or_else(|| {
+                self.rivals
+                    .first()
+                    .copied()
+                    .filter(is_cured)
+                    .map(Reversal::Better)
+            })
     }
 
     /// Requirements say how much failure is acceptable. Without them, any new kind of failure counts, and so do twice the losses.

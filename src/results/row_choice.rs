@@ -93,7 +93,7 @@ impl RowChoice {
         };
         let are_picked = self.points.is_empty() && has_several_points && rows.len() > most;
         if are_picked {
-            rows = telling_points(&rows, results, setup);
+            rows = notable_points(&rows, results, setup);
         } else if self.points.is_empty() {
             let distinct = &setup.layout.distinct;
             rows.retain(|row| {
@@ -150,7 +150,7 @@ fn place_in_verdict(row: &Row, results: &Results) -> (bool, bool) {
 }
 
 /// The rows of the point that the headline is about; with one policy, its best and its worst point.
-fn telling_points<'a>(rows: &[&'a Row], results: &Results, setup: &Setup) -> Vec<&'a Row> {
+fn notable_points<'a>(rows: &[&'a Row], results: &Results, setup: &Setup) -> Vec<&'a Row> {
     let points: Vec<&[&Row]> = rows.chunk_by(|a, b| a.point == b.point).collect();
     if points.len() == rows.len() {
         let ranked = setup.best_first(rows);

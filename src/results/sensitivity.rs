@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::judge::Row;
 
 /// A trial is stopped at this many times the row's usual attempts, since finishing it could take very long.
-pub(crate) const MOST_TIMES_THE_ATTEMPTS: f64 = 100.0;
+pub(crate) const RUNAWAY_FACTOR: f64 = 100.0;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Sensitivity {
@@ -19,7 +19,7 @@ pub(crate) struct Sensitivity {
     /// The guess that matters most comes first.
     pub guesses: Vec<GuessCheck>,
     /// With several guesses, none of which changes the conclusion alone: the worst combination of their ends. Its `value` is a table by key.
-    pub together: Option<Probed>,
+    pub together: Option<GuessOutcome>,
     /// Whether every such combination was tried.
     pub tried_every_combination: bool,
 }
@@ -28,15 +28,17 @@ pub(crate) struct Sensitivity {
 pub(crate) struct GuessCheck {
     pub key: String,
     /// The place in `outcomes` of the scenario's own value.
-    pub own: usize,
+    pub assumed_index: usize,
     /// In order of size, if the values are quantities.
-    pub outcomes: Vec<Probed>,
+    pub outcomes: Vec<GuessOutcome>,
     pub is_a_quantity: bool,
+    /// The ends of its range that contradict other settings in some row, and so were not tried.
+    pub untried: Vec<Value>,
 }
 
 /// The rows, with a guess at one value.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Probed {
+pub(crate) struct GuessOutcome {
     pub value: Value,
     /// `None` if the report's conclusion holds.
     pub change: Option<Reversal>,
@@ -51,8 +53,8 @@ pub(crate) enum Reversal {
     Verdict(usize),
     /// The best row fails a requirement, collapses, or loses many more calls.
     Worse,
-    /// The best row no longer collapses, or no longer loses calls.
-    Better,
+    /// The row at this place, which is the best or the first, no longer collapses or no longer loses calls.
+    Better(usize),
     /// The row at this place does better than the best.
     Overtaken(usize),
 }

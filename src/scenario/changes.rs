@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::edit::edits::ASSUMED;
+use super::edit::incident::is_of_an_incident;
 use super::edit::key_path::key_of;
 use super::edit::rewriting::difference::{KeyDifference, differences};
 use super::edit::rewriting::toml_tree::as_typed;
@@ -19,6 +20,9 @@ pub struct SettingChange {
     pub old: Option<String>,
     /// Its value after.
     pub new: Option<String>,
+    /// Whether it changes the faults or the traffic, and not the design.
+    #[serde(skip)]
+    pub(crate) changes_the_test: bool,
 }
 
 /// Between two scenarios that have every preset, config and default written out. Names and descriptions do not count.
@@ -38,6 +42,7 @@ pub(crate) fn setting_changes(trees: [&Value; 2]) -> Vec<SettingChange> {
     let text = |value: Option<&Value>| value.filter(|value| !value.is_null()).map(as_typed);
     let change = |difference: KeyDifference| SettingChange {
         key: key_of(difference.path.iter().map(String::as_str)),
+        changes_the_test: changes_the_test(&difference.path),
         old: text(difference.old),
         new: text(difference.new),
     };
@@ -46,4 +51,13 @@ pub(crate) fn setting_changes(trees: [&Value; 2]) -> Vec<SettingChange> {
         .filter(is_simulated)
         .map(change);
     changes.filter(|change| change.old != change.new).collect()
+}
+
+fn changes_the_test(path: &[String]) -> bool {
+    match path {
+        // Both sides run with the same of these.
+        [key] if key == "seed" || key == "trials" => false,
+        [variant, _, within @ ..] if variant == "variant" => is_of_an_incident(within),
+        _ => is_of_an_incident(path),
+    }
 }

@@ -8,7 +8,7 @@ use super::edit::rewriting::toml_tree::as_typed;
 use super::edit::sweep::Scale;
 use super::plan::{Plan, Point};
 use super::read::assumption::Range;
-use super::usual_ranges::{as_override, usual_range};
+use super::usual_ranges::{as_override, carry_bursts_into_windows, usual_range};
 use crate::error::Result;
 use crate::settings::{Checked, Problem, Under, write};
 
@@ -51,8 +51,8 @@ impl Plan {
     pub fn check_ranges(&self) -> Result {
         for guess in self.guesses()? {
             for value in &guess.others {
-                let changed = self.point_if(&Point::new(), [(&guess, value)]);
-                // A table that retrystorm has worked out is no mistake of the user's, and is only skipped.
+                let changed = self.point_with_guesses(&Point::new(), [(&guess, value)]);
+                // Report only values that the user wrote. An invalid table that we generated is skipped.
                 if let (Err(problem), true) = (
                     self.read_at(&changed),
                     changed.contains_key(&guess.key) && self.read_at(&Point::new()).is_ok(),
@@ -86,16 +86,17 @@ impl Plan {
     }
 
     /// `point`, with each guess at the value beside it. A point that gives the key a value of its own keeps that.
-    pub fn point_if<'g>(
+    pub fn point_with_guesses<'g>(
         &self,
         point: &Point,
-        wrong: impl IntoIterator<Item = (&'g Guess, &'g Value)>,
+        values: impl IntoIterator<Item = (&'g Guess, &'g Value)>,
     ) -> Point {
         let applies =
             |(guess, _): &(&Guess, &Value)| point.is_empty() || !self.changes_at(point, &guess.key);
-        let overrides = (wrong.into_iter().filter(applies))
+        let overrides = (values.into_iter().filter(applies))
             .map(|(guess, value)| as_override(&guess.key, value, &self.document));
         let mut changed: Point = overrides.collect();
+        carry_bursts_into_windows(&mut changed);
         // A whole table goes after any key within it, since a new kind of limit drops the old kind's keys.
         changed.sort_by_key(|_, value| value.is_object());
         changed.extend(point.clone());
@@ -135,7 +136,7 @@ impl Plan {
                     return Err(Problem::at(
                         "range",
                         format!(
-                            "does not hold the key's own value, which is {}",
+                            "must include the scenario's value, which is {}",
                             as_typed(value)
                         ),
                     ));
@@ -164,8 +165,9 @@ impl Plan {
             Some(write(&document))
         };
         let usual = simulated(&Point::new());
-        let is_its_own =
-            |value: &Value| simulated(&self.point_if(&Point::new(), [(&*guess, value)])) == usual;
+        let is_its_own = |value: &Value| {
+            simulated(&self.point_with_guesses(&Point::new(), [(&*guess, value)])) == usual
+        };
         if let Some(own) = guess.others.iter().position(is_its_own) {
             guess.value = guess.others.remove(own);
         }

@@ -1,5 +1,6 @@
 //! How wrong retrystorm's own guesses could be, such as the burst of a limit that a provider states per minute.
 
+use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::edit::key_path::{KeyPath, PolicyNames};
@@ -31,8 +32,10 @@ pub(super) fn usual_range(key: &str, document: &Document) -> Option<Vec<Value>> 
     let (server, keys) = server_and_keys(&path, document)?;
     let values = match keys[..] {
         ["retry_after"] => [json!("seconds"), json!("none")],
-        ["service"] => [json!("0s"), json!("2s")],
-        ["latency"] => [json!("0s"), json!({ "uniform": ["20ms", "100ms"] })],
+        ["service"] if server.service.is_zero() => [json!("0s"), json!("2s")],
+        ["latency"] if server.latency.is_zero() => {
+            [json!("0s"), json!({ "uniform": ["20ms", "100ms"] })]
+        }
         ["limit", name, "kind"] => {
             server.limit.get(name)?.rule.bucket()?;
             [json!("token-bucket"), json!("fixed-window")]
@@ -78,6 +81,18 @@ pub(super) fn as_override(key: &str, value: &Value, document: &Document) -> (Str
         Some((key.strip_suffix(".kind")?.to_owned(), table))
     };
     as_a_window().unwrap_or_else(|| (key.to_owned(), value.clone()))
+}
+
+/// Where one guess makes a bucket a window and another changes its burst, the window takes that size.
+pub(super) fn carry_bursts_into_windows(overrides: &mut IndexMap<String, Value>) {
+    for index in 0..overrides.len() {
+        let burst = overrides
+            .get(&format!("{}.burst", overrides.keys()[index]))
+            .cloned();
+        if let (Some(burst), Some(size)) = (burst, overrides[index].get_mut("limit")) {
+            *size = burst;
+        }
+    }
 }
 
 /// The server or service that `path` leads into, and the rest of the path.

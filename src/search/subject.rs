@@ -322,7 +322,7 @@ impl Subject {
     pub fn with_wrong_guesses(&self, case: &Case) -> Result<Vec<Case>> {
         let guesses = [self.plan.guesses()?, self.plan.unstated_guesses()].concat();
         let wrong_case = |guess: &Guess, value: &Value| {
-            let point = self.plan.point_if(&case.point, [(guess, value)]);
+            let point = self.plan.point_with_guesses(&case.point, [(guess, value)]);
             // A value that other settings contradict is no possibility.
             let document = self.plan.at(&point).ok()?;
             self.plan.outline(&document, &point).ok()?;

@@ -195,13 +195,6 @@ kinds!(Effect: Describe {
     "flush" => Flush(Flush),
 });
 
-impl Effect {
-    /// Whether callers see it as a slow answer, or as none.
-    pub fn delays_answers(&self) -> bool {
-        matches!(self, Self::Drop(_) | Self::Pause(_) | Self::Slow(_))
-    }
-}
-
 /// Answers with an error at once.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -98,7 +98,7 @@ fn dropping_a_requirement_or_an_incident_is_pointed_out() {
     assert_ends(
         &diff(&gated(MAIN), &without_stall),
         0,
-        &["no longer runs stall"],
+        &["no longer has a row for stall"],
     );
 }
 
@@ -222,4 +222,29 @@ proptest! {
         let diff = old.diff(&new, &Runner::new()).unwrap();
         prop_assert!(diff.passes(), "{}", diff.page().unwrap().terminal());
     }
+}
+
+#[test]
+fn an_easier_test_is_pointed_out_and_a_stricter_requirement_is_not() {
+    let scenario = |rate: &str, most: u32| {
+        format!(
+            "trials = 10
+            require = 'lost <= {most}'
+            workload = {{ kind = 'poisson', rate = '{rate}', duration = '20s' }}
+            server.error_rate = '10%'
+            policy.once.attempts = 1"
+        )
+    };
+    let sandbox = Sandbox::with(&scenario("20/s", 90));
+    sandbox.write("easier.toml", scenario("5/s", 90));
+    sandbox.write("stricter.toml", scenario("20/s", 80));
+    sandbox.says(
+        "diff s.toml easier.toml",
+        &["the faults or the traffic changed (`workload.rate`)"],
+    );
+    assert!(
+        !sandbox
+            .ok("diff s.toml stricter.toml")
+            .contains("Take care")
+    );
 }

@@ -184,7 +184,7 @@ fn a_range_that_cannot_be_is_refused() {
     for (guess, words) in [
         (
             "'server.workers' = { range = [8, 12] }",
-            "does not hold the key's own value, which is 2",
+            "must include the scenario's value, which is 2",
         ),
         ("'server.workers' = { range = [0, 12] }", "with 0"),
         ("'server.workers' = { range = [2] }", "two different values"),
@@ -200,4 +200,33 @@ fn a_range_that_cannot_be_is_refused() {
             format!("server = {{ workers = 2, service.exponential = '10ms' }}\nassumed.{guess}");
         Sandbox::with(&text).refuses("run s.toml", &[words]);
     }
+}
+
+#[test]
+fn a_smaller_burst_and_a_window_together_make_a_smaller_window() {
+    let flags = "--calls 50 --limit 60/min --policy once --trials 10 --require lost<=45";
+    let sandbox = Sandbox::with("policy.once.attempts = 1");
+    let together = &sandbox.json(&format!("run s.toml {flags}"))["sensitivity"]["together"];
+    assert_eq!(together["rows"][0]["metrics"]["lost"]["mean"], 40.0);
+}
+
+#[test]
+fn an_end_that_cannot_be_tried_is_named() {
+    let text = "
+        trials = 2
+        server.fault.blip = { kind = 'errors', from = '10s', to = '20s' }
+        policy.once.attempts = 1
+        variant.early = {}
+        variant.late.server.fault.blip.from = '15s'
+        assumed.'server.fault.blip.to' = { range = ['12s', '21s'] }";
+    Sandbox::with(text).says("run s.toml", &["server.fault.blip.to = 12s was not tried"]);
+}
+
+#[test]
+fn among_many_rows_any_that_fails_changes_the_verdict() {
+    let text = BURST.replace("policy.once", "policy.patient.hint = {}\npolicy.once");
+    Sandbox::with(&text).says(
+        "run s.toml --vary policy.once.timeout=1s..13s:1s",
+        &["but that depends on the guess"],
+    );
 }

@@ -111,14 +111,14 @@ fn a_failing_row_is_never_called_best() {
 #[test]
 fn requirements_put_pass_or_fail_first() {
     assert!(
-        headline(FLAKY, &["require=['success_rate > 50%']"]).starts_with("PASS: all 2 rows meet")
+        headline(FLAKY, &["require=['success_rate > 50%']"]).starts_with("PASS: both rows meet")
     );
     assert!(
         headline(FLAKY, &["require=['success_rate > 90%']"])
             .starts_with("FAIL: once fails `success_rate > 90%`")
     );
     let on_the_edge = headline(FLAKY, &["require=['success_rate > 66.67%']"]);
-    assert_says(&on_the_edge, &["but it is close"]);
+    assert_says(&on_the_edge, &["but more trials could change that"]);
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn a_sweep_says_where_the_outcome_turns() {
         vary.workload.calls = [40, 10, 21, 20]";
     assert_says(
         &headline(text, &[]),
-        &["no call fails up to calls = 20, but calls fail from 21 (1 of 21 there)"],
+        &["no call fails up to calls = 20, but calls fail starting at 21 (1 of 21 at that value)"],
     );
     let bursts = text.replace(
         "vary.workload.calls",
@@ -139,7 +139,7 @@ fn a_sweep_says_where_the_outcome_turns() {
     );
     assert_says(
         &headline(&bursts, &[]),
-        &["calls fail up to burst = 20 (1 of 21 there), but no call fails from 21"],
+        &["calls fail up to burst = 20 (1 of 21 at that value), but no call fails starting at 21"],
     );
 }
 
@@ -309,7 +309,7 @@ proptest! {
         let headline = headline(&text, &[]);
         let again = run(&text, &["seed=5000", "trials=60"]);
         let is_open_loop = text.contains("poisson");
-        if let Some(best) = winner(&headline).filter(|_| !headline.contains("too close")) {
+        if let Some(best) = winner(&headline).filter(|_| !headline.contains("too small to be sure")) {
             let best = named(&again, &best);
             for row in again.rows() {
                 prop_assert!(!is_ahead(row, best, is_open_loop), "{} is ahead: {headline}\n{text}", name(row));

@@ -2,6 +2,7 @@
 
 use retrystorm::Format;
 
+use crate::support::Sandbox;
 use crate::support::run;
 
 /// The first paragraph on why, without its label.
@@ -103,4 +104,25 @@ fn the_client_is_blamed_for_its_own_waiting() {
         server.service = '10ms'
         policy.p.pace = { rate = '10/s' }";
     assert_blames(&why(text, &[]), &["the client's own pacer"]);
+}
+
+#[test]
+fn a_harmless_fault_in_a_dependency_is_not_blamed() {
+    let text = "
+        trials = 2
+        workload = { kind = 'poisson', rate = '20/s', duration = '60s' }
+        server = { workers = 2, service = '150ms', depends_on = 'db' }
+        service.db = { service = '1ms', fault.mild = { kind = 'slow', factor = 1.1, from = '5s', to = '50s' } }
+        policy.once = { attempts = 1, timeout = '1s' }";
+    Sandbox::with(text).says("run s.toml", &["the server is out of workers"]);
+}
+
+#[test]
+fn workers_are_not_blamed_where_the_round_trip_is_longer_than_the_timeout() {
+    let text = "
+        trials = 2
+        workload = { kind = 'poisson', rate = '20/s', duration = '60s' }
+        server = { workers = 2, service = '150ms', latency = '600ms' }
+        policy.once = { attempts = 1, timeout = '1s' }";
+    Sandbox::with(text).says("run s.toml", &["the server does not answer in time"]);
 }

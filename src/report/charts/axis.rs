@@ -20,6 +20,7 @@ pub struct Axis {
     named: Option<Vec<String>>,
     /// The least value above zero, on an axis whose range follows the values that are drawn.
     least: Option<f64>,
+    has_zero: bool,
     /// Whether it measures what was found, and so is logarithmic if the user asks for that.
     is_of_values: bool,
     /// If only these values were simulated, a reader is given no value between them.
@@ -37,6 +38,7 @@ impl Axis {
             is_logarithmic: false,
             named: None,
             least: None,
+            has_zero: false,
             is_of_values: false,
             stops: None,
         }
@@ -47,13 +49,14 @@ impl Axis {
         if unit.is_fraction() {
             return Self::fixed(name, unit, 0.0, 1.0);
         }
-        let positive: Vec<f64> = values
+        let (positive, zeros): (Vec<f64>, Vec<f64>) = values
             .into_iter()
-            .filter(|value| *value > 1e-12 && value.is_finite())
-            .collect();
+            .filter(|value| value.is_finite())
+            .partition(|value| *value > 1e-12);
         let most = positive.iter().copied().fold(0.0, f64::max);
         Self {
             least: positive.into_iter().reduce(f64::min),
+            has_zero: !zeros.is_empty(),
             is_of_values: true,
             ..Self::fixed(name, unit, 0.0, most * 1.06)
         }
@@ -65,10 +68,8 @@ impl Axis {
     }
 
     pub fn of_figures(name: &str, unit: MetricUnit, values: impl IntoIterator<Item = f64>) -> Self {
-        let values: Vec<f64> = values.into_iter().collect();
-        let has_zero = values.iter().any(|value| *value <= 0.0);
         let axis = Self::of_values(name, unit, values);
-        if has_zero {
+        if axis.has_zero {
             axis
         } else {
             axis.logarithmic_past(100.0)
@@ -96,6 +97,12 @@ impl Axis {
     pub fn logarithmic_past(self, factor: f64) -> Self {
         match self.least {
             Some(least) if !self.is_logarithmic && self.high > factor * least => {
+                // Zero is drawn at the low end, which must then be far below the other values.
+                let least = if self.has_zero {
+                    least.min(self.high / 100.0)
+                } else {
+                    least
+                };
                 let low = least.max(self.high * LOG_DEPTH) / 1.3;
                 let high = self.high * 1.25;
                 self.logarithmic_between(low, high)

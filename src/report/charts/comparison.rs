@@ -136,7 +136,7 @@ impl<'a> Bars<'a> {
 
 pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     let rows: Vec<&Row> = data.all.iter().map(|series| series.row).collect();
-    let mut figures = Plotted::telling(data.context, &rows);
+    let mut figures = Plotted::key_metrics(data.context, &rows);
     figures.truncate(MOST_SIDE_BY_SIDE);
     let names: Vec<String> = figures.iter().map(Plotted::name).collect();
     draw_bars(data, style, "comparison", &listed(&names), figures)

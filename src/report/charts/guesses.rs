@@ -13,8 +13,8 @@ use super::series::ChartData;
 use super::style::Style;
 use super::sweep::measured;
 use crate::judge::{Row, as_setting};
-use crate::report::telling::Telling;
-use crate::results::{GuessCheck, Probed, Reversal, Sensitivity};
+use crate::report::key_metrics::KeyMetrics;
+use crate::results::{GuessCheck, GuessOutcome, Reversal, Sensitivity};
 
 const MOST_PANELS: usize = 6;
 const MOST_CURVES: usize = 4;
@@ -65,13 +65,13 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
         let area = heading.draw(&mut canvas, area);
         let panel = Panel::new(&mut canvas, area, &x, &plotted.axis(rows));
         shade(&mut canvas, &panel, guess, &places);
-        panel.upright(&mut canvas, places[guess.own]);
+        panel.upright(&mut canvas, places[guess.assumed_index]);
         plotted
             .bounds()
             .for_each(|bound| panel.level(&mut canvas, bound));
         for place in &shown {
             let row = usual(*place);
-            let value_at = |(x, outcome): (&f64, &Probed)| {
+            let value_at = |(x, outcome): (&f64, &GuessOutcome)| {
                 Some((*x, outcome.rows[*place].statistic(&plotted.statistic)?))
             };
             let points: Vec<_> = places
@@ -92,11 +92,12 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     Some(data.finish_with(canvas, None, policies))
 }
 
-/// The places of the best row, and of those that overtake it or turn the verdict.
+/// The places of the best row, and of those that overtake it, recover or change the verdict.
 fn rows_that_matter(sensitivity: &Sensitivity) -> Vec<usize> {
     let mut places = vec![sensitivity.best];
     for outcome in sensitivity.guesses.iter().flat_map(|guess| &guess.outcomes) {
-        if let Some(Reversal::Verdict(place) | Reversal::Overtaken(place)) = outcome.change
+        if let Some(Reversal::Verdict(place) | Reversal::Better(place) | Reversal::Overtaken(place)) =
+            outcome.change
             && !places.contains(&place)
         {
             places.push(place);
@@ -121,10 +122,10 @@ fn figure_for<'a>(
     };
     let moving: Vec<_> = shown
         .iter()
-        .flat_map(|place| Telling::of(data.context, &across(place)).deciding)
+        .flat_map(|place| KeyMetrics::of(data.context, &across(place)).deciding)
         .collect();
     let mut figures =
-        Plotted::telling(data.context, &Vec::from_iter(shown.iter().flat_map(across)));
+        Plotted::key_metrics(data.context, &Vec::from_iter(shown.iter().flat_map(across)));
     figures.sort_by_key(|figure| !moving.contains(&figure.statistic));
     figures.into_iter().next()
 }
@@ -136,7 +137,8 @@ fn x_axis(guess: &GuessCheck) -> (Axis, Vec<f64>) {
         .iter()
         .map(|outcome| &outcome.value)
         .collect();
-    let name = guess.key.rsplit('.').next().unwrap_or_default();
+    // The panel's heading has the key.
+    let name = "value";
     match measured(name, &values).filter(|_| guess.is_a_quantity) {
         Some((axis, places)) => (axis.with_stops(places.clone()), places),
         None => {

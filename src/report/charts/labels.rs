@@ -8,6 +8,8 @@ use super::colours::PAPER;
 use super::font::Font;
 use super::panel::Panel;
 
+const LINE: f64 = 16.0;
+
 /// Labels the point at `value`, with a line to it if the label is far. Its place is added to those `taken`.
 pub fn label(
     canvas: &mut Canvas,
@@ -18,7 +20,8 @@ pub fn label(
     taken: &mut Vec<Area>,
 ) {
     panel.pin(canvas, value, |canvas, coord| {
-        let place = free_place(coord, Font::LABEL.width(text), panel.plot, taken);
+        let lines = Font::LABEL.wrap_within(text, panel.plot.width() - 8.0, 3);
+        let place = free_place(coord, &lines, panel.plot, taken);
         let nearest = (
             coord.0.clamp(place.left, place.right),
             coord.1.clamp(place.top, place.bottom),
@@ -28,14 +31,19 @@ pub fn label(
         }
         // It stands on the paper's colour, so that no line strikes through it.
         canvas.block(place, PAPER);
-        canvas.text(text, (place.left + 2.0, place.top + 8.0), Font::LABEL);
+        for (number, line) in (0..).zip(&lines) {
+            let y = place.top + LINE * (f64::from(number) + 0.5);
+            canvas.text(line, (place.left + 2.0, y), Font::LABEL);
+        }
         taken.push(place);
     });
 }
 
-/// The place nearest `coord` for a label of this width that is inside `plot` and covers nothing.
-fn free_place((x, y): Coord, width: f64, plot: Area, taken: &[Area]) -> Area {
-    let half = width / 2.0 + 2.0;
+/// The place nearest `coord` for a label of these lines that is inside `plot` and covers nothing.
+fn free_place((x, y): Coord, lines: &[String], plot: Area, taken: &[Area]) -> Area {
+    let widths = lines.iter().map(|line| Font::LABEL.width(line));
+    let half = widths.fold(0.0, f64::max) / 2.0 + 2.0;
+    let half_height = LINE * lines.len() as f64 / 2.0;
     // In a narrow plot there may be room on neither side.
     let centred = x.min(plot.right - half).max(plot.left + half) - x;
     let distance = |(shift, rise): &Coord| (shift.abs() - half).abs() + rise.abs();
@@ -58,13 +66,13 @@ fn free_place((x, y): Coord, width: f64, plot: Area, taken: &[Area]) -> Area {
     };
     let mut labels = places
         .into_iter()
-        .map(|(shift, rise)| Area::around((x + shift, y + rise), half, 8.0))
+        .map(|(shift, rise)| Area::around((x + shift, y + rise), half, half_height))
         .filter(fits)
         .peekable();
     let nearest = labels
         .peek()
         .copied()
-        .unwrap_or(Area::around((x, y), half, 8.0));
+        .unwrap_or(Area::around((x, y), half, half_height));
     labels
         .find(|label| !taken.iter().any(|other| label.overlaps(*other)))
         .unwrap_or(nearest)

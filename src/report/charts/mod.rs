@@ -137,7 +137,7 @@ impl ChartOptions {
         self.check()
     }
 
-    /// In the order in which they were asked for, or else the most telling first.
+    /// In the order in which they were asked for, or else the most useful first.
     fn chosen(&self, context: &Context) -> Vec<(DrawChart, Style)> {
         let mut charts = CHARTS.to_vec();
         if !self.charts.is_empty() {

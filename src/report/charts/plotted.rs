@@ -4,8 +4,8 @@ use super::axis::Axis;
 use crate::judge::{Aggregate, Requirement, Row, Statistic};
 use crate::metrics::{Metric, MetricUnit};
 use crate::report::context::Context;
+use crate::report::key_metrics::KeyMetrics;
 use crate::report::requirements::{in_words, statistic_in_words};
-use crate::report::telling::Telling;
 
 const MOST_IN_A_SWEEP: usize = 4;
 
@@ -26,11 +26,11 @@ impl<'a> Plotted<'a> {
     }
 
     /// Those in which these `rows` differ, the most important first.
-    pub fn telling(context: &Context<'a>, rows: &[&Row]) -> Vec<Self> {
+    pub fn key_metrics(context: &Context<'a>, rows: &[&Row]) -> Vec<Self> {
         // A log lacks many figures, which is no difference.
         let mut rows = rows.to_vec();
         rows.retain(|row| !row.is_observed() || context.is_live());
-        let mut figures = Telling::of(context, &rows).leading(&rows);
+        let mut figures = KeyMetrics::of(context, &rows).leading(&rows);
         // Where limits cause the retries, the attempts only repeat the 429s.
         if figures
             .iter()
@@ -47,7 +47,7 @@ impl<'a> Plotted<'a> {
 
     /// Those of a chart of the whole sweep.
     pub fn all(context: &Context<'a>) -> Vec<Self> {
-        let mut figures = Self::telling(context, &context.rows);
+        let mut figures = Self::key_metrics(context, &context.rows);
         figures.truncate(MOST_IN_A_SWEEP.max(context.setup.requirements.len()));
         figures
     }
@@ -97,7 +97,12 @@ impl<'a> Plotted<'a> {
             .flat_map(|[_, value, high]| [value, high])
             .chain(self.bounds())
             .collect();
-        let name = self.statistic.metric.label();
+        let name = format!(
+            "{} {}",
+            self.statistic.owner(),
+            self.statistic.metric.label()
+        );
+        let name = name.trim_start();
         let least = values.iter().copied().fold(1.0, f64::min);
         // From zero, a bound of 99.9% could not be told from the curves around it.
         if self.unit() == MetricUnit::Share

@@ -3,7 +3,6 @@
 use super::area::Area;
 use super::axis::Axis;
 use super::chart::Chart;
-use super::font::Font;
 use super::labels::label;
 use super::legend::{LegendEntry, Sign};
 use super::panel::Panel;
@@ -113,9 +112,7 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
         });
     }
     for (series, time_of, load_of) in &points {
-        let losses = series.losses();
-        let room = panel.plot.width() - 8.0 - Font::LABEL.width(&losses);
-        let text = format!("{}{losses}", Font::LABEL.fit(&series.label, room));
+        let text = format!("{}{}", series.label, series.losses());
         canvas.group(series.policy, "", |canvas| {
             label(
                 canvas,

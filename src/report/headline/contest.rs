@@ -21,7 +21,7 @@ pub(super) struct ContestText<'a> {
     contest: &'a Contest<'a>,
     names: Names<'a>,
     /// The measures in which the reader has been told the first row's figure.
-    told: Vec<Measure>,
+    mentioned: Vec<Measure>,
 }
 
 impl<'a> ContestText<'a> {
@@ -30,7 +30,7 @@ impl<'a> ContestText<'a> {
             context,
             contest,
             names: Names::among(context, &contest.rows),
-            told: Vec::new(),
+            mentioned: Vec::new(),
         }
     }
 
@@ -50,7 +50,7 @@ impl<'a> ContestText<'a> {
                 clauses.push(clause(first, &gain));
             }
         }
-        self.told = clauses
+        self.mentioned = clauses
             .iter()
             .map(|clause| clause.measure.clone())
             .collect();
@@ -62,9 +62,11 @@ impl<'a> ContestText<'a> {
                 .filter(holds)
                 .collect()
         };
-        // The best row's figures come next in any case.
+        // The best row's collapses come next, if they differ from the first row's.
         let mut collapsing = others_that(|row| row.collapses() > 0);
-        collapsing.retain(|row| !std::ptr::eq(*row, self.contest.best()));
+        collapsing.retain(|row| {
+            !std::ptr::eq(*row, self.contest.best()) || row.collapses() == first.collapses()
+        });
         if !collapsing.is_empty() {
             let how_often = match collapsing[..] {
                 _ if collapsing
@@ -86,7 +88,7 @@ impl<'a> ContestText<'a> {
         let running_away = others_that(|row| row.runaway.is_some());
         if !running_away.is_empty() {
             text += &format!(
-                "; with {}, the retries never end",
+                "; with {}, the retries run away",
                 self.names.list(&running_away)
             );
         }
@@ -186,6 +188,8 @@ impl<'a> ContestText<'a> {
             .filter(|cost| cost.is_sure && !cost.is_better);
         let mut costs: Vec<Measure> = worse.map(|cost| cost.measure).collect();
         costs.retain(|cost| cost.counts_failures() || ratio(best, rival, cost) >= NOTABLE_COST);
+        // The latency of a row that collapses is that of a few lucky calls.
+        costs.retain(|cost| cost.concern != Concern::Time || rival.collapses() == 0);
         let (loads, others): (Vec<_>, Vec<_>) = costs
             .into_iter()
             .partition(|cost| cost.concern == Concern::Load);
@@ -256,8 +260,10 @@ impl<'a> ContestText<'a> {
             text += &format!(": {}", joined(&figures));
         }
         if !close.is_empty() {
-            let verb = if close.len() == 1 { "is" } else { "are" };
-            text += &format!("; {} {verb} too close to call", self.names.list(close));
+            text += &format!(
+                "; its lead over {} is too small to be sure of",
+                self.names.list(close)
+            );
         }
         text
     }
@@ -290,9 +296,9 @@ impl<'a> ContestText<'a> {
     fn winning_figures(&self, deciding: Option<&Measure>) -> Vec<String> {
         let (best, first) = (self.contest.best(), self.first());
         let gains = self.gains();
-        let is_told = |measure: &Measure| self.told.contains(measure);
-        let is_news = |measure: &Measure| {
-            !is_told(measure) || figure(best, measure) != figure(first, measure)
+        let is_mentioned = |measure: &Measure| self.mentioned.contains(measure);
+        let adds_information = |measure: &Measure| {
+            !is_mentioned(measure) || figure(best, measure) != figure(first, measure)
         };
         let failures = outcome(best, self.context.model())
             .into_iter()
@@ -300,15 +306,15 @@ impl<'a> ContestText<'a> {
         let failures =
             failures.filter(|measure| measure.concern.is_a_failure() && best.loses_calls());
         let mut measures: IndexSet<Measure> = gains.iter().take(1).cloned().collect();
-        measures.extend(failures.chain(deciding.cloned()).filter(is_news));
+        measures.extend(failures.chain(deciding.cloned()).filter(adds_information));
         measures.extend(gains.iter().cloned());
         measures.truncate(3);
         measures.sort_by(|a, b| a.concern.cmp(&b.concern));
         let in_words = |measure: &Measure| {
             let text = clause(best, measure).text;
-            if gains.first() == Some(measure) && !is_told(measure) && first.runaway.is_none() {
+            if gains.first() == Some(measure) && !is_mentioned(measure) && first.runaway.is_none() {
                 format!(
-                    "{text}, against {} with {}",
+                    "{text} (compared with {} for {})",
                     figure(first, measure),
                     self.names.of(first)
                 )
@@ -332,7 +338,7 @@ impl<'a> ContestText<'a> {
             return None;
         }
         let loss = self
-            .told
+            .mentioned
             .iter()
             .find(|measure| measure.concern == Concern::Loss)?;
         let differs = self
@@ -356,15 +362,16 @@ impl<'a> ContestText<'a> {
     /// The next row and what puts it behind, unless the sentence is about ties or the reader has had that row.
     fn runner_up(&self) -> Option<(&'a Row, &'a Measure)> {
         let (next, contrast) = self.contest.next.as_ref()?;
-        let is_news = !std::ptr::eq(*next, self.first())
+        let adds_information = !std::ptr::eq(*next, self.first())
             && next.runaway.is_none()
             && next.collapses() == 0
             && contrast.measure.metric.is_some();
         let is_next = self.contest.close.is_empty() && self.contest.leaders.len() == 1;
-        (is_news && is_next).then_some((*next, &contrast.measure))
+        (adds_information && is_next).then_some((*next, &contrast.measure))
     }
 
-    /// What the best row does worse than the `cheapest`; or else than the first row, or the next if it is the first itself.
+    /// Where the best row is worse than one other row: `cheapest` if given, otherwise the first row, or the runner-up if the
+    /// first row is the best.
     fn price(&self, cheapest: Option<&Row>) -> Option<String> {
         let best = self.contest.best();
         let rival = cheapest.unwrap_or(match &self.contest.next {

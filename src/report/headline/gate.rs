@@ -24,9 +24,10 @@ pub(super) fn sentence(context: &Context) -> Option<String> {
     let passes = results.meets_requirements() && results.runaway().is_none();
     let reason = match (&passing[..], &failing[..]) {
         ([only], []) => format!("{} meets {required}", names.of(only)),
+        ([_, _], []) => format!("both rows meet {required}"),
         (_, []) => format!("all {} rows meet {required}", passing.len()),
         _ if passes => format!(
-            "{} of {} points meet {required}, and one is enough",
+            "one point has to meet {required}, and that holds at {} of {}",
             results
                 .by_point()
                 .filter(|rows| rows.iter().all(Row::meets_requirements))
@@ -38,6 +39,7 @@ pub(super) fn sentence(context: &Context) -> Option<String> {
             names.of(only),
             first_failure(only, &context.setup.requirements)
         ),
+        ([], [_, _]) => format!("neither row meets {required}"),
         ([], _) => format!("none of the {} rows meets {required}", failing.len()),
         _ if failing.len() <= 3 => format!("{} do not meet {required}", names.list(&failing)),
         _ => format!(
@@ -45,6 +47,12 @@ pub(super) fn sentence(context: &Context) -> Option<String> {
             failing.len(),
             context.rows.len()
         ),
+    };
+    let reason = match passing[..] {
+        _ if passes => reason,
+        [only] => format!("{reason}; {} passes", names.of(only)),
+        [_, _] | [_, _, _] => format!("{reason}; {} pass", names.list(&passing)),
+        _ => reason,
     };
     // One shard cannot tell what the others hold.
     Some(match results.shard() {
@@ -57,7 +65,8 @@ pub(super) fn sentence(context: &Context) -> Option<String> {
     })
 }
 
-fn depends_on(context: &Context) -> String {
+/// ", but that depends on" a guess, if PASS or FAIL changes within its range.
+pub(crate) fn depends_on(context: &Context) -> String {
     guesses::that_change_the_verdict(context).map_or(String::new(), |keys| {
         format!(", but that depends on {keys}")
     })
@@ -86,6 +95,6 @@ pub(crate) fn pass_or_fail(context: &Context, passes: bool) -> String {
     } else if context.setup.trials < FEW_TRIALS {
         format!("{word}, on only {}", counted(context.setup.trials, "trial"))
     } else {
-        format!("{word}, but it is close")
+        format!("{word}, but more trials could change that")
     }
 }

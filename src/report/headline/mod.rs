@@ -11,7 +11,7 @@ use super::names::Names;
 use crate::judge::Row;
 use crate::metrics::Metric;
 
-pub(super) use gate::pass_or_fail;
+pub(super) use gate::{depends_on, pass_or_fail};
 
 pub(crate) fn headline(context: &Context) -> Vec<String> {
     let (results, setup) = (context.results, context.setup);
@@ -62,7 +62,7 @@ fn worst_case(
         if is_clearly_worst {
             "The worst case is"
         } else {
-            "By a margin that is too close to call, the worst case is"
+            "No case is clearly the worst. One of the worst is"
         },
         names.of(hardest[0]),
         text.first_row(),

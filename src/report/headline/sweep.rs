@@ -10,12 +10,13 @@ use crate::report::figures::{joined, listed, short_key};
 use crate::report::names::Names;
 use crate::results::ScaleKey;
 
-/// Of the lines that turn in different places, the sentence has room for this many.
+/// The sentence lists at most this many different thresholds.
 const MOST_GROUPS: usize = 4;
 
 /// A way for a row to go wrong.
 #[derive(Clone, Copy)]
 enum Trouble {
+    RunsAway,
     FailsRequirements,
     Collapses,
     Banned,
@@ -23,17 +24,19 @@ enum Trouble {
 }
 
 impl Trouble {
-    /// The gravest first.
-    const ALL: [Self; 4] = [
+    /// A sweep is described by the first of these that occurs. A row that runs away has them all.
+    const ALL: [Self; 5] = [
         Self::FailsRequirements,
         Self::Collapses,
         Self::Banned,
         Self::LosesCalls,
+        Self::RunsAway,
     ];
 
     fn is_in(self, row: &Row) -> bool {
         row.runaway.is_some()
             || match self {
+                Self::RunsAway => false,
                 Self::FailsRequirements => !row.meets_requirements(),
                 Self::Collapses => row.collapses() > 0,
                 Self::Banned => row.mean(Metric::Banned) > 0.0,
@@ -44,6 +47,7 @@ impl Trouble {
     /// What happens without it, and with it.
     fn words(self) -> [&'static str; 2] {
         match self {
+            Self::RunsAway => ["the calls end", "the retries run away"],
             Self::FailsRequirements => ["the requirements hold", "they fail"],
             Self::Collapses => ["the system recovers", "it collapses"],
             Self::Banned => ["no one is banned", "clients are banned"],
@@ -61,7 +65,7 @@ impl Trouble {
     }
 
     /// What happens without it, after those words.
-    fn words_for_its_end(self) -> &'static str {
+    fn recovery_words(self) -> &'static str {
         match self {
             Self::FailsRequirements => "they hold",
             Self::Collapses => "it recovers",
@@ -76,15 +80,19 @@ impl Trouble {
                 .map_or(String::new(), |summary| metric.unit().show_mean(summary))
         };
         match self {
-            _ if row.runaway.is_some() => " (the retries never end there)".into(),
+            Self::RunsAway => String::new(),
+            _ if row.runaway.is_some() => " (the retries run away at that value)".into(),
             Self::FailsRequirements if row.collapses() > 0 => {
-                format!(" ({} trials collapse there)", show(Metric::Collapsed))
+                format!(
+                    " ({} trials collapse at that value)",
+                    show(Metric::Collapsed)
+                )
             }
             Self::FailsRequirements => String::new(),
-            Self::Collapses => format!(" ({} trials there)", show(Metric::Collapsed)),
-            Self::Banned => format!(" ({} trials there)", show(Metric::Banned)),
+            Self::Collapses => format!(" ({} trials at that value)", show(Metric::Collapsed)),
+            Self::Banned => format!(" ({} trials at that value)", show(Metric::Banned)),
             Self::LosesCalls => format!(
-                " ({} of {} there)",
+                " ({} of {} at that value)",
                 show(row.loss_metric("")),
                 show(Metric::Calls)
             ),
@@ -92,7 +100,7 @@ impl Trouble {
     }
 }
 
-/// `None` for a policy's setting along which nothing turns, since its values then simply compete.
+/// `None` if a policy's setting is varied and no value changes the outcome. Its values are then ranked like policies.
 pub(super) fn sentence(context: &Context, scale: &ScaleKey) -> Option<String> {
     let lines = context
         .setup
@@ -111,11 +119,19 @@ pub(super) fn sentence(context: &Context, scale: &ScaleKey) -> Option<String> {
         };
         lines.iter().any(has_both)
     };
-    let collapses = lines.iter().flatten().any(|row| row.collapses() > 0);
-    let is_telling =
-        |trouble: &Trouble| turns(trouble) || (matches!(trouble, Trouble::Collapses) && collapses);
-    match Trouble::ALL.into_iter().find(is_telling) {
-        Some(trouble) => Some(sweep.turns(&lines, trouble)),
+    let occurs = |trouble: &Trouble| match trouble {
+        Trouble::FailsRequirements => !context.setup.requirements.is_empty(),
+        Trouble::RunsAway => true,
+        _ => lines
+            .iter()
+            .flatten()
+            .any(|row| row.runaway.is_none() && trouble.is_in(row)),
+    };
+    let is_worth_saying = |trouble: &Trouble| {
+        occurs(trouble) && (turns(trouble) || matches!(trouble, Trouble::Collapses))
+    };
+    match Trouble::ALL.into_iter().find(is_worth_saying) {
+        Some(trouble) => Some(sweep.thresholds(&lines, trouble)),
         None if scale.is_a_choice => None,
         None => Some(sweep.trend(lines.first()?)),
     }
@@ -134,7 +150,7 @@ impl Sweep<'_> {
     }
 
     /// Lines that turn in the same place are named together.
-    fn turns(&self, lines: &[Vec<&Row>], trouble: Trouble) -> String {
+    fn thresholds(&self, lines: &[Vec<&Row>], trouble: Trouble) -> String {
         let mut groups: IndexMap<Vec<bool>, Vec<&[&Row]>> = IndexMap::new();
         for line in lines {
             let pattern = line.iter().map(|row| trouble.is_in(row)).collect();
@@ -144,7 +160,7 @@ impl Sweep<'_> {
         for (index, group) in groups.values().take(MOST_GROUPS).enumerate() {
             let starts: Vec<&Row> = group.iter().map(|line| line[0]).collect();
             // A figure would hold for only one of several lines.
-            let course = self.course(group[0], trouble, index == 0, group.len() == 1);
+            let course = self.one_series(group[0], trouble, index == 0, group.len() == 1);
             parts.push(format!("with {}, {course}", self.names.list(&starts)));
         }
         if groups.len() > MOST_GROUPS {
@@ -153,8 +169,8 @@ impl Sweep<'_> {
         format!("W{}.", &parts.join("; ")[1..])
     }
 
-    /// Such as "the system recovers up to rate = 50/s, and it collapses from 65/s (3 of 20 trials there)".
-    fn course(
+    /// Such as "the system recovers up to rate = 50/s, but it collapses starting at 65/s".
+    fn one_series(
         &self,
         line: &[&Row],
         trouble: Trouble,
@@ -193,7 +209,7 @@ impl Sweep<'_> {
         let from = |run: &[&Row]| {
             format!(
                 "{} {}",
-                if run.len() == 1 { "at" } else { "from" },
+                if run.len() == 1 { "at" } else { "starting at" },
                 self.value(run[0])
             )
         };
@@ -215,7 +231,7 @@ impl Sweep<'_> {
                 trouble.opening_words(),
                 up_to(before),
                 extent(before[before.len() - 1]),
-                trouble.words_for_its_end(),
+                trouble.recovery_words(),
                 from(after)
             ),
             _ => {

@@ -18,11 +18,15 @@ function stripsOf(svg) {
   // Hiding a policy may have moved a panel.
   /** @type {(mark: SVGGraphicsElement) => number} */
   const heightOf = (mark) => {
-    const onScreen = new DOMPoint(0, Number(mark.dataset.break) * FINE).matrixTransform(mark.getScreenCTM() ?? undefined);
+    const onScreen = new DOMPoint(0, Number(mark.dataset.break) * FINE).matrixTransform(
+      mark.getScreenCTM() ?? undefined,
+    );
     return Math.round(onScreen.matrixTransform(fromScreen).y / FINE);
   };
   const cuts = [0];
-  for (const top of all(svg, "[data-break]").map(heightOf).sort((a, b) => a - b)) {
+  for (const top of all(svg, "[data-break]")
+    .map(heightOf)
+    .sort((a, b) => a - b)) {
     if (top - cuts[cuts.length - 1] >= SHORTEST_STRIP) cuts.push(top);
   }
   return cuts.map((top, index) => {

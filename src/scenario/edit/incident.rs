@@ -1,4 +1,4 @@
-//! Telling what happens to a system, such as a fault, from how it is designed.
+//! KeyMetrics what happens to a system, such as a fault, from how it is designed.
 
 use serde_json::Value;
 
@@ -25,17 +25,31 @@ fn collect(path: Vec<String>, value: &Value, settings: &mut Vec<String>) {
         }
         return;
     }
-    let keys: Vec<&str> = path.iter().map(String::as_str).collect();
-    if let ["background" | "seed" | "trials", ..]
-    | [
-        "workload",
-        "phase" | "kind" | "rate" | "calls" | "clients" | "duration" | "file" | "cost"
-        | "latency_slo",
-        ..,
-    ]
-    | ["server", "fault" | "error_rate", ..]
-    | ["service", _, "fault" | "error_rate", ..] = keys[..]
-    {
-        settings.push(format!("{keys:?}={value}"));
+    if is_of_an_incident(&path) {
+        settings.push(format!("{path:?}={value}"));
     }
+}
+
+/// Whether the key at `path` is about the faults or the traffic.
+pub(crate) fn is_of_an_incident(path: &[String]) -> bool {
+    let keys: Vec<&str> = path.iter().map(String::as_str).collect();
+    matches!(
+        keys[..],
+        ["background" | "seed" | "trials", ..]
+            | [
+                "workload",
+                "phase"
+                    | "kind"
+                    | "rate"
+                    | "calls"
+                    | "clients"
+                    | "duration"
+                    | "file"
+                    | "cost"
+                    | "latency_slo",
+                ..
+            ]
+            | ["server", "fault" | "error_rate", ..]
+            | ["service", _, "fault" | "error_rate", ..]
+    )
 }

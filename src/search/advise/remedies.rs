@@ -33,7 +33,7 @@ const EFFORT: f64 = 1.0;
 /// One that means replacing an SDK's retries with one's own, or writing something that holds state.
 const GREAT_EFFORT: f64 = 3.0;
 
-/// A design has at most one remedy for each. The most telling come first.
+/// A design has at most one remedy for each. The most useful come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Setting {
     Layers,

@@ -10,7 +10,7 @@ use crate::metrics::{Metric, MetricUnit};
 const NOTABLE: f64 = 0.2;
 
 /// The figures that a report may show, each with the most important first.
-pub(super) struct Telling {
+pub(super) struct KeyMetrics {
     /// Those that are required or that rows are compared by, and that differ between the rows.
     pub deciding: Vec<Statistic>,
     /// Those that differ too, and help to explain why.
@@ -19,7 +19,7 @@ pub(super) struct Telling {
     pub constant: Vec<Statistic>,
 }
 
-impl Telling {
+impl KeyMetrics {
     pub fn of(context: &Context, rows: &[&Row]) -> Self {
         let exists = |statistic: &Statistic| {
             let is_required = context
@@ -175,7 +175,7 @@ fn differs(statistic: &Statistic, rows: &[&Row], share: f64) -> bool {
     is_missing_in_some || (most - least > share * size && unit.show(least) != unit.show(most))
 }
 
-/// Such as `lost`, `db amplification` or `completion p95`.
+/// Such as `lost`, `db attempts/call` or `completion (p95 of trials)`.
 pub(super) fn heading(statistic: &Statistic) -> String {
     let owner = statistic.owner();
     let metric = match statistic.metric {
