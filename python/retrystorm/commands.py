@@ -60,7 +60,12 @@ def run(
 
 
 def diff(
-    old: Source, new: Source, *, threads: int | None = None, progress: bool | None = None, **changes: Unpack[Changes]
+    old: Source,
+    new: Source,
+    *,
+    threads: int | None = None,
+    progress: bool | None = None,
+    **changes: Unpack[Changes],
 ) -> Document:
     """Judges a change to a scenario. `changes` apply to both."""
     with Pace(threads, progress) as pace:

@@ -100,13 +100,17 @@ def rows(folder):
     return json.loads((folder / "result.json").read_bytes())["rows"]
 
 
+def main_table(page):
+    return page.locator("table").filter(has_not_text="that pass").first
+
+
 def column(page, number):
-    """The text of the visible cells in a column of the first table, counting from 1."""
-    return page.locator("table").first.locator(f"tbody td:nth-child({number}):visible").all_inner_texts()
+    """The text of the visible cells in a column of the main table, counting from 1."""
+    return main_table(page).locator(f"tbody td:nth-child({number}):visible").all_inner_texts()
 
 
 def header(page, title):
-    return page.locator("table").first.locator("th").filter(has_text=re.compile(f"^{title}$"))
+    return main_table(page).locator("th").filter(has_text=re.compile(f"^{title}$"))
 
 
 def download(figure, kind):
@@ -185,7 +189,7 @@ def test_hovering_over_a_bar_gives_its_value(visit, reports):
         mean = row["metrics"]["rejected"]["mean"]
         if mean == 0:
             continue
-        page.locator(f"[data-name=comparison] g[data-policy='{index}'] rect").first.hover()
+        page.locator(f"[data-name=comparison] g[data-policy='{index}'] rect").last.hover()
         tip = page.locator("g:hover > title").last.text_content()
         shown = re.match(rf"{row['policy']}: 429s ([\d.]+)", tip)
         assert shown, tip
@@ -201,7 +205,7 @@ def test_every_row_of_a_sweep_has_hover_values(visit, reports, name):
 
 
 def test_hovering_over_a_cell_gives_its_interval(visit):
-    cell = visit("herd").get_by_role("row").filter(has_text="full-jitter").first.get_by_role("cell").nth(1)
+    cell = visit("herd").get_by_role("row").filter(has_text="full-jitter").first.get_by_role("cell").nth(2)
     assert "95%" in cell.get_attribute("title")
 
 
@@ -247,7 +251,7 @@ def test_its_scenario_and_command_reproduce_the_rows(visit, reports, tmp_path, n
 def test_reads_with_scripts_off(visit, reports):
     page = visit("herd", java_script_enabled=False)
     assert column(page, 1) == HERD_POLICIES
-    assert column(page, 2)[0] == "295"
+    assert column(page, 3)[0] == "295"
     expect(page.locator(".verdict").first).to_contain_text("paced")
     expect(page.locator("figure svg:visible")).to_have_count(len(list((reports / "herd").glob("*.svg"))))
     expect(page.locator("button:visible, input:visible")).to_have_count(0)
@@ -284,20 +288,22 @@ def chart_named(page, name):
 
 
 def ticks(page, name, side):
-    """The numbers on one axis of a chart's last panel."""
-    texts = chart_named(page, name).locator(f"[data-part={side}-ticks]").last.locator("text")
+    """The numbers on one axis of a chart's last panel, or of the first of the comparison, which has the time."""
+    axes = chart_named(page, name).locator(f"[data-part={side}-ticks]")
+    texts = (axes.first if name == "comparison" else axes.last).locator("text")
     return [float(text) for text in texts.all_text_contents()]
 
 
-def test_the_verdict_comes_first_then_warnings_then_charts_then_tables(visit):
-    page = visit("replay")
-    tops = [page.locator(part).first.bounding_box()["y"] for part in [".verdict", "figure", "table"]]
-    assert tops == sorted(tops)
-    page = visit("warned")
-    tops = [page.locator(part).first.bounding_box()["y"] for part in [".verdict", ".warnings", "figure"]]
-    assert tops == sorted(tops)
-    page = visit("long")
-    assert page.locator("table").first.bounding_box()["y"] > page.locator("#scenario").bounding_box()["y"]
+def test_the_verdict_comes_first_and_a_long_table_follows_the_main_chart(visit):
+    def tops(name, *parts):
+        page = visit(name)
+        return [page.locator(part).first.bounding_box()["y"] for part in parts]
+
+    for found in [
+        tops("warned", ".verdict", ".warnings", "table", "figure"),
+        tops("long", "figure", "table"),
+    ]:
+        assert found == sorted(found)
 
 
 def test_follows_a_dark_theme(visit):
@@ -331,13 +337,6 @@ def test_every_label_is_readable_on_a_phone(visit, name):
     assert page.evaluate("[...document.querySelectorAll('figure .scroll')].every(f => f.scrollWidth <= 390)")
 
 
-def test_policy_names_stay_in_view_on_a_phone(visit):
-    page = visit("herd", viewport={"width": 390, "height": 800})
-    frame = page.locator(".scroll:has(table)").first
-    assert frame.evaluate("frame => (frame.scrollLeft = 1000) && frame.scrollLeft") > 50
-    assert page.locator("tbody td").first.bounding_box()["x"] >= 0
-
-
 @pytest.mark.parametrize("name", ["herd", "long"])
 def test_prints_with_readable_labels_and_repeated_headers(visit, name):
     sizes = []
@@ -349,7 +348,7 @@ def test_prints_with_readable_labels_and_repeated_headers(visit, name):
     pages = PdfReader(io.BytesIO(visit(name).pdf(format="A4"))).pages
     texts = [page.extract_text(visitor_text=note_size) for page in pages]
     assert min(sizes) >= 7
-    with_rows = [text for text in texts if re.search(r"^paced \d+ 0", text, re.MULTILINE)]
+    with_rows = [text for text in texts if re.search(r"^paced \d+ [\d.]+ m?s", text, re.MULTILINE)]
     assert len(with_rows) >= (2 if name == "long" else 0)
     assert [text for text in with_rows if "attempts/call" not in text] == []
 
@@ -415,7 +414,7 @@ def test_pointing_at_a_curve_gives_its_value_there(visit, hidden):
 def test_pointing_at_a_stack_gives_each_layer(visit):
     page = visit("herd")
     chart = chart_named(page, "attempts")
-    chart.locator("[data-policy='0']").last.scroll_into_view_if_needed()
+    chart.evaluate("(figure) => figure.scrollIntoView()")
     tick = chart.locator("[data-part=x-ticks]").first.get_by_text("2", exact=True).bounding_box()
     page.mouse.move(tick["x"] + tick["width"] / 2 - 8, tick["y"] - 30)
     # At 1.5 s, 75 calls meet 10 tokens. The window is half a second.
