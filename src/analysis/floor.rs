@@ -1,7 +1,7 @@
 //! The soonest that any policy could get every call through.
 
 use crate::server::limit::{Demand, Limit};
-use crate::server::{Effect, ServerRules};
+use crate::server::{Effect, FanOut, ServerRules};
 use crate::trial::{Group, Model, Node};
 use crate::units::{Estimate, Scope};
 
@@ -48,13 +48,16 @@ impl Floor {
         if let Some(think) = workload.pattern.think() {
             let rounds =
                 (calls / workload.pattern.at_once(workload.client_count()) as f64 - 1.0).max(0.0);
-            let round =
-                service_seconds(model, server) + (2.0 * server.latency.mean() + think.mean()) / 1e9;
+            let waiting = Waiting::at(model, &model.nodes[0]);
+            let round = service_seconds(model, server)
+                + waiting.seconds
+                + (2.0 * server.latency.mean() + think.mean()) / 1e9;
             let is_exact = has_constant_service(model, server)
+                && waiting.is_exact
                 && server.latency.is_constant()
                 && think.is_constant();
             waits.push(Self {
-                seconds: rounds * round,
+                seconds: rounds * round + waiting.seconds,
                 cause: "the batch's workers".into(),
                 needs_retries: false,
                 is_exact,
@@ -73,6 +76,50 @@ impl Floor {
         }
         waits.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
         waits
+    }
+}
+
+/// How long a successful attempt waits for its server's dependencies, if nothing queues.
+#[derive(Clone, Copy)]
+struct Waiting {
+    seconds: f64,
+    is_exact: bool,
+}
+
+impl Waiting {
+    const NONE: Self = Self {
+        seconds: 0.0,
+        is_exact: true,
+    };
+
+    fn at(model: &Model, node: &Node) -> Self {
+        // A call that can fall back may find a quicker provider.
+        if model.has_fallbacks() {
+            return Self::NONE;
+        }
+        let mut by_node = vec![Self::NONE; model.nodes.len()];
+        for caller in model.nodes_from(node.index.into()).into_iter().rev() {
+            let caller = &model.nodes[caller];
+            let is_parallel = caller.settings.fan_out == FanOut::Parallel;
+            let mut total = Self::NONE;
+            for hop in caller.hops.iter().filter(|hop| caller.always_needs(hop)) {
+                let callee = model.layers[hop.layers[0]].node;
+                let (rules, behind) = (&model.nodes[callee].rules, by_node[callee]);
+                let seconds = 2.0 * rules.latency.mean() / 1e9
+                    + service_seconds(model, rules)
+                    + behind.seconds;
+                total.seconds = if is_parallel {
+                    total.seconds.max(seconds)
+                } else {
+                    total.seconds + seconds
+                };
+                total.is_exact &= behind.is_exact
+                    && rules.latency.is_constant()
+                    && has_constant_service(model, rules);
+            }
+            by_node[usize::from(caller.index)] = total;
+        }
+        by_node[usize::from(node.index)]
     }
 }
 
@@ -134,8 +181,14 @@ fn of_node(model: &Model, node: &Node, calls: f64, visits: f64) -> Vec<Floor> {
     }
     if let Some(workers) = server.work.workers {
         let per_replica = calls * visits / server.fleet.replicas as f64;
-        let seconds =
-            (per_replica / workers as f64 - 1.0).max(0.0) * service_seconds(model, server);
+        let waiting = Waiting::at(model, node);
+        let held = service_seconds(model, server)
+            + if server.is_blocking() {
+                waiting.seconds
+            } else {
+                0.0
+            };
+        let seconds = (per_replica / workers as f64 - 1.0).max(0.0) * held;
         let queued = per_replica - workers as f64;
         let overflows = server
             .work
@@ -148,9 +201,9 @@ fn of_node(model: &Model, node: &Node, calls: f64, visits: f64) -> Vec<Floor> {
             .max_wait
             .is_some_and(|wait| seconds > wait.0.as_secs());
         floors.push(Floor {
-            seconds,
+            seconds: seconds + waiting.seconds,
             cause: format!("the workers{of}"),
-            is_exact: has_constant_service(model, server),
+            is_exact: has_constant_service(model, server) && waiting.is_exact,
             needs_retries: overflows || expires,
         });
     }

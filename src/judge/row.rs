@@ -33,6 +33,8 @@ pub struct Row {
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub(crate) classes: IndexMap<String, Part>,
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub(crate) mix: IndexMap<String, Part>,
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub(crate) limits: IndexMap<String, Part>,
     pub(crate) floor_s: Option<f64>,
     pub(crate) examples: IndexMap<Fate, Example>,
@@ -102,13 +104,16 @@ impl Row {
             if column.metric == Metric::PeakRetryRate
                 && !matches!(
                     column.section,
-                    Section::Period(_) | Section::Class(_) | Section::Server
+                    Section::Period(_) | Section::Class(_) | Section::Member(_) | Section::Server
                 )
             {
                 // These two are in every result, so that a reader need not ask whether they apply.
                 metrics.extend([(Metric::Collapsed, None), (Metric::Recovery, None)]);
             }
         }
+        // Every row has columns for the members of all mixes, but shows only its own.
+        let own = &model.layers[model.groups[0].layer].policy.mix;
+        row.mix.retain(|name, _| own.contains_key(name));
         row
     }
 
@@ -191,6 +196,7 @@ impl Row {
             ("services", &self.services),
             ("periods", &self.periods),
             ("classes", &self.classes),
+            ("mix", &self.mix),
             ("limits", &self.limits),
         ];
         for (kind, parts) in kinds {
@@ -272,6 +278,7 @@ impl Row {
             &mut row.background,
             &mut row.periods,
             &mut row.classes,
+            &mut row.mix,
         ];
         let of_parts = parts
             .into_iter()
@@ -356,6 +363,7 @@ impl Row {
             Section::Group(group) => self.background.entry(model.groups[group].name.clone()),
             Section::Period(period) => self.periods.entry(model.periods.keys()[period].clone()),
             Section::Class(class) => self.classes.entry(model.class_names[class].clone()),
+            Section::Member(member) => self.mix.entry(model.member_names[member].clone()),
             Section::Limit { node: 0, limit } => {
                 self.limits.entry(model.limit_name(0, limit).into())
             }

@@ -1,5 +1,7 @@
 //! What a policy does, worked out from its settings without a trial.
 
+use indexmap::IndexSet;
+
 use super::diagnostic::Diagnostic;
 use super::linter::lint_rows;
 use super::pitfalls::{Pitfall, against_server, of_policy, outlasts_horizon};
@@ -94,7 +96,13 @@ fn explain_each(plan: &Plan) -> Result<Vec<ExplainedPolicy>> {
         explain_one(plan, name, model)
             .map_err(|failure| stopped(&format!("policy `{name}`"), failure))
     };
-    document.compare.iter().map(explain).collect()
+    // A mix has no waits of its own, so its policies are explained in its place.
+    let mut names = IndexSet::new();
+    for name in &document.compare {
+        let mix = &document.policy[name].mix;
+        names.extend(mix.keys().chain(mix.is_empty().then_some(name)));
+    }
+    names.into_iter().map(explain).collect()
 }
 
 fn explain_one(

@@ -316,7 +316,10 @@ fn impatience(model: &Model, samples: u32) -> Option<Pitfall> {
     let falls_back = model
         .workload_stack()
         .any(|layer| !layer.policy.fallback.is_empty());
-    if never_gives_up || slows_itself || falls_back || pacers(model).next().is_some() {
+    let is_a_mix = model
+        .workload_stack()
+        .any(|layer| !layer.members.is_empty());
+    if is_a_mix || never_gives_up || slows_itself || falls_back || pacers(model).next().is_some() {
         return None;
     }
     let workload = model.workload();

@@ -132,6 +132,9 @@ fn settings_without_effect(server: &ServerRules, written: &ServerSettings) -> Ve
     if written.depends_on.is_empty() && written.policy.is_some() {
         warn("policy", "there is no `depends_on`");
     }
+    if written.depends_on.is_empty() && !written.blocking {
+        warn("blocking", "there is no `depends_on`");
+    }
     if written.depends_on.len() < 2 && written.fan_out != FanOut::default() {
         warn("fan_out", "`depends_on` names fewer than two services");
     }

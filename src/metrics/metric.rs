@@ -156,6 +156,8 @@ metrics! {
         "with a latency_slo: calls that succeeded, but took longer than that";
     LostOrLate: "lost_or_late", "lost or late", Count, Lower,
         "with a latency_slo: lost + late";
+    Degraded: "degraded", "degraded", Count, Lower,
+        "successes for which an optional dependency had failed, at this server or behind it";
 }
 
 impl Metric {
@@ -172,6 +174,7 @@ impl Metric {
                 | Self::QueueMax
                 | Self::QueueMean
                 | Self::Ejections
+                | Self::Degraded
         )
     }
 
@@ -285,6 +288,8 @@ pub(crate) enum Section {
     Period(usize),
     /// The workload's calls of the class with this index.
     Class(usize),
+    /// The workload's calls under the policy with this index among those that mixes name.
+    Member(usize),
     /// What one limit of a node has counted.
     Limit {
         node: usize,

@@ -38,6 +38,7 @@ pub(crate) enum Why {
 pub(crate) enum Stop {
     NotRetried,
     Attempts,
+    Chance,
     Deadline,
     Budget,
     Permanent,
@@ -73,6 +74,7 @@ impl Stop {
         match self {
             Self::NotRetried => "this answer is not retried",
             Self::Attempts => "out of attempts",
+            Self::Chance => "it does not try again, by its retry_chance",
             Self::Deadline => "deadline",
             Self::Budget => "out of budget",
             Self::Permanent => "the limit will never lift",
@@ -81,7 +83,7 @@ impl Stop {
             Self::UnreadableHint => "the hint could not be read",
             Self::Write => "writes are not retried",
             Self::Refused => "refused by the client's own breaker or throttle",
-            Self::MaxWait => "in line for longer than its pacer's max_wait",
+            Self::MaxWait => "in line for longer than its max_wait",
             Self::FallbackFailed => "its fallback has failed too",
             Self::Cancelled => "its caller stopped waiting",
             Self::BadWait(bad) => bad.describe(),

@@ -18,6 +18,7 @@ pub(crate) struct RetryRule {
     retry_with_hint: Statuses,
     stop_on_permanent: bool,
     retry_too_large: bool,
+    retry_chance: Option<f64>,
     pub backoff: Option<Backoff>,
     pub hint: Option<Hint>,
     /// The backoff is a formula that reads the hint itself, so `hint` does not choose the wait.
@@ -34,6 +35,7 @@ impl RetryRule {
             retry_with_hint: policy.retry_with_hint.clone(),
             stop_on_permanent: policy.stop_on_permanent,
             retry_too_large: policy.retry_too_large,
+            retry_chance: policy.retry_chance.map(|chance| chance.0),
             backoff: policy.backoff.clone(),
             hint: policy.hint.clone(),
             leaves_hints_to_a_formula: policy.leaves_hints_to_a_formula(),
@@ -89,6 +91,12 @@ impl RetryRule {
             }
             _ if call.attempts >= self.attempts.get(response.status()).0 => {
                 return Next::GiveUp(Stop::Attempts);
+            }
+            _ if self
+                .retry_chance
+                .is_some_and(|chance| !random.chance(chance)) =>
+            {
+                return Next::GiveUp(Stop::Chance);
             }
             _ => {}
         }

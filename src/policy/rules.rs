@@ -7,7 +7,7 @@ use super::budget::Budget;
 use super::custom::Factory;
 use super::retry::RetryRule;
 use super::settings::{Hedge, Overhead, Policy, RotateKeys};
-use crate::units::{Nanos, Scope};
+use crate::units::{Draw, Nanos, Scope};
 
 #[derive(Clone, Debug)]
 pub(crate) struct ClientRules {
@@ -38,6 +38,7 @@ pub(crate) struct StatefulRules {
     /// Everything that an attempt must pass on its way out, such as a pacer or a breaker.
     pub controls: Vec<(Scope, Arc<dyn ControlMaker>)>,
     pub budget: Option<Budget>,
+    pub start_delay: Option<Draw<Nanos>>,
     pub overhead: Option<Overhead>,
     pub rotate_keys: Option<RotateKeys>,
     pub retry_elsewhere: bool,
@@ -50,6 +51,7 @@ impl StatefulRules {
         let Self {
             controls,
             budget,
+            start_delay,
             overhead,
             rotate_keys,
             retry_elsewhere,
@@ -57,6 +59,7 @@ impl StatefulRules {
         } = self;
         controls.is_empty()
             && budget.is_none()
+            && start_delay.is_none()
             && overhead.is_none()
             && rotate_keys.is_none()
             && !retry_elsewhere
@@ -81,6 +84,7 @@ impl ClientRules {
             stateful: StatefulRules {
                 controls: controls(policy, pacers),
                 budget: policy.budget.clone(),
+                start_delay: policy.start_delay,
                 overhead: policy.overhead.clone(),
                 rotate_keys: policy.rotate_keys.clone(),
                 retry_elsewhere: policy.retry_elsewhere,

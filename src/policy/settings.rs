@@ -1,5 +1,6 @@
 //! The keys of `[policy.NAME]`. A trial runs on the [`ClientRules`](super::ClientRules) that they compile to.
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -8,8 +9,10 @@ use super::admission::{Adaptive, Breaker, Concurrency, Hold, Pace, Pause, Semaph
 use super::backoff::Backoff;
 use super::{Attempts, Budget, Fallback, Hint};
 use crate::protocol::{ByStatus, Status, Statuses};
-use crate::settings::{Checked, Several, Under, ensure, read, write};
-use crate::units::{Draw, Nanos, Period, Scope, Whole};
+use crate::settings::{Checked, Problem, Several, Under, ensure, read, write};
+use crate::units::{Draw, Nanos, Period, Scope, Share, Whole};
+
+const MOST_IN_A_MIX: usize = 32;
 
 /// Independent blocks. One that is left out does nothing.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -43,6 +46,10 @@ pub(crate) struct Policy {
     pub never_retry_writes: bool,
     /// Send one key with all attempts of a call, so that the server applies them once.
     pub idempotency_key: bool,
+    /// The chance that a call goes on after each failure, as for people who only sometimes reload. 100% if left out.
+    pub retry_chance: Option<Share>,
+    /// The wait before a call's first attempt. It counts towards the call's latency and its `deadline`.
+    pub start_delay: Option<Draw<Nanos>>,
     /// The wait before each retry. Retries are immediate if left out.
     pub backoff: Option<Backoff>,
     /// Obey the server's wait.
@@ -72,6 +79,9 @@ pub(crate) struct Policy {
     /// Another policy, a name or a table: each attempt of this one is a whole call of that one, and sees its last answer.
     #[schemars(schema_with = "crate::settings::policy_reference")]
     pub wraps: Option<Value>,
+    /// Other policies by name, each with its share of the clients, as in `{ openai = "40%", urllib3 = "60%" }`. A mix has no other keys.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub mix: IndexMap<String, Share>,
     /// Marks, in a result, a policy that is a program's own code.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[schemars(skip)]
@@ -94,6 +104,8 @@ impl Default for Policy {
             retry_too_large: false,
             never_retry_writes: false,
             idempotency_key: false,
+            retry_chance: None,
+            start_delay: None,
             backoff: None,
             hint: None,
             pace: Several::default(),
@@ -108,6 +120,7 @@ impl Default for Policy {
             retry_elsewhere: false,
             fallback: Several::default(),
             wraps: None,
+            mix: IndexMap::new(),
             custom: false,
         }
     }
@@ -226,6 +239,7 @@ impl Policy {
                 .concurrency
                 .clone()
                 .filter(|concurrency| concurrency.0.hold == Hold::Attempt),
+            start_delay: None,
             ..self.clone()
         }
     }
@@ -239,6 +253,7 @@ impl Policy {
             || self.budget.is_some()
             || self.breaker.is_some()
             || self.stop_on_permanent
+            || self.may_lose_interest()
             || self.custom
             || self.pace.iter().any(|pace| pace.max_wait.is_some());
         is_retried
@@ -283,7 +298,46 @@ impl Policy {
         table
     }
 
+    /// Whether a call may give up by chance, however many `attempts` it has.
+    pub fn may_lose_interest(&self) -> bool {
+        self.retry_chance.is_some_and(|chance| chance != Share::ALL)
+    }
+
+    fn check_mix(&self) -> Checked {
+        if self.mix.is_empty() {
+            return Ok(());
+        }
+        let own = self.without_defaults();
+        let mut keys = own.as_object().into_iter().flat_map(|table| table.keys());
+        if let Some(key) = keys.find(|key| *key != "mix") {
+            return Err(Problem::at(
+                key,
+                "cannot stand beside `mix`; set it in the policies that the mix names",
+            ));
+        }
+        ensure(
+            self.mix.len() <= MOST_IN_A_MIX,
+            "mix",
+            "is past the limit of 32 policies",
+        )?;
+        let total: f64 = self.mix.values().map(|share| share.0).sum();
+        let message = format!(
+            "its shares add up to {:.2}%, and must add up to 100%",
+            total * 100.0
+        );
+        ensure(
+            (total - 1.0).abs() < 5e-5,
+            "mix",
+            &message.replace(".00%", "%"),
+        )
+    }
+
     pub fn check(&self) -> Checked {
+        self.check_mix()?;
+        self.breaker
+            .as_ref()
+            .map_or(Ok(()), Breaker::check)
+            .under(&["breaker"])?;
         self.backoff
             .as_ref()
             .map_or(Ok(()), Backoff::check)

@@ -110,6 +110,16 @@ impl Head {
         Self(self.0 | u32::from(node) << 10)
     }
 
+    /// The same success, marked as lacking an optional dependency's part. A success has no use for the limit's bits.
+    pub fn degraded(self) -> Self {
+        Self(self.0 | 1 << 24)
+    }
+
+    #[inline]
+    pub fn is_degraded(self) -> bool {
+        self.0.get() >> 16 == (1 << 8 | Reason::Served as u32)
+    }
+
     /// The node that gave it. A gateway may have passed it on since.
     pub fn origin(self) -> usize {
         (self.0.get() >> 10 & 0x3f) as usize

@@ -214,7 +214,9 @@ impl<'a> Tracer<'a> {
             outcome: None,
             is_from_a_server: layer.calling_node.is_some(),
             has_several_keys: matches!(layer.section, Section::Group(group) if self.model.groups[group].workload.keys.0 > 1),
-            is_workload: layer.section == Section::MAIN && layer.node == 0,
+            is_workload: layer.section == Section::MAIN
+                && layer.node == 0
+                && layer.member.is_none(),
         }
     }
 

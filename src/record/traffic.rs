@@ -54,7 +54,11 @@ impl Traffic {
                 });
             let edge = traffic.edge(from, model.nodes[layer.node].label());
             traffic.layers[index].for_attempts = Some(edge);
-            traffic.layers[outermost].for_calls.push(edge);
+            let for_calls = &mut traffic.layers[outermost].for_calls;
+            // The policies of a mix share one edge.
+            if !for_calls.contains(&edge) {
+                for_calls.push(edge);
+            }
         }
         traffic
     }

@@ -45,6 +45,22 @@ pub(super) fn grids(context: &Context) -> [Grid; 8] {
     ]
 }
 
+/// For each row that is a mix, a line for each of its policies. It belongs beside the main table.
+pub(super) fn mix_grid(context: &Context) -> Grid {
+    let mut metrics = vec![
+        Metric::Calls,
+        Metric::Lost,
+        Metric::LatencyP99,
+        Metric::AttemptsPerCall,
+    ];
+    metrics.extend(
+        [Metric::Rejected]
+            .into_iter()
+            .filter(|metric| context.happens(*metric)),
+    );
+    parts_grid(context, ["clients of", "mix"], &metrics, |row| &row.mix)
+}
+
 fn periods_grid(context: &Context) -> Grid {
     let metrics = [
         Metric::Calls,
@@ -195,6 +211,7 @@ fn further_metrics(context: &Context) -> Vec<Metric> {
     let is_unfair = context.any_row(Metric::Fairness, |summary| summary.mean < 0.95);
     let mut metrics = vec![
         Metric::Late,
+        Metric::Degraded,
         Metric::Banned,
         Metric::BannedTime,
         Metric::TooLarge,

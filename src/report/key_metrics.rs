@@ -139,7 +139,7 @@ fn deciding(context: &Context, rows: &[&Row]) -> Vec<Statistic> {
 
 fn explaining(rows: &[&Row]) -> Vec<Statistic> {
     let own = |metric: Metric| Statistic::mean_of("", metric);
-    let mut figures = vec![own(Metric::Late)];
+    let mut figures = vec![own(Metric::Late), own(Metric::Degraded)];
     for prefix in prefixes("periods", rows.iter().flat_map(|row| row.periods.keys())) {
         figures.push(Statistic::mean_of(&prefix, Metric::Lost));
     }

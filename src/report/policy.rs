@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::figures::with_separators;
+use super::figures::{listed, with_separators};
 use crate::policy::backoff::Backoff;
 use crate::policy::{Attempts, Pace, Policy};
 use crate::scenario::{Document, as_typed};
@@ -69,7 +69,7 @@ fn phrases(policy: &Policy, document: &Document) -> Phrases {
     let mut phrases = Phrases::new();
     if policy.custom {
         phrases.insert("custom".into(), "a program's own code".into());
-    } else {
+    } else if policy.mix.is_empty() {
         phrases.insert("attempts".into(), attempts(policy));
     }
     for (key, value) in own.as_object().into_iter().flatten() {
@@ -82,7 +82,11 @@ fn phrases(policy: &Policy, document: &Document) -> Phrases {
             phrases.insert(key.clone(), phrase);
         }
     }
-    if policy.backoff.is_none() && policy.most_attempts().0 > 1 && !policy.custom {
+    if policy.backoff.is_none()
+        && policy.most_attempts().0 > 1
+        && !policy.custom
+        && policy.mix.is_empty()
+    {
         phrases.shift_insert(1, "backoff".into(), "no backoff".into());
     }
     phrases
@@ -103,6 +107,15 @@ fn phrase(key: &str, policy: &Policy, document: &Document) -> Option<String> {
         "deadline" => format!("deadline {}", policy.deadline?.0),
         "retry_on" => format!("retries on {}", policy.retry_on),
         "never_retry" => format!("never on {}", policy.never_retry),
+        "retry_chance" => format!("{} go on after each failure", policy.retry_chance?),
+        "start_delay" => format!("waits {} before the first attempt", policy.start_delay?),
+        "mix" => {
+            let members = policy
+                .mix
+                .iter()
+                .map(|(name, share)| format!("{share} {name}"));
+            format!("a mix of {}", listed(&Vec::from_iter(members)))
+        }
         "idempotency_key" => "idempotency keys".into(),
         "retry_elsewhere" => "retries go to another replica".into(),
         "backoff" => backoff(policy.backoff.as_ref()?),

@@ -75,7 +75,12 @@ pub(super) fn describe(node: &Node) -> String {
         } else {
             "calls"
         };
-        parts.push(format!("{verb} {}", services.join(", ")));
+        let how = if server.is_blocking() {
+            ""
+        } else {
+            " without holding a worker"
+        };
+        parts.push(format!("{verb} {}{how}", services.join(", ")));
     }
     if let Some(cache) = server.cache() {
         let ttl = cache

@@ -34,6 +34,7 @@ pub(crate) fn page(context: &Context, causes: &[Cause]) -> Page {
     page.push(Block::Grid(requirements::safe_ranges(context)));
     let mut figures = [
         Block::Grid(table::table(context)),
+        Block::Grid(details::mix_grid(context)),
         Block::Chart(ChartSlot::Main),
     ];
     if context.rows.len() > SHORT_TABLE {

@@ -162,6 +162,7 @@ fn load(context: &Context, bottleneck: &Bottleneck) -> String {
 fn give_up(bottleneck: &Bottleneck) -> &'static str {
     match bottleneck.stop {
         Some(Stop::Budget) => " The calls give up when the retry budget is spent.",
+        Some(Stop::Chance) => " The callers stop trying, as `retry_chance` says.",
         Some(Stop::Deadline) => " The calls give up at their deadline.",
         Some(Stop::NotRetried | Stop::Write) => " The policy does not retry these failures.",
         Some(Stop::Permanent) => " The calls give up, since the limit will never lift.",

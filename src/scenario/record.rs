@@ -124,7 +124,7 @@ fn used_policies(document: &Document, draft: &Draft) -> IndexSet<String> {
     let mut found = document.compare.clone();
     loop {
         for name in found {
-            for key in ["wraps", "fallback"] {
+            for key in ["wraps", "fallback", "mix"] {
                 collect_words(&tree["policy"][&name][key], &mut words);
             }
             used.insert(name);

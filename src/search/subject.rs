@@ -178,6 +178,11 @@ impl Subject {
                 "`{name}` is code, which has no settings to work on"
             )));
         }
+        if let Some(member) = cases[0].document.policy[&name].mix.keys().next() {
+            return Err(Error::new(format!(
+                "`{name}` is a mix, which has no settings of its own; name one of its policies, as in `--policy {member}`"
+            )));
+        }
         let models: Vec<_> = cases
             .iter()
             .map(|case| plan.model(&case.document, &case.point, &row))

@@ -22,6 +22,9 @@ pub(crate) struct Dependency {
     /// Only attempts of these classes call it. All do if left out.
     #[serde(default)]
     pub class: Several<String>,
+    /// If such a call gives up, the attempt still succeeds, and counts in `degraded`.
+    #[serde(default)]
+    pub optional: bool,
     /// The policy for these calls: a name or a table. The server's `policy` if left out.
     #[serde(default)]
     #[schemars(schema_with = "crate::settings::policy_reference")]
@@ -41,6 +44,9 @@ impl Dependency {
         if self.share != Share::ALL {
             text += &format!(" ({})", self.share);
         }
+        if self.optional {
+            text += " (optional)";
+        }
         text
     }
 }
@@ -53,13 +59,14 @@ impl DependsOn {
                 service: read(name)?,
                 share: Share::ALL,
                 class: Several::default(),
+                optional: false,
                 policy: None,
             })),
         }
     }
 
     fn write(&self) -> Value {
-        if self.is_called_by_all() && self.policy.is_none() {
+        if self.is_called_by_all() && self.policy.is_none() && !self.optional {
             self.service.as_str().into()
         } else {
             write(&self.0)

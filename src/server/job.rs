@@ -38,6 +38,10 @@ pub(super) enum JobStage {
     Serving {
         since: Nanos,
     },
+    /// It waits for dependencies, and has given up its worker.
+    Suspended {
+        worked: Nanos,
+    },
 }
 
 impl JobStage {

@@ -66,6 +66,7 @@ pub(crate) struct FleetRules {
 #[derive(Clone, Debug)]
 pub(crate) struct Dependencies {
     pub fan_out: FanOut,
+    pub is_blocking: bool,
     pub passes_through: bool,
     pub cache: Option<CacheSettings>,
 }
@@ -107,6 +108,14 @@ impl ServerRules {
         self.dependencies
             .as_ref()
             .is_some_and(|calls| calls.passes_through)
+    }
+
+    /// Whether a worker is held while its attempt waits for dependencies.
+    #[inline(always)]
+    pub fn is_blocking(&self) -> bool {
+        self.dependencies
+            .as_ref()
+            .is_none_or(|calls| calls.is_blocking)
     }
 
     #[inline(always)]

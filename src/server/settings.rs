@@ -90,8 +90,10 @@ pub(crate) struct ServerSettings {
     pub default_cost: IndexMap<String, Amount>,
     /// The same for a write, where that differs.
     pub write_cost: IndexMap<String, Amount>,
-    /// Services to call after the service time, while holding the worker. If such a call gives up, the attempt fails with 503.
+    /// Services to call after the service time. If such a call gives up, the attempt fails with 503, unless the dependency is `optional`.
     pub depends_on: Several<DependsOn>,
+    /// Whether an attempt holds its worker while it waits for dependencies, as a thread does. `false` is an event loop.
+    pub blocking: bool,
     /// A proxy: dependencies see its caller's client and key, and the caller gets their last answer with its hints.
     pub pass_through: Option<bool>,
     /// A read that hits it skips the dependencies. An attempt that they serve fills it.
@@ -149,6 +151,7 @@ impl Default for ServerSettings {
             default_cost: IndexMap::new(),
             write_cost: IndexMap::new(),
             depends_on: Several::default(),
+            blocking: true,
             fan_out: FanOut::default(),
             policy: None,
             success_body: None,

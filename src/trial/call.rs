@@ -20,6 +20,8 @@ pub(super) struct CallContext {
     pub write: Option<Write>,
     /// The attempt that this call carries out: one of a wrapping policy, or one that needs a dependency.
     pub parent: Option<Handle>,
+    /// The parent can succeed without it.
+    pub is_optional: bool,
     /// A deadline that a server has passed down. It cuts the call short.
     pub deadline: Nanos,
     /// When a wrapping attempt is cut short. It only tells the server how long anyone will wait.
@@ -42,6 +44,7 @@ impl CallContext {
             cost,
             write: None,
             parent: None,
+            is_optional: false,
             deadline: Nanos::NEVER,
             caller_expires: Nanos::NEVER,
             is_retry: false,

@@ -101,6 +101,17 @@ impl<'a> ClientSide<'a> {
         }
     }
 
+    /// How long a new call waits before its first attempt, if its policy has a `start_delay`.
+    #[inline(always)]
+    pub fn draw_start_delay(&mut self) -> Option<Nanos> {
+        let draw = self.rules.stateful.start_delay.as_ref()?;
+        let mut delay = draw.sample(&mut self.random);
+        if draw.is_constant() {
+            delay += self.retry_noise.noise.delay(delay);
+        }
+        Some(delay)
+    }
+
     /// When `call` is cut short; [`Nanos::NEVER`] if it is not.
     #[inline(always)]
     pub fn deadline(&self, call: &Call) -> Nanos {
@@ -305,10 +316,14 @@ impl<'a> ClientSide<'a> {
                 .filter(|_| taken_route.is_none()),
             ..CallContext::new(envelope.context.class, envelope.context.cost)
         };
+        let who = self.layer.known_to_clients(envelope.who);
+        let mut members = self.layer.members.iter();
+        let member = members.find(|member| member.clients.contains(&who.client));
+        let next = member.map_or(envelope.layer + 1, |member| member.layer);
         NewCall {
-            layer: taken_route.map_or(envelope.layer + 1, |route| route.layer),
+            layer: taken_route.map_or(next, |route| route.layer),
             number: envelope.number,
-            who: self.layer.known_to_clients(envelope.who),
+            who,
             context: Rc::new(context),
         }
     }

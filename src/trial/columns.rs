@@ -8,7 +8,7 @@ use crate::protocol::Status;
 use crate::units::{Nanos, Unit};
 use crate::workload::Workload;
 
-/// For a period, a class, or the server as one provider, besides the counts by status.
+/// For a period, a class, a member of a mix, or the server as one provider, besides the counts by status.
 const OF_SOME_CALLS: [Metric; 20] = [
     Metric::Calls,
     Metric::Succeeded,
@@ -97,13 +97,13 @@ impl Model {
     pub fn latency_slo(&self, section: Section) -> Option<Nanos> {
         let group = match section {
             Section::Group(group) => group,
-            Section::Period(_) | Section::Class(_) => 0,
+            Section::Period(_) | Section::Class(_) | Section::Member(_) => 0,
             _ => return None,
         };
         Some(self.groups[group].workload.latency_slo?.0)
     }
 
-    /// The groups, then the services, then the periods, then the classes, then the server.
+    /// The groups, then the services, then the periods, then the classes, then the members of mixes, then the server.
     pub(super) fn tallied_sections(&self) -> impl Iterator<Item = Section> {
         let groups = (0..self.groups.len()).map(Section::Group);
         let services = (1..self.nodes.len()).map(Section::Service);
@@ -112,6 +112,7 @@ impl Model {
             .chain(services)
             .chain(periods)
             .chain((0..self.workload().class.len()).map(Section::Class))
+            .chain((0..self.member_names.len()).map(Section::Member))
             .chain(self.has_fallbacks().then_some(Section::Server))
     }
 
@@ -124,7 +125,10 @@ impl Model {
             Section::Class(class) => {
                 self.section_index(Section::Period(self.periods.len() + class))
             }
-            Section::Server => self.section_index(Section::Class(self.workload().class.len())),
+            Section::Member(member) => {
+                self.section_index(Section::Class(self.workload().class.len() + member))
+            }
+            Section::Server => self.section_index(Section::Member(self.member_names.len())),
             Section::Cost { node, .. } => self.section_index(Section::of_provider(node)),
             Section::Limit { node, .. } => self.section_index(Section::of_node(node)),
         }
@@ -154,6 +158,7 @@ impl Model {
             Section::Service(node) => format!("services.{}.", self.nodes[node].name),
             Section::Period(period) => format!("periods.{}.", self.periods.keys()[period]),
             Section::Class(class) => format!("classes.{}.", self.class_names[class]),
+            Section::Member(member) => format!("mix.{}.", self.member_names[member]),
             Section::Server => "server.".into(),
             Section::Cost { node, unit } => {
                 let owner = self.prefix(Section::of_provider(node));
@@ -171,7 +176,9 @@ impl Model {
         let (mut metrics, node) = match section {
             Section::Limit { .. } => return vec![Metric::Rejected],
             Section::Cost { .. } => return vec![Metric::Spent],
-            Section::Period(_) | Section::Class(_) | Section::Server => (OF_SOME_CALLS.to_vec(), 0),
+            Section::Period(_) | Section::Class(_) | Section::Member(_) | Section::Server => {
+                (OF_SOME_CALLS.to_vec(), 0)
+            }
             Section::Group(group) => (self.named_metrics(Some(&self.groups[group]), 0), 0),
             Section::Service(node) => (self.named_metrics(None, node), node),
         };
@@ -181,7 +188,7 @@ impl Model {
         let mut providers = vec![node];
         if matches!(
             section,
-            Section::Group(_) | Section::Period(_) | Section::Class(_)
+            Section::Group(_) | Section::Period(_) | Section::Class(_) | Section::Member(_)
         ) {
             providers.extend(&self.fallback_nodes);
         }
@@ -224,6 +231,9 @@ impl Model {
                     && server
                         .in_each_stage()
                         .any(|stage| stage.fleet.outlier.is_some())
+            }
+            Metric::Degraded => {
+                !self.nodes[node].hops.is_empty() && self.has_optional_dependencies()
             }
             Metric::HitRate => owns_server && server.cache().is_some(),
             Metric::Fairness | Metric::WaitFairness => {

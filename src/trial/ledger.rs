@@ -63,6 +63,9 @@ impl<'a> Ledger<'a> {
         if let Some(provider) = layer.provider_index {
             self.count_at_provider(provider, &count);
         }
+        if let Some(member) = layer.member {
+            self.count_for_member(member, &count);
+        }
     }
 
     /// The same for a call of `layer`.
@@ -81,6 +84,12 @@ impl<'a> Ledger<'a> {
             && layer.is_one_stay
         {
             self.count_at_provider(provider, &count);
+        }
+        // The mix itself is the outermost layer.
+        if let Some(member) = layer.member
+            && layer.depth == 1
+        {
+            self.count_for_member(member, &count);
         }
     }
 
@@ -121,6 +130,11 @@ impl<'a> Ledger<'a> {
     #[cold]
     fn count_at_provider(&mut self, provider: usize, count: &dyn Fn(&mut Tally)) {
         count(&mut self.tallies[provider]);
+    }
+
+    #[cold]
+    fn count_for_member(&mut self, member: usize, count: &dyn Fn(&mut Tally)) {
+        count(&mut self.tallies[self.model.section_index(Section::Member(member))]);
     }
 
     #[cold]

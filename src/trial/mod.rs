@@ -39,7 +39,7 @@ pub(crate) use dispatcher::Dispatcher;
 pub(crate) use guard::{Overrun, stopped};
 pub(crate) use health::Recovery;
 pub(crate) use latencies::Latencies;
-pub(crate) use model::{CallKind, Group, Hop, Layer, Model, Node, Route, Trial};
+pub(crate) use model::{CallKind, Group, Hop, Layer, Member, Model, Node, Route, Trial};
 pub(crate) use observer::{AttemptDetail, CallId, Ending, Note, Observer};
 pub(crate) use period::MeasuredPeriod;
 pub use script::Script;

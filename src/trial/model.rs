@@ -1,5 +1,6 @@
 //! Everything that a trial needs, checked and with every name looked up.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -30,6 +31,8 @@ pub(crate) struct Model {
     pub units: Vec<String>,
     /// The name of every class, those of the workload first.
     pub class_names: Vec<String>,
+    /// Every policy that the `mix` of any row names.
+    pub member_names: Vec<String>,
     /// The workload, then the background groups.
     pub groups: Vec<Group>,
     /// The server, then its services.
@@ -134,6 +137,7 @@ pub(crate) struct Hop {
     /// The layer that makes them: at first, and after each of the server's changes.
     pub layers: Vec<usize>,
     pub share: f64,
+    pub is_optional: bool,
     /// By class number: whether its attempts make them.
     pub is_for_class: Vec<bool>,
 }
@@ -157,6 +161,12 @@ pub(crate) struct Layer {
     pub wraps_next: bool,
     /// Where its calls go when the next layer gives up.
     pub route: Option<Route>,
+    /// For a `mix`: the policies that carry out its calls, in order of their clients.
+    pub members: Vec<Member>,
+    /// Within the workload's `mix`: its policy's place in [`Model::member_names`].
+    pub member: Option<usize>,
+    /// The clients whose calls it carries, numbered within its group, or else the replicas that there are at first.
+    pub clients: Range<u32>,
     /// Whether each of its calls is one stay at one provider: no fallback leads out of it, and one or none into it.
     pub is_one_stay: bool,
     /// The node that its stack sends requests to, unless it falls back.
@@ -179,6 +189,14 @@ pub(crate) struct Layer {
     pub wants_hints: bool,
     /// The units whose cost no client knows before the answer, each with its estimate.
     pub estimates: Vec<(Unit, Estimate)>,
+}
+
+/// One policy of a `mix`.
+#[derive(Clone, Debug)]
+pub(crate) struct Member {
+    pub clients: Range<u32>,
+    /// Its first layer.
+    pub layer: u16,
 }
 
 /// One step of a fallback.
@@ -339,6 +357,14 @@ impl Node {
         )
     }
 
+    /// Whether none of its attempts can succeed without a call over `hop`.
+    pub fn always_needs(&self, hop: &Hop) -> bool {
+        hop.share == 1.0
+            && !hop.is_optional
+            && !hop.is_for_class.contains(&false)
+            && self.rules.cache().is_none()
+    }
+
     /// Whether any of its answers can hold what `hint` reads.
     pub fn can_send(&self, hint: &Hint) -> bool {
         self.rules.in_each_stage().any(|stage| {
@@ -369,7 +395,8 @@ impl Model {
         trial: Seed,
         buffer: Vec<Nanos>,
     ) -> CallSource<'a> {
-        let numbers_matter = self.server().depends_on_client_numbers();
+        let numbers_matter = self.server().depends_on_client_numbers()
+            || !self.layers[group.layer].members.is_empty();
         let seed = trial.part("w").part(&group.name);
         let noise = self.timing_noise(0, seed);
         CallSource::new(&group.workload, numbers_matter, seed, noise, buffer)

@@ -39,6 +39,8 @@ struct Dependents {
     open: u32,
     /// It must tell the cache how they went.
     is_fetching: bool,
+    /// An optional dependency has failed, here or further down.
+    is_degraded: bool,
     /// For a gateway to pass on.
     last_answer: Option<Response>,
 }
@@ -54,6 +56,7 @@ pub(super) struct ServerSide<'a> {
     dependents: Keyed<Dependents>,
     /// Worker time spent on answers that no one heard.
     wasted: Nanos,
+    may_degrade: bool,
     /// Whether an attempt needs no job, since it is answered as it arrives.
     pub answers_at_once: bool,
 }
@@ -68,6 +71,7 @@ impl<'a> ServerSide<'a> {
             shares: node.seed(seed).part("shares").stream(0),
             dependents: Keyed::default(),
             wasted: Nanos::ZERO,
+            may_degrade: !node.hops.is_empty() && model.has_optional_dependencies(),
             answers_at_once: node.rules.answers_on_arrival() && !node.rules.work.respect_deadline,
         }
     }
@@ -172,6 +176,7 @@ impl<'a> ServerSide<'a> {
     ) -> AfterService {
         let dependents = self.dependents.get(handle.index(), Dependents::default);
         dependents.last_answer = None;
+        dependents.is_degraded = false;
         if !self.server.needs_dependencies(attempt.job().0) {
             return AfterService::Finish;
         }
@@ -226,6 +231,7 @@ impl<'a> ServerSide<'a> {
         let (job, request) = attempt.job();
         let mut context = CallContext::new(request.class, *request.cost);
         context.parent = Some(parent);
+        context.is_optional = hop.is_optional;
         context.write = write;
         if rules.work.respect_deadline {
             context.deadline = request.expires;
@@ -272,11 +278,18 @@ impl<'a> ServerSide<'a> {
     }
 
     #[inline]
-    pub fn on_dependency_ended(&mut self, parent: Handle, response: Response) -> AfterDependency {
+    pub fn on_dependency_ended(
+        &mut self,
+        parent: Handle,
+        response: Response,
+        is_optional: bool,
+    ) -> AfterDependency {
         let dependents = self.dependents.get(parent.index(), Dependents::default);
-        let succeeded = response.succeeded();
+        let is_done_without = is_optional && !response.succeeded();
+        let succeeded = response.succeeded() || is_optional;
         dependents.open -= 1;
-        if self.node.rules.passes_through() {
+        dependents.is_degraded |= is_done_without || response.head.is_degraded();
+        if self.node.rules.passes_through() && !is_done_without {
             dependents.last_answer = Some(response);
         }
         if !succeeded || dependents.open == 0 {
@@ -352,6 +365,31 @@ impl<'a> ServerSide<'a> {
         }
         self.server
             .finish(now, job, &request, dependencies_succeeded)
+    }
+
+    /// Marks the success of an attempt that has had to do without an optional dependency.
+    #[inline(always)]
+    pub fn mark_if_degraded(&mut self, handle: Handle, response: &mut Response) {
+        if self.may_degrade
+            && response.succeeded()
+            && self
+                .dependents
+                .get(handle.index(), Dependents::default)
+                .is_degraded
+        {
+            response.head = response.head.degraded();
+        }
+    }
+
+    /// Frees the worker of an attempt that now waits for others, if the server does not block. Returns its replica if so.
+    #[inline(always)]
+    pub fn suspend(&mut self, now: Nanos, attempt: &mut Attempt) -> Option<u16> {
+        if self.server.rules().is_blocking() {
+            return None;
+        }
+        let (job, _) = attempt.job();
+        self.server.suspend(now, job);
+        Some(job.replica())
     }
 
     /// The answer to an attempt whose replica has gone down.

@@ -93,6 +93,7 @@ pub(crate) struct Tally {
     too_large: u64,
     cancelled: u64,
     pub(crate) duplicates: u64,
+    pub(super) degraded: u64,
     /// By unit, for a provider.
     pub(crate) spent: [u64; Unit::MOST],
     /// A server has few statuses, so a short list is quicker than a table to set up and to search.
@@ -395,6 +396,7 @@ impl Tally {
             Metric::QueueMax => count(self.server.deepest_queue),
             Metric::QueueMean => self.server.mean_queue,
             Metric::Duplicates => count(self.duplicates),
+            Metric::Degraded => count(self.degraded),
             Metric::Banned => f64::from(self.server.was_banned),
             Metric::BannedTime => self.server.banned.as_secs(),
             // It needs a unit, and so has a section of its own.

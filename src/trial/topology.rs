@@ -15,7 +15,7 @@ enum Fallbacks {
 enum Hops {
     /// All that an attempt of this class number can call.
     Possible(usize),
-    /// Those that every attempt calls.
+    /// Those without which no attempt succeeds.
     Certain,
     All,
 }
@@ -34,16 +34,32 @@ impl Model {
         !self.fallback_nodes.is_empty()
     }
 
-    /// The layer `first` and all that it wraps, up to the one that sends to its first provider.
+    /// Whether any server can succeed without one of its dependencies.
+    pub fn has_optional_dependencies(&self) -> bool {
+        self.nodes
+            .iter()
+            .flat_map(|node| &node.hops)
+            .any(|hop| hop.is_optional)
+    }
+
+    /// The layer `first` and all that it wraps, up to the one that sends to its first provider. A mix is alone.
     pub fn layers_from(&self, first: usize) -> &[Layer] {
         let wrapping = self.layers[first..]
             .iter()
-            .take_while(|layer| layer.wraps_next)
+            .take_while(|layer| layer.wraps_next && layer.members.is_empty())
             .count();
         &self.layers[first..=first + wrapping]
     }
 
-    /// Those of them that someone wrote.
+    /// The first layer of each policy of the mix at `first`; just `first` if that is no mix.
+    pub fn members_of(&self, first: usize) -> Vec<usize> {
+        match &self.layers[first].members[..] {
+            [] => vec![first],
+            members => members.iter().map(|member| member.layer.into()).collect(),
+        }
+    }
+
+    /// Those of [`Self::layers_from`] that someone wrote.
     pub fn stack(&self, first: usize) -> impl Iterator<Item = &Layer> {
         self.layers_from(first)
             .iter()
@@ -62,11 +78,15 @@ impl Model {
 
     /// The most attempts that one call of the workload can cause at each node, given the `attempts` that each layer makes.
     pub fn worst_case(&self, attempts: &dyn Fn(&Layer) -> f64) -> Vec<f64> {
-        let first = self.requests(self.groups[0].layer, Fallbacks::Taken, attempts);
         let mut worst = vec![0.0; self.nodes.len()];
-        for kind in self.groups[0].kinds_in_use() {
+        let kinds = |first| self.groups[0].kinds_in_use().map(move |kind| (first, kind));
+        for (first, kind) in self
+            .members_of(self.groups[0].layer)
+            .into_iter()
+            .flat_map(kinds)
+        {
             let counts = self.spread(
-                first.clone(),
+                self.requests(first, Fallbacks::Taken, attempts),
                 Hops::Possible(kind.class.number.into()),
                 Fallbacks::Taken,
                 attempts,
@@ -155,11 +175,7 @@ impl Model {
         let node = &self.nodes[node];
         node.hops.iter().filter(move |hop| match hops {
             Hops::Possible(class) => hop.is_for_class[class] && hop.share > 0.0,
-            Hops::Certain => {
-                hop.share == 1.0
-                    && !hop.is_for_class.contains(&false)
-                    && node.rules.cache().is_none()
-            }
+            Hops::Certain => node.always_needs(hop),
             Hops::All => true,
         })
     }

@@ -23,6 +23,9 @@ pub(crate) struct Semaphore {
     /// `attempt` lets a slot go while a call waits to retry. `call` holds it until the call ends, as a semaphore around an SDK does.
     #[serde(default)]
     pub hold: Hold,
+    /// How long to wait for a slot. The call then gives up without being sent. For ever if left out.
+    #[serde(default)]
+    pub max_wait: Option<Nanos>,
     /// Who shares one semaphore.
     #[serde(default)]
     pub scope: Scope,
@@ -45,13 +48,17 @@ impl Concurrency {
         Ok(Self(Semaphore {
             limit: read(value)?,
             hold: Hold::default(),
+            max_wait: None,
             scope: Scope::default(),
         }))
     }
 
     fn write(&self) -> Value {
         let Self(semaphore) = self;
-        if semaphore.hold == Hold::default() && semaphore.scope == Scope::default() {
+        if semaphore.hold == Hold::default()
+            && semaphore.max_wait.is_none()
+            && semaphore.scope == Scope::default()
+        {
             write(&semaphore.limit)
         } else {
             write(semaphore)
@@ -67,9 +74,12 @@ impl Semaphore {
     pub fn describe(&self) -> String {
         let limit = self.limit.0;
         let scope = self.scope.suffix();
+        let wait = self.max_wait.map_or(String::new(), |wait| {
+            format!(", waiting up to {wait} for a slot")
+        });
         match self.hold {
-            Hold::Attempt => format!("{limit} in flight{scope}"),
-            Hold::Call => format!("a semaphore of {limit}{scope}, held until the call ends"),
+            Hold::Attempt => format!("{limit} in flight{scope}{wait}"),
+            Hold::Call => format!("a semaphore of {limit}{scope}, held until the call ends{wait}"),
         }
     }
 }
@@ -77,6 +87,10 @@ impl Semaphore {
 impl ControlMaker for Semaphore {
     fn control(&self, _: Seed) -> Box<dyn AdmissionControl + '_> {
         Box::new(Slots { free: self.limit.0 })
+    }
+
+    fn max_wait(&self) -> Option<Nanos> {
+        self.max_wait
     }
 }
 

@@ -23,6 +23,8 @@ pub(super) struct Caller {
     pub node: usize,
     /// The first of its clients and keys, as servers number them.
     pub first_identity: Identity,
+    /// For a server, the replicas that it has at first.
+    pub clients: u64,
     pub keys: u64,
     /// Whether some of its calls are writes, and whether some are not. A server's are as the workload's.
     pub writes: bool,

@@ -46,6 +46,7 @@ impl ModelBuilder<'_> {
             may_fall_back: true,
             node: 0,
             first_identity,
+            clients: workload.client_count(),
             keys: workload.keys.0,
             writes: workload.has_calls_that_write(true),
             reads: workload.has_calls_that_write(false),

@@ -26,7 +26,8 @@ pub(super) fn default_horizon(model: &Model) -> Nanos {
     let floor = Floor::of(model).map(|floor| floor.seconds);
     let floor = floor.filter(|seconds| seconds.is_finite()).unwrap_or(0.0);
     let outermost = (0..model.layers.len()).filter(|layer| model.layers[*layer].is_outermost());
-    let gives_up = outermost.filter(|layer| {
+    let policies = outermost.flat_map(|layer| model.members_of(layer));
+    let gives_up = policies.filter(|layer| {
         model.stack(*layer).any(|own| own.policy.deadline.is_some())
             || model
                 .stack(*layer)

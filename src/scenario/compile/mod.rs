@@ -44,6 +44,7 @@ pub(crate) fn model(
         periods: document.period.clone(),
         units,
         class_names: class_names(document)?,
+        member_names: member_names(document),
         ..Model::default()
     };
     let mut builder = ModelBuilder {
@@ -133,6 +134,12 @@ fn class_names(document: &Document) -> Checked<Vec<String>> {
     .under(&["workload"])?;
     let names: IndexSet<String> = classes().cloned().collect();
     Ok(names.into_iter().collect())
+}
+
+fn member_names(document: &Document) -> Vec<String> {
+    let mixes = document.policy.values().map(|policy| &policy.mix);
+    let names: IndexSet<&String> = mixes.flat_map(|mix| mix.keys()).collect();
+    names.into_iter().cloned().collect()
 }
 
 /// `requests`, then every unit that a cost defines.

@@ -65,6 +65,7 @@ impl ModelBuilder<'_> {
             self.model.nodes[node].hops.push(Hop {
                 layers,
                 share: dependency.share.0,
+                is_optional: dependency.optional,
                 is_for_class,
             });
         }
@@ -101,7 +102,7 @@ impl ModelBuilder<'_> {
         }
         let rules = &self.model.nodes[node].rules;
         let passes_through = rules.passes_through();
-        let replicas = rules.most_replicas();
+        let (clients, replicas) = (rules.fleet.replicas, rules.most_replicas());
         // A replica is the same client of a service, whichever policy it calls with.
         let first_identity = match earlier.first() {
             Some(stack) => stack.first_identity,
@@ -115,6 +116,7 @@ impl ModelBuilder<'_> {
             may_fall_back: own.is_some(),
             node: service,
             first_identity,
+            clients,
             keys: 1,
             writes: self.document.workload.has_calls_that_write(true),
             reads: self.document.workload.has_calls_that_write(false),

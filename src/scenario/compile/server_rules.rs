@@ -119,6 +119,7 @@ fn one_stage(settings: ServerSettings, unit: UnitLookup) -> Checked<ServerRules>
         },
         dependencies: (!settings.depends_on.is_empty()).then_some(Dependencies {
             fan_out: settings.fan_out,
+            is_blocking: settings.blocking,
             passes_through,
             cache,
         }),

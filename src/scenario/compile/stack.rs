@@ -3,14 +3,16 @@
 //! A layer that wraps another comes just before it. A fallback is a layer that wraps the policy at the first
 //! provider, and whose route names the layer that begins the policy at the next.
 
+use std::ops::Range;
+
 use serde_json::Value;
 
 use super::builder::{Caller, ModelBuilder};
 use super::stalling::stalling_layer;
 use crate::metrics::Section;
-use crate::policy::{ClientRules, Factory, Fallback, Link, Policy};
+use crate::policy::{Attempts, ClientRules, Factory, Fallback, Link, Policy};
 use crate::settings::{Checked, Problem, read, unknown};
-use crate::trial::{Layer, Route};
+use crate::trial::{Layer, Member, Route};
 
 const MOST_WRAPS: usize = 8;
 const MOST_LAYERS: usize = 30_000;
@@ -34,6 +36,9 @@ struct Place {
     path: Vec<String>,
     /// The policies around it; `None` for one that has no name.
     names: Vec<Option<String>>,
+    clients: Range<u32>,
+    /// As [`Layer::member`].
+    member: Option<usize>,
 }
 
 impl Place {
@@ -105,6 +110,8 @@ impl ModelBuilder<'_> {
             depth: 0,
             path: Vec::new(),
             names: Vec::new(),
+            clients: 0..caller.clients as u32,
+            member: None,
         };
         let mut stack = StackBuilder {
             builder: self,
@@ -190,6 +197,9 @@ impl StackBuilder<'_, '_> {
             .builder
             .look_up(reference)
             .map_err(|problem| place.blame(problem))?;
+        if !own.policy.mix.is_empty() {
+            return self.add_mix(own.policy, &place);
+        }
         let mut chain = Fallback::chain(&own.policy.fallback);
         if !self.caller.may_fall_back {
             chain.clear();
@@ -199,6 +209,55 @@ impl StackBuilder<'_, '_> {
             factory: own.factory.clone(),
         };
         self.add_chain(&own, &chain, &elsewhere, place)
+    }
+
+    /// A layer of one attempt, which is a whole call of the client's own policy.
+    fn add_mix(&mut self, policy: Policy, place: &Place) -> Checked {
+        let blame = |message: String| place.under(&["mix"]).blame(message);
+        if self.caller.group.is_none() {
+            return Err(blame(format!(
+                "is only for a workload or a background; give `{}` a `policy` of its own",
+                place.caller
+            )));
+        }
+        if place.depth > 0 {
+            return Err(blame("cannot be inside another policy".into()));
+        }
+        let shares = policy.mix.clone();
+        let attempts = Attempts(1).into();
+        let mix = self.add_layer(Policy { attempts, ..policy }, place)?;
+        self.builder.model.layers[mix].wraps_next = true;
+        let total: f64 = shares.values().map(|share| share.0).sum();
+        let (mut share_so_far, mut first_client) = (0.0, 0);
+        for (name, share) in shares.iter().filter(|(_, share)| share.0 > 0.0) {
+            share_so_far += share.0;
+            let end = (share_so_far / total * self.caller.clients as f64).round() as u32;
+            if end == first_client {
+                return Err(blame(format!(
+                    "`{name}` gets no client, since there are only {}; raise `clients`",
+                    self.caller.clients
+                )));
+            }
+            let model = &mut self.builder.model;
+            let own = Place {
+                caller: format!("{} ({name})", place.caller),
+                clients: first_client..end,
+                member: model
+                    .member_names
+                    .iter()
+                    .position(|known| known == name)
+                    .filter(|_| self.caller.group == Some(0)),
+                ..place.inner().under(&["mix", name])
+            };
+            let layer = model.layers.len() as u16;
+            model.layers[mix].members.push(Member {
+                clients: own.clients.clone(),
+                layer,
+            });
+            self.add_policy(&name.as_str().into(), &own)?;
+            first_client = end;
+        }
+        Ok(())
     }
 
     /// Adds `own` at its provider, then each link of `chain`. A link with no policy takes `elsewhere`.
@@ -300,6 +359,9 @@ impl StackBuilder<'_, '_> {
             rules: ClientRules::new(&policy, &pacers),
             wraps_next: policy.wraps.is_some(),
             route: None,
+            members: Vec::new(),
+            member: place.member,
+            clients: place.clients.clone(),
             is_one_stay: false,
             node: place.node,
             section,
@@ -328,7 +390,7 @@ impl StackBuilder<'_, '_> {
             .filter_map(|layer| layer.route.as_ref());
         let entries: Vec<usize> = routes
             .map(|route| route.layer.into())
-            .chain([outermost])
+            .chain(model.members_of(outermost))
             .collect();
         for entry in entries {
             let run = model.layers_from(entry);

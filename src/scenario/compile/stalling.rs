@@ -34,6 +34,7 @@ pub(super) fn stalling_layer(stack: &[Layer], server: &ServerRules) -> Option<us
         stack[*index..].iter().all(never_waits)
             && policy.budget.is_none()
             && !policy.stop_on_permanent
+            && !policy.may_lose_interest()
             && lasting.iter().any(|status| {
                 policy.attempts.get(*status) == Attempts::UNLIMITED
                     && policy.retry_on.contains(*status)

@@ -105,6 +105,10 @@ pub(crate) fn resolve(written: &Value, edits: &[Edit]) -> Checked<Resolved> {
     for server in &servers {
         follow_changed_rates(&mut tree, server, &own_keys, &overrides);
     }
+    // An override may have added these to a mix.
+    for name in presets_in_mixes(&tree) {
+        tree["policy"][&name] = policies.table(&name, &[])?;
+    }
     tree["compare"] = json!(names.compared);
     Ok(Resolved {
         tree,
@@ -167,6 +171,21 @@ fn flatten(
     }
 }
 
+/// The presets that a `mix` names and that `tree` does not define. A mix refers to its members by name, so they need tables.
+fn presets_in_mixes(tree: &Value) -> Vec<String> {
+    let tables = |block: &str| tree[block].as_object().into_iter().flat_map(Map::values);
+    let policies = tables("policy").chain(tables("background").map(|group| &group["policy"]));
+    let mut names: Vec<String> = policies
+        .filter_map(|policy| policy["mix"].as_object())
+        .flat_map(Map::keys)
+        .filter(|name| tree["policy"].get(name).is_none() && Preset::is_a_policy(name))
+        .cloned()
+        .collect();
+    names.sort();
+    names.dedup();
+    names
+}
+
 /// A preset stays defined once it has been compared, so that its overrides still mean something.
 fn policy_names(tree: &Value, edits: &[Edit]) -> Checked<PolicyNames> {
     let written: Vec<String> = tree["policy"]
@@ -182,7 +201,7 @@ fn policy_names(tree: &Value, edits: &[Edit]) -> Checked<PolicyNames> {
         Some(list) => read(list).under(&["compare"])?,
     };
     let mut names = PolicyNames {
-        defined: written,
+        defined: [written, presets_in_mixes(tree)].concat(),
         compared: Vec::new(),
     };
     compare(&mut names, first_compared)?;

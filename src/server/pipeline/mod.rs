@@ -240,11 +240,28 @@ impl<'a> Server<'a> {
         job.is_admitted() && self.rules.dependencies.is_some()
     }
 
+    /// Frees the worker of a job that goes on to wait for dependencies.
+    pub fn suspend(&mut self, now: Nanos, job: &mut Job) {
+        let JobStage::Serving { since } = job.stage else {
+            unreachable!("only a job in service calls dependencies");
+        };
+        job.stage = JobStage::Suspended {
+            worked: now - since,
+        };
+        self.worked += now - since;
+        self.fleet.replicas[usize::from(job.replica)].busy -= 1;
+        self.fleet.utilization.on_worker_freed(now);
+        self.hold(job.replica);
+    }
+
     /// Gives back whatever the job holds.
     #[inline(always)]
     pub fn release(&mut self, now: Nanos, job: &mut Job, request: &Request) {
         let replica = &mut self.fleet.replicas[usize::from(job.replica)];
-        let was_served = matches!(job.stage, JobStage::Serving { .. });
+        let was_served = matches!(
+            job.stage,
+            JobStage::Serving { .. } | JobStage::Suspended { .. }
+        );
         let mut worked = Nanos::ZERO;
         match job.stage {
             JobStage::Queued { place } => {
@@ -256,6 +273,10 @@ impl<'a> Server<'a> {
                 self.fleet.utilization.on_worker_freed(now);
                 worked = now - since;
                 self.worked += worked;
+            }
+            JobStage::Suspended { worked: earlier } => {
+                replica.held -= 1;
+                worked = earlier;
             }
             JobStage::Paused { .. } | JobStage::Held => replica.held -= 1,
             JobStage::Outside { .. } => {}

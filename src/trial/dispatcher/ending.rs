@@ -34,7 +34,11 @@ impl Dispatcher<'_> {
         clients.on_end(self.now, call, stop.is_none());
         match (call.context.parent, response) {
             (Some(parent), Some(response)) if stop != Some(Stop::Cancelled) => {
-                self.tasks.push(Task::ReportToParent(parent, response));
+                self.tasks.push(Task::ReportToParent {
+                    parent,
+                    response,
+                    is_optional: call.context.is_optional,
+                });
             }
             _ => {}
         }

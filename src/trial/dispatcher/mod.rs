@@ -247,7 +247,11 @@ impl<'a> Dispatcher<'a> {
             Task::Abandon { attempt, timed_out } => self.abandon(attempt, timed_out),
             Task::EndCall(call, response, stop) => self.end_call(call, response, stop),
             Task::RecordEnd(call) => self.record_end(call),
-            Task::ReportToParent(parent, response) => self.on_child_ended(parent, response),
+            Task::ReportToParent {
+                parent,
+                response,
+                is_optional,
+            } => self.on_child_ended(parent, response, is_optional),
         }
     }
 }

@@ -32,7 +32,10 @@ pub(super) fn stop_waiting(
             context.class,
             context.began,
             #[inline(always)]
-            |tally| tally.answered(response),
+            |tally| {
+                tally.answered(response);
+                tally.degraded += u64::from(response.is_some_and(|own| own.head.is_degraded()));
+            },
         );
     }
     ledger.note(now, || {

@@ -68,7 +68,12 @@ impl Dispatcher<'_> {
         if clients.deadline(call) != Nanos::NEVER {
             self.tasks.push(Task::StartDeadline(handle));
         }
-        self.on_ready(handle);
+        match clients.draw_start_delay() {
+            None => self.on_ready(handle),
+            Some(delay) => self
+                .agenda
+                .schedule(self.now + delay, EventKind::Retry, handle),
+        }
     }
 
     pub(super) fn on_hedge_timer(&mut self, slow: Handle) {

@@ -135,21 +135,25 @@ impl Dispatcher<'_> {
         let Some(attempt) = at_server(&mut self.attempts, handle) else {
             return;
         };
-        match self.servers[attempt.target()].on_served(self.now, handle, attempt) {
+        let node = attempt.target();
+        match self.servers[node].on_served(self.now, handle, attempt) {
             AfterService::WaitForFetch => {}
-            AfterService::Finish => self.finish_service(handle, true),
+            AfterService::Finish => return self.finish_service(handle, true),
             AfterService::CallDependencies => self.tasks.push(Task::CallDependency(handle)),
+        }
+        if let Some(replica) = self.servers[node].suspend(self.now, attempt) {
+            self.tasks.push(Task::StartQueued(node, replica));
         }
     }
 
-    pub(super) fn on_child_ended(&mut self, parent: Handle, response: Response) {
+    pub(super) fn on_child_ended(&mut self, parent: Handle, response: Response, is_optional: bool) {
         let attempt = &self.attempts[parent];
         if let State::Wrapping(_) = attempt.state {
             self.deliver(parent, response);
             return;
         }
         let node = attempt.target();
-        match self.servers[node].on_dependency_ended(parent, response) {
+        match self.servers[node].on_dependency_ended(parent, response, is_optional) {
             AfterDependency::Finish { succeeded } => {
                 let earlier_tasks = self.tasks.len();
                 self.cancel_dependency_calls(node, parent);
@@ -172,7 +176,9 @@ impl Dispatcher<'_> {
         let node = self.attempts[handle].target();
         self.end_fetch(node, handle, dependencies_succeeded);
         let attempt = &mut self.attempts[handle];
-        let response = self.servers[node].finish(self.now, handle, attempt, dependencies_succeeded);
+        let mut response =
+            self.servers[node].finish(self.now, handle, attempt, dependencies_succeeded);
+        self.servers[node].mark_if_degraded(handle, &mut response);
         self.ledger
             .count_served(node, &attempt.envelope.context, &response);
         let replica = attempt.job().0.replica();

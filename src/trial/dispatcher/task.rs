@@ -46,5 +46,9 @@ pub(super) enum Task {
     /// Record a call's end, now that its attempts are abandoned.
     RecordEnd(EndedCall),
     /// Tell an attempt how the call that it was waiting for has ended.
-    ReportToParent(Handle, Response),
+    ReportToParent {
+        parent: Handle,
+        response: Response,
+        is_optional: bool,
+    },
 }
