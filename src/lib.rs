@@ -60,6 +60,7 @@
 mod analysis;
 #[cfg(not(target_family = "wasm"))]
 mod cli;
+mod connection;
 mod engine;
 mod error;
 mod fit;

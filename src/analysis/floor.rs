@@ -18,10 +18,12 @@ pub(crate) struct Floor {
 }
 
 impl Floor {
-    /// `None` for an open loop, which has no end to hurry to, where calls can go round a limit by falling back,
+    /// `None` for an open loop or connected clients, which have no end to hurry to, where calls can go round a limit by falling back,
     /// and where nothing holds them back.
     pub fn of(model: &Model) -> Option<Self> {
-        if model.workload().is_open_loop() || model.has_fallbacks() {
+        let workload = model.workload();
+        if workload.is_open_loop() || workload.connected_until().is_some() || model.has_fallbacks()
+        {
             return None;
         }
         Self::bounds(model, model.workload().calls())

@@ -14,7 +14,7 @@ pub(crate) struct Handle(NonZeroU64);
 
 impl Handle {
     /// A handle needs only this many bits of a word, so an event can keep its kind in the rest.
-    pub const BITS: u32 = 60;
+    pub const BITS: u32 = 59;
 
     #[inline]
     pub fn to_bits(self) -> u64 {

@@ -28,6 +28,7 @@ pub(crate) struct Portable {
     /// Envoy's, likewise.
     pub open_retries: Option<PortableOpenRetries>,
     pub retries_elsewhere: bool,
+    pub retries_failed_connects: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -162,6 +163,8 @@ impl Portable {
                 percent,
             }),
             retries_elsewhere: policy.retry_elsewhere,
+            retries_failed_connects: policy.retry_on.contains(Status::CONNECT)
+                && !policy.never_retry.contains(Status::CONNECT),
         }
     }
 

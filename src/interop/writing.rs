@@ -44,8 +44,10 @@ impl Portable {
     pub(super) fn conditions(&self) -> Vec<String> {
         let class = if self.retried.all_5xx {
             Some("5xx")
+        } else if self.retried.timeouts {
+            Some("reset")
         } else {
-            self.retried.timeouts.then_some("reset")
+            self.retries_failed_connects.then_some("connect-failure")
         };
         class.into_iter().map(String::from).collect()
     }

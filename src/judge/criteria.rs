@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use super::statistic::{Aggregate, Statistic};
 use crate::metrics::Metric;
 use crate::trial::Model;
+use crate::workload::Workload;
 
 /// Calls lost always come first. These two decide among designs that lose equally few.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,10 +19,12 @@ impl Criteria {
     const LOADS: [Metric; 2] = [Metric::Rejected, Metric::Attempts];
 
     /// An open loop ends when its schedule does, so it is judged by latency instead.
-    pub fn new(is_open_loop: bool, can_reject: bool) -> Self {
+    pub fn new(workload: &Workload, can_reject: bool) -> Self {
         Self {
-            time: if is_open_loop {
+            time: if workload.is_open_loop() {
                 Metric::LatencyP99
+            } else if workload.connected_until().is_some() {
+                Metric::ReconnectedP99
             } else {
                 Metric::Completion
             },
@@ -34,7 +37,7 @@ impl Criteria {
     }
 
     pub fn of(model: &Model) -> Self {
-        Self::new(model.workload().is_open_loop(), model.can_reject())
+        Self::new(model.workload(), model.can_reject())
     }
 
     /// The workload's classes whose losses count before all others, highest priority first.

@@ -176,7 +176,9 @@ impl Measure {
         let (ratio, negligible) = match self.metric {
             Some(Metric::Collapsed | Metric::Banned) => (1.08, 0.04),
             Some(Metric::Lost | Metric::Duplicates) => (1.08, slight_loss),
-            Some(Metric::Completion | Metric::Succeeded | Metric::Goodput) => (1.05, 0.1),
+            Some(
+                Metric::Completion | Metric::ReconnectedP99 | Metric::Succeeded | Metric::Goodput,
+            ) => (1.05, 0.1),
             Some(Metric::LatencyP99) => (HARMFUL_SLOWDOWN, 0.1),
             Some(Metric::Rejected) => (1.35, 1.0),
             Some(Metric::Attempts) => (1.35, 0.1),

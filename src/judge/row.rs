@@ -254,7 +254,7 @@ impl Row {
     /// A smaller copy, with only the metrics that rows are compared by and those that are `required`.
     pub(crate) fn reduced(&self, required: &[Requirement]) -> Self {
         use Metric::*;
-        const COMPARED: [Metric; 16] = [
+        const COMPARED: [Metric; 17] = [
             Calls,
             Succeeded,
             Unfinished,
@@ -266,6 +266,7 @@ impl Row {
             Rejected,
             Completion,
             LatencyP99,
+            ReconnectedP99,
             Collapsed,
             Goodput,
             Amplification,

@@ -123,7 +123,7 @@ impl Statistic {
         let (prefix, name) = split_name(column);
         // Wherever successes are counted, so is any other status: as zero, if it cannot occur.
         let is_a_status = |metric: &Metric| {
-            matches!(metric, Metric::Status(100..600))
+            matches!(metric, Metric::Status(1 | 100..=601))
                 && is_metric(&format!("{prefix}{}", Metric::Status(Status::OK.0)))
         };
         let metric = Metric::named(name)

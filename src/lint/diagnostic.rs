@@ -57,6 +57,10 @@ pub enum Code {
     PacersExceedLimit,
     /// A server can still be calling a dependency after its own caller has timed out.
     InnerOutlastsOuter,
+    /// The callers' pools together can open more connections than a server allows.
+    PoolsExceedLimit,
+    /// A new connection cannot be set up and used before its caller gives up.
+    ConnectOutlastsTimeout,
     /// The budget pays for more retries than its calls can make.
     BudgetNeverBinds,
     /// The budgets' `min_rate` alone lets retries double the load.

@@ -1,5 +1,6 @@
 //! Every warning about a scenario, and what `explain` works out about its policies.
 
+mod connections;
 mod diagnostic;
 mod explain;
 mod figures;

@@ -1,8 +1,8 @@
 //! Settings of a workload or a policy that are valid, but have no effect or are likely to mislead.
 
 use super::diagnostic::{Code, Diagnostic};
-use super::fleet;
 use super::server::of_server;
+use super::{connections, fleet};
 use crate::analysis::Floor;
 use crate::logs::Log;
 use crate::policy::{DeadlineCheck, Hint};
@@ -29,6 +29,7 @@ pub(super) fn of_settings(
     for (node, (path, server)) in document.servers().enumerate() {
         warn(&path, of_server(&model.nodes[node]));
         warn(&path, fleet::of_node(model, &model.nodes[node]));
+        warn(&path, connections::of_node(model, &model.nodes[node]));
         warn(&path, late_faults(server, model));
         if let ["service", name] = path[..]
             && !is_called(name, document)
@@ -46,6 +47,7 @@ pub(super) fn of_settings(
     for ((path, _), group) in document.groups().zip(&model.groups) {
         warn(&path, of_group(model, group));
         warn(&path, fleet::of_group(model, group));
+        warn(&path, connections::of_group(model, group));
         warn(&path, masking_phases(model, group));
         let mut policy_path = if group.is_workload() {
             vec!["policy", policy]

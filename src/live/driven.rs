@@ -10,7 +10,7 @@ use self_cell::self_cell;
 use super::reader::{Content, PricedRequest, Reader};
 use super::reply::{Answer, Replies};
 use crate::error::{Error, ErrorKind, Result};
-use crate::protocol::EPOCH;
+use crate::protocol::{EPOCH, Status};
 use crate::scenario::{Plan, Point, Scenario};
 use crate::trial::{Command, Dispatcher, Model, Overrun, Script, Trial, TrialEvent};
 use crate::units::{Cost, Nanos, Unit};
@@ -63,12 +63,19 @@ pub struct HttpRequest<'a> {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct HttpAnswer {
-    /// Such as 429.
+    /// Such as 429; or [`Self::CONNECT_FAILED`] or [`Self::RESET`], for which there is no HTTP answer.
     pub status: u16,
     /// Names are in lower case.
     pub headers: Vec<(String, String)>,
     /// JSON, or server-sent events.
     pub body: String,
+}
+
+impl HttpAnswer {
+    /// The request never reached the server.
+    pub const CONNECT_FAILED: u16 = Status::CONNECT.0;
+    /// The connection broke under the request.
+    pub const RESET: u16 = Status::RESET.0;
 }
 
 impl From<Answer> for HttpAnswer {

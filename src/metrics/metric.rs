@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::unit::MetricUnit;
+use crate::protocol::Status;
 use crate::units::Unit;
 
 /// Which way a metric is better.
@@ -31,7 +32,7 @@ const STATUS: Declaration = Declaration {
     heading: "answers",
     unit: MetricUnit::Count,
     better: Better::Neither,
-    meaning: "answers with this status, for each that the server can send",
+    meaning: "answers with this status, for each that the server can send; also `status_connect`, `status_reset` and a pool's `status_refused`",
 };
 
 macro_rules! metrics {
@@ -149,7 +150,7 @@ metrics! {
     ReplicasMax: "replicas_max", "max replicas", Count, Neither,
         "the most that serve at once in that time";
     Ejections: "ejections", "ejections", Count, Neither,
-        "times that outlier detection set a replica aside";
+        "times that outlier detection or a probe set a replica aside";
     HitRate: "hit_rate", "hit rate", Share, Higher,
         "share of the cache's reads that hit; one that waits for another's fetch is a miss";
     Late: "late", "late", Count, Lower,
@@ -158,6 +159,20 @@ metrics! {
         "with a latency_slo: lost + late";
     Degraded: "degraded", "degraded", Count, Lower,
         "successes for which an optional dependency had failed, at this server or behind it";
+    Restarts: "restarts", "restarts", Count, Lower,
+        "times that a probe restarted a replica";
+    ConnectionsOpened: "connections_opened", "connections opened", Count, Lower,
+        "new connections that the server accepted, even if the client left before the handshake ended; not those that are open at the start";
+    ConnectionsMax: "connections_max", "max connections", Count, Neither,
+        "most connections at once over all replicas, open or being set up";
+    ConnectionsRefused: "connections_refused", "connects refused", Count, Lower,
+        "connects that a replica refused because it had `connections.max`";
+    ConnectionsDropped: "connections_dropped", "connects dropped", Count, Lower,
+        "connects that a full backlog dropped, retransmits included";
+    PoolWaitP99: "pool_wait_p99_s", "p99 pool wait", Seconds, Lower,
+        "the 99th percentile of an attempt's wait for a connection, until it has one or gives up";
+    ReconnectedP99: "reconnected_p99_s", "99% back after", Seconds, Lower,
+        "for connected clients: the time from losing a connection until 99% are back; the horizon if fewer get back";
 }
 
 impl Metric {
@@ -175,6 +190,9 @@ impl Metric {
                 | Self::QueueMean
                 | Self::Ejections
                 | Self::Degraded
+                | Self::Restarts
+                | Self::ConnectionsRefused
+                | Self::ConnectionsDropped
         )
     }
 
@@ -189,7 +207,10 @@ impl Metric {
     /// Whether it is about how long something takes, and leaves out or cuts short whatever never finishes.
     pub(crate) fn is_a_time_to_finish(self) -> bool {
         self.counts_only_successes()
-            || matches!(self, Self::Completion | Self::Recovery | Self::Late)
+            || matches!(
+                self,
+                Self::Completion | Self::Recovery | Self::Late | Self::ReconnectedP99
+            )
     }
 
     /// Whether it counts the calls that are lost, or those that are not.
@@ -207,7 +228,7 @@ impl Metric {
     /// The metric of this name, such as `"lost"` or `"status_429"`.
     pub fn named(name: &str) -> Option<Self> {
         match name.strip_prefix(STATUS.name) {
-            Some(status) => status.parse().ok().map(Self::Status),
+            Some(status) => Status::named(status).map(|status| Self::Status(status.0)),
             None => Self::NAMED
                 .iter()
                 .copied()
@@ -229,6 +250,7 @@ impl Metric {
             Self::LostOrLate => "calls lost or late",
             Self::Completion => "completion time",
             Self::SuccessRate => "success rate",
+            Self::ReconnectedP99 => "time until 99% are back",
             other => other.heading(),
         }
     }
@@ -252,7 +274,7 @@ impl Metric {
 impl fmt::Display for Metric {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Status(status) => write!(f, "{}{status}", STATUS.name),
+            Self::Status(status) => write!(f, "{}{}", STATUS.name, Status(*status)),
             named => f.write_str(named.declaration().name),
         }
     }

@@ -27,7 +27,7 @@ pub trait RetryPolicy {
 pub struct Failure {
     /// Attempts of this call so far, this one included.
     pub attempts: u32,
-    /// The HTTP status, or `None` after a timeout.
+    /// The HTTP status, or `None` after a timeout or a failed connection.
     pub status: Option<u16>,
     /// The wait that the answer asks for, from `Retry-After`, a reset time or the body.
     pub hint: Option<Duration>,
@@ -81,7 +81,9 @@ impl dyn RetryPolicy {
         }
         let failure = Failure {
             attempts: call.attempts,
-            status: (response.status() != Status::TIMEOUT).then_some(response.status().0),
+            status: (response.status() != Status::TIMEOUT
+                && !response.status().is_a_connection_failure())
+            .then_some(response.status().0),
             hint: Hint::default().wait_in(now, response).map(Duration::from),
             permanent: matches!(response.reason(), Reason::Permanent),
             now: now.into(),

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::protocol::Statuses;
+use crate::protocol::{Status, Statuses};
 use crate::settings::{Checked, Several, ensure};
 use crate::units::{Nanos, Scope};
 
@@ -40,7 +40,7 @@ pub(crate) struct Link<'a> {
 
 impl Fallback {
     fn usual_answers() -> Statuses {
-        Statuses::of([429..=429, 500..=599, 0..=0, 1..=1])
+        Statuses::of([429..=429, Status::SERVER_ERRORS, 0..=0, 1..=1])
     }
 
     /// Every step of these fallbacks, in the order in which a call takes them.

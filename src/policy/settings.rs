@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::admission::{Adaptive, Breaker, Concurrency, Hold, Pace, Pause, Semaphore};
 use super::backoff::Backoff;
+use super::pool::PoolSettings;
 use super::{Attempts, Budget, Fallback, Hint};
 use crate::protocol::{ByStatus, Status, Statuses};
 use crate::settings::{Checked, Problem, Several, Under, ensure, read, write};
@@ -32,7 +33,7 @@ pub(crate) struct Policy {
     pub deadline: Option<Period>,
     /// `early` gives up at once if the next wait would reach the deadline, and cuts an attempt short there. `interrupt` goes on until the deadline. `before-wait` and `after-failure` never cut anything short: they check with and without the next wait.
     pub deadline_check: DeadlineCheck,
-    /// The answers to retry. `"refused"` is an inner policy's open breaker or throttle.
+    /// The answers to retry. `"5xx"` includes `"connect"` and `"reset"`. `"refused"` is a pool's `max_wait`, or an inner policy's open breaker or throttle.
     pub retry_on: Statuses,
     /// Exceptions to `retry_on`.
     pub never_retry: Statuses,
@@ -42,7 +43,7 @@ pub(crate) struct Policy {
     pub stop_on_permanent: bool,
     /// Treat a call that costs more than a limit can ever hold as any other with its status, as real clients do; every library's preset has this. Without it the call gives up at once.
     pub retry_too_large: bool,
-    /// Retry a write only if it carries an idempotency key.
+    /// Retry a write only if it carries an idempotency key, or could not connect.
     pub never_retry_writes: bool,
     /// Send one key with all attempts of a call, so that the server applies them once.
     pub idempotency_key: bool,
@@ -58,6 +59,8 @@ pub(crate) struct Policy {
     pub pace: Several<Pace>,
     /// A semaphore: the most attempts in flight per client, or a table.
     pub concurrency: Option<Concurrency>,
+    /// Connections that attempts take turns on.
+    pub pool: Option<PoolSettings>,
     /// Hold back every call while one waits out a rejection.
     pub pause: Option<Pause>,
     /// The client's own time per attempt, paid one attempt at a time.
@@ -97,7 +100,13 @@ impl Default for Policy {
             timeout: None,
             deadline: None,
             deadline_check: DeadlineCheck::Early,
-            retry_on: Statuses::of([408..=408, 409..=409, 429..=429, 500..=599, 0..=0]),
+            retry_on: Statuses::of([
+                408..=408,
+                409..=409,
+                429..=429,
+                Status::SERVER_ERRORS,
+                0..=0,
+            ]),
             never_retry: Statuses::default(),
             retry_with_hint: Statuses::default(),
             stop_on_permanent: false,
@@ -110,6 +119,7 @@ impl Default for Policy {
             hint: None,
             pace: Several::default(),
             concurrency: None,
+            pool: None,
             pause: None,
             overhead: None,
             budget: None,
@@ -334,6 +344,15 @@ impl Policy {
 
     pub fn check(&self) -> Checked {
         self.check_mix()?;
+        self.pool
+            .as_ref()
+            .map_or(Ok(()), PoolSettings::check)
+            .under(&["pool"])?;
+        ensure(
+            self.pool.is_none() || self.wraps.is_none(),
+            "pool",
+            "belongs to the innermost policy, which sends the requests; move it into `wraps`",
+        )?;
         self.breaker
             .as_ref()
             .map_or(Ok(()), Breaker::check)

@@ -20,12 +20,16 @@ pub(crate) enum Reason {
     Conflict,
     Dependency,
     Expired,
+    /// The replica was down, or its probe had taken it out.
+    Down,
+    /// The replica had as many connections as it allows.
+    TooManyConnections,
     /// The client made this answer up itself: a timeout or an open breaker.
     Local,
 }
 
 impl Reason {
-    /// Those that a server gives.
+    /// Those that a server gives in an HTTP answer.
     pub const OF_SERVERS: [Self; 10] = [
         Self::Served,
         Self::Limit,
@@ -48,6 +52,8 @@ impl Reason {
             table[all[index] as usize] = all[index];
             index += 1;
         }
+        table[Self::Down as usize] = Self::Down;
+        table[Self::TooManyConnections as usize] = Self::TooManyConnections;
         table
     };
 
@@ -71,6 +77,8 @@ impl Reason {
             Self::Conflict => "conflict",
             Self::Dependency => "dependency_failed",
             Self::Expired => "deadline_passed",
+            Self::Down => "replica_down",
+            Self::TooManyConnections => "too_many_connections",
             Self::Local => "local",
         }
     }

@@ -1,4 +1,4 @@
-//! HTTP statuses, and the two failures that have none.
+//! HTTP statuses, and the failures that have none.
 
 use std::fmt;
 use std::ops::RangeInclusive;
@@ -17,7 +17,7 @@ pub(crate) struct Status(pub u16);
 impl Status {
     /// The client stopped waiting.
     pub const TIMEOUT: Self = Self(0);
-    /// The client's own breaker or throttle sent nothing.
+    /// The client's own breaker, throttle or pool sent nothing.
     pub const REFUSED: Self = Self(1);
     pub const OK: Self = Self(200);
     pub const CONFLICT: Self = Self(409);
@@ -25,8 +25,24 @@ impl Status {
     pub const UNAVAILABLE: Self = Self(503);
     pub const GATEWAY_TIMEOUT: Self = Self(504);
     pub const OVERLOADED: Self = Self(529);
+    /// It never reached the server. This and the next follow 599, so that `5xx` is one range.
+    pub const CONNECT: Self = Self(600);
+    /// The connection broke under it.
+    pub const RESET: Self = Self(601);
+    /// As in Envoy, `5xx` includes the failures of a connection.
+    pub const SERVER_ERRORS: RangeInclusive<u16> = 500..=Self::RESET.0;
     /// Every status is below this.
-    pub const END: usize = 600;
+    pub const END: usize = 602;
+
+    /// The answer that a metric's name or a trace calls so.
+    pub fn named(name: &str) -> Option<Self> {
+        let mut without_a_number = [Self::REFUSED, Self::CONNECT, Self::RESET].into_iter();
+        (without_a_number.find(|status| status.to_string() == name)).or(name.parse().ok().map(Self))
+    }
+
+    pub fn is_a_connection_failure(self) -> bool {
+        matches!(self, Self::CONNECT | Self::RESET)
+    }
 
     pub fn too_many() -> Self {
         Self::TOO_MANY
@@ -58,6 +74,8 @@ impl fmt::Display for Status {
         match *self {
             Self::TIMEOUT => f.pad("timeout"),
             Self::REFUSED => f.pad("refused"),
+            Self::CONNECT => f.pad("connect"),
+            Self::RESET => f.pad("reset"),
             Self(code) => code.fmt(f),
         }
     }
@@ -68,11 +86,13 @@ impl fmt::Display for Status {
 struct StatusRange(RangeInclusive<u16>);
 
 impl StatusRange {
-    const NAMED: [(&str, RangeInclusive<u16>); 4] = [
+    const NAMED: [(&str, RangeInclusive<u16>); 6] = [
         ("4xx", 400..=499),
-        ("5xx", 500..=599),
+        ("5xx", Status::SERVER_ERRORS),
         ("timeout", 0..=0),
         ("refused", 1..=1),
+        ("connect", Status::CONNECT.0..=Status::CONNECT.0),
+        ("reset", Status::RESET.0..=Status::RESET.0),
     ];
 
     fn read(value: &Value) -> Checked<Self> {

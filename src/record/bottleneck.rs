@@ -10,7 +10,8 @@ use crate::engine::Handle;
 use crate::metrics::Section;
 use crate::policy::Stop;
 use crate::protocol::{Reason, Response, Status};
-use crate::trial::{CallId, Disturbance, Ending, Model, Note, Observer};
+use crate::server::Acceptance;
+use crate::trial::{CallId, ConnectionProgress, Disturbance, Ending, Model, Note, Observer};
 use crate::units::Nanos;
 
 /// A server's workers are to blame if it had at least this many long waits for each failure.
@@ -31,6 +32,14 @@ pub(crate) enum Problem {
     Conflicts,
     /// It took too long, or never answered, with no queue to explain that.
     Slow,
+    /// A replica was down, or its probe had taken it out.
+    Down,
+    /// It had `connections.max`.
+    TooManyConnections,
+    /// Attempts ended in their pool's line.
+    Pool,
+    /// Attempts ended before their connect did.
+    Connecting,
     /// The client's own breaker or throttle refused to send.
     Breaker,
     /// The calls waited too long in the client's own pacer or semaphore.
@@ -56,6 +65,13 @@ pub(crate) struct Bottleneck {
     /// The attempts that were sent to the server in that time, from all groups, and those that were retries at any layer.
     pub attempts: f64,
     pub retries: f64,
+    /// In that time: the connections that it accepted, and the connects that it dropped.
+    pub handshakes: f64,
+    pub dropped_connects: f64,
+    /// The share of its workers that those handshakes need; 0 if it has no bound on workers.
+    pub handshake_share: f64,
+    /// How often a probe restarted one of its replicas or took one out, in the whole trial.
+    pub probe_actions: u64,
     /// The commonest reason for which those calls gave up.
     pub stop: Option<Stop>,
 }
@@ -84,6 +100,27 @@ struct NodeLoad {
     waits: Times,
     /// When the attempts that took at least `long_wait` were sent.
     slow_attempts: Times,
+    /// When the attempts that ended in their pool's line were sent, and those that ended during their connect.
+    stuck_in_pool: Times,
+    stuck_connecting: Times,
+    handshakes: Times,
+    dropped_connects: Times,
+    probe_actions: u64,
+}
+
+impl NodeLoad {
+    /// Where most of its slow attempts spent their time.
+    fn why_slow(&self, time: &RangeInclusive<Nanos>) -> Problem {
+        let is_most =
+            |stuck: &Times| 2.0 * stuck.count_within(time) > self.slow_attempts.count_within(time);
+        if is_most(&self.stuck_connecting) {
+            Problem::Connecting
+        } else if is_most(&self.stuck_in_pool) {
+            Problem::Pool
+        } else {
+            Problem::Slow
+        }
+    }
 }
 
 pub(crate) struct BottleneckWatch<'a> {
@@ -98,6 +135,8 @@ pub(crate) struct BottleneckWatch<'a> {
     last_failures: ByCall<Option<NodeProblem>>,
     /// Whether each call has spent most of its time in the client's own queue.
     held_back: ByCall<bool>,
+    /// Of the attempt whose note comes next.
+    connection: Option<ConnectionProgress>,
 }
 
 impl<'a> BottleneckWatch<'a> {
@@ -115,6 +154,7 @@ impl<'a> BottleneckWatch<'a> {
             failures: IndexMap::new(),
             last_failures: ByCall::default(),
             held_back: ByCall::default(),
+            connection: None,
         }
     }
 
@@ -150,8 +190,14 @@ impl<'a> BottleneckWatch<'a> {
 
     /// A server that is slow or full may only be waiting for one behind it. The deepest with a long queue or slow answers is to blame.
     fn root_cause(&self, (node, problem): NodeProblem, failures: &Failures) -> NodeProblem {
-        let (Problem::Slow | Problem::Workers | Problem::Horizon, Some(time)) =
-            (problem, failures.attempts.span())
+        let (
+            Problem::Slow
+            | Problem::Workers
+            | Problem::Horizon
+            | Problem::Pool
+            | Problem::Connecting,
+            Some(time),
+        ) = (problem, failures.attempts.span())
         else {
             return (node, problem);
         };
@@ -172,7 +218,7 @@ impl<'a> BottleneckWatch<'a> {
         {
             Some(deepest) if self.is_slower_than_its_timeout(deepest) => (deepest, Problem::Slow),
             Some(deepest) if is_backed_up(deepest) => (deepest, Problem::Workers),
-            Some(deepest) if deepest != node => (deepest, Problem::Slow),
+            Some(deepest) if deepest != node => (deepest, self.nodes[deepest].why_slow(&time)),
             _ => (node, problem),
         }
     }
@@ -201,6 +247,16 @@ impl<'a> BottleneckWatch<'a> {
         let calls = failures.iter().flat_map(|failures| &failures.calls);
         let load = &self.nodes[node];
         let retries = load.retries.count_within(&time);
+        let handshakes = load.handshakes.count_within(&time);
+        let rules = &self.model.nodes[node].rules;
+        let handshake = rules
+            .connections
+            .as_ref()
+            .map_or(0.0, |own| own.handshake.mean());
+        let workers = rules
+            .work
+            .workers
+            .map_or(f64::INFINITY, |each| (each * rules.fleet.replicas) as f64);
         let duration = self.model.workload().pattern.duration();
         let slack = Nanos(duration.unwrap_or(*time.end()).0 / 20);
         // A queue fills some time after a fault begins, and a timeout is counted from before it.
@@ -227,6 +283,12 @@ impl<'a> BottleneckWatch<'a> {
                 .min_by_key(distance),
             attempts: load.first_tries.count_within(&time) + retries,
             retries,
+            handshakes,
+            dropped_connects: load.dropped_connects.count_within(&time),
+            handshake_share: handshakes * handshake
+                / workers
+                / (*time.end() - *time.start()).max(Nanos::SECOND).as_f64(),
+            probe_actions: load.probe_actions,
             stop: calls
                 .max_by_key(|(_, count)| *count)
                 .and_then(|(stop, _)| *stop),
@@ -236,6 +298,7 @@ impl<'a> BottleneckWatch<'a> {
 
     fn on_attempt(&mut self, now: Nanos, call: CallId, sent: Nanos, response: Option<&Response>) {
         let layer = &self.model.layers[usize::from(call.layer)];
+        let connection = self.connection.take();
         if layer.wraps_next {
             return;
         }
@@ -254,7 +317,19 @@ impl<'a> BottleneckWatch<'a> {
         if now - sent >= self.long_wait {
             load.slow_attempts.add(sent);
         }
-        if let Some(problem) = response.and_then(|response| problem_in(response, layer.node))
+        let has_no_answer = response.is_none_or(|response| response.reason() == Reason::Local);
+        let problem = match connection.filter(|_| has_no_answer) {
+            Some(ConnectionProgress::InLine) => {
+                load.stuck_in_pool.add(sent);
+                Some(Problem::Pool)
+            }
+            Some(ConnectionProgress::Connecting) => {
+                load.stuck_connecting.add(sent);
+                Some(Problem::Connecting)
+            }
+            _ => response.and_then(|response| problem_in(response, layer.node)),
+        };
+        if let Some(problem) = problem
             && call.group == 0
         {
             let cause = (layer.node, problem);
@@ -306,6 +381,8 @@ fn problem_in(response: &Response, node: usize) -> Option<Problem> {
         Reason::Ban => Problem::Ban,
         Reason::Overload => Problem::Workers,
         Reason::Fault => Problem::Errors,
+        Reason::Down => Problem::Down,
+        Reason::TooManyConnections => Problem::TooManyConnections,
         Reason::Conflict => Problem::Conflicts,
         Reason::Local if response.status() == Status::REFUSED => Problem::Breaker,
         Reason::Local | Reason::Expired => Problem::Slow,
@@ -360,6 +437,13 @@ impl Observer for BottleneckWatch<'_> {
                     load.long_waits.add(joined);
                 }
             }
+            Note::Connection(usage) => self.connection = Some(usage.progress),
+            Note::Connect { node, acceptance } => match acceptance {
+                Acceptance::Accepted => self.nodes[node].handshakes.add(now),
+                Acceptance::Dropped => self.nodes[node].dropped_connects.add(now),
+                Acceptance::Refused(_) => {}
+            },
+            Note::ProbeActed { node } => self.nodes[node].probe_actions += 1,
             Note::Call { .. } | Note::Arrival { .. } | Note::Sample { .. } => {}
         }
     }

@@ -6,7 +6,7 @@ use super::timeline::{
 };
 use super::traffic::Traffic;
 use crate::metrics::Section;
-use crate::server::{GaugeReading, Gauges};
+use crate::server::{Acceptance, GaugeReading, Gauges};
 use crate::trial::{CallId, Ending, Latencies, Model, Node, Note, Observer};
 use crate::units::{Identity, Nanos};
 
@@ -159,6 +159,14 @@ impl Recorder {
                     f64::NAN,
                 );
             }
+            if state.readings.iter().any(|reading| reading.connections > 0)
+                || node.connections_opened.total() > 0
+            {
+                let after_first = state.readings.iter().skip(1);
+                node.connections = after_first
+                    .map(|reading| reading.connections as f64)
+                    .collect();
+            }
             if state.rotation_changes {
                 let after_first = state.readings.iter().skip(1);
                 node.replicas = after_first.map(|reading| reading.replicas as f64).collect();
@@ -184,6 +192,8 @@ impl Recorder {
             utilization: Vec::new(),
             replicas: Vec::new(),
             hit_rate: Vec::new(),
+            connections: Vec::new(),
+            connections_opened: Counts(vec![0; self.timeline.started.0.len()]),
             limits: limits.collect(),
         });
         self.nodes.push(NodeState {
@@ -328,7 +338,13 @@ impl Observer for Recorder {
                 ending,
                 ..
             } if call.layer == 0 => self.on_call(now, started, ending),
-            Note::Call { .. } => {}
+            Note::Call { .. } | Note::Connection(_) | Note::ProbeActed { .. } => {}
+            Note::Connect { node, acceptance } => {
+                let grain = self.grain_of(now);
+                if acceptance == Acceptance::Accepted {
+                    count(&mut self.timeline.nodes[node].connections_opened, grain);
+                }
+            }
             Note::Arrival { node, who, server } => {
                 if node == 0 {
                     self.count_peak(now);

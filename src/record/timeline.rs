@@ -119,6 +119,10 @@ pub struct NodeTimeline {
     pub replicas: Vec<f64>,
     /// For each step: the share of the cache's reads that hit in the window that ends then; NaN if there were none. Empty without a cache.
     pub hit_rate: Vec<f64>,
+    /// For each step: its connections as the step ends, open or being set up. Empty if it never has any.
+    pub connections: Vec<f64>,
+    /// The new connections that it accepted.
+    pub connections_opened: Counts,
     /// Its limits, in order.
     pub limits: Vec<LimitTimeline>,
 }

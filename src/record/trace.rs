@@ -12,7 +12,10 @@ use crate::policy::{Next, Stop};
 use crate::protocol::{Response, Wire};
 use crate::run::Runner;
 use crate::scenario::{Plan, Scenario};
-use crate::trial::{AttemptDetail, CallId, Ending, Model, Note, Observer, Workspace, stopped};
+use crate::trial::{
+    AttemptDetail, CallId, ConnectionProgress, ConnectionUse, Ending, Model, Note, Observer,
+    Workspace, stopped,
+};
 use crate::units::{Keyed, Nanos, Unit};
 
 /// What has ended.
@@ -67,6 +70,12 @@ pub struct TraceEvent {
     pub in_line_s: Option<f64>,
     /// How long an attempt was in the server's queue, while its client waited.
     pub queued_s: Option<f64>,
+    /// For an attempt that needs a connection: `new` or `reused`; or if it got none, `waiting` in its pool's line or `connecting`.
+    pub connection: Option<&'static str>,
+    /// How long it waited for that connection.
+    pub connection_wait_s: Option<f64>,
+    /// The replica that the connection leads to.
+    pub replica: Option<u16>,
     /// Whether a server made it, to a service that it depends on.
     #[serde(skip)]
     pub(crate) is_from_a_server: bool,
@@ -159,6 +168,8 @@ pub(super) struct Tracer<'a> {
     on_event: &'a mut dyn FnMut(&TraceEvent) -> io::Result<()>,
     /// By the index of an attempt's handle.
     stays: Keyed<Option<QueueStay>>,
+    /// Of the attempt whose note comes next.
+    connection: Option<ConnectionUse>,
     has_events: bool,
     failure: Option<io::Error>,
 }
@@ -175,6 +186,7 @@ impl<'a> Tracer<'a> {
             calls,
             on_event,
             stays: Keyed::default(),
+            connection: None,
             has_events: false,
             failure: None,
         }
@@ -211,6 +223,9 @@ impl<'a> Tracer<'a> {
             cost: String::new(),
             in_line_s: None,
             queued_s: None,
+            connection: None,
+            connection_wait_s: None,
+            replica: None,
             outcome: None,
             is_from_a_server: layer.calling_node.is_some(),
             has_several_keys: matches!(layer.section, Section::Group(group) if self.model.groups[group].workload.keys.0 > 1),
@@ -290,7 +305,12 @@ impl<'a> Tracer<'a> {
 
 impl Observer for Tracer<'_> {
     fn note(&mut self, now: Nanos, note: Note) {
+        let connection = self.connection.take();
         let event = match note {
+            Note::Connection(usage) => {
+                self.connection = Some(usage);
+                return;
+            }
             Note::Attempt {
                 call,
                 client,
@@ -304,6 +324,9 @@ impl Observer for Tracer<'_> {
                 event.attempt = Some(ordinal);
                 self.describe_attempt(&mut event, call, response, next);
                 self.add_detail(now, &mut event, &detail);
+                if let Some(usage) = connection {
+                    add_connection(&mut event, usage);
+                }
                 event
             }
             Note::Call {
@@ -337,6 +360,18 @@ impl Observer for Tracer<'_> {
         self.has_events = true;
         self.failure = (self.on_event)(&event).err();
     }
+}
+
+fn add_connection(event: &mut TraceEvent, usage: ConnectionUse) {
+    event.connection_wait_s = Some(usage.waited.as_secs());
+    event.connection = Some(match usage.progress {
+        ConnectionProgress::InLine => "waiting",
+        ConnectionProgress::Connecting => "connecting",
+        ConnectionProgress::Sent { replica, is_new } => {
+            event.replica = Some(replica);
+            if is_new { "new" } else { "reused" }
+        }
+    });
 }
 
 fn hints(wire: &Wire, response: &Response) -> String {

@@ -127,6 +127,12 @@ pub(super) fn clause(row: &Row, measure: &Measure) -> Clause {
             format!("calls are still open after {figure}")
         }
         (Some(Metric::Completion), _) => format!("the last call ends after {figure}"),
+        (Some(Metric::ReconnectedP99), _)
+            if row.mean(Metric::Lost) > 0.01 * row.mean(Metric::Calls) =>
+        {
+            "fewer than 99% get back".into()
+        }
+        (Some(Metric::ReconnectedP99), _) => format!("99% are back after {figure}"),
         (Some(Metric::LatencyP99), _) if mean(row, measure).is_none() => "no call succeeds".into(),
         (Some(Metric::Rejected), _) if is_zero => "no attempt gets a 429".into(),
         (Some(Metric::Rejected), _) if figure == "1" => "1 attempt gets a 429".into(),
@@ -152,6 +158,7 @@ pub(super) fn failed_calls(row: &Row, owner: &Owner) -> String {
             .map_or(0.0, |summary| summary.mean)
     });
     let call = match owner {
+        Owner::Workload if row.get(Metric::ReconnectedP99).is_some() => "reconnect".into(),
         Owner::Class(name) => format!("`{name}` call"),
         Owner::Background(name) => format!("background `{name}` call"),
         Owner::Workload | Owner::Service(_) => "call".into(),

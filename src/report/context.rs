@@ -30,7 +30,7 @@ impl<'a> Context<'a> {
         };
         // Another point of a sweep may have a limit that the first lacks.
         let can_reject = setup.model.can_reject() || context.happens(Metric::Rejected);
-        context.criteria = Criteria::new(context.is_open_loop(), can_reject);
+        context.criteria = Criteria::new(setup.model.workload(), can_reject);
         context
     }
 

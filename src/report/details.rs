@@ -10,9 +10,9 @@ use crate::metrics::Metric;
 
 const MOST_FURTHER_COLUMNS: usize = 8;
 
-/// Two tables for the workload, and one each for limits, classes, periods, background groups, providers and
-/// services.
-pub(super) fn grids(context: &Context) -> [Grid; 8] {
+/// Two tables for the workload, and one each for limits, classes, periods, background groups, providers,
+/// services and connections.
+pub(super) fn grids(context: &Context) -> [Grid; 9] {
     let load = context.criteria.load;
     let of_class = [
         Metric::Calls,
@@ -42,6 +42,7 @@ pub(super) fn grids(context: &Context) -> [Grid; 8] {
         }),
         providers_grid(context),
         services_grid(context),
+        connections_grid(context),
     ]
 }
 
@@ -127,6 +128,35 @@ fn services_grid(context: &Context) -> Grid {
         &service_metrics(context),
         |row| &row.services,
     )
+}
+
+/// A line for each server that has connections.
+fn connections_grid(context: &Context) -> Grid {
+    let metrics = [
+        Metric::ConnectionsOpened,
+        Metric::ConnectionsMax,
+        Metric::ConnectionsRefused,
+        Metric::ConnectionsDropped,
+        Metric::PoolWaitP99,
+    ];
+    let mut grid = empty_grid(context, Some("connections to"), &metrics);
+    for row in &context.rows {
+        let services = row
+            .services
+            .keys()
+            .map(|name| (name.as_str(), format!("services.{name}.")));
+        for (name, prefix) in [("", String::new())].into_iter().chain(services) {
+            let most = row.metric(&format!("{prefix}{}", Metric::ConnectionsMax));
+            if most.is_some_and(|most| most.max > 0.0) && grid.lines.len() < MOST_LINES {
+                let mut line = labelled_line(context, row);
+                line.cells.push(context.document().title_of(name).into());
+                line.cells
+                    .extend(metrics.map(|metric| cell(row, &prefix, metric)));
+                grid.lines.push(line);
+            }
+        }
+    }
+    grid
 }
 
 /// A column for each limit that rejects anything, unless the 429s already say it all.
@@ -218,6 +248,7 @@ fn further_metrics(context: &Context) -> Vec<Metric> {
         Metric::Duplicates,
         Metric::ReplicasMax,
         Metric::Ejections,
+        Metric::Restarts,
         Metric::HitRate,
     ];
     if is_storm {
@@ -276,6 +307,7 @@ fn service_metrics(context: &Context) -> Vec<Metric> {
             Metric::Utilization,
             Metric::ReplicasMax,
             Metric::Ejections,
+            Metric::Restarts,
             Metric::HitRate,
         ]
         .into_iter()

@@ -5,6 +5,7 @@ use indexmap::IndexSet;
 use super::context::Context;
 use crate::judge::{Aggregate, Criteria, NEGLIGIBLE, Row, Statistic};
 use crate::metrics::{Metric, MetricUnit};
+use crate::protocol::Status;
 
 /// A figure that only explains the others has to differ by this share to be worth a column.
 const NOTABLE: f64 = 0.2;
@@ -144,7 +145,14 @@ fn explaining(rows: &[&Row]) -> Vec<Statistic> {
         figures.push(Statistic::mean_of(&prefix, Metric::Lost));
     }
     let services = prefixes("services", rows.iter().flat_map(|row| row.services.keys()));
-    for metric in [Metric::Wasted, Metric::ReplicasMax, Metric::HitRate] {
+    for metric in [
+        Metric::Restarts,
+        Metric::ConnectionsOpened,
+        Metric::ConnectionsRefused,
+        Metric::Wasted,
+        Metric::ReplicasMax,
+        Metric::HitRate,
+    ] {
         figures.push(own(metric));
         figures.extend(
             services
@@ -179,7 +187,8 @@ fn differs(statistic: &Statistic, rows: &[&Row], share: f64) -> bool {
 pub(super) fn heading(statistic: &Statistic) -> String {
     let owner = statistic.owner();
     let metric = match statistic.metric {
-        Metric::Status(code) => format!("{code}s"),
+        Metric::Status(code @ 100..600) => format!("{code}s"),
+        Metric::Status(code) => format!("{} errors", Status(code)),
         Metric::Amplification => "attempts/call".into(),
         metric => metric.heading().into(),
     };

@@ -132,6 +132,7 @@ fn phrase(key: &str, policy: &Policy, document: &Document) -> Option<String> {
         )
         .join(" and "),
         "concurrency" => policy.semaphore()?.describe(),
+        "pool" => policy.pool.as_ref()?.describe(),
         "pause" => format!(
             "one rejection pauses every call{}",
             policy.pause.as_ref()?.scope.suffix()

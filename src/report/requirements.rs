@@ -8,6 +8,7 @@ use crate::judge::{
     Aggregate, Check, FEW_TRIALS, HiddenFailure, Relation, Requirement, Row, Statistic,
 };
 use crate::metrics::{Metric, MetricUnit};
+use crate::protocol::Status;
 use crate::results::Results;
 use crate::scenario::RequireAt;
 
@@ -105,7 +106,7 @@ pub(super) fn in_words(requirement: &Requirement) -> String {
 /// Such as "p95 of completion", or "db attempts".
 pub(super) fn statistic_in_words(statistic: &Statistic) -> String {
     let metric = match statistic.metric {
-        Metric::Status(code) => format!("answers of {code}"),
+        Metric::Status(code) => format!("answers of {}", Status(code)),
         Metric::Amplification => "attempts per call".into(),
         other => other.label().to_owned(),
     };

@@ -37,6 +37,8 @@ pub(super) fn describe(node: &Node) -> String {
             .map_or(String::new(), |size| format!(" and a queue of {}", size.0));
         parts.push(counted(workers, "worker") + &queue);
     }
+    parts.extend(server.connections.iter().flat_map(|own| own.describe()));
+    parts.extend(server.fleet.probe.iter().map(|probe| probe.describe()));
     if server.work.queue.goes_by_priority() {
         parts.push("queued by priority".into());
     }

@@ -1,5 +1,6 @@
 //! What was simulated: the traffic, the system, and how each policy and variant differs.
 
+use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::context::Context;
@@ -102,6 +103,15 @@ fn add_tree(
     {
         text += &format!("; its calls have {}", policy::referred_to(own, document));
     }
+    for dependency in node.settings.depends_on.iter() {
+        if let Some(own) = &dependency.policy {
+            text += &format!(
+                "; its calls to {} have {}",
+                dependency.service,
+                policy::referred_to(own, document)
+            );
+        }
+    }
     facts.push(Fact {
         depth,
         ..Fact::new(label, text)
@@ -120,7 +130,12 @@ fn add_tree(
 /// A line for each policy and each variant.
 fn choices(context: &Context) -> Vec<Fact> {
     let document = &context.setup.base.document;
-    let policies = policy::lines(document, &Vec::from_iter(&document.compare));
+    let members = document
+        .compare
+        .iter()
+        .flat_map(|name| document.policy[name].mix.keys());
+    let names: IndexSet<&String> = document.compare.iter().chain(members).collect();
+    let policies = policy::lines(document, &Vec::from_iter(names));
     let mut facts = at_most("Policy", policies.into_iter());
     facts.extend(at_most("Variant", variants(context)));
     facts

@@ -139,6 +139,15 @@ fn circumstances(event: &TraceEvent) -> String {
             parts.push(format!("{seconds:.3} s {place}"));
         }
     }
+    if let (Some(connection), Some(waited)) = (event.connection, event.connection_wait_s) {
+        parts.push(match event.replica {
+            Some(replica) if waited > 0.0 => {
+                format!("{connection} connection to replica {replica} after {waited:.3} s")
+            }
+            Some(replica) => format!("{connection} connection to replica {replica}"),
+            None => format!("no connection after {waited:.3} s of {connection}"),
+        });
+    }
     if parts.is_empty() {
         String::new()
     } else {

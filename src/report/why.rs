@@ -7,7 +7,7 @@ use crate::metrics::MetricUnit;
 use crate::policy::Stop;
 use crate::record::{Bottleneck, Problem};
 use crate::results::Cause;
-use crate::units::Nanos;
+use crate::units::{Nanos, counted};
 
 /// A cause of a smaller share of the failures than this is left out.
 const NOTABLE_SHARE: f64 = 0.2;
@@ -29,6 +29,7 @@ fn explanation(context: &Context, cause: &Cause) -> String {
     let main = &cause.bottlenecks[0];
     let mut text = format!("{} {}{}.", what(context, main), when(main), trigger(main));
     text += &load(context, main);
+    text += &connections(main);
     text += give_up(main);
     if let Some(other) = cause
         .bottlenecks
@@ -67,6 +68,15 @@ fn what(context: &Context, bottleneck: &Bottleneck) -> String {
         Problem::Errors => format!("{server} answers with errors"),
         Problem::Conflicts => format!("writes to {server} conflict"),
         Problem::Slow => format!("{server} does not answer in time"),
+        Problem::Down if bottleneck.probe_actions > 0 => {
+            format!("health probes take replicas of {server} down")
+        }
+        Problem::Down => format!("replicas of {server} are down"),
+        Problem::TooManyConnections => {
+            format!("{server} is at its `connections.max`, and refuses connections")
+        }
+        Problem::Pool => format!("attempts wait in vain for a pooled connection to {server}"),
+        Problem::Connecting => format!("new connections to {server} are not ready in time"),
         Problem::Horizon => {
             "the simulation ends (`horizon`) before it finishes the calls that start".into()
         }
@@ -148,14 +158,48 @@ fn load(context: &Context, bottleneck: &Bottleneck) -> String {
             if bottleneck.attempts == 1.0 { "" } else { "s" }
         )
     };
+    // An attempt that finds no connection never reaches the server.
+    let verb = match bottleneck.problem {
+        Problem::Down | Problem::TooManyConnections | Problem::Pool | Problem::Connecting => {
+            "is the target of"
+        }
+        _ if bottleneck.handshakes > 0.0 => "is the target of",
+        _ => "gets",
+    };
     let retries = match bottleneck.retries / bottleneck.attempts {
         0.0 => "none is a retry".into(),
         share => format!("{} are retries", percent(share)),
     };
     format!(
-        " During that time {} gets {load}, of which {retries}.",
+        " During that time {} {verb} {load}, of which {retries}.",
         server(context, bottleneck)
     )
+}
+
+/// What handshakes, the backlog and probes have to do with it.
+fn connections(bottleneck: &Bottleneck) -> String {
+    let count = |count: f64| MetricUnit::Count.show(count);
+    let mut text = String::new();
+    if bottleneck.handshake_share >= NOTABLE_SHARE {
+        text += &format!(
+            " The handshakes of {} new connections alone need {:.0}% of its workers' time.",
+            count(bottleneck.handshakes),
+            bottleneck.handshake_share * 100.0
+        );
+    }
+    if bottleneck.dropped_connects > 0.0 {
+        text += &format!(
+            " Connects dropped without an answer: {}.",
+            count(bottleneck.dropped_connects)
+        );
+    }
+    if bottleneck.probe_actions > 0 {
+        text += &format!(
+            " Probes take a replica down {}.",
+            counted(bottleneck.probe_actions, "time")
+        );
+    }
+    text
 }
 
 /// Running out of attempts goes without saying.

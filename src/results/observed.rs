@@ -274,7 +274,7 @@ impl Observer for Tally {
                 self.call_started(started);
                 self.call_ended(now, started, client, ending);
             }
-            Note::Arrival { .. } | Note::Sample { .. } | Note::Queue { .. } => {}
+            _ => {}
         }
     }
 }

@@ -294,7 +294,10 @@ impl Results {
         // Of equals, the first.
         let mut rows: Vec<_> = self.rows.iter().rev().collect();
         rows.retain(|row| {
-            row.runaway.is_none() && !row.is_observed() && setup.score(row).has_failures()
+            row.runaway.is_none()
+                && !row.is_observed()
+                && row.mix.is_empty()
+                && setup.score(row).has_failures()
         });
         let scores: Vec<_> = rows
             .iter()

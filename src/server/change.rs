@@ -8,7 +8,7 @@ use crate::settings::{Checked, Problem};
 use crate::units::Nanos;
 
 /// The keys that shape the whole trial, or that are no part of one.
-const FIXED_KEYS: [&str; 18] = [
+const FIXED_KEYS: [&str; 19] = [
     "key_header",
     "use",
     "description",
@@ -17,6 +17,7 @@ const FIXED_KEYS: [&str; 18] = [
     "ban",
     "zones",
     "cache",
+    "probe",
     "conflict",
     "depends_on",
     "fan_out",

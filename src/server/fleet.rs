@@ -1,7 +1,7 @@
 //! A server's replicas: which of them serve, and which gets an attempt.
 //!
 //! A replica is *ordered*, then *starting*, then counted in `size`. From then on it is *serving* unless a restart
-//! holds it down, and in the balancer's *rotation* unless it is ejected or known to be down.
+//! holds it down, and in the balancer's *rotation* unless it is ejected, failing its probes or known to be down.
 
 use std::collections::VecDeque;
 
@@ -24,6 +24,7 @@ struct Condition {
     outages: u16,
     known_outages: u16,
     is_ejected: bool,
+    fails_probes: bool,
     is_in_rotation: bool,
 }
 
@@ -46,6 +47,11 @@ pub(super) struct Fleet<'a> {
     ranks_by_load: bool,
     pub outliers: Option<Detector>,
     restarts: Schedule,
+    /// The replicas that have gone down or been scaled away since [`Self::take_departed`].
+    departed: Vec<u16>,
+    /// How often probes have restarted a replica, and taken one out.
+    pub probe_restarts: u64,
+    pub probe_removals: u64,
     autoscaler: Option<Autoscaler<'a>>,
     /// The workers' busy time and whole time at the autoscaler's last tick.
     at_last_tick: (f64, f64),
@@ -76,6 +82,9 @@ impl<'a> Fleet<'a> {
             ranks_by_load: false,
             outliers: ejects.then(|| Detector::new(most)),
             restarts: Schedule::default(),
+            departed: Vec::new(),
+            probe_restarts: 0,
+            probe_removals: 0,
             autoscaler: None,
             at_last_tick: (0.0, 0.0),
             utilization: Utilization::new(until),
@@ -108,6 +117,36 @@ impl<'a> Fleet<'a> {
         self.conditions[usize::from(replica)].outages > 0
     }
 
+    pub fn is_running(&self, replica: u16) -> bool {
+        usize::from(replica) < self.size && !self.is_down(replica)
+    }
+
+    /// Whether a new connection to it fails. The balancer chooses one that fails its probes only if all do.
+    pub fn turns_away(&self, replica: u16) -> bool {
+        self.is_down(replica) || self.conditions[usize::from(replica)].fails_probes
+    }
+
+    /// Returns whether that takes it out.
+    pub fn set_ready(&mut self, replica: u16, is_ready: bool) -> bool {
+        let condition = &mut self.conditions[usize::from(replica)];
+        let takes_it_out = !is_ready && !condition.fails_probes;
+        self.probe_removals += u64::from(takes_it_out);
+        condition.fails_probes = !is_ready;
+        self.review(replica);
+        takes_it_out
+    }
+
+    /// A probe kills this replica `at` that time.
+    pub fn restart(&mut self, replica: u16, at: Nanos, down_for: Nanos) {
+        self.probe_restarts += 1;
+        self.restarts
+            .add(&Restart::default(), at, at + down_for, &[replica]);
+    }
+
+    pub fn take_departed(&mut self) -> Vec<u16> {
+        std::mem::take(&mut self.departed)
+    }
+
     pub fn taking_traffic(&self, now: Nanos) -> usize {
         let is_ejected = |replica| {
             self.outliers
@@ -115,7 +154,7 @@ impl<'a> Fleet<'a> {
                 .is_some_and(|outliers| outliers.is_ejected(now, replica))
         };
         (0..self.size as u16)
-            .filter(|replica| !self.is_down(*replica) && !is_ejected(*replica))
+            .filter(|replica| !self.turns_away(*replica) && !is_ejected(*replica))
             .count()
     }
 
@@ -149,8 +188,9 @@ impl<'a> Fleet<'a> {
         let mut killed = Vec::new();
         while let Some((turn, replica)) = self.restarts.take_due(now) {
             self.take_turn(turn, replica);
-            if turn == (RestartStep::Down { drains: false }) {
-                killed.push(replica);
+            if let RestartStep::Down { drains } = turn {
+                self.departed.push(replica);
+                killed.extend((!drains).then_some(replica));
             }
         }
         self.note_capacity(now);
@@ -236,11 +276,16 @@ impl<'a> Fleet<'a> {
         chosen
     }
 
-    /// An ejected replica is better than none. With none, the first is down and refuses the attempt.
+    /// An ejected replica is better than none. With none, the first turns the attempt away.
     fn any_that_is_up(&self, random: &mut Random) -> u16 {
-        let place = (random.unit() * self.serving as f64) as usize;
-        let mut up = (0..self.size as u16).filter(|replica| !self.is_down(*replica));
-        if self.serving == 0 {
+        let mut up = (0..self.size as u16).filter(|replica| !self.turns_away(*replica));
+        let count = if self.serving == 0 {
+            0
+        } else {
+            up.clone().count()
+        };
+        let place = (random.unit() * count as f64) as usize;
+        if count == 0 {
             0
         } else {
             up.nth(place).unwrap_or(0)
@@ -317,15 +362,14 @@ impl<'a> Fleet<'a> {
         } else {
             self.serving - up
         };
+        self.departed.extend(size as u16..old as u16);
         for replica in changed {
             self.review(replica);
         }
     }
 
     fn take_turn(&mut self, turn: RestartStep, replica: u16) {
-        let is_serving =
-            |fleet: &Self| usize::from(replica) < fleet.size && !fleet.is_down(replica);
-        self.serving -= usize::from(is_serving(self));
+        self.serving -= usize::from(self.is_running(replica));
         let condition = &mut self.conditions[usize::from(replica)];
         match turn {
             RestartStep::Down { .. } => condition.outages += 1,
@@ -335,7 +379,7 @@ impl<'a> Fleet<'a> {
                 condition.known_outages -= u16::from(was_noticed);
             }
         }
-        self.serving += usize::from(is_serving(self));
+        self.serving += usize::from(self.is_running(replica));
         self.review(replica);
     }
 
@@ -343,8 +387,10 @@ impl<'a> Fleet<'a> {
     fn review(&mut self, replica: u16) {
         let index = usize::from(replica);
         let condition = &mut self.conditions[index];
-        condition.is_in_rotation =
-            index < self.size && condition.known_outages == 0 && !condition.is_ejected;
+        condition.is_in_rotation = index < self.size
+            && condition.known_outages == 0
+            && !condition.is_ejected
+            && !condition.fails_probes;
         match self.rotation.binary_search(&replica) {
             Err(place) if condition.is_in_rotation => self.rotation.insert(place, replica),
             Ok(place) if !condition.is_in_rotation => {

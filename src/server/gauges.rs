@@ -9,6 +9,8 @@ pub(crate) struct GaugeReading {
     pub worker_time: f64,
     /// The replicas that are up, and not ejected.
     pub replicas: u64,
+    /// Open, or being set up.
+    pub connections: u64,
     /// Of the cache, so far.
     pub hits: u64,
     pub reads: u64,

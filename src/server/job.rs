@@ -8,6 +8,7 @@ use crate::units::Nanos;
 pub(crate) struct Job {
     pub(super) stage: JobStage,
     pub(super) replica: u16,
+    pub(super) kind: JobKind,
     /// When it passed the limits, with which it must settle as it leaves; [`Nanos::NEVER`] if it has not.
     pub(super) admitted_at: Nanos,
     /// Hints cost time to work out, so they are left off when no one would read them.
@@ -18,6 +19,17 @@ pub(crate) struct Job {
     pub(super) version: u32,
     /// A rejection that a worker still has to work through.
     pub(super) rejection: Option<Head>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum JobKind {
+    Request,
+    /// A request that comes over a connection, and so goes to that connection's replica.
+    RequestOnConnection,
+    /// A handshake that is in the backlog, and one that has left it.
+    WaitingHandshake,
+    Handshake,
+    Probe,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,12 +68,30 @@ impl Job {
         Self {
             stage: JobStage::UNSERVED,
             replica: 0,
+            kind: JobKind::Request,
             admitted_at: Nanos::NEVER,
             wants_hints,
             is_abandoned: false,
             version,
             rejection: None,
         }
+    }
+
+    /// For [`Server::arrive_at_replica`](super::Server::arrive_at_replica).
+    pub fn for_replica(mut self, replica: u16, kind: JobKind) -> Self {
+        (self.replica, self.kind) = (replica, kind);
+        // Outlier detection hears only of requests.
+        self.is_abandoned = !self.is_a_request();
+        self
+    }
+
+    #[inline(always)]
+    pub fn is_a_request(&self) -> bool {
+        matches!(self.kind, JobKind::Request | JobKind::RequestOnConnection)
+    }
+
+    pub fn is_a_probe(&self) -> bool {
+        self.kind == JobKind::Probe
     }
 
     #[inline(always)]

@@ -15,8 +15,10 @@ pub(super) struct Replica {
     pub busy: u64,
     /// Attempts in the queue.
     pub waiting: u64,
-    /// Attempts that a fault or a leaky bucket holds, and dropped ones that their clients still wait for.
+    /// The rest of its load: attempts that are held, suspended, or dropped and still awaited; and connections.
     pub held: u64,
+    pub connections: u64,
+    pub waiting_handshakes: u64,
     /// Worker time spent on shedding, not yet charged to a worker.
     pub owed: Nanos,
     /// A job that leaves from the middle leaves a gap. Neither end is ever a gap.
@@ -39,6 +41,8 @@ impl Replica {
             queue: VecDeque::new(),
             first_place: 0,
             held: 0,
+            connections: 0,
+            waiting_handshakes: 0,
             ranked: is_ranked.then(Box::default),
             codel: CodelState::default(),
         }

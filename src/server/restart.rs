@@ -8,17 +8,17 @@ use serde::{Deserialize, Serialize};
 use crate::units::{Nanos, Whole};
 
 /// The replicas go down in batches, which share the time from `from` to `to` evenly.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Restart {
     /// How many go down together. All if left out.
     pub batch: Option<Whole<1, 10_000>>,
     /// How long each is down. Until the next batch goes, if left out or longer than that.
     pub down_for: Option<Nanos>,
-    /// A replica finishes what it has. Otherwise all its attempts, queued or in service, get 503.
+    /// A replica finishes what it has. Otherwise all its attempts, queued or in service, are reset.
     #[serde(default)]
     pub drain: bool,
-    /// For this long the balancer still sends attempts to a replica that is down. They get 503.
+    /// For this long the balancer still sends attempts to a replica that is down. They fail to connect.
     #[serde(default)]
     pub noticed_after: Nanos,
 }

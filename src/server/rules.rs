@@ -6,10 +6,12 @@ use super::autoscale::Autoscale;
 use super::balancer::Balance;
 use super::ban::Ban;
 use super::cache::CacheSettings;
+use super::connections::ConnectionSettings;
 use super::fault::{Effect, Fault};
 use super::hint_settings::{Advertise, RetryAfter};
 use super::limit::Limit;
 use super::outlier::Outlier;
+use super::probe::Probe;
 use super::queue::QueueSettings;
 use super::settings::FanOut;
 use crate::protocol::{Status, Wire};
@@ -22,6 +24,7 @@ pub(crate) struct ServerRules {
     /// The same limits in every stage, in the same order. Those that a stage lacks are switched off.
     pub limit: IndexMap<String, Limit>,
     pub ban: Option<Ban>,
+    pub connections: Option<ConnectionSettings>,
     pub work: Work,
     pub answers: Answers,
     pub fleet: FleetRules,
@@ -59,6 +62,7 @@ pub(crate) struct FleetRules {
     pub replicas: u64,
     pub balance: Balance,
     pub outlier: Option<Outlier>,
+    pub probe: Option<Probe>,
     pub autoscale: Option<Autoscale>,
 }
 
@@ -141,10 +145,10 @@ impl ServerRules {
                 .any(|fleet| fleet.autoscale.is_some() || fleet.replicas != self.fleet.replicas)
     }
 
-    fn restarts(&self) -> bool {
-        self.fault
-            .values()
-            .any(|fault| matches!(fault.effect, Effect::Restart(_)))
+    /// Whether a replica can go down, or a probe can take it out.
+    pub fn restarts(&self) -> bool {
+        let mut effects = self.fault.values().map(|fault| &fault.effect);
+        self.fleet.probe.is_some() || effects.any(|effect| matches!(effect, Effect::Restart(_)))
     }
 
     /// Whether an attempt's cost in `unit` makes any difference here.
@@ -160,6 +164,7 @@ impl ServerRules {
             || !work.time_per_unit.is_empty()
             || !work.slowdown.is_zero()
             || self.dependencies.is_some()
+            || (self.connections.as_ref()).is_some_and(|own| !own.handshake.is_zero())
     }
 
     /// Whether every attempt is answered at the instant it is sent.
@@ -177,6 +182,7 @@ impl ServerRules {
         let changes = !self.fault.is_empty()
             || !self.stages.is_empty()
             || self.fleet.outlier.is_some()
+            || self.fleet.probe.is_some()
             || self.fleet.autoscale.is_some();
         !takes_time && !changes
     }
@@ -229,8 +235,7 @@ impl ServerRules {
     fn failure_statuses_of_stage(&self) -> Vec<Status> {
         let Self { work, answers, .. } = self;
         let is_emptied = self.stages.iter().any(|stage| stage.empties_queues);
-        let sheds =
-            self.restarts() || (work.workers.is_some() && (work.queue.can_shed() || is_emptied));
+        let sheds = work.workers.is_some() && (work.queue.can_shed() || is_emptied);
         let faults = self.fault.values().map(|fault| match &fault.effect {
             Effect::Errors(errors) => Some(errors.status),
             _ => None,
@@ -240,6 +245,8 @@ impl ServerRules {
             (answers.error_rate.0 > 0.0).then_some(answers.error_status),
             (sheds || self.dependencies.is_some()).then_some(Status::UNAVAILABLE),
             work.conflict.then_some(Status::CONFLICT),
+            self.restarts().then_some(Status::CONNECT),
+            self.restarts().then_some(Status::RESET),
             (work.respect_deadline || self.passes_through()).then_some(Status::GATEWAY_TIMEOUT),
         ];
         let limits = self.limit.values().map(|limit| limit.status);

@@ -10,11 +10,13 @@ use super::balancer::Balance;
 use super::ban::Ban;
 use super::cache::CacheSettings;
 use super::change::Change;
+use super::connections::ConnectionSettings;
 use super::dependency::DependsOn;
 use super::fault::{Effect, Fault};
 use super::hint_settings::{Advertise, RetryAfter};
 use super::limit::Limit;
 use super::outlier::Outlier;
+use super::probe::Probe;
 use super::queue::QueueSettings;
 use super::reply::{Api, Reply, check_json};
 use crate::protocol::Status;
@@ -50,6 +52,8 @@ pub(crate) struct ServerSettings {
     pub workers: Option<Whole<1, 1_000_000_000>>,
     /// Where attempts wait for a worker.
     pub queue: QueueSettings,
+    /// What a new connection costs, and how many a replica takes.
+    pub connections: Option<ConnectionSettings>,
     /// Stop work on an attempt as soon as its client stops waiting.
     pub cancel: bool,
     /// Answer 504 rather than start an attempt whose client has timed out, and pass the time left on to dependencies.
@@ -72,6 +76,8 @@ pub(crate) struct ServerSettings {
     pub balance: Balance,
     /// Set aside a replica that keeps failing.
     pub outlier: Option<Outlier>,
+    /// A health check that takes a busy replica out, or restarts it.
+    pub probe: Option<Probe>,
     /// Add and remove replicas, by their utilisation.
     pub autoscale: Option<Autoscale>,
     /// Server keys that apply from some time on, such as an operator's fix.
@@ -160,6 +166,8 @@ impl Default for ServerSettings {
             api: None,
             zones: Whole(1),
             outlier: None,
+            probe: None,
+            connections: None,
             autoscale: None,
             change: IndexMap::new(),
             pass_through: None,
@@ -222,6 +230,10 @@ impl ServerSettings {
             ensure(!lacks_a_cache, name, "there is no `cache` to flush").under(&["fault"])?;
         }
         self.check_fleet()?;
+        self.connections
+            .as_ref()
+            .map_or(Ok(()), ConnectionSettings::check)
+            .under(&["connections"])?;
         for (key, cost) in [
             ("default_cost", &self.default_cost),
             ("write_cost", &self.write_cost),

@@ -40,15 +40,31 @@ pub(super) enum EventKind {
     Hedge,
     /// One line of a layer's gate may move.
     Alarm,
-    /// A group's batch worker starts the call with this number.
+    /// A group's batch worker starts the call with this number, or the client with this number reconnects.
     FollowUp,
     /// A program that drives the calls has something to act on.
     TrialEvent,
+    /// An attempt is ready for a connection.
+    AskForConnection,
+    /// An attempt may have been in its pool's line for too long.
+    PoolWait,
+    /// A connect, or a retransmit of it, reaches its server.
+    ConnectArrives,
+    /// A client learns how its connect has ended.
+    ConnectEnds,
+    /// A connect may have timed out, or a connection may be too old or idle for too long.
+    ConnectionTimer,
+    /// A layer's client has waited after a failed refill of its pool.
+    Refill,
+    /// A node's replica is due a probe.
+    Probe,
+    /// Its probe may have timed out.
+    ProbeTimeout,
 }
 
 impl EventKind {
     /// In the order of their declaration.
-    const ALL: [Self; 14] = [
+    const ALL: [Self; 22] = [
         Self::Served,
         Self::Answer,
         Self::Read,
@@ -63,17 +79,37 @@ impl EventKind {
         Self::Alarm,
         Self::FollowUp,
         Self::TrialEvent,
+        Self::AskForConnection,
+        Self::PoolWait,
+        Self::ConnectArrives,
+        Self::ConnectEnds,
+        Self::ConnectionTimer,
+        Self::Refill,
+        Self::Probe,
+        Self::ProbeTimeout,
     ];
 
     #[inline(always)]
     fn turn(self) -> Turn {
         match self {
-            Self::Served | Self::Answer => Turn::Finish,
-            Self::Read | Self::Arrive | Self::Resume | Self::Shed => Turn::Arrive,
-            Self::Timeout | Self::Deadline | Self::LineTimer => Turn::Expire,
-            Self::Retry | Self::Hedge | Self::Alarm | Self::FollowUp | Self::TrialEvent => {
-                Turn::Send
+            Self::Served | Self::Answer | Self::ConnectEnds => Turn::Finish,
+            Self::Read | Self::Arrive | Self::Resume | Self::Shed | Self::ConnectArrives => {
+                Turn::Arrive
             }
+            Self::Timeout
+            | Self::Deadline
+            | Self::LineTimer
+            | Self::PoolWait
+            | Self::ConnectionTimer
+            | Self::ProbeTimeout => Turn::Expire,
+            Self::Retry
+            | Self::Hedge
+            | Self::Alarm
+            | Self::FollowUp
+            | Self::TrialEvent
+            | Self::AskForConnection
+            | Self::Refill
+            | Self::Probe => Turn::Send,
         }
     }
 }

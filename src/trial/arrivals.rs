@@ -7,7 +7,7 @@ use super::ledger::EndedCall;
 use super::model::{CallKind, Group, Model};
 use super::write::Write;
 use crate::engine::{Fifo, Random, Seed};
-use crate::units::Nanos;
+use crate::units::{Identity, Nanos};
 use crate::workload::CallSource;
 
 struct GroupArrivals<'a> {
@@ -15,10 +15,11 @@ struct GroupArrivals<'a> {
     source: CallSource<'a>,
     /// For each kind of call: the context that all share, unless each has a cost or a write of its own.
     shared_contexts: Vec<Option<Rc<CallContext>>>,
-    /// The numbers of the calls that its batch workers are about to start.
+    /// The numbers of the calls that its batch workers are about to start, or of the clients that are about to reconnect.
     follow_ups: Fifo<u32>,
     /// How many of its workers are between two calls.
     thinking: u64,
+    stays_connected: bool,
     /// Its calls that are still to start at this instant.
     due: u64,
 }
@@ -41,6 +42,7 @@ impl<'a> Arrivals<'a> {
                 .collect(),
             follow_ups: Fifo::default(),
             thinking: 0,
+            stays_connected: group.workload.connected_until().is_some(),
             due: 0,
         };
         let planned = if model.has_outside_calls {
@@ -87,7 +89,12 @@ impl<'a> Arrivals<'a> {
             .follow_ups
             .pop()
             .unwrap_or_else(|| group.source.take());
-        Some(group.new_call(number))
+        let (number, who) = if group.stays_connected {
+            group.source.take_unplanned(number)
+        } else {
+            (number, group.source.owner(number))
+        };
+        Some(group.new_call(number, who))
     }
 
     /// The call `ended` of `group` is over. In a closed loop: its worker's next call, and how soon.
@@ -117,6 +124,21 @@ impl<'a> Arrivals<'a> {
         self.groups[group].follow_ups.push(number);
     }
 
+    /// A client of `group` has lost its connection, and [`Self::on_follow_up`] will bring its number.
+    pub fn expect_reconnect(&mut self, group: usize) {
+        self.groups[group].thinking += 1;
+    }
+
+    /// Whether any group may still start a call.
+    pub fn has_more(&self, now: Nanos) -> bool {
+        self.groups.iter().any(|group| {
+            group.thinking + group.due > 0
+                || !group.follow_ups.is_empty()
+                || group.source.next_start() != Nanos::NEVER
+                || group.group.workload.connected_until() > Some(now)
+        })
+    }
+
     pub fn workload_has_more(&self) -> bool {
         self.groups[0].thinking > 0 || self.groups[0].source.next_start() != Nanos::NEVER
     }
@@ -136,7 +158,7 @@ impl<'a> Arrivals<'a> {
 
 impl GroupArrivals<'_> {
     #[inline(always)]
-    fn new_call(&mut self, number: u32) -> NewCall {
+    fn new_call(&mut self, number: u32, who: Identity) -> NewCall {
         let kind = if self.shared_contexts.len() == 1 {
             0
         } else {
@@ -149,7 +171,7 @@ impl GroupArrivals<'_> {
         NewCall {
             layer: self.group.layer as u16,
             number,
-            who: self.source.owner(number),
+            who,
             context,
         }
     }

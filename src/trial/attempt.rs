@@ -11,6 +11,8 @@ use crate::units::{Identity, Nanos};
 
 /// Where an attempt is. Whether its client still waits for it is a separate matter: see [`Attempt::call`].
 pub(super) enum State {
+    /// It waits in its pool's line, or for a connect.
+    NeedsConnection,
     /// On its way out. `version` is what it has read from a `conflict` server.
     Outbound { version: u32 },
     /// Held, queued or in service, which includes waiting for dependencies.
@@ -100,6 +102,12 @@ impl Attempt {
         matches!(self.state, State::AtServer(_))
     }
 
+    /// Whether it is a handshake or a probe.
+    #[inline]
+    pub fn is_upkeep(&self) -> bool {
+        matches!(&self.state, State::AtServer(job) if !job.is_a_request())
+    }
+
     /// Its job, and the request that goes with it. The attempt must be at a server.
     #[inline(always)]
     pub fn job(&mut self) -> (&mut Job, Request<'_>) {
@@ -116,9 +124,11 @@ impl Attempt {
         match &self.state {
             State::AtServer(job) => job.worked(),
             State::Returning { worked, .. } => *worked,
-            State::Outbound { .. } | State::Wrapping(_) | State::Dropped { .. } | State::Over => {
-                Nanos::ZERO
-            }
+            State::NeedsConnection
+            | State::Outbound { .. }
+            | State::Wrapping(_)
+            | State::Dropped { .. }
+            | State::Over => Nanos::ZERO,
         }
     }
 }

@@ -5,7 +5,7 @@ use crate::policy::ClientRules;
 use crate::server::ServerRules;
 use crate::units::{Draw, Nanos};
 
-/// Roughly the bytes for a call that waits in each loop, and for one client's budget or gate.
+/// Roughly the bytes for a call that waits in each loop, and for one client's budget, gate or connection.
 const BYTES_PER_SHORT_CALL: u64 = 100;
 const BYTES_PER_GENERAL_CALL: u64 = 250;
 const BYTES_PER_CLIENT: u64 = 200;
@@ -83,7 +83,14 @@ impl Model {
             .workload()
             .client_count()
             .min(self.workload().calls() as u64);
-        self.at_once() * per_call + busy_clients * layers_with_state * BYTES_PER_CLIENT
+        let connections: u64 = self
+            .layers
+            .iter()
+            .map(|layer| self.connections_at_start(layer))
+            .sum();
+        connections * BYTES_PER_CLIENT
+            + self.at_once() * per_call
+            + busy_clients * layers_with_state * BYTES_PER_CLIENT
     }
 }
 
@@ -104,7 +111,11 @@ fn is_plain_layer(layer: &Layer) -> bool {
         writes: _,
     } = &layer.rules;
     let has_one_tally = !layer.has_periods && layer.provider_index.is_none();
-    retry.is_memoryless() && !retry.can_be_interrupted() && stateful.is_empty() && has_one_tally
+    retry.is_memoryless()
+        && !retry.can_be_interrupted()
+        && stateful.is_empty()
+        && has_one_tally
+        && !layer.connects
 }
 
 fn driver_for(client: &ClientRules, server: &ServerRules) -> Option<Driver> {

@@ -468,7 +468,9 @@ impl<'a> ClientSide<'a> {
             Next::GiveUp(stop) if stop.is_fatal() => Some(next),
             _ if call.is_waiting_to_send => None,
             Next::GiveUp(_) => Some(next),
-            Next::Wait(..) if !self.may_repeat(call) => Some(Next::GiveUp(Stop::Write)),
+            Next::Wait(..) if !self.may_repeat(call) && response.status() != Status::CONNECT => {
+                Some(Next::GiveUp(Stop::Write))
+            }
             Next::Wait(..) => {
                 let is_paid = self.pay(now, call, response.status());
                 Some(if is_paid {

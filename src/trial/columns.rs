@@ -57,8 +57,13 @@ impl Model {
                 self.has_fallbacks() && matches!(layer.section, Section::Group(_));
             let provider_index =
                 is_counted_twice.then(|| self.section_index(Section::of_provider(layer.node)));
+            let needs_a_connection = layer.pool.is_some()
+                || self.nodes[layer.node].rules.connections.is_some()
+                || self.connected_group(layer).is_some();
+            let connects = needs_a_connection && !layer.wraps_next;
             self.layers[index].section_index = self.section_index(layer.section);
             self.layers[index].provider_index = provider_index;
+            self.layers[index].connects = connects;
         }
         self
     }
@@ -195,9 +200,12 @@ impl Model {
         let answering = providers
             .into_iter()
             .flat_map(|provider| self.answering_nodes(provider));
-        let failures: BTreeSet<_> = answering
+        let mut failures: BTreeSet<_> = answering
             .flat_map(|node| self.nodes[node].rules.failure_statuses())
             .collect();
+        if self.has_connections {
+            failures.extend([Status::REFUSED, Status::CONNECT, Status::RESET]);
+        }
         let statuses = [Status::OK].into_iter().chain(failures);
         metrics.extend(statuses.map(|status| Metric::Status(status.0)));
         metrics
@@ -230,8 +238,17 @@ impl Model {
                 owns_server
                     && server
                         .in_each_stage()
-                        .any(|stage| stage.fleet.outlier.is_some())
+                        .any(|stage| stage.fleet.outlier.is_some() || stage.fleet.probe.is_some())
             }
+            Metric::Restarts => owns_server && server.fleet.probe.is_some(),
+            Metric::ConnectionsOpened | Metric::ConnectionsMax => {
+                owns_server && self.has_connections
+            }
+            Metric::ConnectionsRefused | Metric::ConnectionsDropped => {
+                owns_server && server.connections.is_some()
+            }
+            Metric::PoolWaitP99 => self.has_connections,
+            Metric::ReconnectedP99 => workload.is_some_and(|own| own.connected_until().is_some()),
             Metric::Degraded => {
                 !self.nodes[node].hops.is_empty() && self.has_optional_dependencies()
             }

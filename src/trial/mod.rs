@@ -19,6 +19,7 @@ mod health;
 mod latencies;
 mod ledger;
 mod model;
+mod network;
 mod observer;
 mod period;
 mod recovery;
@@ -40,7 +41,9 @@ pub(crate) use guard::{Overrun, stopped};
 pub(crate) use health::Recovery;
 pub(crate) use latencies::Latencies;
 pub(crate) use model::{CallKind, Group, Hop, Layer, Member, Model, Node, Route, Trial};
-pub(crate) use observer::{AttemptDetail, CallId, Ending, Note, Observer};
+pub(crate) use observer::{
+    AttemptDetail, CallId, ConnectionProgress, ConnectionUse, Ending, Note, Observer,
+};
 pub(crate) use period::MeasuredPeriod;
 pub use script::Script;
 pub(crate) use script::{Command, TrialEvent};

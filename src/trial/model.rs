@@ -10,6 +10,7 @@ use super::health::Recovery;
 use super::observer::Observer;
 use super::period::MeasuredPeriod;
 use super::script::Script;
+use crate::connection::PoolRules;
 use crate::engine::{Random, Seed};
 use crate::metrics::{Column, Section};
 use crate::policy::{ClientRules, Hint, HintSource, Pacer, Policy, RetryNoise};
@@ -33,6 +34,8 @@ pub(crate) struct Model {
     pub class_names: Vec<String>,
     /// Every policy that the `mix` of any row names.
     pub member_names: Vec<String>,
+    /// Whether any row has connections.
+    pub has_connections: bool,
     /// The workload, then the background groups.
     pub groups: Vec<Group>,
     /// The server, then its services.
@@ -157,6 +160,11 @@ pub(crate) struct Layer {
     /// No one wrote its policy: it carries out a block of the next, such as a semaphore around the whole call.
     pub is_implied: bool,
     pub pacers: Vec<Pacer>,
+    pub pool: Option<PoolRules>,
+    /// Whether its attempts need a connection.
+    pub connects: bool,
+    /// Only a server's `change` brings it into use.
+    pub starts_later: bool,
     /// Whether each of its attempts is a whole call of the next layer, rather than a request.
     pub wraps_next: bool,
     /// Where its calls go when the next layer gives up.
@@ -493,6 +501,14 @@ impl Model {
 
     pub fn workload(&self) -> &Workload {
         &self.groups[0].workload
+    }
+
+    /// If `layer` carries the calls of clients that stay connected: their group, and until when they do.
+    pub fn connected_group(&self, layer: &Layer) -> Option<(usize, Nanos)> {
+        match layer.section {
+            Section::Group(group) => Some((group, self.groups[group].workload.connected_until()?)),
+            _ => None,
+        }
     }
 
     /// Calls that can start together, over all groups.

@@ -3,7 +3,7 @@
 use crate::engine::Handle;
 use crate::policy::{Next, Stop};
 use crate::protocol::Response;
-use crate::server::Gauges;
+use crate::server::{Acceptance, Gauges};
 use crate::units::{Cost, Identity, Nanos};
 
 /// A call at one layer, and the group's call that it serves.
@@ -31,6 +31,21 @@ pub(crate) struct AttemptDetail<'a> {
     pub in_line: Nanos,
 }
 
+/// How far an attempt got with its connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ConnectionProgress {
+    InLine,
+    Connecting,
+    Sent { replica: u16, is_new: bool },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ConnectionUse {
+    pub progress: ConnectionProgress,
+    /// In the pool's line and for a connect together.
+    pub waited: Nanos,
+}
+
 pub(crate) enum Note<'a> {
     /// An attempt is over, as far as its client can tell.
     Attempt {
@@ -46,6 +61,12 @@ pub(crate) enum Note<'a> {
         /// `None` for an attempt from a log.
         detail: Option<AttemptDetail<'a>>,
     },
+    /// It comes just before the [`Note::Attempt`] of an attempt that has asked for a connection.
+    Connection(ConnectionUse),
+    /// A connect has reached a node.
+    Connect { node: usize, acceptance: Acceptance },
+    /// A probe has restarted one of a node's replicas, or taken it out.
+    ProbeActed { node: usize },
     /// An attempt has reached a node, whose limits have just judged it.
     Arrival {
         node: usize,
@@ -120,6 +141,9 @@ impl<'a> Note<'a> {
                 attempt,
                 has_joined,
             }),
+            Self::Connection(usage) => Some(Self::Connection(usage)),
+            Self::Connect { node, acceptance } => Some(Self::Connect { node, acceptance }),
+            Self::ProbeActed { node } => Some(Self::ProbeActed { node }),
             Self::Arrival { .. } | Self::Sample { .. } => None,
         }
     }

@@ -6,8 +6,8 @@ use super::attempt::{Attempt, State};
 use super::call::{CallContext, NewCall, SpareContexts};
 use super::model::{Model, Node};
 use crate::engine::{Handle, Random, Seed};
-use crate::protocol::Response;
-use crate::server::{FanOut, FleetChange, Gauges, Job, Lookup, Server, Step, Totals};
+use crate::protocol::{Head, Reason, Response, Status};
+use crate::server::{FanOut, FleetChange, Gauges, Job, JobKind, Lookup, Server, Step, Totals};
 use crate::units::{Identity, Keyed, Nanos};
 
 /// What an attempt does when its own service time is over.
@@ -99,6 +99,11 @@ impl<'a> ServerSide<'a> {
         self.server.queue_depth()
     }
 
+    /// For connections and probes, which need nothing of an attempt.
+    pub fn inner(&mut self) -> &mut Server<'a> {
+        &mut self.server
+    }
+
     pub fn gauges(&mut self) -> &mut dyn Gauges {
         &mut self.server
     }
@@ -135,6 +140,30 @@ impl<'a> ServerSide<'a> {
         attempt.state = State::AtServer(Job::new(version, wants_hints));
         let (job, request) = attempt.job();
         self.server.arrive(now, handle, job, &request)
+    }
+
+    /// The same for an attempt on a connection to this `replica`, or with `None` on one that has broken.
+    #[inline(never)]
+    pub fn on_arrival_by_connection(
+        &mut self,
+        now: Nanos,
+        handle: Handle,
+        attempt: &mut Attempt,
+        replica: Option<u16>,
+        wants_hints: bool,
+    ) -> Step {
+        let (State::Outbound { version }, Some(replica)) = (&attempt.state, replica) else {
+            return Step::Answer(
+                Head::new(Status::RESET, Reason::Down)
+                    .given_by(self.node.index)
+                    .into(),
+            );
+        };
+        let job =
+            Job::new(*version, wants_hints).for_replica(replica, JobKind::RequestOnConnection);
+        attempt.state = State::AtServer(job);
+        let (job, request) = attempt.job();
+        self.server.arrive_at_replica(now, handle, job, &request)
     }
 
     /// In place of [`Self::on_arrival`], if it [`Self::answers_at_once`].

@@ -102,6 +102,7 @@ pub(crate) struct Tally {
     success_time: u128,
     give_up_time: u128,
     latencies: Latencies,
+    pub(super) connection_waits: Latencies,
     peaks: Peaks,
     health: Option<Box<Health>>,
     /// For a service in an open loop.
@@ -316,9 +317,12 @@ impl Tally {
                 };
             }
             Metric::Late => return self.value(Metric::LostOrLate),
-            _ if self.succeeded == self.calls => return self.value(metric),
+            Metric::ReconnectedP99 if self.calls == 0 => return 0.0,
+            _ if self.succeeded == self.calls && metric != Metric::ReconnectedP99 => {
+                return self.value(metric);
+            }
             Metric::LatencyP50 => 0.5,
-            Metric::LatencyP99 => 0.99,
+            Metric::LatencyP99 | Metric::ReconnectedP99 => 0.99,
             Metric::LatencyP999 => 0.999,
             _ => return f64::INFINITY,
         };
@@ -397,6 +401,15 @@ impl Tally {
             Metric::QueueMean => self.server.mean_queue,
             Metric::Duplicates => count(self.duplicates),
             Metric::Degraded => count(self.degraded),
+            Metric::Restarts => count(self.server.restarts),
+            Metric::ConnectionsOpened => count(self.server.connections.opened),
+            Metric::ConnectionsMax => count(self.server.connections.most),
+            Metric::ConnectionsRefused => count(self.server.connections.refused),
+            Metric::ConnectionsDropped => count(self.server.connections.dropped),
+            Metric::PoolWaitP99 => seconds(self.connection_waits.quantile(0.99)),
+            Metric::ReconnectedP99 => self
+                .time_counting_lost_calls(metric)
+                .min(self.horizon.as_secs()),
             Metric::Banned => f64::from(self.server.was_banned),
             Metric::BannedTime => self.server.banned.as_secs(),
             // It needs a unit, and so has a section of its own.

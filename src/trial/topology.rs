@@ -34,6 +34,21 @@ impl Model {
         !self.fallback_nodes.is_empty()
     }
 
+    /// How many connections each client of `layer` has as a trial begins.
+    pub fn connections_per_client(&self, layer: &Layer) -> u64 {
+        // A provider that is only a fallback has none of a connected group's.
+        let is_kept = self.connected_group(layer).is_some() && layer.node == 0;
+        match &layer.pool {
+            _ if !layer.connects || layer.starts_later => 0,
+            Some(pool) => pool.min,
+            None => is_kept.into(),
+        }
+    }
+
+    pub fn connections_at_start(&self, layer: &Layer) -> u64 {
+        self.connections_per_client(layer) * layer.clients.len() as u64
+    }
+
     /// Whether any server can succeed without one of its dependencies.
     pub fn has_optional_dependencies(&self) -> bool {
         self.nodes

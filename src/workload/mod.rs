@@ -3,6 +3,7 @@
 mod batch;
 mod class;
 mod client_order;
+mod connected;
 mod herd;
 mod pattern;
 mod periodic;

@@ -3,9 +3,9 @@
 use super::class::{self, CallClass};
 use super::pattern::{Crowd, Pattern};
 use super::replay::LoggedCalls;
-use super::{batch, herd, periodic, poisson, replay};
+use super::{batch, connected, herd, periodic, poisson, replay};
 use crate::settings::{Checked, Under, ensure, kinds};
-use crate::units::{Amount, Draw, Period, Share, Unit, Whole, counted};
+use crate::units::{Amount, Draw, Nanos, Period, Share, Unit, Whole, counted};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,7 @@ kinds!(WorkloadKind: Pattern {
     "poisson" => Poisson(poisson::Poisson),
     "periodic" => Periodic(periodic::Periodic),
     "replay" => Replay(replay::Replay),
+    "connected" => Connected(connected::Connected),
 });
 
 /// Calls are spread evenly over clients, in an order shuffled per trial. A Poisson call draws its client.
@@ -119,6 +120,14 @@ impl Workload {
         self.is_closed_loop() && self.is_open_loop()
     }
 
+    /// If its clients stay connected: until when.
+    pub fn connected_until(&self) -> Option<Nanos> {
+        match &self.pattern {
+            WorkloadKind::Connected(connected) => Some(connected.duration.0),
+            _ => None,
+        }
+    }
+
     pub fn has_same_keys(&self) -> bool {
         self.same_keys == Some(true)
     }
@@ -148,6 +157,9 @@ impl Workload {
             return "the calls of a log".into();
         }
         let clients = counted(self.client_count(), "client");
+        if let Some(end) = self.connected_until() {
+            return format!("{clients} that stay connected for {end}");
+        }
         let keys = if self.has_same_keys() {
             " on the workload's keys".into()
         } else if self.keys.0 > 1 {

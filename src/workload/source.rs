@@ -112,6 +112,14 @@ impl<'a> CallSource<'a> {
         number
     }
 
+    /// The number of a call that `client` starts by itself, to get its connection back.
+    pub fn take_unplanned(&mut self, client: u32) -> (u32, Identity) {
+        let number = self.planned;
+        self.planned += 1;
+        let key = client % self.workload.keys.0 as u32;
+        (number, Identity { client, key })
+    }
+
     /// A timer fires late, unless its calls are spread at random anyway.
     fn delay_tick(&mut self, period: Nanos) {
         if self.wave.iter().all(|start| start.0 % period.0 == 0) {

@@ -23,7 +23,7 @@ const LAYERS: &[&[&str]] = &[
     &["analysis"],
     &["trial"],
     &["metrics"],
-    &["workload", "policy", "server"],
+    &["workload", "policy", "connection", "server"],
     &["logs", "migration"],
     &["protocol"],
     &["error"],

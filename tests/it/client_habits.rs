@@ -7,22 +7,24 @@ use crate::support::{Sandbox, mean, means, run};
 #[test]
 fn a_start_delay_spreads_first_attempts_and_counts_as_latency() {
     let text = "
-        trials = 20
         workload.clients = 3000
         policy.p = { attempts = 1, start_delay.uniform = [0, '10s'] }";
-    let [peak, latency, attempts] = means(text, &[], ["peak_rate", "latency_mean_s", "attempts"]);
+    let [peak, latency, attempts] = means(
+        text,
+        &["trials=20"],
+        ["peak_rate", "latency_mean_s", "attempts"],
+    );
     // The greatest of ten counts of mean 300 and standard deviation 16.4.
     assert!((310.0..345.0).contains(&peak), "{peak}");
     assert!((latency - 5.0).abs() < 0.06, "{latency}");
     assert_eq!(attempts, 3000.0);
-    let [lost] = means(text, &["policy.p.deadline=4s"], ["lost"]);
+    let [lost] = means(text, &["trials=20", "policy.p.deadline=4s"], ["lost"]);
     assert!((lost - 1800.0).abs() < 30.0, "{lost}");
 }
 
 #[test]
 fn a_semaphore_gives_up_after_its_max_wait_without_sending() {
     let text = "
-        trials = 1
         workload.calls = 30
         server.service = '5s'
         policy.p = { attempts = 3, concurrency = { limit = 10, max_wait = '250ms' } }";
@@ -36,7 +38,6 @@ fn a_semaphore_gives_up_after_its_max_wait_without_sending() {
 }
 
 const FLAKY: &str = "
-    trials = 40
     workload = { kind = 'poisson', rate = '1/s', duration = '2h' }
     server.error_rate = '30%'
     policy.p = { attempts = 1, breaker.open_for = '30s' }";
@@ -50,7 +51,11 @@ fn success_rate_of_a_cycle(closed: f64) -> f64 {
 #[test]
 fn a_breaker_on_failures_in_a_row_matches_the_closed_form() {
     let closed = 1.0 / 0.3 + 1.0 / 0.09 + 1.0 / 0.027;
-    let [rate] = means(FLAKY, &["policy.p.breaker.consecutive=3"], ["success_rate"]);
+    let [rate] = means(
+        FLAKY,
+        &["trials=100", "policy.p.breaker.consecutive=3"],
+        ["success_rate"],
+    );
     assert!(
         (rate - success_rate_of_a_cycle(closed)).abs() < 0.012,
         "{rate}"
@@ -77,7 +82,11 @@ fn a_breaker_on_the_last_attempts_matches_a_naive_model() {
             last.clear();
         }
     }
-    let [rate] = means(FLAKY, &["policy.p.breaker.last=10"], ["success_rate"]);
+    let [rate] = means(
+        FLAKY,
+        &["trials=100", "policy.p.breaker.last=10"],
+        ["success_rate"],
+    );
     assert!(
         (rate - success_rate_of_a_cycle(1e6 / openings)).abs() < 0.012,
         "{rate}"
@@ -87,7 +96,6 @@ fn a_breaker_on_the_last_attempts_matches_a_naive_model() {
 #[test]
 fn slow_successes_can_open_a_breaker() {
     let text = "
-        trials = 1
         workload = { kind = 'periodic', every = '10s', duration = '100s' }
         server.service = '2s'
         policy.p = { attempts = 1, breaker = { consecutive = 3, open_for = '1h', slower_than = '1s' } }";
@@ -101,11 +109,10 @@ fn slow_successes_can_open_a_breaker() {
 #[test]
 fn people_who_sometimes_reload_make_a_geometric_number_of_attempts() {
     let text = "
-        trials = 20
         workload.calls = 2000
         server.error_rate = '100%'
         policy.p.retry_chance = '70%'";
-    let [each] = means(text, &[], ["attempts_per_call"]);
+    let [each] = means(text, &["trials=20"], ["attempts_per_call"]);
     assert!((each - 1.0 / 0.3).abs() < 0.05, "{each}");
 }
 
@@ -145,12 +152,11 @@ fn a_mix_of_independent_clients_equals_separate_runs() {
 #[test]
 fn no_member_of_a_mix_is_always_first_in_a_herd() {
     let text = "
-        trials = 100
         workload.clients = 100
         server.limit.requests = { burst = 20, rate = '1/h' }
         compare = ['all']
         policy = { a.attempts = 1, b.attempts = 1, all.mix = { a = '50%', b = '50%' } }";
-    let [first] = means(text, &[], ["mix.a.succeeded"]);
+    let [first] = means(text, &["trials=100"], ["mix.a.succeeded"]);
     assert!((first - 10.0).abs() < 0.8, "{first}");
 }
 

@@ -36,7 +36,6 @@ fn a_slow_dependency_takes_no_worker_from_a_server_that_does_not_block() {
 #[test]
 fn a_failed_optional_dependency_degrades_every_caller_above_it() {
     let text = "
-        trials = 10
         workload.calls = 2000
         server.depends_on = 'page'
         service.page.depends_on = [{ service = 'ads', optional = true }, 'db']
@@ -47,7 +46,7 @@ fn a_failed_optional_dependency_degrades_every_caller_above_it() {
         let setting = format!("service.page.fan_out={fan_out}");
         let [lost, degraded, of_page] = means(
             text,
-            &[&setting],
+            &["trials=10", &setting],
             ["lost", "degraded", "services.page.degraded"],
         );
         assert!(

@@ -141,7 +141,7 @@ fn a_restart_loses_what_a_replica_holds_unless_it_drains() {
     let server = "replicas = 2\nworkers = 1\nservice = '10s'\nbalance = 'round-robin'
         fault.f = { kind = 'restart', replicas = [0], from = '15s', to = '20s' }";
     let scenario = once("calls = 8", server);
-    assert_eq!(means(&scenario, &[], ["lost", "status_503"]), [3.0, 3.0]);
+    assert_eq!(means(&scenario, &[], ["lost", "status_reset"]), [3.0, 3.0]);
     assert_eq!(
         means(
             &scenario,

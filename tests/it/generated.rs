@@ -41,6 +41,8 @@ const SERVER: &str = "latency = '10ms'|latency.exponential = '50ms'
     limit.a = { kind = 'leaky-bucket', burst = 3, rate = '7/s' }|limit.a = { kind = 'concurrency', limit = 2 }|limit.a = { kind = 'quota', limit = 9, permanent = true }
     limit.b = { kind = 'fixed-window', limit = 4, window = '1s', start = 'random', scope = 'client' }|limit.b = { kind = 'sliding-log', limit = 4, window = '1s', count_rejected = true }
     limit.c = { kind = 'sliding-counter', unit = 't', limit = 30, window = '1s' }|limit.c = { unit = 't', burst = 20, rate = '50/s', charge = 'after', refill_every = '300ms' }|limit.c = { kind = 'sliding-log', unit = 't', limit = 60, window = '1s', charge = 'reserve', reserve = 15 }|limit.c = { kind = 'sliding-counter', unit = 't', limit = 60, window = '1s', charge = 'reserve', reserve = 15 }
+    connections.handshake = '30ms'|connections = { max = 2, round_trips = 3 }|connections = { handshake.exponential = '200ms', backlog = 1, retransmit = ['100ms', '1s'] }
+    probe = { every = '200ms', timeout = '50ms', failures = 1 }|probe = { every = '1s', timeout = '100ms', failures = 2, restart = '500ms' }
     service_per.t = '10ms'";
 
 const POLICY: &str = "timeout = '100ms'|timeout = '1s'
@@ -53,13 +55,15 @@ const POLICY: &str = "timeout = '100ms'|timeout = '1s'
     backoff = { base = '50ms', jitter = 'full' }|backoff = { kind = 'decorrelated', base = '10ms', cap = '1s' }|backoff = { kind = 'polly-v2', base = '1s' }|backoff = { kind = 'windowed', window = '1s' }|backoff = { kind = 'formula', wait = 'max(hint, previous * uniform(1, 2), 50ms * n)', cap = '9s' }
     hint = {}|hint = { combine = 'add', max = '1s', over_max = 'clamp' }|hint = { steps = 'reset', skew = '-1s' }
     pace.rate = '5/s'|pace = { kind = 'fixed-window', limit = 3, window = '1s', start = 'random', max_wait = '1s' }|pace = { kind = 'sliding-log', unit = 't', limit = 30, window = '1s', jitter.add = '99ms', scope = 'key' }|pace = [{ rate = '2/s', retries_only = true, max_wait = 0, scope = 'shared' }, { rate = '9/s', jitter = 'full' }]|pace = { rate = '3/s', retries_only = true }|pace = { rate = '3/s', writes_only = true }|pace = { rate = '90%', scope = 'shared' }|pace = [{ rate = '9/s' }, { rate = '11/s', scope = 'key' }, { rate = '99/s', unit = 't', scope = 'shared' }]
-    concurrency = 1|concurrency = 3|concurrency = { limit = 2, hold = 'call' }|concurrency = { limit = 5, hold = 'call', scope = 'shared' }
+    concurrency = 1|concurrency = 3|concurrency = { limit = 2, max_wait = '100ms' }|concurrency = { limit = 2, hold = 'call' }|concurrency = { limit = 5, hold = 'call', scope = 'shared' }
+    start_delay = '200ms'|start_delay.uniform = [0, '1s']
+    retry_chance = '70%'
     pause = {}|pause.scope = 'shared'
     overhead.time = '3ms'
     rotate_keys = {}|rotate_keys.on = ['5xx', 'timeout']
     retry_too_large = true
     budget.tokens = 3|budget = { tokens = 6, reserve = '50%' }|budget = { kind = 'ratio', min_rate = '1/s' }|budget = { kind = 'concurrent', retries = 2, scope = 'shared' }
-    breaker = { min_attempts = 2, open_for = '300ms', probes = 2 }|breaker = { min_attempts = 2, retries_only = true, scope = 'key' }
+    breaker.consecutive = 2|breaker = { last = 4, slower_than = '150ms' }|breaker = { min_attempts = 2, open_for = '300ms', probes = 2 }|breaker = { min_attempts = 2, retries_only = true, scope = 'key' }
     hedge.after = 0|hedge = { after = '50ms', in_flight = 3 }
     adaptive = {}|adaptive.kind = 'cubic'|adaptive.kind = 'throttle'|adaptive = { kind = 'concurrency', limit = 2, scope = 'key' }|adaptive = { kind = 'remaining', evenly = true, scope = 'shared' }";
 
@@ -73,6 +77,9 @@ const FLEET: &str = "balance = 'least-loaded'|balance = 'two-choices'|balance = 
     cache.size = 2|cache.ttl = '100ms'
     cache.coalesce = true
     pass_through = true
+    blocking = false
+    connections.handshake = '30ms'|connections = { max = 2, backlog = 1, handshake = '100ms' }
+    probe = { every = '200ms', timeout = '50ms', failures = 1 }|probe = { every = '300ms', timeout = '100ms', failures = 1, restart = '500ms' }
     cancel = true
     respect_deadline = true
     latency = '10ms'
@@ -84,6 +91,22 @@ const FLEET: &str = "balance = 'least-loaded'|balance = 'two-choices'|balance = 
     limit.a = { kind = 'adaptive-concurrency', min = 1 }|limit.a = { kind = 'leaky-bucket', burst = 3, rate = '7/s' }
     change.a = { at = '250ms', replicas = 1, workers = 3, empty_queue = true }|change.a = { at = 0, balance = 'least-loaded', queue.order = 'priority' }
     change.b = { at = '1s', replicas = 5, queue.size = 1, limit.a = { kind = 'concurrency', limit = 1 } }|change.b = { at = '400ms', policy.attempts = 1, cancel = true }";
+
+const POOL: &str = "size = 2|size = 5
+    min = 1|min = 2
+    max_idle = 2
+    max_wait = 0|max_wait = '300ms'
+    connect_timeout = '50ms'|connect_timeout = '2s'
+    idle = '200ms'
+    max_age = '150ms'|max_age.uniform = [0, '2s']
+    streams = 3
+    connect = 'background'|connect = 'one-at-a-time'
+    refill_wait = { base = '500ms', cap = '9s' }";
+
+/// The table of a pool for the policy at `path`, if there are `keys`.
+fn pool(path: &str, keys: Option<String>) -> String {
+    keys.map_or(String::new(), |keys| format!("[{path}.pool]\n{keys}"))
+}
 
 const FALLBACK: &str = "fallback.on = [429]|fallback.on = ['timeout', 'refused']
     fallback.cool_for = '1s'
@@ -112,13 +135,15 @@ prop_compose! {
         inner in prop::option::weighted(0.3, some_of(POLICY)), background in prop::option::weighted(0.3, workload()),
         service in prop::option::weighted(0.3, (some_of(SERVER), some_of("fan_out = 'parallel'"), some_of("replicas = 2"))),
         fallback in prop::option::weighted(0.3, (some_of(SERVER), some_of(FALLBACK))),
+        pooled in prop::option::weighted(0.4, some_of(POOL)),
     ) -> String {
+        let pool = pool(if inner.is_some() { "policy.p.wraps" } else { "policy.p" }, pooled);
         let inner = inner.map_or(String::new(), |inner| format!("[policy.p.wraps]\nattempts = 2\n{inner}"));
         let background = background.map_or(String::new(), |group| format!("[background.b]\npolicy = 'openai'\nsame_keys = {}\n{group}", !group.contains("keys")));
         let service = service.map_or(String::new(), |(service, fan, copies)| format!("depends_on = ['s', 's']\n{fan}[service.s]\n{service}{copies}"));
         let (second, fallback) = fallback.map_or(Default::default(), |(second, keys)| (format!("[service.second]\n{second}"), format!("fallback.to = 'second'\n{keys}")));
         format!(
-            "seed = {seed}\ntrials = 1\nhorizon = '{horizon}'\n[workload]\n{workload}{background}[policy.p]\nattempts = 4\n{policy}{fallback}{inner}\
+            "seed = {seed}\ntrials = 1\nhorizon = '{horizon}'\n[workload]\n{workload}{background}[policy.p]\nattempts = 4\n{policy}{fallback}{inner}{pool}\
              [server]\ndefault_cost.t = 5\nlimit.main = {{ burst = 5, rate = '6/s' }}\n{server}{service}{second}"
         )
     }
@@ -127,15 +152,34 @@ prop_compose! {
 prop_compose! {
     pub fn fleet()(
         seed in 0..1000u32, workload in workload(), polls in any::<bool>(), fleet in some_of(FLEET), behind in some_of(SERVER),
-        policy in some_of(POLICY), elsewhere in any::<bool>(),
+        policy in some_of(POLICY), elsewhere in any::<bool>(), pooled in prop::option::weighted(0.5, some_of(POOL)), optional in any::<bool>(),
     ) -> String {
         let workload = if polls { "kind = 'batch'\nworkers = 9\nthink = '200ms'\nspread = '1s'\nduration = '3s'".into() } else { workload };
         format!(
             "seed = {seed}\ntrials = 1\nhorizon = '10m'\n[workload]\nclass = {{ a = {{ share = 0.3, priority = 1, cost.t = 2 }}, b.write = true }}\n{workload}\n\
              [policy.p]\nattempts = 3\nretry_elsewhere = {elsewhere}\n{}\
              [server]\ndefault_cost.t = 5\nreplicas = 3\nzones = 2\nworkers = 1\nservice = '100ms'\ncache.keys = 4\n\
-             depends_on = [{{ service = 's', share = 0.8 }}, {{ service = 's', class = 'a', policy.attempts = 2 }}]\n{fleet}[service.s]\n{behind}",
-            policy.replace("writes_only", "retries_only")
+             depends_on = [{{ service = 's', share = 0.8, optional = {optional} }}, {{ service = 's', class = 'a', policy.attempts = 2 }}]\n{fleet}[service.s]\n{behind}",
+            policy.replace("writes_only", "retries_only") + &pool("policy.p", pooled)
+        )
+    }
+}
+
+prop_compose! {
+    /// A mix of two policies, whose clients may stay connected.
+    pub fn mixed_fleet()(
+        seed in 0..1000u32, stay_connected in any::<bool>(), fleet in some_of(FLEET), behind in some_of(SERVER),
+        policies in [some_of(POLICY), some_of(POLICY)], pooled in prop::option::weighted(0.7, some_of(POOL)),
+    ) -> String {
+        let workload = if stay_connected { "kind = 'connected'" } else { "kind = 'poisson'\nrate = '9/s'" };
+        let [a, b] = policies;
+        format!(
+            "seed = {seed}\ntrials = 1\nhorizon = '10m'\ncompare = ['p']\n[workload]\nclients = 12\nduration = '4s'\n{workload}\n\
+             [policy.p]\nmix = {{ a = 0.25, b = 0.75 }}\n[policy.a]\nattempts = 3\n{a}[policy.b]\nattempts = 4\n{b}\
+             [policy.onward]\nattempts = 2\ntimeout = '400ms'\n{}\
+             [server]\ndefault_cost.t = 5\nreplicas = 3\nzones = 2\nworkers = 1\nservice = '100ms'\ncache.keys = 4\ndepends_on = 's'\n\
+             policy = 'onward'\nfault.deploy = {{ kind = 'restart', replicas = [1], from = '1s', to = '2s' }}\n{fleet}[service.s]\n{behind}",
+            pool("policy.onward", pooled)
         )
     }
 }

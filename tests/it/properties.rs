@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use retrystorm::{Format, Results, Scenario};
 
-use crate::generated::{fleet, scenario};
+use crate::generated::{fleet, mixed_fleet, scenario};
 use crate::support::{Sandbox, seeded};
 
 fn run(text: &str) -> Results {
@@ -27,10 +27,22 @@ proptest! {
             prop_assert!(ended == sum(&["attempts"]) || (sum(&["unfinished"]) > 0.0 && ended < sum(&["attempts"])));
         }
         prop_assert_eq!(get("succeeded"), get("classes.a.succeeded") + get("classes.b.succeeded"));
-        // Only an attempt that is dropped may go unanswered.
-        prop_assert!(get("unfinished") == 0.0 || ["'drop'", "pace", "adaptive =", "adaptive.", "pause ", "pause."].iter().any(|word| text.contains(word)));
+        // Only an attempt that is dropped, or that waits for its pool's own connect, may go unanswered.
+        prop_assert!(get("unfinished") == 0.0 || ["'drop'", "one-at-a-time", "pace", "adaptive =", "adaptive.", "pause ", "pause."].iter().any(|word| text.contains(word)));
         let json = |results: &Results| results.render(retrystorm::Format::Json).unwrap();
         prop_assert_eq!(json(&results), json(&run(&text)));
+    }
+
+    /// At its end, each trial also checks that its pools, its servers and its connections agree, and that none is left in use.
+    #[test]
+    fn any_mix_adds_up_and_keeps_within_the_limit_on_connections(text in mixed_fleet()) {
+        let results = run(&text);
+        let get = |metric: &str| results.rows()[0].metric(metric).map_or(0.0, |summary| summary.mean);
+        for metric in ["calls", "lost", "attempts", "timeouts", "status_connect", "status_reset"] {
+            prop_assert_eq!(get(metric), get(&format!("mix.a.{metric}")) + get(&format!("mix.b.{metric}")), "{}", metric);
+        }
+        let behind = text.split("[service.s]").nth(1).unwrap();
+        prop_assert!(!behind.contains("max = 2") || get("services.s.connections_max") <= 2.0);
     }
 
     #[test]
@@ -66,8 +78,9 @@ proptest! {
         let mut scenario = Scenario::from_toml(&text).unwrap();
         scenario.set("horizon", "3650d").unwrap();
         let has_timeout = text.contains("[policy.p]\nattempts = 4\ntimeout");
-        if text.contains("'drop'") && !has_timeout {
-            scenario.set("policy.p.timeout", "1h").unwrap();
+        // A pool that connects by itself waits for ever if other pools hold all the server's connections.
+        if (text.contains("'drop'") || text.contains("one-at-a-time")) && !has_timeout {
+            scenario.set("policy.p.timeout", "1m").unwrap();
         }
         let results = scenario.run().unwrap();
         for part in ["", "background.b.", "services.s.", "server.", "services.second."] {

@@ -65,6 +65,8 @@ class Reply(Coroutine[Any, Any, "Reply"]):
                 await self._future
         finally:
             self._hang_up()
+        if error := self._answer.connection_error():
+            raise error
         return self
 
     @property
@@ -148,6 +150,8 @@ class Client:
         if world.can_block() and not world.wait(answer, timeout, "client.send()"):
             world.network.hang_up(ticket)
             raise TimeoutError("timed out")
+        if world.can_block() and (error := answer.result().connection_error()):
+            raise error
         return Reply(answer, timeout, lambda: world.network.hang_up(ticket))
 
 

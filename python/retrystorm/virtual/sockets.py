@@ -27,6 +27,7 @@ class Connection:
     ticket: int | None = None
     # `None` until the answer has come.
     unread: bytes | None = None
+    error: ConnectionError | None = None
     on_readable: Callable[[], object] | None = None
 
 
@@ -63,6 +64,8 @@ class VirtualSocket(socket.socket):
             connection.on_readable = lambda: fulfil(readable)
             if not connection.world.wait(readable, self.gettimeout(), "a blocking HTTP request"):
                 raise TimeoutError("timed out")
+        if connection.error:
+            raise connection.error
         unread = connection.unread or b""
         connection.unread = unread[size:]
         return unread[:size]
@@ -92,6 +95,7 @@ class VirtualSocket(socket.socket):
 
     def _on_answer(self, answer: Answer, request: Request) -> None:
         connection = self._connection()
+        connection.error = answer.connection_error()
         lines = [f"HTTP/1.1 {answer.status} {responses.get(answer.status, 'Error')}"]
         lines += [f"{name}: {value}" for name, value in with_framing(answer)]
         head = "\r\n".join([*lines, "connection: close"]).encode() + END_OF_HEAD

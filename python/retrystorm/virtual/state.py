@@ -1,6 +1,7 @@
 """Which trial this thread is in, and how blocking code waits there."""
 
 import asyncio
+import errno
 import contextvars
 import traceback
 from _thread import get_ident
@@ -9,6 +10,10 @@ from dataclasses import dataclass, field
 from typing import Any, NoReturn, Protocol
 
 from greenlet import getcurrent, greenlet
+
+# As in the library's `HttpAnswer`.
+CONNECT_FAILED = 600
+RESET = 601
 
 
 class Stop(BaseException):
@@ -20,6 +25,14 @@ class Answer:
     status: int
     headers: list[tuple[str, str]]
     body: bytes
+
+    def connection_error(self) -> ConnectionError | None:
+        """What a socket raises, if the server's replica was down and there is no HTTP answer."""
+        if self.status == CONNECT_FAILED:
+            return ConnectionRefusedError(errno.ECONNREFUSED, "Connection refused")
+        if self.status == RESET:
+            return ConnectionResetError(errno.ECONNRESET, "Connection reset by peer")
+        return None
 
 
 @dataclass

@@ -41,6 +41,9 @@ def _install_in(httpx: Any, patches: Patches) -> None:
         return world.network.send(sent, lambda own: fulfil(answer, own)), answer
 
     def response(answer: Answer) -> Any:
+        if error := answer.connection_error():
+            kind = httpx.ConnectError if isinstance(error, ConnectionRefusedError) else httpx.ReadError
+            raise kind(str(error)) from error
         return httpx.Response(
             answer.status, headers=with_framing(answer), stream=httpx.ByteStream(answer.body)
         )

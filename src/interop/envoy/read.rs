@@ -68,7 +68,7 @@ pub(crate) fn backoff(base: Option<Nanos>, cap: Option<Nanos>) -> Value {
     json!({ "base": base, "cap": cap.unwrap_or(base.times(10)), "jitter": "full" })
 }
 
-/// Of conditions such as `5xx,reset`. The model has no connections, so one that fails is a 503.
+/// Of conditions such as `5xx,reset`.
 pub(crate) fn answers(imported: &mut Imported, conditions: &str) -> Vec<Value> {
     let mut answers = Vec::new();
     for condition in conditions
@@ -78,9 +78,10 @@ pub(crate) fn answers(imported: &mut Imported, conditions: &str) -> Vec<Value> {
     {
         let own = match condition {
             "5xx" => json!(["5xx", "timeout"]),
-            "gateway-error" => json!([502, 503, 504, "timeout"]),
-            "reset" => json!(["timeout"]),
-            "connect-failure" | "refused-stream" | "unavailable" => json!([503]),
+            "gateway-error" => json!([502, 503, 504, "connect", "reset", "timeout"]),
+            "reset" => json!(["connect", "reset", "timeout"]),
+            "connect-failure" | "refused-stream" => json!(["connect"]),
+            "unavailable" => json!([503]),
             "retriable-4xx" => json!([409]),
             "resource-exhausted" | "envoy-ratelimited" => json!([429]),
             "internal" => json!([500]),
@@ -95,12 +96,6 @@ pub(crate) fn answers(imported: &mut Imported, conditions: &str) -> Vec<Value> {
             ),
         };
         answers.extend(items(&own).iter().cloned());
-    }
-    if conditions.contains("connect-failure") && !conditions.contains("5xx") {
-        imported.left_out.push(
-            "the difference between a failure to connect and a 503, which it then retries too"
-                .into(),
-        );
     }
     answers.sort_by_key(Value::to_string);
     answers.dedup();

@@ -73,7 +73,9 @@ fn add_retries(imported: &mut Imported, retries: &Value) -> Parsed<()> {
                     .is_some_and(|own| own.eq_ignore_ascii_case(name))
         };
         match GRPC_CODES.iter().find(is_named) {
-            Some((_, _, status)) => statuses.push(*status),
+            // A channel reports a failed connection as UNAVAILABLE too.
+            Some((_, _, 503)) => statuses.extend([json!(503), json!("connect"), json!("reset")]),
+            Some((_, _, status)) => statuses.push(json!(status)),
             None => imported.left_out.push(format!("retries on {code}")),
         }
     }

@@ -1,5 +1,6 @@
 //! Connections and requests, within bounds.
 
+use std::cell::Cell;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::rc::Rc;
@@ -13,7 +14,7 @@ use hyper::service::service_fn;
 use hyper::{Request, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use socket2::SockRef;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::Semaphore;
 
 use super::server::LiveServer;
@@ -38,10 +39,34 @@ pub(crate) fn listen(address: SocketAddr) -> io::Result<std::net::TcpListener> {
     Ok(listener)
 }
 
-pub(super) async fn accept(listener: TcpListener, server: Rc<LiveServer>) {
+/// Accepts connections, except while the model has no replica to take one: the kernel then refuses them.
+///
+/// Returns only if the port cannot be had again after that.
+pub(super) async fn accept(mut listener: TcpListener, server: Rc<LiveServer>) -> io::Result<()> {
+    let address = listener.local_addr()?;
     let places = Arc::new(Semaphore::new(MOST_CONNECTIONS));
+    let mut is_down = server.is_down.subscribe();
+    loop {
+        tokio::select! {
+            () = accept_from(&listener, &server, &places) => return Ok(()),
+            _ = is_down.wait_for(|is_down| *is_down) => drop(listener),
+        }
+        // A socket that is bound but does not listen keeps the port.
+        let socket = if address.is_ipv4() {
+            TcpSocket::new_v4()
+        } else {
+            TcpSocket::new_v6()
+        }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        let _ = is_down.wait_for(|is_down| !*is_down).await;
+        listener = socket.listen(MOST_CONNECTIONS as u32)?;
+    }
+}
+
+async fn accept_from(listener: &TcpListener, server: &Rc<LiveServer>, places: &Arc<Semaphore>) {
     while let Ok(place) = places.clone().acquire_owned().await {
-        let Ok((stream, peer)) = listener.accept().await else {
+        let Ok((mut stream, peer)) = listener.accept().await else {
             // Most likely out of file descriptors, until a connection ends.
             tokio::time::sleep(Duration::from_millis(20)).await;
             continue;
@@ -49,13 +74,20 @@ pub(super) async fn accept(listener: TcpListener, server: Rc<LiveServer>) {
         let server = server.clone();
         tokio::task::spawn_local(async move {
             let _ = stream.set_nodelay(true);
-            let service = service_fn(|request| respond(&server, peer.ip(), request));
+            let must_reset = Cell::new(false);
+            let service = service_fn(|request| respond(&server, peer.ip(), request, &must_reset));
             let mut http = http1::Builder::new();
             http.timer(TokioTimer::new())
                 .header_read_timeout(PATIENCE)
                 .max_header_size(LARGEST_HEAD);
             // A malformed request or a dropped connection concerns no one else.
-            let _ = http.serve_connection(TokioIo::new(stream), service).await;
+            let _ = http
+                .serve_connection(TokioIo::new(&mut stream), service)
+                .await;
+            if must_reset.get() {
+                // Closing with no time to linger sends a RST.
+                let _ = SockRef::from(&stream).set_linger(Some(Duration::ZERO));
+            }
             drop(place);
         });
     }
@@ -66,6 +98,7 @@ async fn respond(
     server: &LiveServer,
     peer: IpAddr,
     request: Request<Incoming>,
+    must_reset: &Cell<bool>,
 ) -> Result<Answer, &'static str> {
     let (head, body) = request.into_parts();
     let endpoint = server.pricing.reader.endpoint(&head);
@@ -90,6 +123,10 @@ async fn respond(
     };
     let response = server.answer(&head.headers, peer, call.cost).await;
     let response = response.ok_or("the server is stopping")?;
+    if response.status().is_a_connection_failure() {
+        must_reset.set(true);
+        return Err("the replica is down");
+    }
     Ok(server.replies.to(&response, &call, server.clock()))
 }
 

@@ -93,7 +93,7 @@ impl Journal {
                 elapsed,
                 client: arrival.client,
                 call,
-                status: response.status(),
+                status: logged_status(response),
                 row,
             });
         }
@@ -130,7 +130,7 @@ impl Journal {
         write!(
             self.out,
             ",{},{reason},{}.{:06}",
-            response.status().0,
+            logged_status(response).0,
             elapsed / 1_000_000,
             elapsed % 1_000_000
         )?;
@@ -160,5 +160,14 @@ impl Journal {
             Log::witnessed(std::mem::take(&mut self.entries), self.has_calls),
             Vec::from_iter(warning),
         )
+    }
+}
+
+/// A failed connection has no HTTP status, so it is logged as unanswered.
+fn logged_status(response: &Response) -> Status {
+    if response.status().is_a_connection_failure() {
+        Status::TIMEOUT
+    } else {
+        response.status()
     }
 }

@@ -218,7 +218,7 @@ fn serve(
         listener.set_nonblocking(true).map_err(failed)?;
         let listener = tokio::net::TcpListener::from_std(listener).map_err(failed)?;
         tokio::select! {
-            () = connections::accept(listener, server.clone()) => Ok(()),
+            ended = connections::accept(listener, server.clone()) => ended.map_err(failed),
             () = stop.notified() => Ok(()),
             () = tokio::time::sleep(duration) => Ok(()),
             error = server.keep_time() => Err(error),

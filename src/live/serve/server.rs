@@ -7,7 +7,7 @@ use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 use http::HeaderMap;
 use http::header::HeaderName;
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::{Notify, oneshot, watch};
 
 use super::journal::{Journal, OutcomeCounts, RequestArrival};
 use super::options::Options;
@@ -39,6 +39,8 @@ pub(super) struct LiveServer {
     /// When it started, since 1970.
     epoch: Nanos,
     rescheduled: Notify,
+    /// Whether the model has no replica to take a connection.
+    pub is_down: watch::Sender<bool>,
     requests: Cell<u32>,
     /// Clients and keys. Only hashes are kept, since either may be a credential.
     known: RefCell<[Numbering; 2]>,
@@ -87,6 +89,7 @@ impl LiveServer {
             epoch,
             started: Instant::now(),
             rescheduled: Notify::new(),
+            is_down: watch::Sender::new(false),
             requests: Cell::new(0),
             known: RefCell::default(),
             client_header: options.client_header,
@@ -102,6 +105,9 @@ impl LiveServer {
             let reached = self.trial.borrow_mut().advance(now)?;
             self.pass_on_answers(reached);
             if reached >= now {
+                let is_down = self.trial.borrow_mut().refuses_connections();
+                self.is_down
+                    .send_if_modified(|was_down| std::mem::replace(was_down, is_down) != is_down);
                 return Ok(now);
             }
         }

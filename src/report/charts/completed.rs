@@ -17,7 +17,12 @@ const IDEAL_STEPS: u32 = 300;
 pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     let context = data.context;
     let recorded = data.recorded();
-    if !data.has_one_point() || context.judges_collapse() || !context.happens(Metric::Succeeded) {
+    let stays_connected = context.model().workload().connected_until().is_some();
+    if stays_connected
+        || !data.has_one_point()
+        || context.judges_collapse()
+        || !context.happens(Metric::Succeeded)
+    {
         return None;
     }
     let started = recorded

@@ -80,7 +80,15 @@ pub fn draw(canvas: &mut Canvas, base: &Base, edges: &[&Edge]) {
         }
     }
     for edge in edges {
-        arrow(canvas, &path(edge, &levels, &boxes, area));
+        let path = path(edge, &levels, &boxes, area);
+        arrow(canvas, &path);
+        if let (Some(pool), [.., (from_x, from_y), (x, y)]) = (pool_on(base, edge), &path[..]) {
+            canvas.text(
+                &pool,
+                (f64::midpoint(*from_x, *x) + 8.0, f64::midpoint(*from_y, *y)),
+                Font::SMALL,
+            );
+        }
     }
     for (name, area) in &boxes {
         canvas.block(*area, RULE);
@@ -115,6 +123,24 @@ pub fn draw(canvas: &mut Canvas, base: &Base, edges: &[&Edge]) {
     }
     // Only the plots of a chart stretch to a height that is asked for, so there has to be one.
     canvas.take_plot(8.0);
+}
+
+/// Such as "a pool of 10", if the calls over `edge` have one in every row.
+fn pool_on(base: &Base, edge: &Edge) -> Option<String> {
+    let model = &base.model;
+    let caller = model
+        .nodes
+        .iter()
+        .position(|node| node.label() == edge.from)?;
+    let settings = &model.nodes[caller].settings;
+    let mut dependencies = settings.depends_on.iter();
+    let dependency = dependencies.find(|own| own.service == edge.to)?;
+    // Without a policy of its own it takes the row's, which differs from row to row.
+    dependency.policy.as_ref().or(settings.policy.as_ref())?;
+    let mut layers = model.layers.iter().filter(|layer| {
+        layer.calling_node == Some(caller) && model.nodes[layer.node].label() == edge.to
+    });
+    layers.find_map(|layer| Some(layer.policy.pool.as_ref()?.describe_size()))
 }
 
 fn summary(node: &Node) -> String {
@@ -157,6 +183,8 @@ fn summary(node: &Node) -> String {
             .first_limits()
             .map(|(name, limit)| describe_limit(name, limit)),
     );
+    parts.extend(server.connections.iter().flat_map(|own| own.describe()));
+    parts.extend(server.fleet.probe.as_ref().map(|_| "a health probe".into()));
     parts.extend(server.fault.values().map(|fault| fault.describe()));
     parts.join("; ")
 }

@@ -9,6 +9,7 @@ mod chart;
 mod colours;
 mod comparison;
 mod completed;
+mod connections;
 mod diagram;
 mod fit;
 mod font;
@@ -59,16 +60,18 @@ use style::{Style, Title, USUAL_WIDTH};
 /// Draws its chart, or nothing if that would not suit the result.
 type DrawChart = fn(&ChartData, &Style) -> Option<Chart>;
 
-const CHARTS: [(&str, DrawChart); 16] = [
+const CHARTS: [(&str, DrawChart); 18] = [
     ("sweep", sweep::draw),
     ("heat-map", heat_map::draw),
     ("comparison", comparison::draw),
+    ("reconnected", connections::draw_reconnected),
     ("guesses", guesses::draw),
     ("classes", comparison::draw_classes),
     ("load", load::draw),
     ("success", success::draw),
     ("layers", layers::draw),
     ("services", services::draw),
+    ("connections", connections::draw),
     ("system", system::draw),
     ("tradeoff", tradeoff::draw),
     ("attempts", attempts::draw),

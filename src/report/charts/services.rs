@@ -126,7 +126,7 @@ pub fn draw(data: &ChartData, style: &Style) -> Option<Chart> {
     Some(data.finish(canvas))
 }
 
-fn plot(
+pub fn plot(
     canvas: &mut Canvas,
     data: &ChartData,
     area: Area,

@@ -26,6 +26,7 @@ pub(super) struct Caller {
     /// For a server, the replicas that it has at first.
     pub clients: u64,
     pub keys: u64,
+    pub stays_connected: bool,
     /// Whether some of its calls are writes, and whether some are not. A server's are as the workload's.
     pub writes: bool,
     pub reads: bool,

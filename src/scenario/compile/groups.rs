@@ -48,6 +48,7 @@ impl ModelBuilder<'_> {
             first_identity,
             clients: workload.client_count(),
             keys: workload.keys.0,
+            stays_connected: workload.connected_until().is_some(),
             writes: workload.has_calls_that_write(true),
             reads: workload.has_calls_that_write(false),
         };

@@ -14,6 +14,14 @@ const SAMPLES: u32 = 20;
 /// Long enough for every call to start, for every fault to end, for the limits to admit all the calls, and for a call that fails every
 /// time to use up its retries, as Sidekiq's do over 20 days.
 pub(super) fn default_horizon(model: &Model) -> Nanos {
+    // A fleet that cannot get back would otherwise go on trying for a day.
+    if let Some(end) = model.workload().connected_until() {
+        return model
+            .groups
+            .iter()
+            .map(|group| group.workload.pattern.last_start())
+            .fold(end, Nanos::max);
+    }
     let starts = model
         .groups
         .iter()

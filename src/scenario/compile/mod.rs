@@ -5,6 +5,7 @@ mod groups;
 mod horizon;
 mod nodes;
 mod pacers;
+mod pool_rules;
 mod server_rules;
 mod stack;
 mod stalling;
@@ -60,6 +61,16 @@ pub(crate) fn model(
             .add_node(path.get(1).unwrap_or(&""), server)
             .under(&path)?;
     }
+    builder.model.has_connections = builder
+        .all_policies
+        .iter()
+        .any(|policy| policy.pool.is_some())
+        || document
+            .servers()
+            .any(|(_, server)| server.connections.is_some())
+        || document
+            .groups()
+            .any(|(_, group)| group.connected_until().is_some());
     builder.model.fallback_nodes = builder.fallback_nodes();
     check_dependencies(
         document,
@@ -121,7 +132,20 @@ pub(crate) fn model(
     for (node, (path, _)) in model.nodes.iter().zip(document.servers()) {
         nodes::check_ticks(&node.rules, model.horizon).under(&path)?;
     }
-    Ok(model.complete(requirements))
+    let model = model.complete(requirements);
+    let open: u64 = model
+        .layers
+        .iter()
+        .map(|layer| model.connections_at_start(layer))
+        .sum();
+    ensure(
+        open <= MOST_AT_ONCE,
+        "policy",
+        &format!(
+            "the pools' `min` opens {open} connections in all, past the limit of {MOST_AT_ONCE}"
+        ),
+    )?;
+    Ok(model)
 }
 
 fn class_names(document: &Document) -> Checked<Vec<String>> {

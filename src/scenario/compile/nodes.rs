@@ -56,7 +56,11 @@ impl ModelBuilder<'_> {
             let mut layers = Vec::new();
             for of_server in &policies {
                 let policy = dependency.policy.as_ref().or(of_server.as_ref());
+                let earlier_layers = self.model.layers.len();
                 layers.push(self.stack_for(node, path, dependency, policy, &mut known)?);
+                for layer in &mut self.model.layers[earlier_layers..] {
+                    layer.starts_later = layers.len() > 1;
+                }
             }
             let is_for_class = self
                 .classes_that_call(dependency)
@@ -118,6 +122,7 @@ impl ModelBuilder<'_> {
             first_identity,
             clients,
             keys: 1,
+            stays_connected: false,
             writes: self.document.workload.has_calls_that_write(true),
             reads: self.document.workload.has_calls_that_write(false),
         };

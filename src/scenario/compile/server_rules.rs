@@ -39,6 +39,11 @@ pub(super) fn after_each_change(server: &ServerSettings) -> Checked<Vec<(&str, S
                 "workers",
                 "can change only from one number to another; give the server `workers` from the start",
             )?;
+            ensure(
+                settings.connections.is_some() == server.connections.is_some(),
+                "connections",
+                "cannot be added or removed during a trial; give the server `connections` from the start",
+            )?;
             Ok(settings)
         };
         stages.push((
@@ -94,6 +99,7 @@ fn one_stage(settings: ServerSettings, unit: UnitLookup) -> Checked<ServerRules>
         fault: settings.fault,
         limit,
         ban: settings.ban,
+        connections: settings.connections,
         work: Work {
             service: settings.service,
             time_per_unit,
@@ -115,6 +121,7 @@ fn one_stage(settings: ServerSettings, unit: UnitLookup) -> Checked<ServerRules>
             replicas: settings.replicas.0,
             balance: settings.balance,
             outlier: settings.outlier,
+            probe: settings.probe,
             autoscale: settings.autoscale,
         },
         dependencies: (!settings.depends_on.is_empty()).then_some(Dependencies {

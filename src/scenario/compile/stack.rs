@@ -8,10 +8,11 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::builder::{Caller, ModelBuilder};
+use super::pool_rules;
 use super::stalling::stalling_layer;
 use crate::metrics::Section;
 use crate::policy::{Attempts, ClientRules, Factory, Fallback, Link, Policy};
-use crate::settings::{Checked, Problem, read, unknown};
+use crate::settings::{Checked, Problem, Under, ensure, read, unknown};
 use crate::trial::{Layer, Member, Route};
 
 const MOST_WRAPS: usize = 8;
@@ -165,6 +166,19 @@ impl StackBuilder<'_, '_> {
             return Err(place.blame(
                 "needs a policy of its own, since a row of code makes only the workload's calls",
             ));
+        }
+        if self.caller.stays_connected {
+            let message = "`connected` cannot be served live or run with real code, since only simulated clients stay connected";
+            return Err(Problem::at("kind", message).under("workload"));
+        }
+        let providers = [0]
+            .into_iter()
+            .chain(self.builder.model.fallback_nodes.clone());
+        for (path, server) in providers.filter_map(|node| self.builder.document.servers().nth(node))
+        {
+            let message = "cannot be served live or run with real code, since a real client keeps its own connections; \
+                           remove it, or put it on a service behind this server";
+            ensure(server.connections.is_none(), "connections", message).under(&path)?;
         }
         let policy = Policy {
             custom: true,
@@ -339,6 +353,11 @@ impl StackBuilder<'_, '_> {
     }
 
     fn add_layer(&mut self, policy: Policy, place: &Place) -> Checked<usize> {
+        if policy.pool.is_some() && self.caller.stays_connected {
+            return Err(place.under(&["pool"]).blame(
+                "is not for clients that stay connected, each of which has one connection; use `timeout` for the connect",
+            ));
+        }
         let pacers = self.builder.pacers(&policy, place.node, self.caller);
         let pacers = pacers.map_err(|problem| place.under(&["pace"]).blame(problem))?;
         let model = &mut self.builder.model;
@@ -372,6 +391,9 @@ impl StackBuilder<'_, '_> {
             has_classes: section == Section::MAIN
                 && !self.builder.document.workload.class.is_empty(),
             wants_hints: false,
+            pool: policy.pool.as_ref().map(pool_rules::compile),
+            connects: false,
+            starts_later: false,
             policy,
             pacers,
             first_identity: self.caller.first_identity,

@@ -1,6 +1,6 @@
 //! A job leaves, with its answer.
 
-use super::{REPLICA_DOWN, Server};
+use super::Server;
 use crate::protocol::{Head, Hints, Reason, Request, Response, Status};
 use crate::server::job::Job;
 use crate::units::Nanos;
@@ -17,6 +17,7 @@ impl Server<'_> {
     ) -> Response {
         let mut answer = match job.rejection {
             Some(rejection) => rejection,
+            None if !job.is_a_request() => return self.leave(now, job, request, Head::SERVED),
             None if dependencies_succeeded => self.outcome(),
             None => Head::new(Status::UNAVAILABLE, Reason::Dependency),
         };
@@ -48,7 +49,7 @@ impl Server<'_> {
         }
         let status = match last.status() {
             Status::TIMEOUT => Status::GATEWAY_TIMEOUT,
-            Status::REFUSED => Status::UNAVAILABLE,
+            Status::REFUSED | Status::CONNECT | Status::RESET => Status::UNAVAILABLE,
             _ => {
                 self.release(now, job, request);
                 self.tell_balancer(now, job, last.head);
@@ -60,7 +61,15 @@ impl Server<'_> {
 
     /// Answers a job whose replica has gone down.
     pub fn abort(&mut self, now: Nanos, job: &mut Job, request: &Request) -> Response {
-        self.leave(now, job, request, REPLICA_DOWN)
+        self.release(now, job, request);
+        self.fail_connection(now, job, Status::RESET)
+    }
+
+    /// A replica that is down sends no HTTP answer, and so no hints.
+    pub(super) fn fail_connection(&mut self, now: Nanos, job: &Job, status: Status) -> Response {
+        let head = Head::new(status, Reason::Down);
+        self.tell_balancer(now, job, head);
+        head.given_by(self.node).into()
     }
 
     /// Answers a job that may not queue any longer; nothing if a worker has taken it since.

@@ -1,20 +1,25 @@
 //! A running server, and a job's way through it.
 
+mod accepting;
 mod answering;
+mod probing;
 mod timer;
 mod totals;
 
+pub(crate) use accepting::Acceptance;
 pub(crate) use timer::FleetChange;
 pub(crate) use totals::Totals;
 
 use super::ban::Bans;
 use super::cache::Cache;
+use super::connections::ConnectionCounts;
 use super::fault::{ActiveFaults, Effect};
 use super::fleet::Fleet;
 
 use super::hint_values::Hinter;
-use super::job::{Job, JobStage, Step};
+use super::job::{Job, JobKind, JobStage, Step};
 use super::limiter::Limiter;
+use super::probe::ProbeRecord;
 use super::queue::Depth;
 use super::ranked_line::Worth;
 use super::rules::ServerRules;
@@ -22,9 +27,6 @@ use super::rules::ServerRules;
 use crate::engine::{Handle, Random, Seed};
 use crate::protocol::{Head, Reason, Request, Response, Status};
 use crate::units::{Cost, Nanos, TimingNoise};
-
-/// A proxy turns a refused or broken connection into this.
-const REPLICA_DOWN: Head = Head::new(Status::UNAVAILABLE, Reason::Fault);
 
 pub(crate) struct Server<'a> {
     /// The rules as written, and those in force.
@@ -38,6 +40,11 @@ pub(crate) struct Server<'a> {
     salt: u64,
     next_timer: Nanos,
     faults: ActiveFaults<'a>,
+    /// Whether a fault is active, or a probe may have taken a replica out.
+    may_be_troubled: bool,
+    /// By replica; empty without a probe.
+    probes: Vec<ProbeRecord>,
+    connections: ConnectionCounts,
     bans: Option<Bans<'a>>,
     limiter: Limiter<'a>,
     hinter: Hinter<'a>,
@@ -46,6 +53,8 @@ pub(crate) struct Server<'a> {
     /// On a `conflict` server, the number of writes so far.
     version: u32,
     service_times: Random,
+    /// `None` unless it has `connections`, since a stream takes time to make.
+    handshake_times: Option<Box<Random>>,
     noise: TimingNoise,
     luck: Random,
 }
@@ -77,6 +86,11 @@ impl<'a> Server<'a> {
             salt: seed.salt(),
             next_timer: Nanos::ZERO,
             faults: ActiveFaults::new(&rules.fault),
+            may_be_troubled: false,
+            probes: rules.fleet.probe.as_ref().map_or(Vec::new(), |_| {
+                vec![ProbeRecord::default(); rules.most_replicas() as usize]
+            }),
+            connections: ConnectionCounts::default(),
             bans: rules.ban.as_ref().map(Bans::new),
             limiter: Limiter::new(&rules.limit, rules.most_replicas(), seed.salt()),
             hinter: Hinter::new(rules, epoch, seed.stream(0)),
@@ -84,6 +98,7 @@ impl<'a> Server<'a> {
             worked: Nanos::ZERO,
             version: 0,
             service_times: seed.stream(1),
+            handshake_times: rules.connections.as_ref().map(|_| Box::new(seed.stream(3))),
             noise,
             luck: seed.stream(2),
         };
@@ -140,7 +155,7 @@ impl<'a> Server<'a> {
         job: &mut Job,
         request: &Request,
     ) -> Step {
-        if !self.faults.is_empty()
+        if self.may_be_troubled
             && let Some(step) = self.meet_faults(now, job, request)
         {
             return step;
@@ -174,7 +189,7 @@ impl<'a> Server<'a> {
             } => self.arrive(now, ticket, job, request),
             JobStage::Paused {
                 keeps_replica: true,
-            } => self.reach_replica(now, ticket, job, request),
+            } => self.reach_own_replica(now, ticket, job, request),
             _ => self.enqueue(now, ticket, job, request),
         }
     }
@@ -229,7 +244,8 @@ impl<'a> Server<'a> {
         self.fleet.on_load(job.replica);
         let time = match job.rejection {
             Some(_) => self.rules.work.rejection_cost,
-            None => self.service_time(job.replica, busy, request.cost),
+            None if job.is_a_request() => self.service_time(job.replica, busy, request.cost),
+            None => self.time_for_upkeep(job),
         };
         Step::ServeUntil(now + owed + time)
     }
@@ -321,14 +337,21 @@ impl<'a> Server<'a> {
     /// What the first fault to strike an arriving job does with it.
     #[inline(never)]
     fn meet_faults(&mut self, now: Nanos, job: &mut Job, request: &Request) -> Option<Step> {
-        if self.fleet.is_down(job.replica) {
-            return Some(Step::Answer(self.answer(now, job, request, REPLICA_DOWN)));
+        if job.kind == JobKind::Request && self.fleet.turns_away(job.replica) {
+            return Some(Step::Answer(self.fail_connection(
+                now,
+                job,
+                Status::CONNECT,
+            )));
         }
-        let stops_arrivals = |effect: &Effect| {
-            matches!(
-                effect,
-                Effect::Errors(_) | Effect::Drop(_) | Effect::Pause(_)
-            )
+        if self.fleet.is_down(job.replica) {
+            return Some(Step::Answer(self.fail_connection(now, job, Status::RESET)));
+        }
+        // A handshake comes before any HTTP, and its connect has already met the faults that drop.
+        let stops_arrivals = |effect: &Effect| match effect {
+            Effect::Errors(_) | Effect::Drop(_) => job.kind != JobKind::WaitingHandshake,
+            Effect::Pause(_) => true,
+            _ => false,
         };
         let fault = self.faults.iter().find(|fault| {
             stops_arrivals(&fault.effect) && fault.strikes(job.replica, &mut self.luck)
@@ -342,7 +365,7 @@ impl<'a> Server<'a> {
             return Some(Step::Drop);
         }
         job.stage = JobStage::Paused {
-            keeps_replica: !fault.is_on_every_replica(),
+            keeps_replica: !fault.is_on_every_replica() || job.kind != JobKind::Request,
         };
         Some(Step::HoldUntil(fault.end()))
     }
@@ -390,15 +413,21 @@ impl<'a> Server<'a> {
         let mut time = self.rules.work.service.sample(&mut self.service_times);
         time += self.rules.work.slowdown.times(busy);
         time += self.rules.work.time_for(cost);
+        time = self.slowed_by_faults(replica, time);
+        if self.rules.work.service.is_constant() {
+            time += self.noise.delay(time);
+        }
+        time
+    }
+
+    #[inline(always)]
+    fn slowed_by_faults(&mut self, replica: u16, mut time: Nanos) -> Nanos {
         for fault in self.faults.iter() {
             if let Effect::Slow(slow) = &fault.effect
                 && fault.strikes(replica, &mut self.luck)
             {
                 time = Nanos::from_f64(time.as_f64() * slow.factor.0);
             }
-        }
-        if self.rules.work.service.is_constant() {
-            time += self.noise.delay(time);
         }
         time
     }

@@ -11,6 +11,8 @@ use crate::units::Nanos;
 pub(crate) struct FleetChange {
     /// The replicas whose jobs are all lost. Pass each such job to [`Server::abort`].
     pub killed: Vec<u16>,
+    /// Those, and the replicas that drain or are scaled away. They take no more attempts on their connections.
+    pub departed: Vec<u16>,
     /// Whether every queued job is to be shed.
     pub empties_queues: bool,
     /// The number of replicas, counted from the first, that may have gained free workers.
@@ -38,6 +40,7 @@ impl<'a> Server<'a> {
             fleet_change.resized = self.fleet.replicas.len() as u16;
         }
         self.faults.advance(now);
+        self.may_be_troubled = !self.faults.is_empty() || !self.probes.is_empty();
         for fault in self
             .first_rules
             .fault
@@ -51,6 +54,7 @@ impl<'a> Server<'a> {
             }
         }
         fleet_change.killed = self.fleet.on_timer(now);
+        fleet_change.departed = self.fleet.take_departed();
         let next_change = stages
             .get(self.changes_made)
             .map_or(Nanos::NEVER, |stage| stage.from);

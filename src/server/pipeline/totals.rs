@@ -1,6 +1,7 @@
 //! What a server counts about itself.
 
 use super::Server;
+use crate::server::connections::ConnectionCounts;
 use crate::server::gauges::{GaugeReading, Gauges};
 use crate::server::utilization::Usage;
 use crate::units::{Identity, Nanos};
@@ -10,6 +11,8 @@ pub(crate) struct Totals {
     pub rejected_by_limit: Vec<u64>,
     pub usage: Usage,
     pub ejections: u64,
+    pub restarts: u64,
+    pub connections: ConnectionCounts,
     pub hit_rate: f64,
     pub worked: Nanos,
     pub was_banned: bool,
@@ -39,7 +42,10 @@ impl Server<'_> {
                 .fleet
                 .outliers
                 .as_ref()
-                .map_or(0, |outliers| outliers.ejections),
+                .map_or(0, |outliers| outliers.ejections)
+                + self.fleet.probe_removals,
+            restarts: self.fleet.probe_restarts,
+            connections: self.connections,
             hit_rate: self
                 .cache
                 .as_ref()
@@ -60,6 +66,7 @@ impl Gauges for Server<'_> {
             busy_time: self.fleet.utilization.busy_time(now),
             worker_time: self.fleet.utilization.worker_time(now),
             replicas: self.fleet.taking_traffic(now) as u64,
+            connections: self.connections.open,
             hits: self.cache.as_ref().map_or(0, |cache| cache.hits),
             reads: self.cache.as_ref().map_or(0, |cache| cache.reads),
         }

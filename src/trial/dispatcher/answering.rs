@@ -38,6 +38,15 @@ impl Dispatcher<'_> {
             self.agenda
                 .schedule(self.now + delay, EventKind::Answer, handle);
         } else {
+            self.on_unheard_answer(handle, &response);
+        }
+    }
+
+    #[inline(always)]
+    fn on_unheard_answer(&mut self, handle: Handle, response: &Response) {
+        if self.attempts[handle].is_upkeep() {
+            self.end_upkeep(handle, response);
+        } else {
             self.discard_unheard(handle);
         }
     }
@@ -66,7 +75,7 @@ impl Dispatcher<'_> {
             // Its call has just ended, and cancelling an earlier attempt has set off this answer.
             // The attempt is abandoned in its turn, before the event comes.
             Some(_) => self.post(handle, response, Nanos::ZERO),
-            None => self.discard_unheard(handle),
+            None => self.on_unheard_answer(handle, &response),
         }
     }
 
@@ -87,6 +96,9 @@ impl Dispatcher<'_> {
     fn settle(&mut self, handle: Handle, response: Response) {
         if self.is_driven(self.attempts[handle].layer()) {
             return self.settle_driven(handle, response);
+        }
+        if self.network.is_used {
+            self.return_connection(handle, response.succeeded());
         }
         let now = self.now;
         let owner = self.attempts[handle].call.expect("the attempt is awaited");

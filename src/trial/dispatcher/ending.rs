@@ -76,6 +76,9 @@ impl Dispatcher<'_> {
     }
 
     pub(super) fn abandon(&mut self, handle: Handle, timed_out: bool) {
+        if self.network.is_used {
+            self.return_connection(handle, false);
+        }
         let attempt = &mut self.attempts[handle];
         let clients = &mut self.clients[attempt.layer()];
         let response = timed_out.then_some(Response::TIMEOUT);
@@ -112,7 +115,8 @@ impl Dispatcher<'_> {
             }
             State::AtServer(_) => {}
             State::Outbound { .. } if !self.clients[attempt.layer()].layer.wraps_next => {}
-            State::Outbound { .. }
+            State::NeedsConnection
+            | State::Outbound { .. }
             | State::Returning { .. }
             | State::Dropped { .. }
             | State::Over => self.discard_unheard(handle),
@@ -132,6 +136,9 @@ impl Dispatcher<'_> {
     pub(super) fn discard_unheard(&mut self, handle: Handle) {
         let attempt = &self.attempts[handle];
         self.servers[attempt.target()].on_unheard(attempt);
+        if self.network.is_used {
+            self.end_work_on_connection(handle);
+        }
         self.attempts.remove(handle);
     }
 }

@@ -7,16 +7,23 @@
 //! [`Task`]s. The stack is emptied, last in and first out, before the next event. So a method that has
 //! more to do *after* such a step pushes that rest first.
 //!
+//! Attempts that need a connection also pass through [`pooling`], [`connecting`] and [`closing`], which lead on only by
+//! events and tasks. [`upkeep`] has the handshakes and probes.
+//!
 //! Whatever runs a trial does so through the methods in [`stepping`].
 
 mod answering;
+mod closing;
+mod connecting;
 mod ending;
+mod pooling;
 mod records;
 mod sending;
 mod serving;
 mod stepping;
 mod task;
 mod timers;
+mod upkeep;
 
 use records::{attempt_note, ended, next_timer};
 use stepping::DrivenCall;
@@ -32,7 +39,8 @@ use super::client::ClientSide;
 use super::guard::{Guard, Overrun};
 use super::ledger::Ledger;
 use super::model::{Model, Trial};
-use super::observer::Ending;
+use super::network::Network;
+use super::observer::{Ending, Note};
 use super::script::TrialEvent;
 use super::server::ServerSide;
 use crate::engine::{Queue, Slab};
@@ -61,12 +69,14 @@ pub(crate) struct Dispatcher<'a> {
     clients: Vec<ClientSide<'a>>,
     /// One for each node.
     servers: Vec<ServerSide<'a>>,
+    network: Network,
     next_server_timer: Nanos,
     ledger: Ledger<'a>,
     guard: Guard<'a>,
     overrun: Option<Overrun>,
 
     retries_until_prefetch: usize,
+    connects_until_prefetch: usize,
     /// When work last ended. Stale timers can run the clock on past it.
     last_activity: Nanos,
     /// How many layers carry the calls of a program outside; none in most trials.
@@ -88,8 +98,9 @@ impl<'a> Dispatcher<'a> {
             .collect();
         let guard = Guard::new(&trial);
         let ledger = Ledger::new(model, trial.observer);
-        Self {
+        let mut dispatcher = Self {
             model,
+            network: Network::new(model, seed),
             now: Nanos::ZERO,
             arrivals: Arrivals::new(model, seed),
             agenda: Agenda::new(storage.queue, model.horizon),
@@ -109,11 +120,15 @@ impl<'a> Dispatcher<'a> {
             overrun: None,
 
             retries_until_prefetch: 0,
+            connects_until_prefetch: 0,
             last_activity: Nanos::ZERO,
             driven_layers: model.driven_layers,
             driven_calls: HashMap::new(),
             for_program: Vec::new(),
-        }
+        };
+        dispatcher.open_first_connections();
+        dispatcher.start_probes(seed);
+        dispatcher
     }
 
     /// Handles every event up to and at `limit`, and returns the time that the clock then shows.
@@ -165,10 +180,14 @@ impl<'a> Dispatcher<'a> {
         for (handle, attempt) in self.attempts.iter() {
             if attempt.is_awaited() {
                 let layer = self.clients[attempt.layer()].layer;
+                if let Some(link) = self.network.link(handle) {
+                    self.ledger
+                        .note(horizon, || Note::Connection(link.usage(horizon)));
+                }
                 self.ledger
                     .note(horizon, || attempt_note(layer, handle, attempt, None, None));
             }
-            if attempt.is_at_server() {
+            if attempt.is_at_server() && !attempt.is_upkeep() {
                 self.last_activity = horizon;
             }
         }
@@ -182,6 +201,14 @@ impl<'a> Dispatcher<'a> {
             .servers
             .iter()
             .map(|server| server.totals(self.last_activity, horizon));
+        debug_assert!(
+            self.network.is_conserved(
+                self.model,
+                totals.clone().map(|(own, _)| own.connections.open).sum(),
+                self.attempts.len() == 0
+            ),
+            "a connection has leaked"
+        );
         let had_timing_noise = self.arrivals.had_timing_noise()
             || (self.clients.iter()).any(|clients| clients.retry_noise.noise.has_delayed());
         self.ledger.finish(totals, had_timing_noise, values);
@@ -217,6 +244,26 @@ impl<'a> Dispatcher<'a> {
             EventKind::Hedge => self.on_hedge_timer(event.handle()),
             EventKind::Alarm => self.on_alarm(event.index(), LineId(event.number())),
             EventKind::FollowUp | EventKind::TrialEvent => unreachable!("the loop stops for these"),
+            _ => self.handle_connection_event(event),
+        }
+    }
+
+    /// Out of line, so that it does not weigh on the trials that have no connections or probes.
+    #[inline(never)]
+    fn handle_connection_event(&mut self, event: Event) {
+        match event.kind() {
+            EventKind::AskForConnection => self.ask_for_connection(event.handle()),
+            EventKind::PoolWait => self.on_pool_wait_timer(event.handle()),
+            EventKind::ConnectArrives => {
+                self.prefetch_connections();
+                self.on_connect_arrival(event.handle());
+            }
+            EventKind::ConnectEnds => self.on_connect_ended(event.handle()),
+            EventKind::ConnectionTimer => self.on_connection_timer(event.handle()),
+            EventKind::Refill => self.on_refill_timer(event.index(), event.number()),
+            EventKind::Probe => self.on_probe_tick(event.index(), event.number() as u16),
+            EventKind::ProbeTimeout => self.on_probe_timeout(event.index(), event.number() as u16),
+            other => unreachable!("{other:?} is not about a connection or a probe"),
         }
     }
 
@@ -232,6 +279,7 @@ impl<'a> Dispatcher<'a> {
             Task::StartDeadline(call) => self.start_deadline(call),
             Task::StartTimers(attempt) => self.start_timers(attempt),
             Task::DrainLine(layer, line) => self.drain_line(layer, line),
+            Task::ServePool(layer, client) => self.serve_pool(layer, client),
             Task::RearmTimeouts(layer) => self.rearm_timeouts(layer),
             Task::StartInnerCall(attempt) => self.start_inner_call(attempt),
             Task::CallDependency(attempt) => self.call_dependency(attempt),

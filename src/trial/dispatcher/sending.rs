@@ -171,6 +171,9 @@ impl Dispatcher<'_> {
                 #[inline(always)]
                 |tally| tally.record_attempt(now, call.context.began),
             );
+            if clients.layer.connects {
+                return self.send_on_a_connection(handle, arrives);
+            }
             let server = &mut self.servers[usize::from(call.target)];
             arrives += server.draw_hop();
             starts_with_a_read = server.needs_a_read();

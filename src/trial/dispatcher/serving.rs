@@ -57,7 +57,10 @@ impl Dispatcher<'_> {
         let node = attempt.target();
         let server = &mut self.servers[node];
         // An observer reads the limits between an arrival and its answer.
-        let step = if server.answers_at_once && !self.ledger.is_observed() {
+        let step = if layer.connects {
+            let replica = self.network.replica_for(handle);
+            server.on_arrival_by_connection(self.now, handle, attempt, replica, wants_hints)
+        } else if server.answers_at_once && !self.ledger.is_observed() {
             let response = server.answer_at_once(self.now, attempt, wants_hints);
             self.ledger
                 .count_served(node, &attempt.envelope.context, &response);
@@ -85,7 +88,7 @@ impl Dispatcher<'_> {
 
     /// Carries out what a server has decided about an attempt that holds no worker yet.
     #[inline(always)]
-    fn on_server_step(&mut self, node: usize, handle: Handle, step: Step) {
+    pub(super) fn on_server_step(&mut self, node: usize, handle: Handle, step: Step) {
         match step {
             Step::Answer(response) => self.reply(node, handle, response),
             Step::HoldUntil(time) => self.agenda.schedule(time, EventKind::Resume, handle),
@@ -115,6 +118,7 @@ impl Dispatcher<'_> {
         };
         if !attempt.is_awaited() {
             self.servers[node].on_abandoned(self.now, attempt, false);
+            self.end_work_on_connection(handle);
             self.attempts.remove(handle);
         }
     }

@@ -85,6 +85,12 @@ impl Dispatcher<'_> {
         self.agenda.quiet_until().min(self.next_server_timer)
     }
 
+    /// Whether every replica of the server is down, or out of the balancer.
+    #[cfg(feature = "serve")]
+    pub fn refuses_connections(&mut self) -> bool {
+        self.model.server().restarts() && self.servers[0].gauges().read(self.now).replicas == 0
+    }
+
     /// Carries out `command`, and all that follows at this instant, so that it does not matter when the program looks.
     pub fn obey(&mut self, command: Command) -> Result<(), Overrun> {
         match command {

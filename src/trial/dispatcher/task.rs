@@ -13,6 +13,8 @@ pub(super) enum Task {
     StartTimers(Handle),
     /// Let the next call out of one line of a layer's gate.
     DrainLine(usize, LineId),
+    /// A layer's client may have a connection to lend, or room for another.
+    ServePool(usize, u32),
     /// Schedule the event for a layer's next timeout.
     RearmTimeouts(usize),
     /// Carry out an attempt as a call of the policy that it wraps.

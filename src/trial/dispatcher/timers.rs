@@ -83,6 +83,9 @@ impl Dispatcher<'_> {
 
     /// Sets tasks for the attempts that a server's timer has struck. Workers take new jobs only after those.
     fn plan_for(&mut self, node: usize, mut fleet_change: FleetChange) {
+        if self.network.is_used && !fleet_change.departed.is_empty() {
+            self.on_replicas_departed(node, fleet_change.departed);
+        }
         self.tasks
             .extend((0..fleet_change.resized).map(|replica| Task::StartQueued(node, replica)));
         if fleet_change.killed.is_empty() && !fleet_change.empties_queues {
@@ -131,8 +134,15 @@ impl Dispatcher<'_> {
             EventKind::Deadline | EventKind::LineTimer | EventKind::Retry => {
                 self.calls.contains(event.handle())
             }
-            EventKind::Timeout | EventKind::Alarm | EventKind::FollowUp | EventKind::TrialEvent => {
-                true
+            EventKind::Timeout
+            | EventKind::Alarm
+            | EventKind::FollowUp
+            | EventKind::TrialEvent
+            | EventKind::Refill
+            | EventKind::Probe
+            | EventKind::ProbeTimeout => true,
+            EventKind::ConnectArrives | EventKind::ConnectEnds | EventKind::ConnectionTimer => {
+                self.network.connections.contains(event.handle())
             }
             EventKind::Served
             | EventKind::Answer
@@ -140,6 +150,8 @@ impl Dispatcher<'_> {
             | EventKind::Arrive
             | EventKind::Resume
             | EventKind::Shed
+            | EventKind::AskForConnection
+            | EventKind::PoolWait
             | EventKind::Hedge => self.attempts.contains(event.handle()),
         });
     }
@@ -159,6 +171,26 @@ impl Dispatcher<'_> {
                 self.calls.touch(event.handle());
                 self.retries_until_prefetch += 1;
             }
+        }
+    }
+
+    /// The same for the next few connects, which in a large fleet are nearly all retransmits.
+    #[inline(always)]
+    pub(super) fn prefetch_connections(&mut self) {
+        if self.network.connections.len() <= CACHED_CALLS {
+            return;
+        }
+        if self.connects_until_prefetch > 0 {
+            self.connects_until_prefetch -= 1;
+            return;
+        }
+        for event in self.agenda.upcoming().take(PREFETCHED_CALLS) {
+            match event.kind() {
+                EventKind::ConnectArrives => self.connects_until_prefetch += 1,
+                EventKind::ConnectEnds => {}
+                _ => continue,
+            }
+            self.network.connections.touch(event.handle());
         }
     }
 }
