@@ -267,6 +267,8 @@ fn no_warning_is_about_a_value_that_came_with_a_preset() {
         scenario.study().unwrap().warnings().to_vec()
     };
     let presets = Preset::policies().into_iter().map(|preset| preset.name);
+    // Socket.IO's own defaults lose their jitter at the cap, which does harm.
+    let presets = presets.filter(|name| *name != "socket-io");
     for policy in presets.chain(["longer", "once", "around"]) {
         assert_eq!(warnings(policy, None), [""; 0], "{policy}");
     }

@@ -171,8 +171,8 @@ fn presets_that_were_only_read_make_their_documented_attempts() {
         ("grpc", 5.0, 1.2..1.8),
         ("envoy", 2.0, 0.0..0.025),
         ("polly", 4.0, 6.0..6.001),
-        ("polly", 4.0, 6.0..6.001),
-        ("istio", 3.0, 0.0..0.075),
+        ("istio", 1.0, 0.0..0.001),
+        ("go-redis", 4.0, 0.03..0.17),
         ("spring-retry", 3.0, 2.0..2.001),
         ("dotnet-standard", 4.0, 5.6..11.5),
         ("resilience4j", 3.0, 1.0..1.001),
@@ -293,4 +293,105 @@ fn explain_gives_waits_patience_and_warnings() {
         &["budget never binds"],
     );
     assert!(sandbox.read("o/waits.svg").contains("openai"));
+}
+
+#[test]
+fn presets_retry_failed_connections_as_their_libraries_did() {
+    let down = "server.fault.down = { kind = 'restart', from = 0, to = '20d' }";
+    let resets = "server = { service = '1s', fault.crash = { kind = 'restart', from = '500ms', to = '501ms' } }";
+    for (policy, connects, is_reset_retried) in [
+        ("aws-js", 3.0, true),
+        ("botocore-standard", 3.0, true),
+        ("botocore-legacy", 5.0, true),
+        ("urllib3", 4.0, true),
+        ("got", 3.0, true),
+        ("ky", 3.0, true),
+        ("google-genai", 5.0, false),
+        ("axios-retry", 4.0, true),
+        ("azure-core", 4.0, true),
+        ("pygithub", 11.0, true),
+        ("octokit", 4.0, true),
+        ("langchain", 7.0, true),
+        ("p-retry", 11.0, true),
+        ("cockatiel", 4.0, true),
+        ("node-postgres", 1.0, false),
+        ("sqlalchemy", 1.0, false),
+        ("go-database-sql", 1.0, false),
+    ] {
+        assert_eq!(
+            means(
+                &format!("compare = '{policy}'\n{down}"),
+                &[],
+                ["status_connect"]
+            ),
+            [connects],
+            "{policy}"
+        );
+        let [attempts] = means(
+            &format!("trials = 1\ncompare = '{policy}'\n{resets}"),
+            &[],
+            ["attempts"],
+        );
+        assert_eq!(attempts > 1.0, is_reset_retried, "{policy}");
+    }
+}
+
+#[test]
+fn presets_back_off_from_a_refusing_server_as_their_libraries_did() {
+    // The mean time before each try, measured against a server that refuses. Socket.IO's jitter falls in bands, which adds 2%.
+    for (policy, measured) in [
+        ("p-retry", &[0.0, 1.0, 2.0, 4.0, 8.0, 16.0][..]),
+        ("cockatiel", &[0.0, 0.110, 0.147, 0.263]),
+        ("socket-io", &[1.023, 2.052, 3.923, 4.966, 5.0]),
+        ("paho-mqtt", &[1.0, 2.0, 4.0, 8.0, 16.0, 32.0]),
+        ("grpc-reconnect", &[0.0, 0.986, 1.618, 2.515, 4.183, 6.567]),
+    ] {
+        let text = "horizon = '64s'\nworkload.clients = 1500\nserver.fault.down = { kind = 'restart', from = 0, to = '1h' }";
+        let mut sums = vec![0.0; measured.len()];
+        for event in Sandbox::with(text).trace(&format!("--policy {policy}")) {
+            if let Some(sum) = event["attempt"]
+                .as_u64()
+                .and_then(|ordinal| sums.get_mut(ordinal as usize - 1))
+            {
+                *sum += event["start_s"].as_f64().unwrap() / 1500.0;
+            }
+        }
+        for (index, expected) in measured.iter().enumerate() {
+            let wait = sums[index] - index.checked_sub(1).map_or(0.0, |before| sums[before]);
+            assert!(
+                (wait - expected).abs() <= 0.05 * expected + 1e-3,
+                "{policy}: {wait} against {expected}"
+            );
+        }
+    }
+}
+
+#[test]
+fn pool_presets_open_and_keep_as_many_connections_as_their_libraries_did() {
+    let text = "trials = 1\nworkload = { kind = 'periodic', every = '45s', duration = '50s', clients = 1 }\nserver.service = '1s'";
+    let herd = "trials = 1\nworkload.calls = 200\nserver.service = '40s'";
+    for (policy, at_once, refused) in [
+        ("hikaricp", 10.0, 190.0),
+        ("node-postgres", 10.0, 0.0),
+        ("sqlalchemy", 15.0, 185.0),
+        ("go-database-sql", 200.0, 0.0),
+    ] {
+        let compare = format!("compare = '{policy}'\n");
+        assert_eq!(
+            means(
+                &(compare.clone() + herd),
+                &[],
+                ["connections_max", "status_refused"]
+            ),
+            [at_once, refused],
+            "{policy}"
+        );
+        let [opened] = means(&(compare + text), &[], ["connections_opened"]);
+        let expected = match policy {
+            "hikaricp" => 0.0,
+            "node-postgres" => 2.0,
+            _ => 1.0,
+        };
+        assert_eq!(opened, expected, "{policy}");
+    }
 }

@@ -172,7 +172,12 @@ fn every_provider_runs_and_says_what_is_assumed() {
         );
         let scenario =
             format!("workload.calls = 6000\npolicy.p.attempts = 1\nserver.use = '{name}'");
-        let [succeeded, rejected] = means(&scenario, &[], ["succeeded", "rejected"]);
+        let turned_away = if text.contains("connections =") {
+            "status_connect"
+        } else {
+            "rejected"
+        };
+        let [succeeded, rejected] = means(&scenario, &[], ["succeeded", turned_away]);
         assert!(
             succeeded > 0.0 && rejected > 0.0 && succeeded + rejected == 6000.0,
             "{name}"
