@@ -201,6 +201,15 @@ def fleets(binary: str) -> None:
     print(f"\nA trial of `mobile-gateway` takes {seconds:.1f} s.")
 
 
+def connections(binary: str) -> None:
+    table("200,000 devices reconnect to 10 brokers", "one trial on one thread", "memory", "99% back after")
+    for policy in ["socket-io", "paho-mqtt", "grpc-reconnect", "spread-out"]:
+        command = [binary, "run", "brokers.toml", f"--policy={policy}", "--threads=1", "--format=json"]
+        run = min((run_once(command) for _ in range(3)), key=lambda timing: timing.seconds)
+        back = json.loads(run.output)["rows"][0]["metrics"]["reconnected_p99_s"]["mean"]
+        line(f"`{policy}`", f"{run.seconds:.1f} s", f"{run.mebibytes:.0f} MiB", f"{back:.0f} s")
+
+
 def sweep_of(binary: str, variants: int, folder: str) -> Program:
     path = Path(folder) / f"variants-{variants}.toml"
     tables = (f"[variant.v{number}]\nseed = {number}\n" for number in range(variants))
@@ -259,6 +268,7 @@ def main() -> None:
     scaling(binary)
     formula(binary)
     fleets(binary)
+    connections(binary)
     commands(binary)
     answers(binary)
 
