@@ -485,3 +485,28 @@ def test_state_that_outlives_a_trial_is_noticed():
 
     assert "went differently" in warnings_of(factory, SLOW, trials=3)[0]
     assert "went differently" not in warnings_of(lambda client: client.send, SLOW, trials=3)[0]
+
+
+@pytest.mark.parametrize(
+    ("send", "errors"),
+    [
+        (lambda client: client.send(), [ConnectionResetError, ConnectionRefusedError]),
+        (lambda client: httpx.get(client.url), [httpx.ReadError, httpx.ConnectError]),
+        (lambda client: requests.get(client.url, timeout=9), [requests.ConnectionError] * 2),
+    ],
+)
+def test_a_replica_that_is_down_raises_the_clients_own_connection_errors(send, errors):
+    crash = {"kind": "restart", "from": "500ms", "to": "2s"}
+    scenario = {"server": {"service": "1s", "fault": {"crash": crash}}}
+
+    def factory(client):
+        def call():
+            for error in errors:
+                with pytest.raises(error):
+                    send(client)
+            time.sleep(2)
+            send(client)
+
+        return call
+
+    assert figures(factory, scenario, ("status_reset", "status_connect", "succeeded")) == [1, 1, 1]

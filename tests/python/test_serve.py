@@ -4,6 +4,7 @@ A busy machine only makes things late, so lower bounds on time are tight and upp
 Limits that must stay spent refill over minutes or hours.
 """
 
+import errno
 import json
 import re
 import resource
@@ -571,3 +572,19 @@ def test_a_provider_tells_keys_apart_by_its_own_header(serve, provider, header, 
     server = serve(f'use = "{provider}"\nlimit.requests = {{ kind = "quota", limit = 1 }}')
     statuses = [server.ask(headers={header: key}).status for key in ("first", "first", "second")]
     assert statuses == [200, 429, second_key]
+
+
+def test_a_replica_that_goes_down_resets_its_requests_and_refuses_connections_until_it_is_back(serve):
+    server = serve('service = "4s"\nfault.crash = { kind = "restart", from = "3s", to = "6s" }')
+    with pytest.raises(ConnectionResetError) as reset:
+        server.ask()
+    assert reset.value.errno == errno.ECONNRESET
+    time.sleep(0.3)
+    with pytest.raises(ConnectionRefusedError):
+        server.connect()
+    time.sleep(3)
+    assert server.ask().status == 200
+    assert [(row["status"], row["reason"]) for row in server.log()] == [
+        ("0", "replica_down"),
+        ("200", "served"),
+    ]

@@ -1,8 +1,8 @@
 """Which trial this thread is in, and how blocking code waits there."""
 
 import asyncio
-import errno
 import contextvars
+import errno
 import traceback
 from _thread import get_ident
 from collections.abc import Callable
