@@ -184,7 +184,19 @@ fn of_node(model: &Model, node: &Node, calls: f64, visits: f64) -> Vec<Floor> {
     if let Some(workers) = server.work.workers {
         let per_replica = calls * visits / server.fleet.replicas as f64;
         let waiting = Waiting::at(model, node);
-        let held = service_seconds(model, server)
+        let mut callers = model
+            .layers
+            .iter()
+            .filter(|layer| layer.node == usize::from(node.index));
+        // Without a pool, every attempt needs a handshake.
+        let handshake = server
+            .connections
+            .as_ref()
+            .filter(|_| callers.all(|layer| layer.pool.is_none()))
+            .map(|own| own.handshake)
+            .unwrap_or_default();
+        let held = handshake.mean() / 1e9
+            + service_seconds(model, server)
             + if server.is_blocking() {
                 waiting.seconds
             } else {
@@ -205,7 +217,9 @@ fn of_node(model: &Model, node: &Node, calls: f64, visits: f64) -> Vec<Floor> {
         floors.push(Floor {
             seconds: seconds + waiting.seconds,
             cause: format!("the workers{of}"),
-            is_exact: has_constant_service(model, server) && waiting.is_exact,
+            is_exact: has_constant_service(model, server)
+                && waiting.is_exact
+                && handshake.is_constant(),
             needs_retries: overflows || expires,
         });
     }

@@ -9,7 +9,7 @@ use crate::units::Nanos;
 pub(crate) enum Opener {
     Attempt(Handle),
     /// Whichever attempt is first in the pool's line when it ends.
-    Line,
+    Waiters,
     Refill,
 }
 
@@ -24,8 +24,8 @@ pub(crate) enum Phase {
     },
     /// It carries attempts, or waits in its pool for one.
     Open,
-    /// A client that stays connected has it.
-    Kept,
+    /// A client of a `connected` workload holds it.
+    LongLived,
     /// The client has closed it, but the server is still at work on it.
     Closed,
 }
@@ -43,12 +43,14 @@ pub(crate) struct Connection {
     /// It has carried no attempt yet, and was not there at the start.
     pub is_new: bool,
     /// It counts against its replica's `connections.max`.
-    pub has_place: bool,
+    pub holds_server_slot: bool,
     /// The server is at work on its handshake, or on an attempt that was given up. It keeps its place until that ends.
-    pub is_at_work: bool,
+    pub has_server_job: bool,
     /// It is closed as soon as it has no attempt.
     pub is_retired: bool,
-    /// Its replica has gone, so an attempt that arrives on it is reset.
+    /// It is retired, and no longer counts against its pool's `size`.
+    pub is_replaced: bool,
+    /// Its replica has been killed, so an attempt that arrives on it is reset.
     pub is_broken: bool,
     /// When the connect began, or when it last became idle.
     pub since: Nanos,
@@ -67,9 +69,10 @@ impl Connection {
             phase,
             attempts: 0,
             is_new: true,
-            has_place: false,
-            is_at_work: false,
+            holds_server_slot: false,
+            has_server_job: false,
             is_retired: false,
+            is_replaced: false,
             is_broken: false,
             since: now,
             expires: Nanos::NEVER,

@@ -7,5 +7,5 @@ mod pool;
 mod rules;
 
 pub(crate) use lifecycle::{Connection, Opener, Phase};
-pub(crate) use pool::{Pool, PoolStep};
+pub(crate) use pool::{Pool, PoolState, PoolStep};
 pub(crate) use rules::{Dialer, PoolRules};

@@ -22,21 +22,29 @@ pub(crate) struct Pool {
     /// Its connections, open or being set up, and the idle ones among them.
     total: u64,
     idle: u64,
-    /// The connects under way for [`Opener::Line`].
-    connects_for_line: u64,
+    /// The connects under way for [`Opener::Waiters`].
+    connects_for_waiters: u64,
     /// An attempt that has given up stays here until it reaches the front, but does not count in `waiting`.
     line: VecDeque<Handle>,
     waiting: u64,
     /// A refill is under way, or the pool waits after a failed one.
     is_refilling: bool,
     failed_refills: u32,
-    /// Whether it keeps up its `min`. It does not before its process starts, or while that is down.
-    pub is_running: bool,
+    pub state: PoolState,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum PoolState {
+    #[default]
+    Running,
+    /// Its replica drains, or its policy has been replaced. It serves the calls that are left, and keeps no connection.
+    Draining,
+    /// Its replica has been killed, and the attempts in its line are about to be cancelled.
+    Killed,
 }
 
 impl Pool {
     pub fn join(&mut self, attempt: Handle) {
-        self.is_running = true;
         self.line.push_back(attempt);
         self.waiting += 1;
     }
@@ -57,6 +65,9 @@ impl Pool {
             .pop_front_if(|attempt| !is_in_line(*attempt))
             .is_some()
         {}
+        if self.state == PoolState::Killed {
+            return None;
+        }
         if self.waiting > 0
             && let Some(connection) = self.take_stream(rules, connections)
         {
@@ -69,13 +80,13 @@ impl Pool {
         if self.total >= rules.size {
             return None;
         }
-        let wants_refill = (self.is_running && self.total < rules.min)
-            || (rules.dialer == Dialer::Pool && self.waiting > 0);
+        let wants_refill = (self.state == PoolState::Running && self.total < rules.min)
+            || (rules.dialer == Dialer::OneAtATime && self.waiting > 0);
         let opener = match rules.dialer {
             Dialer::Attempt if self.waiting > 0 => Opener::Attempt(self.take_first(is_in_line)?),
-            Dialer::Background if self.unprovided(rules) > 0 => {
-                self.connects_for_line += 1;
-                Opener::Line
+            Dialer::Background if self.waiters_without_a_connect(rules) > 0 => {
+                self.connects_for_waiters += 1;
+                Opener::Waiters
             }
             _ if wants_refill && !self.is_refilling => {
                 self.is_refilling = true;
@@ -96,9 +107,9 @@ impl Pool {
     }
 
     /// The attempts in line that no connect under way will have room for.
-    pub fn unprovided(&self, rules: &PoolRules) -> u64 {
+    pub fn waiters_without_a_connect(&self, rules: &PoolRules) -> u64 {
         self.waiting
-            .saturating_sub(self.connects_for_line * u64::from(rules.streams))
+            .saturating_sub(self.connects_for_waiters * u64::from(rules.streams))
     }
 
     /// A connection that is open at the start.
@@ -115,7 +126,7 @@ impl Pool {
     ) -> Option<Nanos> {
         match opener {
             Opener::Attempt(_) => {}
-            Opener::Line => self.connects_for_line -= 1,
+            Opener::Waiters => self.connects_for_waiters -= 1,
             Opener::Refill if has_succeeded => {
                 (self.is_refilling, self.failed_refills) = (false, 0)
             }
@@ -133,7 +144,7 @@ impl Pool {
 
     /// Whether it keeps one more idle connection.
     pub fn has_room_for_idle(&self, rules: &PoolRules) -> bool {
-        self.idle < rules.max_idle || self.waiting > 0
+        (self.state == PoolState::Running && self.idle < rules.max_idle) || self.waiting > 0
     }
 
     pub fn is_above_min(&self, rules: &PoolRules) -> bool {

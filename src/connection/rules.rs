@@ -25,8 +25,8 @@ pub(crate) enum Dialer {
     Attempt,
     /// The attempt stays in line, and the connect outlives it.
     Background,
-    /// The pool's one refill does.
-    Pool,
+    /// Only the pool connects, one connection at a time.
+    OneAtATime,
 }
 
 impl PoolRules {

@@ -59,9 +59,11 @@ impl Criteria {
     }
 
     /// What tuning makes least unless told otherwise.
-    pub(crate) fn usual_goal(is_open_loop: bool) -> Statistic {
-        if is_open_loop {
+    pub(crate) fn usual_goal(workload: &Workload) -> Statistic {
+        if workload.is_open_loop() {
             Statistic::new(Metric::Lost, Aggregate::Mean)
+        } else if workload.connected_until().is_some() {
+            Statistic::new(Metric::ReconnectedP99, Aggregate::Mean)
         } else {
             Statistic::new(Metric::Completion, Aggregate::P95)
         }

@@ -149,7 +149,8 @@ impl Requirement {
                 Metric::Goodput | Metric::GaveUp | Metric::Unfinished
             );
         self.counts_unfinished = self.forbids_failure()
-            && (metric == Metric::Recovery || (metric.is_a_time_to_finish() && !bounds_loss));
+            && (matches!(metric, Metric::Recovery | Metric::ReconnectedP99)
+                || (metric.is_a_time_to_finish() && !bounds_loss));
         self.forbids_collapse = self.forbids_failure() && is_an_outcome && !bounds_collapse;
         let bounds_backlog = all.iter().filter(covers_these_calls).any(|other| {
             other.statistic.metric.counts_only_successes()

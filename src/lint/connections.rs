@@ -42,10 +42,17 @@ fn too_many(model: &Model, node: &Node, callers: &[usize]) -> Option<Diagnostic>
     let mut parts = Vec::new();
     let mut wanted = 0;
     for layer in layers.clone() {
-        let clients = layer.clients.len() as u64;
+        let most_replicas = layer
+            .calling_node
+            .map(|caller| model.nodes[caller].rules.most_replicas());
+        let clients = most_replicas.unwrap_or(layer.clients.len() as u64);
         match layer.pool.as_ref().map(|pool| pool.size) {
             Some(size) if size != u64::MAX => {
-                parts.push(format!("{} of {size}", counted(clients, "pool")));
+                parts.push(format!(
+                    "{} of {size} for `{}`",
+                    counted(clients, "pool"),
+                    layer.caller
+                ));
                 wanted += clients * size;
             }
             None if model.connections_at_start(layer) > 0 => {
@@ -83,20 +90,21 @@ fn connect_that_cannot_fit(model: &Model, node: &Node, index: usize) -> Option<D
         .connections
         .as_ref()
         .unwrap_or_else(|| ConnectionSettings::usual());
-    let round_trip = 2.0 * node.rules.latency.mean();
-    let connect =
-        Nanos::from_f64(settings.handshake.mean() + settings.round_trips.0 as f64 * round_trip);
+    let round_trip = 2.0 * node.rules.latency.least().as_f64();
+    let connect = Nanos::from_f64(
+        settings.handshake.least().as_f64() + settings.round_trips.0 as f64 * round_trip,
+    );
     let show = |time: Nanos| MetricUnit::Seconds.show(time.as_secs());
     let caller = &layer.caller;
     let pool = layer.pool.as_ref();
     let message = match pool.map(|pool| (pool.connect_timeout, pool.dialer)) {
         Some((limit, _)) if connect >= limit => {
             format!(
-                "a new connection takes {}, but the `pool.connect_timeout` of `{caller}` is {limit}, so none can be opened",
+                "a new connection takes at least {}, but the `pool.connect_timeout` of `{caller}` is {limit}, so none can be opened",
                 show(connect)
             )
         }
-        Some((_, Dialer::Background | Dialer::Pool)) => return None,
+        Some((_, Dialer::Background | Dialer::OneAtATime)) => return None,
         _ => {
             let wrappers = model.layers[..index]
                 .iter()
@@ -109,10 +117,15 @@ fn connect_that_cannot_fit(model: &Model, node: &Node, index: usize) -> Option<D
                 return None;
             }
             format!(
-                "a new connection takes {} and a request {}, but `{caller}` gives up after {limit} and closes the connection; \
-                 allow more time, or set `pool.connect = \"background\"`",
+                "a new connection takes at least {} and a request {}, but `{caller}` gives up after {limit} and closes the connection; \
+                 allow more time{}",
                 show(connect),
-                show(request)
+                show(request),
+                if pool.is_some() {
+                    ", or set `pool.connect = \"background\"`"
+                } else {
+                    ""
+                }
             )
         }
     };

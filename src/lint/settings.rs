@@ -314,6 +314,12 @@ fn of_layer(
     {
         warn("retry_elsewhere", "`replicas` is 1");
     }
+    if is_own("retry_elsewhere") && policy.retry_elsewhere && policy.pool.is_some() {
+        warn(
+            "retry_elsewhere",
+            "a pooled connection already leads to one replica, so only a retry that opens its own can avoid it",
+        );
+    }
     let has_estimate = policy.pace.iter().any(|pace| pace.estimate.is_some());
     if has_estimate && layer.pacers.iter().all(|pacer| pacer.estimate.is_none()) {
         warn(

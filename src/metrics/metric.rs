@@ -171,8 +171,8 @@ metrics! {
         "connects that a full backlog dropped, retransmits included";
     PoolWaitP99: "pool_wait_p99_s", "p99 pool wait", Seconds, Lower,
         "the 99th percentile of an attempt's wait for a connection, until it has one or gives up";
-    ReconnectedP99: "reconnected_p99_s", "99% back after", Seconds, Lower,
-        "for connected clients: the time from losing a connection until 99% are back; the horizon if fewer get back";
+    ReconnectedP99: "reconnected_p99_s", "p99 reconnect", Seconds, Lower,
+        "for connected clients: the time from losing a connection until 99% are back, in the trials in which that many get back";
 }
 
 impl Metric {

@@ -2,8 +2,9 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::settings::{Checked, Under, ensure};
+use crate::settings::{Checked, Under, ensure, read, setting, write};
 use crate::units::{Draw, Nanos, Period, Whole, counted};
 
 /// Each client keeps its own connections to each server. An attempt's `timeout` covers its wait for one.
@@ -13,8 +14,8 @@ use crate::units::{Draw, Nanos, Period, Whole, counted};
 pub(crate) struct PoolSettings {
     /// The most connections, open or being set up. Unlimited if left out.
     pub size: Option<Whole<1, 1_000_000_000>>,
-    /// The connections that are open at the start. The pool refills to this in the background, one at a time.
-    pub min: Whole<0, 1_000_000>,
+    /// The connections that are open at the start. The pool refills to this in the background, one at a time. `"size"` keeps it full.
+    min: Least,
     /// A connection that comes free is closed if this many are idle already. Unlimited if left out.
     pub max_idle: Option<Whole<0, 1_000_000_000>>,
     /// How long an attempt waits in line, first in, first out. Its answer is then `"refused"`. For ever if left out.
@@ -43,6 +44,31 @@ pub(crate) enum Connect {
     OneAtATime,
 }
 
+/// A number, or with `None` the pool's `size`.
+#[derive(Clone, Copy, Debug)]
+struct Least(Option<Whole<0, 1_000_000>>);
+
+impl Default for Least {
+    fn default() -> Self {
+        Self(Some(Whole(0)))
+    }
+}
+
+impl Least {
+    fn read(value: &Value) -> Checked<Self> {
+        if value == "size" {
+            Ok(Self(None))
+        } else {
+            read(value).map(|count| Self(Some(count)))
+        }
+    }
+
+    fn write(&self) -> Value {
+        self.0.map_or("size".into(), |count| write(&count))
+    }
+}
+setting!(Least, |generator| { "anyOf": [generator.subschema_for::<Whole<0, 1_000_000>>(), { "const": "size" }] });
+
 /// It doubles with each failure in a row.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -63,8 +89,18 @@ impl Default for RefillWait {
 }
 
 impl PoolSettings {
+    pub fn min(&self) -> u64 {
+        let size = self.size.map_or(0, |size| size.0);
+        self.min.0.map_or(size, |count| count.0)
+    }
+
     pub(super) fn check(&self) -> Checked {
-        let min = self.min.0;
+        let min = self.min();
+        ensure(
+            self.min.0.is_some() || self.size.is_some(),
+            "min",
+            "is \"size\", but there is no `size`",
+        )?;
         for (key, most) in [
             ("size", self.size.map(|size| size.0)),
             ("max_idle", self.max_idle.map(|most| most.0)),
@@ -97,7 +133,7 @@ impl PoolSettings {
 
     pub fn describe(&self) -> String {
         let details = [
-            (self.min.0 > 0).then(|| format!("{} kept open", self.min.0)),
+            (self.min() > 0).then(|| format!("{} kept open", self.min())),
             self.max_idle.map(|most| format!("at most {} idle", most.0)),
             self.max_wait.map(|wait| format!("waits up to {wait}")),
             (self.streams.0 > 1).then(|| counted(self.streams.0, "stream") + " each"),

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::admission::{Adaptive, Breaker, Concurrency, Hold, Pace, Pause, Semaphore};
@@ -83,12 +83,26 @@ pub(crate) struct Policy {
     #[schemars(schema_with = "crate::settings::policy_reference")]
     pub wraps: Option<Value>,
     /// Other policies by name, each with its share of the clients, as in `{ openai = "40%", urllib3 = "60%" }`. A mix has no other keys.
-    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    #[serde(
+        skip_serializing_if = "IndexMap::is_empty",
+        deserialize_with = "shares_of_a_mix"
+    )]
     pub mix: IndexMap<String, Share>,
     /// Marks, in a result, a policy that is a program's own code.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[schemars(skip)]
     pub custom: bool,
+}
+
+/// An empty table would leave a policy that retries for ever.
+fn shares_of_a_mix<'de, D: Deserializer<'de>>(
+    from: D,
+) -> Result<IndexMap<String, Share>, D::Error> {
+    let shares = IndexMap::deserialize(from)?;
+    if shares.is_empty() {
+        return Err(Problem::from("names no policy").into_serde());
+    }
+    Ok(shares)
 }
 
 impl Default for Policy {

@@ -10,14 +10,19 @@ use crate::engine::Handle;
 use crate::metrics::Section;
 use crate::policy::Stop;
 use crate::protocol::{Reason, Response, Status};
-use crate::server::Acceptance;
-use crate::trial::{CallId, ConnectionProgress, Disturbance, Ending, Model, Note, Observer};
+use crate::server::{Acceptance, Effect, ServerRules};
+use crate::trial::{
+    CallId, ConnectionProgress, ConnectionUse, Disturbance, Ending, Model, Note, Observer,
+};
 use crate::units::Nanos;
 
 /// A server's workers are to blame if it had at least this many long waits for each failure.
 const WAITS_PER_FAILURE: f64 = 0.25;
 /// They are also to blame if this share of its attempts found all of them busy.
 const SATURATED: f64 = 0.85;
+
+/// But not if its work comes to less than this share of its workers' time.
+const BUSY: f64 = 0.5;
 
 /// What went wrong at a server, or in the client that calls it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -36,9 +41,9 @@ pub(crate) enum Problem {
     Down,
     /// It had `connections.max`.
     TooManyConnections,
-    /// Attempts ended in their pool's line.
+    /// Attempts waited too long in their pool's line.
     Pool,
-    /// Attempts ended before their connect did.
+    /// Connects took too long.
     Connecting,
     /// The client's own breaker or throttle refused to send.
     Breaker,
@@ -60,6 +65,8 @@ pub(crate) struct Bottleneck {
     pub share_of_failures: f64,
     pub time: RangeInclusive<Nanos>,
     pub lasts_until_traffic_stops: bool,
+    /// If it follows an outage of the whole server: when that ended.
+    pub down_until: Option<Nanos>,
     /// The fault or phase that it began in or soon after.
     pub trigger: Option<Disturbance>,
     /// The attempts that were sent to the server in that time, from all groups, and those that were retries at any layer.
@@ -70,7 +77,7 @@ pub(crate) struct Bottleneck {
     pub dropped_connects: f64,
     /// The share of its workers that those handshakes need; 0 if it has no bound on workers.
     pub handshake_share: f64,
-    /// How often a probe restarted one of its replicas or took one out, in the whole trial.
+    /// How often a probe restarted one of its replicas or took one out, in that time or just before.
     pub probe_actions: u64,
     /// The commonest reason for which those calls gave up.
     pub stop: Option<Stop>,
@@ -100,12 +107,12 @@ struct NodeLoad {
     waits: Times,
     /// When the attempts that took at least `long_wait` were sent.
     slow_attempts: Times,
-    /// When the attempts that ended in their pool's line were sent, and those that ended during their connect.
+    /// When the slow or failed attempts were sent that spent most of their time in their pool's line, and in a connect.
     stuck_in_pool: Times,
     stuck_connecting: Times,
     handshakes: Times,
     dropped_connects: Times,
-    probe_actions: u64,
+    probe_actions: Times,
 }
 
 impl NodeLoad {
@@ -136,7 +143,7 @@ pub(crate) struct BottleneckWatch<'a> {
     /// Whether each call has spent most of its time in the client's own queue.
     held_back: ByCall<bool>,
     /// Of the attempt whose note comes next.
-    connection: Option<ConnectionProgress>,
+    connection: Option<ConnectionUse>,
 }
 
 impl<'a> BottleneckWatch<'a> {
@@ -205,7 +212,8 @@ impl<'a> BottleneckWatch<'a> {
             let load = &self.nodes[node];
             let attempts = load.first_tries.count_within(&time) + load.retries.count_within(&time);
             load.long_waits.count_within(&time) >= WAITS_PER_FAILURE * failures.attempts.count()
-                || load.waits.count_within(&time) > SATURATED * attempts
+                || (load.waits.count_within(&time) > SATURATED * attempts
+                    && self.may_be_busy(node, attempts, &time))
         };
         let is_slow = |node: usize| {
             self.nodes[node].slow_attempts.count_within(&time)
@@ -218,9 +226,42 @@ impl<'a> BottleneckWatch<'a> {
         {
             Some(deepest) if self.is_slower_than_its_timeout(deepest) => (deepest, Problem::Slow),
             Some(deepest) if is_backed_up(deepest) => (deepest, Problem::Workers),
-            Some(deepest) if deepest != node => (deepest, self.nodes[deepest].why_slow(&time)),
+            Some(deepest) if deepest != node || problem == Problem::Slow => {
+                (deepest, self.nodes[deepest].why_slow(&time))
+            }
             _ => (node, problem),
         }
+    }
+
+    /// False if its workers must be idle for much of `time`, so that it queues only because attempts come in bursts.
+    fn may_be_busy(&self, node: usize, attempts: f64, time: &RangeInclusive<Nanos>) -> bool {
+        let rules = &self.model.nodes[node].rules;
+        let work = attempts * self.model.groups[0].mean_service(rules)
+            + self.nodes[node].handshakes.count_within(time) * mean_handshake(rules);
+        // What holds a worker for longer than its service time is not in that sum.
+        let is_held_longer = (rules.dependencies.is_some() && rules.is_blocking())
+            || !rules.work.slowdown.is_zero()
+            || rules
+                .fault
+                .values()
+                .any(|fault| matches!(fault.effect, Effect::Slow(_)));
+        is_held_longer || work >= BUSY * all_workers(rules) * (*time.end() - *time.start()).as_f64()
+    }
+
+    /// The end of a restart of all of `node`'s replicas at once, if `time` begins in it.
+    fn outage_at_start(
+        &self,
+        node: usize,
+        time: &RangeInclusive<Nanos>,
+        slack: Nanos,
+    ) -> Option<Nanos> {
+        let mut faults = self.model.nodes[node].rules.fault.values();
+        let outage = faults.find(|fault| {
+            fault.is_a_total_outage()
+                && fault.from <= *time.start() + slack
+                && *time.start() < fault.end()
+        })?;
+        Some(outage.end())
     }
 
     /// Whether a typical attempt would time out even with no queue, so that more workers would not help.
@@ -245,20 +286,30 @@ impl<'a> BottleneckWatch<'a> {
             .filter_map(|failures| failures.attempts.span());
         let time = spans.reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end()))?;
         let calls = failures.iter().flat_map(|failures| &failures.calls);
+        let duration = self.model.workload().pattern.duration();
+        let slack = Nanos(duration.unwrap_or(*time.end()).0 / 20);
+        let lasts_until_traffic_stops =
+            duration.is_some_and(|duration| *time.end() + slack >= duration);
+        // Rates are not averaged over the time in which only a backlog drains.
+        let end = duration
+            .filter(|duration| duration > time.start())
+            .map_or(*time.end(), |duration| duration.min(*time.end()));
+        let is_about_waiting = matches!(
+            problem,
+            Problem::Workers | Problem::Slow | Problem::Pool | Problem::Connecting
+        );
+        let (problem, time, down_until) = match self
+            .outage_at_start(node, &time, slack)
+            .filter(|_| is_about_waiting)
+        {
+            Some(back) if end > back + slack => (problem, back..=end, Some(back)),
+            Some(_) => (Problem::Down, *time.start()..=end, None),
+            None => (problem, *time.start()..=end, None),
+        };
         let load = &self.nodes[node];
         let retries = load.retries.count_within(&time);
         let handshakes = load.handshakes.count_within(&time);
         let rules = &self.model.nodes[node].rules;
-        let handshake = rules
-            .connections
-            .as_ref()
-            .map_or(0.0, |own| own.handshake.mean());
-        let workers = rules
-            .work
-            .workers
-            .map_or(f64::INFINITY, |each| (each * rules.fleet.replicas) as f64);
-        let duration = self.model.workload().pattern.duration();
-        let slack = Nanos(duration.unwrap_or(*time.end()).0 / 20);
         // A queue fills some time after a fault begins, and a timeout is counted from before it.
         let is_near = |trigger: &Disturbance| {
             trigger.time.start <= *time.start() + slack && *time.start() <= trigger.time.end + slack
@@ -273,8 +324,8 @@ impl<'a> BottleneckWatch<'a> {
             },
             share_of_failures: calls.clone().map(|(_, count)| count).sum::<u64>() as f64
                 / total as f64,
-            lasts_until_traffic_stops: duration
-                .is_some_and(|duration| *time.end() + slack >= duration),
+            lasts_until_traffic_stops,
+            down_until,
             trigger: self
                 .model
                 .disturbances()
@@ -285,10 +336,12 @@ impl<'a> BottleneckWatch<'a> {
             retries,
             handshakes,
             dropped_connects: load.dropped_connects.count_within(&time),
-            handshake_share: handshakes * handshake
-                / workers
+            handshake_share: handshakes * mean_handshake(rules)
+                / all_workers(rules)
                 / (*time.end() - *time.start()).max(Nanos::SECOND).as_f64(),
-            probe_actions: load.probe_actions,
+            probe_actions: load
+                .probe_actions
+                .count_within(&(*time.start() - slack..=end)) as u64,
             stop: calls
                 .max_by_key(|(_, count)| *count)
                 .and_then(|(stop, _)| *stop),
@@ -318,16 +371,29 @@ impl<'a> BottleneckWatch<'a> {
             load.slow_attempts.add(sent);
         }
         let has_no_answer = response.is_none_or(|response| response.reason() == Reason::Local);
-        let problem = match connection.filter(|_| has_no_answer) {
-            Some(ConnectionProgress::InLine) => {
-                load.stuck_in_pool.add(sent);
-                Some(Problem::Pool)
-            }
-            Some(ConnectionProgress::Connecting) => {
-                load.stuck_connecting.add(sent);
-                Some(Problem::Connecting)
-            }
-            _ => response.and_then(|response| problem_in(response, layer.node)),
+        let waited_most = |usage: &ConnectionUse| 2 * usage.waited.0 > (now - sent).0;
+        let was_held_up = |usage: &ConnectionUse| {
+            (has_no_answer || now - sent >= self.long_wait) && waited_most(usage)
+        };
+        let waited_for = connection
+            .filter(was_held_up)
+            .map(|usage| match usage.progress {
+                ConnectionProgress::InLine | ConnectionProgress::Sent { is_new: false, .. } => {
+                    load.stuck_in_pool.add(sent);
+                    Problem::Pool
+                }
+                ConnectionProgress::Connecting | ConnectionProgress::Sent { is_new: true, .. } => {
+                    load.stuck_connecting.add(sent);
+                    Problem::Connecting
+                }
+            });
+        let problem = match response.filter(|response| {
+            response.reason() == Reason::Local && response.status() == Status::REFUSED
+        }) {
+            Some(_) if connection.is_some() => Some(Problem::Pool),
+            _ => waited_for
+                .filter(|_| has_no_answer)
+                .or_else(|| problem_in(response?, layer.node)),
         };
         if let Some(problem) = problem
             && call.group == 0
@@ -366,6 +432,21 @@ impl<'a> BottleneckWatch<'a> {
             .get(number)
             > 0
     }
+}
+
+fn mean_handshake(rules: &ServerRules) -> f64 {
+    rules
+        .connections
+        .as_ref()
+        .map_or(0.0, |own| own.handshake.mean())
+}
+
+/// Over all replicas; infinite if there is no bound.
+fn all_workers(rules: &ServerRules) -> f64 {
+    rules
+        .work
+        .workers
+        .map_or(f64::INFINITY, |each| (each * rules.fleet.replicas) as f64)
 }
 
 /// `None` for a success, and for a failure that only passes on one from further down.
@@ -437,13 +518,13 @@ impl Observer for BottleneckWatch<'_> {
                     load.long_waits.add(joined);
                 }
             }
-            Note::Connection(usage) => self.connection = Some(usage.progress),
+            Note::Connection(usage) => self.connection = Some(usage),
             Note::Connect { node, acceptance } => match acceptance {
                 Acceptance::Accepted => self.nodes[node].handshakes.add(now),
                 Acceptance::Dropped => self.nodes[node].dropped_connects.add(now),
                 Acceptance::Refused(_) => {}
             },
-            Note::ProbeActed { node } => self.nodes[node].probe_actions += 1,
+            Note::ProbeRemovedReplica { node } => self.nodes[node].probe_actions.add(now),
             Note::Call { .. } | Note::Arrival { .. } | Note::Sample { .. } => {}
         }
     }

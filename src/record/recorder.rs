@@ -338,7 +338,7 @@ impl Observer for Recorder {
                 ending,
                 ..
             } if call.layer == 0 => self.on_call(now, started, ending),
-            Note::Call { .. } | Note::Connection(_) | Note::ProbeActed { .. } => {}
+            Note::Call { .. } | Note::Connection(_) | Note::ProbeRemovedReplica { .. } => {}
             Note::Connect { node, acceptance } => {
                 let grain = self.grain_of(now);
                 if acceptance == Acceptance::Accepted {

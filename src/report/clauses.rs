@@ -115,6 +115,15 @@ pub(super) fn clause(row: &Row, measure: &Measure) -> Clause {
         (None, _) => "the requirements are not met".into(),
         (Some(Metric::Collapsed), _) if is_zero => "no trial collapses".into(),
         (Some(Metric::Collapsed), _) => format!("the system collapses in {figure} trials"),
+        (Some(Metric::Lost | Metric::LostOrLate), Owner::Workload)
+            if row.mean(Metric::Degraded) >= 1.0 =>
+        {
+            format!(
+                "{}, but {} succeed only without an optional dependency",
+                failed_calls(row, &Owner::Workload),
+                MetricUnit::Count.show(row.mean(Metric::Degraded))
+            )
+        }
         (Some(Metric::Lost | Metric::LostOrLate), owner) => failed_calls(row, owner),
         (Some(Metric::SuccessRate), _) => format!("{figure} of calls succeed"),
         (Some(Metric::Succeeded), _) => format!("{figure} calls succeed"),
@@ -127,9 +136,7 @@ pub(super) fn clause(row: &Row, measure: &Measure) -> Clause {
             format!("calls are still open after {figure}")
         }
         (Some(Metric::Completion), _) => format!("the last call ends after {figure}"),
-        (Some(Metric::ReconnectedP99), _)
-            if row.mean(Metric::Lost) > 0.01 * row.mean(Metric::Calls) =>
-        {
+        (Some(Metric::ReconnectedP99), _) if mean(row, measure).is_none() => {
             "fewer than 99% get back".into()
         }
         (Some(Metric::ReconnectedP99), _) => format!("99% are back after {figure}"),
@@ -158,7 +165,7 @@ pub(super) fn failed_calls(row: &Row, owner: &Owner) -> String {
             .map_or(0.0, |summary| summary.mean)
     });
     let call = match owner {
-        Owner::Workload if row.get(Metric::ReconnectedP99).is_some() => "reconnect".into(),
+        Owner::Workload if row.metrics.contains_key(&Metric::ReconnectedP99) => "reconnect".into(),
         Owner::Class(name) => format!("`{name}` call"),
         Owner::Background(name) => format!("background `{name}` call"),
         Owner::Workload | Owner::Service(_) => "call".into(),

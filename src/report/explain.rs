@@ -99,7 +99,13 @@ fn rules(layer: &Layer, model: &Model) -> Vec<Fact> {
     let mut facts = Vec::new();
     let mut add = |label, text: String| facts.push(Fact::new(label, text));
     add("Attempts", policy.attempts.to_string());
+    if let Some(delay) = policy.start_delay {
+        add("First attempt after", delay.to_string());
+    }
     add("Retries on", retried_answers(policy));
+    if let Some(chance) = policy.retry_chance {
+        add("Chance of a retry", chance.to_string());
+    }
     add(
         "Retry n waits",
         policy
@@ -119,6 +125,9 @@ fn rules(layer: &Layer, model: &Model) -> Vec<Fact> {
     }
     if let Some(semaphore) = policy.semaphore() {
         add("Concurrency", semaphore.describe());
+    }
+    if let Some(pool) = &policy.pool {
+        add("Pool", pool.describe());
     }
     if let Some(pause) = &policy.pause {
         add(

@@ -46,6 +46,12 @@ pub(super) fn table(context: &Context) -> Grid {
             context.setup.trials
         ));
     }
+    let recovers_sometimes = |row: &&Row| (1..row.trial_count()).contains(&row.collapses());
+    if columns.iter().any(|own| own.metric == Metric::Recovery)
+        && rows.iter().any(recovers_sometimes)
+    {
+        caption.push("Recovery is over the trials that recovered.".into());
+    }
     let constant = key_metrics
         .constant
         .iter()

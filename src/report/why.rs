@@ -28,6 +28,15 @@ pub(super) fn facts(context: &Context, causes: &[Cause]) -> Vec<Fact> {
 fn explanation(context: &Context, cause: &Cause) -> String {
     let main = &cause.bottlenecks[0];
     let mut text = format!("{} {}{}.", what(context, main), when(main), trigger(main));
+    if main.down_until.is_some() {
+        text = format!(
+            "{} is down{}, and then {} {}.",
+            server(context, main),
+            trigger(main),
+            what(context, main),
+            when(main)
+        );
+    }
     text += &load(context, main);
     text += &connections(main);
     text += give_up(main);
@@ -64,18 +73,21 @@ fn what(context: &Context, bottleneck: &Bottleneck) -> String {
             bottleneck.limit
         ),
         Problem::Ban => format!("{server} bans the clients"),
+        Problem::Workers if bottleneck.probe_actions > 0 => format!(
+            "health probes take replicas of {server} out of service, and it is out of workers"
+        ),
         Problem::Workers => format!("{server} is out of workers"),
         Problem::Errors => format!("{server} answers with errors"),
         Problem::Conflicts => format!("writes to {server} conflict"),
         Problem::Slow => format!("{server} does not answer in time"),
         Problem::Down if bottleneck.probe_actions > 0 => {
-            format!("health probes take replicas of {server} down")
+            format!("health probes take replicas of {server} out of service")
         }
         Problem::Down => format!("replicas of {server} are down"),
         Problem::TooManyConnections => {
             format!("{server} is at its `connections.max`, and refuses connections")
         }
-        Problem::Pool => format!("attempts wait in vain for a pooled connection to {server}"),
+        Problem::Pool => format!("attempts wait too long for a pooled connection to {server}"),
         Problem::Connecting => format!("new connections to {server} are not ready in time"),
         Problem::Horizon => {
             "the simulation ends (`horizon`) before it finishes the calls that start".into()
@@ -158,22 +170,22 @@ fn load(context: &Context, bottleneck: &Bottleneck) -> String {
             if bottleneck.attempts == 1.0 { "" } else { "s" }
         )
     };
-    // An attempt that finds no connection never reaches the server.
-    let verb = match bottleneck.problem {
-        Problem::Down | Problem::TooManyConnections | Problem::Pool | Problem::Connecting => {
-            "is the target of"
-        }
-        _ if bottleneck.handshakes > 0.0 => "is the target of",
-        _ => "gets",
-    };
     let retries = match bottleneck.retries / bottleneck.attempts {
         0.0 => "none is a retry".into(),
         share => format!("{} are retries", percent(share)),
     };
-    format!(
-        " During that time {} {verb} {load}, of which {retries}.",
-        server(context, bottleneck)
-    )
+    let server = server(context, bottleneck);
+    // An attempt that finds no connection never reaches the server.
+    let may_not_arrive = bottleneck.handshakes > 0.0
+        || matches!(
+            bottleneck.problem,
+            Problem::Down | Problem::TooManyConnections | Problem::Pool | Problem::Connecting
+        );
+    if may_not_arrive {
+        format!(" During that time its callers make {load}, of which {retries}.")
+    } else {
+        format!(" During that time {server} gets {load}, of which {retries}.")
+    }
 }
 
 /// What handshakes, the backlog and probes have to do with it.
@@ -195,7 +207,7 @@ fn connections(bottleneck: &Bottleneck) -> String {
     }
     if bottleneck.probe_actions > 0 {
         text += &format!(
-            " Probes take a replica down {}.",
+            " A replica is taken out or restarted {}.",
             counted(bottleneck.probe_actions, "time")
         );
     }
@@ -206,7 +218,6 @@ fn connections(bottleneck: &Bottleneck) -> String {
 fn give_up(bottleneck: &Bottleneck) -> &'static str {
     match bottleneck.stop {
         Some(Stop::Budget) => " The calls give up when the retry budget is spent.",
-        Some(Stop::Chance) => " The callers stop trying, as `retry_chance` says.",
         Some(Stop::Deadline) => " The calls give up at their deadline.",
         Some(Stop::NotRetried | Stop::Write) => " The policy does not retry these failures.",
         Some(Stop::Permanent) => " The calls give up, since the limit will never lift.",

@@ -334,8 +334,16 @@ impl DiffRow {
         let row = &new.results.rows[after];
         let (own, theirs) = (&new.scores[after], &old.scores[before]);
         let contrast = own.contrast(theirs);
-        let effect = match contrast {
+        let effect = match &contrast {
             None => RowChange::Same,
+            // The calls that succeed can be quicker because more fail, though too few more to be sure of.
+            Some(gain) if gain.is_better && own.fails_more_before(theirs, &gain.measure) => {
+                if gain.is_sure {
+                    RowChange::PerhapsBetter
+                } else {
+                    RowChange::Same
+                }
+            }
             Some(Contrast {
                 is_better: true,
                 is_sure: true,

@@ -38,7 +38,7 @@ impl Objective {
             Goal::Usual => {
                 // A replay knows its duration only once its log is read.
                 let workload = plan.at(&Point::new())?.workload;
-                Measured::Statistic(Criteria::usual_goal(workload.is_open_loop()))
+                Measured::Statistic(Criteria::usual_goal(&workload))
             }
             Goal::Minimize(text) | Goal::Maximize(text) => Measured::parse(text, plan, metrics)?,
         };

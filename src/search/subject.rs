@@ -180,7 +180,7 @@ impl Subject {
         }
         if let Some(member) = cases[0].document.policy[&name].mix.keys().next() {
             return Err(Error::new(format!(
-                "`{name}` is a mix, which has no settings of its own; name one of its policies, as in `--policy {member}`"
+                "`{name}` is a mix, which has no settings of its own; `--policy {member}` works on that policy as if every client had it"
             )));
         }
         let models: Vec<_> = cases

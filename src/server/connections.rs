@@ -25,7 +25,7 @@ pub(crate) struct ConnectionSettings {
     pub max: Option<Whole<1, 1_000_000_000>>,
     /// The most handshakes that wait for a worker at one replica. One more is dropped in silence. Unlimited if left out.
     pub backlog: Option<Whole<1, 1_000_000_000>>,
-    /// When a dropped connect is sent again, counted from the first time. It fails at twice the last of these.
+    /// When a dropped SYN is sent again, measured from the first SYN. If all are dropped, the connect times out at twice the last time.
     pub retransmit: Vec<Period>,
 }
 

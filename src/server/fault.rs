@@ -78,6 +78,12 @@ impl Fault {
             .is_none_or(|struck| struck[usize::from(replica)])
     }
 
+    /// Whether it takes every replica down for all of its time.
+    pub fn is_a_total_outage(&self) -> bool {
+        let is_at_once = matches!(&self.effect, Effect::Restart(own) if own.batch.is_none() && own.down_for.is_none());
+        is_at_once && self.struck.is_none() && self.share.0 == 1.0
+    }
+
     /// Whether it strikes one attempt at this replica, while it is active.
     pub(super) fn strikes(&self, replica: u16, random: &mut Random) -> bool {
         self.is_on(replica) && random.chance(self.share.0)

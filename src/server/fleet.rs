@@ -49,6 +49,8 @@ pub(super) struct Fleet<'a> {
     restarts: Schedule,
     /// The replicas that have gone down or been scaled away since [`Self::take_departed`].
     departed: Vec<u16>,
+    /// Whether any replica has come or gone since [`Self::take_has_changed`].
+    has_changed: bool,
     /// How often probes have restarted a replica, and taken one out.
     pub probe_restarts: u64,
     pub probe_removals: u64,
@@ -83,6 +85,7 @@ impl<'a> Fleet<'a> {
             outliers: ejects.then(|| Detector::new(most)),
             restarts: Schedule::default(),
             departed: Vec::new(),
+            has_changed: false,
             probe_restarts: 0,
             probe_removals: 0,
             autoscaler: None,
@@ -143,6 +146,10 @@ impl<'a> Fleet<'a> {
             .add(&Restart::default(), at, at + down_for, &[replica]);
     }
 
+    pub fn take_has_changed(&mut self) -> bool {
+        std::mem::take(&mut self.has_changed)
+    }
+
     pub fn take_departed(&mut self) -> Vec<u16> {
         std::mem::take(&mut self.departed)
     }
@@ -188,6 +195,7 @@ impl<'a> Fleet<'a> {
         let mut killed = Vec::new();
         while let Some((turn, replica)) = self.restarts.take_due(now) {
             self.take_turn(turn, replica);
+            self.has_changed = true;
             if let RestartStep::Down { drains } = turn {
                 self.departed.push(replica);
                 killed.extend((!drains).then_some(replica));
@@ -362,6 +370,7 @@ impl<'a> Fleet<'a> {
         } else {
             self.serving - up
         };
+        self.has_changed |= size != old;
         self.departed.extend(size as u16..old as u16);
         for replica in changed {
             self.review(replica);

@@ -104,7 +104,7 @@ impl Attempt {
 
     /// Whether it is a handshake or a probe.
     #[inline]
-    pub fn is_upkeep(&self) -> bool {
+    pub fn is_handshake_or_probe(&self) -> bool {
         matches!(&self.state, State::AtServer(job) if !job.is_a_request())
     }
 

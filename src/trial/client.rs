@@ -54,6 +54,8 @@ pub(super) struct ClientSide<'a> {
     custom_policies: Keyed<Box<dyn RetryPolicy>>,
     /// When each client is done preparing its last attempt.
     busy_until: Keyed<Nanos>,
+    /// For a mix: why the call that has just ended gave up.
+    members_stop: Option<Stop>,
     random: Random,
     pub retry_noise: RetryNoise,
 }
@@ -74,6 +76,7 @@ impl<'a> ClientSide<'a> {
             accounts: Keyed::default(),
             custom_policies: Keyed::default(),
             busy_until: Keyed::default(),
+            members_stop: None,
             random: layer.random(seed),
             retry_noise: model.retry_noise(layer, seed),
         }
@@ -328,6 +331,11 @@ impl<'a> ClientSide<'a> {
         }
     }
 
+    /// A mix has no reasons of its own to give up, so it takes on those of its policies.
+    pub fn on_inner_call_ended(&mut self, stop: Option<Stop>) {
+        self.members_stop = stop.filter(|_| !self.layer.members.is_empty());
+    }
+
     /// Whether to send another copy of the attempt numbered `slow`, while `in_flight` are awaited.
     pub fn on_hedge_timer(
         &mut self,
@@ -465,6 +473,7 @@ impl<'a> ClientSide<'a> {
             None => next,
         };
         match next {
+            Next::GiveUp(_) if self.members_stop.is_some() => self.members_stop.map(Next::GiveUp),
             Next::GiveUp(stop) if stop.is_fatal() => Some(next),
             _ if call.is_waiting_to_send => None,
             Next::GiveUp(_) => Some(next),

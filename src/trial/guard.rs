@@ -44,7 +44,7 @@ impl fmt::Display for Overrun {
             Self::Stalled(at) => write!(
                 f,
                 "its retries let no simulated time pass at {at}; \
-                 give it a `backoff`, a `hint.min` or fewer `attempts`, or give the server some `latency`"
+                 give it a `backoff`, a `hint.min` or fewer `attempts`, or, if it retries the server's own answers, give the server some `latency`"
             ),
             Self::Attempts(most) => write!(
                 f,

@@ -114,7 +114,6 @@ pub(super) struct Health {
     before: HealthCounts,
     last_tenth: HealthCounts,
     successes: u64,
-    late_successes: u64,
     ends_in_last_tenth: u64,
     since_zero: HealthWindow,
     since_trigger: HealthWindow,
@@ -150,7 +149,6 @@ impl Health {
             before: HealthCounts::default(),
             last_tenth: HealthCounts::default(),
             successes: 0,
-            late_successes: 0,
             ends_in_last_tenth: 0,
             since_zero: HealthWindow {
                 start: Nanos::ZERO,
@@ -201,20 +199,17 @@ impl Health {
     }
 
     #[inline(always)]
-    pub fn on_call_ended(&mut self, now: Nanos, started: Nanos, succeeded: bool) {
+    pub fn on_call_ended(&mut self, now: Nanos, started: Nanos, succeeded: bool, is_late: bool) {
         self.cohorts.on_end(started, succeeded);
         self.ends_in_last_tenth += u64::from((self.last_tenth_from..self.duration).contains(&now));
-        if !succeeded {
+        // A service whose answers all come too late has not recovered.
+        if !succeeded || is_late {
             return;
         }
         self.count(now, Count::Successes);
         if now < self.trigger.start {
             self.time_of_successes += (now - started).as_f64();
         }
-    }
-
-    pub fn on_late_success(&mut self, now: Nanos) {
-        self.late_successes += u64::from(now < self.duration);
     }
 
     /// Closes the windows that end by `now`. One that `duration` cuts short is never judged.
@@ -305,7 +300,7 @@ impl Health {
     }
 
     pub fn goodput(&self) -> f64 {
-        (self.successes - self.late_successes) as f64 / self.duration.as_secs()
+        self.successes as f64 / self.duration.as_secs()
     }
 
     pub fn peak_amplification(&self) -> Option<f64> {

@@ -8,11 +8,12 @@ use super::observer::{ConnectionProgress, ConnectionUse};
 use crate::connection::{Connection, Phase, Pool, PoolRules, PoolStep};
 use crate::engine::{Handle, Random, Seed, Slab};
 use crate::protocol::Class;
+use crate::server::JobKind;
 use crate::units::{Cost, Keyed, Nanos};
 
-/// How an attempt stands to a connection.
+/// Whether an attempt waits for a connection, uses one, or has let it go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Hold {
+pub(super) enum RequestState {
     Nothing,
     /// It waits in its pool's line.
     InLine,
@@ -23,11 +24,11 @@ pub(super) enum Hold {
     Working(Handle),
 }
 
-/// What is known of one attempt that needs a connection.
+/// One attempt's request for a connection.
 #[derive(Clone, Copy)]
-pub(super) struct Link {
+pub(super) struct ConnectionRequest {
     attempt: Handle,
-    pub hold: Hold,
+    pub state: RequestState,
     pub progress: ConnectionProgress,
     /// When it asked for a connection, and when it got one or failed to.
     pub asked: Nanos,
@@ -41,13 +42,15 @@ pub(super) struct Network {
     /// By layer, and then by client.
     pools: Vec<Keyed<Pool>>,
     /// By the index of the attempt's handle.
-    links: Vec<Option<Link>>,
-    /// What handshakes and probes have in place of a call's context. No queue ranks anything above them.
-    pub upkeep: Rc<CallContext>,
+    requests: Vec<Option<ConnectionRequest>>,
+    /// The stand-in call context of handshakes and probes. It has the highest priority.
+    pub internal_context: Rc<CallContext>,
+    /// How many of the trial's attempts are such jobs.
+    pub handshakes_and_probes: usize,
     pub random: Random,
 }
 
-impl Link {
+impl ConnectionRequest {
     pub fn usage(&self, now: Nanos) -> ConnectionUse {
         ConnectionUse {
             progress: self.progress,
@@ -66,8 +69,9 @@ impl Network {
             is_used: model.layers.iter().any(|layer| layer.connects),
             connections: Slab::default(),
             pools: model.layers.iter().map(|_| Keyed::default()).collect(),
-            links: Vec::new(),
-            upkeep: Rc::new(CallContext::new(highest, Cost::ONE_REQUEST)),
+            requests: Vec::new(),
+            internal_context: Rc::new(CallContext::new(highest, Cost::ONE_REQUEST)),
+            handshakes_and_probes: 0,
             random: seed.part("connections").stream(0),
         }
     }
@@ -76,13 +80,13 @@ impl Network {
         self.pools[layer].get(client as usize, Pool::default)
     }
 
-    pub fn add_link(&mut self, now: Nanos, attempt: Handle, hold: Hold) {
-        if attempt.index() >= self.links.len() {
-            self.links.resize(attempt.index() + 1, None);
+    pub fn add_request(&mut self, now: Nanos, attempt: Handle, state: RequestState) {
+        if attempt.index() >= self.requests.len() {
+            self.requests.resize(attempt.index() + 1, None);
         }
-        self.links[attempt.index()] = Some(Link {
+        self.requests[attempt.index()] = Some(ConnectionRequest {
             attempt,
-            hold,
+            state,
             progress: ConnectionProgress::InLine,
             asked: now,
             answered: Nanos::NEVER,
@@ -90,18 +94,22 @@ impl Network {
     }
 
     /// `None` for an attempt that has not asked for a connection.
-    pub fn link(&mut self, attempt: Handle) -> Option<&mut Link> {
-        let link = self.links.get_mut(attempt.index())?.as_mut();
-        link.filter(|link| link.attempt == attempt)
+    pub fn request_of(&mut self, attempt: Handle) -> Option<&mut ConnectionRequest> {
+        let request = self.requests.get_mut(attempt.index())?.as_mut();
+        request.filter(|request| request.attempt == attempt)
     }
 
-    /// The replica of the connection that `attempt` was sent on; `None` if that connection has broken.
-    pub fn replica_for(&mut self, attempt: Handle) -> Option<u16> {
-        let link = *self.link(attempt)?;
-        match (link.hold, link.progress) {
-            (Hold::Using(connection), _) if self.connections[connection].is_broken => None,
-            (_, ConnectionProgress::Sent { replica, .. }) => Some(replica),
-            _ => None,
+    /// The replica that `attempt` was sent to, and the kind of job that it is there; `None` if its connection has broken.
+    pub fn destination(&mut self, attempt: Handle) -> Option<(u16, JobKind)> {
+        let request = *self.request_of(attempt)?;
+        let ConnectionProgress::Sent { replica, .. } = request.progress else {
+            return None;
+        };
+        match request.state {
+            RequestState::Using(connection) if self.connections[connection].is_broken => None,
+            RequestState::Using(_) => Some((replica, JobKind::RequestOnConnection)),
+            // Its client has given up, so only the replica can tell whether it has gone down since.
+            _ => Some((replica, JobKind::Request)),
         }
     }
 
@@ -113,13 +121,13 @@ impl Network {
     ) -> Option<PoolStep> {
         let pool = self.pools[layer].get(client as usize, Pool::default);
         pool.next_step(rules, &mut self.connections, |attempt| {
-            is_in_line(&self.links, attempt)
+            is_in_line(&self.requests, attempt)
         })
     }
 
     pub fn take_first_in_line(&mut self, layer: usize, client: u32) -> Option<Handle> {
         let pool = self.pools[layer].get(client as usize, Pool::default);
-        pool.take_first(|attempt| is_in_line(&self.links, attempt))
+        pool.take_first(|attempt| is_in_line(&self.requests, attempt))
     }
 
     /// See [`Pool::put_back`].
@@ -129,7 +137,7 @@ impl Network {
         pool.put_back(handle, was_full, &self.connections);
     }
 
-    /// Whether the pools and the servers, which count `places` in all, agree with the connections that there are.
+    /// The leak check: the pools' counts, and the servers' total of `places` in use, must match `connections`.
     ///
     /// Once every attempt `has_ended`, none may be left in use.
     pub fn is_conserved(&self, model: &Model, places: u64, has_ended: bool) -> bool {
@@ -146,17 +154,19 @@ impl Network {
         });
         let is_left_over = |own: &Connection| {
             own.attempts > 0
-                || own.is_at_work
+                || own.has_server_job
                 || own.phase == Phase::Closed
-                || !(is_pooled(own) || own.phase == Phase::Kept)
+                || !(is_pooled(own) || own.phase == Phase::LongLived)
         };
-        places == count(&|own| own.has_place)
-            && total == count(&|own| is_pooled(own) && own.phase != Phase::Closed)
+        places == count(&|own| own.holds_server_slot)
+            && total
+                == count(&|own| is_pooled(own) && own.phase != Phase::Closed && !own.is_replaced)
             && idle == count(&Connection::is_idle)
             && !(has_ended && waiting + count(&is_left_over) > 0)
     }
 }
 
-fn is_in_line(links: &[Option<Link>], attempt: Handle) -> bool {
-    links[attempt.index()].is_some_and(|link| link.attempt == attempt && link.hold == Hold::InLine)
+fn is_in_line(requests: &[Option<ConnectionRequest>], attempt: Handle) -> bool {
+    requests[attempt.index()]
+        .is_some_and(|request| request.attempt == attempt && request.state == RequestState::InLine)
 }

@@ -66,7 +66,7 @@ pub(crate) enum Note<'a> {
     /// A connect has reached a node.
     Connect { node: usize, acceptance: Acceptance },
     /// A probe has restarted one of a node's replicas, or taken it out.
-    ProbeActed { node: usize },
+    ProbeRemovedReplica { node: usize },
     /// An attempt has reached a node, whose limits have just judged it.
     Arrival {
         node: usize,
@@ -143,7 +143,7 @@ impl<'a> Note<'a> {
             }),
             Self::Connection(usage) => Some(Self::Connection(usage)),
             Self::Connect { node, acceptance } => Some(Self::Connect { node, acceptance }),
-            Self::ProbeActed { node } => Some(Self::ProbeActed { node }),
+            Self::ProbeRemovedReplica { node } => Some(Self::ProbeRemovedReplica { node }),
             Self::Arrival { .. } | Self::Sample { .. } => None,
         }
     }

@@ -142,25 +142,25 @@ impl<'a> ServerSide<'a> {
         self.server.arrive(now, handle, job, &request)
     }
 
-    /// The same for an attempt on a connection to this `replica`, or with `None` on one that has broken.
+    /// The same for an attempt on a connection. With no `destination`, that has broken.
     #[inline(never)]
     pub fn on_arrival_by_connection(
         &mut self,
         now: Nanos,
         handle: Handle,
         attempt: &mut Attempt,
-        replica: Option<u16>,
+        destination: Option<(u16, JobKind)>,
         wants_hints: bool,
     ) -> Step {
-        let (State::Outbound { version }, Some(replica)) = (&attempt.state, replica) else {
+        let (State::Outbound { version }, Some((replica, kind))) = (&attempt.state, destination)
+        else {
             return Step::Answer(
                 Head::new(Status::RESET, Reason::Down)
                     .given_by(self.node.index)
                     .into(),
             );
         };
-        let job =
-            Job::new(*version, wants_hints).for_replica(replica, JobKind::RequestOnConnection);
+        let job = Job::new(*version, wants_hints).for_replica(replica, kind);
         attempt.state = State::AtServer(job);
         let (job, request) = attempt.job();
         self.server.arrive_at_replica(now, handle, job, &request)

@@ -222,15 +222,14 @@ impl Tally {
     #[inline(always)]
     pub fn call_ended(&mut self, now: Nanos, started: Nanos, client: u32, ending: Ending) {
         let time = now - started;
+        let is_late = self.late_after.is_some_and(|limit| time > limit);
         self.last_end = self.last_end.max(now);
         match ending {
             Ending::Succeeded => {
                 self.succeeded += 1;
                 self.success_time += u128::from(time.0);
                 self.latencies.record(time);
-                if self.late_after.is_some_and(|limit| time > limit) {
-                    self.count_late(now);
-                }
+                self.late += u64::from(is_late);
             }
             Ending::GaveUp => {
                 self.gave_up += 1;
@@ -239,7 +238,7 @@ impl Tally {
             Ending::Unfinished => {}
         }
         if let Some(health) = &mut self.health {
-            health.on_call_ended(now, started, ending == Ending::Succeeded);
+            health.on_call_ended(now, started, ending == Ending::Succeeded, is_late);
         }
         let succeeded = u32::from(ending == Ending::Succeeded);
         // Through `i64`, which converts in one instruction.
@@ -252,13 +251,6 @@ impl Tally {
         } else {
             self.fairness.add(succeeded.into());
             self.wait_fairness.add(time);
-        }
-    }
-
-    fn count_late(&mut self, now: Nanos) {
-        self.late += 1;
-        if let Some(health) = &mut self.health {
-            health.on_late_success(now);
         }
     }
 
@@ -407,9 +399,10 @@ impl Tally {
             Metric::ConnectionsRefused => count(self.server.connections.refused),
             Metric::ConnectionsDropped => count(self.server.connections.dropped),
             Metric::PoolWaitP99 => seconds(self.connection_waits.quantile(0.99)),
-            Metric::ReconnectedP99 => self
-                .time_counting_lost_calls(metric)
-                .min(self.horizon.as_secs()),
+            Metric::ReconnectedP99 => match self.time_counting_lost_calls(metric) {
+                f64::INFINITY => f64::NAN,
+                seconds => seconds,
+            },
             Metric::Banned => f64::from(self.server.was_banned),
             Metric::BannedTime => self.server.banned.as_secs(),
             // It needs a unit, and so has a section of its own.

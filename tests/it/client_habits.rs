@@ -203,3 +203,12 @@ fn a_mix_that_cannot_be_is_refused() {
         Sandbox::with(MIX).refuses(&format!("run s.toml {flags}"), &[words]);
     }
 }
+
+#[test]
+fn a_mix_gives_up_for_its_members_reasons() {
+    let flags = "--policy all --set workload.spread=1s --set server.error_rate=100% --set policy.once.breaker.consecutive=1";
+    Sandbox::with(MIX).says(
+        &format!("trace s.toml {flags}"),
+        &["gave up after 0.000 s: refused by the client's own breaker"],
+    );
+}

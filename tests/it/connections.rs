@@ -303,7 +303,7 @@ fn clients_that_never_get_back_fail_a_bound_on_the_time() {
             .read("out/connections.svg")
             .contains("connections/s")
     );
-    let ran = sandbox.call("run s.toml --require reconnected_p99_s<100s --set policy.p.attempts=2");
+    let ran = sandbox.call("run s.toml --require reconnected_p99_s<100s --require success_rate>=0% --set policy.p.attempts=2");
     assert_eq!(ran.code, 1);
     assert!(codes(&run(FLEET, &["server.fault=false"])).contains(&Code::NoEffect));
 }
@@ -320,7 +320,7 @@ fn a_trace_and_a_report_say_what_became_of_connections() {
     );
     Sandbox::with(POOL).says(
         "run s.toml --set policy.p.pool.max_wait=2s",
-        &["wait in vain for a pooled connection"],
+        &["wait too long for a pooled connection"],
     );
     Sandbox::with(POOL).says(
         "run s.toml --set server.connections.max=1",
@@ -358,5 +358,108 @@ fn settings_that_cannot_be_are_refused() {
     Sandbox::with(POOL).refuses(
         "serve s.toml --port 0",
         &["connections", "cannot be served live"],
+    );
+}
+
+/// Pods with a pool of five each, in front of a database.
+const PODS: &str = "
+    compare = ['once']
+    workload = { kind = 'poisson', rate = '20/s', duration = '30s' }
+    policy.once.attempts = 1
+    service.db = { service = '10ms', connections.max = 10 }
+    [server]
+    replicas = 2
+    depends_on = 'db'
+    policy = { attempts = 1, pool = { size = 5, min = 'size' } }";
+
+#[test]
+fn a_pool_starts_and_stops_with_its_replica_and_its_policy() {
+    let metrics = [
+        "lost",
+        "services.db.connections_opened",
+        "services.db.connections_refused",
+    ];
+    for (setting, opened) in [
+        (
+            "server.change.smaller={ at = '10s', policy.pool.size = 3 }",
+            6.0,
+        ),
+        (
+            "server.fault.deploy={ kind = 'restart', drain = true, replicas = [0], from = '10s', to = '20s' }",
+            5.0,
+        ),
+        ("server.change.fewer={ at = '10s', replicas = 1 }", 0.0),
+    ] {
+        assert_eq!(
+            means(PODS, &[setting], metrics),
+            [0.0, opened, 0.0],
+            "{setting}"
+        );
+    }
+}
+
+#[test]
+fn a_killed_replica_opens_no_connection_for_the_calls_that_die_with_it() {
+    let settings = [
+        "workload.rate=200/s",
+        "service.db.service=1s",
+        "server.policy.pool.connect=background",
+        "service.db.connections.max=100",
+        "server.fault.crash={ kind = 'restart', from = '10s', to = '1h' }",
+    ];
+    assert_eq!(
+        means(PODS, &settings, ["services.db.connections_opened"]),
+        [0.0]
+    );
+}
+
+#[test]
+fn a_pool_goes_on_refilling_for_requests_whose_clients_have_left() {
+    let text = "
+        compare = ['once']
+        workload.calls = 10
+        policy.once = { attempts = 1, timeout = '100ms' }
+        server = { workers = 1, service = '1s', depends_on = 'db', policy = 'hikaricp' }
+        service.db.fault.crash = { kind = 'restart', from = '50ms', to = '1500ms' }";
+    assert_eq!(means(text, &[], ["services.db.succeeded"]), [10.0]);
+}
+
+#[test]
+fn neither_a_drain_nor_the_age_of_a_shared_connection_loses_a_call() {
+    let text = "
+        workload = { kind = 'poisson', rate = '200/s', duration = '20s' }
+        server = { replicas = 2, latency = '50ms', service = '1s', connections.handshake = '20ms' }
+        policy.p = { attempts = 1, timeout = '1600ms', pool = {} }";
+    for setting in [
+        "server.fault.deploy={ kind = 'restart', drain = true, batch = 1, from = '5s', to = '15s' }",
+        "policy.p.pool={ size = 1, streams = 1000, max_age = '3s' }",
+    ] {
+        assert_eq!(means(text, &[setting], ["lost"]), [0.0], "{setting}");
+    }
+}
+
+#[test]
+fn a_restart_resets_an_attempt_that_was_dropped() {
+    let text = "
+        workload = { kind = 'periodic', every = '5s', duration = '20s' }
+        server.fault.deaf = { kind = 'drop', from = 0, to = '1s' }
+        server.fault.crash = { kind = 'restart', from = '2s', to = '3s' }
+        policy.p = { attempts = 1, pool = { size = 1, min = 1 } }";
+    assert_eq!(means(text, &[], ["status_reset", "succeeded"]), [1.0, 3.0]);
+}
+
+#[test]
+fn why_names_the_pool_the_handshakes_or_the_outage_and_not_an_idle_service() {
+    let small = "--set server.policy.pool.size=1 --set service.db.service=200ms --set policy.once.timeout=1s";
+    Sandbox::with(PODS).says(
+        &format!("run s.toml --trials 2 {small}"),
+        &["wait too long for a pooled connection to `db`"],
+    );
+    Sandbox::new().says(
+        "run db-failover --trials 1",
+        &[
+            "`db` is down",
+            "and then `db` is out of workers from 45.0 s",
+        ],
     );
 }

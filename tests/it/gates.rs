@@ -37,7 +37,7 @@ fn every_point_is_required_unless_one_is_said_to_be_enough() {
     let sandbox = Sandbox::with(ZONE_DOWN);
     sandbox.says(
         "run s.toml --require-at any",
-        &["that holds at 1 of 2", "one is enough"],
+        &["one point has to meet", "that holds at 1 of 2"],
     );
     sandbox.ok("run s.toml --set require_at=any");
     for flag in ["", "--require-at every"] {

@@ -51,6 +51,19 @@ fn a_liveness_probe_kills_replicas_that_are_only_busy() {
     );
     Sandbox::with(text).says(
         "run s.toml --trials 2",
-        &["health probes take replicas of the server down"],
+        &["health probes take replicas of the server out of service"],
     );
+}
+
+#[test]
+fn a_replica_that_comes_back_starts_with_no_failed_probes() {
+    // Two probes fail before the restart, and one or two after it.
+    let text = "
+        workload = { kind = 'poisson', rate = '5/s', duration = '60s' }
+        policy.p.attempts = 1
+        [server]
+        probe = { every = '2s', failures = 3, restart = '5s' }
+        fault.ill = { from = '10s', to = '34s' }
+        fault.crash = { kind = 'restart', from = '14s', to = '30s' }";
+    assert_eq!(means(text, &["trials=10"], ["restarts"]), [0.0]);
 }

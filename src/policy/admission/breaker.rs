@@ -19,11 +19,11 @@ pub(crate) struct Breaker {
     window: Period,
     /// Judge the last N attempts, however old, in place of those in `window`.
     last: Option<Whole<1, 1_000_000>>,
-    /// Open after N failures in a row, in place of judging a share.
+    /// Open after N failures in a row, in place of judging a share. `failure_ratio`, `window` and `min_attempts` are then not used.
     consecutive: Option<Whole<1, 1_000_000_000>>,
     /// An answer that takes longer than this counts as a failure, even if it is a success.
     slower_than: Option<Period>,
-    /// It stays closed on fewer recent attempts than this, or than `last` if that is less.
+    /// The fewest attempts that it needs before it can open; at most `last`.
     min_attempts: Whole<1, 1_000_000_000>,
     /// How long it stays open before it lets probes through.
     open_for: Period,
@@ -62,6 +62,10 @@ impl Breaker {
         let attempts = counted(self.fewest_attempts(), "attempt");
         let when = match (self.consecutive, self.last) {
             (Some(count), _) => format!("after {} in a row", counted(count.0, "failure")),
+            (_, Some(last)) if self.fewest_attempts() < last.0 => format!(
+                "when {} of at least {attempts} among the last {} fail",
+                self.failure_ratio, last.0
+            ),
             (_, Some(last)) => format!(
                 "when {} of the last {} fail",
                 self.failure_ratio,

@@ -83,11 +83,12 @@ pub fn draw(canvas: &mut Canvas, base: &Base, edges: &[&Edge]) {
         let path = path(edge, &levels, &boxes, area);
         arrow(canvas, &path);
         if let (Some(pool), [.., (from_x, from_y), (x, y)]) = (pool_on(base, edge), &path[..]) {
-            canvas.text(
-                &pool,
-                (f64::midpoint(*from_x, *x) + 8.0, f64::midpoint(*from_y, *y)),
-                Font::SMALL,
+            let middle = (f64::midpoint(*from_x, *x), f64::midpoint(*from_y, *y));
+            canvas.block(
+                Area::around(middle, Font::SMALL.width(&pool) / 2.0 + 3.0, 7.0),
+                PAPER,
             );
+            canvas.text(&pool, middle, Font::SMALL.centred());
         }
     }
     for (name, area) in &boxes {

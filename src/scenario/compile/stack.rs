@@ -12,6 +12,7 @@ use super::pool_rules;
 use super::stalling::stalling_layer;
 use crate::metrics::Section;
 use crate::policy::{Attempts, ClientRules, Factory, Fallback, Link, Policy};
+use crate::scenario::read::presets::Preset;
 use crate::settings::{Checked, Problem, Under, ensure, read, unknown};
 use crate::trial::{Layer, Member, Route};
 
@@ -225,7 +226,7 @@ impl StackBuilder<'_, '_> {
         self.add_chain(&own, &chain, &elsewhere, place)
     }
 
-    /// A layer of one attempt, which is a whole call of the client's own policy.
+    /// Splits the clients among the mix's policies, and adds a layer that passes each call to its client's policy.
     fn add_mix(&mut self, policy: Policy, place: &Place) -> Checked {
         let blame = |message: String| place.under(&["mix"]).blame(message);
         if self.caller.group.is_none() {
@@ -238,6 +239,15 @@ impl StackBuilder<'_, '_> {
             return Err(blame("cannot be inside another policy".into()));
         }
         let shares = policy.mix.clone();
+        let defined = &self.builder.document.policy;
+        if let Some(name) = shares.keys().find(|name| !defined.contains_key(*name)) {
+            let presets = Preset::policies().into_iter().map(|preset| preset.name);
+            return Err(blame(unknown(
+                "policy",
+                name,
+                defined.keys().map(String::as_str).chain(presets),
+            )));
+        }
         let attempts = Attempts(1).into();
         let mix = self.add_layer(Policy { attempts, ..policy }, place)?;
         self.builder.model.layers[mix].wraps_next = true;

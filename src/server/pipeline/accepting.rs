@@ -29,7 +29,8 @@ impl<'a> Server<'a> {
     }
 
     pub fn accept(&mut self, now: Nanos, replica: u16) -> Acceptance {
-        if self.fleet.turns_away(replica) {
+        // A retransmit may come after its replica has been scaled away.
+        if self.fleet.turns_away(replica) || !self.fleet.is_running(replica) {
             return self.refuse(now, replica, Reason::Down);
         }
         let drops = |fault: &Fault| {
@@ -47,7 +48,7 @@ impl<'a> Server<'a> {
             self.connections.dropped += 1;
             return Acceptance::Dropped;
         }
-        if !self.take_place(replica) {
+        if !self.take_connection_slot(replica) {
             return self.refuse(now, replica, Reason::TooManyConnections);
         }
         self.connections.opened += 1;
@@ -56,7 +57,7 @@ impl<'a> Server<'a> {
 
     /// Whether a connection that was made before the trial began has a place.
     pub fn accept_at_start(&mut self, replica: u16) -> bool {
-        !self.fleet.turns_away(replica) && self.take_place(replica)
+        !self.fleet.turns_away(replica) && self.take_connection_slot(replica)
     }
 
     pub fn close_connection(&mut self, replica: u16) {
@@ -104,7 +105,7 @@ impl<'a> Server<'a> {
 
     /// The worker time of a handshake or a probe that now starts.
     #[cold]
-    pub(super) fn time_for_upkeep(&mut self, job: &mut Job) -> Nanos {
+    pub(super) fn handshake_or_probe_time(&mut self, job: &mut Job) -> Nanos {
         if job.kind == JobKind::Probe {
             return Nanos::ZERO;
         }
@@ -121,7 +122,7 @@ impl<'a> Server<'a> {
     }
 
     /// An open connection adds to a replica's load, as it does for a balancer that counts connections.
-    fn take_place(&mut self, replica: u16) -> bool {
+    fn take_connection_slot(&mut self, replica: u16) -> bool {
         let most = self.connection_settings().max.map_or(u64::MAX, |max| max.0);
         let open = &mut self.fleet.replicas[usize::from(replica)].connections;
         if *open >= most {

@@ -245,7 +245,7 @@ impl<'a> Server<'a> {
         let time = match job.rejection {
             Some(_) => self.rules.work.rejection_cost,
             None if job.is_a_request() => self.service_time(job.replica, busy, request.cost),
-            None => self.time_for_upkeep(job),
+            None => self.handshake_or_probe_time(job),
         };
         Step::ServeUntil(now + owed + time)
     }
@@ -343,9 +343,6 @@ impl<'a> Server<'a> {
                 job,
                 Status::CONNECT,
             )));
-        }
-        if self.fleet.is_down(job.replica) {
-            return Some(Step::Answer(self.fail_connection(now, job, Status::RESET)));
         }
         // A handshake comes before any HTTP, and its connect has already met the faults that drop.
         let stops_arrivals = |effect: &Effect| match effect {

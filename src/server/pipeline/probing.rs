@@ -5,6 +5,10 @@ use crate::engine::Handle;
 use crate::units::Nanos;
 
 impl Server<'_> {
+    pub fn is_running(&self, replica: u16) -> bool {
+        self.fleet.is_running(replica)
+    }
+
     /// Whether to send this replica a probe at its tick.
     pub fn wants_probe(&self, replica: u16) -> bool {
         self.fleet.is_running(replica) && self.probes[usize::from(replica)].awaited.is_none()
@@ -26,7 +30,7 @@ impl Server<'_> {
         awaited.is_some_and(|(own, _)| own == ticket) && self.judge_probe(now, replica, has_passed)
     }
 
-    /// The same for a probe that may have timed out.
+    /// Fails the awaited probe if it times out now. Returns whether the replica is taken out or restarted.
     pub fn on_probe_timer(&mut self, now: Nanos, replica: u16) -> bool {
         let awaited = self.probes[usize::from(replica)].awaited;
         awaited.is_some_and(|(_, times_out)| times_out == now)
@@ -37,9 +41,7 @@ impl Server<'_> {
         let rule = self.rules.fleet.probe.as_ref().expect("a probe was sent");
         let record = &mut self.probes[usize::from(replica)];
         record.awaited = None;
-        // A replica that has gone down since starts afresh.
-        let has_failed = !has_passed && self.fleet.is_running(replica);
-        record.failures = if has_failed { record.failures + 1 } else { 0 };
+        record.failures = if has_passed { 0 } else { record.failures + 1 };
         if has_passed {
             self.fleet.set_ready(replica, true);
         }

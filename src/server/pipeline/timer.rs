@@ -13,6 +13,8 @@ pub(crate) struct FleetChange {
     pub killed: Vec<u16>,
     /// Those, and the replicas that drain or are scaled away. They take no more attempts on their connections.
     pub departed: Vec<u16>,
+    /// Whether a replica has come or gone, or a `change` has been made. The server's own pools may then start or stop.
+    pub may_move_pools: bool,
     /// Whether every queued job is to be shed.
     pub empties_queues: bool,
     /// The number of replicas, counted from the first, that may have gained free workers.
@@ -36,6 +38,7 @@ impl<'a> Server<'a> {
             .filter(|stage| stage.from <= now)
         {
             self.change(now, &stage.rules);
+            fleet_change.may_move_pools = true;
             fleet_change.empties_queues |= stage.empties_queues;
             fleet_change.resized = self.fleet.replicas.len() as u16;
         }
@@ -55,6 +58,12 @@ impl<'a> Server<'a> {
         }
         fleet_change.killed = self.fleet.on_timer(now);
         fleet_change.departed = self.fleet.take_departed();
+        fleet_change.may_move_pools |= self.fleet.take_has_changed();
+        for replica in &fleet_change.departed {
+            if let Some(record) = self.probes.get_mut(usize::from(*replica)) {
+                *record = Default::default();
+            }
+        }
         let next_change = stages
             .get(self.changes_made)
             .map_or(Nanos::NEVER, |stage| stage.from);

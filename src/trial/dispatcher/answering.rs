@@ -44,8 +44,8 @@ impl Dispatcher<'_> {
 
     #[inline(always)]
     fn on_unheard_answer(&mut self, handle: Handle, response: &Response) {
-        if self.attempts[handle].is_upkeep() {
-            self.end_upkeep(handle, response);
+        if self.attempts[handle].is_handshake_or_probe() {
+            self.end_internal_job(handle, response);
         } else {
             self.discard_unheard(handle);
         }

@@ -3,10 +3,13 @@
 use super::Dispatcher;
 use super::connecting::CONNECT_TIMED_OUT;
 use super::task::Task;
-use crate::connection::Phase;
+use crate::connection::{Phase, PoolState};
 use crate::engine::Handle;
+use crate::protocol::{Head, Reason, Status};
+use crate::server::FleetChange;
 use crate::trial::agenda::EventKind;
-use crate::trial::network::Hold;
+use crate::trial::attempt::State;
+use crate::trial::network::RequestState;
 use crate::units::Nanos;
 
 impl Dispatcher<'_> {
@@ -14,12 +17,12 @@ impl Dispatcher<'_> {
     pub(super) fn close(&mut self, handle: Handle, was_idle: bool) {
         let own = &mut self.network.connections[handle];
         own.phase = Phase::Closed;
-        let (layer, client, is_at_work) = (own.layer(), own.client, own.is_at_work);
-        if self.model.layers[layer].pool.is_some() {
+        let (layer, client, has_server_job) = (own.layer(), own.client, own.has_server_job);
+        if self.model.layers[layer].pool.is_some() && !own.is_replaced {
             self.network.pool(layer, client).on_closed(was_idle);
             self.tasks.push(Task::ServePool(layer, client));
         }
-        if !is_at_work {
+        if !has_server_job {
             self.free_connection(handle);
         }
     }
@@ -27,12 +30,14 @@ impl Dispatcher<'_> {
     /// An attempt or a handshake that no client waits for has left its server. Returns its connection, if that is still wanted.
     #[inline(never)]
     pub(super) fn end_work_on_connection(&mut self, attempt: Handle) -> Option<Handle> {
-        let link = self.network.link(attempt)?;
-        let Hold::Working(handle) = std::mem::replace(&mut link.hold, Hold::Nothing) else {
+        let request = self.network.request_of(attempt)?;
+        let RequestState::Working(handle) =
+            std::mem::replace(&mut request.state, RequestState::Nothing)
+        else {
             return None;
         };
         let own = &mut self.network.connections[handle];
-        own.is_at_work = false;
+        own.has_server_job = false;
         if own.phase != Phase::Closed {
             return Some(handle);
         }
@@ -41,13 +46,13 @@ impl Dispatcher<'_> {
     }
 
     fn free_connection(&mut self, handle: Handle) {
-        self.give_up_place(handle);
+        self.release_connection_slot(handle);
         self.network.connections.remove(handle);
     }
 
-    fn give_up_place(&mut self, handle: Handle) {
+    fn release_connection_slot(&mut self, handle: Handle) {
         let own = &mut self.network.connections[handle];
-        if let (true, Some(replica)) = (std::mem::take(&mut own.has_place), own.replica) {
+        if let (true, Some(replica)) = (std::mem::take(&mut own.holds_server_slot), own.replica) {
             let node = self.model.layers[own.layer()].node;
             self.servers[node].inner().close_connection(replica);
         }
@@ -106,44 +111,115 @@ impl Dispatcher<'_> {
     /// It takes no more attempts, and is closed once it has none.
     fn retire(&mut self, handle: Handle) {
         let own = &mut self.network.connections[handle];
+        let (layer, client) = (own.layer(), own.client);
+        let is_shared = self.model.layers[layer]
+            .pool
+            .as_ref()
+            .is_some_and(|pool| pool.streams > 1);
+        let is_in_use = own.takes_attempts() && !own.is_idle();
         own.is_retired = true;
         if own.is_idle() {
             self.close(handle, true);
+        } else if is_shared && is_in_use {
+            // As after an HTTP/2 GOAWAY, new attempts do not wait for its streams to end.
+            own.is_replaced = true;
+            self.network.pool(layer, client).on_closed(false);
+            self.tasks.push(Task::ServePool(layer, client));
         }
     }
 
-    /// These replicas of `node` have gone. So have the connections to them, and those of their own pools.
-    pub(super) fn on_replicas_departed(&mut self, node: usize, mut replicas: Vec<u16>) {
-        replicas.sort_unstable();
-        let has_gone = |replica: u16| replicas.binary_search(&replica).is_ok();
-        let layers = &self.model.layers;
-        for (index, layer) in layers.iter().enumerate() {
-            if layer.calling_node == Some(node) && layer.pool.is_some() {
-                for replica in &replicas {
-                    self.network.pool(index, (*replica).into()).is_running = false;
+    /// Starts the pools of `node`'s replicas that run, under the policies that are in force, and stops the others.
+    pub(super) fn review_pools(&mut self, node: usize, killed: &[u16]) {
+        let model = self.model;
+        let stage = self.servers[node].inner().changes_made();
+        let mut outermost = 0;
+        for (index, layer) in model.layers.iter().enumerate() {
+            if layer.is_outermost() {
+                outermost = index;
+            }
+            if layer.calling_node != Some(node) || layer.pool.is_none() {
+                continue;
+            }
+            let is_in_force = model.nodes[node]
+                .hops
+                .iter()
+                .any(|hop| hop.layers[stage] == outermost);
+            for replica in 0..model.nodes[node].rules.most_replicas() as u16 {
+                let is_running = is_in_force && self.servers[node].inner().is_running(replica);
+                let pool = self.network.pool(index, replica.into());
+                let state = match (is_running, killed.binary_search(&replica).is_ok()) {
+                    (true, _) => PoolState::Running,
+                    (false, true) => PoolState::Killed,
+                    (false, false) => PoolState::Draining,
+                };
+                if std::mem::replace(&mut pool.state, state) != state
+                    && is_running
+                    && self.has_traffic()
+                {
+                    self.tasks.push(Task::ServePool(index, replica.into()));
                 }
             }
         }
-        let mut struck = Vec::new();
+    }
+
+    /// Closes the connections to the replicas of `node` that have gone, and those of its pools that have stopped.
+    ///
+    /// The lists of replicas are sorted.
+    pub(super) fn on_fleet_changed(&mut self, node: usize, change: &FleetChange) {
+        self.review_pools(node, &change.killed);
+        let mut affected = Vec::new();
         for (handle, own) in self.network.connections.iter() {
-            let layer = &layers[own.layer()];
-            let is_to_one =
-                layer.node == node && own.has_place && own.replica.is_some_and(has_gone);
-            if is_to_one || (layer.calling_node == Some(node) && has_gone(own.client as u16)) {
-                struck.push((handle, is_to_one));
+            let layer = &self.model.layers[own.layer()];
+            let replica = own
+                .replica
+                .filter(|_| layer.node == node && own.holds_server_slot);
+            let is_among =
+                |replicas: &[u16]| replica.is_some_and(|own| replicas.binary_search(&own).is_ok());
+            if is_among(&change.departed) {
+                affected.push((handle, is_among(&change.killed)));
             }
         }
-        // No client is always the first to notice.
-        self.network.random.shuffle(&mut struck);
-        for (handle, is_to_one) in struck {
-            if is_to_one {
-                self.give_up_place(handle);
+        // Shuffled, so that the same client does not always reconnect first.
+        self.network.random.shuffle(&mut affected);
+        let of_own_pools = self
+            .network
+            .connections
+            .iter()
+            .filter(|(_, own)| self.model.layers[own.layer()].calling_node == Some(node));
+        let of_own_pools: Vec<_> = of_own_pools
+            .map(|(handle, own)| (handle, own.layer(), own.client))
+            .collect();
+        for (handle, layer, client) in of_own_pools {
+            if self.model.layers[layer].pool.is_some()
+                && self.network.pool(layer, client).state != PoolState::Running
+            {
+                affected.push((handle, false));
+            }
+        }
+        for (handle, is_killed) in affected {
+            if is_killed {
+                self.release_connection_slot(handle);
                 self.network.connections[handle].is_broken = true;
             }
             match self.network.connections[handle].phase {
-                Phase::Kept => self.disconnect(handle),
+                Phase::LongLived => self.disconnect(handle),
                 _ => self.retire(handle),
             }
+        }
+    }
+
+    /// The replica that had dropped this attempt has been killed, which breaks the attempt's connection.
+    pub(super) fn reset_dropped(&mut self, handle: Handle) {
+        let Some(attempt) = self.attempts.get_mut(handle) else {
+            return;
+        };
+        if matches!(attempt.state, State::Dropped { .. })
+            && self.network.request_of(handle).is_some()
+        {
+            let node = attempt.target();
+            self.servers[node].on_abandoned(self.now, attempt, false);
+            let reset = Head::new(Status::RESET, Reason::Down).given_by(node as u8);
+            self.reply(node, handle, reset.into());
         }
     }
 

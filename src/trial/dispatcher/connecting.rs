@@ -2,12 +2,12 @@
 
 use super::Dispatcher;
 use super::task::Task;
-use crate::connection::{Connection, Opener, Phase};
+use crate::connection::{Connection, Opener, Phase, PoolState};
 use crate::engine::Handle;
 use crate::protocol::{Head, Reason, Request, Status};
 use crate::server::{Acceptance, JobKind};
 use crate::trial::agenda::EventKind;
-use crate::trial::network::Hold;
+use crate::trial::network::RequestState;
 use crate::trial::observer::{ConnectionProgress, Note};
 use crate::units::{Identity, Nanos};
 
@@ -19,6 +19,12 @@ const SHORTEST_AGE: Nanos = Nanos::MILLISECOND;
 impl Dispatcher<'_> {
     /// Opens the pools' `min` connections, and those of clients that stay connected. They cost no handshake.
     pub(super) fn open_first_connections(&mut self) {
+        if !self.network.is_used {
+            return;
+        }
+        for node in 0..self.servers.len() {
+            self.review_pools(node, &[]);
+        }
         for (index, layer) in self.model.layers.iter().enumerate() {
             // Clients take turns, so that a limit on connections leaves each about as many.
             let rounds = 0..self.model.connections_per_client(layer);
@@ -30,12 +36,12 @@ impl Dispatcher<'_> {
     }
 
     fn open_at_start(&mut self, layer: usize, client: u32) {
-        let replica = self.choose_replica(layer, client, Opener::Refill);
         let own = &self.model.layers[layer];
-        let is_accepted = self.servers[own.node].inner().accept_at_start(replica);
-        if own.pool.is_some() {
-            self.network.pool(layer, client).is_running = true;
+        if own.pool.is_some() && self.network.pool(layer, client).state != PoolState::Running {
+            return;
         }
+        let replica = self.choose_replica(layer, client, Opener::Refill);
+        let is_accepted = self.servers[own.node].inner().accept_at_start(replica);
         if !is_accepted {
             return match own.pool {
                 Some(_) => self.tasks.push(Task::ServePool(layer, client)),
@@ -45,11 +51,11 @@ impl Dispatcher<'_> {
         let phase = if own.pool.is_some() {
             Phase::Open
         } else {
-            Phase::Kept
+            Phase::LongLived
         };
         let handle = self.network.connections.insert(|| Connection {
             replica: Some(replica),
-            has_place: true,
+            holds_server_slot: true,
             is_new: false,
             ..Connection::new(self.now, layer, client, phase)
         });
@@ -76,8 +82,11 @@ impl Dispatcher<'_> {
             ..Connection::new(self.now, layer, client, phase)
         });
         if let Opener::Attempt(attempt) = opener {
-            let link = self.network.link(attempt).expect("it has asked");
-            (link.hold, link.progress) = (Hold::Connecting(handle), ConnectionProgress::Connecting);
+            let request = self.network.request_of(attempt).expect("it has asked");
+            (request.state, request.progress) = (
+                RequestState::Connecting(handle),
+                ConnectionProgress::Connecting,
+            );
         } else {
             self.count_against_guard();
         }
@@ -111,14 +120,15 @@ impl Dispatcher<'_> {
             Acceptance::Dropped => self.retransmit(handle, node),
             Acceptance::Accepted => {
                 let own = &mut self.network.connections[handle];
-                own.has_place = true;
+                own.holds_server_slot = true;
                 if self.model.nodes[node].rules.connections.is_none() {
                     return self.answer_connect(handle, None);
                 }
-                own.is_at_work = true;
-                let job = self.new_upkeep(node, replica, JobKind::WaitingHandshake);
-                self.network.add_link(self.now, job, Hold::Working(handle));
-                self.start_upkeep(job);
+                own.has_server_job = true;
+                let job = self.new_internal_job(node, replica, JobKind::WaitingHandshake);
+                self.network
+                    .add_request(self.now, job, RequestState::Working(handle));
+                self.start_internal_job(job);
             }
         }
     }
@@ -127,11 +137,11 @@ impl Dispatcher<'_> {
         let own = &self.model.layers[layer];
         let request = match opener {
             Opener::Attempt(attempt) => self.attempts[attempt].envelope.request(false),
-            Opener::Line | Opener::Refill => Request {
+            Opener::Waiters | Opener::Refill => Request {
                 who: own.known_to_servers(Identity { client, key: 0 }),
-                class: self.network.upkeep.class,
+                class: self.network.internal_context.class,
                 is_retry: false,
-                cost: &self.network.upkeep.cost,
+                cost: &self.network.internal_context.cost,
                 expires: Nanos::NEVER,
                 tried: None,
             },
@@ -213,7 +223,7 @@ impl Dispatcher<'_> {
                 self.network.connections[handle].attempts = 1;
                 self.send_over(handle, attempt);
             }
-            Opener::Line | Opener::Refill => {
+            Opener::Waiters | Opener::Refill => {
                 self.tasks.push(Task::ServePool(layer, client));
                 self.offer_to_pool(handle, true);
             }
@@ -240,7 +250,10 @@ impl Dispatcher<'_> {
                 client,
             );
         }
-        for _ in 0..pool.unprovided(rules).min(rules.streams.into()) {
+        for _ in 0..pool
+            .waiters_without_a_connect(rules)
+            .min(rules.streams.into())
+        {
             let first = self
                 .network
                 .take_first_in_line(layer, client)

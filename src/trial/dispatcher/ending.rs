@@ -38,6 +38,7 @@ impl Dispatcher<'_> {
                     parent,
                     response,
                     is_optional: call.context.is_optional,
+                    stop,
                 });
             }
             _ => {}

@@ -8,7 +8,7 @@
 //! more to do *after* such a step pushes that rest first.
 //!
 //! Attempts that need a connection also pass through [`pooling`], [`connecting`] and [`closing`], which lead on only by
-//! events and tasks. [`upkeep`] has the handshakes and probes.
+//! events and tasks. [`handshakes_and_probes`] has the jobs that belong to no call.
 //!
 //! Whatever runs a trial does so through the methods in [`stepping`].
 
@@ -16,6 +16,7 @@ mod answering;
 mod closing;
 mod connecting;
 mod ending;
+mod handshakes_and_probes;
 mod pooling;
 mod records;
 mod sending;
@@ -23,7 +24,6 @@ mod serving;
 mod stepping;
 mod task;
 mod timers;
-mod upkeep;
 
 use records::{attempt_note, ended, next_timer};
 use stepping::DrivenCall;
@@ -180,14 +180,14 @@ impl<'a> Dispatcher<'a> {
         for (handle, attempt) in self.attempts.iter() {
             if attempt.is_awaited() {
                 let layer = self.clients[attempt.layer()].layer;
-                if let Some(link) = self.network.link(handle) {
+                if let Some(request) = self.network.request_of(handle) {
                     self.ledger
-                        .note(horizon, || Note::Connection(link.usage(horizon)));
+                        .note(horizon, || Note::Connection(request.usage(horizon)));
                 }
                 self.ledger
                     .note(horizon, || attempt_note(layer, handle, attempt, None, None));
             }
-            if attempt.is_at_server() && !attempt.is_upkeep() {
+            if attempt.is_at_server() && !attempt.is_handshake_or_probe() {
                 self.last_activity = horizon;
             }
         }
@@ -286,6 +286,7 @@ impl<'a> Dispatcher<'a> {
             Task::EndWait(attempt, succeeded, answer) => self.end_wait(attempt, succeeded, answer),
             Task::Kill(attempt) => self.kill(attempt),
             Task::Abort(attempt) => self.abort(attempt),
+            Task::ResetDropped(attempt) => self.reset_dropped(attempt),
             Task::Shed(attempt) => self.on_shed_timer(attempt),
             Task::StartQueued(node, replica) => self.start_queued(node, replica),
             Task::FinishService(attempt, succeeded) => self.finish_service(attempt, succeeded),
@@ -299,7 +300,8 @@ impl<'a> Dispatcher<'a> {
                 parent,
                 response,
                 is_optional,
-            } => self.on_child_ended(parent, response, is_optional),
+                stop,
+            } => self.on_child_ended(parent, response, is_optional, stop),
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::engine::Handle;
 use crate::protocol::{Head, Response};
 use crate::trial::agenda::EventKind;
 use crate::trial::attempt::State;
-use crate::trial::network::Hold;
+use crate::trial::network::RequestState;
 use crate::trial::observer::{ConnectionProgress, Note};
 use crate::units::Nanos;
 
@@ -30,7 +30,8 @@ impl Dispatcher<'_> {
             return;
         }
         let (layer, client) = self.pool_of(handle);
-        self.network.add_link(self.now, handle, Hold::InLine);
+        self.network
+            .add_request(self.now, handle, RequestState::InLine);
         let Some(rules) = &self.model.layers[layer].pool else {
             return self.connect(layer, client, Opener::Attempt(handle));
         };
@@ -73,8 +74,9 @@ impl Dispatcher<'_> {
             replica: own.replica.expect("an open connection has a replica"),
             is_new: std::mem::take(&mut own.is_new),
         };
-        let link = self.network.link(handle).expect("it has asked");
-        (link.hold, link.progress, link.answered) = (Hold::Using(connection), progress, self.now);
+        let request = self.network.request_of(handle).expect("it has asked");
+        (request.state, request.progress, request.answered) =
+            (RequestState::Using(connection), progress, self.now);
         let attempt = &mut self.attempts[handle];
         attempt.state = State::Outbound { version: 0 };
         let server = &mut self.servers[attempt.target()];
@@ -89,19 +91,19 @@ impl Dispatcher<'_> {
 
     /// An attempt will get no connection, and has left any line.
     pub(super) fn fail_unsent(&mut self, handle: Handle, answer: Head) {
-        let link = self.network.link(handle).expect("it has asked");
-        (link.hold, link.answered) = (Hold::Nothing, self.now);
+        let request = self.network.request_of(handle).expect("it has asked");
+        (request.state, request.answered) = (RequestState::Nothing, self.now);
         self.post(handle, answer.into(), Nanos::ZERO);
     }
 
     /// The client is about to stop waiting for an attempt, which `has_succeeded` or not.
     #[inline(never)]
     pub(super) fn return_connection(&mut self, handle: Handle, has_succeeded: bool) {
-        let Some(link) = self.network.link(handle) else {
+        let Some(request) = self.network.request_of(handle) else {
             return;
         };
-        let hold = std::mem::replace(&mut link.hold, Hold::Nothing);
-        let usage = link.usage(self.now);
+        let state = std::mem::replace(&mut request.state, RequestState::Nothing);
+        let usage = request.usage(self.now);
         let (layer, client) = self.pool_of(handle);
         let context = &self.attempts[handle].envelope.context;
         self.ledger.count(
@@ -113,11 +115,11 @@ impl Dispatcher<'_> {
             },
         );
         self.ledger.note(self.now, || Note::Connection(usage));
-        match hold {
-            Hold::InLine => self.network.pool(layer, client).leave(),
-            Hold::Connecting(connection) => self.close(connection, false),
-            Hold::Using(connection) => self.stop_using(connection, handle, has_succeeded),
-            Hold::Nothing | Hold::Working(_) => {}
+        match state {
+            RequestState::InLine => self.network.pool(layer, client).leave(),
+            RequestState::Connecting(connection) => self.close(connection, false),
+            RequestState::Using(connection) => self.stop_using(connection, handle, has_succeeded),
+            RequestState::Nothing | RequestState::Working(_) => {}
         }
     }
 
@@ -130,14 +132,15 @@ impl Dispatcher<'_> {
         own.attempts -= 1;
         if streams == 1 && !matches!(attempt.state, State::Over) {
             // The answer would be taken for the next attempt's, so the connection is of no more use.
-            own.is_at_work = attempt.is_at_server();
-            if own.is_at_work {
-                self.network.link(handle).expect("it has asked").hold = Hold::Working(connection);
+            own.has_server_job = attempt.is_at_server();
+            if own.has_server_job {
+                self.network.request_of(handle).expect("it has asked").state =
+                    RequestState::Working(connection);
             }
             self.close(connection, false);
         } else if has_succeeded && self.model.connected_group(layer).is_some() {
-            own.phase = Phase::Kept;
-            if own.is_broken {
+            own.phase = Phase::LongLived;
+            if own.is_retired {
                 self.disconnect(connection);
             }
         } else {
@@ -170,8 +173,8 @@ impl Dispatcher<'_> {
 
     fn is_in_line(&mut self, handle: Handle) -> bool {
         self.network
-            .link(handle)
-            .is_some_and(|link| link.hold == Hold::InLine)
+            .request_of(handle)
+            .is_some_and(|request| request.state == RequestState::InLine)
     }
 
     /// The layer and the client of an attempt.

@@ -4,6 +4,7 @@ use super::Dispatcher;
 use super::records::at_server;
 use super::task::Task;
 use crate::engine::Handle;
+use crate::policy::Stop;
 use crate::protocol::Response;
 use crate::server::Step;
 use crate::trial::agenda::EventKind;
@@ -58,8 +59,8 @@ impl Dispatcher<'_> {
         let server = &mut self.servers[node];
         // An observer reads the limits between an arrival and its answer.
         let step = if layer.connects {
-            let replica = self.network.replica_for(handle);
-            server.on_arrival_by_connection(self.now, handle, attempt, replica, wants_hints)
+            let destination = self.network.destination(handle);
+            server.on_arrival_by_connection(self.now, handle, attempt, destination, wants_hints)
         } else if server.answers_at_once && !self.ledger.is_observed() {
             let response = server.answer_at_once(self.now, attempt, wants_hints);
             self.ledger
@@ -113,6 +114,7 @@ impl Dispatcher<'_> {
     #[cold]
     fn on_dropped(&mut self, node: usize, handle: Handle) {
         let attempt = &mut self.attempts[handle];
+        self.network.handshakes_and_probes -= usize::from(attempt.is_handshake_or_probe());
         attempt.state = State::Dropped {
             replica: attempt.job().0.replica(),
         };
@@ -150,9 +152,16 @@ impl Dispatcher<'_> {
         }
     }
 
-    pub(super) fn on_child_ended(&mut self, parent: Handle, response: Response, is_optional: bool) {
+    pub(super) fn on_child_ended(
+        &mut self,
+        parent: Handle,
+        response: Response,
+        is_optional: bool,
+        stop: Option<Stop>,
+    ) {
         let attempt = &self.attempts[parent];
         if let State::Wrapping(_) = attempt.state {
+            self.clients[attempt.layer()].on_inner_call_ended(stop);
             self.deliver(parent, response);
             return;
         }

@@ -26,6 +26,8 @@ pub(super) enum Task {
     /// An attempt's replica has gone down: cancel its calls to dependencies, and then `Abort` it.
     Kill(Handle),
     Abort(Handle),
+    /// The same has happened to an attempt that its replica had dropped.
+    ResetDropped(Handle),
     /// A queue is being emptied.
     Shed(Handle),
     /// A node's replica may have gained free workers.
@@ -52,5 +54,6 @@ pub(super) enum Task {
         parent: Handle,
         response: Response,
         is_optional: bool,
+        stop: Option<Stop>,
     },
 }

@@ -83,20 +83,26 @@ impl Dispatcher<'_> {
 
     /// Sets tasks for the attempts that a server's timer has struck. Workers take new jobs only after those.
     fn plan_for(&mut self, node: usize, mut fleet_change: FleetChange) {
-        if self.network.is_used && !fleet_change.departed.is_empty() {
-            self.on_replicas_departed(node, fleet_change.departed);
+        fleet_change.killed.sort_unstable();
+        if self.network.is_used && fleet_change.may_move_pools {
+            fleet_change.departed.sort_unstable();
+            self.on_fleet_changed(node, &fleet_change);
         }
         self.tasks
             .extend((0..fleet_change.resized).map(|replica| Task::StartQueued(node, replica)));
         if fleet_change.killed.is_empty() && !fleet_change.empties_queues {
             return;
         }
-        fleet_change.killed.sort_unstable();
         for (handle, attempt) in self
             .attempts
             .iter()
             .filter(|(_, attempt)| attempt.target() == node)
         {
+            if let State::Dropped { replica } = attempt.state
+                && fleet_change.killed.binary_search(&replica).is_ok()
+            {
+                self.tasks.push(Task::ResetDropped(handle));
+            }
             let State::AtServer(job) = &attempt.state else {
                 continue;
             };

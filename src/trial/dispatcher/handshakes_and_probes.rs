@@ -11,9 +11,11 @@ use crate::trial::observer::Note;
 use crate::units::{Identity, Nanos};
 
 impl Dispatcher<'_> {
-    /// Whether a call is open or still to come. After that, probes and refills stop, so that the trial can end.
+    /// Whether a call or a request is open, or still to come. After that, probes and refills stop, so that the trial can end.
     pub(super) fn has_traffic(&self) -> bool {
-        self.model.has_outside_calls || self.calls.len() > 0 || self.arrivals.has_more(self.now)
+        let has_requests =
+            self.calls.len() > 0 || self.attempts.len() > self.network.handshakes_and_probes;
+        self.model.has_outside_calls || has_requests || self.arrivals.has_more(self.now)
     }
 
     /// Refills and probes can run away as attempts can.
@@ -24,8 +26,9 @@ impl Dispatcher<'_> {
         }
     }
 
-    /// Pass it to [`Self::start_upkeep`].
-    pub(super) fn new_upkeep(&mut self, node: usize, replica: u16, kind: JobKind) -> Handle {
+    /// Pass it to [`Self::start_internal_job`].
+    pub(super) fn new_internal_job(&mut self, node: usize, replica: u16, kind: JobKind) -> Handle {
+        self.network.handshakes_and_probes += 1;
         self.attempts.insert(|| Attempt {
             state: State::AtServer(Job::new(0, false).for_replica(replica, kind)),
             call: None,
@@ -34,7 +37,7 @@ impl Dispatcher<'_> {
             sent: self.now,
             in_line: Nanos::ZERO,
             envelope: Envelope {
-                context: self.network.upkeep.clone(),
+                context: self.network.internal_context.clone(),
                 number: 0,
                 layer: 0,
                 target: node as u8,
@@ -44,7 +47,7 @@ impl Dispatcher<'_> {
         })
     }
 
-    pub(super) fn start_upkeep(&mut self, handle: Handle) {
+    pub(super) fn start_internal_job(&mut self, handle: Handle) {
         let attempt = &mut self.attempts[handle];
         let node = attempt.target();
         let (job, request) = attempt.job();
@@ -56,15 +59,15 @@ impl Dispatcher<'_> {
 
     /// The server has given this `response` to a handshake or a probe.
     #[cold]
-    pub(super) fn end_upkeep(&mut self, handle: Handle, response: &Response) {
+    pub(super) fn end_internal_job(&mut self, handle: Handle, response: &Response) {
         let attempt = &mut self.attempts[handle];
         let node = attempt.target();
         let (job, _) = attempt.job();
         let server = self.servers[node].inner();
         if job.is_a_probe() {
-            let has_acted =
+            let has_removed_replica =
                 server.on_probe_answer(self.now, job.replica(), handle, response.succeeded());
-            self.after_probe(node, has_acted);
+            self.after_probe(node, has_removed_replica);
         } else {
             server.leave_backlog(job);
             let failure = (!response.succeeded())
@@ -74,6 +77,7 @@ impl Dispatcher<'_> {
                 None => self.servers[node].on_unheard(&self.attempts[handle]),
             }
         }
+        self.network.handshakes_and_probes -= 1;
         self.attempts.remove(handle);
     }
 
@@ -110,25 +114,26 @@ impl Dispatcher<'_> {
             replica.into(),
         );
         if self.servers[node].inner().wants_probe(replica) {
-            let handle = self.new_upkeep(node, replica, JobKind::Probe);
+            let handle = self.new_internal_job(node, replica, JobKind::Probe);
             let times_out = self.now + probe.timeout.0;
             self.servers[node]
                 .inner()
                 .on_probe_sent(replica, handle, times_out);
             self.agenda
                 .schedule_numbered(times_out, EventKind::ProbeTimeout, node, replica.into());
-            self.start_upkeep(handle);
+            self.start_internal_job(handle);
         }
     }
 
     pub(super) fn on_probe_timeout(&mut self, node: usize, replica: u16) {
-        let has_acted = self.servers[node].inner().on_probe_timer(self.now, replica);
-        self.after_probe(node, has_acted);
+        let has_removed_replica = self.servers[node].inner().on_probe_timer(self.now, replica);
+        self.after_probe(node, has_removed_replica);
     }
 
-    fn after_probe(&mut self, node: usize, has_acted: bool) {
-        if has_acted {
-            self.ledger.note(self.now, || Note::ProbeActed { node });
+    fn after_probe(&mut self, node: usize, has_removed_replica: bool) {
+        if has_removed_replica {
+            self.ledger
+                .note(self.now, || Note::ProbeRemovedReplica { node });
             self.next_server_timer = next_timer(&self.servers, &self.ledger);
         }
     }
