@@ -59,11 +59,13 @@ impl Slot {
     }
 }
 
+/// The order of its fields is fixed, since [`Slab::touch`] relies on the generation being at the end.
+#[repr(C)]
 struct SlabEntry<T> {
+    value: Option<T>,
     generation: u32,
     /// While this slot is free: the one that was freed before it.
     next_free: Option<Slot>,
-    value: Option<T>,
 }
 
 pub(crate) struct Slab<T> {
@@ -156,8 +158,8 @@ impl<T> Slab<T> {
     #[inline]
     pub fn touch(&self, handle: Handle) {
         let index = handle.index();
-        let next = self.entries.get(index + 1).map(|entry| entry.generation);
-        std::hint::black_box((self.entries[index].generation, next));
+        let before = &self.entries[index.saturating_sub(1)];
+        std::hint::black_box((before.generation, self.entries[index].generation));
     }
 
     #[inline]

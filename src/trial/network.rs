@@ -99,6 +99,12 @@ impl Network {
         request.filter(|request| request.attempt == attempt)
     }
 
+    /// Brings its request into the cache.
+    #[inline]
+    pub fn touch_request(&self, attempt: Handle) {
+        std::hint::black_box(self.requests.get(attempt.index()).copied());
+    }
+
     /// The replica that `attempt` was sent to, and the kind of job that it is there; `None` if its connection has broken.
     pub fn destination(&mut self, attempt: Handle) -> Option<(u16, JobKind)> {
         let request = *self.request_of(attempt)?;

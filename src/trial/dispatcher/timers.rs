@@ -3,6 +3,7 @@
 use super::Dispatcher;
 use super::records::{is_awaited, next_timer};
 use super::task::Task;
+use crate::connection::{Opener, Phase};
 use crate::engine::Handle;
 use crate::server::FleetChange;
 use crate::trial::agenda::EventKind;
@@ -197,6 +198,21 @@ impl Dispatcher<'_> {
                 _ => continue,
             }
             self.network.connections.touch(event.handle());
+        }
+        // A pass of its own, since each read needs what the first pass has fetched.
+        for event in self.agenda.upcoming().take(PREFETCHED_CALLS) {
+            let is_ending = event.kind() == EventKind::ConnectEnds;
+            if (is_ending || event.kind() == EventKind::ConnectArrives)
+                && let Some(connection) = self.network.connections.get(event.handle())
+                && let Phase::Connecting {
+                    opener: Opener::Attempt(attempt),
+                    ..
+                } = connection.phase
+                && (is_ending || connection.replica.is_none())
+            {
+                self.attempts.touch(attempt);
+                self.network.touch_request(attempt);
+            }
         }
     }
 }
