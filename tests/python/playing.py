@@ -74,6 +74,13 @@ class Playground:
         cells = [line.locator("> *").all_inner_texts() for line in lines]
         return {first: rest for first, *rest in cells}
 
+    def column(self, heading):
+        """One column of that table, by row. It is empty if the table leaves the column out, as it does one of zeros."""
+        headings = self.page.locator("#findings table").first.locator("thead th").all_text_contents()[1:]
+        if heading not in headings:
+            return {}
+        return {name: cells[headings.index(heading)] for name, cells in self.rows().items()}
+
     def download(self, click):
         with self.page.expect_download() as started:
             click()

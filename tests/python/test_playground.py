@@ -127,7 +127,7 @@ def test_a_slider_moves_the_text_and_the_table(herd):
         herd.control("workload.clients", "slider").press("ArrowRight")
     assert herd.text == HERD.replace("clients = 100", "clients = 120")
     # The 100 calls past the burst go at 10 a second.
-    assert herd.rows()["paced"][3] == "10.0 s"
+    assert herd.column("completion")["paced"] == "10.0 s"
     markdown = command("run", "herd", "--clients=120", "--format=markdown")
     assert f"| full-jitter | {' | '.join(herd.rows()['full-jitter'])} |" in markdown
 
@@ -141,7 +141,7 @@ def test_a_drag_ends_on_its_last_value_and_is_one_step_to_undo(herd):
         herd.page.mouse.move(box["x"] + box["width"], middle, steps=15)
         herd.page.mouse.up()
     expect(herd.page.locator("#editor")).to_have_value(re.compile("burst = 600"))
-    assert {cells[0] for cells in herd.settle().rows().values()} == {"0"}
+    assert set(herd.settle().column("attempts/call").values()) == {"1.00"}
     herd.press("Undo")
     expect(herd.page.locator("#editor")).to_have_value(HERD)
 
@@ -166,7 +166,7 @@ def test_policies_are_added_copied_renamed_changed_and_removed(losing):
     with losing.changing():
         losing.press("Remove openai")
     assert list(losing.rows()) == ["paced", "patient"]
-    assert losing.rows()["patient"][2] == "0"
+    assert losing.column("lost").get("patient", "0") == "0"
     assert losing.text.startswith("# Mine.")
 
 
@@ -224,11 +224,11 @@ def test_a_key_is_swept_and_then_left(losing):
 
 
 def test_advice_is_applied_and_its_code_copied(losing):
-    assert losing.rows()["openai"][2] != "0"
+    assert losing.column("lost")["openai"] != "0"
     losing.open_tab("advice")
     with losing.changing():
         losing.press("Apply: Advice")
-    assert losing.rows()["openai"][2] == "0"
+    assert losing.column("lost").get("openai", "0") == "0"
     losing.open_tab("code")
     losing.press("Copy the code")
     assert losing.copied() == command("export", "-", "--to=python", text=losing.text)

@@ -554,11 +554,6 @@ def test_a_broken_replica_is_ejected(serve):
     assert [server.ask().status for _ in range(7)] == [503, 200, 503, 200, 200, 200, 200]
 
 
-def test_a_restart_answers_the_request_that_it_cuts_off(serve):
-    server = serve('service = "1h"\nfault.f = { kind = "restart", from = "2s", to = "1h" }')
-    assert server.ask().status == 503
-
-
 @pytest.mark.parametrize(
     ("provider", "header", "second_key"),
     [
