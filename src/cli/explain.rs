@@ -6,10 +6,11 @@ use super::messages::{note_first_point, warn};
 use super::output::{Destination, PageFormat};
 use super::selection::{STANDARD_INPUT, Selection};
 use crate::error::{Error, Result};
+use crate::scenario::ConfigName;
 use crate::{Explanation, Preset, Scenario};
 
 #[derive(Args)]
-#[command(mut_arg("scenario", |arg| arg.value_name("POLICY_OR_SCENARIO").help("A preset policy, or a scenario whose policies to explain")))]
+#[command(mut_arg("scenario", |arg| arg.value_name("POLICY_OR_SCENARIO").help("A preset policy, a config such as mesh.yaml, or a scenario whose policies to explain")))]
 pub(super) struct Explain {
     #[command(flatten)]
     selection: Selection,
@@ -39,15 +40,14 @@ impl Explain {
     }
 
     fn explanation(&self) -> Result<Explanation> {
-        let Some(name) = self.selection.scenario.as_deref().and_then(name_of_policy) else {
+        let argument = self.selection.scenario.as_deref();
+        let Some(names) = argument.map(policies_named).transpose()?.flatten() else {
             let scenario = self.selection.load()?;
             note_first_point(&scenario)?;
             return scenario.explain();
         };
-        let known = [Preset::policies(), Preset::scenarios()].concat();
-        let policy = Preset::find(&known, "policy or scenario", &name).map_err(Error::new)?;
         let mut bare = Scenario::from_toml("")?;
-        bare.compare([policy.name])?;
+        bare.compare(names)?;
         let scenario = self.selection.apply(bare)?;
         if self.selection.describes_an_api() {
             scenario.explain()
@@ -57,12 +57,23 @@ impl Explain {
     }
 }
 
-/// The argument, unless it names a scenario.
-fn name_of_policy(argument: &Path) -> Option<String> {
+/// The preset that the argument names, or the policies of the config; `None` if it names a scenario.
+fn policies_named(argument: &Path) -> Result<Option<Vec<String>>> {
     let name = argument.to_string_lossy();
+    if let Some(config) = ConfigName::parse(&name) {
+        return match config.alternatives() {
+            // A scenario or a saved result may be JSON too.
+            Err(_) if name.ends_with(".json") => Ok(None),
+            names => names.map(Some),
+        };
+    }
     let is_shipped = Preset::scenarios()
         .iter()
         .any(|scenario| scenario.name == name);
-    let names_a_file = name == STANDARD_INPUT || name.ends_with(".toml") || name.ends_with(".json");
-    (!argument.is_file() && !is_shipped && !names_a_file).then(|| name.into_owned())
+    if argument.is_file() || is_shipped || name == STANDARD_INPUT || name.ends_with(".toml") {
+        return Ok(None);
+    }
+    let known = [Preset::policies(), Preset::scenarios()].concat();
+    let policy = Preset::find(&known, "policy or scenario", &name).map_err(Error::new)?;
+    Ok(Some(vec![policy.name.to_owned()]))
 }

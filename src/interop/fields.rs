@@ -1,121 +1,149 @@
-//! Reading the fields of protocol buffers that are written as JSON or YAML.
+//! One field of a config, with the path by which messages name it.
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::units::Nanos;
 
 pub(super) type Parsed<T> = Result<T, String>;
 
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Imported {
-    /// As `[policy.NAME]` would have it.
-    pub policy: Value,
-    /// What the file says that the policy does not.
-    pub left_out: Vec<String>,
+/// A field that the file leaves out is null, and so is everything below it.
+#[derive(Clone)]
+pub(super) struct Field<'v> {
+    pub value: &'v Value,
+    /// Spelt as the file does. It has no numbers, so a name that was accepted stays right when a list is reordered.
+    pub path: String,
 }
 
-impl Imported {
-    pub(crate) fn new() -> Self {
+/// Protocol buffers take `retryPolicy` and `retry_policy` alike, and Spring takes `retry-policy` too.
+pub(super) fn is_same_key(one: &str, other: &str) -> bool {
+    fn letters(key: &str) -> impl Iterator<Item = u8> {
+        let bytes = key.bytes().filter(|byte| !b"_-".contains(byte));
+        bytes.map(|byte| byte.to_ascii_lowercase())
+    }
+    letters(one).eq(letters(other))
+}
+
+impl<'v> Field<'v> {
+    pub fn root(value: &'v Value) -> Self {
         Self {
-            // A proxy or a channel goes by the status alone.
-            policy: json!({ "retry_too_large": true }),
-            left_out: Vec::new(),
+            value,
+            path: String::new(),
         }
     }
 
-    /// The first of several that each hold a policy. `what` is their plural.
-    pub(super) fn first_of<'v>(&mut self, all: &[&'v Value], what: &str) -> Parsed<&'v Value> {
-        if all.len() > 1 {
-            self.left_out
-                .push(format!("the later ones of its {} {what}", all.len()));
-        }
-        all.first().copied().ok_or(format!("it has no {what}"))
-    }
-
-    /// Notes each field of `object` that is not among those that were `read`.
-    pub(super) fn note_others(&mut self, object: &Value, read: &[&str]) {
-        let keys = object
-            .as_object()
-            .into_iter()
-            .flat_map(|fields| fields.keys());
-        self.left_out.extend(
-            keys.filter(|key| !read.contains(&key.as_str()))
-                .map(|key| format!("`{key}`")),
-        );
-    }
-
-    /// A duration of zero turns the key off.
-    pub(super) fn set_duration(&mut self, key: &str, duration: Option<Nanos>) {
-        if let Some(duration) = duration.filter(|duration| !duration.is_zero()) {
-            self.policy[key] = json!(duration);
+    /// The same field, where the paths of those below it start with `path`.
+    pub fn called(&self, path: &str) -> Self {
+        Self {
+            value: self.value,
+            path: path.to_owned(),
         }
     }
 
-    /// All three systems cut a call short when its time is up.
-    pub(super) fn set_deadline(&mut self, deadline: Option<Nanos>) {
-        self.set_duration("deadline", deadline);
-        if self.policy.get("deadline").is_some() {
-            self.policy["deadline_check"] = "interrupt".into();
+    pub fn is_set(&self) -> bool {
+        !self.value.is_null()
+    }
+
+    /// This field if it is set, and otherwise `other`.
+    pub fn or(self, other: Self) -> Self {
+        if self.is_set() { self } else { other }
+    }
+
+    /// `keys` may be several, with dots between them.
+    pub fn get(&self, keys: &str) -> Self {
+        keys.split('.').fold(self.clone(), |table, key| {
+            let found = table.entries().find(|(own, _)| is_same_key(own, key));
+            found.map_or_else(|| table.child(key, &Value::Null), |(_, field)| field)
+        })
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (&'v str, Self)> {
+        let entries = self.value.as_object().into_iter().flatten();
+        entries.map(|(key, value)| (key.as_str(), self.child(key, value)))
+    }
+
+    pub fn path_of(&self, key: &str) -> String {
+        if self.path.is_empty() {
+            key.to_owned()
+        } else {
+            format!("{}.{key}", self.path)
         }
     }
-}
 
-pub(super) fn duration(object: &Value, key: &str) -> Parsed<Option<Nanos>> {
-    let parse = |value: &Value| {
-        Nanos::parse(value.as_str().unwrap_or(""))
-            .map_err(|_| format!("`{key}` is {value}, which is no duration such as \"0.25s\""))
-    };
-    object.get(key).map(parse).transpose()
-}
+    pub fn items(&self) -> Parsed<Vec<Self>> {
+        let item = |value| Self {
+            value,
+            path: self.path.clone(),
+        };
+        let items = self.read("a list", |value| value.as_array())?;
+        Ok(items.into_iter().flatten().map(item).collect())
+    }
 
-/// A number may be written as text.
-pub(super) fn number(object: &Value, key: &str) -> Parsed<Option<f64>> {
-    let parse = |value: &Value| {
-        let number = value.as_f64().or_else(|| value.as_str()?.parse().ok());
-        number
-            .filter(|number| number.is_finite() && *number >= 0.0)
-            .ok_or(format!(
-                "`{key}` is {value}, which is no number of zero or more"
-            ))
-    };
-    object.get(key).map(parse).transpose()
-}
+    pub fn text(&self) -> Parsed<Option<&'v str>> {
+        self.read("text", Value::as_str)
+    }
 
-pub(crate) fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
+    /// A name, which YAML takes for a number if it has only digits.
+    pub fn name(&self) -> Option<String> {
+        match self.value {
+            Value::String(text) => Some(text.clone()).filter(|text| !text.is_empty()),
+            Value::Number(number) => Some(number.to_string()),
+            _ => None,
+        }
+    }
 
-/// At any depth, in the order of the file.
-pub(super) fn objects_with<'v>(value: &'v Value, key: &str) -> Vec<&'v Value> {
-    let inner: Vec<&Value> = match value {
-        Value::Object(fields) => fields.values().collect(),
-        other => items(other).iter().collect(),
-    };
-    let own = value.get(key).map(|_| value);
-    own.into_iter()
-        .chain(inner.into_iter().flat_map(|inner| objects_with(inner, key)))
-        .collect()
-}
+    pub fn flag(&self) -> Parsed<Option<bool>> {
+        self.read("true or false", |value| {
+            value.as_bool().or_else(|| value.as_str()?.parse().ok())
+        })
+    }
 
-/// A field may be spelt `retryPolicy` or `retry_policy`.
-pub(super) fn with_snake_case_keys(value: Value) -> Value {
-    let snake_case = |key: String| {
-        key.chars()
-            .flat_map(|c| {
-                c.is_ascii_uppercase()
-                    .then_some('_')
-                    .into_iter()
-                    .chain([c.to_ascii_lowercase()])
-            })
-            .collect::<String>()
-    };
-    match value {
-        Value::Object(fields) => fields
-            .into_iter()
-            .map(|(key, value)| (snake_case(key), with_snake_case_keys(value)))
-            .collect(),
-        Value::Array(items) => items.into_iter().map(with_snake_case_keys).collect(),
-        other => other,
+    /// It may be written as text.
+    pub fn number(&self) -> Parsed<Option<f64>> {
+        self.read("a number of zero or more", |value| {
+            let number = value.as_f64().or_else(|| value.as_str()?.parse().ok());
+            number.filter(|number| number.is_finite() && *number >= 0.0)
+        })
+    }
+
+    pub fn count(&self) -> Parsed<Option<u64>> {
+        self.read("a whole number of zero or more", |value| {
+            let count = value.as_u64().or_else(|| value.as_str()?.parse().ok());
+            count.filter(|count| *count <= u32::MAX.into())
+        })
+    }
+
+    /// As protocol buffers and Go write it.
+    pub fn duration(&self) -> Parsed<Option<Nanos>> {
+        self.read("a duration such as \"0.25s\"", |value| {
+            Nanos::parse(value.as_str()?).ok()
+        })
+    }
+
+    /// `None` if it is not set, and an error if `parse` finds that it is not what is `expected`.
+    pub fn read<T>(
+        &self,
+        expected: &str,
+        parse: impl Fn(&'v Value) -> Option<T>,
+    ) -> Parsed<Option<T>> {
+        let found = match self.value {
+            Value::Null => return Ok(None),
+            // What is inside may be a secret.
+            Value::Object(_) => "a table".into(),
+            Value::Array(_) => "a list".into(),
+            other => other.to_string(),
+        };
+        let message = || format!("`{}` should be {expected}, but is {found}", self.path);
+        parse(self.value).map(Some).ok_or_else(message)
+    }
+
+    pub fn required<T>(&self, read: impl Fn(&Self) -> Parsed<Option<T>>) -> Parsed<T> {
+        read(self)?.ok_or_else(|| format!("`{}` is missing", self.path))
+    }
+
+    fn child(&self, key: &str, value: &'v Value) -> Self {
+        Self {
+            value,
+            path: self.path_of(key),
+        }
     }
 }

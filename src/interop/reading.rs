@@ -1,32 +1,30 @@
-//! Recognising the format of a config, and reading its retry policy.
+//! Reading a config, in whichever of the formats it is.
 
 use serde_json::Value;
 
-use super::fields::{Imported, objects_with, with_snake_case_keys};
-use crate::interop::envoy::read::import as import_envoy;
-use crate::interop::grpc::read::import as import_grpc;
-use crate::interop::istio::read::import as import_istio;
+use super::choice::Config;
+use super::fields::{Field, Parsed};
+use super::{envoy, gateway_api, grpc, istio, kubernetes, spring};
 
-/// `text` is JSON, or any number of YAML documents.
-pub(crate) fn import_config(text: &str) -> Result<Imported, String> {
+/// `text` is JSON, or any number of YAML documents. Each reader takes the documents that are in its format.
+pub(crate) fn read_config(text: &str) -> Parsed<Config> {
     let documents: Vec<Value> =
         serde_saphyr::from_multiple(text).map_err(|error| error.to_string())?;
-    let config = with_snake_case_keys(documents.into());
-    let has = |key: &str| !objects_with(&config, key).is_empty();
-    if has("method_config") {
-        import_grpc(&config)
-    } else if objects_with(&config, "kind")
-        .iter()
-        .any(|object| object["kind"] == "VirtualService")
-    {
-        import_istio(&config)
-    } else if has("retry_policy") {
-        import_envoy(&config)
-    } else {
-        Err(
-            "expected a gRPC service config with `methodConfig`, an Envoy route \
-             with `retry_policy`, or an Istio `VirtualService`"
+    let documents: Vec<Field> = documents.iter().map(Field::root).collect();
+    let resources = kubernetes::resources(&documents)?;
+    let mut groups = istio::read::groups(&resources)?;
+    groups.extend(gateway_api::groups(&resources)?);
+    groups.extend(envoy::structure::groups(&documents)?);
+    groups.extend(grpc::read::groups(&documents)?);
+    groups.extend(spring::groups(&documents));
+    let config = Config::new(groups);
+    if config.is_empty() {
+        return Err(
+            "it holds no policy. Expected an Istio `VirtualService` or `DestinationRule`, \
+            a Gateway API `HTTPRoute`, an Envoy route, a gRPC service config with `methodConfig`, \
+            or Spring's settings for `resilience4j` or `spring.datasource.hikari`"
                 .into(),
-        )
+        );
     }
+    Ok(config)
 }

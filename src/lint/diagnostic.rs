@@ -45,6 +45,10 @@ pub enum Code {
     NoCallIds,
     /// Part of a log was skipped, or read by a guess.
     LogReading,
+    /// An imported config has a field that bears on retries, and is not simulated.
+    NotSimulated,
+    /// An imported config leaves something to be assumed, or its own tool reads it in a way that may surprise.
+    ConfigReading,
     /// Calls have the default cost, although their log seems to give one.
     DefaultCost,
     /// The cap comes after the jitter, so clients that reach it retry in step.

@@ -2,7 +2,8 @@
 
 use indexmap::IndexSet;
 
-use super::diagnostic::Diagnostic;
+use super::diagnostic::{Code, Diagnostic};
+use super::linter::lint;
 use super::linter::lint_rows;
 use super::pitfalls::{Pitfall, against_server, of_policy, outlasts_horizon};
 use crate::analysis::{
@@ -81,9 +82,13 @@ pub(crate) fn explain(scenario: &Scenario) -> Result<Explanation> {
 
 /// See [`Scenario::explain_policies`].
 pub(crate) fn explain_policies(scenario: &Scenario) -> Result<Explanation> {
+    let plan = Plan::new(scenario)?;
+    // The other warnings are about a server, and there is none.
+    let mut diagnostics = lint(&plan)?;
+    diagnostics.retain(|own| matches!(own.code, Code::NotSimulated | Code::ConfigReading));
     Ok(Explanation {
-        policies: explain_each(&Plan::new(scenario)?)?,
-        diagnostics: Vec::new(),
+        policies: explain_each(&plan)?,
+        diagnostics,
         circumstances: None,
     })
 }

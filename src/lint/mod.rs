@@ -1,5 +1,6 @@
 //! Every warning about a scenario, and what `explain` works out about its policies.
 
+mod configs;
 mod connections;
 mod diagnostic;
 mod explain;
@@ -10,6 +11,7 @@ mod pitfalls;
 mod server;
 mod settings;
 
+pub(crate) use configs::check_accepted;
 pub(crate) use diagnostic::sentences;
 pub use diagnostic::{Code, Diagnostic};
 pub use explain::{ExplainedPolicy, Explanation};

@@ -2,7 +2,7 @@
 
 use super::diagnostic::{Code, Diagnostic};
 use super::server::of_server;
-use super::{connections, fleet};
+use super::{configs, connections, fleet};
 use crate::analysis::Floor;
 use crate::logs::Log;
 use crate::policy::{DeadlineCheck, Hint};
@@ -18,7 +18,8 @@ pub(super) fn of_settings(
     policy: &str,
     model: &Model,
 ) -> Vec<Diagnostic> {
-    let mut warnings = Vec::new();
+    // These come first, so that a long list is not cut off before them.
+    let mut warnings = configs::of_row(model);
     let mut warn = |table: &[&str], found: Vec<Diagnostic>| {
         warnings.extend(
             found

@@ -92,6 +92,22 @@ pub(crate) struct Policy {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[schemars(skip)]
     pub custom: bool,
+    /// It stays with a policy that starts from this one, and in a saved result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub from_config: Option<FromConfig>,
+}
+
+/// What the config that a policy was read from says beyond the policy.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct FromConfig {
+    /// As the scenario names it, such as `mesh.yaml#cart`.
+    pub name: String,
+    /// The paths of its fields that bear on retries, and are not simulated.
+    pub not_simulated: Vec<String>,
+    /// How it was read, where a user might expect something else.
+    pub notes: Vec<String>,
 }
 
 /// An empty table would leave a policy that retries for ever.
@@ -146,6 +162,7 @@ impl Default for Policy {
             wraps: None,
             mix: IndexMap::new(),
             custom: false,
+            from_config: None,
         }
     }
 }

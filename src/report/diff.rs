@@ -7,11 +7,12 @@ use super::context::Context;
 use super::figures::listed;
 use super::headline::{depends_on, pass_or_fail, what_happens};
 use super::key_metrics::{KeyMetrics, heading};
-use super::page::{Block, Cell, Fact, Grid, GridRow, Page};
+use super::page::{Block, Cell, Grid, GridRow, Page};
 use super::requirements::{conditions, first_failure};
 use super::table::{MOST_LINES, cell};
 use super::{guesses, why};
 use crate::judge::{NEGLIGIBLE, Row, Statistic};
+use crate::lint::Code;
 use crate::metrics::{Metric, MetricUnit};
 use crate::results::{Diff, DiffRow, RowChange};
 use crate::units::counted;
@@ -36,17 +37,16 @@ impl DiffText<'_> {
         page.push(Block::Grid(self.figures()));
         let mut facts = why::facts(&self.new, &self.diff.causes);
         facts.extend(guesses::facts(&self.new));
-        // List imported settings that are not simulated, since the change may be in one of them.
-        let of_configs = self
-            .new
-            .document()
-            .assumed
-            .iter()
-            .filter(|(key, _)| key.starts_with("policy."));
-        facts.extend(of_configs.map(|(_, assumption)| Fact::new("Assumed", &assumption.why)));
         page.push(Block::Facts(facts));
         let mut warnings = self.diff.new.warnings().to_vec();
-        warnings.retain(|warning| !self.diff.old.warnings().contains(warning));
+        // A field that is not simulated is always named, since the change may be in it.
+        let is_of_a_config = |warning: &String| {
+            let mut all = self.diff.new.diagnostics().iter();
+            all.any(|own| own.code == Code::NotSimulated && own.to_string() == *warning)
+        };
+        warnings.retain(|warning| {
+            is_of_a_config(warning) || !self.diff.old.warnings().contains(warning)
+        });
         page.push(Block::Warnings(warnings));
         page
     }

@@ -30,7 +30,7 @@ impl Export {
 
     fn omissions_in_words(&self) -> Vec<String> {
         let Some([before, after]) = &self.figures else {
-            return self.import_notes.clone();
+            return Vec::new();
         };
         let target = self.target.name();
         let place = match &self.variant {
@@ -46,10 +46,9 @@ impl Export {
         };
         let together = (self.omissions.len() > 1)
             .then(|| format!("Taken together, {}.", self.effect(before, after)));
-        self.import_notes
+        self.omissions
             .iter()
-            .cloned()
-            .chain(self.omissions.iter().map(sentence))
+            .map(sentence)
             .chain(together)
             .collect()
     }

@@ -75,7 +75,14 @@ fn phrases(policy: &Policy, document: &Document) -> Phrases {
     for (key, value) in own.as_object().into_iter().flatten() {
         // The last of these changes nothing unless a call can never fit a limit.
         if usual[key] != *value
-            && !["attempts", "custom", "description", "retry_too_large"].contains(&key.as_str())
+            && ![
+                "attempts",
+                "custom",
+                "description",
+                "from_config",
+                "retry_too_large",
+            ]
+            .contains(&key.as_str())
         {
             let phrase = phrase(key, policy, document)
                 .unwrap_or_else(|| format!("{key} = {}", as_typed(value)));

@@ -6,11 +6,12 @@ use serde_json::Value;
 
 use super::rerun::Rerun;
 use super::saved::{Cause, Results};
-use super::sweep::{Study, study};
+use super::sweep::{Study, study_with_any_configs};
 use crate::error::{Error, Result};
 use crate::judge::{Contrast, Difference, Measure, Row, Score};
+use crate::lint::check_accepted;
 use crate::run::Runner;
-use crate::scenario::{Point, Scenario, SettingChange, setting_changes};
+use crate::scenario::{Plan, Point, Scenario, SettingChange, setting_changes};
 use crate::settings::write;
 
 /// Each costs a trial, and a paragraph.
@@ -88,13 +89,17 @@ pub(crate) fn diff(old: &Scenario, new: &Scenario, runner: &Runner) -> Result<Di
     // Both are checked before either runs.
     let old_study = Side::study(old)?;
     let new_study = Side::study(new)?;
+    // Only the new scenario is the pull request's to edit, so it also accepts a field that it removes.
+    let plans = [old_study.plan()?, new_study.plan()?];
+    check_accepted(&plans, &plans[1].document.accept_unsimulated)?;
     let after = match new_study {
         SideSource::Study(study) => Side::run(&study, runner)?,
         SideSource::Saved(results) => Side::saved(*results)?,
     };
     let (old_tree, before) = match old_study {
         SideSource::Study(as_written) => {
-            let paired = study(&paired_with(old, &after.results)?)?.without_ranges();
+            let paired =
+                study_with_any_configs(&paired_with(old, &after.results)?)?.without_ranges();
             (
                 write(&as_written.plan().document),
                 Side::run(&paired, runner)?,
@@ -175,10 +180,19 @@ enum SideSource {
     Saved(Box<Results>),
 }
 
+impl SideSource {
+    fn plan(&self) -> Result<&Plan> {
+        match self {
+            Self::Study(study) => Ok(study.plan()),
+            Self::Saved(results) => Ok(results.plan()?),
+        }
+    }
+}
+
 impl Side {
     /// A saved result keeps no trials, so it runs again. Only if its log or its code is not here do its saved figures serve.
     fn study(scenario: &Scenario) -> Result<SideSource> {
-        let error = match study(scenario) {
+        let error = match study_with_any_configs(scenario) {
             Ok(study) => return Ok(SideSource::Study(Box::new(study))),
             Err(error) => error,
         };

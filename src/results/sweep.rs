@@ -13,7 +13,7 @@ use super::survey::survey;
 use crate::error::{Error, Result};
 use crate::fit::ObservedLog;
 use crate::judge::{ComparedRow, Criteria, MetricNames, Requirement, Row, Trials, judge};
-use crate::lint::{Code, Diagnostic, of_figures, sentences};
+use crate::lint::{Code, Diagnostic, check_accepted, of_figures, sentences};
 use crate::run::{Evaluation, Evaluator, PlannedRow, Runner};
 use crate::scenario::{Plan, Point, Scenario};
 
@@ -57,6 +57,15 @@ type OnRow<'a> = &'a mut (dyn FnMut(&Row, Trials) -> io::Result<()> + Send);
 
 /// See [`Scenario::study`].
 pub(crate) fn study(scenario: &Scenario) -> Result<Study> {
+    let study = study_with_any_configs(scenario)?;
+    if !study.requirements.is_empty() {
+        check_accepted(&[&study.plan], &study.plan.document.accept_unsimulated)?;
+    }
+    Ok(study)
+}
+
+/// The same, whether or not it accepts the fields of its configs that are not simulated.
+pub(super) fn study_with_any_configs(scenario: &Scenario) -> Result<Study> {
     let plan = Plan::new(scenario)?;
     let points = plan.points()?;
     let survey = survey(&plan, &points)?;

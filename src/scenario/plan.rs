@@ -113,7 +113,7 @@ impl Plan {
         let is_not_simulated = |path: &KeyPath| {
             matches!(
                 path.first(),
-                "require" | "require_at" | "name" | "description"
+                "require" | "require_at" | "accept_unsimulated" | "name" | "description"
             )
         };
         if paths.iter().any(is_not_simulated) {

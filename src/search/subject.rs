@@ -397,6 +397,7 @@ pub(super) fn inherits_the_policy(server: &ServerSettings) -> bool {
 pub(super) fn without_description(mut table: Value) -> Value {
     if let Some(keys) = table.as_object_mut() {
         keys.shift_remove("description");
+        keys.shift_remove("from_config");
     }
     table
 }

@@ -1,4 +1,4 @@
-//! Policies as the configuration of other systems, in both directions.
+//! Policies written as the configuration of other systems, and read back.
 
 use retrystorm::{Runner, Scenario, Target};
 use serde_json::json;
@@ -77,41 +77,6 @@ fn what_a_target_cannot_express_is_listed_with_its_effect() {
             "attempts/call from 1.00 to 4.1",
         ],
     );
-}
-
-#[test]
-fn files_as_people_write_them_are_read_and_what_is_left_out_is_listed() {
-    let envoy = "static_resources:\n  listeners:\n  - routes:\n    - route:\n        retryPolicy: { retryOn: '5xx,http3-post-connect-failure', numRetries: 3, perTryIdleTimeout: 1s }\n";
-    let istio = "kind: Service\n---\nkind: VirtualService\nspec:\n  http:\n  - retries: { attempts: 3, retryOn: 'gateway-error', perTryTimeout: 250ms }\n    fault: { abort: {} }\n";
-    let grpc = r#"{"loadBalancingConfig":[],"methodConfig":[{"retryPolicy":{"maxAttempts":4,"initialBackoff":".01s","maxBackoff":"1s","backoffMultiplier":2,"retryableStatusCodes":[14,"CANCELLED"]}}]}"#;
-    for (file, text, left_out) in [
-        ("e.yaml", envoy, "per_try_idle_timeout"),
-        ("i.yml", istio, "`fault`"),
-        ("g.json", grpc, "CANCELLED"),
-    ] {
-        let sandbox = Sandbox::with("workload.calls = 1\nserver.error_rate = '100%'");
-        sandbox.write(file, text);
-        assert_eq!(
-            sandbox.times_sent(&format!("--policy {file}")).len(),
-            4,
-            "{file}"
-        );
-        sandbox.says(&format!("run s.toml --policy {file}"), &[left_out]);
-    }
-}
-
-#[test]
-fn a_bad_file_is_refused_by_its_name_and_cause() {
-    for (text, cause) in [
-        ("a: [", "line 1"),
-        ("a: 1", "methodConfig"),
-        ("retry_policy: { per_try_timeout: 5 }", "per_try_timeout"),
-        ("retry_policy: { retry_on: '200' }", "retry_on"),
-    ] {
-        let sandbox = Sandbox::with("policy.p.use = 'c.yaml'");
-        sandbox.write("c.yaml", text);
-        sandbox.refuses("run s.toml", &["c.yaml", cause]);
-    }
 }
 
 #[test]

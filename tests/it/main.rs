@@ -34,6 +34,7 @@ mod green_gates;
 mod guesses;
 mod headline;
 mod hints;
+mod imports;
 mod json;
 mod keys;
 mod late;

@@ -1,4 +1,5 @@
 //! Envoy's routes and clusters.
 
 pub(crate) mod read;
+pub(super) mod structure;
 mod write;

@@ -2,10 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::interop::fields::{Imported, Parsed, duration, items, number, objects_with};
+use crate::interop::choice::{Group, Route};
+use crate::interop::fields::{Field, Parsed};
+use crate::interop::imported::Imported;
 
 /// A channel lowers `maxAttempts` to this.
-const MOST_ATTEMPTS: f64 = 5.0;
+const MOST_ATTEMPTS: u64 = 5;
 
 /// Each code's name and number, and the HTTP status that represents it.
 pub(crate) const GRPC_CODES: [(&str, u16, u16); 5] = [
@@ -16,78 +18,128 @@ pub(crate) const GRPC_CODES: [(&str, u16, u16); 5] = [
     ("DEADLINE_EXCEEDED", 4, 504),
 ];
 
-pub(crate) fn import(config: &Value) -> Parsed<Imported> {
-    let mut imported = Imported::new();
-    let service = imported.first_of(&objects_with(config, "method_config"), "service configs")?;
-    let mut methods: Vec<_> = items(&service["method_config"]).iter().collect();
-    methods.sort_by_key(|method| method.get("retry_policy").is_none());
-    let method = imported.first_of(&methods, "entries of `methodConfig`")?;
-    imported.note_others(service, &["method_config", "retry_throttling"]);
-    imported.note_others(method, &["name", "timeout", "retry_policy"]);
-    imported.policy["attempts"] = 1.into();
-    imported.set_deadline(duration(method, "timeout")?);
-    if let Some(retries) = method.get("retry_policy") {
-        add_retries(&mut imported, retries)?;
+/// A group for each name that an entry of `methodConfig` has.
+pub(in crate::interop) fn groups(documents: &[Field]) -> Parsed<Vec<Group>> {
+    let mut groups = Vec::new();
+    for config in documents {
+        for entry in config.get("methodConfig").items()? {
+            let imported = import(config, &entry.called(""));
+            let mut names = entry.get("name").items()?;
+            if names.is_empty() {
+                names.push(Field::root(&Value::Null));
+            }
+            groups.extend(names.iter().map(|name| Group {
+                names: vec![name.get("service").name().unwrap_or("default".into())],
+                routes: vec![Route {
+                    names: name.get("method").name().into_iter().collect(),
+                    imported: imported.clone(),
+                }],
+            }));
+        }
     }
-    if let Some(throttling) = service.get("retry_throttling") {
-        let tokens = required(number(throttling, "max_tokens")?, "maxTokens")?;
-        let per_success = required(number(throttling, "token_ratio")?, "tokenRatio")?;
+    Ok(groups)
+}
+
+fn import(config: &Field, method: &Field) -> Parsed<Imported> {
+    let mut imported = Imported::new();
+    imported.leave_out_others(config, &["methodConfig retryThrottling"])?;
+    let known = "name timeout retryPolicy hedgingPolicy waitForReady maxRequestMessageBytes maxResponseMessageBytes";
+    imported.leave_out_others(method, &[known])?;
+    let waits = method.get("waitForReady");
+    if waits.flag()? == Some(true) {
+        imported.leave_out(waits.path);
+    }
+    imported.set_deadline(method.get("timeout").duration()?);
+    let (retries, hedges) = (method.get("retryPolicy"), method.get("hedgingPolicy"));
+    match (retries.is_set(), hedges.is_set()) {
+        (true, true) => {
+            return Err("a method may have `retryPolicy` or `hedgingPolicy`, but not both".into());
+        }
+        (true, false) => add_retries(&mut imported, &retries)?,
+        (false, true) => add_hedges(&mut imported, &hedges)?,
+        (false, false) => {}
+    }
+    let throttling = config.get("retryThrottling");
+    if throttling.is_set() {
+        imported.leave_out_others(&throttling, &["maxTokens tokenRatio"])?;
+        let tokens = throttling.get("maxTokens").required(Field::number)?;
         imported.policy["budget"] = json!({
             "tokens": tokens,
             "retry_cost": 0,
             "failure_cost": 1,
             "reserve": tokens / 2.0,
-            "per_success": per_success,
+            "per_success": throttling.get("tokenRatio").required(Field::number)?,
         });
     }
     Ok(imported)
 }
 
-fn required<T>(value: Option<T>, key: &str) -> Parsed<T> {
-    value.ok_or(format!("`{key}` is missing"))
+fn add_retries(imported: &mut Imported, retries: &Field) -> Parsed<()> {
+    let known = "maxAttempts initialBackoff maxBackoff backoffMultiplier retryableStatusCodes";
+    imported.leave_out_others(retries, &[known])?;
+    set_answers(imported, &retries.get("retryableStatusCodes"))?;
+    imported.policy["backoff"] = json!({
+        "base": retries.get("initialBackoff").required(Field::duration)?,
+        "factor": retries.get("backoffMultiplier").required(Field::number)?,
+        "cap": retries.get("maxBackoff").required(Field::duration)?,
+        "jitter": { "scale": [0.8, 1.2] },
+    });
+    let attempts = retries.get("maxAttempts");
+    if attempts.is_set() {
+        set_attempts(imported, &attempts)?;
+        // This represents a server's pushback.
+        imported.policy["hint"] = json!({ "from": "retry-after-ms", "steps": "reset" });
+    } else {
+        imported.policy["attempts"] = "unlimited".into();
+        imported.policy["backoff"]["jitter"] = "full".into();
+        imported.notes.push(
+            "it has no `maxAttempts`, so a gRPC channel would refuse it. It is read as Google's client \
+             libraries read it: they retry until the `timeout`, with full jitter"
+                .into(),
+        );
+    }
+    Ok(())
 }
 
-fn add_retries(imported: &mut Imported, retries: &Value) -> Parsed<()> {
-    imported.note_others(
-        retries,
-        &[
-            "max_attempts",
-            "initial_backoff",
-            "max_backoff",
-            "backoff_multiplier",
-            "retryable_status_codes",
-        ],
-    );
-    let attempts = required(number(retries, "max_attempts")?, "maxAttempts")?;
-    if attempts > MOST_ATTEMPTS {
-        imported
-            .left_out
-            .push("attempts past the five that a channel allows".into());
+fn add_hedges(imported: &mut Imported, hedges: &Field) -> Parsed<()> {
+    imported.leave_out_others(hedges, &["maxAttempts hedgingDelay nonFatalStatusCodes"])?;
+    set_answers(imported, &hedges.get("nonFatalStatusCodes"))?;
+    let attempts = set_attempts(imported, &hedges.get("maxAttempts"))?;
+    if attempts > 1 {
+        let delay = hedges.get("hedgingDelay").duration()?.unwrap_or_default();
+        imported.policy["hedge"] = json!({ "after": delay, "in_flight": attempts });
     }
-    let mut statuses = Vec::new();
-    for code in items(&retries["retryable_status_codes"]) {
+    imported.policy["hint"] = json!({ "from": "retry-after-ms" });
+    Ok(())
+}
+
+fn set_attempts(imported: &mut Imported, field: &Field) -> Parsed<u64> {
+    let written = field.required(Field::count)?;
+    if written > MOST_ATTEMPTS {
+        imported.notes.push(format!(
+            "`{}` is {written}, which a gRPC channel lowers to {MOST_ATTEMPTS}",
+            field.path
+        ));
+    }
+    let attempts = written.min(MOST_ATTEMPTS);
+    imported.policy["attempts"] = attempts.into();
+    Ok(attempts)
+}
+
+fn set_answers(imported: &mut Imported, codes: &Field) -> Parsed<()> {
+    let mut answers = Vec::new();
+    for code in codes.items()? {
+        let written = code.name().unwrap_or_default();
         let is_named = |(name, number, _): &&(&str, u16, u16)| {
-            code == number
-                || code
-                    .as_str()
-                    .is_some_and(|own| own.eq_ignore_ascii_case(name))
+            written.eq_ignore_ascii_case(name) || written == number.to_string()
         };
         match GRPC_CODES.iter().find(is_named) {
             // A channel reports a failed connection as UNAVAILABLE too.
-            Some((_, _, 503)) => statuses.extend([json!(503), json!("connect"), json!("reset")]),
-            Some((_, _, status)) => statuses.push(json!(status)),
-            None => imported.left_out.push(format!("retries on {code}")),
+            Some((_, _, 503)) => answers.extend([json!(503), json!("connect"), json!("reset")]),
+            Some((_, _, status)) => answers.push(json!(status)),
+            None => imported.leave_out(codes.path_of(&written)),
         }
     }
-    imported.policy["attempts"] = (attempts.min(MOST_ATTEMPTS) as u32).into();
-    imported.policy["retry_on"] = json!(statuses);
-    imported.policy["backoff"] = json!({
-        "base": required(duration(retries, "initial_backoff")?, "initialBackoff")?,
-        "factor": required(number(retries, "backoff_multiplier")?, "backoffMultiplier")?,
-        "cap": required(duration(retries, "max_backoff")?, "maxBackoff")?,
-        "jitter": { "scale": [0.8, 1.2] },
-    });
-    // This represents a server's pushback.
-    imported.policy["hint"] = json!({ "from": "retry-after-ms", "steps": "reset" });
+    imported.policy["retry_on"] = answers.into();
     Ok(())
 }

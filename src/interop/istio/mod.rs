@@ -1,4 +1,5 @@
 //! Istio's virtual services.
 
+mod destination;
 pub(crate) mod read;
 mod write;

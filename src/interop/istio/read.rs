@@ -1,49 +1,119 @@
-//! An Istio virtual service, which Istio turns into an Envoy route.
+//! An Istio virtual service, which Istio turns into Envoy's routes.
 
 use serde_json::Value;
 
-use crate::interop::envoy::read::{answers, backoff};
-use crate::interop::fields::{Imported, Parsed, duration, items, number, objects_with};
+use super::destination::{add_traffic_policy, rules_for};
+use crate::interop::choice::{Group, Route};
+use crate::interop::envoy::read::{backoff, conditions, set_answers};
+use crate::interop::fields::{Field, Parsed};
+use crate::interop::imported::Imported;
+use crate::interop::kubernetes::{Resource, leave_out_kinds};
 
-/// Without `retries`. Istio also names `cancelled`, which the model does not have.
-const USUAL_CONDITIONS: &str = "connect-failure,refused-stream,unavailable";
-const USUAL_RETRIES: f64 = 2.0;
+/// The one of Istio's default conditions that a service which speaks HTTP can meet.
+const USUAL_CONDITIONS: &str = "connect-failure";
+const USUAL_RETRIES: u64 = 2;
 
-pub(crate) fn import(config: &Value) -> Parsed<Imported> {
+pub(in crate::interop) fn groups(resources: &[Resource]) -> Parsed<Vec<Group>> {
+    let mut groups = Vec::new();
+    let mut rules_in_use: Vec<&Resource> = Vec::new();
+    for service in resources.iter().filter(|own| own.kind == "VirtualService") {
+        let mut routes = Vec::new();
+        for (index, route) in service.spec.get("http").items()?.iter().enumerate() {
+            // These call nothing, and a delegate's routes are in its own virtual service.
+            let calls_nothing = ["redirect", "directResponse", "delegate"];
+            if calls_nothing.iter().any(|key| route.get(key).is_set()) {
+                continue;
+            }
+            let route = route.called("");
+            let mut destinations = Vec::new();
+            for share in route.get("route").items()? {
+                let destination = share.get("destination");
+                let host = destination.get("host").name().unwrap_or_default();
+                let rules = rules_for(&host, service, resources);
+                rules_in_use.extend(&rules);
+                destinations.push((destination, rules));
+            }
+            let imported = import(&route, &destinations, resources);
+            routes.push(Route::numbered(route.get("name").name(), index, imported));
+        }
+        groups.push(Group {
+            names: service.names("hosts")?,
+            routes,
+        });
+    }
+    // A host with no virtual service has Istio's default route.
+    for rule in resources.iter().filter(|own| own.kind == "DestinationRule") {
+        if !rules_in_use.iter().any(|used| std::ptr::eq(*used, rule)) {
+            let nothing = Field::root(&Value::Null);
+            let imported = import(&nothing, &[(nothing.clone(), vec![rule])], resources);
+            let names = [rule.spec.get("host").name(), rule.name.clone()];
+            groups.push(Group {
+                names: names.into_iter().flatten().collect(),
+                routes: vec![Route::numbered(None, 0, imported)],
+            });
+        }
+    }
+    Ok(groups)
+}
+
+/// Each of the `destinations` comes with the rules for its host.
+fn import(
+    route: &Field,
+    destinations: &[(Field, Vec<&Resource>)],
+    resources: &[Resource],
+) -> Parsed<Imported> {
     let mut imported = Imported::new();
-    let mut routes: Vec<_> = objects_with(config, "http")
-        .into_iter()
-        .flat_map(|spec| items(&spec["http"]))
-        .collect();
-    routes.sort_by_key(|route| route.get("retries").is_none());
-    let route = imported.first_of(&routes, "HTTP routes")?;
-    let retries = &route["retries"];
-    imported.note_others(route, &["name", "match", "route", "timeout", "retries"]);
-    imported.note_others(
-        retries,
-        &[
-            "attempts",
-            "per_try_timeout",
-            "retry_on",
-            "backoff",
-            "retry_ignore_previous_hosts",
-        ],
-    );
-    // What Istio calls attempts are retries.
-    let count = if retries.is_null() {
-        USUAL_RETRIES
-    } else {
-        number(retries, "attempts")?.unwrap_or(0.0)
+    imported.leave_out_others(
+        route,
+        &["name match route rewrite headers corsPolicy timeout retries"],
+    )?;
+    imported.set_deadline(route.get("timeout").duration()?);
+    add_retries(&mut imported, &route.get("retries"))?;
+    leave_out_kinds(&mut imported, resources, &["EnvoyFilter"]);
+    let with_rules = |(destination, rules): &(Field, Vec<&Resource>)| {
+        let mut own = imported.clone();
+        add_traffic_policy(&mut own, destination, rules).map(|()| own)
     };
-    imported.policy["attempts"] = (count as u64 + 1).into();
-    imported.policy["retry_on"] = answers(
-        &mut imported,
-        retries["retry_on"].as_str().unwrap_or(USUAL_CONDITIONS),
-    )
-    .into();
-    imported.set_duration("timeout", duration(retries, "per_try_timeout")?);
-    imported.set_deadline(duration(route, "timeout")?);
-    imported.policy["backoff"] = backoff(duration(retries, "backoff")?, None);
-    imported.policy["retry_elsewhere"] = (retries["retry_ignore_previous_hosts"] != false).into();
-    Ok(imported)
+    let each = destinations
+        .iter()
+        .map(with_rules)
+        .collect::<Parsed<Vec<_>>>()?;
+    let mut first = each.first().unwrap_or(&imported).clone();
+    // Each destination is a cluster, with bounds of its own. Only those of the first are simulated.
+    if each.len() > 1 && each.iter().any(|own| own.policy != imported.policy) {
+        first.leave_out("route.weight".into());
+    }
+    for path in each.into_iter().flat_map(|own| own.not_simulated) {
+        first.leave_out(path);
+    }
+    Ok(first)
+}
+
+fn add_retries(imported: &mut Imported, retries: &Field) -> Parsed<()> {
+    let read = "attempts perTryTimeout retryOn backoff retryIgnorePreviousHosts";
+    imported.leave_out_others(retries, &[read])?;
+    // What Istio calls attempts are retries.
+    let unset = if retries.is_set() { 0 } else { USUAL_RETRIES };
+    let count = retries.get("attempts").count()?.unwrap_or(unset);
+    imported.policy["attempts"] = (count + 1).into();
+    if count == 0 {
+        if retries.entries().any(|(key, _)| key != "attempts") {
+            imported.notes.push(
+                "`retries` has no `attempts` above 0, so Istio ignores the rest of it, `perTryTimeout` included".into(),
+            );
+        }
+        return Ok(());
+    }
+    let field = retries.get("retryOn");
+    let written = field.name();
+    field.read("text such as \"5xx,429\"", |value| {
+        (value.is_string() || value.is_number()).then_some(())
+    })?;
+    let (statuses, words) = conditions(written.as_deref().unwrap_or(USUAL_CONDITIONS));
+    set_answers(imported, &field, &words, &statuses);
+    imported.set_duration("timeout", retries.get("perTryTimeout").duration()?);
+    imported.policy["backoff"] = backoff(retries.get("backoff").duration()?, None);
+    let goes_elsewhere = retries.get("retryIgnorePreviousHosts").flag()?;
+    imported.policy["retry_elsewhere"] = goes_elsewhere.unwrap_or(true).into();
+    Ok(())
 }

@@ -48,6 +48,9 @@ pub(crate) struct Document {
     pub require: Several<String>,
     /// In a sweep: whether every point must meet the requirements, or any one is enough, as in a search for a safe value.
     pub require_at: RequireAt,
+    /// Fields of imported configs that are not simulated, and that requirements and `diff` may do without. Any other such field is an error there.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub accept_unsimulated: Vec<String>,
     /// A trial has run away when more calls and attempts than this are open. If left out: 2,000,000 more than the opening calls need.
     pub max_in_flight: Option<Whole<1, 1_000_000_000>>,
     /// A trial has run away after this many attempts. If left out: 100,000,000, plus 50 for each call.
@@ -100,6 +103,7 @@ impl Default for Document {
             compare: Vec::new(),
             require: Several::default(),
             require_at: RequireAt::Every,
+            accept_unsimulated: Vec::new(),
             max_in_flight: None,
             max_trial_attempts: None,
             workload: Workload::default(),

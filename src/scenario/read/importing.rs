@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::attachments::Attachments;
-use super::configs::{import_file, is_config, named_in, rename_configs};
+use super::configs::{ConfigName, named_in, rename_configs};
 use super::sources::relative_path;
 use crate::error::{Error, Result};
+use crate::interop::Imported;
 use crate::logs::Source;
-use crate::policy::Policy;
+use crate::policy::{FromConfig, Policy};
 use crate::scenario::edit::draft::Draft;
-use crate::scenario::edit::key_path::KeyPath;
-use crate::settings::read;
+use crate::settings::{read, write};
 
 /// Where the configs that a scenario names are read from.
 pub(crate) struct Importer<'a> {
@@ -24,12 +24,15 @@ impl Importer<'_> {
     /// What the policy that a user calls `name` is called in the scenario `written`. A config's policy is named
     /// by its path, and that path is made relative because the name appears in every report.
     pub fn policy_name(&self, written: &Value, name: &str) -> String {
-        let is_known =
-            written["policy"].get(name).is_some() || self.attachments.files.contains_key(name);
-        if is_config(name) && Path::new(name).is_absolute() && !is_known {
-            relative_path(Path::new(name), self.folder)
-        } else {
-            name.to_owned()
+        let is_known = |config: &ConfigName| {
+            written["policy"].get(name).is_some()
+                || self.attachments.files.contains_key(config.file)
+        };
+        match ConfigName::parse(name) {
+            Some(config) if Path::new(config.file).is_absolute() && !is_known(&config) => {
+                config.in_file(&relative_path(Path::new(config.file), self.folder))
+            }
+            _ => name.to_owned(),
         }
     }
 
@@ -42,16 +45,14 @@ impl Importer<'_> {
     pub fn import(&self, written: &mut Value, named: &Value, key: &str) -> Result<Vec<PathBuf>> {
         let mut files = Vec::new();
         for name in named_in(named, key) {
-            let is_open = |table: &str| written.get(table).is_none_or(Value::is_object);
-            if !written.is_object()
-                || !is_open("policy")
-                || !is_open("assumed")
-                || written["policy"].get(&name).is_some()
-            {
+            let is_open = written.is_object() && written.get("policy").is_none_or(Value::is_object);
+            let config = ConfigName::parse(&name);
+            let Some(config) = config.filter(|_| is_open && written["policy"].get(&name).is_none())
+            else {
                 continue;
-            }
-            let source = self.attachments.source(self.folder, &name);
-            define_policy(written, &name, &source)?;
+            };
+            let source = self.attachments.source(self.folder, config.file);
+            define_policy(written, &name, config.import(&source)?)?;
             if let Source::File(path) = source {
                 files.push(path);
             }
@@ -60,8 +61,7 @@ impl Importer<'_> {
     }
 }
 
-fn define_policy(written: &mut Value, name: &str, config: &Source) -> Result {
-    let imported = import_file(config)?;
+fn define_policy(written: &mut Value, name: &str, imported: Imported) -> Result {
     let checked = read::<Policy>(&imported.policy).and_then(|policy| policy.check());
     checked.map_err(|problem| {
         Error::new(format!(
@@ -72,12 +72,12 @@ fn define_policy(written: &mut Value, name: &str, config: &Source) -> Result {
     })?;
     Draft::keep_compared(written);
     written["policy"][name] = imported.policy;
-    if !imported.left_out.is_empty() {
-        let claim = format!(
-            "these parts of {name} are not simulated: {}",
-            imported.left_out.join(", ")
-        );
-        written["assumed"][KeyPath::of(["policy", name]).to_string()] = claim.into();
+    if !imported.not_simulated.is_empty() || !imported.notes.is_empty() {
+        written["policy"][name]["from_config"] = write(&FromConfig {
+            name: name.to_owned(),
+            not_simulated: imported.not_simulated,
+            notes: imported.notes,
+        });
     }
     Ok(())
 }

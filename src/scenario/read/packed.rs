@@ -7,7 +7,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::attachments::Attachments;
-use super::configs::{self, named_in};
+use super::configs::{self, ConfigName, named_in};
 use super::origin::Origin;
 use super::sources::{bare_names, logs_named_in};
 use crate::error::{Error, ErrorKind, Result};
@@ -43,11 +43,15 @@ impl Packed {
         };
         let (written, _) = Origin::parse_toml("the scenario", &text)?;
         let mut files = extracts_of_logs(scenario)?;
-        for name in named_in(&written, "") {
-            if written["policy"].get(&name).is_none() {
-                let config = scenario.attachments.source(&scenario.folder, &name);
-                files.insert(name, configs::extract(&config)?.into());
-            }
+        let mut names = named_in(&written, "");
+        names.retain(|name| written["policy"].get(name).is_none());
+        let mut by_file: IndexMap<&str, Vec<ConfigName>> = IndexMap::new();
+        for name in names.iter().filter_map(|name| ConfigName::parse(name)) {
+            by_file.entry(name.file).or_default().push(name);
+        }
+        for (file, names) in by_file {
+            let config = scenario.attachments.source(&scenario.folder, file);
+            files.insert(file.to_owned(), configs::extract(&config, &names)?.into());
         }
         if files.values().map(|bytes| bytes.len()).sum::<usize>() > LARGEST_FILES {
             let message = format!(
@@ -77,7 +81,13 @@ impl Packed {
 
     fn without_outside_paths(mut self) -> Result<Self> {
         let (written, _) = Origin::parse_toml("the scenario", &self.text)?;
-        let mut paths = [logs_named_in(&written), named_in(&written, "")].concat();
+        let mut paths = logs_named_in(&written);
+        let configs = named_in(&written, "");
+        paths.extend(
+            configs
+                .iter()
+                .filter_map(|name| Some(ConfigName::parse(name)?.file.to_owned())),
+        );
         // A path that stays keeps its name, so it has the first claim on it.
         paths.sort_by_key(|path| leaves_the_folder(path));
         let mut names = bare_names(paths);

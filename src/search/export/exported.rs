@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::sdk::Sdk;
 use crate::error::{Error, Result};
-use crate::interop::{MOST_GRPC_ATTEMPTS, Portable, Retried, import_config};
+use crate::interop::{MOST_GRPC_ATTEMPTS, Portable, Retried, read_config};
 use crate::judge::{Criteria, Row, Score, rank};
 use crate::lint::{Diagnostic, lint};
 use crate::metrics::Metric;
@@ -114,8 +114,6 @@ pub struct Export {
     pub variant: Option<String>,
     /// The policy that the export amounts to, as a scenario would write it.
     pub carried: Value,
-    /// What was left out of the files that the scenario imports.
-    pub import_notes: Vec<String>,
     /// The warnings about the scenario. In advice they are the advice's own, and this is empty.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub diagnostics: Vec<Diagnostic>,
@@ -189,7 +187,10 @@ impl Export {
             Target::Istio => Some(portable.as_istio(&subject.name)),
         };
         let carried = match &config {
-            Some(text) => import_config(text).map_err(Error::new)?.policy,
+            Some(text) => {
+                let imported = read_config(text).and_then(|config| config.choose("", None));
+                imported.map_err(Error::new)?.policy
+            }
             None => portable.as_code(),
         };
         let carried: Policy = read(&carried).map_err(|problem| subject.plan.locate(problem))?;
@@ -204,14 +205,6 @@ impl Export {
             policy: subject.name.clone(),
             target,
             omissions: Vec::new(),
-            import_notes: subject
-                .plan
-                .document
-                .assumed
-                .iter()
-                .filter(|(key, _)| key.starts_with("policy."))
-                .map(|(_, note)| note.why.clone())
-                .collect(),
             diagnostics: Vec::new(),
             figures: None,
             variant: None,

@@ -1,0 +1,155 @@
+//! Where an Envoy config keeps its routes and its clusters. A fragment may start at any level.
+
+use serde_json::Value;
+
+use super::read::{RouteContext, import};
+use crate::interop::choice::{Group, Route};
+use crate::interop::fields::{Field, Parsed, is_same_key};
+
+/// The fields that lead to routes and clusters, in a bootstrap file, a file of xDS resources and a config dump.
+const CONTAINERS: &str = "static_resources listeners filter_chains default_filter_chain filters typed_config \
+    route_config virtual_hosts resources configs static_route_configs dynamic_route_configs \
+    clusters static_clusters dynamic_active_clusters cluster";
+/// The HTTP filters that reject, delay or fail requests, by a word of their names or types.
+const FILTERS_THAT_MATTER: [&str; 5] = [
+    "fault",
+    "ratelimit",
+    "rate_limit",
+    "adaptive_concurrency",
+    "admission_control",
+];
+
+#[derive(Default)]
+struct Found<'v> {
+    /// Each with the paths of the fields around it that bear on retries. A fragment of routes has a null host.
+    hosts: Vec<(Field<'v>, Vec<Field<'v>>, Vec<String>)>,
+    clusters: Vec<Field<'v>>,
+}
+
+pub(in crate::interop) fn groups(documents: &[Field]) -> Parsed<Vec<Group>> {
+    let mut found = Found::default();
+    for document in documents {
+        found.visit(document, &[])?;
+    }
+    let group = |(host, routes, around): &(Field, Vec<Field>, Vec<String>)| {
+        let mut names: Vec<String> = host.get("name").name().into_iter().collect();
+        names.extend(host.get("domains").items()?.iter().filter_map(Field::name));
+        let context = RouteContext {
+            host: host.called("virtual_host"),
+            clusters: &found.clusters,
+            around,
+        };
+        // A redirect or a direct response calls nothing, but it keeps its number.
+        let routes = routes
+            .iter()
+            .enumerate()
+            .filter(|(_, route)| is_a_route(route))
+            .map(|(index, route)| {
+                let imported = import(&route.called(""), &context);
+                Route::numbered(route.get("name").name(), index, imported)
+            });
+        Ok(Group {
+            names,
+            routes: routes.collect(),
+        })
+    };
+    found.hosts.iter().map(group).collect()
+}
+
+/// A route, or in a fragment its action alone.
+fn is_a_route(message: &Field) -> bool {
+    message.get("route").value.is_object() || message.get("retry_policy").is_set()
+}
+
+impl<'v> Found<'v> {
+    fn visit(&mut self, message: &Field<'v>, around: &[String]) -> Parsed<()> {
+        let no_host = Field::root(&Value::Null);
+        if message.value.is_array() {
+            let items = message.items()?;
+            let is_a_host = |item: &Field| item.get("routes").is_set();
+            if items.iter().any(is_a_route) && !items.iter().any(is_a_host) {
+                self.hosts.push((no_host, items, around.to_vec()));
+                return Ok(());
+            }
+            return items.iter().try_for_each(|item| self.visit(item, around));
+        }
+        if message.get("routes").is_set() {
+            let routes = message.get("routes").items()?;
+            self.hosts.push((message.clone(), routes, around.to_vec()));
+        } else if is_a_route(message) {
+            self.hosts
+                .push((no_host, vec![message.clone()], around.to_vec()));
+        } else {
+            if is_a_cluster(message) {
+                self.clusters.push(message.called("cluster"));
+            }
+            let around = [around, &settings_of_a_listener(&message.called(""))?].concat();
+            for (key, inner) in message.entries() {
+                if CONTAINERS
+                    .split_whitespace()
+                    .any(|name| is_same_key(name, key))
+                {
+                    self.visit(&inner, &around)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// By where it stands, or in a fragment by its fields.
+fn is_a_cluster(message: &Field) -> bool {
+    let place = message.path.rsplit('.').next().unwrap_or_default();
+    let kind = message.get("@type").value.as_str().unwrap_or_default();
+    let own_fields = [
+        "circuit_breakers",
+        "outlier_detection",
+        "load_assignment",
+        "lb_policy",
+        "connect_timeout",
+    ];
+    message.value.is_object()
+        && (["cluster", "clusters"].contains(&place)
+            || kind.ends_with(".Cluster")
+            || own_fields.iter().any(|key| message.get(key).is_set()))
+}
+
+/// What a connection manager or a route configuration does to all its routes.
+fn settings_of_a_listener(message: &Field) -> Parsed<Vec<String>> {
+    let own = [
+        "request_timeout",
+        "stream_idle_timeout",
+        "request_mirror_policies",
+    ];
+    let own = own.iter().map(|key| message.get(key));
+    let mut paths: Vec<String> = own.filter(Field::is_set).map(|field| field.path).collect();
+    let filters = message.get("http_filters");
+    for filter in filters.items()? {
+        let name = filter.get("name").name().unwrap_or_default();
+        if filter_matters(&name, &filter.get("typed_config")) {
+            paths.push(filters.path_of(&name));
+        }
+    }
+    Ok([paths, filters_that_matter(message)].concat())
+}
+
+/// The paths of those in the `typed_per_filter_config` of `message`.
+pub(super) fn filters_that_matter(message: &Field) -> Vec<String> {
+    let filters = message.get("typed_per_filter_config");
+    let entries = filters.entries();
+    entries
+        .filter(|(name, config)| filter_matters(name, config))
+        .map(|(_, config)| config.path)
+        .collect()
+}
+
+fn filter_matters(name: &str, config: &Field) -> bool {
+    let kind = config.get("@type").value.as_str().unwrap_or_default();
+    let mut parts = name.split('.').chain(kind.split('.'));
+    // `default` ends in `fault`.
+    parts.any(|part| {
+        FILTERS_THAT_MATTER
+            .iter()
+            .any(|word| part.starts_with(word) || part.ends_with(&format!("_{word}")))
+    })
+}

@@ -1,0 +1,141 @@
+//! An Istio destination rule, which Istio turns into Envoy's clusters.
+
+use serde_json::Value;
+
+use crate::interop::envoy::read::{
+    USUAL_BUDGET_PERCENT, USUAL_OPEN_RETRIES, set_budget, set_most_requests,
+};
+use crate::interop::fields::{Field, Parsed};
+use crate::interop::imported::Imported;
+use crate::interop::kubernetes::Resource;
+
+/// The rules for the `host` that `service` routes to. Of those that match it, the most specific count.
+pub(super) fn rules_for<'r>(
+    host: &str,
+    service: &Resource,
+    resources: &'r [Resource<'r>],
+) -> Vec<&'r Resource<'r>> {
+    let closeness = |rule: &Resource| {
+        let own = rule.spec.get("host").name()?;
+        // A resource with no namespace gets the one that it is applied to, which is taken to be the other's.
+        let namespace_in = |host: &str| Some(host.split('.').nth(1)?.to_owned());
+        let host = full_name(
+            host,
+            service
+                .namespace
+                .clone()
+                .or(namespace_in(&own))
+                .or(rule.namespace.clone()),
+        );
+        let own = full_name(&own, rule.namespace.clone().or(namespace_in(&host)));
+        match own.strip_prefix('*') {
+            Some(suffix) => host.ends_with(suffix).then_some(suffix.len()),
+            None => (own == host).then_some(usize::MAX),
+        }
+    };
+    let rules = resources.iter().filter(|own| own.kind == "DestinationRule");
+    let closest = rules.clone().filter_map(closeness).max();
+    rules
+        .filter(|rule| closest.is_some() && closeness(rule) == closest)
+        .collect()
+}
+
+/// A host with no dot is a service in the namespace of the resource that names it.
+fn full_name(host: &str, namespace: Option<String>) -> String {
+    if host.contains(['.', '*']) {
+        return host.to_owned();
+    }
+    let namespace = namespace.as_deref().unwrap_or("default");
+    format!("{host}.{namespace}.svc.cluster.local")
+}
+
+pub(super) fn add_traffic_policy(
+    imported: &mut Imported,
+    destination: &Field,
+    rules: &[&Resource],
+) -> Parsed<()> {
+    let nothing = Field::root(&Value::Null);
+    let (mut of_host, mut of_subset) = (nothing.clone(), nothing);
+    let subset = destination.get("subset").name();
+    for rule in rules {
+        imported.leave_out_others(&rule.spec, &["host trafficPolicy subsets exportTo"])?;
+        let own = rule.spec.get("trafficPolicy");
+        if own.is_set() && of_host.is_set() {
+            return Err("two destination rules give its host a `trafficPolicy`. Istio uses only the older, \
+                which the file does not show, so remove the other"
+                .into());
+        }
+        of_host = own.or(of_host);
+        for own in rule.spec.get("subsets").items()? {
+            if subset.is_some() && own.get("name").name() == subset {
+                of_subset = own.get("trafficPolicy").called("trafficPolicy");
+            }
+        }
+    }
+    let port = destination.get("port.number").count()?;
+    let [of_host, of_subset] = [&of_host, &of_subset].map(|own| at_port(imported, own, port));
+    let (of_host, of_subset) = (of_host?, of_subset?);
+    for policy in [&of_host, &of_subset] {
+        let known = "port portLevelSettings connectionPool retryBudget tls tunnel proxyProtocol";
+        imported.leave_out_others(policy, &[known])?;
+    }
+    // A subset replaces each of the host's settings that it has, as a whole.
+    let setting = |key: &str| of_subset.get(key).or(of_host.get(key));
+    add_bounds(
+        imported,
+        &setting("connectionPool"),
+        &setting("retryBudget"),
+    )
+}
+
+/// The settings for a port replace all those of the `policy` that holds them.
+fn at_port<'v>(
+    imported: &mut Imported,
+    policy: &Field<'v>,
+    port: Option<u64>,
+) -> Parsed<Field<'v>> {
+    for own in policy.get("portLevelSettings").items()? {
+        match port {
+            None => imported.leave_out(own.path),
+            Some(_) if own.get("port.number").count()? == port => return Ok(own),
+            Some(_) => {}
+        }
+    }
+    Ok(policy.clone())
+}
+
+fn add_bounds(imported: &mut Imported, pool: &Field, budget: &Field) -> Parsed<()> {
+    let http = pool.get("http");
+    imported.leave_out_others(pool, &["tcp http"])?;
+    imported.leave_out_others(&pool.get("tcp"), &["tcpKeepalive"])?;
+    imported.leave_out_others(
+        &http,
+        &["maxRetries http2MaxRequests h2UpgradePolicy useClientProtocol"],
+    )?;
+    imported.leave_out_others(budget, &["percent minRetryConcurrency"])?;
+    // Istio cannot tell a zero from a field that is left out.
+    let above_zero = |field: Field| Ok::<_, String>(field.count()?.filter(|count| *count > 0));
+    // Despite its name, it bounds HTTP/1.1 too.
+    set_most_requests(imported, above_zero(http.get("http2MaxRequests"))?);
+    let most_retries = above_zero(http.get("maxRetries"))?;
+    if !budget.is_set() {
+        if let Some(most) = most_retries {
+            set_budget(imported, most, 0.0);
+        }
+        return Ok(());
+    }
+    if most_retries.is_some() {
+        imported
+            .notes
+            .push("Envoy ignores `maxRetries`, since there is a `retryBudget`".into());
+    }
+    let percent = budget.get("percent").number()?.unwrap_or_else(|| {
+        imported.notes.push(format!(
+            "`retryBudget` has no `percent`. The documented {USUAL_BUDGET_PERCENT}% is assumed, but some releases of Istio use 0.2%"
+        ));
+        USUAL_BUDGET_PERCENT
+    });
+    let least = above_zero(budget.get("minRetryConcurrency"))?;
+    set_budget(imported, least.unwrap_or(USUAL_OPEN_RETRIES), percent);
+    Ok(())
+}

@@ -1,0 +1,43 @@
+//! HikariCP's settings. A test holds its defaults to those of the preset `hikaricp`.
+
+use serde_json::json;
+
+use super::duration;
+use crate::interop::fields::{Field, Parsed};
+use crate::interop::imported::Imported;
+use crate::units::Nanos;
+
+const HARMLESS: &str = "poolName jdbcUrl username password driverClassName dataSourceClassName autoCommit readOnly \
+    schema catalog transactionIsolation connectionInitSql connectionTestQuery isolateInternalQueries \
+    leakDetectionThreshold registerMbeans allowPoolSuspension initializationFailTimeout";
+
+pub(super) fn import(settings: &Field) -> Parsed<Imported> {
+    let mut imported = Imported::new();
+    let read = "maximumPoolSize minimumIdle connectionTimeout idleTimeout maxLifetime";
+    imported.leave_out_others(settings, &[read, HARMLESS])?;
+    let size = settings.get("maximumPoolSize").count()?.unwrap_or(10);
+    let least = settings.get("minimumIdle").count()?.unwrap_or(size);
+    let mut pool = json!({
+        "size": size,
+        "min": least.min(size),
+        "connect": "one-at-a-time",
+        "refill_wait": { "base": "10ms", "cap": "5s" },
+    });
+    // Zero turns each of them off.
+    let time = |key: &str, usual: u64| {
+        let time = duration(&settings.get(key))?.unwrap_or(Nanos::secs(usual));
+        Ok::<_, String>(Some(time).filter(|time| !time.is_zero()))
+    };
+    if let Some(wait) = time("connectionTimeout", 30)? {
+        pool["max_wait"] = json!(wait);
+        pool["connect_timeout"] = json!(wait);
+    }
+    if let Some(idle) = time("idleTimeout", 600)? {
+        pool["idle"] = json!(idle);
+    }
+    if let Some(age) = time("maxLifetime", 1800)? {
+        pool["max_age"] = json!({ "uniform": [Nanos(age.0 / 4 * 3), age] });
+    }
+    imported.policy["pool"] = pool;
+    Ok(imported)
+}
