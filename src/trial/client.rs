@@ -246,13 +246,16 @@ impl<'a> ClientSide<'a> {
     /// Makes the next attempt of `call`, whose handle is `owner`. The caller links the call to it.
     #[inline(always)]
     pub fn new_attempt(
-        &self,
+        &mut self,
         now: Nanos,
         owner: Handle,
         call: &mut Call,
         in_line: Nanos,
     ) -> Attempt {
         call.retries.attempts += 1;
+        if let Some(account) = self.account(call.who) {
+            account.attempt_sent();
+        }
         let expires = self
             .timeout(now)
             .min(self.deadline(call))
@@ -399,6 +402,9 @@ impl<'a> ClientSide<'a> {
         response: Option<&Response>,
         next: Option<Next>,
     ) {
+        if let Some(account) = self.account(self.layer.known_to_clients(attempt.envelope.who)) {
+            account.attempt_ended();
+        }
         let Some(gates) = &mut self.gates else { return };
         let wait = match (next, &self.rules.retry.hint, response) {
             (Some(Next::Wait(wait, _)), _, _) => wait,

@@ -114,6 +114,23 @@ fn a_pause_or_the_remaining_count_spares_rejections() {
 }
 
 #[test]
+fn envoys_budget_does_not_count_the_calls_that_wait_to_retry() {
+    // One request is active at a time, so only the 3 retries that are always allowed can wait.
+    let text = "
+        workload = { kind = 'periodic', every = '1s', duration = '20s' }
+        server.error_rate = '100%'
+        policy.p = { attempts = 2, backoff.base = '1h', budget = { kind = 'concurrent', retries = 3, ratio = '100%' } }";
+    assert_eq!(means(text, &[], ["calls", "attempts"]), [20.0, 23.0]);
+    // Each of 10 requests that overlap sees those that have not yet failed: the fifth sees 6, and the sixth 5.
+    let together = ["workload={ calls = 10, clients = 1 }", "server.service=1s"];
+    let text = text.replace(
+        "{ kind = 'periodic', every = '1s', duration = '20s' }",
+        "{}",
+    );
+    assert_eq!(means(&text, &together, ["attempts"]), [15.0]);
+}
+
+#[test]
 fn each_kind_of_budget_pays_for_its_retries() {
     for (budget, retries) in [
         ("{ tokens = 7 }", 7.0),

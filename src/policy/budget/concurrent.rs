@@ -11,7 +11,7 @@ use crate::units::{Nanos, Share, Whole};
 pub(crate) struct Concurrent {
     /// This many are always allowed.
     retries: Whole<0, 1_000_000_000>,
-    /// So is this share of the open calls.
+    /// So is this share of the attempts in flight. A call that waits to retry has none.
     #[serde(default)]
     ratio: Share,
 }
@@ -20,14 +20,14 @@ impl BudgetRule for Concurrent {
     fn open(&self) -> Box<dyn Account + '_> {
         Box::new(OpenRetries {
             rule: self,
-            calls: 0,
+            in_flight: 0,
             retries: 0,
         })
     }
 
     fn describe(&self) -> String {
         let share = if self.ratio.0 > 0.0 {
-            format!(", or {} of the open calls", self.ratio)
+            format!(", or {} of the attempts in flight", self.ratio)
         } else {
             String::new()
         };
@@ -46,13 +46,17 @@ impl BudgetRule for Concurrent {
 
 struct OpenRetries<'a> {
     rule: &'a Concurrent,
-    calls: u64,
+    in_flight: u64,
     retries: u64,
 }
 
 impl Account for OpenRetries<'_> {
-    fn call_started(&mut self, _: Nanos) {
-        self.calls += 1;
+    fn attempt_sent(&mut self) {
+        self.in_flight += 1;
+    }
+
+    fn attempt_ended(&mut self) {
+        self.in_flight -= 1;
     }
 
     fn pay(&mut self, _: Nanos, _: Status) -> bool {
@@ -60,7 +64,7 @@ impl Account for OpenRetries<'_> {
             .rule
             .retries
             .0
-            .max((self.calls as f64 * self.rule.ratio.0) as u64);
+            .max((self.in_flight as f64 * self.rule.ratio.0) as u64);
         let affordable = self.retries < allowed;
         if affordable {
             self.retries += 1;
@@ -70,9 +74,5 @@ impl Account for OpenRetries<'_> {
 
     fn retry_ended(&mut self) {
         self.retries -= 1;
-    }
-
-    fn call_ended(&mut self, _: Nanos, _: bool, _: Option<Status>) {
-        self.calls -= 1;
     }
 }

@@ -31,6 +31,11 @@ pub(crate) trait BudgetRule {
 pub(crate) trait Account {
     fn call_started(&mut self, _now: Nanos) {}
 
+    fn attempt_sent(&mut self) {}
+
+    /// The client no longer waits for it. Any retry after it has been paid for by then.
+    fn attempt_ended(&mut self) {}
+
     /// An attempt drew an answer that the policy retries, whether or not a retry follows.
     fn attempt_failed(&mut self) {}
 
@@ -41,5 +46,5 @@ pub(crate) trait Account {
     fn retry_ended(&mut self) {}
 
     /// `last_retry` is the answer after which the call last paid.
-    fn call_ended(&mut self, now: Nanos, succeeded: bool, last_retry: Option<Status>);
+    fn call_ended(&mut self, _now: Nanos, _succeeded: bool, _last_retry: Option<Status>) {}
 }
