@@ -10,8 +10,8 @@ use crate::units::{Nanos, Period, Share, Whole};
 
 pub(super) type ReplicaCount = Whole<1, 10_000>;
 
-/// One step may double the replicas, or add this many if that is more.
-const LEAST_GROWTH: u64 = 4;
+/// One step may double the replicas, or go to this many if that is more, as an autoscaler with no `behavior` does.
+const ALWAYS_REACHABLE: u64 = 4;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -105,7 +105,7 @@ impl<'a> Autoscaler<'a> {
         {}
         self.wishes.push_back((now, wish));
         let next = if wish > seen.ordered {
-            wish.min(seen.ordered + seen.ordered.max(LEAST_GROWTH))
+            wish.min(ALWAYS_REACHABLE.max(2 * seen.ordered))
         } else {
             self.wishes[0].1.min(seen.ordered)
         };

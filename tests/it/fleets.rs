@@ -210,6 +210,11 @@ fn the_autoscaler_follows_kubernetes_worked_example() {
     // For 10% it wants 30, but one step at most doubles.
     let hungry = scenario.replace("'50%', delay = '90s'", "'10%'");
     assert_eq!(replicas_at(&hungry, &[20.0, 35.0, 50.0]), [8.0, 16.0, 20.0]);
+    // Kubernetes' limit for one step is max(2 × replicas, 4).
+    for (replicas, next) in [(1, 4.0), (3, 6.0)] {
+        let few = hungry.replace("replicas = 4", &format!("replicas = {replicas}"));
+        assert_eq!(replicas_at(&few, &[20.0]), [next]);
+    }
 }
 
 #[test]
