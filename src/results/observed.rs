@@ -94,7 +94,7 @@ impl Observed {
         let limits = server
             .limit
             .values()
-            .map(|limit| limit.status)
+            .map(|limit| limit.status())
             .chain(server.ban.as_ref().map(|ban| ban.status));
         let has_calls = log.has_calls;
         let resolution_s = log.resolution.as_secs();

@@ -134,7 +134,7 @@ impl RetryAfter {
 
     /// Whether it is asked for on answers that can never have an exact wait.
     pub fn misses_its_answers(&self, limits: &IndexMap<String, Limit>) -> bool {
-        let is_missed = |on: &Statuses| limits.values().all(|limit| !on.contains(limit.status));
+        let is_missed = |on: &Statuses| limits.values().all(|limit| !on.contains(limit.status()));
         self.wait == Wait::Exact && self.on.as_ref().is_some_and(is_missed)
     }
 

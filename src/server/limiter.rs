@@ -110,7 +110,7 @@ impl<'a> Limiter<'a> {
             ] => {
                 if !bucket.holds(now, 1) {
                     *rejected += 1;
-                    return Err(Head::new(limit.status, Reason::Limit));
+                    return Err(Head::new(limit.status(), Reason::Limit));
                 }
                 bucket.take(now, 1);
                 Ok(Nanos::ZERO)
@@ -174,7 +174,7 @@ impl<'a> Limiter<'a> {
                 .as_ref()
                 .is_none_or(|first| lasting(reason) && !lasting(first.reason()))
             {
-                rejection = Some(Head::of_limit(counters.limit.status, reason, index));
+                rejection = Some(Head::of_limit(counters.limit.status(), reason, index));
             }
         }
         match rejection {

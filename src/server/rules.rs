@@ -249,7 +249,7 @@ impl ServerRules {
             self.restarts().then_some(Status::RESET),
             (work.respect_deadline || self.passes_through()).then_some(Status::GATEWAY_TIMEOUT),
         ];
-        let limits = self.limit.values().map(|limit| limit.status);
+        let limits = self.limit.values().map(|limit| limit.status());
         limits.chain(faults.chain(others).flatten()).collect()
     }
 

@@ -274,6 +274,19 @@ fn codel_sheds_about_the_excess_and_keeps_the_wait_short() {
 }
 
 #[test]
+fn an_adaptive_limit_rejects_with_503_as_envoys_does() {
+    let settings = [
+        "server.limit.l={ kind = 'adaptive-concurrency' }",
+        "workload.rate=5000/s",
+    ];
+    let [unavailable, rejected] = means(OVERLOAD, &settings, ["status_503", "rejected"]);
+    assert!(
+        unavailable > 0.0 && unavailable == rejected,
+        "{unavailable} {rejected}"
+    );
+}
+
+#[test]
 fn an_adaptive_limit_settles_where_envoys_rule_has_its_fixed_point() {
     // A bound L on 10 workers gives a latency of L ms, so the scaled bound is 12.5, and L = 12.5 + √12.5 = 16.
     let limit = "server.limit.l={ kind = 'adaptive-concurrency' }";

@@ -17,7 +17,7 @@ pub(super) fn stalling_layer(stack: &[Layer], server: &ServerRules) -> Option<us
                 .as_ref()
                 .is_none_or(|backoff| backoff.never_waits())
     };
-    let limits = server.first_limits().map(|(_, limit)| limit.status);
+    let limits = server.first_limits().map(|(_, limit)| limit.status());
     let faults = server
         .fault
         .values()

@@ -153,7 +153,7 @@ impl Remedies<'_> {
         let policy = &self.layer.policy;
         let limits = self.model.nodes[self.layer.node].rules.limit.values();
         let mut missed: Vec<_> = limits
-            .map(|limit| limit.status)
+            .map(|limit| limit.status())
             .chain([Status::UNAVAILABLE])
             .filter(|status| !policy.retry_on.contains(*status))
             .collect();

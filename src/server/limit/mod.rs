@@ -46,9 +46,8 @@ pub(crate) struct Limit {
     /// Who shares one counter.
     #[serde(default = "Scope::shared")]
     pub scope: Scope,
-    /// The answer to an attempt that it rejects.
-    #[serde(default = "Status::too_many")]
-    pub status: Status,
+    /// The answer to an attempt that it rejects. If left out: 429, or for `adaptive-concurrency` 503.
+    status: Option<Status>,
     /// Charge rejected attempts too, before the hint is worked out. A bucket stops at empty.
     #[serde(default)]
     pub count_rejected: bool,
@@ -100,6 +99,14 @@ impl Limit {
             None => None,
         };
         Ok(())
+    }
+
+    #[inline]
+    pub fn status(&self) -> Status {
+        self.status.unwrap_or(match self.rule {
+            LimitKind::AdaptiveConcurrency(_) => Status::UNAVAILABLE,
+            _ => Status::TOO_MANY,
+        })
     }
 
     /// What must be available for an attempt of this cost to pass.
