@@ -13,7 +13,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Request, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use socket2::SockRef;
+use socket2::{Domain, SockRef, Socket, Type};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::Semaphore;
 
@@ -31,12 +31,15 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Listens so that a whole herd can connect at once.
 pub(crate) fn listen(address: SocketAddr) -> io::Result<std::net::TcpListener> {
-    let listener = std::net::TcpListener::bind(address)?;
-    // `bind` leaves a backlog of 128, and a client that finds it full tries again only after a second.
-    SockRef::from(&listener).listen(MOST_CONNECTIONS as i32)?;
+    // The standard library's backlog is 128, and a client that finds it full tries again only after a second.
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+    // On Windows this would let a second server take the same port.
+    socket.set_reuse_address(cfg!(unix))?;
+    socket.bind(&address.into())?;
+    socket.listen(MOST_CONNECTIONS as i32)?;
     // The usual soft limit is 1,024 files. If it cannot be raised, connections wait their turn.
     let _ = rlimit::increase_nofile_limit(2 * MOST_CONNECTIONS as u64);
-    Ok(listener)
+    Ok(socket.into())
 }
 
 /// Accepts connections, except while the model has no replica to take one: the kernel then refuses them.
