@@ -17,17 +17,17 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v5
-      - name: The tag is the crate's version
-        run: grep -qxF "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
+      - name: The tag is the version of the crate and of the wheel
+        run: for file in Cargo.toml python/Cargo.toml; do grep -qxF "version = \"${GITHUB_REF_NAME#v}\"" "$file"; done
 
   binary-and-wheel:
     needs: version
     strategy:
       matrix:
         include:
-          # A binary needs the C library that it was built with or a later one, so these are the oldest runners.
-          - { runner: ubuntu-22.04, platform: linux-x86_64 }
-          - { runner: ubuntu-22.04-arm, platform: linux-aarch64 }
+          # A binary needs the C library that it was built with or a later one, so these are the oldest runners that are not being retired.
+          - { runner: ubuntu-24.04, platform: linux-x86_64 }
+          - { runner: ubuntu-24.04-arm, platform: linux-aarch64 }
           - { runner: macos-15, platform: macos-aarch64 }
           - { runner: windows-2025, platform: windows-x86_64 }
     runs-on: ${{ matrix.runner }}
