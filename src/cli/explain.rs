@@ -6,7 +6,6 @@ use super::messages::{note_first_point, warn};
 use super::output::{Destination, PageFormat};
 use super::selection::{STANDARD_INPUT, Selection};
 use crate::error::{Error, Result};
-use crate::scenario::ConfigName;
 use crate::{Explanation, Preset, Scenario};
 
 #[derive(Args)]
@@ -60,17 +59,14 @@ impl Explain {
 /// The preset that the argument names, or the policies of the config; `None` if it names a scenario.
 fn policies_named(argument: &Path) -> Result<Option<Vec<String>>> {
     let name = argument.to_string_lossy();
-    if let Some(config) = ConfigName::parse(&name) {
-        return match config.alternatives() {
-            // A scenario or a saved result may be JSON too.
-            Err(_) if name.ends_with(".json") => Ok(None),
-            names => names.map(Some),
-        };
+    if let Some(policies) = Scenario::policies_in_config(&name)? {
+        return Ok(Some(policies));
     }
     let is_shipped = Preset::scenarios()
         .iter()
         .any(|scenario| scenario.name == name);
-    if argument.is_file() || is_shipped || name == STANDARD_INPUT || name.ends_with(".toml") {
+    let names_a_file = name == STANDARD_INPUT || name.ends_with(".toml") || name.ends_with(".json");
+    if argument.is_file() || is_shipped || names_a_file {
         return Ok(None);
     }
     let known = [Preset::policies(), Preset::scenarios()].concat();

@@ -19,6 +19,11 @@ pub(super) struct Route {
     pub imported: Parsed<Imported>,
 }
 
+/// The error for a route that stands below the one at `index`, which takes every request.
+pub(super) fn shadowed_by(index: usize) -> String {
+    format!("this route gets no traffic, since route {index} above it matches every request")
+}
+
 impl Route {
     /// One that goes by its name if it has one, and by its place in the list.
     pub fn numbered(name: Option<String>, index: usize, imported: Parsed<Imported>) -> Self {
@@ -83,7 +88,6 @@ impl Config {
     }
 
     /// A name for each policy that `choice` matches, if they differ and are few enough to show side by side.
-    #[cfg(not(target_family = "wasm"))]
     pub fn alternatives(&self, file: &str, choice: Option<&str>) -> Option<Vec<String>> {
         let found = self.matching(choice);
         let is_a_choice = self.choose(file, choice).is_err();

@@ -8,8 +8,8 @@ use super::{envoy, gateway_api, grpc, istio, kubernetes, spring};
 
 /// `text` is JSON, or any number of YAML documents. Each reader takes the documents that are in its format.
 pub(crate) fn read_config(text: &str) -> Parsed<Config> {
-    let documents: Vec<Value> =
-        serde_saphyr::from_multiple(text).map_err(|error| error.to_string())?;
+    let documents: Vec<Value> = serde_saphyr::from_multiple(text)
+        .map_err(|error| error.to_string().trim_start_matches("error: ").to_owned())?;
     let documents: Vec<Field> = documents.iter().map(Field::root).collect();
     let resources = kubernetes::resources(&documents)?;
     let mut groups = istio::read::groups(&resources)?;

@@ -186,10 +186,14 @@ fn retried_answers(policy: &Policy) -> String {
     let given = lists
         .into_iter()
         .filter(|(_, statuses)| !statuses.is_empty());
-    given
+    let parts: Vec<_> = given
         .map(|(label, statuses)| format!("{label}{statuses}"))
-        .collect::<Vec<_>>()
-        .join("; ")
+        .collect();
+    if parts.is_empty() {
+        "nothing".into()
+    } else {
+        parts.join("; ")
+    }
 }
 
 fn after_a_hint(policy: &Policy) -> String {

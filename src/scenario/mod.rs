@@ -30,8 +30,6 @@ pub(crate) use plan::Plan;
 pub use plan::Point;
 pub(crate) use read::assumption::Range;
 pub(crate) use read::attachments::Attachments;
-#[cfg(not(target_family = "wasm"))]
-pub(crate) use read::configs::ConfigName;
 pub(crate) use read::document::{Document, RequireAt};
 pub(crate) use read::mistakes::with_advice_on_columns;
 pub(crate) use read::packed::{LARGEST_FILES, MOST_POINTS_IN_A_PAGE, Packed};

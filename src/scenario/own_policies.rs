@@ -4,7 +4,7 @@ use super::definition::Scenario;
 use crate::scenario::edit::edits::{Edit, ValueChange};
 use crate::scenario::edit::key_path::KeyPath;
 use crate::scenario::edit::sweep::VariedKey;
-use crate::scenario::read::configs::is_config;
+use crate::scenario::read::configs::{is_config, policies_in};
 use crate::scenario::read::presets::Preset;
 use serde_json::{Value, json};
 
@@ -12,6 +12,13 @@ use crate::error::{Error, Result};
 use crate::settings::{Problem, write};
 
 impl Scenario {
+    /// The policies that a config such as `mesh.yaml` or `mesh.yaml#cart` stands for, by the names that [`Self::compare`] takes.
+    ///
+    /// `None` if `name` is not that of a config.
+    pub fn policies_in_config(name: &str) -> Result<Option<Vec<String>>> {
+        policies_in(name)
+    }
+
     /// Defines the preset or the file `name` as a policy, so that overrides reach it wherever it is named.
     pub fn define(&mut self, name: &str) -> Result<&mut Self> {
         let name = &*self.policy_name(name);

@@ -323,15 +323,75 @@ resilience4j:
 }
 
 #[test]
-fn a_spring_profile_that_changes_a_policy_has_to_be_chosen() {
-    let config = "resilience4j.retry.instances.a.maxAttempts: 2\n---\nspring.config.activate.on-profile: dev\nserver.port: 1\n\
-        ---\nspring.config.activate.on-profile: prod\nresilience4j.retry.instances.a.max-attempts: 7";
-    sandbox_with(config).refuses(
+fn a_spring_document_applies_under_each_profile_that_it_names() {
+    let config = |condition: &str| {
+        format!(
+            "resilience4j.retry.instances.a.maxAttempts: ${{TRIES:2}}\n---\nspring.config.activate.on-profile: prod\nserver.port: 1\n\
+             ---\nspring.config.activate.{condition}\nresilience4j.retry.instances.a.max-attempts: 7"
+        )
+    };
+    sandbox_with(&config("on-profile: prod")).refuses(
         "run s.toml --policy c.yaml",
         &["c.yaml#a/default, c.yaml#a/prod"],
     );
-    assert_eq!(policy(config, "#a/prod")["attempts"], 7);
-    assert_eq!(policy(config, "#a/default")["attempts"], 2);
+    for (profiles, attempts) in [
+        ("staging,prod", [2, 7]),
+        ("[staging, prod]", [2, 7]),
+        ("'!dev'", [7, 7]),
+        ("'!prod'", [7, 2]),
+        ("default", [7, 2]),
+    ] {
+        let config = config(&format!("on-profile: {profiles}"));
+        let found =
+            ["#a/default", "#a/prod"].map(|choice| policy(&config, choice)["attempts"].take());
+        assert_eq!(found, attempts, "{profiles}");
+    }
+    for unclear in ["on-profile: 'prod & eu'", "on-cloud-platform: heroku"] {
+        assert_eq!(not_simulated(&config(unclear)), ["spring.config.activate"]);
+    }
+}
+
+#[test]
+fn a_route_below_one_that_takes_everything_is_refused() {
+    let mesh = MESH.replace("/healthz", "/");
+    sandbox_with(&mesh).refuses(
+        "run s.toml --policy 'c.yaml#checkout'",
+        &["route 0 above it"],
+    );
+    let envoy = "routes: [{ match: { prefix: / }, route: {} }, { name: b, route: {} }]";
+    sandbox_with(envoy).refuses("run s.toml --policy 'c.yaml#b'", &["route 0 above it"]);
+}
+
+#[test]
+fn the_nearest_namespaces_rule_and_the_busiest_destination_count() {
+    let rule = |namespace: &str, host: &str, more: &str, most: u32| {
+        format!(
+            "\n---\n{{ kind: DestinationRule, metadata: {{ namespace: {namespace} }}, spec: {{ host: {host}.bank.svc.cluster.local, {more} \
+             trafficPolicy: {{ connectionPool: {{ http: {{ maxRetries: {most} }} }} }} }} }}"
+        )
+    };
+    let to = |host: &str, weight: u32| {
+        format!("{{ weight: {weight}, destination: {{ host: {host}.bank.svc.cluster.local }} }}")
+    };
+    let service = format!(
+        "{{ kind: VirtualService, metadata: {{ name: v, namespace: shop }}, spec: {{ http: [{{ route: [{}, {}] }}] }} }}",
+        to("old", 0),
+        to("pay", 100)
+    );
+    let root = rule("istio-system", "pay", "", 1);
+    for (other, retries) in [
+        (rule("shop", "pay", "", 2), 2),
+        (rule("bank", "pay", "", 2), 2),
+        (rule("bank", "pay", "exportTo: [.],", 2), 1),
+        (rule("other", "pay", "", 2), 1),
+        (rule("shop", "old", "", 2), 1),
+    ] {
+        assert_eq!(
+            policy(&format!("{service}{root}{other}"), "#v")["budget"]["retries"],
+            retries,
+            "{other}"
+        );
+    }
 }
 
 #[test]
@@ -341,6 +401,11 @@ fn hikaris_settings_are_laid_over_its_defaults() {
     expected["min"] = 10.into();
     assert_eq!(
         policy("spring.datasource.hikari.pool-name: a", "")["pool"],
+        expected
+    );
+    // A lifetime under 30 s is taken for a mistake.
+    assert_eq!(
+        policy("spring.datasource.hikari.maxLifetime: 1800", "")["pool"],
         expected
     );
     let pool = &policy(
@@ -483,6 +548,12 @@ fn what_stands_around_a_route_is_named_too() {
             "http_filters.envoy.filters.http.fault",
             "http_filters.envoy.filters.http.local_ratelimit"
         ]
+    );
+    assert_eq!(
+        not_simulated(
+            "{ kind: VirtualService, spec: { http: [{ headers: { request: { set: { x-envoy-max-retries: '9' } } } }] } }"
+        ),
+        ["headers.request"]
     );
     assert_eq!(
         not_simulated(

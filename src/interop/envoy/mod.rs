@@ -1,5 +1,6 @@
 //! Envoy's routes and clusters.
 
+mod filters;
 pub(crate) mod read;
 pub(super) mod structure;
 mod write;

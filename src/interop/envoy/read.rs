@@ -4,7 +4,7 @@
 
 use serde_json::{Value, json};
 
-use super::structure::filters_that_matter;
+use super::filters::filters_that_matter;
 use crate::interop::fields::{Field, Parsed};
 use crate::interop::imported::Imported;
 use crate::units::Nanos;
@@ -65,6 +65,9 @@ pub(super) fn import(route: &Field, context: &RouteContext) -> Parsed<Imported> 
     {
         imported.leave_out(path);
     }
+    for holder in [route, host] {
+        leave_out_retry_headers(&mut imported, holder.get("request_headers_to_add"));
+    }
     imported.set_deadline(action.get("timeout").duration()?.or(Some(USUAL_TIMEOUT)));
     // A route's own policy takes the place of its virtual host's, as a whole.
     let retries = action.get("retry_policy").or(host.get("retry_policy"));
@@ -73,6 +76,18 @@ pub(super) fn import(route: &Field, context: &RouteContext) -> Parsed<Imported> 
     }
     add_cluster(&mut imported, &action, context.clusters, retries.is_set())?;
     Ok(imported)
+}
+
+/// Headers such as `x-envoy-max-retries` override a route's policy.
+pub(in crate::interop) fn leave_out_retry_headers(imported: &mut Imported, headers: Field) {
+    let text = headers.value.to_string().to_lowercase();
+    let starts = ["max-retries", "retr", "upstream-rq-", "hedge"];
+    if starts
+        .iter()
+        .any(|start| text.contains(&format!("x-envoy-{start}")))
+    {
+        imported.leave_out(headers.path);
+    }
 }
 
 fn add_retries(imported: &mut Imported, retries: &Field) -> Parsed<()> {
@@ -189,7 +204,17 @@ fn add_cluster(
     clusters: &[Field],
     has_retries: bool,
 ) -> Parsed<()> {
-    let name = action.get("cluster").name();
+    // Of weighted clusters, the one with most traffic is simulated.
+    let shares = action
+        .get("weighted_clusters.clusters")
+        .items()
+        .unwrap_or_default();
+    let largest = shares
+        .iter()
+        .max_by_key(|share| share.get("weight").value.as_u64());
+    let name = largest
+        .map_or(action.get("cluster"), |share| share.get("name"))
+        .name();
     let is_named = |cluster: &&Field| cluster.get("name").name() == name;
     let cluster = match clusters {
         // A fragment may leave out the name on either side.

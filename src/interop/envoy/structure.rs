@@ -1,23 +1,16 @@
 //! Where an Envoy config keeps its routes and its clusters. A fragment may start at any level.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::filters::settings_of_a_listener;
 use super::read::{RouteContext, import};
-use crate::interop::choice::{Group, Route};
+use crate::interop::choice::{Group, Route, shadowed_by};
 use crate::interop::fields::{Field, Parsed, is_same_key};
 
 /// The fields that lead to routes and clusters, in a bootstrap file, a file of xDS resources and a config dump.
 const CONTAINERS: &str = "static_resources listeners filter_chains default_filter_chain filters typed_config \
     route_config virtual_hosts resources configs static_route_configs dynamic_route_configs \
     clusters static_clusters dynamic_active_clusters cluster";
-/// The HTTP filters that reject, delay or fail requests, by a word of their names or types.
-const FILTERS_THAT_MATTER: [&str; 5] = [
-    "fault",
-    "ratelimit",
-    "rate_limit",
-    "adaptive_concurrency",
-    "admission_control",
-];
 
 #[derive(Default)]
 struct Found<'v> {
@@ -39,13 +32,19 @@ pub(in crate::interop) fn groups(documents: &[Field]) -> Parsed<Vec<Group>> {
             clusters: &found.clusters,
             around,
         };
+        let catch_all = routes
+            .iter()
+            .position(|route| *route.get("match").value == json!({ "prefix": "/" }));
         // A redirect or a direct response calls nothing, but it keeps its number.
         let routes = routes
             .iter()
             .enumerate()
             .filter(|(_, route)| is_a_route(route))
             .map(|(index, route)| {
-                let imported = import(&route.called(""), &context);
+                let imported = match catch_all {
+                    Some(above) if above < index => Err(shadowed_by(above)),
+                    _ => import(&route.called(""), &context),
+                };
                 Route::numbered(route.get("name").name(), index, imported)
             });
         Ok(Group {
@@ -112,44 +111,4 @@ fn is_a_cluster(message: &Field) -> bool {
         && (["cluster", "clusters"].contains(&place)
             || kind.ends_with(".Cluster")
             || own_fields.iter().any(|key| message.get(key).is_set()))
-}
-
-/// What a connection manager or a route configuration does to all its routes.
-fn settings_of_a_listener(message: &Field) -> Parsed<Vec<String>> {
-    let own = [
-        "request_timeout",
-        "stream_idle_timeout",
-        "request_mirror_policies",
-    ];
-    let own = own.iter().map(|key| message.get(key));
-    let mut paths: Vec<String> = own.filter(Field::is_set).map(|field| field.path).collect();
-    let filters = message.get("http_filters");
-    for filter in filters.items()? {
-        let name = filter.get("name").name().unwrap_or_default();
-        if filter_matters(&name, &filter.get("typed_config")) {
-            paths.push(filters.path_of(&name));
-        }
-    }
-    Ok([paths, filters_that_matter(message)].concat())
-}
-
-/// The paths of those in the `typed_per_filter_config` of `message`.
-pub(super) fn filters_that_matter(message: &Field) -> Vec<String> {
-    let filters = message.get("typed_per_filter_config");
-    let entries = filters.entries();
-    entries
-        .filter(|(name, config)| filter_matters(name, config))
-        .map(|(_, config)| config.path)
-        .collect()
-}
-
-fn filter_matters(name: &str, config: &Field) -> bool {
-    let kind = config.get("@type").value.as_str().unwrap_or_default();
-    let mut parts = name.split('.').chain(kind.split('.'));
-    // `default` ends in `fault`.
-    parts.any(|part| {
-        FILTERS_THAT_MATTER
-            .iter()
-            .any(|word| part.starts_with(word) || part.ends_with(&format!("_{word}")))
-    })
 }

@@ -1,5 +1,7 @@
 //! An Istio destination rule, which Istio turns into Envoy's clusters.
 
+use std::cmp::Reverse;
+
 use serde_json::Value;
 
 use crate::interop::envoy::read::{
@@ -9,7 +11,11 @@ use crate::interop::fields::{Field, Parsed};
 use crate::interop::imported::Imported;
 use crate::interop::kubernetes::Resource;
 
-/// The rules for the `host` that `service` routes to. Of those that match it, the most specific count.
+const ROOT_NAMESPACE: &str = "istio-system";
+
+/// The rules for the `host` that `service` routes to, for a caller in the namespace of `service`.
+///
+/// Istio looks in the caller's namespace, then in the host's, and then in the root. There the most specific name counts.
 pub(super) fn rules_for<'r>(
     host: &str,
     service: &Resource,
@@ -28,10 +34,26 @@ pub(super) fn rules_for<'r>(
                 .or(rule.namespace.clone()),
         );
         let own = full_name(&own, rule.namespace.clone().or(namespace_in(&host)));
-        match own.strip_prefix('*') {
+        let specificity = match own.strip_prefix('*') {
             Some(suffix) => host.ends_with(suffix).then_some(suffix.len()),
             None => (own == host).then_some(usize::MAX),
-        }
+        }?;
+        let Some((own, caller)) = rule.namespace.as_ref().zip(service.namespace.as_ref()) else {
+            return Some((Reverse(0), specificity));
+        };
+        let exports = rule.spec.get("exportTo").items().unwrap_or_default();
+        let is_seen = own == caller
+            || exports.is_empty()
+            || exports
+                .iter()
+                .any(|to| to.value == "*" || to.value == caller);
+        // A host outside the cluster has no namespace in its name, so a rule for it may be in any.
+        let of_host = namespace_in(&host).filter(|_| host.contains(".svc."));
+        let is_the_hosts = of_host.map_or(own != ROOT_NAMESPACE, |of_host| of_host == *own);
+        let place = [own == caller, is_the_hosts, own == ROOT_NAMESPACE]
+            .iter()
+            .position(|is_there| *is_there && is_seen)?;
+        Some((Reverse(place), specificity))
     };
     let rules = resources.iter().filter(|own| own.kind == "DestinationRule");
     let closest = rules.clone().filter_map(closeness).max();
@@ -57,13 +79,15 @@ pub(super) fn add_traffic_policy(
     let nothing = Field::root(&Value::Null);
     let (mut of_host, mut of_subset) = (nothing.clone(), nothing);
     let subset = destination.get("subset").name();
+    let is_for_some_callers = |rule: &&Resource| rule.spec.get("workloadSelector").is_set();
     for rule in rules {
         imported.leave_out_others(&rule.spec, &["host trafficPolicy subsets exportTo"])?;
+        if is_for_some_callers(rule) && !rules.iter().all(is_for_some_callers) {
+            continue;
+        }
         let own = rule.spec.get("trafficPolicy");
         if own.is_set() && of_host.is_set() {
-            return Err("two destination rules give its host a `trafficPolicy`. Istio uses only the older, \
-                which the file does not show, so remove the other"
-                .into());
+            return Err("two destination rules give its host a `trafficPolicy`, and the file does not show which of them Istio would use".into());
         }
         of_host = own.or(of_host);
         for own in rule.spec.get("subsets").items()? {

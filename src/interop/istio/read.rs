@@ -1,10 +1,12 @@
 //! An Istio virtual service, which Istio turns into Envoy's routes.
 
-use serde_json::Value;
+use std::cmp::Reverse;
+
+use serde_json::{Value, json};
 
 use super::destination::{add_traffic_policy, rules_for};
-use crate::interop::choice::{Group, Route};
-use crate::interop::envoy::read::{backoff, conditions, set_answers};
+use crate::interop::choice::{Group, Route, shadowed_by};
+use crate::interop::envoy::read::{backoff, conditions, leave_out_retry_headers, set_answers};
 use crate::interop::fields::{Field, Parsed};
 use crate::interop::imported::Imported;
 use crate::interop::kubernetes::{Resource, leave_out_kinds};
@@ -18,7 +20,9 @@ pub(in crate::interop) fn groups(resources: &[Resource]) -> Parsed<Vec<Group>> {
     let mut rules_in_use: Vec<&Resource> = Vec::new();
     for service in resources.iter().filter(|own| own.kind == "VirtualService") {
         let mut routes = Vec::new();
-        for (index, route) in service.spec.get("http").items()?.iter().enumerate() {
+        let all = service.spec.get("http").items()?;
+        let catch_all = all.iter().position(matches_everything);
+        for (index, route) in all.iter().enumerate() {
             // These call nothing, and a delegate's routes are in its own virtual service.
             let calls_nothing = ["redirect", "directResponse", "delegate"];
             if calls_nothing.iter().any(|key| route.get(key).is_set()) {
@@ -26,14 +30,22 @@ pub(in crate::interop) fn groups(resources: &[Resource]) -> Parsed<Vec<Group>> {
             }
             let route = route.called("");
             let mut destinations = Vec::new();
-            for share in route.get("route").items()? {
+            let mut shares = route.get("route").items()?;
+            let weight = |share: &Field| share.get("weight").value.as_u64().unwrap_or(0);
+            shares.sort_by_key(|share| Reverse(weight(share)));
+            for (place, share) in shares.iter().enumerate() {
                 let destination = share.get("destination");
                 let host = destination.get("host").name().unwrap_or_default();
                 let rules = rules_for(&host, service, resources);
                 rules_in_use.extend(&rules);
-                destinations.push((destination, rules));
+                if place == 0 || weight(share) > 0 {
+                    destinations.push((destination, rules));
+                }
             }
-            let imported = import(&route, &destinations, resources);
+            let imported = match catch_all {
+                Some(above) if above < index => Err(shadowed_by(above)),
+                _ => import(&route, &destinations, resources),
+            };
             routes.push(Route::numbered(route.get("name").name(), index, imported));
         }
         groups.push(Group {
@@ -56,7 +68,15 @@ pub(in crate::interop) fn groups(resources: &[Resource]) -> Parsed<Vec<Group>> {
     Ok(groups)
 }
 
-/// Each of the `destinations` comes with the rules for its host.
+fn matches_everything(route: &Field) -> bool {
+    let matches = route.get("match").items().unwrap_or_default();
+    let is_any_path = |(key, field): (&str, Field)| {
+        key == "name" || (key == "uri" && *field.value == json!({ "prefix": "/" }))
+    };
+    matches.is_empty() || matches.iter().any(|own| own.entries().all(is_any_path))
+}
+
+/// Each of the `destinations` comes with the rules for its host. The one with most traffic is first.
 fn import(
     route: &Field,
     destinations: &[(Field, Vec<&Resource>)],
@@ -69,6 +89,7 @@ fn import(
     )?;
     imported.set_deadline(route.get("timeout").duration()?);
     add_retries(&mut imported, &route.get("retries"))?;
+    leave_out_retry_headers(&mut imported, route.get("headers.request"));
     leave_out_kinds(&mut imported, resources, &["EnvoyFilter"]);
     let with_rules = |(destination, rules): &(Field, Vec<&Resource>)| {
         let mut own = imported.clone();

@@ -24,18 +24,26 @@ pub(super) fn import(settings: &Field) -> Parsed<Imported> {
         "refill_wait": { "base": "10ms", "cap": "5s" },
     });
     // Zero turns each of them off.
-    let time = |key: &str, usual: u64| {
-        let time = duration(&settings.get(key))?.unwrap_or(Nanos::secs(usual));
+    let mut time = |key: &str, usual: u64, least: u64| {
+        let (field, usual) = (settings.get(key), Nanos::secs(usual));
+        let mut time = duration(&field)?.unwrap_or(usual);
+        if !time.is_zero() && time < Nanos::secs(least) {
+            imported.notes.push(format!(
+                "`{}` is {time}. HikariCP takes none under {least}s, and uses {usual} instead",
+                field.path
+            ));
+            time = usual;
+        }
         Ok::<_, String>(Some(time).filter(|time| !time.is_zero()))
     };
-    if let Some(wait) = time("connectionTimeout", 30)? {
+    if let Some(wait) = time("connectionTimeout", 30, 0)? {
         pool["max_wait"] = json!(wait);
         pool["connect_timeout"] = json!(wait);
     }
-    if let Some(idle) = time("idleTimeout", 600)? {
+    if let Some(idle) = time("idleTimeout", 600, 10)? {
         pool["idle"] = json!(idle);
     }
-    if let Some(age) = time("maxLifetime", 1800)? {
+    if let Some(age) = time("maxLifetime", 1800, 30)? {
         pool["max_age"] = json!({ "uniform": [Nanos(age.0 / 4 * 3), age] });
     }
     imported.policy["pool"] = pool;

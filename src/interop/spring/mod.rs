@@ -3,50 +3,52 @@
 mod hikari;
 mod resilience4j;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use super::choice::{Group, Route};
 use super::fields::{Field, Parsed, is_same_key};
+use super::imported::Imported;
 use crate::units::Nanos;
 
-/// A group for each instance, and one for the pool. A profile that changes one is a route of it.
+/// The profile that is active when no other is.
+const DEFAULT_PROFILE: &str = "default";
+const POOL: &str = "spring.datasource.hikari";
+/// These bring in other settings, or have retries and timeouts of their own.
+const NOT_READ: [&str; 6] = [
+    "spring.config.import",
+    "spring.profiles.group",
+    "spring.profiles.include",
+    "spring.cloud.loadbalancer.retry",
+    "spring.cloud.openfeign.client",
+    "feign.client",
+];
+
+/// A group for each instance, and one for the pool. Each profile is a route of it.
 pub(super) fn groups(documents: &[Field]) -> Vec<Group> {
-    let mut groups: IndexMap<String, Vec<Route>> = IndexMap::new();
-    let mut profiles = vec![None];
-    for profile in documents.iter().map(profile_of) {
-        if !profiles.contains(&profile) {
-            profiles.push(profile);
-        }
-    }
-    for profile in profiles {
+    let nested = |document: &Field| {
         let mut tree = json!({});
-        for document in documents {
-            let applies = profile_of(document).is_none_or(|own| Some(own) == profile);
-            if applies && document.value.is_object() {
-                lay_over(&mut tree, document.value);
-            }
-        }
-        let settings = Field::root(&tree);
-        let pool = settings.get("spring.datasource.hikari");
-        let pool = pool
-            .is_set()
-            .then(|| ("hikari".to_owned(), hikari::import(&pool.called("hikari"))));
-        for (name, imported) in resilience4j::instances(&settings.get("resilience4j"))
-            .into_iter()
-            .chain(pool)
-        {
-            let routes = groups.entry(name).or_default();
-            if routes
-                .first()
-                .is_none_or(|usual| usual.imported != imported)
-            {
-                routes.push(Route {
-                    names: vec![profile.clone().unwrap_or("default".into())],
-                    imported,
-                });
-            }
+        lay_over(&mut tree, document.value);
+        tree
+    };
+    let documents: Vec<Value> = documents
+        .iter()
+        .map(nested)
+        .filter(Value::is_object)
+        .collect();
+    let mut profiles = IndexSet::from([DEFAULT_PROFILE.to_owned()]);
+    for condition in documents.iter().flat_map(conditions_of).flatten() {
+        profiles.insert(condition.trim_start_matches('!').to_owned());
+    }
+    let mut groups: IndexMap<String, Vec<Route>> = IndexMap::new();
+    for profile in profiles {
+        for (name, imported) in policies_under(&profile, &documents) {
+            let names = vec![profile.clone()];
+            groups
+                .entry(name)
+                .or_default()
+                .push(Route { names, imported });
         }
     }
     let group = |(name, routes)| Group {
@@ -56,15 +58,85 @@ pub(super) fn groups(documents: &[Field]) -> Vec<Group> {
     groups.into_iter().map(group).collect()
 }
 
-/// The profile that a document is for, if it is not for all.
-fn profile_of(document: &Field) -> Option<String> {
+fn policies_under(profile: &str, documents: &[Value]) -> Vec<(String, Parsed<Imported>)> {
     let mut tree = json!({});
-    lay_over(&mut tree, document.value);
-    let spring = Field::root(&tree).get("spring");
-    let profile = spring.get("config.activate.on-profile");
-    let first = profile.value.get(0).map(Field::root).unwrap_or(profile);
+    let mut not_read = Vec::new();
+    for document in documents {
+        let holds = |condition: &String| match condition.strip_prefix('!') {
+            Some(other) => other != profile,
+            None => condition == profile,
+        };
+        let has = |key: &str| Field::root(document).get(key).is_set();
+        match conditions_of(document) {
+            Some(any) if any.is_empty() || any.iter().any(holds) => lay_over(&mut tree, document),
+            None if has("resilience4j") || has(POOL) => {
+                not_read.push("spring.config.activate".to_owned())
+            }
+            _ => {}
+        }
+    }
+    let others = NOT_READ.iter().map(|key| Field::root(&tree).get(key));
+    not_read.extend(others.filter(Field::is_set).map(|field| field.path));
+    let settings = Field::root(&tree);
+    let mut own = json!({ "resilience4j": settings.get("resilience4j").value, "hikari": settings.get(POOL).value });
+    let has_placeholders = take_defaults_of_placeholders(&mut own);
+    let own = Field::root(&own);
+    let mut policies = resilience4j::instances(&own.get("resilience4j"));
+    if own.get("hikari").is_set() {
+        policies.push(("hikari".into(), hikari::import(&own.get("hikari"))));
+    }
+    for imported in policies.iter_mut().flat_map(|(_, imported)| imported) {
+        imported.not_simulated.extend_from_slice(&not_read);
+        if has_placeholders {
+            imported.notes.push("each `${NAME:default}` is taken at its default, which the environment may override".into());
+        }
+    }
+    policies
+}
+
+/// A document applies under any of these profiles, each perhaps after a `!`, or always if there are none.
+/// `None` if it depends on more than one profile at a time, or on the platform.
+fn conditions_of(document: &Value) -> Option<Vec<String>> {
+    let spring = Field::root(document).get("spring");
     // Before Spring Boot 2.4, it was `spring.profiles`.
-    first.name().or(spring.get("profiles").name())
+    let field = spring
+        .get("config.activate.on-profile")
+        .or(spring.get("profiles"));
+    let texts = field.items().unwrap_or_else(|_| vec![field.clone()]);
+    let text = texts
+        .iter()
+        .filter_map(Field::name)
+        .collect::<Vec<_>>()
+        .join(",");
+    let is_clear =
+        !text.contains(['&', '(']) && !spring.get("config.activate.on-cloud-platform").is_set();
+    let names = text
+        .split([',', '|'])
+        .map(str::trim)
+        .filter(|name| !name.is_empty());
+    is_clear.then(|| names.map(String::from).collect())
+}
+
+/// Returns whether any was a quantity or a switch, rather than an address or a password.
+fn take_defaults_of_placeholders(value: &mut Value) -> bool {
+    if let Value::Object(table) = value {
+        let found: Vec<bool> = table
+            .values_mut()
+            .map(take_defaults_of_placeholders)
+            .collect();
+        return found.contains(&true);
+    }
+    let inside = value
+        .as_str()
+        .and_then(|text| text.strip_prefix("${")?.strip_suffix('}'));
+    let Some((_, default)) = inside.and_then(|inside| inside.split_once(':')) else {
+        return false;
+    };
+    let matters = default.starts_with(|c: char| c.is_ascii_digit())
+        || default.starts_with("PT")
+        || default.parse::<bool>().is_ok();
+    *value = default.to_owned().into();
+    matters
 }
 
 /// Spring takes `a.b: 1` for `a: { b: 1 }`, and a later document overrides an earlier one key by key.

@@ -59,16 +59,21 @@ impl<'a> ConfigName<'a> {
         imported
             .map_err(|message| Error::new(format!("{}: {message}", self.in_file(&source.label()))))
     }
+}
 
-    /// The names of the policies that it stands for in a file on disk: its own, unless it leaves a choice open.
-    #[cfg(not(target_family = "wasm"))]
-    pub fn alternatives(self) -> Result<Vec<String>> {
-        let several = match ConfigFile::read(&Source::File(self.file.into()))? {
-            ConfigFile::Whole(config) => config.alternatives(self.file, self.choice),
-            ConfigFile::Extract(_) => None,
-        };
-        Ok(several.unwrap_or_else(|| vec![self.in_file(self.file)]))
-    }
+/// See [`Scenario::policies_in_config`](crate::Scenario::policies_in_config).
+pub(crate) fn policies_in(name: &str) -> Result<Option<Vec<String>>> {
+    let Some(ConfigName { file, choice }) = ConfigName::parse(name) else {
+        return Ok(None);
+    };
+    let several = match ConfigFile::read(&Source::File(file.into())) {
+        Ok(ConfigFile::Whole(config)) => config.alternatives(file, choice),
+        Ok(ConfigFile::Extract(_)) => None,
+        // A scenario or a saved result may be JSON too.
+        Err(_) if name.ends_with(".json") => return Ok(None),
+        Err(error) => return Err(error),
+    };
+    Ok(Some(several.unwrap_or_else(|| vec![name.to_owned()])))
 }
 
 pub(crate) fn is_config(name: &str) -> bool {
