@@ -29,6 +29,10 @@ pub(super) struct LogBuilder {
     with_empty_status: u64,
     /// Whether any time that an answer took is finer than a second.
     has_fractional_elapsed: bool,
+    /// Whether any such time is a number with no unit of its own.
+    has_bare_elapsed: bool,
+    /// That of the first record, in a layout that may hold several servers' records.
+    server_name: Option<String>,
     /// A date and a time from two columns.
     joined: String,
 }
@@ -80,6 +84,9 @@ impl LogBuilder {
                 Log::MOST_RECORDS
             ));
         }
+        if let Some(index) = layout.server_name {
+            self.check_server(column(index), &layout.sample.names[index])?;
+        }
         let stamp = self.read_time(layout, &column)?;
         let mut elapsed = Nanos::ZERO;
         for text in layout
@@ -89,6 +96,7 @@ impl LogBuilder {
             .filter(is_given)
         {
             elapsed += stamp::elapsed(text, layout)?;
+            self.has_bare_elapsed |= !text.ends_with(char::is_alphabetic);
         }
         self.has_fractional_elapsed |= elapsed.floor_to(Nanos::SECOND) != elapsed;
         if let Some(end) = given(Role::End) {
@@ -105,6 +113,9 @@ impl LogBuilder {
         self.log.has_statuses |= layout.has(Role::Status);
         self.log.has_calls |= given(Role::Call).is_some();
         self.names_a_client |= given(Role::Client).is_some();
+        // A span has a status of HTTP's or of gRPC's.
+        let statuses = layout.columns(Role::Status).iter();
+        let written_status = statuses.map(|index| column(*index).trim()).find(is_given);
         self.log.entries.push(LoggedAttempt {
             at: if layout.stamp == Stamp::End && self.stamps.has_fractions {
                 stamp - elapsed
@@ -119,10 +130,21 @@ impl LogBuilder {
                 Some(text) => self.calls.of(text),
                 None => self.calls.fresh(),
             },
-            status: given(Role::Status).map_or(Ok(Status::TIMEOUT), |text| status(text, layout))?,
+            status: written_status.map_or(Ok(Status::TIMEOUT), |text| status(text, layout))?,
             row: self.log.entries.len() as u32,
         });
         Ok(())
+    }
+
+    /// One call passes through several services, so their records together would count it several times.
+    fn check_server(&mut self, name: &str, column: &str) -> Result<(), String> {
+        let first = self.server_name.get_or_insert_with(|| name.to_owned());
+        if first == name {
+            return Ok(());
+        }
+        Err(format!(
+            "it has the requests of several services, such as {first:?} and {name:?}; keep one with `where.\"{column}\"`"
+        ))
     }
 
     fn read_time<'t>(
@@ -219,6 +241,12 @@ impl LogBuilder {
         log.put_in_order()?;
         let mut warnings = Vec::from_iter(self.stamps.warning(layout));
         warnings.extend(self.status_warnings(layout));
+        if self.has_bare_elapsed && layout.elapsed_unit.is_none() {
+            warnings.push(format!(
+                "the unit of {} is guessed to be seconds; say what it is with `elapsed_unit`, such as \"1ms\"",
+                layout.names_of(layout.columns(Role::Elapsed))
+            ));
+        }
         match Role::AMOUNTS.into_iter().find(|role| layout.has(*role)) {
             Some(role) => warnings.extend(totals::spread(&mut log, role, &self.amounts)?),
             None => warnings.extend(totals::check_rows_are_calls(&log, layout)?),
@@ -236,7 +264,7 @@ impl LogBuilder {
     /// Answers that all take whole seconds are far more likely to be in another unit.
     fn check_elapsed_unit(&self, layout: &Layout) -> Result<(), String> {
         let is_used = layout.reads_answers || layout.stamp == Stamp::End;
-        let is_a_guess = layout.has(Role::Elapsed) && layout.elapsed_unit.is_none();
+        let is_a_guess = self.has_bare_elapsed && !layout.is_sure_of_elapsed_unit;
         let takes_time = || {
             self.log
                 .entries
@@ -256,13 +284,13 @@ impl LogBuilder {
     fn status_warnings(&self, layout: &Layout) -> Vec<String> {
         let name = layout.names_of(layout.columns(Role::Status));
         let mut warnings = Vec::new();
-        if self.without_status > 0 && !layout.is_known {
+        if self.without_status > 0 && layout.known.is_none() {
             warnings.push(format!(
                 "skipped {} with no {name}; if those are attempts that got no answer, give them a status of 0",
                 counted(self.without_status, "record")
             ));
         }
-        if self.with_empty_status > 0 && !layout.is_known {
+        if self.with_empty_status > 0 && layout.known.is_none() {
             warnings.push(format!(
                 "read {} with an empty {name} as attempts that got no answer; if those are other events, leave \
                  them out with `where.NAME = \"*\"`",
@@ -274,10 +302,14 @@ impl LogBuilder {
 }
 
 fn status(text: &str, layout: &Layout) -> Result<Status, String> {
-    if layout.no_answer.iter().any(|start| text.starts_with(start)) {
-        return Ok(Status::TIMEOUT);
+    let mut code = layout.whole(text);
+    if let Some(known) = layout.known {
+        if known.no_answer.iter().any(|start| text.starts_with(start)) {
+            return Ok(Status::TIMEOUT);
+        }
+        code = known.statuses.get(text).map(|own| u32::from(*own)).or(code);
     }
-    match layout.whole(text) {
+    match code {
         // nginx writes 499 when the client left before the answer.
         Some(0 | 499) => Ok(Status::TIMEOUT),
         Some(100..400) => Ok(Status::OK),

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::settings::Several;
 use crate::units::Period;
 
-/// Letter case, spaces and punctuation in a name do not matter. `"a + b"` adds two columns, or joins a date and a time. In an access log, a name is an nginx variable or a query parameter.
+/// Letter case, spaces and punctuation in a name do not matter. `"a + b"` adds two columns, or joins a date and a time. A dotted name reaches into a cell that holds JSON. In an access log, a name is an nginx variable or a query parameter.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Columns {
@@ -28,6 +28,12 @@ pub(crate) struct Columns {
     pub time_unit: Option<Period>,
     /// An nginx `log_format` string, for an access log that is not in a known layout.
     pub log_format: Option<String>,
+    /// A regular expression whose named groups are columns, such as `(?<time>\S+) .* status (?<status>\d+)`. Lines that do not match are skipped and counted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pattern: Option<String>,
+    /// In CSV or JSON: the column that `pattern` reads, in place of the whole line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pattern_in: Option<String>,
     /// How a time is written, in `strftime`'s terms, such as `"%d/%m/%Y %H:%M:%S"`.
     pub time_format: Option<String>,
     /// Whether `time` is a request's start or its end.
@@ -137,6 +143,14 @@ impl Columns {
             Role::Remaining => &self.remaining,
         };
         name.as_deref()
+    }
+
+    pub(super) fn check_pattern(&self) -> Result<(), &'static str> {
+        match (&self.pattern, &self.pattern_in, &self.log_format) {
+            (None, Some(_), _) => Err("`pattern_in` needs a `pattern`"),
+            (Some(_), _, Some(_)) => Err("give `pattern` or `log_format`, but not both"),
+            _ => Ok(()),
+        }
     }
 
     /// Every column that it names.

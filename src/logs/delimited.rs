@@ -5,11 +5,14 @@ use std::io::{BufRead, Read};
 use csv::{ByteRecord, Reader, ReaderBuilder, StringRecord, Trim};
 
 use super::builder::LogBuilder;
+use super::cells::Cells;
 use super::columns::Columns;
 use super::csv_guard::CsvGuard;
+use super::fields::Fields;
 use super::known::KNOWN;
 use super::layout::{Layout, Wanted, is_header};
 use super::lines::{Lines, ReadError};
+use super::records::Records;
 use super::sample::Sample;
 
 fn reader<R: Read>(input: R, delimiter: u8) -> Reader<R> {
@@ -85,7 +88,7 @@ fn no_header(head: &[String], columns: &Columns) -> String {
     .take(300)
     .collect();
     format!(
-        "it is in no known layout, and no header in its first lines has a column {:?}; name the column with `time`, or give an nginx `log_format`. Its first line has: {found}",
+        "it is in no known layout, and no header in its first lines has a column {:?}; name the column with `time`, or give a `pattern` or an nginx `log_format`. Its first line has: {found}",
         columns.time.as_deref().unwrap_or("time")
     )
 }
@@ -108,10 +111,8 @@ pub(super) fn read(
         names: names.clone(),
         records,
     };
-    let mut layout = Layout::new("CSV", KNOWN.of_table(&sample), sample, wanted)
-        .map_err(ReadError::at(skipped))?;
-    layout.decimal_comma = delimiter != b',';
-    let last_read = layout.used().max().unwrap_or(0);
+    let mut rows = Rows::new(sample, delimiter, wanted).map_err(ReadError::at(skipped))?;
+    let last_read = rows.last_read();
     let mut lines = Lines { input, number: 0 };
     for _ in 0..skipped {
         lines.next(&mut Vec::new())?;
@@ -150,9 +151,51 @@ pub(super) fn read(
                     names.len()
                 )));
             }
-            log.add(&layout, |index| &record[index]).map_err(failed)?;
+            let added = match &mut rows {
+                Rows::Plain(layout) => log.add(layout, |index| &record[index]),
+                Rows::WithInnerColumns(records) => records.add(fields_of(&names, &record), log),
+            };
+            added.map_err(failed)?;
         }
         bytes = record.into_byte_record();
     }
+    let layout = match rows {
+        Rows::Plain(layout) => *layout,
+        Rows::WithInnerColumns(records) => records.layout,
+    };
     reader.into_inner().error.map_or(Ok(layout), Err)
+}
+
+/// Most tables are read by position, which is much quicker.
+enum Rows<'w> {
+    Plain(Box<Layout>),
+    WithInnerColumns(Box<Records<'w>>),
+}
+
+impl<'w> Rows<'w> {
+    fn new(sample: Sample, delimiter: u8, wanted: Wanted<'w>) -> Result<Self, String> {
+        let known = KNOWN.of_table(&sample);
+        if Cells::new(wanted.columns, known, &sample, true)?.opens_any_of(&sample.names) {
+            let first = sample.records.iter();
+            let first = first.map(|row| fields_of(&sample.names, row.iter().map(String::as_str)));
+            let records = Records::of_table("CSV", first.collect(), wanted)?;
+            return Ok(Self::WithInnerColumns(Box::new(records)));
+        }
+        let mut layout = Layout::new("CSV", known, sample, wanted)?;
+        layout.decimal_comma = delimiter != b',';
+        Ok(Self::Plain(Box::new(layout)))
+    }
+
+    /// The position of the last cell that a row must have.
+    fn last_read(&self) -> usize {
+        match self {
+            Self::Plain(layout) => layout.used().max().unwrap_or(0),
+            Self::WithInnerColumns(_) => 0,
+        }
+    }
+}
+
+fn fields_of<'t>(names: &[String], cells: impl IntoIterator<Item = &'t str>) -> Fields<'t> {
+    let cells = cells.into_iter().map(Into::into);
+    names.iter().cloned().zip(cells).collect()
 }

@@ -18,7 +18,7 @@ impl Reading {
         layout: &Layout,
         time_unit: Option<Nanos>,
         [kept, skipped]: [u64; 2],
-        mut warnings: Vec<String>,
+        warnings: Vec<String>,
     ) -> Self {
         let roles = Role::ALL.into_iter().filter(|role| layout.has(*role));
         let mut columns: Vec<String> = roles
@@ -29,13 +29,6 @@ impl Reading {
                 "only where {} is {}",
                 layout.names_of(&[*column]),
                 values.join(" or ")
-            ));
-        }
-        if layout.has(Role::Elapsed) && layout.elapsed_unit.is_none() {
-            let name = layout.names_of(layout.columns(Role::Elapsed));
-            warnings.push(format!(
-                "the unit of {name} is guessed to be seconds; say what it is with \
-                 `elapsed_unit`, such as \"1ms\""
             ));
         }
         let cost = |(place, (unit, columns)): (usize, &(String, Vec<usize>))| {
@@ -77,7 +70,7 @@ fn describe(layout: &Layout, role: Role, time_unit: Option<Nanos>) -> String {
     );
     let unit = match role {
         Role::Time => time_unit,
-        Role::Elapsed => layout.elapsed_unit.or(Some(Nanos::SECOND)),
+        Role::Elapsed => layout.elapsed_unit,
         _ => None,
     };
     if let Some(unit) = unit {

@@ -31,10 +31,15 @@ pub(super) struct Layout {
     /// `None` if seconds are only a guess.
     pub elapsed_unit: Option<Nanos>,
     pub stamp: Stamp,
-    pub no_answer: &'static [String],
+    /// Whether a setting or the column's name gives `elapsed_unit`, or a program always uses it.
+    pub is_sure_of_elapsed_unit: bool,
+    pub known: Option<&'static Known>,
+    /// A record with one of these values in its column is no request.
+    unless: Vec<(usize, Vec<String>)>,
+    /// A column that must be the same in all records.
+    pub server_name: Option<usize>,
     pub skips_other_lines: bool,
     pub skips_records_without_status: bool,
-    pub is_known: bool,
     /// Whether a setting or a known layout says what a row represents.
     pub knows_its_rows: bool,
     /// As [`Wanted::answers`].
@@ -51,6 +56,10 @@ pub(super) fn is_header(names: &[String], columns: &Columns) -> bool {
     };
     let times = columns.time.as_ref().or(KNOWN.usual.time.as_ref());
     times.is_some_and(|times| times.split(['|', '+']).any(|name| sample.has(name)))
+        || columns
+            .pattern_in
+            .as_ref()
+            .is_some_and(|name| sample.has(name))
         || KNOWN.of_table(&sample).is_some()
 }
 
@@ -200,32 +209,44 @@ impl Layout {
             && !["start", "arrival"]
                 .iter()
                 .any(|word| plain(name_of(Role::Time)).contains(word));
+        let filter = filter(&sample, of_layout, given)?;
+        let elapsed_unit = given.elapsed_unit.or(own_if(Role::Elapsed).elapsed_unit);
+        let elapsed_unit = elapsed_unit
+            .map(|unit| unit.0)
+            .or(unit_in(name_of(Role::Elapsed)));
         Ok(Self {
             name: known.map_or(kind, |known| &known.name).to_owned(),
             costs: costs(&sample, wanted)?,
-            filter: filter(&sample, of_layout, given)?,
             time_unit: given
                 .time_unit
                 .or(own_if(Role::Time).time_unit)
                 .map(|unit| unit.0)
                 .or(unit_of_times_in(name_of(Role::Time)).filter(|unit| *unit != Nanos::SECOND)),
-            time_format: given.time_format.clone(),
-            elapsed_unit: given
-                .elapsed_unit
-                .or(own_if(Role::Elapsed).elapsed_unit)
-                .map(|unit| unit.0)
-                .or(unit_in(name_of(Role::Elapsed))),
+            time_format: (given.time_format.clone()).or(own_if(Role::Time).time_format.clone()),
+            elapsed_unit,
             stamp: given
                 .stamp
                 .or(own_if(Role::Time).stamp)
                 .unwrap_or(if is_nginxs { Stamp::End } else { Stamp::Start }),
-            no_answer: known.map_or(&[], |known| &known.no_answer),
+            is_sure_of_elapsed_unit: elapsed_unit.is_some()
+                && (given.elapsed_unit.is_some()
+                    || !known.is_some_and(|known| known.may_have_another_unit)),
+            known,
+            unless: known
+                .iter()
+                .flat_map(|known| &known.unless)
+                .filter_map(|(name, values)| Some((sample.find(name).ok()??, wanted_texts(values))))
+                .collect(),
+            server_name: known
+                .and_then(|known| sample.find(known.server_name.as_ref()?).ok()?)
+                .filter(|column| filter.iter().all(|(other, _)| other != column)),
+            filter,
             skips_other_lines: known.is_some_and(|known| known.skips_other_lines),
             skips_records_without_status: known.is_none_or(|known| known.skips_other_lines),
-            is_known: known.is_some(),
             knows_its_rows: known.is_some()
                 || given.one_call_a_row
                 || given.log_format.is_some()
+                || given.pattern.is_some()
                 || gives_amount > 0,
             reads_answers: wanted.answers,
             decimal_comma: false,
@@ -264,9 +285,8 @@ impl Layout {
 
     #[inline]
     pub fn keeps<'t>(&self, column: impl Fn(usize) -> &'t str) -> bool {
-        self.filter
-            .iter()
-            .all(|(index, wanted)| is_wanted(column(*index).trim(), wanted))
+        let has = |(index, values): &(usize, Vec<String>)| is_wanted(column(*index).trim(), values);
+        self.filter.iter().all(has) && !self.unless.iter().any(has)
     }
 
     /// The digits before and after the decimal mark, if `text` is a plain number.

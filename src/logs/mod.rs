@@ -1,20 +1,24 @@
-//! Reading attempts from CSV, JSON and access logs.
+//! Reading attempts from CSV, JSON and text logs.
 
 mod access;
 mod builder;
+mod cells;
 mod columns;
 mod csv_guard;
 mod delimited;
 mod describe;
 mod extract;
+mod fields;
 mod json;
 mod known;
 mod layout;
 mod lines;
 mod log;
 mod numbering;
+mod pattern;
 mod reader;
 mod reading;
+mod records;
 mod sample;
 mod stamp;
 mod totals;

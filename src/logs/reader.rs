@@ -1,4 +1,4 @@
-//! KeyMetrics what kind of log a file is, and reading it.
+//! Telling what kind of log a file is, and reading it.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
@@ -14,7 +14,7 @@ use super::known::KNOWN;
 use super::layout::Wanted;
 use super::lines::{Lines, ReadError};
 use super::log::Log;
-use super::{delimited, extract, json};
+use super::{delimited, extract, fields, json, pattern};
 
 /// How far down a header, or the first record, may be.
 const HEAD_LINES: usize = 60;
@@ -85,7 +85,8 @@ fn read(bytes: Box<dyn Read + '_>, wanted: Wanted) -> Result<Log, ReadError> {
         let json = BufReader::new(Cursor::new(start).chain(text));
         return Ok(extract::read(json, wanted)?);
     }
-    let head: Vec<String> = String::from_utf8_lossy(&start)
+    let start_text = String::from_utf8_lossy(&start).into_owned();
+    let head: Vec<String> = start_text
         .split_terminator('\n')
         .take(HEAD_LINES)
         .map(String::from)
@@ -101,13 +102,18 @@ fn read(bytes: Box<dyn Read + '_>, wanted: Wanted) -> Result<Log, ReadError> {
         .filter(is_content)
         .collect();
     let first = *content.first().ok_or("it is empty")?;
-    let known = KNOWN
-        .of_text(&content)
-        .filter(|_| wanted.columns.log_format.is_none());
-    let format = known
-        .map_or(wanted.columns, |known| &known.columns)
-        .log_format
-        .as_deref();
+    let given = wanted.columns;
+    given.check_pattern()?;
+    let is_described = given.log_format.is_some() || given.pattern.is_some();
+    let known = (!is_described)
+        .then(|| KNOWN.of_text(&content, &start_text))
+        .flatten();
+    let columns = known.map_or(given, |known| &known.columns);
+    let format = columns.log_format.as_deref();
+    let of_lines = columns
+        .pattern
+        .as_ref()
+        .filter(|_| columns.pattern_in.is_none());
     let opens_records = first
         .strip_prefix('[')
         .is_some_and(|rest| rest.is_empty() || rest.trim_start().starts_with('{'));
@@ -115,6 +121,16 @@ fn read(bytes: Box<dyn Read + '_>, wanted: Wanted) -> Result<Log, ReadError> {
     let mut log = LogBuilder::default();
     let layout = if let Some(format) = format {
         AccessFormat::parse(format)?.read(Lines { input, number: 0 }, known, wanted, &mut log)?
+    } else if let Some(pattern) = of_lines {
+        let lines = Lines { input, number: 0 };
+        pattern::read(
+            &fields::compile(pattern)?,
+            known,
+            &start_text,
+            lines,
+            wanted,
+            &mut log,
+        )?
     } else if json::is_lines(first, wanted) {
         json::read_lines(&content, Lines { input, number: 0 }, wanted, &mut log)?
     } else if first.starts_with('{') || opens_records {

@@ -12,6 +12,7 @@ use crate::units::Nanos;
 
 /// The years 2000 to 2099, as a spreadsheet counts days.
 const SERIAL_DATES: Range<u64> = 36_526..73_051;
+const HALF_A_DAY: Nanos = Nanos::secs(12 * 3600);
 /// Forms of a date and time that can be read one way only, besides ISO 8601's and HTTP's.
 const FORMATS: [&str; 4] = [
     "%d/%b/%Y:%H:%M:%S%.f %z",
@@ -70,6 +71,7 @@ impl Stamps {
             return Err("the time is missing".into());
         }
         if text != self.last_text {
+            let before = (!self.last_text.is_empty()).then_some(self.last_time);
             self.last_time = self
                 .parse(text, layout)
                 .ok_or_else(|| match &layout.time_format {
@@ -82,6 +84,14 @@ impl Stamps {
                          plain digits"
                     ),
                 })?;
+            if before.is_some_and(|before| before.0.abs_diff(self.last_time.0) > HALF_A_DAY.0)
+                && layout.time_format.as_deref().is_some_and(lacks_a_date)
+            {
+                return Err(format!(
+                    "its times have no date, and seem to pass midnight between {:?} and {text:?}; cut the log to one day",
+                    self.last_text
+                ));
+            }
             text.clone_into(&mut self.last_text);
         }
         Ok(self.last_time)
@@ -153,10 +163,20 @@ fn in_format(format: &str, text: &str) -> Option<Timestamp> {
     if time.year().is_none() && time.timestamp().is_none() {
         time.set_year(Some(2000)).ok()?;
     }
+    if time.day().is_none() && lacks_a_date(format) {
+        time.set_month(Some(1)).ok()?;
+        time.set_day(Some(1)).ok()?;
+    }
     time.set_weekday(None);
     time.to_timestamp()
         .ok()
         .or_else(|| Offset::UTC.to_timestamp(time.to_datetime().ok()?).ok())
+}
+
+fn lacks_a_date(format: &str) -> bool {
+    // Asked by trying it, since many directives write a date.
+    let text_on = |day: i8| strtime::format(format, civil::date(2000, 1, day).at(0, 0, 0, 0));
+    matches!((text_on(1), text_on(2)), (Ok(first), Ok(second)) if first == second)
 }
 
 /// The seconds that a `Retry-After` names, in an answer at about this `stamp`.
@@ -167,6 +187,7 @@ pub(super) fn retry_after(text: &str, stamp: Nanos, layout: &Layout) -> Option<f
     layout
         .number(text)
         .map(|number| number * unit.as_secs())
+        .or_else(|| Nanos::parse(text).ok().map(Nanos::as_secs))
         .or_else(until_date)
         .map(|seconds| seconds as f32)
 }
@@ -189,8 +210,9 @@ pub(super) fn elapsed(text: &str, layout: &Layout) -> Result<Nanos, String> {
             .filter(|number| (0.0..1e18).contains(number))
     };
     time.or_else(|| with_exponent().map(|number| Nanos::from_f64(number * unit.as_f64())))
+        .or_else(|| Nanos::parse(text).ok())
         .filter(|time| *time <= Nanos::LONGEST)
-        .ok_or_else(|| format!("{text:?} is not a length of time in plain digits"))
+        .ok_or_else(|| format!("{text:?} is not a length of time, such as 0.25 or 250ms"))
 }
 
 /// Exact, since a float cannot hold a Unix time to the nanosecond.

@@ -3,6 +3,7 @@
 mod advise;
 mod answers;
 mod api;
+mod application_logs;
 mod architecture;
 mod arrivals;
 mod bad_input;
