@@ -87,6 +87,10 @@ impl Fit {
         if self.outcome == FitOutcome::Unexplained {
             let cause = if self.has_coarse_stamps {
                 "Its timestamps are whole seconds, which hide the order of attempts. To find out, log milliseconds, such as nginx's $msec."
+            } else if self.timing.is_none() {
+                "It has no durations. If its times are those of the answers, as in a client's log, slow successes look later than the \
+                 rejections that they caused. To find out, log when each attempt starts or how long it takes. If these are start times \
+                 already, other traffic may share the limit, or there may be no limit at all."
             } else {
                 "Other traffic may share the limit, several servers may each keep a counter, or the cause may be no limit at all. \
                  To find out, log all that uses the key, or send a burst and then steady traffic on a key of its own."

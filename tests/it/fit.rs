@@ -136,7 +136,7 @@ fn it_says_when_a_log_cannot_answer() {
     );
     random.says(
         "fit log.csv --out out",
-        &["No limit explains this log", "To find out"],
+        &["No limit explains this log", "no durations", "To find out"],
     );
     assert!(!random.path().join("out/fitted.toml").exists());
     logged("calls = 25", "limit.l = { burst = 20, rate = '10/s' }", "").says(
