@@ -178,7 +178,9 @@ impl<'w> Rows<'w> {
         if Cells::new(wanted.columns, known, &sample, true)?.opens_any_of(&sample.names) {
             let first = sample.records.iter();
             let first = first.map(|row| fields_of(&sample.names, row.iter().map(String::as_str)));
-            let records = Records::of_table("CSV", first.collect(), wanted)?;
+            // A file with no row has its columns all the same.
+            let header = fields_of(&sample.names, std::iter::repeat(""));
+            let records = Records::of_table("CSV", first.chain([header]).collect(), wanted)?;
             return Ok(Self::WithInnerColumns(Box::new(records)));
         }
         let mut layout = Layout::new("CSV", known, sample, wanted)?;

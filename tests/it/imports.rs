@@ -88,6 +88,8 @@ fn a_file_with_several_policies_needs_a_choice_and_lists_them() {
     }
     assert_eq!(policy(MESH, "#checkout")["deadline"], "90s");
     sandbox.says("explain c.yaml", &all);
+    sandbox.write("MESH.YML", MESH);
+    sandbox.says("explain MESH.YML", &["MESH.YML#cart"]);
     sandbox.says("explain 'c.yaml#cart'", &["2 attempts"]);
 }
 

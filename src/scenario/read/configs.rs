@@ -26,7 +26,7 @@ impl<'a> ConfigName<'a> {
         let is_a_file = |file: &str| {
             [".json", ".yaml", ".yml"]
                 .iter()
-                .any(|ending| file.ends_with(ending))
+                .any(|ending| file.to_lowercase().ends_with(ending))
         };
         // A folder's name may have a `#` of its own.
         let mut ends = name
@@ -70,7 +70,7 @@ pub(crate) fn policies_in(name: &str) -> Result<Option<Vec<String>>> {
         Ok(ConfigFile::Whole(config)) => config.alternatives(file, choice),
         Ok(ConfigFile::Extract(_)) => None,
         // A scenario or a saved result may be JSON too.
-        Err(_) if name.ends_with(".json") => return Ok(None),
+        Err(_) if name.to_lowercase().ends_with(".json") => return Ok(None),
         Err(error) => return Err(error),
     };
     Ok(Some(several.unwrap_or_else(|| vec![name.to_owned()])))
