@@ -19,8 +19,10 @@ pub(super) fn lines(document: &Document, names: &[&String]) -> Vec<String> {
         .iter()
         .map(|name| phrases(&document.policy[*name], document))
         .collect();
+    // Two programs have the same keys, whatever their code does.
     let is_same = |a: &String, b: &String| {
-        document.policy[a].without_defaults() == document.policy[b].without_defaults()
+        let [a, b] = [a, b].map(|name| &document.policy[name]);
+        !a.custom && a.without_defaults() == b.without_defaults()
     };
     let line = |(index, own): (usize, &Phrases)| {
         let others = names.iter().zip(&all).take(index);

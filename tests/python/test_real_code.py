@@ -120,6 +120,11 @@ def test_every_http_library_obeys_the_same_hints(factory):
     assert figures(factory, set={"server.retry_after": "seconds"}) == pytest.approx([360, 0, 8])
 
 
+def test_two_programs_are_not_called_the_same():
+    result = rs.run(HERD, policies=[], code={"one": with_httpx, "other": with_requests}, trials=1)
+    assert "other: a program's own code" in repr(result)
+
+
 def test_a_ten_minute_limit_is_tested_in_a_second():
     scenario = {
         "workload": {"calls": 30},
