@@ -4,6 +4,8 @@ use super::fields::Parsed;
 use super::imported::Imported;
 
 const MOST_NAMES_LISTED: usize = 20;
+/// A virtual host may have thousands of domains, and each would be joined to each route.
+const MOST_NAMES_OF_A_GROUP: usize = 20;
 
 /// A host, an instance or a gRPC service, with its routes.
 pub(super) struct Group {
@@ -51,7 +53,12 @@ impl Config {
             for route in group.routes {
                 let mut names = Vec::new();
                 // The group's number tells it from another of the same name.
-                for own in group.names.iter().chain([&index.to_string()]) {
+                for own in group
+                    .names
+                    .iter()
+                    .take(MOST_NAMES_OF_A_GROUP)
+                    .chain([&index.to_string()])
+                {
                     names.push(own.clone());
                     names.extend(route.names.iter().map(|route| format!("{own}/{route}")));
                 }

@@ -51,8 +51,10 @@ impl<'v> Field<'v> {
     /// `keys` may be several, with dots between them.
     pub fn get(&self, keys: &str) -> Self {
         keys.split('.').fold(self.clone(), |table, key| {
-            let found = table.entries().find(|(own, _)| is_same_key(own, key));
-            found.map_or_else(|| table.child(key, &Value::Null), |(_, field)| field)
+            let mut entries = table.value.as_object().into_iter().flatten();
+            let found = entries.find(|(own, _)| is_same_key(own, key));
+            let (key, value) = found.map_or((key, &Value::Null), |(own, value)| (own, value));
+            table.child(key, value)
         })
     }
 
@@ -140,7 +142,7 @@ impl<'v> Field<'v> {
         read(self)?.ok_or_else(|| format!("`{}` is missing", self.path))
     }
 
-    fn child(&self, key: &str, value: &'v Value) -> Self {
+    pub fn child(&self, key: &str, value: &'v Value) -> Self {
         Self {
             value,
             path: self.path_of(key),

@@ -57,7 +57,7 @@ pub(crate) fn check_accepted(plans: &[&Plan], accepted: &[String]) -> Result {
         return Ok(());
     }
     Err(Error::new(format!(
-        "{}\nA verdict could be wrong without that. Model it with the scenario's own keys if it matters, and then add this at the top of the scenario:\naccept_unsimulated = {}",
+        "{}\nSuch fields could change the verdict. Model those that matter with the scenario's own keys, and then add this at the top of the scenario:\naccept_unsimulated = {}",
         Vec::from_iter(sentences).join("\n"),
         toml::Value::from(Vec::from_iter(to_accept))
     )))

@@ -546,10 +546,7 @@ fn what_stands_around_a_route_is_named_too() {
         not_simulated(&format!(
             "{{ http_filters: [{filters}], route_config: {{ virtual_hosts: [{{ routes: [{{ route: {{}} }}] }}] }} }}"
         )),
-        [
-            "http_filters.envoy.filters.http.fault",
-            "http_filters.envoy.filters.http.local_ratelimit"
-        ]
+        ["http_filters.fault", "http_filters.ratelimit"]
     );
     assert_eq!(
         not_simulated(
@@ -569,6 +566,37 @@ fn what_stands_around_a_route_is_named_too() {
         ),
         ["circuitbreaker.configs.default", "thread-pool-bulkhead"]
     );
+}
+
+#[test]
+fn a_config_dumps_listeners_count_for_its_routes() {
+    let listener = |routes: &str| {
+        format!(
+            "{{ listener: {{ filter_chains: [{{ filters: [{{ typed_config: {{ request_timeout: 1s, {routes} }} }}] }}] }} }}"
+        )
+    };
+    let routes = "route_config: { virtual_hosts: [{ routes: [{ route: {} }] }] }";
+    for dump in [
+        format!(
+            "{{ static_listeners: [{}] }}, {{ static_route_configs: [{{ {routes} }}] }}",
+            listener(routes)
+        ),
+        format!(
+            "{{ dynamic_listeners: [{{ active_state: {} }}] }}, {{ dynamic_route_configs: [{{ {routes} }}] }}",
+            listener("rds: {}")
+        ),
+    ] {
+        assert_eq!(
+            not_simulated(&format!("configs: [{dump}]")),
+            ["request_timeout"]
+        );
+    }
+}
+
+#[test]
+fn a_key_of_very_many_parts_is_no_policy() {
+    let config = format!("{{\"{}\": 1}}", ["a"; 60_000].join("."));
+    sandbox_with(&config).refuses("run s.toml --policy c.yaml", &["c.yaml"]);
 }
 
 const WITH_A_FAULT: &str = "{ kind: VirtualService, spec: { http: [{ retries: { attempts: 1 }, fault: { abort: {} } }] } }";

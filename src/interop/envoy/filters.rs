@@ -23,9 +23,8 @@ pub(super) fn settings_of_a_listener(message: &Field) -> Parsed<Vec<String>> {
     let filters = message.get("http_filters");
     for filter in filters.items()? {
         let name = filter.get("name").name().unwrap_or_default();
-        if filter_matters(&name, &filter.get("typed_config")) {
-            paths.push(filters.path_of(&name));
-        }
+        let kind = kind_that_matters(&name, &filter.get("typed_config"));
+        paths.extend(kind.map(|kind| filters.path_of(kind)));
     }
     Ok([paths, filters_that_matter(message)].concat())
 }
@@ -33,20 +32,18 @@ pub(super) fn settings_of_a_listener(message: &Field) -> Parsed<Vec<String>> {
 /// The paths of those in the `typed_per_filter_config` of `message`.
 pub(super) fn filters_that_matter(message: &Field) -> Vec<String> {
     let filters = message.get("typed_per_filter_config");
-    let entries = filters.entries();
-    entries
-        .filter(|(name, config)| filter_matters(name, config))
-        .map(|(_, config)| config.path)
-        .collect()
+    let kinds = filters
+        .entries()
+        .filter_map(|(name, config)| kind_that_matters(name, &config));
+    kinds.map(|kind| filters.path_of(kind)).collect()
 }
 
-fn filter_matters(name: &str, config: &Field) -> bool {
+/// Messages name a filter by this, since its own name may be that of a host.
+fn kind_that_matters(name: &str, config: &Field) -> Option<&'static str> {
     let kind = config.get("@type").value.as_str().unwrap_or_default();
-    let mut parts = name.split('.').chain(kind.split('.'));
-    // `default` ends in `fault`.
-    parts.any(|part| {
-        FILTERS_THAT_MATTER
-            .iter()
-            .any(|word| part.starts_with(word) || part.ends_with(&format!("_{word}")))
+    FILTERS_THAT_MATTER.into_iter().find(|word| {
+        let mut parts = name.split('.').chain(kind.split('.'));
+        // `default` ends in `fault`.
+        parts.any(|part| part.starts_with(word) || part.ends_with(&format!("_{word}")))
     })
 }

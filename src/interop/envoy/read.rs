@@ -211,6 +211,7 @@ fn add_cluster(
         .unwrap_or_default();
     let largest = shares
         .iter()
+        .rev()
         .max_by_key(|share| share.get("weight").value.as_u64());
     let name = largest
         .map_or(action.get("cluster"), |share| share.get("name"))

@@ -10,13 +10,15 @@ use crate::interop::fields::{Field, Parsed, is_same_key};
 /// The fields that lead to routes and clusters, in a bootstrap file, a file of xDS resources and a config dump.
 const CONTAINERS: &str = "static_resources listeners filter_chains default_filter_chain filters typed_config \
     route_config virtual_hosts resources configs static_route_configs dynamic_route_configs \
-    clusters static_clusters dynamic_active_clusters cluster";
+    static_listeners dynamic_listeners active_state listener clusters static_clusters dynamic_active_clusters cluster";
 
 #[derive(Default)]
 struct Found<'v> {
     /// Each with the paths of the fields around it that bear on retries. A fragment of routes has a null host.
     hosts: Vec<(Field<'v>, Vec<Field<'v>>, Vec<String>)>,
     clusters: Vec<Field<'v>>,
+    /// The paths of such fields in the listeners whose routes stand elsewhere in the file.
+    around_dynamic_routes: Vec<String>,
 }
 
 pub(in crate::interop) fn groups(documents: &[Field]) -> Parsed<Vec<Group>> {
@@ -27,6 +29,12 @@ pub(in crate::interop) fn groups(documents: &[Field]) -> Parsed<Vec<Group>> {
     let group = |(host, routes, around): &(Field, Vec<Field>, Vec<String>)| {
         let mut names: Vec<String> = host.get("name").name().into_iter().collect();
         names.extend(host.get("domains").items()?.iter().filter_map(Field::name));
+        let is_in_a_listener = host.path.contains("filters");
+        let elsewhere = found
+            .around_dynamic_routes
+            .iter()
+            .filter(|_| !is_in_a_listener);
+        let around = &around.iter().chain(elsewhere).cloned().collect::<Vec<_>>();
         let context = RouteContext {
             host: host.called("virtual_host"),
             clusters: &found.clusters,
@@ -74,7 +82,15 @@ impl<'v> Found<'v> {
         }
         if message.get("routes").is_set() {
             let routes = message.get("routes").items()?;
-            self.hosts.push((message.clone(), routes, around.to_vec()));
+            // A config dump has a static route in its listener, and again by itself.
+            let is_a_copy = message.path.contains("static_route_configs")
+                && self
+                    .hosts
+                    .iter()
+                    .any(|(host, ..)| host.value == message.value);
+            if !is_a_copy {
+                self.hosts.push((message.clone(), routes, around.to_vec()));
+            }
         } else if is_a_route(message) {
             self.hosts
                 .push((no_host, vec![message.clone()], around.to_vec()));
@@ -83,6 +99,9 @@ impl<'v> Found<'v> {
                 self.clusters.push(message.called("cluster"));
             }
             let around = [around, &settings_of_a_listener(&message.called(""))?].concat();
+            if message.get("rds").is_set() {
+                self.around_dynamic_routes.extend_from_slice(&around);
+            }
             for (key, inner) in message.entries() {
                 if CONTAINERS
                     .split_whitespace()

@@ -55,11 +55,22 @@ pub(super) fn rules_for<'r>(
             .position(|is_there| *is_there && is_seen)?;
         Some((Reverse(place), specificity))
     };
-    let rules = resources.iter().filter(|own| own.kind == "DestinationRule");
-    let closest = rules.clone().filter_map(closeness).max();
-    rules
-        .filter(|rule| closest.is_some() && closeness(rule) == closest)
-        .collect()
+    // This quick test spares working out the names of every rule, for every route of a large mesh.
+    let may_match = |rule: &&Resource| {
+        rule.kind == "DestinationRule"
+            && rule.spec.value["host"].as_str().is_some_and(|own| {
+                own.starts_with('*') || own.split('.').next() == host.split('.').next()
+            })
+    };
+    let rules = resources.iter().filter(may_match);
+    let ranked: Vec<_> = rules
+        .filter_map(|rule| Some((closeness(rule)?, rule)))
+        .collect();
+    let closest = ranked.iter().map(|(rank, _)| *rank).max();
+    let nearest = ranked
+        .into_iter()
+        .filter(|(rank, _)| Some(*rank) == closest);
+    nearest.map(|(_, rule)| rule).collect()
 }
 
 /// A host with no dot is a service in the namespace of the resource that names it.

@@ -15,6 +15,10 @@ use crate::units::Nanos;
 /// The profile that is active when no other is.
 const DEFAULT_PROFILE: &str = "default";
 const POOL: &str = "spring.datasource.hikari";
+/// No setting that is read lies deeper.
+const DEEPEST: usize = 12;
+/// A table with more keys than this is one of names, which have only one spelling.
+const MOST_SETTINGS: usize = 100;
 /// These bring in other settings, or have retries and timeouts of their own.
 const NOT_READ: [&str; 6] = [
     "spring.config.import",
@@ -141,23 +145,33 @@ fn take_defaults_of_placeholders(value: &mut Value) -> bool {
 
 /// Spring takes `a.b: 1` for `a: { b: 1 }`, and a later document overrides an earlier one key by key.
 fn lay_over(tree: &mut Value, later: &Value) {
-    let Value::Object(entries) = later else {
+    lay_over_within(DEEPEST, tree, later);
+}
+
+fn lay_over_within(depth: usize, tree: &mut Value, later: &Value) {
+    let Some(entries) = later.as_object().filter(|_| depth > 0) else {
         *tree = later.clone();
         return;
     };
     for (keys, value) in entries {
-        let place = keys.split('.').fold(&mut *tree, |table, key| {
+        let keys = keys.splitn(depth, '.');
+        let depth = depth - keys.clone().count();
+        let place = keys.fold(&mut *tree, |table, key| {
             if !table.is_object() {
                 *table = json!({});
             }
-            let mut known = table.as_object().into_iter().flat_map(|own| own.keys());
+            let mut known = table
+                .as_object()
+                .into_iter()
+                .flat_map(|own| own.keys())
+                .take(MOST_SETTINGS);
             let spelt = known.find(|own| is_same_key(own, key)).cloned();
             &mut table[spelt.as_deref().unwrap_or(key)]
         });
         if place.is_null() && value.is_object() {
             *place = json!({});
         }
-        lay_over(place, value);
+        lay_over_within(depth, place, value);
     }
 }
 

@@ -65,8 +65,8 @@ fn import(modules: &Field, name: &str) -> Parsed<Imported> {
             module.get("configs")
         };
         let usual = module.get("configs.default");
-        match table.entries().find(|(own, _)| *own == name) {
-            Some((_, own)) => settings[key] = with_base_configs(&own, &module.get("configs"))?,
+        match table.value.get(name).map(|own| table.child(name, own)) {
+            Some(own) => settings[key] = with_base_configs(&own, &module.get("configs"))?,
             // It applies if the code has this module's annotation too, which the file does not show.
             None if usual.is_set() => imported.leave_out(usual.path),
             None => {}
