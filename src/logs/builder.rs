@@ -31,7 +31,7 @@ pub(super) struct LogBuilder {
     has_fractional_elapsed: bool,
     /// Whether any such time is a number with no unit of its own.
     has_bare_elapsed: bool,
-    /// That of the first record, in a layout that may hold several servers' records.
+    /// The first record's server name, in a layout that may hold several servers' records.
     server_name: Option<String>,
     /// A date and a time from two columns.
     joined: String,

@@ -68,6 +68,10 @@ fn find_header(head: &[String], columns: &Columns) -> Option<(usize, u8, Vec<Str
         .max_by_key(|(.., names)| filled(names))
 }
 
+pub(super) fn is_a_header(line: &str, columns: &Columns) -> bool {
+    find_header(&[line.to_owned()], columns).is_some()
+}
+
 /// For a file in which no line can be the header.
 fn no_header(head: &[String], columns: &Columns) -> String {
     let first = head
@@ -112,7 +116,7 @@ pub(super) fn read(
         records,
     };
     let mut rows = Rows::new(sample, delimiter, wanted).map_err(ReadError::at(skipped))?;
-    let last_read = rows.last_read();
+    let last_read = rows.last_read(names.len());
     let mut lines = Lines { input, number: 0 };
     for _ in 0..skipped {
         lines.next(&mut Vec::new())?;
@@ -153,7 +157,7 @@ pub(super) fn read(
             }
             let added = match &mut rows {
                 Rows::Plain(layout) => log.add(layout, |index| &record[index]),
-                Rows::WithInnerColumns(records) => records.add(fields_of(&names, &record), log),
+                Rows::WithInnerColumns(records) => records.add(row_as_fields(&names, &record), log),
             };
             added.map_err(failed)?;
         }
@@ -177,10 +181,12 @@ impl<'w> Rows<'w> {
         let known = KNOWN.of_table(&sample);
         if Cells::new(wanted.columns, known, &sample, true)?.opens_any_of(&sample.names) {
             let first = sample.records.iter();
-            let first = first.map(|row| fields_of(&sample.names, row.iter().map(String::as_str)));
+            let first =
+                first.map(|row| row_as_fields(&sample.names, row.iter().map(String::as_str)));
             // A file with no row has its columns all the same.
-            let header = fields_of(&sample.names, std::iter::repeat(""));
-            let records = Records::of_table("CSV", first.chain([header]).collect(), wanted)?;
+            let header = row_as_fields(&sample.names, std::iter::repeat(""));
+            let mut records = Records::of_table("CSV", first.chain([header]).collect(), wanted)?;
+            records.layout.decimal_comma = delimiter != b',';
             return Ok(Self::WithInnerColumns(Box::new(records)));
         }
         let mut layout = Layout::new("CSV", known, sample, wanted)?;
@@ -189,15 +195,15 @@ impl<'w> Rows<'w> {
     }
 
     /// The position of the last cell that a row must have.
-    fn last_read(&self) -> usize {
+    fn last_read(&self, width: usize) -> usize {
         match self {
             Self::Plain(layout) => layout.used().max().unwrap_or(0),
-            Self::WithInnerColumns(_) => 0,
+            Self::WithInnerColumns(_) => width - 1,
         }
     }
 }
 
-fn fields_of<'t>(names: &[String], cells: impl IntoIterator<Item = &'t str>) -> Fields<'t> {
+fn row_as_fields<'t>(names: &[String], cells: impl IntoIterator<Item = &'t str>) -> Fields<'t> {
     let cells = cells.into_iter().map(Into::into);
     names.iter().cloned().zip(cells).collect()
 }

@@ -88,7 +88,7 @@ pub(super) fn fields_of(line: &str) -> Result<Fields<'_>, String> {
 
 pub(super) fn compile(pattern: &str) -> Result<Regex, String> {
     let compiled = Regex::new(pattern)
-        .map_err(|error| format!("`pattern` is no regular expression: {error}"))?;
+        .map_err(|error| format!("`pattern` is not a valid regular expression: {error}"))?;
     if compiled.capture_names().flatten().next().is_none() {
         return Err(r"`pattern` has no named group, such as (?<status>\d+)".into());
     }

@@ -27,7 +27,7 @@ pub(super) struct Catalogue {
 #[serde(deny_unknown_fields)]
 pub(super) struct Known {
     pub name: String,
-    /// For a text log in a `log_format`: a pattern that its lines match. One with a `pattern` is told by that.
+    /// For a text log in a `log_format`: a pattern that its lines match. A layout with a `pattern` is detected by it.
     line: Option<String>,
     #[serde(skip)]
     compiled_line: OnceLock<Regex>,

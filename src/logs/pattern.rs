@@ -65,7 +65,8 @@ fn record_of<'t>(pattern: &Regex, has_pairs: bool, line: &'t str) -> Option<Fiel
     if has_pairs {
         for pair in PAIR.captures_iter(line) {
             let value = pair.get(2).or(pair.get(3)).map_or("", |own| own.as_str());
-            fields.insert(pair[1].to_owned(), value.into());
+            // A later `time=` is often a duration, and must not replace the stamp.
+            fields.entry(pair[1].to_owned()).or_insert(value.into());
         }
     }
     Some(fields)

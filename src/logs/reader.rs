@@ -108,6 +108,9 @@ fn read(bytes: Box<dyn Read + '_>, wanted: Wanted) -> Result<Log, ReadError> {
     let known = (!is_described)
         .then(|| KNOWN.of_text(&content, &start_text))
         .flatten();
+    // One cell of a table may quote an application's line.
+    let known = known
+        .filter(|known| known.columns.pattern.is_none() || !delimited::is_a_header(first, given));
     let columns = known.map_or(given, |known| &known.columns);
     let format = columns.log_format.as_deref();
     let of_lines = columns

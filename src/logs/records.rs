@@ -104,7 +104,9 @@ impl<'w> Records<'w> {
             .of_text
             .or(KNOWN.of_table(&sample).filter(|_| self.is_a_table));
         let had_statuses = self.layout.has(Role::Status);
+        let decimal_comma = self.layout.decimal_comma;
         self.layout = Layout::new(self.kind, known, sample, self.wanted)?;
+        self.layout.decimal_comma = decimal_comma;
         if !had_statuses && self.layout.has(Role::Status) {
             log.skip_all_so_far();
         }

@@ -126,10 +126,11 @@ impl Stamps {
             return scaled(whole, fraction, unit);
         }
         let text = text.trim_matches(['[', ']']);
-        let stamp = match &layout.time_format {
-            Some(format) => in_format(format, text)?,
-            None => date(text.strip_suffix(" UTC").unwrap_or(text))?,
-        };
+        let as_told = layout
+            .time_format
+            .as_ref()
+            .and_then(|format| in_format(format, text));
+        let stamp = as_told.or_else(|| date(text.strip_suffix(" UTC").unwrap_or(text)))?;
         self.has_fractions |= stamp.subsec_nanosecond() != 0 || text.contains('.');
         u64::try_from(stamp.as_nanosecond()).ok().map(Nanos)
     }

@@ -77,7 +77,7 @@ fn known_layouts_need_no_settings() {
             "logfmt",
             lines(|ms, status| {
                 format!(
-                    "level=info ts={} msg=\"said status=500\" status={status} duration=40ms\nlevel=warn ts={} msg=slow",
+                    "level=info ts={} msg=\"said status=500\" status={status} duration=40ms time=0.04\nlevel=warn ts={} msg=slow",
                     iso(ms + 40),
                     iso(ms)
                 )
@@ -170,9 +170,30 @@ fn a_dotted_name_reaches_into_a_cell_of_json() {
 }
 
 #[test]
+fn a_table_stays_a_table_whatever_its_cells_and_its_names_suggest() {
+    let iso = |ms: u64| format!("2026-03-02T{}Z", clock(ms));
+    let rows = lines(|ms, status| {
+        format!(
+            "{}\t{status}\tHTTP Request: GET http://a/ \"HTTP/1.1 200 OK\"",
+            iso(ms)
+        )
+    });
+    assert_reads(&format!("time\tstatus\tnote\n{rows}"), "", "CSV");
+    let rows = lines(|ms, status| format!("{},{status}", iso(ms)));
+    assert_reads(
+        &format!("TimeGenerated [UTC],status\n{rows}"),
+        "",
+        "Azure's export",
+    );
+    let rows = lines(|ms, status| format!("{};0,04;said {status}", iso(ms)));
+    let columns = "pattern = 'said (?<status>...)'\npattern_in = 'note'";
+    assert_reads(&format!("time;duration_s;note\n{rows}"), columns, "CSV");
+}
+
+#[test]
 fn a_pattern_that_cannot_work_is_refused_by_its_cause() {
     for (columns, cause) in [
-        ("pattern = '(?<time>'", "no regular expression"),
+        ("pattern = '(?<time>'", "not a valid regular expression"),
         ("pattern = 'a(b)'", "no named group"),
         ("pattern = '(?<time>x)'", "matches none of its 2 lines"),
         ("pattern = '(?<when>1)'", "no column of times among when"),
