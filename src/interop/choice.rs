@@ -1,7 +1,10 @@
-//! Choosing one of the policies in a config, as in `mesh.yaml#cart/checkout`.
+//! Choosing one of the policies or servers in a config, as in `mesh.yaml#cart/checkout`.
+
+use indexmap::IndexSet;
 
 use super::fields::Parsed;
 use super::imported::Imported;
+use super::servers::{self, ServerPart, service_in};
 
 const MOST_NAMES_LISTED: usize = 20;
 /// A virtual host may have thousands of domains, and each would be joined to each route.
@@ -36,20 +39,41 @@ impl Route {
     }
 }
 
-/// Every policy in one file.
-pub(crate) struct Config(Vec<Choice>);
+/// Every policy and every server in one file.
+pub(crate) struct Config {
+    choices: Vec<Choice>,
+    servers: Vec<ServerPart>,
+}
+
+/// The policy that a config has for calls to one service.
+pub(crate) struct PolicyForService {
+    /// With its file, as a scenario names it.
+    pub name: String,
+    /// The service's other routes, if they have other policies.
+    pub others: Vec<String>,
+    /// A proxy retries beneath the application, which may retry too.
+    pub from_proxy: bool,
+    pub wraps_another: bool,
+}
 
 struct Choice {
     /// Each text after `#` that matches it, with the best to show first.
     names: Vec<String>,
     is_whole_group: bool,
+    from_proxy: bool,
     imported: Parsed<Imported>,
 }
 
 impl Config {
-    pub(super) fn new(groups: Vec<Group>) -> Self {
+    pub(super) fn new(
+        of_proxies: Vec<Group>,
+        of_libraries: Vec<Group>,
+        servers: Vec<ServerPart>,
+    ) -> Self {
+        let proxies = of_proxies.len();
+        let groups = of_proxies.into_iter().chain(of_libraries);
         let mut choices = Vec::new();
-        for (index, group) in groups.into_iter().enumerate() {
+        for (index, group) in groups.enumerate() {
             for route in group.routes {
                 let mut names = Vec::new();
                 // The group's number tells it from another of the same name.
@@ -68,17 +92,24 @@ impl Config {
                 choices.push(Choice {
                     names,
                     is_whole_group,
+                    from_proxy: index < proxies,
                     imported: route.imported,
                 });
             }
         }
-        Self(choices)
+        Self { choices, servers }
     }
 
     /// The policy that `choice` names. Routes that have the same policy need no choice between them.
     ///
     /// `file` is what an error calls the config, in the names that it suggests.
     pub fn choose(&self, file: &str, choice: Option<&str>) -> Parsed<Imported> {
+        if self.choices.is_empty() {
+            return Err("it holds no policy. Expected an Istio `VirtualService` or `DestinationRule`, \
+                a Gateway API `HTTPRoute`, an Envoy route, a gRPC service config with `methodConfig`, \
+                or Spring's settings for `resilience4j` or `spring.datasource.hikari`"
+                .into());
+        }
         let found = self.matching(choice);
         let Some(first) = found.first() else {
             let all = self.listed(file, &self.matching(None));
@@ -97,21 +128,76 @@ impl Config {
     /// A name for each policy that `choice` matches, if they differ and are few enough to show side by side.
     pub fn alternatives(&self, file: &str, choice: Option<&str>) -> Option<Vec<String>> {
         let found = self.matching(choice);
-        let is_a_choice = self.choose(file, choice).is_err();
-        (is_a_choice && (2..=MOST_NAMES_LISTED).contains(&found.len()))
+        let they_differ = found.iter().any(|own| own.imported != found[0].imported);
+        (they_differ && found.len() <= MOST_NAMES_LISTED)
             .then(|| found.iter().map(|own| self.name_of(file, own)).collect())
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    /// The replicas, balancing and the like of the server that `choice` names.
+    pub fn choose_server(&self, file: &str, choice: Option<&str>) -> Parsed<Imported> {
+        servers::choose(&self.servers, file, choice)
+    }
+
+    pub fn has_server(&self, name: &str) -> bool {
+        self.servers
+            .iter()
+            .flat_map(|part| &part.names)
+            .any(|own| own == name)
+    }
+
+    /// The short name of each service that it has a policy or a server for.
+    pub fn services(&self) -> IndexSet<String> {
+        self.services_other_than(&[])
+    }
+
+    /// The same, without those that go by any of these `names`.
+    pub fn services_other_than(&self, names: &[String]) -> IndexSet<String> {
+        let of_policies = self.choices.iter().map(|choice| &choice.names);
+        let all = of_policies.chain(self.servers.iter().map(|part| &part.names));
+        let is_known = |name: &String| names.contains(name) || names.contains(&service_in(name));
+        let others = all.filter(|own| !own.iter().any(is_known));
+        others
+            .filter_map(|own| Some(service_in(own.first()?)))
+            .collect()
+    }
+
+    /// Where a service's routes differ, this is the last: a mesh puts its special cases first.
+    pub fn policy_for(&self, file: &str, service: &str) -> Option<PolicyForService> {
+        let names = || self.choices.iter().flat_map(|own| &own.names);
+        let is_its_host =
+            |name: &&String| !name.contains('/') && service_in(name) == service.to_lowercase();
+        let group = names()
+            .find(|name| *name == service)
+            .or(names().find(is_its_host))?;
+        let found = self.matching(Some(group));
+        let last = *found
+            .iter()
+            .rfind(|own| own.imported.is_ok())
+            .or(found.last())?;
+        let others = found.iter().filter(|own| own.imported != last.imported);
+        let others: Vec<_> = others.map(|own| self.name_of(file, own)).collect();
+        Some(PolicyForService {
+            // This form becomes an error once the service gets a second policy, so a gate cannot overlook that one.
+            name: if others.is_empty() {
+                format!("{file}#{group}")
+            } else {
+                self.name_of(file, last)
+            },
+            others,
+            from_proxy: last.from_proxy,
+            wraps_another: last
+                .imported
+                .as_ref()
+                .is_ok_and(|own| own.keys.get("wraps").is_some()),
+        })
     }
 
     fn matching(&self, choice: Option<&str>) -> Vec<&Choice> {
         let Some(choice) = choice else {
-            return self.0.iter().collect();
+            return self.choices.iter().collect();
         };
         let is_named = |own: &&Choice| own.names.iter().any(|name| name == choice);
-        let mut found: Vec<&Choice> = self.0.iter().filter(is_named).collect();
+        let mut found: Vec<&Choice> = self.choices.iter().filter(is_named).collect();
         if found.iter().any(|own| own.is_whole_group) {
             found.retain(|own| own.is_whole_group);
         }

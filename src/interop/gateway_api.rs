@@ -66,14 +66,14 @@ fn add_retries(imported: &mut Imported, retry: &Field) -> Parsed<()> {
         ));
         USUAL_RETRIES
     });
-    imported.policy["attempts"] = (retries + 1).into();
+    imported.keys["attempts"] = (retries + 1).into();
     let mut answers: Vec<Value> = vec!["connect".into(), "reset".into(), "timeout".into()];
     for code in retry.get("codes").items()? {
         answers.push(code.required(Field::count)?.into());
     }
-    imported.policy["retry_on"] = answers.into();
+    imported.keys["retry_on"] = answers.into();
     match retry.get("backoff").duration()? {
-        Some(wait) => imported.policy["backoff"] = json!({ "kind": "constant", "base": wait }),
+        Some(wait) => imported.keys["backoff"] = json!({ "kind": "constant", "base": wait }),
         None if retries > 0 => imported.notes.push(
             "`retry` has no `backoff`, so each gateway chooses; retries are assumed to go at once"
                 .into(),

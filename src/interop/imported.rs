@@ -1,29 +1,65 @@
-//! One policy of a config, with what the config says beyond it.
+//! One policy or one server of a config, with what the config says beyond it.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::fields::{Field, Parsed, is_same_key};
+use crate::settings::FromConfig;
 use crate::units::Nanos;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Imported {
-    /// As `[policy.NAME]` would have it.
-    pub policy: Value,
+    /// As `[policy.NAME]` or `[server]` would have them.
+    #[serde(rename = "policy")]
+    pub keys: Value,
     /// The paths of the fields that bear on retries, and that the policy does not have.
     pub not_simulated: Vec<String>,
     /// Sentences on how it was read, where a user might expect something else. They name no host, since links carry them.
     pub notes: Vec<String>,
+    /// For a server: the paths of the fields that it reads, which the policies that call it need not leave out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub read_for_callers: Vec<String>,
 }
 
 impl Imported {
     pub(super) fn new() -> Self {
+        // A proxy or a library goes by the status alone.
+        Self::with_keys(json!({ "attempts": 1, "retry_too_large": true }))
+    }
+
+    pub(super) fn with_keys(keys: Value) -> Self {
         Self {
-            // A proxy or a library goes by the status alone.
-            policy: json!({ "attempts": 1, "retry_too_large": true }),
+            keys,
             not_simulated: Vec::new(),
             notes: Vec::new(),
+            read_for_callers: Vec::new(),
         }
+    }
+
+    /// Adds all that `other` has. Its keys replace any of the same name.
+    pub fn add(&mut self, other: Self) {
+        for (key, value) in other.keys.as_object().into_iter().flatten() {
+            self.keys[key] = value.clone();
+        }
+        for path in other.not_simulated {
+            self.leave_out(path);
+        }
+        self.notes.extend(other.notes);
+        self.read_for_callers.extend(other.read_for_callers);
+    }
+
+    /// What the policy or the server keeps, for warnings and gates. `name` is how the scenario names the config.
+    pub fn remarks(&self, name: &str) -> Option<FromConfig> {
+        let lists = [&self.not_simulated, &self.notes, &self.read_for_callers];
+        lists
+            .iter()
+            .any(|list| !list.is_empty())
+            .then(|| FromConfig {
+                name: name.to_owned(),
+                not_simulated: self.not_simulated.clone(),
+                notes: self.notes.clone(),
+                read_for_callers: self.read_for_callers.clone(),
+            })
     }
 
     pub(super) fn leave_out(&mut self, path: String) {
@@ -49,15 +85,15 @@ impl Imported {
     /// A duration of zero turns the key off.
     pub(super) fn set_duration(&mut self, key: &str, duration: Option<Nanos>) {
         if let Some(duration) = duration.filter(|duration| !duration.is_zero()) {
-            self.policy[key] = json!(duration);
+            self.keys[key] = json!(duration);
         }
     }
 
     /// Proxies and gRPC cut a call short when its time is up.
     pub(super) fn set_deadline(&mut self, deadline: Option<Nanos>) {
         self.set_duration("deadline", deadline);
-        if self.policy.get("deadline").is_some() {
-            self.policy["deadline_check"] = "interrupt".into();
+        if self.keys.get("deadline").is_some() {
+            self.keys["deadline_check"] = "interrupt".into();
         }
     }
 }

@@ -10,10 +10,11 @@ mod istio;
 mod kubernetes;
 mod portable;
 mod reading;
+mod servers;
 mod spring;
 mod writing;
 
-pub(crate) use choice::Config;
+pub(crate) use choice::{Config, PolicyForService};
 pub(crate) use grpc::write::MOST_GRPC_ATTEMPTS;
 pub(crate) use imported::Imported;
 pub(crate) use portable::{Portable, PortableJitter, Retried};

@@ -12,19 +12,13 @@ pub(crate) fn read_config(text: &str) -> Parsed<Config> {
         .map_err(|error| error.to_string().trim_start_matches("error: ").to_owned())?;
     let documents: Vec<Field> = documents.iter().map(Field::root).collect();
     let resources = kubernetes::resources(&documents)?;
-    let mut groups = istio::read::groups(&resources)?;
-    groups.extend(gateway_api::groups(&resources)?);
-    groups.extend(envoy::structure::groups(&documents)?);
-    groups.extend(grpc::read::groups(&documents)?);
-    groups.extend(spring::groups(&documents));
-    let config = Config::new(groups);
-    if config.is_empty() {
-        return Err(
-            "it holds no policy. Expected an Istio `VirtualService` or `DestinationRule`, \
-            a Gateway API `HTTPRoute`, an Envoy route, a gRPC service config with `methodConfig`, \
-            or Spring's settings for `resilience4j` or `spring.datasource.hikari`"
-                .into(),
-        );
-    }
-    Ok(config)
+    let mut of_proxies = istio::read::groups(&resources)?;
+    of_proxies.extend(gateway_api::groups(&resources)?);
+    of_proxies.extend(envoy::structure::groups(&documents)?);
+    let mut of_libraries = grpc::read::groups(&documents)?;
+    of_libraries.extend(spring::groups(&documents));
+    let mut servers = kubernetes::workloads::servers(&resources);
+    servers.extend(istio::balancing::servers(&resources));
+    servers.extend(envoy::structure::servers(&documents)?);
+    Ok(Config::new(of_proxies, of_libraries, servers))
 }

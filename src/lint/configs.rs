@@ -1,22 +1,16 @@
 //! What imported configs say that the simulation does not do.
 
 use indexmap::IndexSet;
-use serde_json::Value;
 
 use super::diagnostic::{Code, Diagnostic};
 use crate::error::{Error, Result};
-use crate::policy::FromConfig;
 use crate::scenario::Plan;
-use crate::settings::read;
+use crate::settings::FromConfig;
 use crate::trial::Model;
 
 pub(super) fn of_row(model: &Model) -> Vec<Diagnostic> {
     let mut warnings = Vec::new();
-    for config in model
-        .layers
-        .iter()
-        .filter_map(|layer| layer.policy.from_config.as_ref())
-    {
+    for config in configs_in(model) {
         if !config.not_simulated.is_empty() {
             let message = format!(
                 "{}: {}",
@@ -38,7 +32,16 @@ pub(super) fn of_row(model: &Model) -> Vec<Diagnostic> {
 pub(crate) fn check_accepted(plans: &[&Plan], accepted: &[String]) -> Result {
     let mut configs = Vec::new();
     for plan in plans {
-        collect_configs(&plan.tree, &mut configs);
+        // Most scenarios have no config, and need not be compiled again.
+        if !plan.tree.to_string().contains("\"from_config\"") {
+            continue;
+        }
+        for point in plan.points()? {
+            let document = plan.at(&point)?;
+            for policy in &document.compare {
+                configs.extend(configs_in(&plan.model(&document, &point, policy)?));
+            }
+        }
     }
     let mut to_accept: IndexSet<String> = accepted.iter().cloned().collect();
     let mut sentences = IndexSet::new();
@@ -63,16 +66,20 @@ pub(crate) fn check_accepted(plans: &[&Plan], accepted: &[String]) -> Result {
     )))
 }
 
-/// A policy may stand in a server, a background or a variant too.
-fn collect_configs(tree: &Value, configs: &mut Vec<FromConfig>) {
-    configs.extend(tree.get("from_config").and_then(|own| read(own).ok()));
-    let entries = tree
-        .as_object()
-        .into_iter()
-        .flat_map(|table| table.values());
-    for inner in entries.chain(tree.as_array().into_iter().flatten()) {
-        collect_configs(inner, configs);
-    }
+/// Those of its policies and servers. A policy's field counts as simulated if the server that it calls has read it.
+fn configs_in(model: &Model) -> Vec<FromConfig> {
+    let of_server = |node: usize| model.nodes[node].settings.from_config.as_ref();
+    let of_policies = model.layers.iter().filter_map(|layer| {
+        let mut config = layer.policy.from_config.clone()?;
+        if let Some(server) = of_server(layer.node) {
+            config
+                .not_simulated
+                .retain(|path| !server.read_for_callers.contains(path));
+        }
+        Some(config)
+    });
+    let of_servers = (0..model.nodes.len()).filter_map(of_server);
+    of_policies.chain(of_servers.cloned()).collect()
 }
 
 fn are_not_simulated(paths: &[String]) -> String {

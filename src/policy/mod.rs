@@ -35,4 +35,4 @@ pub(crate) use noise::RetryNoise;
 pub(crate) use pool::{Connect, PoolSettings};
 pub(crate) use retry::RetryRule;
 pub(crate) use rules::ClientRules;
-pub(crate) use settings::{DeadlineCheck, FromConfig, Policy};
+pub(crate) use settings::{DeadlineCheck, Policy};

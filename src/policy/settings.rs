@@ -10,7 +10,7 @@ use super::backoff::Backoff;
 use super::pool::PoolSettings;
 use super::{Attempts, Budget, Fallback, Hint};
 use crate::protocol::{ByStatus, Status, Statuses};
-use crate::settings::{Checked, Problem, Several, Under, ensure, read, write};
+use crate::settings::{Checked, FromConfig, Problem, Several, Under, ensure, read, write};
 use crate::units::{Draw, Nanos, Period, Scope, Share, Whole};
 
 const MOST_IN_A_MIX: usize = 32;
@@ -96,18 +96,6 @@ pub(crate) struct Policy {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub from_config: Option<FromConfig>,
-}
-
-/// What the config that a policy was read from says beyond the policy.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct FromConfig {
-    /// As the scenario names it, such as `mesh.yaml#cart`.
-    pub name: String,
-    /// The paths of its fields that bear on retries, and are not simulated.
-    pub not_simulated: Vec<String>,
-    /// How it was read, where a user might expect something else.
-    pub notes: Vec<String>,
 }
 
 /// An empty table would leave a policy that retries for ever.

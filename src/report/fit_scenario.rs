@@ -4,14 +4,14 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::toml_text::table;
 use crate::fit::{Fit, FitCandidate, FittedClient};
 use crate::scenario::relative_path;
-use crate::units::Nanos;
+use crate::settings::toml_text::table;
+use crate::units::{Nanos, with_digits};
 
 /// To three digits.
 fn duration(seconds: f64) -> String {
-    Nanos::from_secs_f64(format!("{seconds:.2e}").parse().unwrap_or(seconds)).to_string()
+    Nanos::from_secs_f64(with_digits(seconds, 3)).to_string()
 }
 
 impl Fit {
@@ -80,6 +80,9 @@ impl Fit {
                 median.into()
             };
             server["latency"] = duration(timing.round_trip / 2.0).into();
+        }
+        if let Some(delay) = self.success_delay {
+            server["service"] = duration(delay).into();
         }
         // A unit must be defined before a log can give its costs.
         for limit in best

@@ -33,7 +33,6 @@ pub(crate) mod summary;
 mod table;
 mod terminal;
 pub(crate) mod timeline;
-mod toml_text;
 mod trace;
 mod tuning;
 mod why;

@@ -1,7 +1,7 @@
 //! What `tune` found.
 
 use super::clauses::failed_calls;
-use super::toml_text;
+use crate::settings::toml_text;
 
 use super::charts::{self, Chart};
 use super::figures::{goal_in_words, listed, settings_of};

@@ -13,7 +13,7 @@ use crate::scenario::edit::edits::{Edit, Override, VARIANT};
 use crate::scenario::edit::key_path::KeyPath;
 use crate::scenario::edit::sweep;
 use crate::scenario::read::attachments::{Attachments, Scripts};
-use crate::scenario::read::configs::named_in;
+use crate::scenario::read::configs::{DEPLOYMENT, named_in};
 use crate::scenario::read::document::Document;
 use crate::scenario::read::importing::Importer;
 use crate::scenario::read::origin::{Origin, parse_value};
@@ -88,6 +88,7 @@ impl Scenario {
             self.importer()
                 .rename_in(&self.draft.written, &mut value, last_key);
             self.import_configs_in(&value, last_key)?;
+            let (key, value) = self.with_servers_imported(key, value)?;
             self.set_value(key, &value, &source)
         };
         edited.map_err(blame(key, &source))?;
@@ -280,17 +281,16 @@ impl Scenario {
 
     /// A config that an edit names is relative to the working folder.
     fn importer(&self) -> Importer<'_> {
-        Importer {
-            folder: Path::new(""),
-            attachments: &self.attachments,
-        }
+        Importer::new(Path::new(""), &self.attachments)
     }
 
     /// Before an edit that gives `value` to `key`.
     pub(super) fn import_configs_in(&mut self, value: &Value, key: &str) -> Result {
         if !named_in(value, key).is_empty() {
             let mut written = self.draft.written.clone();
-            let files = self.importer().import(&mut written, value, key)?;
+            let mut importer = self.importer();
+            importer.import_policies(&mut written, value, key)?;
+            let files = importer.files_read;
             self.files_read.extend(files);
             self.draft.written = written;
             self.draft
@@ -298,6 +298,23 @@ impl Scenario {
                 .map_err(|problem| Error::new(problem.message))?;
         }
         Ok(())
+    }
+
+    /// An override in which each `deployment` is replaced with the keys that its configs give.
+    fn with_servers_imported<'k>(
+        &mut self,
+        key: &'k str,
+        value: Value,
+    ) -> Result<(&'k str, Value)> {
+        let (key, mut value) = match key.rsplit_once('.') {
+            Some((server, DEPLOYMENT)) => (server, json!({ DEPLOYMENT: value })),
+            _ => (key, value),
+        };
+        let mut importer = self.importer();
+        importer.import_servers(&mut value)?;
+        let files = importer.files_read;
+        self.files_read.extend(files);
+        Ok((key, value))
     }
 
     pub(crate) fn document(&self) -> Result<Document> {

@@ -17,6 +17,7 @@ mod usual_ranges;
 
 pub use changes::SettingChange;
 pub(crate) use changes::setting_changes;
+pub(crate) use compile::MOST_DEPENDENCIES;
 pub use definition::Scenario;
 pub(crate) use edit::edits::{Override, VARIANT};
 pub(crate) use edit::key_path::{KeyPath, key_of};
@@ -30,7 +31,8 @@ pub(crate) use plan::Plan;
 pub use plan::Point;
 pub(crate) use read::assumption::Range;
 pub(crate) use read::attachments::Attachments;
-pub(crate) use read::document::{Document, RequireAt};
+pub(crate) use read::configs::load_config;
+pub(crate) use read::document::{Document, MOST_SERVICES, RequireAt};
 pub(crate) use read::mistakes::with_advice_on_columns;
 pub(crate) use read::packed::{LARGEST_FILES, MOST_POINTS_IN_A_PAGE, Packed};
 pub use read::presets::Preset;

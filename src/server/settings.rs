@@ -20,7 +20,7 @@ use super::probe::Probe;
 use super::queue::QueueSettings;
 use super::reply::{Api, Reply, check_json};
 use crate::protocol::Status;
-use crate::settings::{Checked, Several, Under, ensure};
+use crate::settings::{Checked, FromConfig, Several, Under, ensure};
 use crate::units::{Amount, Draw, Nanos, Share, Unit, Whole};
 
 const MOST_FAULTS: usize = 1_000;
@@ -35,6 +35,13 @@ pub(crate) struct ServerSettings {
     #[serde(rename = "use", skip_serializing)]
     #[schemars(with = "Option<String>")]
     pub preset: Option<String>,
+    /// A config, or a list of them, that gives its replicas, autoscaler, probe, balancing and outlier detection, as in `"k8s.yaml#cart"`. The server's own keys win.
+    #[serde(skip_serializing)]
+    pub deployment: Several<String>,
+    /// It takes the place of `deployment` once the configs are read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub from_config: Option<FromConfig>,
     /// Only for `[server]`: what reports and diagrams call it. Its keys and metrics keep their names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
@@ -132,6 +139,8 @@ impl Default for ServerSettings {
     fn default() -> Self {
         Self {
             preset: None,
+            deployment: Several::default(),
+            from_config: None,
             name: None,
             description: None,
             key_header: None,
@@ -211,6 +220,12 @@ impl ServerSettings {
     }
 
     pub fn check(&self) -> Checked {
+        // The scenario has replaced each one that it could read.
+        ensure(
+            self.deployment.is_empty(),
+            "deployment",
+            "expected a config, such as \"k8s.yaml#cart\"; to compare two configs, give each a variant",
+        )?;
         ensure(
             self.limit.len() <= Self::MOST_LIMITS,
             "limit",

@@ -1,13 +1,16 @@
 //! Reading and writing settings, so that every problem keeps the path of its key.
 
+mod from_config;
 mod macros;
 mod problem;
 mod several;
 mod suggest;
+pub(crate) mod toml_text;
 mod tree;
 
 use schemars::{Schema, SchemaGenerator, json_schema};
 
+pub(crate) use from_config::FromConfig;
 pub(crate) use macros::{kinds, setting};
 pub(crate) use problem::{Cause, Checked, Problem, Under, ensure};
 pub(crate) use several::Several;

@@ -138,3 +138,8 @@ impl fmt::Display for Share {
         write!(f, "{}%", decimal((self.0 * 1e8).round() as u64, 6))
     }
 }
+
+/// `value` rounded to this many significant digits.
+pub(crate) fn with_digits(value: f64, digits: usize) -> f64 {
+    format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
+}

@@ -18,6 +18,7 @@ mod connections;
 mod costs;
 mod defaults;
 mod dependencies;
+mod deployments;
 mod diagnostics;
 mod diff;
 mod docs;

@@ -1,5 +1,6 @@
 //! Envoy's routes and clusters.
 
+pub(super) mod balancing;
 mod filters;
 pub(crate) mod read;
 pub(super) mod structure;

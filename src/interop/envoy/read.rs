@@ -94,7 +94,7 @@ fn add_retries(imported: &mut Imported, retries: &Field) -> Parsed<()> {
     let read = "retry_on retriable_status_codes num_retries per_try_timeout retry_back_off \
         rate_limited_retry_back_off retry_host_predicate host_selection_retry_max_attempts";
     imported.leave_out_others(retries, &[read])?;
-    imported.policy["attempts"] = (retries.get("num_retries").count()?.unwrap_or(1) + 1).into();
+    imported.keys["attempts"] = (retries.get("num_retries").count()?.unwrap_or(1) + 1).into();
     let field = retries.get("retry_on");
     let (numbers, words) = conditions(field.text()?.unwrap_or_default());
     if let Some(number) = numbers.first() {
@@ -115,14 +115,14 @@ fn add_retries(imported: &mut Imported, retries: &Field) -> Parsed<()> {
     imported.set_duration("timeout", retries.get("per_try_timeout").duration()?);
     let intervals = retries.get("retry_back_off");
     imported.leave_out_others(&intervals, &["base_interval max_interval"])?;
-    imported.policy["backoff"] = backoff(
+    imported.keys["backoff"] = backoff(
         intervals.get("base_interval").duration()?,
         intervals.get("max_interval").duration()?,
     );
-    imported.policy["retry_elsewhere"] = false.into();
+    imported.keys["retry_elsewhere"] = false.into();
     for predicate in retries.get("retry_host_predicate").items()? {
         if predicate.value.to_string().contains("previous_hosts") {
-            imported.policy["retry_elsewhere"] = true.into();
+            imported.keys["retry_elsewhere"] = true.into();
         } else {
             imported.leave_out(predicate.path);
         }
@@ -170,7 +170,7 @@ pub(in crate::interop) fn set_answers(
     }
     answers.sort_by_key(Value::to_string);
     answers.dedup();
-    imported.policy["retry_on"] = answers.into();
+    imported.keys["retry_on"] = answers.into();
 }
 
 fn add_hint(imported: &mut Imported, hints: &Field) -> Parsed<()> {
@@ -185,7 +185,7 @@ fn add_hint(imported: &mut Imported, hints: &Field) -> Parsed<()> {
             imported.leave_out(header.path_of(name));
             continue;
         }
-        imported.policy["hint"] = json!({
+        imported.keys["hint"] = json!({
             "from": "retry-after",
             "cannot_parse": ["fractional", "date"],
             "zero": "ignore",
@@ -275,7 +275,7 @@ fn add_cluster(
 /// So many retries may always be open, and so may `percent` of the requests.
 pub(in crate::interop) fn set_budget(imported: &mut Imported, retries: u64, percent: f64) {
     if retries < NO_BOUND {
-        imported.policy["budget"] =
+        imported.keys["budget"] =
             json!({ "kind": "concurrent", "retries": retries, "ratio": percent / 100.0 });
     }
 }
@@ -283,6 +283,6 @@ pub(in crate::interop) fn set_budget(imported: &mut Imported, retries: u64, perc
 /// Envoy fails a request past the bound at once, and does not retry it.
 pub(in crate::interop) fn set_most_requests(imported: &mut Imported, most: Option<u64>) {
     if let Some(most) = most.filter(|most| *most < NO_BOUND) {
-        imported.policy["concurrency"] = json!({ "limit": most, "max_wait": "0s" });
+        imported.keys["concurrency"] = json!({ "limit": most, "max_wait": "0s" });
     }
 }

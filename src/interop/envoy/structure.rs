@@ -2,10 +2,12 @@
 
 use serde_json::{Value, json};
 
+use super::balancing;
 use super::filters::settings_of_a_listener;
 use super::read::{RouteContext, import};
 use crate::interop::choice::{Group, Route, shadowed_by};
 use crate::interop::fields::{Field, Parsed, is_same_key};
+use crate::interop::servers::ServerPart;
 
 /// The fields that lead to routes and clusters, in a bootstrap file, a file of xDS resources and a config dump.
 const CONTAINERS: &str = "static_resources listeners filter_chains default_filter_chain filters typed_config \
@@ -21,11 +23,13 @@ struct Found<'v> {
     around_dynamic_routes: Vec<String>,
 }
 
+pub(in crate::interop) fn servers(documents: &[Field]) -> Parsed<Vec<ServerPart>> {
+    let found = Found::in_all(documents)?;
+    Ok(found.clusters.iter().map(balancing::server).collect())
+}
+
 pub(in crate::interop) fn groups(documents: &[Field]) -> Parsed<Vec<Group>> {
-    let mut found = Found::default();
-    for document in documents {
-        found.visit(document, &[])?;
-    }
+    let found = Found::in_all(documents)?;
     let group = |(host, routes, around): &(Field, Vec<Field>, Vec<String>)| {
         let mut names: Vec<String> = host.get("name").name().into_iter().collect();
         names.extend(host.get("domains").items()?.iter().filter_map(Field::name));
@@ -69,6 +73,14 @@ fn is_a_route(message: &Field) -> bool {
 }
 
 impl<'v> Found<'v> {
+    fn in_all(documents: &[Field<'v>]) -> Parsed<Self> {
+        let mut found = Self::default();
+        for document in documents {
+            found.visit(document, &[])?;
+        }
+        Ok(found)
+    }
+
     fn visit(&mut self, message: &Field<'v>, around: &[String]) -> Parsed<()> {
         let no_host = Field::root(&Value::Null);
         if message.value.is_array() {

@@ -63,7 +63,7 @@ fn import(config: &Field, method: &Field) -> Parsed<Imported> {
     if throttling.is_set() {
         imported.leave_out_others(&throttling, &["maxTokens tokenRatio"])?;
         let tokens = throttling.get("maxTokens").required(Field::number)?;
-        imported.policy["budget"] = json!({
+        imported.keys["budget"] = json!({
             "tokens": tokens,
             "retry_cost": 0,
             "failure_cost": 1,
@@ -78,7 +78,7 @@ fn add_retries(imported: &mut Imported, retries: &Field) -> Parsed<()> {
     let known = "maxAttempts initialBackoff maxBackoff backoffMultiplier retryableStatusCodes";
     imported.leave_out_others(retries, &[known])?;
     set_answers(imported, &retries.get("retryableStatusCodes"))?;
-    imported.policy["backoff"] = json!({
+    imported.keys["backoff"] = json!({
         "base": retries.get("initialBackoff").required(Field::duration)?,
         "factor": retries.get("backoffMultiplier").required(Field::number)?,
         "cap": retries.get("maxBackoff").required(Field::duration)?,
@@ -88,10 +88,10 @@ fn add_retries(imported: &mut Imported, retries: &Field) -> Parsed<()> {
     if attempts.is_set() {
         set_attempts(imported, &attempts)?;
         // This represents a server's pushback.
-        imported.policy["hint"] = json!({ "from": "retry-after-ms", "steps": "reset" });
+        imported.keys["hint"] = json!({ "from": "retry-after-ms", "steps": "reset" });
     } else {
-        imported.policy["attempts"] = "unlimited".into();
-        imported.policy["backoff"]["jitter"] = "full".into();
+        imported.keys["attempts"] = "unlimited".into();
+        imported.keys["backoff"]["jitter"] = "full".into();
         imported.notes.push(
             "it has no `maxAttempts`, so a gRPC channel would refuse it. It is read as Google's client \
              libraries read it: they retry until the `timeout`, with full jitter"
@@ -107,9 +107,9 @@ fn add_hedges(imported: &mut Imported, hedges: &Field) -> Parsed<()> {
     let attempts = set_attempts(imported, &hedges.get("maxAttempts"))?;
     if attempts > 1 {
         let delay = hedges.get("hedgingDelay").duration()?.unwrap_or_default();
-        imported.policy["hedge"] = json!({ "after": delay, "in_flight": attempts });
+        imported.keys["hedge"] = json!({ "after": delay, "in_flight": attempts });
     }
-    imported.policy["hint"] = json!({ "from": "retry-after-ms" });
+    imported.keys["hint"] = json!({ "from": "retry-after-ms" });
     Ok(())
 }
 
@@ -122,7 +122,7 @@ fn set_attempts(imported: &mut Imported, field: &Field) -> Parsed<u64> {
         ));
     }
     let attempts = written.min(MOST_ATTEMPTS);
-    imported.policy["attempts"] = attempts.into();
+    imported.keys["attempts"] = attempts.into();
     Ok(attempts)
 }
 
@@ -140,6 +140,6 @@ fn set_answers(imported: &mut Imported, codes: &Field) -> Parsed<()> {
             None => imported.leave_out(codes.path_of(&written)),
         }
     }
-    imported.policy["retry_on"] = answers.into();
+    imported.keys["retry_on"] = answers.into();
     Ok(())
 }

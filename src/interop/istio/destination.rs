@@ -107,6 +107,13 @@ pub(super) fn add_traffic_policy(
             }
         }
     }
+    let mut subsets = rules
+        .iter()
+        .flat_map(|rule| rule.spec.get("subsets").items().unwrap_or_default());
+    if subset.is_some() && !rules.is_empty() && !subsets.any(|own| own.get("name").name() == subset)
+    {
+        return Err("its `subset` is not in the destination rule for its host, so Istio would answer every request with 503".into());
+    }
     let port = destination.get("port.number").count()?;
     let [of_host, of_subset] = [&of_host, &of_subset].map(|own| at_port(imported, own, port));
     let (of_host, of_subset) = (of_host?, of_subset?);

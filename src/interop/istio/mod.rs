@@ -1,5 +1,6 @@
 //! Istio's virtual services.
 
+pub(super) mod balancing;
 mod destination;
 pub(crate) mod read;
 mod write;

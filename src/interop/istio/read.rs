@@ -101,7 +101,7 @@ fn import(
         .collect::<Parsed<Vec<_>>>()?;
     let mut first = each.first().unwrap_or(&imported).clone();
     // Each destination is a cluster, with bounds of its own. Only those of the first are simulated.
-    if each.len() > 1 && each.iter().any(|own| own.policy != imported.policy) {
+    if each.len() > 1 && each.iter().any(|own| own.keys != imported.keys) {
         first.leave_out("route.weight".into());
     }
     for path in each.into_iter().flat_map(|own| own.not_simulated) {
@@ -116,7 +116,7 @@ fn add_retries(imported: &mut Imported, retries: &Field) -> Parsed<()> {
     // What Istio calls attempts are retries.
     let unset = if retries.is_set() { 0 } else { USUAL_RETRIES };
     let count = retries.get("attempts").count()?.unwrap_or(unset);
-    imported.policy["attempts"] = (count + 1).into();
+    imported.keys["attempts"] = (count + 1).into();
     if count == 0 {
         if retries.entries().any(|(key, _)| key != "attempts") {
             imported.notes.push(
@@ -133,8 +133,8 @@ fn add_retries(imported: &mut Imported, retries: &Field) -> Parsed<()> {
     let (statuses, words) = conditions(written.as_deref().unwrap_or(USUAL_CONDITIONS));
     set_answers(imported, &field, &words, &statuses);
     imported.set_duration("timeout", retries.get("perTryTimeout").duration()?);
-    imported.policy["backoff"] = backoff(retries.get("backoff").duration()?, None);
+    imported.keys["backoff"] = backoff(retries.get("backoff").duration()?, None);
     let goes_elsewhere = retries.get("retryIgnorePreviousHosts").flag()?;
-    imported.policy["retry_elsewhere"] = goes_elsewhere.unwrap_or(true).into();
+    imported.keys["retry_elsewhere"] = goes_elsewhere.unwrap_or(true).into();
     Ok(())
 }

@@ -46,6 +46,6 @@ pub(super) fn import(settings: &Field) -> Parsed<Imported> {
     if let Some(age) = time("maxLifetime", 1800, 30)? {
         pool["max_age"] = json!({ "uniform": [Nanos(age.0 / 4 * 3), age] });
     }
-    imported.policy["pool"] = pool;
+    imported.keys["pool"] = pool;
     Ok(imported)
 }

@@ -78,17 +78,17 @@ fn import(modules: &Field, name: &str) -> Parsed<Imported> {
         &["retry circuitbreaker ratelimiter timelimiter bulkhead"],
     )?;
     // Every failure is an exception, and by default every exception counts.
-    imported.policy["retry_on"] = json!(["4xx", "5xx", "timeout", "refused"]);
-    let bare = imported.policy.clone();
+    imported.keys["retry_on"] = json!(["4xx", "5xx", "timeout", "refused"]);
+    let bare = imported.keys.clone();
     for (key, add) in INNER_MODULES {
         if settings.get(key).is_set() {
             add(&mut imported, &settings.get(key))?;
         }
     }
     if settings.get("retry").is_set() {
-        if imported.policy != bare {
-            let inner = std::mem::replace(&mut imported.policy, bare);
-            imported.policy["wraps"] = inner;
+        if imported.keys != bare {
+            let inner = std::mem::replace(&mut imported.keys, bare);
+            imported.keys["wraps"] = inner;
         }
         add_retry(&mut imported, &settings.get("retry"))?;
     }
@@ -128,14 +128,14 @@ fn add_retry(imported: &mut Imported, retry: &Field) -> Parsed<()> {
         exponentialMaxWaitDuration enableRandomizedWait randomizedWaitFactor failAfterMaxAttempts";
     imported.leave_out_others(retry, &[read, HARMLESS])?;
     let attempts = retry.get("maxAttempts").or(retry.get("maxRetryAttempts"));
-    imported.policy["attempts"] = attempts.count()?.unwrap_or(3).into();
+    imported.keys["attempts"] = attempts.count()?.unwrap_or(3).into();
     let grows = retry.get("enableExponentialBackoff").flag()? == Some(true);
     let is_random = retry.get("enableRandomizedWait").flag()? == Some(true);
     let Some(wait) = duration(&retry.get("waitDuration"))? else {
         if grows || is_random {
             imported.notes.push("without a `waitDuration`, Resilience4j waits a constant 500 ms, whatever backoff is enabled".into());
         }
-        imported.policy["backoff"] = json!({ "kind": "constant", "base": "500ms" });
+        imported.keys["backoff"] = json!({ "kind": "constant", "base": "500ms" });
         return Ok(());
     };
     let mut backoff = json!({ "kind": "constant", "base": wait });
@@ -163,7 +163,7 @@ fn add_retry(imported: &mut Imported, retry: &Field) -> Parsed<()> {
         let spread = spread.unwrap_or(0.5);
         backoff["jitter"] = json!({ "scale": [1.0 - spread, 1.0 + spread] });
     }
-    imported.policy["backoff"] = backoff;
+    imported.keys["backoff"] = backoff;
     Ok(())
 }
 
@@ -204,7 +204,7 @@ fn add_breaker(imported: &mut Imported, breaker: &Field) -> Parsed<()> {
             "the simulated breaker closes only if all {probes} of its half-open calls succeed, where Resilience4j's needs only fewer failures than its threshold"
         ));
     }
-    imported.policy["breaker"] = table;
+    imported.keys["breaker"] = table;
     Ok(())
 }
 
@@ -216,7 +216,7 @@ fn add_rate_limiter(imported: &mut Imported, limiter: &Field) -> Parsed<()> {
             HARMLESS,
         ],
     )?;
-    imported.policy["pace"] = json!({
+    imported.keys["pace"] = json!({
         "kind": "fixed-window",
         "limit": limiter.get("limitForPeriod").count()?.unwrap_or(50),
         "window": duration(&limiter.get("limitRefreshPeriod"))?.unwrap_or(Nanos(500)),
@@ -234,7 +234,7 @@ fn add_time_limiter(imported: &mut Imported, limiter: &Field) -> Parsed<()> {
 
 fn add_bulkhead(imported: &mut Imported, bulkhead: &Field) -> Parsed<()> {
     imported.leave_out_others(bulkhead, &["maxConcurrentCalls maxWaitDuration", HARMLESS])?;
-    imported.policy["concurrency"] = json!({
+    imported.keys["concurrency"] = json!({
         "limit": bulkhead.get("maxConcurrentCalls").count()?.unwrap_or(25),
         "max_wait": duration(&bulkhead.get("maxWaitDuration"))?.unwrap_or_default(),
     });

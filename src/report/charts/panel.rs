@@ -401,7 +401,7 @@ fn compact(value: f64) -> String {
         START => "-Infinity".into(),
         END => "Infinity".into(),
         _ => {
-            let rounded: f64 = format!("{value:.4e}").parse().unwrap_or(value);
+            let rounded = crate::units::with_digits(value, 5);
             rounded.to_string()
         }
     }

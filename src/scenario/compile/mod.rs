@@ -12,6 +12,8 @@ mod stalling;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use nodes::MOST_DEPENDENCIES;
+
 use indexmap::IndexSet;
 use serde_json::Value;
 

@@ -9,7 +9,7 @@ use crate::settings::{Checked, Problem, Under, ensure};
 use crate::trial::{Hop, Node};
 use crate::units::{Identity, Nanos};
 
-const MOST_DEPENDENCIES: usize = 100;
+pub(crate) const MOST_DEPENDENCIES: usize = 100;
 pub(super) const MOST_TICKS: u64 = 1_000_000;
 
 /// A stack of layers that a server already has, for calls to one service under one policy.

@@ -80,6 +80,8 @@ pub(super) fn compile(server: &ServerSettings, unit: UnitLookup) -> Checked<Serv
 fn one_stage(settings: ServerSettings, unit: UnitLookup) -> Checked<ServerRules> {
     let passes_through = settings.passes_through();
     let ServerSettings {
+        deployment: _,
+        from_config: _,
         mut limit,
         mut cache,
         ..

@@ -1,5 +1,6 @@
-//! Policies from other systems' configuration: `use = "mesh.yaml#cart"`.
+//! Policies and servers from other systems' configuration: `use = "mesh.yaml#cart"`, `deployment = "k8s.yaml#cart"`.
 
+use std::collections::hash_map::{Entry, HashMap};
 use std::path::Path;
 
 use indexmap::IndexMap;
@@ -12,7 +13,28 @@ use crate::interop::{Config, Imported, read_config};
 use crate::logs::Source;
 use crate::migration::upgrade_config_extract;
 
-/// The name of a policy that is in a config.
+/// A server's key that names its configs.
+pub(crate) const DEPLOYMENT: &str = "deployment";
+
+/// What a scenario takes from a config.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Part {
+    Policy,
+    Server,
+}
+
+impl Part {
+    /// What a config under `key` stands for. In a variant, a key may be a whole dotted path.
+    pub(super) fn under(key: &str) -> Option<Self> {
+        match key.rsplit('.').next()? {
+            "use" | "policy" | "wraps" | "compare" => Some(Self::Policy),
+            DEPLOYMENT => Some(Self::Server),
+            _ => None,
+        }
+    }
+}
+
+/// The name of a policy or a server that is in a config.
 #[derive(Clone, Copy)]
 pub(crate) struct ConfigName<'a> {
     pub file: &'a str,
@@ -45,19 +67,41 @@ impl<'a> ConfigName<'a> {
         self.choice
             .map_or(file.to_owned(), |choice| format!("{file}#{choice}"))
     }
+}
 
-    pub(super) fn import(self, source: &Source) -> Result<Imported> {
-        let imported = match ConfigFile::read(source)? {
-            ConfigFile::Whole(config) => config.choose(self.file, self.choice),
-            ConfigFile::Extract(mut extract) => {
-                let found = extract
-                    .retrystorm_policies
-                    .shift_remove(self.choice.unwrap_or_default());
-                found.ok_or("only the policies that were in use came with this page or link; add the file itself".into())
+/// The configs that have been read, by their labels. A scenario may name one large file many times.
+#[derive(Default)]
+pub(super) struct ConfigCache(HashMap<String, ConfigFile>);
+
+impl ConfigCache {
+    pub fn import(&mut self, name: ConfigName, part: Part, source: &Source) -> Result<Imported> {
+        let file = match self.0.entry(source.label()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(ConfigFile::read(source)?),
+        };
+        let imported = match (file, part) {
+            (ConfigFile::Whole(config), Part::Policy) => config.choose(name.file, name.choice),
+            (ConfigFile::Whole(config), Part::Server) => {
+                config.choose_server(name.file, name.choice)
+            }
+            (ConfigFile::Extract(extract), _) => {
+                let found = extract.list_of(part).get(name.choice.unwrap_or_default());
+                found.cloned().ok_or("only the parts that were in use came with this page or link; add the file itself".into())
             }
         };
         imported
-            .map_err(|message| Error::new(format!("{}: {message}", self.in_file(&source.label()))))
+            .map_err(|message| Error::new(format!("{}: {message}", name.in_file(&source.label()))))
+    }
+}
+
+/// The config at `path`, for a caller that has yet to choose from it.
+pub(crate) fn load_config(path: &Path) -> Result<Config> {
+    match ConfigFile::read(&Source::File(path.to_owned()))? {
+        ConfigFile::Whole(config) => Ok(config),
+        ConfigFile::Extract(_) => Err(Error::new(format!(
+            "{} is only an extract of a config",
+            path.display()
+        ))),
     }
 }
 
@@ -67,10 +111,13 @@ pub(crate) fn policies_in(name: &str) -> Result<Option<Vec<String>>> {
         return Ok(None);
     };
     let several = match ConfigFile::read(&Source::File(file.into())) {
-        Ok(ConfigFile::Whole(config)) => config.alternatives(file, choice),
+        Ok(ConfigFile::Whole(config)) if !config.services().is_empty() => {
+            config.alternatives(file, choice)
+        }
         Ok(ConfigFile::Extract(_)) => None,
         // A scenario or a saved result may be JSON too.
-        Err(_) if name.to_lowercase().ends_with(".json") => return Ok(None),
+        _ if name.to_lowercase().ends_with(".json") => return Ok(None),
+        Ok(ConfigFile::Whole(_)) => None,
         Err(error) => return Err(error),
     };
     Ok(Some(several.unwrap_or_else(|| vec![name.to_owned()])))
@@ -80,11 +127,22 @@ pub(crate) fn is_config(name: &str) -> bool {
     ConfigName::parse(name).is_some()
 }
 
-/// What a page or a link carries in place of a config: the policies in use, with none of its hosts, headers or secrets.
+/// What a page or a link carries in place of a config: the parts in use, with none of its hosts, headers or secrets.
 #[derive(Default, Serialize, Deserialize)]
 struct ConfigExtract {
     /// By what follows the `#`.
     retrystorm_policies: IndexMap<String, Imported>,
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    retrystorm_servers: IndexMap<String, Imported>,
+}
+
+impl ConfigExtract {
+    fn list_of(&mut self, part: Part) -> &mut IndexMap<String, Imported> {
+        match part {
+            Part::Policy => &mut self.retrystorm_policies,
+            Part::Server => &mut self.retrystorm_servers,
+        }
+    }
 }
 
 enum ConfigFile {
@@ -113,22 +171,23 @@ impl ConfigFile {
 }
 
 /// A file in which these `names` are what they are in `config`, and that holds nothing else of it.
-pub(super) fn extract(config: &Source, names: &[ConfigName]) -> Result<Vec<u8>> {
+pub(super) fn extract(config: &Source, names: &[(Part, ConfigName)]) -> Result<Vec<u8>> {
     let mut extract = ConfigExtract::default();
-    for name in names {
+    let mut cache = ConfigCache::default();
+    for (part, name) in names {
         let choice = name.choice.unwrap_or_default().to_owned();
         extract
-            .retrystorm_policies
-            .insert(choice, name.import(config)?);
+            .list_of(*part)
+            .insert(choice, cache.import(*name, *part, config)?);
     }
     Ok(serde_json::to_vec(&extract).expect("it was read from text"))
 }
 
-/// Every policy of a config that `tree` names.
-pub(crate) fn named_in(tree: &Value, key: &str) -> Vec<String> {
+/// Every policy and every server of a config that `tree` names.
+pub(crate) fn named_in(tree: &Value, key: &str) -> Vec<(Part, String)> {
     let mut names = Vec::new();
-    rename_configs(&mut tree.clone(), key, &mut |name| {
-        names.push(name.to_owned());
+    rename_configs(&mut tree.clone(), key, &mut |part, name| {
+        names.push((part, name.to_owned()));
         name.to_owned()
     });
     names
@@ -138,7 +197,7 @@ pub(crate) fn named_in(tree: &Value, key: &str) -> Vec<String> {
 pub(super) fn rename_configs(
     tree: &mut Value,
     key: &str,
-    new_name: &mut impl FnMut(&str) -> String,
+    new_name: &mut impl FnMut(Part, &str) -> String,
 ) {
     match tree {
         Value::Object(table) => {
@@ -151,10 +210,10 @@ pub(super) fn rename_configs(
                 rename_configs(item, key, new_name);
             }
         }
-        Value::String(name)
-            if is_config(name) && matches!(key, "use" | "policy" | "wraps" | "compare") =>
-        {
-            *name = new_name(name);
+        Value::String(name) if is_config(name) => {
+            if let Some(part) = Part::under(key) {
+                *name = new_name(part, name);
+            }
         }
         _ => {}
     }

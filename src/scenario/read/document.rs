@@ -19,7 +19,7 @@ pub(crate) const MOST_POLICIES: usize = 200;
 const MOST_GROUPS: usize = 100;
 const MOST_PERIODS: usize = 100;
 const MOST_GUESSES: usize = 200;
-const MOST_SERVICES: usize = 32;
+pub(crate) const MOST_SERVICES: usize = 32;
 /// Rows of one point are compared trial by trial, so their figures are in memory together.
 const MOST_TRIALS_PER_POINT: u64 = 50_000_000;
 

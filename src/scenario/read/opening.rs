@@ -115,7 +115,12 @@ impl Scenario {
         }
     }
 
-    fn parse(label: &str, default_name: &str, text: &str, folder: PathBuf) -> Result<Self> {
+    pub(crate) fn parse(
+        label: &str,
+        default_name: &str,
+        text: &str,
+        folder: PathBuf,
+    ) -> Result<Self> {
         let (tree, origin) = Origin::parse_toml(label, text)?;
         Self::from_written(tree, origin, default_name, folder, Attachments::default())
     }
@@ -130,14 +135,13 @@ impl Scenario {
         if let Some(table) = tree.as_object_mut() {
             table.entry("name").or_insert(default_name.into());
         }
-        let importer = Importer {
-            folder: &folder,
-            attachments: &attachments,
-        };
+        let mut importer = Importer::new(&folder, &attachments);
         let mut renamed = tree.clone();
         importer.rename_in(&tree, &mut renamed, "");
         let mut with_configs = renamed.clone();
-        let files_read = importer.import(&mut with_configs, &renamed, "")?;
+        importer.import_policies(&mut with_configs, &renamed, "")?;
+        importer.import_servers(&mut with_configs)?;
+        let files_read = importer.files_read;
         let scenario = Self::from_tree(with_configs, origin, folder)?;
         Ok(Self {
             files_read,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::attachments::Attachments;
-use super::configs::{self, ConfigName, named_in};
+use super::configs::{self, ConfigName, Part, named_in};
 use super::origin::Origin;
 use super::sources::{bare_names, logs_named_in};
 use crate::error::{Error, ErrorKind, Result};
@@ -44,10 +44,12 @@ impl Packed {
         let (written, _) = Origin::parse_toml("the scenario", &text)?;
         let mut files = extracts_of_logs(scenario)?;
         let mut names = named_in(&written, "");
-        names.retain(|name| written["policy"].get(name).is_none());
-        let mut by_file: IndexMap<&str, Vec<ConfigName>> = IndexMap::new();
-        for name in names.iter().filter_map(|name| ConfigName::parse(name)) {
-            by_file.entry(name.file).or_default().push(name);
+        names.retain(|(part, name)| *part == Part::Server || written["policy"].get(name).is_none());
+        let mut by_file: IndexMap<&str, Vec<(Part, ConfigName)>> = IndexMap::new();
+        for (part, name) in &names {
+            if let Some(name) = ConfigName::parse(name) {
+                by_file.entry(name.file).or_default().push((*part, name));
+            }
         }
         for (file, names) in by_file {
             let config = scenario.attachments.source(&scenario.folder, file);
@@ -86,7 +88,7 @@ impl Packed {
         paths.extend(
             configs
                 .iter()
-                .filter_map(|name| Some(ConfigName::parse(name)?.file.to_owned())),
+                .filter_map(|(_, name)| Some(ConfigName::parse(name)?.file.to_owned())),
         );
         // A path that stays keeps its name, so it has the first claim on it.
         paths.sort_by_key(|path| leaves_the_folder(path));

@@ -189,7 +189,7 @@ impl Export {
         let carried = match &config {
             Some(text) => {
                 let imported = read_config(text).and_then(|config| config.choose("", None));
-                imported.map_err(Error::new)?.policy
+                imported.map_err(Error::new)?.keys
             }
             None => portable.as_code(),
         };

@@ -1,9 +1,9 @@
-//! What the resources of Istio and of the Gateway API have in common.
+//! What Kubernetes' own resources, Istio's and the Gateway API's have in common.
 
-use super::fields::{Field, Parsed};
-use super::imported::Imported;
+use crate::interop::fields::{Field, Parsed};
+use crate::interop::imported::Imported;
 
-pub(super) struct Resource<'v> {
+pub(in crate::interop) struct Resource<'v> {
     pub kind: &'v str,
     pub name: Option<String>,
     /// `None` where the file leaves it to `kubectl`.
@@ -13,7 +13,7 @@ pub(super) struct Resource<'v> {
 }
 
 /// Those in the `documents`, and in the lists that `kubectl get` prints.
-pub(super) fn resources<'v>(documents: &[Field<'v>]) -> Parsed<Vec<Resource<'v>>> {
+pub(in crate::interop) fn resources<'v>(documents: &[Field<'v>]) -> Parsed<Vec<Resource<'v>>> {
     let mut all = Vec::new();
     for document in documents {
         match document.get("kind").value.as_str() {
@@ -50,7 +50,11 @@ impl Resource<'_> {
 }
 
 /// Names each of these `kinds` that the file has. They can change any route, in ways that are not read.
-pub(super) fn leave_out_kinds(imported: &mut Imported, resources: &[Resource], kinds: &[&str]) {
+pub(in crate::interop) fn leave_out_kinds(
+    imported: &mut Imported,
+    resources: &[Resource],
+    kinds: &[&str],
+) {
     for resource in resources {
         if kinds.contains(&resource.kind) {
             imported.leave_out(resource.kind.to_owned());

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 /// A table with one line for each key. An empty `path` is the top of a file.
-pub(super) fn table(path: &[&str], settings: &Value) -> String {
+pub(crate) fn table(path: &[&str], settings: &Value) -> String {
     let keys: Vec<_> = path.iter().map(|name| key(name)).collect();
     let mut text = if path.is_empty() {
         String::new()
@@ -11,11 +11,22 @@ pub(super) fn table(path: &[&str], settings: &Value) -> String {
         format!("[{}]\n", keys.join("."))
     };
     for (name, value) in settings.as_object().into_iter().flatten() {
-        if let Ok(value) = toml::Value::try_from(value) {
-            text += &format!("{} = {value}\n", key(name));
+        match toml::Value::try_from(value) {
+            Ok(toml::Value::Array(items)) if items.len() > 1 && items[0].is_table() => {
+                let lines: String = items.iter().map(|item| format!("    {item},\n")).collect();
+                text += &format!("{} = [\n{lines}]\n", key(name));
+            }
+            Ok(value) => text += &format!("{} = {value}\n", key(name)),
+            Err(_) => {}
         }
     }
     text
+}
+
+/// Each line of `text` after a `#`. TOML allows no control characters there.
+pub(crate) fn comment(text: &str) -> String {
+    let line = |line: &str| format!("# {}\n", line.replace(char::is_control, " "));
+    text.lines().map(line).collect()
 }
 
 fn key(name: &str) -> String {

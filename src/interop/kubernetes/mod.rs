@@ -1,0 +1,5 @@
+mod autoscaler;
+mod resource;
+pub(super) mod workloads;
+
+pub(super) use resource::{Resource, leave_out_kinds, resources};
