@@ -4,10 +4,10 @@ use clap::Args;
 
 use super::messages::{tell, warn};
 use super::output::{DataFormat, Destination, despite_closed_pipe};
-use super::progress::Threads;
+use super::progress::{Threads, with_bar_of};
 use super::selection::{as_pairs, key_and_value};
+use crate::ObservedLog;
 use crate::error::Result;
-use crate::{ObservedLog, Runner};
 
 #[derive(Args)]
 pub(super) struct FitCommand {
@@ -37,8 +37,8 @@ impl FitCommand {
             &crate::Fit::file_names(),
             std::slice::from_ref(&self.log),
         )?;
-        let fit = ObservedLog::load(&self.log, &as_pairs(&self.column))?
-            .fit(&self.status, &Runner::new())?;
+        let log = ObservedLog::load(&self.log, &as_pairs(&self.column))?;
+        let fit = with_bar_of("steps", |runner| log.fit(&self.status, runner))?;
         warn(fit.warnings());
         despite_closed_pipe(self.format.print(&fit.page(), |out| fit.write_json(out)))?;
         let is_a_folder = matches!(destination, Destination::Folder(_));

@@ -30,9 +30,14 @@ impl Threads {
 }
 
 pub(super) fn with_bar<T>(work: impl FnOnce(&Runner) -> T) -> T {
-    let style = ProgressStyle::with_template(
-        "{bar:40} {human_pos} of {human_len} trials, about {eta} left",
-    );
+    with_bar_of("trials", work)
+}
+
+/// `things` is what the runner's progress counts.
+pub(super) fn with_bar_of<T>(things: &str, work: impl FnOnce(&Runner) -> T) -> T {
+    let style = ProgressStyle::with_template(&format!(
+        "{{bar:40}} {{human_pos}} of {{human_len}} {things}, about {{eta}} left"
+    ));
     let bar = ProgressBar::with_draw_target(Some(0), ProgressDrawTarget::hidden());
     bar.set_style(style.expect("a valid template"));
     let updated = bar.clone();

@@ -10,11 +10,12 @@ use super::agreement::explains;
 use super::attempts::{FittedAttempts, LoggedAnswer};
 use super::candidate::{FitCandidate, rank};
 use super::client::FittedClient;
+use super::late_stamps::{estimates, rate_while_rejecting};
 use super::limit::FittedLimit;
 use super::observed_log::{ObservedLog, table_of};
 use super::rule::Rule;
 use super::search::search;
-use super::series::{AttemptSeries, ScoringOptions, is_held_out};
+use super::series::{AttemptSeries, Counting, ScoringOptions, is_held_out};
 use super::timing::FittedTiming;
 use crate::error::{Error, Result};
 use crate::logs::{Log, Reading};
@@ -25,6 +26,7 @@ use crate::settings::read;
 use crate::units::Nanos;
 
 const MOST_ATTEMPTS: usize = 200_000;
+const MOST_ATTEMPTS_WITH_LATE_STAMPS: usize = 10_000;
 const MOST_CANDIDATES: usize = 6;
 /// What limiters answer, from the surest sign of one: 503 is nginx's default, and 403 is GitHub's.
 const USUAL_REJECTIONS: [u16; 3] = [429, 503, 403];
@@ -36,7 +38,9 @@ const USUAL_REJECTIONS: [u16; 3] = [429, 503, 403];
 pub enum FitOutcome {
     /// The first candidate explains it.
     Explained,
-    /// Even the best candidate does not.
+    /// Its times are those of the answers, so no single answer can be predicted. The only candidate is estimated from counts.
+    Estimated,
+    /// Even the best candidate does not explain it.
     Unexplained,
     /// It has too few rejections, or too few other answers, to search.
     TooFew,
@@ -78,11 +82,19 @@ pub struct Fit {
     pub client: Option<FittedClient>,
     /// The most that was admitted within any second, and within any minute.
     pub most_admitted: [usize; 2],
+    /// The successes a second while rejections went on, if they did for long.
+    pub rate_while_rejecting: Option<f64>,
+    /// For an estimated limit: how much later than a rejection a success is typically logged, in seconds.
+    pub success_delay: Option<f64>,
     /// The size of the limit, if the answers state it.
     pub stated_limit: Option<f32>,
     pub(crate) reading: Reading,
     #[serde(skip)]
     pub(crate) has_coarse_stamps: bool,
+    #[serde(skip)]
+    pub(crate) is_of_totals: bool,
+    #[serde(skip)]
+    pub(crate) rejects_in_one_stretch: bool,
     #[serde(skip)]
     pub(crate) has_calls: bool,
     /// The form of `retry_after` that the rejections show, if the log has a column for it.
@@ -116,7 +128,7 @@ impl Fit {
     pub fn best(&self) -> Option<&FitCandidate> {
         self.candidates
             .first()
-            .filter(|_| self.outcome == FitOutcome::Explained)
+            .filter(|_| matches!(self.outcome, FitOutcome::Explained | FitOutcome::Estimated))
     }
 }
 
@@ -137,17 +149,46 @@ impl ObservedLog {
         let rejected = attempts.count(LoggedAnswer::Rejected);
         let has_enough =
             rejected.min(attempts.count(LoggedAnswer::Admitted)) >= Fit::FEWEST_ANSWERS;
-        let candidates = if has_enough {
+        // The rows of a log of totals show no single answer.
+        let mut candidates = if has_enough && !log.is_of_totals {
             runner.install(0, || candidates(&attempts, runner))?
         } else {
             Vec::new()
         };
         let baseline = baseline(&attempts);
-        let outcome = match candidates.first() {
+        let mut outcome = match candidates.first() {
+            None if has_enough => FitOutcome::Unexplained,
             None => FitOutcome::TooFew,
             Some(best) if explains(best.agreement, baseline) => FitOutcome::Explained,
             Some(_) => FitOutcome::Unexplained,
         };
+        let timing = FittedTiming::of(&attempts);
+        let mut loads = candidates
+            .first()
+            .map_or(Vec::new(), |best| loads(best, &attempts));
+        let mut success_delay = None;
+        let is_rough = candidates
+            .first()
+            .is_some_and(|best| best.all_mistakes() * 20 > rejected);
+        if is_rough && timing.is_none() && log.resolution.is_zero() {
+            let fewer = FittedAttempts::of(log, &statuses).cut_to(MOST_ATTEMPTS_WITH_LATE_STAMPS);
+            let series =
+                AttemptSeries::new(&fewer, Counting::ALL_REQUESTS, ScoringOptions::TRAINING);
+            let estimates = estimates(&series);
+            // Late stamps can also make a wrong limit look fairly good.
+            let shows_a_delay = estimates.iter().all(|own| own.delay > 0.0);
+            if !estimates.is_empty() && (outcome == FitOutcome::Unexplained || shows_a_delay) {
+                let (limit, delay) = FittedLimit::estimated(&estimates, &series);
+                loads = vec![estimated_loads(
+                    &limit,
+                    &series.with_rejections_later(delay),
+                )];
+                candidates = vec![FitCandidate::new(vec![limit], &attempts)];
+                (outcome, success_delay) = (FitOutcome::Estimated, Some(delay));
+            }
+        }
+        let requests =
+            AttemptSeries::new(&attempts, Counting::ALL_REQUESTS, ScoringOptions::TRAINING);
         let columns = self
             .columns
             .iter()
@@ -160,7 +201,11 @@ impl ObservedLog {
             rejected,
             baseline,
             error_rate: error_rate(&attempts),
-            timing: FittedTiming::of(&attempts),
+            timing,
+            rate_while_rejecting: rate_while_rejecting(&requests),
+            success_delay,
+            rejects_in_one_stretch: rejects_in_one_stretch(&attempts),
+            is_of_totals: log.is_of_totals,
             client: FittedClient::of(&attempts),
             most_admitted: [1, 60].map(|seconds| most_admitted(&attempts, Nanos::secs(seconds))),
             stated_limit: attempts
@@ -172,9 +217,7 @@ impl ObservedLog {
             hint_form: hint_form(&attempts),
             path: self.path.as_deref().map(resolved),
             columns: table_of(columns),
-            loads: candidates
-                .first()
-                .map_or(Vec::new(), |best| loads(best, &attempts)),
+            loads,
             candidates,
         })
     }
@@ -280,6 +323,18 @@ fn baseline(attempts: &FittedAttempts) -> f64 {
     admitted.max(rejected).max(1) as f64 / (admitted + rejected).max(1) as f64
 }
 
+/// Whether almost every attempt from the first rejection to the last was rejected, and attempts got in again after that.
+fn rejects_in_one_stretch(attempts: &FittedAttempts) -> bool {
+    let places = attempts
+        .iter()
+        .enumerate()
+        .filter(|(_, own)| own.answer == LoggedAnswer::Rejected);
+    let places: Vec<usize> = places.map(|(place, _)| place).collect();
+    places.last().is_some_and(|last| {
+        (last - places[0]) as f64 <= 1.1 * places.len() as f64 && last + 1 < attempts.stretch.len()
+    })
+}
+
 fn error_rate(attempts: &FittedAttempts) -> f64 {
     let errors = attempts.iter().filter(|attempt| {
         attempt.answer == LoggedAnswer::Admitted && attempt.entry.status.0 >= 500
@@ -330,4 +385,22 @@ fn loads(candidate: &FitCandidate, attempts: &FittedAttempts) -> Vec<Vec<LoadedA
         .collect()
     };
     candidate.limits.iter().map(of_limit).collect()
+}
+
+/// No single answer is predicted, so none is marked as a mistake.
+fn estimated_loads(limit: &FittedLimit, series: &AttemptSeries) -> Vec<LoadedAttempt> {
+    let mut loads = Vec::new();
+    let unbounded = Rule {
+        size: f64::INFINITY,
+        ..limit.rule
+    };
+    unbounded.each_load(series, |arrival, load| {
+        loads.push(LoadedAttempt {
+            seconds: arrival.at,
+            load,
+            is_rejected: arrival.is_rejected,
+            is_mistake: false,
+        });
+    });
+    loads
 }

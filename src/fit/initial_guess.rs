@@ -7,7 +7,7 @@ use super::series::{Arrival, AttemptSeries};
 use crate::units::Nanos;
 
 /// Windows that people choose, in seconds.
-const USUAL_WINDOWS: [f64; 29] = [
+pub(super) const USUAL_WINDOWS: [f64; 29] = [
     1.0, 60.0, 10.0, 3600.0, 86_400.0, 0.1, 0.2, 0.25, 0.5, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0, 12.0,
     15.0, 20.0, 30.0, 45.0, 90.0, 120.0, 180.0, 300.0, 600.0, 900.0, 1800.0, 21_600.0, 43_200.0,
 ];
@@ -102,7 +102,7 @@ fn reopenings(arrivals: &[Arrival]) -> impl Iterator<Item = Reopening<'_>> {
 
 fn grid(low: f64, high: f64) -> impl Iterator<Item = f64> {
     std::iter::successors(Some(low), |value| Some(value * GRID_STEP))
-        .take_while(move |value| *value <= high)
+        .take_while(move |value| *value > 0.0 && *value <= high)
 }
 
 /// A fixed window reopens a whole number of windows after it last did.

@@ -4,15 +4,18 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::attempts::FittedAttempts;
+use super::late_stamps::{Estimate, best_with};
 use super::rule::{Kind, Rule};
 use super::series::{AttemptSeries, ScoringOptions};
 use crate::server::Limit;
 use crate::settings::read;
-use crate::units::{Nanos, Unit};
+use crate::units::{Nanos, Unit, with_digits};
 
 const PERIODS_OF_RATES: [(&str, f64); 4] =
     [("s", 1.0), ("min", 60.0), ("h", 3600.0), ("d", 86_400.0)];
 const MOST_DIGITS: usize = 6;
+/// How far an estimated rate may be moved to make it a round number.
+const ROUNDING: f64 = 0.05;
 /// A number that fits as well at this many times its value has no bound in the log.
 const UNBOUNDED: f64 = 1000.0;
 
@@ -74,6 +77,62 @@ impl FittedLimit {
         limit
     }
 
+    /// From the `estimates` that fit a log with late stamps, the best first. Also returns the delay of its successes.
+    pub(super) fn estimated(estimates: &[Estimate], series: &AttemptSeries) -> (Self, f64) {
+        let best = estimates[0];
+        let is_bucket = best.rule.kind == Kind::Bucket;
+        let forms =
+            (1..=MOST_DIGITS).flat_map(|digits| round_periods(&best.rule, digits, series.span()));
+        let mut forms = forms.filter(|(rule, _)| {
+            is_bucket && (rule.period / best.rule.period - 1.0).abs() < ROUNDING
+        });
+        let rounded = forms.find_map(|(rule, text)| {
+            let own = best_with(rule, series);
+            own.is_about_as_good_as(&best).then_some((own, text))
+        });
+        let (chosen, period) = rounded.unwrap_or_else(|| {
+            let text = if is_bucket {
+                rate_text(best.rate())
+            } else {
+                Nanos::from_secs_f64(best.rule.period).to_string()
+            };
+            (best, text)
+        });
+        let rule = Rule {
+            size: chosen.rule.size.round(),
+            ..chosen.rule
+        };
+        let spread = 2.0 * best.variance.sqrt();
+        let number = |key, of: fn(&Estimate) -> f64, margin: f64| {
+            let values = estimates.iter().chain([&chosen]).map(of);
+            FittedNumber {
+                key,
+                value: of(&Estimate { rule, ..chosen }),
+                low: values.clone().fold(f64::INFINITY, f64::min) - margin,
+                high: Some(values.fold(0.0, f64::max) + margin),
+            }
+        };
+        let mut size = number(
+            if is_bucket { "burst" } else { "limit" },
+            |own| own.rule.size,
+            spread,
+        );
+        (size.low, size.high) = (size.low.round().max(1.0), size.high.map(f64::round));
+        let over = if is_bucket {
+            series.span()
+        } else {
+            rule.period
+        };
+        let mut limit = Self {
+            description: String::new(),
+            settings: settings(&rule, &period, None),
+            numbers: vec![size, number("rate", Estimate::rate, spread / over)],
+            rule,
+        };
+        limit.description = limit.describe();
+        (limit, chosen.delay)
+    }
+
     /// Its size.
     pub(crate) fn size(&self) -> f64 {
         self.rule.size
@@ -111,8 +170,15 @@ impl FittedLimit {
     }
 }
 
-pub(super) fn with_digits(value: f64, digits: usize) -> f64 {
-    format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
+/// To three digits, in the unit that a provider would use: the shortest in which it is whole, or at least 10.
+pub(crate) fn rate_text(per_second: f64) -> String {
+    let in_each =
+        PERIODS_OF_RATES.map(|(name, seconds)| (with_digits(per_second * seconds, 3), name));
+    let (count, name) = in_each
+        .into_iter()
+        .find(|(count, _)| count.fract() == 0.0 || *count >= 10.0)
+        .unwrap_or(in_each[3]);
+    format!("{count}/{name}")
 }
 
 /// The errors by which a fit may be worse through chance alone.
@@ -140,9 +206,15 @@ fn rounded(rule: Rule, series: &AttemptSeries) -> (Rule, String) {
             round_sizes(rule.size).map(|size| (Rule { size, ..*own }, text.clone()))
         }));
     }
+    // In a long log, the rounding of the stamps can favour a rate such as 49.9999/s.
+    let is_the_same_rate = |other: &Rule| {
+        rule.kind == Kind::Bucket
+            && other.size == rule.size
+            && (other.period / rule.period - 1.0).abs() < 1e-4
+    };
     let place = forms
         .iter()
-        .position(|(other, _)| other.errors(series) <= allowed);
+        .position(|(other, _)| is_the_same_rate(other) || other.errors(series) <= allowed);
     forms.swap_remove(place.unwrap_or(forms.len() - 1))
 }
 
@@ -158,14 +230,16 @@ fn round_periods(rule: &Rule, digits: usize, span: f64) -> Vec<(Rule, String)> {
     let in_unit = |(name, seconds): (&str, f64)| {
         if rule.kind == Kind::Bucket {
             let count = with_digits((seconds / rule.period).min(1e9), digits);
-            let is_plain = (1.0..1e9).contains(&count) || (name == "s" && count >= 1.0);
+            // Nobody gives a rate by the day that is one a second or more.
+            let is_plain = (1.0..if name == "d" { seconds } else { 1e9 }).contains(&count)
+                || (name == "s" && count >= 1.0);
             return is_plain.then(|| {
                 vec![(
                     Rule {
                         period: seconds / count,
                         ..*rule
                     },
-                    format!("{count}/{name}"),
+                    in_shortest_unit(count, seconds).unwrap_or(format!("{count}/{name}")),
                 )]
             });
         }
@@ -211,6 +285,14 @@ fn round_periods(rule: &Rule, digits: usize, span: f64) -> Vec<(Rule, String)> {
         ));
     }
     forms
+}
+
+/// A rate of `count` in `seconds`, as a provider would write it: 150/min, rather than 2.5/s or 9000/h.
+fn in_shortest_unit(count: f64, seconds: f64) -> Option<String> {
+    PERIODS_OF_RATES[..3].iter().find_map(|(name, own)| {
+        let count = with_digits(count * own / seconds, 12);
+        (count.fract() == 0.0 && *own <= seconds.max(60.0)).then(|| format!("{count}/{name}"))
+    })
 }
 
 fn settings(rule: &Rule, period: &str, unit: Option<&str>) -> Value {

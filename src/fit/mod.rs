@@ -1,7 +1,8 @@
 //! From a log to the limit behind it.
 //!
 //! `initial_guess` suggests periods, and `search` scores each `rule` at them on two thirds of the answers. The best become
-//! `limit`s in round numbers, and are ranked as `candidate`s on the other third.
+//! `limit`s in round numbers, and are ranked as `candidate`s on the other third. Where none explains a client's log,
+//! `late_stamps` estimates the limit in another way.
 
 mod agreement;
 mod attempts;
@@ -9,6 +10,7 @@ mod candidate;
 mod client;
 mod fitted;
 mod initial_guess;
+mod late_stamps;
 mod limit;
 mod observed_log;
 mod replay;
@@ -23,6 +25,7 @@ pub use candidate::FitCandidate;
 pub use client::{FittedClient, LoggedWaits};
 pub(crate) use fitted::LoadedAttempt;
 pub use fitted::{Fit, FitOutcome};
+pub(crate) use limit::rate_text;
 pub use limit::{FittedLimit, FittedNumber};
 pub use observed_log::ObservedLog;
 pub use timing::FittedTiming;

@@ -12,7 +12,7 @@ use super::series::{Arrival, AttemptSeries, Counting};
 const SLACK: f64 = 1e-6;
 
 /// From the commonest, which wins a tie.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Kind {
     Quota,
     Concurrency,

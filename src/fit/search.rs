@@ -1,5 +1,7 @@
 //! For each form of limit, the numbers that predict the log best.
 
+use std::collections::HashSet;
+
 use rayon::prelude::*;
 
 use super::attempts::{FittedAttempt, FittedAttempts, LoggedAnswer};
@@ -13,6 +15,9 @@ use crate::run::Runner;
 const SIZE_STEPS: f64 = 4096.0;
 /// The forms whose numbers are refined, beside the best of each kind.
 const FORMS_REFINED: usize = 6;
+/// The attempts in a sample of a long log.
+const SAMPLE: usize = 10_000;
+const FORMS_REFINED_ON_ALL: usize = 2;
 const STARTS_REFINED: usize = 3;
 /// Ever narrower shares of a period, within which each round of refining looks.
 const WIDTHS: [f64; 6] = [0.12, 0.03, 0.007, 0.0015, 0.0003, 0.00006];
@@ -46,6 +51,61 @@ pub(super) fn search(
         .into_iter()
         .map(|counting| AttemptSeries::new(attempts, counting, scoring))
         .collect();
+    let found = if attempts.stretch.len() <= 2 * SAMPLE {
+        search_in(&all_series, attempts, runner)?
+    } else {
+        search_in_samples(&all_series, attempts, runner)?
+    };
+    Ok(found.into_iter().map(|scored| scored.rule).collect())
+}
+
+/// A long log is searched in small samples, and only the best rules are refined on all of it.
+fn search_in_samples(
+    all_series: &[AttemptSeries],
+    attempts: &FittedAttempts,
+    runner: &Runner,
+) -> Result<Vec<Scored>> {
+    let searches = searches_of(all_series, attempts, runner);
+    let search_for = |rule: &Rule| {
+        let own = searches
+            .iter()
+            .find(|search| search.series.counting == rule.counting);
+        own.expect("each sample counts as its series does")
+    };
+    let mut found: Vec<Scored> = Vec::new();
+    for sample_of in [
+        AttemptSeries::around_first_rejection,
+        AttemptSeries::thinned,
+    ] {
+        let samples: Vec<_> = all_series
+            .iter()
+            .map(|series| sample_of(series, SAMPLE))
+            .collect();
+        let rules = search_in(&samples, attempts, runner)?.into_par_iter();
+        found.par_extend(rules.map(|Scored { rule, .. }| {
+            let search = search_for(&rule);
+            best([search.score(rule), search.sized(rule)])
+        }));
+        found.sort_by_key(|scored| scored.errors);
+        if found[0].errors as usize <= attempts.stretch.len() / 1000 {
+            break;
+        }
+    }
+    let mut forms = HashSet::new();
+    found.retain(|Scored { rule, .. }| {
+        forms.insert((rule.kind, rule.counting, rule.counts_rejected))
+    });
+    let leaders = found.par_iter_mut().take(FORMS_REFINED_ON_ALL);
+    leaders.for_each(|scored| *scored = search_for(&scored.rule).refined(*scored, &WIDTHS[2..]));
+    found.sort_by_key(|scored| scored.errors);
+    Ok(found)
+}
+
+fn searches_of<'a>(
+    all_series: &'a [AttemptSeries],
+    attempts: &FittedAttempts,
+    runner: &'a Runner,
+) -> Vec<LimitSearch<'a>> {
     let hints = || {
         attempts
             .iter()
@@ -72,7 +132,7 @@ pub(super) fn search(
         .filter(|size| *size >= 1.0)
         .collect();
     let stated_size = quantile(&mut sizes, 0.5).map(f64::round);
-    let searches: Vec<_> = all_series
+    all_series
         .par_iter()
         .map(|series| LimitSearch {
             series,
@@ -80,8 +140,15 @@ pub(super) fn search(
             stated_size,
             runner,
         })
-        .collect();
+        .collect()
+}
 
+fn search_in(
+    all_series: &[AttemptSeries],
+    attempts: &FittedAttempts,
+    runner: &Runner,
+) -> Result<Vec<Scored>> {
+    let searches = searches_of(all_series, attempts, runner);
     let has_durations = attempts
         .iter()
         .any(|attempt| !attempt.entry.elapsed.is_zero());
@@ -89,9 +156,11 @@ pub(super) fn search(
         .iter()
         .flat_map(|search| search.forms(has_durations).map(move |form| (search, form)))
         .collect();
+    runner.expect((forms.len() + FORMS_REFINED) as u64);
     let mut rough: Vec<_> = forms
         .into_par_iter()
         .map(|(search, form)| (search, search.starts(form)))
+        .inspect(|_| runner.advance(1))
         .collect();
     rough.sort_by_key(|(_, starts)| starts[0].errors);
 
@@ -101,9 +170,17 @@ pub(super) fn search(
         kinds.push(starts[0].rule.kind);
         is_promising
     });
+    runner.expect(rough.len().saturating_sub(FORMS_REFINED) as u64);
     let mut found: Vec<_> = rough
         .into_par_iter()
-        .map(|(search, starts)| best(starts.into_iter().map(|start| search.refined(start))))
+        .map(|(search, starts)| {
+            best(
+                starts
+                    .into_iter()
+                    .map(|start| search.refined(start, &WIDTHS)),
+            )
+        })
+        .inspect(|_| runner.advance(1))
         .collect();
     found.sort_by_key(|scored| scored.errors);
     let leader = found[0];
@@ -118,7 +195,7 @@ pub(super) fn search(
         }
     }
     runner.check_cancelled()?;
-    Ok(found.into_iter().map(|scored| scored.rule).collect())
+    Ok(found)
 }
 
 /// A cost that never varies is only requests by another name.
@@ -220,7 +297,7 @@ impl LimitSearch<'_> {
             scored
                 .into_iter()
                 .take(STARTS_REFINED)
-                .map(|start| self.refined(start)),
+                .map(|start| self.refined(start, &WIDTHS)),
         )
     }
 
@@ -245,9 +322,9 @@ impl LimitSearch<'_> {
         }))
     }
 
-    fn refined(&self, mut scored: Scored) -> Scored {
+    fn refined(&self, mut scored: Scored, widths: &[f64]) -> Scored {
         let kind = scored.rule.kind;
-        for width in WIDTHS.into_iter().filter(|_| kind.has_period()) {
+        for width in widths.iter().filter(|_| kind.has_period()) {
             if scored.errors == 0 {
                 break;
             }

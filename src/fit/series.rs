@@ -5,11 +5,18 @@ use crate::engine::mix;
 use crate::units::Nanos;
 
 /// What a limit counts, and for whom.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Counting {
     /// A place among the log's units; `None` is requests.
     pub unit: Option<usize>,
     pub is_per_client: bool,
+}
+
+impl Counting {
+    pub const ALL_REQUESTS: Self = Self {
+        unit: None,
+        is_per_client: false,
+    };
 }
 
 /// Times are in seconds.
@@ -51,6 +58,7 @@ pub(super) fn is_held_out(index: usize) -> bool {
     mix(index as u64).is_multiple_of(3)
 }
 
+#[derive(Clone)]
 pub(super) struct AttemptSeries {
     pub counting: Counting,
     /// By counter, and then by time.
@@ -89,6 +97,10 @@ impl AttemptSeries {
             });
         }
         arrivals.sort_by_key(|arrival| arrival.client);
+        Self::of_sorted(arrivals, counting, attempts.log.origin)
+    }
+
+    fn of_sorted(arrivals: Vec<Arrival>, counting: Counting, origin: Nanos) -> Self {
         let ends = (1..=arrivals.len())
             .filter(|end| {
                 arrivals
@@ -99,9 +111,42 @@ impl AttemptSeries {
         Self {
             counting,
             arrivals,
-            origin: attempts.log.origin,
+            origin,
             ends,
         }
+    }
+
+    /// Up to `count` attempts on each side of its first rejection. That is enough to find a limit with a short period.
+    pub fn around_first_rejection(&self, count: usize) -> Self {
+        let rejections = self.arrivals.iter().filter(|own| own.is_unexplained);
+        let end = rejections.map(|own| own.index).min().unwrap_or(0) + count as u32;
+        let kept = self
+            .arrivals
+            .iter()
+            .filter(|own| (end.saturating_sub(2 * count as u32)..end).contains(&own.index));
+        Self::of_sorted(kept.copied().collect(), self.counting, self.origin)
+    }
+
+    /// About `count` attempts, each with the cost of those that it replaces. It is enough to find a limit with a long period.
+    pub fn thinned(&self, count: usize) -> Self {
+        let step = self.arrivals.len().div_ceil(count);
+        let mut kept = Vec::new();
+        for arrivals in self.counters() {
+            // For successes and for rejections: how many have been skipped, and their cost.
+            let mut skipped = [(0, 0.0); 2];
+            for (place, arrival) in arrivals.iter().enumerate() {
+                let (count, cost) = &mut skipped[usize::from(arrival.is_rejected)];
+                (*count, *cost) = (*count + 1, *cost + arrival.cost);
+                if *count == step || place + 1 == arrivals.len() {
+                    kept.push(Arrival {
+                        cost: *cost,
+                        ..*arrival
+                    });
+                    (*count, *cost) = (0, 0.0);
+                }
+            }
+        }
+        Self::of_sorted(kept, self.counting, self.origin)
     }
 
     pub fn counters(&self) -> impl Iterator<Item = &[Arrival]> {
@@ -109,6 +154,30 @@ impl AttemptSeries {
         starts
             .zip(&self.ends)
             .map(|(start, end)| &self.arrivals[start..*end])
+    }
+
+    /// For a series with one counter. It is the same as logging each success `delay` earlier.
+    pub fn with_rejections_later(&self, delay: f64) -> Self {
+        let mut series = self.clone();
+        for arrival in series.arrivals.iter_mut().filter(|own| own.is_rejected) {
+            arrival.at += delay;
+        }
+        series.arrivals.sort_by(|a, b| a.at.total_cmp(&b.at));
+        series
+    }
+
+    /// The same attempts, as if those from the first rejection to the last had been rejected at random.
+    pub fn with_answers_shuffled(&self, seed: u64) -> Self {
+        let mut series = self.clone();
+        let is_rejected = |own: &Arrival| own.is_rejected;
+        let first = self.arrivals.iter().position(is_rejected).unwrap_or(0);
+        let last = self.arrivals.iter().rposition(is_rejected).unwrap_or(0);
+        let mut donors = self.arrivals[first..=last].to_vec();
+        donors.sort_by_key(|own| mix(seed << 32 | u64::from(own.index)));
+        for (arrival, donor) in series.arrivals[first..].iter_mut().zip(donors) {
+            arrival.is_rejected = donor.is_rejected;
+        }
+        series
     }
 
     /// From the first arrival to the last.

@@ -22,7 +22,7 @@ pub(super) struct LogBuilder {
     names_a_client: bool,
     calls: Numbering,
     /// For each record, in a log whose rows are counts, rates or totals.
-    amounts: Vec<f64>,
+    amounts: Vec<totals::Amount>,
     pub skipped: u64,
     /// Records that have no status at all, and those whose status is empty.
     without_status: u64,
@@ -104,13 +104,16 @@ impl LogBuilder {
         }
         self.add_costs(layout, &column)?;
         if let Some(role) = Role::AMOUNTS.into_iter().find(|role| layout.has(*role)) {
-            self.amounts.push(totals::amount(layout, role, &column)?);
+            self.amounts.push(totals::Amount {
+                calls: totals::amount(layout, role, &column)?,
+                rejected: totals::amount(layout, Role::Rejected, &column)?,
+            });
         }
         if Role::HINTS.iter().any(|role| layout.has(*role)) {
             self.add_hints(layout, stamp, given);
         }
         self.with_empty_status += u64::from(field(Role::Status) == Some(""));
-        self.log.has_statuses |= layout.has(Role::Status);
+        self.log.has_statuses |= layout.has(Role::Status) || layout.has(Role::Rejected);
         self.log.has_calls |= given(Role::Call).is_some();
         self.names_a_client |= given(Role::Client).is_some();
         // A span has a status of HTTP's or of gRPC's.
@@ -228,7 +231,7 @@ impl LogBuilder {
             )
             .into());
         }
-        self.stamps.check_for_serial_dates(layout)?;
+        self.stamps.check_unit(layout)?;
         self.check_elapsed_unit(layout)?;
         let kept = self.log.entries.len() as u64;
         let mut log = std::mem::take(&mut self.log);
@@ -241,14 +244,20 @@ impl LogBuilder {
         log.put_in_order()?;
         let mut warnings = Vec::from_iter(self.stamps.warning(layout));
         warnings.extend(self.status_warnings(layout));
-        if self.has_bare_elapsed && layout.elapsed_unit.is_none() {
+        // Stored scenarios that replay such a log still run. `check_elapsed_unit` refuses it everywhere else.
+        if self.has_bare_elapsed && layout.elapsed_unit.is_none() && layout.stamp == Stamp::End {
             warnings.push(format!(
                 "the unit of {} is guessed to be seconds; say what it is with `elapsed_unit`, such as \"1ms\"",
                 layout.names_of(layout.columns(Role::Elapsed))
             ));
         }
         match Role::AMOUNTS.into_iter().find(|role| layout.has(*role)) {
-            Some(role) => warnings.extend(totals::spread(&mut log, role, &self.amounts)?),
+            Some(role) => warnings.extend(totals::spread(
+                &mut log,
+                role,
+                layout.has(Role::Rejected),
+                &self.amounts,
+            )?),
             None => warnings.extend(totals::check_rows_are_calls(&log, layout)?),
         }
         log.reading = Reading::new(
@@ -271,6 +280,16 @@ impl LogBuilder {
                 .iter()
                 .any(|entry| !entry.elapsed.is_zero())
         };
+        if layout.reads_answers
+            && self.has_bare_elapsed
+            && layout.elapsed_unit.is_none()
+            && takes_time()
+        {
+            return Err(format!(
+                "the name of {} gives no unit; set `elapsed_unit`, such as \"1ms\" or \"1s\"",
+                layout.names_of(layout.columns(Role::Elapsed))
+            ));
+        }
         if is_used && is_a_guess && !self.has_fractional_elapsed && takes_time() {
             return Err(format!(
                 "{} holds whole numbers, and its name gives no unit; set `elapsed_unit`, such as \"1ms\" or \"1s\"",

@@ -54,6 +54,9 @@ pub(crate) struct Columns {
     pub rate: Option<String>,
     /// Each row gives the calls so far.
     pub total: Option<String>,
+    /// For `fit`, with `count`: how many of a row's calls were answered 429.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rejected: Option<String>,
     /// Each row is one call, although the file looks like totals.
     pub one_call_a_row: bool,
     /// For `fit`: the answer's `Retry-After`.
@@ -85,13 +88,14 @@ pub(super) enum Role {
     Count,
     Rate,
     Total,
+    Rejected,
     RetryAfter,
     Limit,
     Remaining,
 }
 
 impl Role {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Time,
         Self::Client,
         Self::Call,
@@ -101,6 +105,7 @@ impl Role {
         Self::Count,
         Self::Rate,
         Self::Total,
+        Self::Rejected,
         Self::RetryAfter,
         Self::Limit,
         Self::Remaining,
@@ -119,6 +124,7 @@ impl Role {
             "count",
             "rate",
             "total",
+            "rejected",
             "retry_after",
             "limit",
             "remaining",
@@ -138,6 +144,7 @@ impl Columns {
             Role::Count => &self.count,
             Role::Rate => &self.rate,
             Role::Total => &self.total,
+            Role::Rejected => &self.rejected,
             Role::RetryAfter => &self.retry_after,
             Role::Limit => &self.limit,
             Role::Remaining => &self.remaining,

@@ -36,6 +36,8 @@ pub(crate) struct Extract {
     clients: Option<u32>,
     has_calls: bool,
     has_statuses: bool,
+    #[serde(default)]
+    is_of_totals: bool,
     resolution_ns: u64,
     origin_ns: u64,
     /// Each has its arrival and its length in nanoseconds, its client, its call, its status and its row.
@@ -67,6 +69,7 @@ impl Extract {
             clients: log.clients,
             has_calls: log.has_calls,
             has_statuses: log.has_statuses,
+            is_of_totals: log.is_of_totals,
             resolution_ns: log.resolution.0,
             origin_ns: log.origin.0,
             attempts: log.entries.iter().map(attempt).collect(),
@@ -142,6 +145,7 @@ impl Extract {
             clients: self.clients,
             has_calls: self.has_calls,
             has_statuses: self.has_statuses,
+            is_of_totals: self.is_of_totals,
             resolution: Nanos(self.resolution_ns),
             hints: self.hints.into_iter().map(hints).collect(),
             reading: Reading {

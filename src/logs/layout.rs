@@ -178,6 +178,9 @@ impl Layout {
                 },
             };
         }
+        if given.rejected.is_some() && roles[Role::Count as usize].is_empty() {
+            return Err("`rejected` needs a `count`".into());
+        }
         let &[first_of_time, ..] = &roles[Role::Time as usize][..] else {
             return Err(format!(
                 "no column of times among {}; name it with `time`",

@@ -31,6 +31,8 @@ pub(crate) struct Log {
     /// Without call ids, each attempt counts as a call.
     pub has_calls: bool,
     pub has_statuses: bool,
+    /// Its rows were counts, rates or totals, from which its entries are made up.
+    pub is_of_totals: bool,
     /// The time over which attempts with one stamp are spread: a second if all stamps are whole, or the step of a
     /// log of counts.
     pub resolution: Nanos,

@@ -1,4 +1,4 @@
-//! Reading attempts from CSV, JSON and text logs.
+//! Reading attempts from CSV, JSON and text logs, and spans from traces.
 
 mod access;
 mod builder;

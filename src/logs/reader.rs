@@ -67,7 +67,8 @@ impl Source {
     }
 }
 
-fn read(bytes: Box<dyn Read + '_>, wanted: Wanted) -> Result<Log, ReadError> {
+/// The text in `bytes`, as UTF-8. They may be packed with gzip, or be UTF-16 with a byte-order mark.
+pub(super) fn text_of(bytes: Box<dyn Read + '_>) -> io::Result<impl Read> {
     let mut bytes = BufReader::new(bytes);
     let is_packed = bytes.fill_buf()?.starts_with(&GZIP_MARK);
     let bytes: Box<dyn Read> = if is_packed {
@@ -75,10 +76,14 @@ fn read(bytes: Box<dyn Read + '_>, wanted: Wanted) -> Result<Log, ReadError> {
     } else {
         Box::new(bytes)
     };
-    let mut text = DecodeReaderBytesBuilder::new()
+    Ok(DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
         .strip_bom(true)
-        .build(bytes);
+        .build(bytes))
+}
+
+fn read(bytes: Box<dyn Read + '_>, wanted: Wanted) -> Result<Log, ReadError> {
+    let mut text = text_of(bytes)?;
     let mut start = Vec::new();
     text.by_ref().take(HEAD_BYTES).read_to_end(&mut start)?;
     if start.starts_with(extract::MARK) {

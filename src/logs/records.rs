@@ -16,12 +16,34 @@ use super::sample::Sample;
 const MOST_KEYS: usize = 1_000;
 const MOST_KEYS_AT_FIRST: usize = 200_000;
 
+#[derive(Clone, Copy)]
+enum Format {
+    /// JSON or CSV, and what to call it if it is no known layout.
+    Table(&'static str),
+    /// Lines that a pattern reads.
+    Text(Option<&'static Known>),
+}
+
+impl Format {
+    /// A table's layout goes by its columns.
+    fn known(self, sample: &Sample) -> Option<&'static Known> {
+        match self {
+            Self::Table(_) => KNOWN.of_table(sample),
+            Self::Text(known) => known,
+        }
+    }
+
+    fn layout(self, sample: Sample, wanted: Wanted) -> Result<Layout, String> {
+        let name = match self {
+            Self::Table(name) => name,
+            Self::Text(_) => "lines that match `pattern`",
+        };
+        Layout::new(name, self.known(&sample), sample, wanted)
+    }
+}
+
 pub(super) struct Records<'w> {
-    /// What to call it if it is no known layout.
-    kind: &'static str,
-    /// The layout of a text log. That of a table goes by its columns.
-    of_text: Option<&'static Known>,
-    is_a_table: bool,
+    format: Format,
     cells: Cells,
     names: IndexSet<String>,
     pub layout: Layout,
@@ -35,7 +57,7 @@ impl<'w> Records<'w> {
         first: Vec<Fields>,
         wanted: Wanted<'w>,
     ) -> Result<Self, String> {
-        Self::new(kind, None, true, first, wanted)
+        Self::new(Format::Table(kind), first, wanted)
     }
 
     pub fn of_text(
@@ -43,31 +65,28 @@ impl<'w> Records<'w> {
         first: Vec<Fields>,
         wanted: Wanted<'w>,
     ) -> Result<Self, String> {
-        Self::new("lines that match `pattern`", known, false, first, wanted)
+        Self::new(Format::Text(known), first, wanted)
     }
 
-    fn new(
-        kind: &'static str,
-        of_text: Option<&'static Known>,
-        is_a_table: bool,
-        mut first: Vec<Fields>,
-        wanted: Wanted<'w>,
-    ) -> Result<Self, String> {
-        let known_in = |sample: &Sample| of_text.or(KNOWN.of_table(sample).filter(|_| is_a_table));
+    fn new(format: Format, mut first: Vec<Fields>, wanted: Wanted<'w>) -> Result<Self, String> {
+        let is_a_table = matches!(format, Format::Table(_));
         let unopened = sample_of(&first);
-        let cells = Cells::new(wanted.columns, known_in(&unopened), &unopened, is_a_table)?;
+        let cells = Cells::new(
+            wanted.columns,
+            format.known(&unopened),
+            &unopened,
+            is_a_table,
+        )?;
         first.retain_mut(|fields| cells.open(fields));
         // The pattern's columns are there even if it matches none of the first records.
         let names = unopened.names.into_iter().chain(cells.groups());
         first.push(names.map(|name| (name, Cow::from(""))).collect());
         let sample = sample_of(&first);
         Ok(Self {
-            kind,
-            of_text,
-            is_a_table,
+            format,
             cells,
             names: sample.names.iter().cloned().collect(),
-            layout: Layout::new(kind, known_in(&sample), sample, wanted)?,
+            layout: format.layout(sample, wanted)?,
             wanted,
         })
     }
@@ -100,12 +119,9 @@ impl<'w> Records<'w> {
             names: self.names.iter().cloned().collect(),
             records: self.layout.sample.records.clone(),
         };
-        let known = self
-            .of_text
-            .or(KNOWN.of_table(&sample).filter(|_| self.is_a_table));
         let had_statuses = self.layout.has(Role::Status);
         let decimal_comma = self.layout.decimal_comma;
-        self.layout = Layout::new(self.kind, known, sample, self.wanted)?;
+        self.layout = self.format.layout(sample, self.wanted)?;
         self.layout.decimal_comma = decimal_comma;
         if !had_statuses && self.layout.has(Role::Status) {
             log.skip_all_so_far();

@@ -38,10 +38,15 @@ pub(super) struct Stamps {
 }
 
 impl Stamps {
-    pub fn check_for_serial_dates(&self, layout: &Layout) -> Result<(), &'static str> {
+    pub fn check_unit(&self, layout: &Layout) -> Result<(), &'static str> {
         if self.is_only_a_guess(layout) && !self.has_other_than_serial && self.has_long_fraction {
             return Err(
                 "its times may be a spreadsheet's serial dates; set `time_unit = \"1d\"` if they are, or else `time_unit = \"1s\"`",
+            );
+        }
+        if self.is_only_a_guess(layout) && layout.reads_answers && !self.has_fractions {
+            return Err(
+                "its times are small whole numbers with no unit; set `time_unit`, such as \"1ms\" or \"1s\"",
             );
         }
         Ok(())

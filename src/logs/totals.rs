@@ -5,6 +5,7 @@ use super::describe::WORDS_OF_COSTS;
 use super::layout::{Layout, unit_in};
 use super::log::{Log, LoggedAttempt};
 use super::sample::plain;
+use crate::protocol::Status;
 use crate::units::Nanos;
 
 const WORDS_OF_TOTALS: [&str; 13] = [
@@ -22,6 +23,13 @@ const WORDS_OF_TOTALS: [&str; 13] = [
     "value",
     "metric",
 ];
+
+/// What one row gives.
+pub(super) struct Amount {
+    /// A count, a rate or a total.
+    pub calls: f64,
+    pub rejected: f64,
+}
 
 /// One row's count, rate or total. A gap in a dashboard's export is nothing.
 pub(super) fn amount<'t>(
@@ -45,7 +53,12 @@ pub(super) fn amount<'t>(
 }
 
 /// Turns each row into its calls. `amounts` are by row. Returns any warning.
-pub(super) fn spread(log: &mut Log, role: Role, amounts: &[f64]) -> Result<Option<String>, String> {
+pub(super) fn spread(
+    log: &mut Log,
+    role: Role,
+    counts_rejections: bool,
+    amounts: &[Amount],
+) -> Result<Option<String>, String> {
     let gaps = gaps(log);
     let step = *gaps
         .get(gaps.len() / 2)
@@ -55,7 +68,7 @@ pub(super) fn spread(log: &mut Log, role: Role, amounts: &[f64]) -> Result<Optio
             "it has several running totals at one time; keep one series with `where`".into(),
         );
     }
-    let amount_of = |row: &LoggedAttempt| amounts[row.row as usize];
+    let amount_of = |row: &LoggedAttempt| amounts[row.row as usize].calls;
     let counts: Vec<f64> = match role {
         Role::Rate => log
             .entries
@@ -92,15 +105,25 @@ pub(super) fn spread(log: &mut Log, role: Role, amounts: &[f64]) -> Result<Optio
     let mut owed = 0.0;
     for (row, count) in log.entries.iter().zip(counts) {
         owed += count;
-        for call in calls.len()..owed.round() as usize {
+        let share = amounts[row.row as usize].rejected / count.max(1.0);
+        let rejected_of = |calls: usize| (calls as f64 * share).round();
+        for (place, call) in (calls.len()..owed.round() as usize).enumerate() {
+            let status = match counts_rejections {
+                // A row's rejections are spread evenly over its calls.
+                true if rejected_of(place + 1) > rejected_of(place) => Status(429),
+                true => Status::OK,
+                false => row.status,
+            };
             calls.push(LoggedAttempt {
                 call: call as u32,
+                status,
                 ..*row
             });
         }
     }
     log.entries = calls;
     log.has_calls = false;
+    log.is_of_totals = true;
     log.resolution = step;
     log.put_in_order()
         .map_err(|_| "its rows add up to no calls")?;

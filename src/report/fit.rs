@@ -3,9 +3,11 @@
 use super::charts::{self, Chart};
 use super::figures::listed;
 use super::page::{Block, Fact, Grid, Page};
-use crate::fit::{Fit, FitCandidate, FitOutcome, FittedClient, FittedNumber, FittedTiming};
+use crate::fit::{
+    Fit, FitCandidate, FitOutcome, FittedClient, FittedNumber, FittedTiming, rate_text,
+};
 use crate::metrics::MetricUnit;
-use crate::units::counted;
+use crate::units::{Nanos, Rate, counted, with_digits};
 
 fn share(share: f64) -> String {
     // Only a perfect score may read as one.
@@ -36,7 +38,9 @@ impl Fit {
         page.push(Block::Facts(facts));
         page.push(Block::Verdict(self.finding()));
         page.push(Block::Facts(self.numbers()));
-        page.push(Block::Grid(self.table()));
+        if self.outcome != FitOutcome::Estimated {
+            page.push(Block::Grid(self.table()));
+        }
         if let Some(client) = &self.client {
             add_client(&mut page, client);
         }
@@ -62,6 +66,26 @@ impl Fit {
         let stated = self
             .stated_limit
             .map(|limit| format!("Its answers give the limit as {limit}."));
+        let throughput = self.rate_while_rejecting.map(|rate| {
+            format!(
+                "While it was rejecting, about {} got through. If a limit on the rate is the cause, that is about its rate.",
+                rate_text(rate)
+            )
+        });
+        if self.outcome == FitOutcome::Unexplained && self.is_of_totals {
+            let cause = "This log has only totals, so it cannot show the kind of limit or its size. To find those, log each attempt.";
+            return throughput.into_iter().chain([cause.into()]).collect();
+        }
+        if let Some((best, delay)) = self.best().zip(self.success_delay) {
+            return [
+                Some(format!("Best estimate: {}.", best.description())),
+                stated,
+                Some(why_it_is_an_estimate(delay)),
+            ]
+            .into_iter()
+            .flatten()
+            .collect();
+        }
         let Some(best) = self.candidates.first() else {
             let lack = if self.rejected < Self::FEWEST_ANSWERS {
                 "rejections"
@@ -88,24 +112,34 @@ impl Fit {
             let cause = if self.has_coarse_stamps {
                 "Its timestamps are whole seconds, which hide the order of attempts. To find out, log milliseconds, such as nginx's $msec."
             } else if self.timing.is_none() {
-                "It has no durations. If its times are those of the answers, as in a client's log, slow successes look later than the \
-                 rejections that they caused. To find out, log when each attempt starts or how long it takes. If these are start times \
-                 already, other traffic may share the limit, or there may be no limit at all."
+                "The log cannot show the kind of limit or its size, or rule out a limit on concurrency. It has no durations, and a client \
+                 logs a success later than the rejections that it caused. To find out, log when each attempt starts or how long it takes. \
+                 If these are start times already, other traffic may share the limit, or there may be no limit at all."
             } else {
                 "Other traffic may share the limit, several servers may each keep a counter, or the cause may be no limit at all. \
                  To find out, log all that uses the key, or send a burst and then steady traffic on a key of its own."
             };
-            let none =
-                format!("No limit explains this log. The best candidate predicts only {scores}");
-            return [Some(none), Some(admitted), stated, Some(cause.into())]
-                .into_iter()
-                .flatten()
-                .collect();
+            let none = format!(
+                "No limit explains this log answer by answer. The best candidate predicts only {scores}"
+            );
+            return [
+                Some(none),
+                throughput,
+                Some(admitted),
+                stated,
+                Some(cause.into()),
+            ]
+            .into_iter()
+            .flatten()
+            .collect();
         }
         let mut lines = vec![
             format!("Best fit: {}.", best.description()),
             format!("It predicts {scores}"),
         ];
+        if self.rejects_in_one_stretch {
+            lines.push("All the rejections are in one stretch, so a short outage would look the same. A longer log would tell.".into());
+        }
         let mut traffic: Vec<_> = self
             .candidates
             .iter()
@@ -126,12 +160,17 @@ impl Fit {
     fn numbers(&self) -> Vec<Fact> {
         let limits = self.best().into_iter().flat_map(|best| &best.limits);
         let ranges = limits.map(|limit| {
-            limit
+            let period = limit.settings["rate"]
+                .as_str()
+                .and_then(|rate| Rate::parse(rate).ok());
+            let period = period.map(Rate::period).or(limit.settings["window"]
+                .as_str()
+                .and_then(|own| Nanos::parse(own).ok()));
+            let each = limit
                 .numbers
                 .iter()
-                .map(range)
-                .collect::<Vec<_>>()
-                .join("; ")
+                .map(|number| range(number, period.unwrap_or(Nanos::SECOND)));
+            each.collect::<Vec<_>>().join("; ")
         });
         let mut facts = Fact::each("Ranges", &ranges.collect::<Vec<_>>());
         facts.extend(
@@ -191,11 +230,11 @@ impl Fit {
                 "Only a stretch around the first rejection was used. Cut the log to choose another.",
             ),
             (
-                self.timing.is_none(),
+                self.timing.is_none() && !self.is_of_totals,
                 "The log gives no durations, so service time and limits on concurrency are unknown; name them with --column elapsed=NAME.",
             ),
             (
-                !self.has_calls,
+                !self.has_calls && !self.is_of_totals,
                 "The log has no call ids, so the client's backoff is unknown, and a replay takes its retries for new calls; name them with --column call=NAME.",
             ),
         ];
@@ -207,11 +246,30 @@ impl Fit {
     }
 }
 
-fn range(number: &FittedNumber) -> String {
+fn why_it_is_an_estimate(delay: f64) -> String {
+    let cause = if delay > 0.0 {
+        format!(
+            "its successes seem to be logged about {} later than its rejections, as in a client's log",
+            seconds(delay)
+        )
+    } else {
+        "its times are too rough to predict single answers".into()
+    };
+    format!(
+        "The log has no durations, and {cause}. \
+         So this is estimated from counts over time: trust the rate most, and the kind and size less. \
+         For an exact fit, log when each attempt starts or how long it takes."
+    )
+}
+
+/// A rate is shown for each `period`.
+fn range(number: &FittedNumber, period: Nanos) -> String {
     let show = |value: f64| {
-        let rounded: f64 = format!("{value:.3e}").parse().unwrap_or(value);
+        let rounded = with_digits(value, 4);
         match number.key {
-            "rate" => format!("{rounded}/s"),
+            "rate" => Rate::new(1, period)
+                .scaled(with_digits(value * period.as_secs(), 4))
+                .to_string(),
             "window" => format!("{rounded} s"),
             _ => value.to_string(),
         }

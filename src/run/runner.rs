@@ -25,7 +25,7 @@ thread_local! {
     static WORKSPACE: RefCell<Workspace> = RefCell::default();
 }
 
-/// How far the work of a [`Runner`] has come, in trials.
+/// How far the work of a [`Runner`] has come, in trials. For a fit, it counts the steps of the search.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Progress {
@@ -245,7 +245,7 @@ impl Runner {
         }
     }
 
-    fn advance(&self, trials: u64) {
+    pub(crate) fn advance(&self, trials: u64) {
         let done = self.done.fetch_add(trials, Ordering::Relaxed) + trials;
         if let Some(on_progress) = &self.on_progress {
             on_progress(Progress {

@@ -10,6 +10,7 @@ mod bad_input;
 mod chains;
 mod charts;
 mod client_habits;
+mod client_logs;
 mod clients;
 mod compatibility;
 mod concurrency;

@@ -2,6 +2,8 @@ use std::path::Path;
 
 use assert_cmd::Command;
 use proptest::test_runner::{Config as ProptestConfig, RngSeed};
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
 use retrystorm::{Code, Results, Row, Scenario};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -114,6 +116,24 @@ pub fn attempts_of_a_call(error_rate: f64, most: i32) -> (f64, f64) {
         .map(|n| f64::from(2 * n - 1) * chance_of(n))
         .sum();
     (mean, (mean_square - mean * mean).sqrt())
+}
+
+/// Seeded draws, for a naive model in a test.
+pub struct Chance(ChaCha8Rng);
+
+impl Chance {
+    pub fn new(seed: u64) -> Self {
+        Self(ChaCha8Rng::seed_from_u64(seed))
+    }
+
+    /// From 0 up to 1.
+    pub fn share(&mut self) -> f64 {
+        (self.0.next_u64() >> 11) as f64 / (1_u64 << 53) as f64
+    }
+
+    pub fn exponential(&mut self, mean: f64) -> f64 {
+        -mean * (1.0 - self.share()).ln()
+    }
 }
 
 /// A folder in which to run the binary.

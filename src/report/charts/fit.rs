@@ -18,15 +18,24 @@ const MOST_DOTS: usize = 4000;
 
 pub fn fit(fit: &Fit, candidate: &FitCandidate) -> Chart {
     let style = Style::default();
-    let step = fit.attempts.div_ceil(MOST_DOTS).max(1);
+    let step = fit
+        .loads
+        .first()
+        .map_or(0, Vec::len)
+        .div_ceil(MOST_DOTS)
+        .max(1);
     let sample = if step > 1 {
         format!(" One attempt in {step} is drawn.")
     } else {
         String::new()
     };
-    let subtitle = format!(
-        "Each attempt, at the size of limit that it needed. Above the line, a rejection is predicted.{sample}"
-    );
+    let is_estimated = fit.success_delay.is_some();
+    let line = if is_estimated {
+        "The rejections gather around the limit"
+    } else {
+        "Above the line, a rejection is predicted"
+    };
+    let subtitle = format!("Each attempt, at the size of limit that it needed. {line}.{sample}");
     let title = if fit.best().is_some() {
         "The fitted limit over the log"
     } else {
@@ -40,7 +49,12 @@ pub fn fit(fit: &Fit, candidate: &FitCandidate) -> Chart {
         (mistaken, "predicted wrongly"),
     ];
     let signs = signs.map(|(colour, label)| LegendEntry::new(Sign::Block(colour.to_rgba()), label));
-    canvas.legend(signs.into_iter().chain([LegendEntry::dashes("the limit")]));
+    canvas.legend(
+        signs
+            .into_iter()
+            .take(if is_estimated { 2 } else { 3 })
+            .chain([LegendEntry::dashes("the limit")]),
+    );
     for (limit, attempts) in candidate.limits.iter().zip(&fit.loads) {
         canvas.paragraph(&limit.description, Font::STRONG);
         let end = attempts.last().map_or(0.0, |last| last.seconds);
