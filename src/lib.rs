@@ -49,6 +49,7 @@
 //! | work out waits with no trial | [`Scenario::explain`] | [`Explanation`] |
 //! | get advice, or a policy as code | [`Scenario::advise`], [`Scenario::export`] | [`Advice`], [`Export`] |
 //! | find the limit behind a log | [`ObservedLog::fit`] | [`Fit`] |
+//! | make a scenario from traces and configs | [`ImportedSystem::new`] | [`ImportedSystem`] |
 //! | follow one trial | [`Scenario::trace`] | [`TraceEvent`] |
 //! | use a log in memory | [`Scenario::attach_log`], [`ObservedLog::from_bytes`] | |
 //! | put the playground on a page of your own | [`Playground`] | |
@@ -64,6 +65,7 @@ mod connection;
 mod engine;
 mod error;
 mod fit;
+mod import;
 mod interop;
 mod judge;
 mod lint;
@@ -99,6 +101,7 @@ pub use fit::{
     Fit, FitCandidate, FitOutcome, FittedClient, FittedLimit, FittedNumber, FittedTiming,
     LoggedWaits, ObservedLog,
 };
+pub use import::{ImportOptions, ImportedSystem, ServiceCheck};
 pub use judge::{
     Check, Comparison, Difference, Fate, Finding, HiddenFailure, Row, Summary, Trials, Verdict,
 };

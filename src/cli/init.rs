@@ -1,10 +1,8 @@
-use std::fs::File;
-use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Args;
 
-use super::messages::tell;
+use super::new_file::NewScenarioFile;
 use crate::Preset;
 use crate::error::{Error, Result};
 
@@ -32,18 +30,6 @@ impl Init {
                     .text
             }
         };
-        if self.file.exists() {
-            return Err(Error::new(format!(
-                "{} already exists, and is left as it is; give another name",
-                self.file.display()
-            )));
-        }
-        let written = File::create_new(&self.file)
-            .and_then(|mut file| file.write_all([SCHEMA_LINE, text].concat().as_bytes()));
-        written.map_err(Error::file("write", &self.file))?;
-        let file = self.file.display().to_string();
-        let argument = shlex::try_quote(&file).unwrap_or_default();
-        tell(&format!("wrote {file}; now try: retrystorm run {argument}"));
-        Ok(())
+        NewScenarioFile::new(&self.file)?.write(&[SCHEMA_LINE, text].concat())
     }
 }

@@ -6,10 +6,12 @@ mod diff;
 mod explain;
 mod export;
 mod fit;
+mod import;
 mod init;
 mod list;
 mod merge;
 mod messages;
+mod new_file;
 mod output;
 mod progress;
 mod report;
@@ -70,6 +72,8 @@ enum CliCommand {
     Export(export::ExportCommand),
     /// Write a commented scenario to start from
     Init(init::Init),
+    /// Make a scenario from your traces and deployed configs
+    Import(import::Import),
     /// Show the shipped scenarios, presets, metrics or keys
     List(list::List),
     /// Work out a policy's waits, total backoff and likely problems, without a trial
@@ -125,6 +129,7 @@ fn execute(command: CliCommand) -> Result<Met> {
         CliCommand::Report(report) => return report.execute(),
         CliCommand::Fit(fit) => fit.execute()?,
         CliCommand::Init(init) => init.execute()?,
+        CliCommand::Import(import) => import.execute()?,
         CliCommand::List(list) => list.execute()?,
         CliCommand::Explain(explain) => explain.execute()?,
         CliCommand::Trace(trace) => trace.execute()?,

@@ -20,6 +20,7 @@ mod reader;
 mod reading;
 mod records;
 mod sample;
+mod spans;
 mod stamp;
 mod totals;
 
@@ -33,3 +34,4 @@ pub(crate) use log::LoggedHints;
 pub(crate) use numbering::Numbering;
 pub(crate) use reader::Source;
 pub(crate) use reading::Reading;
+pub(crate) use spans::{Name, Span, SpanKind, Spans};

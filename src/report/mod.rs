@@ -18,6 +18,7 @@ mod fit_scenario;
 mod guesses;
 mod headline;
 pub(crate) mod html;
+mod import;
 pub(crate) mod json;
 mod key_metrics;
 mod markdown;

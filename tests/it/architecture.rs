@@ -12,7 +12,7 @@ const LAYERS: &[&[&str]] = &[
     &["operations"],
     &["live", "output"],
     &["report"],
-    &["search"],
+    &["search", "import"],
     &["results"],
     &["fit", "record"],
     &["run"],

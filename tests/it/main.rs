@@ -67,6 +67,7 @@ mod stated_limits;
 mod studies;
 mod support;
 mod time_charts;
+mod traces;
 mod tuning;
 mod verdicts;
 mod why;

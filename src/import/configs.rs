@@ -1,0 +1,98 @@
+//! The configs that are imported, and what they have for a service.
+
+use std::path::Path;
+
+use indexmap::IndexSet;
+
+use crate::error::{Error, Result};
+use crate::interop::{Config, PolicyForService};
+use crate::scenario::{load_config, relative_path};
+
+/// Each with its path as the scenario will name it.
+#[derive(Default)]
+pub(super) struct Configs(Vec<(String, Config)>);
+
+impl Configs {
+    /// The scenario will be in `folder`.
+    pub fn add(&mut self, path: &Path, folder: &Path) -> Result {
+        let config = load_config(path)?;
+        if config.services().is_empty() {
+            return Err(Error::new(format!(
+                "{} has no route, policy or workload in a format that retrystorm reads: Istio, Envoy, the Gateway API, \
+                 gRPC, Spring or Kubernetes",
+                path.display()
+            )));
+        }
+        self.0.push((relative_path(path, folder), config));
+        Ok(())
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &String> {
+        self.0.iter().map(|(file, _)| file)
+    }
+
+    pub fn services(&self) -> IndexSet<String> {
+        self.0
+            .iter()
+            .flat_map(|(_, config)| config.services())
+            .collect()
+    }
+
+    /// The services in the configs that go by none of these `names`.
+    pub fn services_other_than(&self, names: &[String]) -> Vec<String> {
+        let names: Vec<String> = names.iter().flat_map(|name| names_of(name)).collect();
+        let others = self
+            .0
+            .iter()
+            .flat_map(|(_, config)| config.services_other_than(&names));
+        IndexSet::<String>::from_iter(others).into_iter().collect()
+    }
+
+    /// Those that the configs have for calls to `service`, with an application's before a proxy's.
+    pub fn policies_for(&self, service: &str) -> Vec<PolicyForService> {
+        let of_config = |(file, config): &(String, Config)| {
+            names_of(service).find_map(|name| config.policy_for(file, &name))
+        };
+        let mut policies: Vec<_> = self.0.iter().filter_map(of_config).collect();
+        policies.sort_by_key(|policy| policy.from_proxy);
+        policies
+    }
+
+    pub fn deployment_of(&self, service: &str) -> Deployment {
+        let mut deployment = Deployment::default();
+        for (file, config) in &self.0 {
+            let Some(name) = names_of(service).find(|name| config.has_server(name)) else {
+                continue;
+            };
+            match config.choose_server(file, Some(&name)) {
+                Ok(server) => {
+                    deployment.replicas = server.keys["replicas"].as_u64().or(deployment.replicas);
+                    deployment.names.push(format!("{file}#{name}"));
+                }
+                Err(why) => deployment.problems.push(format!(
+                    "{file}#{name} is not used as a `deployment`: {why}."
+                )),
+            }
+        }
+        deployment
+    }
+}
+
+/// What the configs say of one service's servers.
+#[derive(Default)]
+pub(super) struct Deployment {
+    /// The value of `deployment`.
+    pub names: Vec<String>,
+    pub replicas: Option<u64>,
+    /// A sentence for each config that has the service, and cannot be used.
+    pub problems: Vec<String>,
+}
+
+/// What a config may call the service that traces call `name`. A sidecar's spans add the namespace, as in `cart.shop`.
+fn names_of(name: &str) -> impl Iterator<Item = String> {
+    let labels: Vec<&str> = name.split('.').collect();
+    let without_namespace = (labels.len() == 2).then(|| labels[0].to_owned());
+    [name.to_owned(), name.to_lowercase()]
+        .into_iter()
+        .chain(without_namespace)
+}
