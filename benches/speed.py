@@ -46,13 +46,14 @@ def build() -> dict[str, str]:
     return {item["target"]["name"]: item["executable"] for item in messages if item.get("executable")}
 
 
-def run_once(command: list[str]) -> Timing:
+def run_once(command: list[str], *, may_fail: bool = False) -> Timing:
+    """With `may_fail`, a requirement that is not met is no error."""
     with tempfile.TemporaryFile("w+") as output:
         start = time.perf_counter()
         process = subprocess.Popen(command, stdout=output, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
-        if status:
+        if os.waitstatus_to_exitcode(status) not in (0, int(may_fail)):
             sys.exit(f"failed: {' '.join(command)}")
         output.seek(0)
         return Timing(seconds, usage.ru_maxrss / 1024, output.read())
@@ -259,6 +260,16 @@ def answers(binary: str) -> None:
             line(f"`fit` on {attempts:,} attempts", f"{typical_seconds([binary, 'fit', str(log)]):.1f} s")
 
 
+def advice_over_run(binary: str) -> None:
+    """Lists the scenarios whose advice takes more than 2 s."""
+    table("scenario, on two threads", "`run`", "`advise`", "ratio")
+    for path in sorted((BENCHES.parent / "scenarios").glob("*.toml")):
+        advice = run_once([binary, "advise", path.stem], may_fail=True).seconds
+        if advice > 2:
+            run = run_once([binary, "run", path.stem], may_fail=True).seconds
+            line(f"`{path.stem}`", f"{run:.1f} s", f"{advice:.1f} s", f"{advice / run:.1f}×")
+
+
 def main() -> None:
     programs = build()
     binary = programs["retrystorm"]
@@ -271,6 +282,7 @@ def main() -> None:
     connections(binary)
     commands(binary)
     answers(binary)
+    advice_over_run(binary)
 
 
 if __name__ == "__main__":

@@ -125,7 +125,7 @@ pub use results::{
 pub use run::{Canceller, Progress, Runner};
 pub use scenario::{Overrides, Point, Preset, Scenario, SettingChange};
 pub use search::{
-    Advice, AdviceOutcome, Candidate, Export, Figures, Goal, Omission, Probe, Proposal, Searches,
-    Target, Tipping, Tuned, Tuner,
+    Advice, AdviceOutcome, Aspect, Candidate, Export, Figures, Goal, Omission, Probe, Proposal,
+    Searches, Target, Tipping, Tuned, Tuner, WorseCase,
 };
 pub use ui::Playground;

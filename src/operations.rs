@@ -9,7 +9,7 @@ use crate::record::{self, TraceEvent, TracedTrial};
 use crate::results::{self, Diff, Results, Study};
 use crate::run::Runner;
 use crate::scenario::{Plan, Point, Scenario};
-use crate::search::{self, Advice, Export, Target, Tuner};
+use crate::search::{self, Advice, Export, Scope, Target, Tuner};
 
 impl Scenario {
     /// Runs every trial of every row, on as many threads as rayon would use.
@@ -87,8 +87,8 @@ impl Scenario {
         search::tuner(self)
     }
 
-    /// Advice on one policy: the first that is compared, unless `policy` names another. If a server names it as its
-    /// own, it is advised there. The code is for `target`, or else for Envoy in a proxy and Python elsewhere.
+    /// Advice on `policy`, wherever it is used. With no `policy`, on the first that is compared together with those of the services behind it.
+    /// With a `target`, the advice is what that can express. Otherwise the code is for Envoy in a proxy, and Python elsewhere.
     ///
     /// ```
     /// use retrystorm::{Runner, Scenario};
@@ -104,12 +104,17 @@ impl Scenario {
         target: Option<Target>,
         runner: &Runner,
     ) -> Result<Advice> {
-        search::advise(self, policy, target, runner)
+        search::advise(
+            self,
+            policy.map_or(Scope::AllPolicies, Scope::Policy),
+            target,
+            runner,
+        )
     }
 
-    /// What [`Self::advise`] writes its code for if it is given no target.
-    pub fn usual_target(&self, policy: Option<&str>) -> Result<Target> {
-        search::usual_target(self, policy)
+    /// Advice for the owner of the server: its limits, `Retry-After`, queue and balancing, judged over all its clients.
+    pub fn advise_server(&self, runner: &Runner) -> Result<Advice> {
+        search::advise(self, Scope::Server, None, runner)
     }
 
     /// One policy for another system: the first that is compared, unless `policy` names another.

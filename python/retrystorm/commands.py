@@ -148,14 +148,20 @@ def advise(
     *,
     policy: str | None = None,
     to: Target | None = None,
+    server: bool = False,
     threads: int | None = None,
     progress: bool | None = None,
     **changes: Unpack[Changes],
 ) -> Document:
-    """Finds the smallest change that fixes `policy`, or else the first that is compared, with the code for it."""
+    """Finds the smallest change that fixes `policy`, with the code for it.
+
+    With no `policy`, it may change every layer's. With `server`, it changes the server's side instead.
+    """
+    if server and to:
+        raise InputError("advice for the server has no code, so it takes no `to`")
     chosen = select(scenario, changes, subject=policy)
     with Pace(threads, progress) as pace:
-        return Document(chosen.advise(pace, policy, to))
+        return Document(chosen.advise(pace, policy, to, server))
 
 
 def export(

@@ -148,9 +148,15 @@ impl Scenario {
         pace: Pace,
         policy: Option<&str>,
         target: Option<&str>,
+        server: bool,
     ) -> PyResult<Document> {
         let target = target.map(str::parse::<Target>).transpose().or_raise()?;
-        let advice = pace.run(py, |runner| self.0.advise(policy, target, runner))?;
+        let advice = pace.run(py, |runner| {
+            if server {
+                return self.0.advise_server(runner);
+            }
+            self.0.advise(policy, target, runner)
+        })?;
         let mut json = Vec::new();
         advice.write_json(&mut json).or_raise()?;
         let document = Document {

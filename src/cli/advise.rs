@@ -12,8 +12,8 @@ use crate::{Advice, Target};
 
 #[derive(Args)]
 #[command(
-    mut_arg("policy", |arg| arg.value_name("NAME").help("The policy to advise on: the clients', or one that a server names [default: the first compared]")),
-    after_help = "Example:\n  retrystorm advise --calls 500 --limit 60/min --policy openai"
+    mut_arg("policy", |arg| arg.value_name("NAME").help("Change only this policy: the clients', one in their mix, or one that a server names [default: the first compared, and those of the services behind it]")),
+    after_help = "Examples:\n  retrystorm advise --calls 500 --limit 60/min --policy openai\n  retrystorm advise call-chain\n  retrystorm advise public-api --server"
 )]
 pub(super) struct Advise {
     #[command(flatten)]
@@ -21,6 +21,9 @@ pub(super) struct Advise {
     /// A condition that the advice must meet, such as 'lost == 0' or 'completion_s.p95 < 10m'
     #[arg(long, value_name = "CONDITION")]
     require: Vec<String>,
+    /// Advise the server's owner instead: its limits, Retry-After, queue and balancing, judged over all clients
+    #[arg(long, conflicts_with = "to")]
+    server: bool,
     /// Give the code for python, typescript, grpc, envoy or istio [default: envoy in a proxy, or else python]
     #[arg(long, value_name = "TARGET", help_heading = "Output")]
     to: Option<Target>,
@@ -41,13 +44,14 @@ impl Advise {
         for condition in &self.require {
             scenario.require(condition);
         }
-        let target = match self.to {
-            Some(target) => target,
-            None => scenario.usual_target(policy.as_deref())?,
-        };
-        let names = Advice::file_names(&[target]);
+        let names = Advice::file_names(self.to.as_slice());
         let folder = output::open(self.out.as_deref(), &names, &scenario.input_files())?;
-        let advice = with_bar(|runner| scenario.advise(policy.as_deref(), self.to, runner))?;
+        let advice = with_bar(|runner| {
+            if self.server {
+                return scenario.advise_server(runner);
+            }
+            scenario.advise(policy.as_deref(), self.to, runner)
+        })?;
         despite_closed_pipe(
             self.format
                 .print(&advice.page(), |out| advice.write_json(out)),

@@ -63,7 +63,7 @@ enum CliCommand {
     Run(run::Run),
     /// Judge a change to a scenario, as a check on a pull request
     Diff(diff::DiffCommand),
-    /// Find the smallest change that fixes a policy, with the code for it
+    /// Find the smallest change that fixes a policy or a system, with the code for it
     Advise(advise::Advise),
     /// Try other numbers in a browser, and watch the storm
     #[cfg(feature = "serve")]

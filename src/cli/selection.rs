@@ -76,7 +76,7 @@ impl Selection {
         };
         let mut scenario = self.open()?;
         let mut overrides = self.overrides();
-        if scenario.define(name)?.is_named_by_a_server(name) {
+        if scenario.define(name)?.is_named_by_a_server(name) || scenario.mix_with(name).is_some() {
             overrides.policies = None;
         }
         overrides.apply(&mut scenario)?;

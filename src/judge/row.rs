@@ -327,6 +327,33 @@ impl Row {
         self.failed_calls() / self.mean(Metric::Calls).max(1.0)
     }
 
+    /// Whether open calls were still piling up at the end of the traffic, by over 2% of those that arrived.
+    pub(crate) fn backlog_grows(&self) -> bool {
+        self.mean(Metric::BacklogGrowth) > 0.02
+    }
+
+    /// The same row with the calls of all other traffic counted as the workload's.
+    pub(crate) fn over_all_clients(&self) -> Self {
+        let mut row = self.clone();
+        for (name, group) in std::mem::take(&mut row.background) {
+            let loss = self.loss_metric(&format!("background.{name}."));
+            let pairs = [
+                (Metric::Calls, Metric::Calls),
+                (Metric::Attempts, Metric::Attempts),
+                (Metric::Rejected, Metric::Rejected),
+                (self.loss_metric(""), loss),
+            ];
+            for (own, theirs) in pairs {
+                if let (Some(Some(total)), Some(part)) =
+                    (row.metrics.get_mut(&own), group.get(theirs))
+                {
+                    total.mean += part.mean;
+                }
+            }
+        }
+        row
+    }
+
     /// Zero if no trial has the metric.
     pub(crate) fn mean(&self, metric: Metric) -> f64 {
         self.get(metric).map_or(0.0, |summary| summary.mean)

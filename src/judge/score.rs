@@ -120,6 +120,13 @@ impl Score {
         self
     }
 
+    /// With only the measures of what fails.
+    pub fn without_time_and_load(mut self) -> Self {
+        self.figures
+            .retain(|measure, _| measure.concern < Concern::Time);
+        self
+    }
+
     /// Each measure in which it differs from `other` by more than chance, in the order in which they count.
     pub fn differences_from<'s>(&'s self, other: &'s Self) -> impl Iterator<Item = Contrast> + 's {
         let shared = measures_of([self])

@@ -109,8 +109,10 @@ impl Advice {
         folder.replace_earlier(Self::file_names(&Target::ALL.map(|(target, ..)| target)));
         self.write_json(&mut folder.create("advice.json")?)?;
         folder.write("advice.md", self.page().markdown(&[]).as_bytes())?;
-        if let (Some(text), Some(export)) = (self.scenario_text_in(folder.path()), &self.export) {
+        if let Some(text) = self.scenario_text_in(folder.path()) {
             folder.write("advised.toml", text.as_bytes())?;
+        }
+        if let Some(export) = &self.export {
             folder.write(export.target.file_name(), export.code().as_bytes())?;
         }
         Ok(())

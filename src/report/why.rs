@@ -18,52 +18,55 @@ pub(super) fn facts(context: &Context, causes: &[Cause]) -> Vec<Fact> {
         let name = names.of(&context.results.rows[cause.row]);
         Fact::new(
             "Why",
-            format!("With {name}, {}", explanation(context, cause)),
+            format!(
+                "With {name}, {} (From trial {}.)",
+                explanation(context.document().title_of(""), &cause.bottlenecks),
+                cause.trial
+            ),
         )
     };
     causes.iter().map(fact).collect()
 }
 
-/// It begins in lower case, and ends with a full stop.
-fn explanation(context: &Context, cause: &Cause) -> String {
-    let main = &cause.bottlenecks[0];
-    let mut text = format!("{} {}{}.", what(context, main), when(main), trigger(main));
+/// It begins in lower case, and ends with a full stop. `title` is what reports call `[server]`.
+pub(super) fn explanation(title: &str, bottlenecks: &[Bottleneck]) -> String {
+    let main = &bottlenecks[0];
+    let mut text = format!("{} {}{}.", what(title, main), when(main), trigger(main));
     if main.down_until.is_some() {
         text = format!(
             "{} is down{}, and then {} {}.",
-            server(context, main),
+            server(title, main),
             trigger(main),
-            what(context, main),
+            what(title, main),
             when(main)
         );
     }
-    text += &load(context, main);
+    text += &load(title, main);
     text += &connections(main);
     text += give_up(main);
-    if let Some(other) = cause
-        .bottlenecks
+    if let Some(other) = bottlenecks
         .get(1)
         .filter(|other| other.share_of_failures >= NOTABLE_SHARE)
     {
         text += &format!(
             " {} {}, which accounts for {} of the failed calls.",
-            capitalized(&what(context, other)),
+            capitalized(&what(title, other)),
             when(other),
             percent(other.share_of_failures)
         );
     }
-    format!("{text} (From trial {}.)", cause.trial)
+    text
 }
 
-fn server(context: &Context, bottleneck: &Bottleneck) -> String {
-    match context.document().title_of(&bottleneck.server) {
-        "server" if bottleneck.server.is_empty() => "the server".to_owned(),
-        name => format!("`{name}`"),
+fn server(title: &str, bottleneck: &Bottleneck) -> String {
+    match (bottleneck.server.as_str(), title) {
+        ("", "server") => "the server".to_owned(),
+        ("", name) | (name, _) => format!("`{name}`"),
     }
 }
 
-fn what(context: &Context, bottleneck: &Bottleneck) -> String {
-    let server = server(context, bottleneck);
+fn what(title: &str, bottleneck: &Bottleneck) -> String {
+    let server = server(title, bottleneck);
     match bottleneck.problem {
         Problem::Limit(_) if bottleneck.server.is_empty() => {
             format!("the limit `{}` rejects attempts", bottleneck.limit)
@@ -148,7 +151,7 @@ fn trigger(bottleneck: &Bottleneck) -> String {
     }
 }
 
-fn load(context: &Context, bottleneck: &Bottleneck) -> String {
+fn load(title: &str, bottleneck: &Bottleneck) -> String {
     if matches!(
         bottleneck.problem,
         Problem::Breaker | Problem::ClientQueue | Problem::Horizon
@@ -174,7 +177,7 @@ fn load(context: &Context, bottleneck: &Bottleneck) -> String {
         0.0 => "none is a retry".into(),
         share => format!("{} are retries", percent(share)),
     };
-    let server = server(context, bottleneck);
+    let server = server(title, bottleneck);
     // An attempt that finds no connection never reaches the server.
     let may_not_arrive = bottleneck.handshakes > 0.0
         || matches!(

@@ -26,7 +26,6 @@ pub(crate) use edit::rewriting::toml_tree::as_typed;
 pub(crate) use edit::sweep::{Scale, Span};
 pub(crate) use guess::Guess;
 pub use overrides::Overrides;
-pub(crate) use own_policies::references_to;
 pub(crate) use plan::Plan;
 pub use plan::Point;
 pub(crate) use read::assumption::Range;

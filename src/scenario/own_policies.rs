@@ -42,7 +42,11 @@ impl Scenario {
         let is_named_in = |change: &ValueChange| {
             let is_a_server = matches!(change.path.first(), "server" | "service");
             is_a_server
-                && !references_to(name, change.path.keys().to_vec(), &change.value).is_empty()
+                && change
+                    .path
+                    .keys()
+                    .last()
+                    .is_some_and(|key| names_policy(name, key, &change.value))
         };
         let of_variants = self.draft.variant_overrides();
         self.document()
@@ -51,6 +55,14 @@ impl Scenario {
                 .iter()
                 .flat_map(|edit| &edit.changes)
                 .any(is_named_in)
+    }
+
+    /// The first compared policy, if it is a mix that has the policy of this `name` in it.
+    pub fn mix_with(&self, name: &str) -> Option<String> {
+        let first = &self.compared()[0];
+        self.given()["policy"][first]["mix"]
+            .get(name)
+            .map(|_| first.clone())
     }
 
     /// Ends the sweep. Each key keeps the scenario's own value, or with none takes its last, which is usually the hardest.
@@ -89,22 +101,13 @@ impl Scenario {
     }
 }
 
-/// The keys of each `policy` that names `name`, in the `value` at `keys` or below it, as in a fallback.
-pub(crate) fn references_to(name: &str, keys: Vec<String>, value: &Value) -> Vec<Vec<String>> {
-    let below =
-        |(key, inner): (String, &Value)| references_to(name, [&keys[..], &[key]].concat(), inner);
+/// Whether a `policy` key has this `name`, in the `value` under `key` or anywhere below it.
+fn names_policy(name: &str, key: &str, value: &Value) -> bool {
     match value {
         Value::Object(table) => table
             .iter()
-            .map(|(key, inner)| (key.clone(), inner))
-            .flat_map(below)
-            .collect(),
-        Value::Array(items) => (0..)
-            .map(|index: usize| index.to_string())
-            .zip(items)
-            .flat_map(below)
-            .collect(),
-        _ if value == name && keys.last().is_some_and(|key| key == "policy") => vec![keys],
-        _ => Vec::new(),
+            .any(|(key, inner)| names_policy(name, key, inner)),
+        Value::Array(items) => items.iter().any(|item| names_policy(name, "", item)),
+        _ => key == "policy" && value == name,
     }
 }

@@ -13,14 +13,13 @@ use crate::scenario::edit::draft::Draft;
 use crate::scenario::edit::edits::{ASSUMED, Edit, Override, VARIANT};
 use crate::scenario::edit::incident::incident_of;
 use crate::scenario::edit::key_path::{KeyPath, PolicyNames};
-use crate::scenario::edit::resolve::resolve;
 use crate::scenario::edit::sweep::{MOST_POINTS, VariedKey};
 use crate::scenario::read::attachments::Attachments;
 use crate::scenario::read::document::Document;
 use crate::scenario::read::log_cache::LogCache;
 use crate::scenario::read::mistakes::with_advice;
 use crate::scenario::read::sources::Sources;
-use crate::settings::{Checked, Problem, Under, mark_written_out, write};
+use crate::settings::{Checked, Problem, Under, write};
 use crate::trial::Model;
 
 const MOST_ROWS: usize = 500_000;
@@ -206,21 +205,15 @@ impl Plan {
         }
     }
 
-    /// The scenario at `point`, with the policy `original` copied to `copy`, and then with `overrides` applied.
-    ///
-    /// Changing the copy leaves alone all that uses the original, such as other people's traffic.
-    pub fn at_with_copy(
-        &self,
-        point: &Point,
-        [original, copy]: [&str; 2],
-        overrides: Vec<Override>,
-    ) -> Result<Document> {
-        let mut tree = self.tree_at(point)?;
-        tree["policy"][copy] = tree["policy"][original].clone();
-        mark_written_out(&mut tree);
-        let edits: Vec<_> = overrides.into_iter().map(Edit::Set).collect();
-        let edited = resolve(&tree, &edits).map_err(|problem| self.locate_at(problem, point))?;
-        self.read(&edited.tree, point)
+    /// The scenario at `point`, and then with `overrides` applied.
+    pub fn at_with(&self, point: &Point, overrides: Vec<Override>) -> Result<Document> {
+        let tree = self
+            .overrides_at(point)
+            .and_then(|own| self.base.tree_with([own, overrides].concat()));
+        self.read(
+            &tree.map_err(|problem| self.locate_at(problem, point))?,
+            point,
+        )
     }
 
     /// The same as [`Self::at`], without its logs, and with a problem that is not yet blamed on anything.

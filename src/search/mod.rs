@@ -1,19 +1,22 @@
 //! The commands that try many settings: `tune`, tipping points, `advise` and `export`.
 
 mod advise;
+mod changes;
 mod dimension;
 mod export;
 mod goal;
 mod optimize;
+mod sites;
 mod subject;
 mod tipping;
 mod tuner;
 mod winner;
 
-pub(crate) use advise::advice::Diagnosis;
 pub use advise::advice::{Advice, AdviceOutcome};
-pub(crate) use advise::advice::{advise, usual_target};
-pub use advise::fresh_check::Proposal;
+pub(crate) use advise::advising::{Scope, advise};
+pub(crate) use advise::capacity::Capacity;
+pub(crate) use advise::diagnosis::Diagnosis;
+pub use advise::proposal::{Aspect, Proposal, WorseCase};
 pub(crate) use export::exported::export;
 pub use export::exported::{Export, Omission, Target};
 pub(crate) use export::sdk::Sdk;

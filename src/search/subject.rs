@@ -1,114 +1,35 @@
-//! One policy of a scenario, wherever it is used, and trials with other settings in its place.
+//! The scenario that advice or an export is about, and trials of it with some keys changed.
 
-use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::changes::{Change, overrides_of};
+use super::sites::{Site, sites_of};
 use crate::error::{Error, Result};
 use crate::judge::{Criteria, Requirement, Row, Score};
 use crate::metrics::Metric;
-use crate::policy::Policy;
 use crate::results::metric_names;
 use crate::run::{Evaluator, PlannedRow, Runner};
-use crate::scenario::{
-    Document, Guess, KeyPath, Override, Plan, Point, Scenario, as_typed, references_to,
-};
-use crate::server::ServerSettings;
-use crate::settings::write;
-use crate::trial::{Layer, Model};
+use crate::scenario::{Document, Guess, Plan, Point, Scenario, as_typed};
+use crate::trial::Model;
 
-/// The name under which the changed policy is defined.
-pub(crate) const ADVISED: &str = "advised";
 /// Trials whose figures are reported make about this many attempts in all, if the scenario asks for more.
 const ATTEMPTS_FOR_FIGURES: f64 = 3e6;
 
-/// The scenario in one variant, or under one guess changed for the worse.
+/// The scenario in one variant, or with something changed for the worse.
+#[derive(Clone)]
 pub(super) struct Case {
     pub label: String,
     pub point: Point,
     pub document: Document,
 }
 
-/// Which of the layers that share a policy keep their retries.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum RetryingLayers {
-    #[default]
-    All,
-    Clients,
-    Innermost,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Changes {
-    pub keys: Vec<KeyChange>,
-    pub layers: RetryingLayers,
-}
-
-/// A new value for one whole key of a policy.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct KeyChange {
-    pub key: String,
-    /// `None` removes the key.
-    pub value: Option<Value>,
-}
-
-impl KeyChange {
-    /// `value` is what the policy's written-out table would have for `key`, and so null if it has no such key.
-    pub fn to(key: &str, value: Value) -> Self {
-        Self {
-            key: key.to_owned(),
-            value: (!value.is_null()).then_some(value),
-        }
-    }
-}
-
-impl Changes {
-    /// These changes, and then `keys`.
-    pub fn followed_by(&self, keys: &[KeyChange]) -> Self {
-        Self {
-            keys: [&self.keys, keys].concat(),
-            layers: self.layers,
-        }
-    }
-
-    /// The same with one attempt, if only the innermost layer is to retry.
-    pub fn for_the_clients(&self) -> Self {
-        let one_attempt =
-            (self.layers == RetryingLayers::Innermost).then(|| KeyChange::to("attempts", 1.into()));
-        self.followed_by(one_attempt.as_slice())
-    }
-
-    /// What they leave `key` at, if they set it.
-    pub fn value_of(&self, key: &str) -> Option<&Value> {
-        self.keys
-            .iter()
-            .rfind(|change| change.key == key)?
-            .value
-            .as_ref()
-    }
-
-    /// The overrides that make these changes to `policy`, which is named `name`.
-    pub fn overrides_of(&self, name: &str, policy: &Policy) -> Vec<Override> {
-        let old = write(policy);
-        // Of several changes to one key, only the last counts.
-        let last: IndexMap<_, _> = self
-            .keys
-            .iter()
-            .map(|change| (&change.key, change.value.as_ref()))
-            .collect();
-        let replace = |(key, new): (&String, _)| {
-            Override::replacing(KeyPath::of(["policy", name, key]), &old[key], new)
-        };
-        last.into_iter().map(replace).collect()
-    }
-}
-
 pub(super) struct Subject {
     pub plan: Plan,
+    /// The policy that the user named, or else the clients'.
     pub name: String,
-    /// The clients' policy. It is another if a server names this one as its own.
+    /// The clients' policy. It is another if a server or a mix names this one.
     pub row: String,
-    pub is_the_clients: bool,
     /// One for each variant.
     pub cases: Vec<Case>,
     pub requirements: Vec<Requirement>,
@@ -128,6 +49,12 @@ pub struct Figures {
     pub lost: f64,
     /// The completion time, or in an open loop the p99 latency.
     pub time_s: Option<f64>,
+    /// In a closed loop that runs for a set time: the calls that succeed each second.
+    pub goodput: Option<f64>,
+    /// Whether calls still pile up when the traffic stops.
+    pub backlog_grows: bool,
+    /// The attempts that a limit rejects, if the workload can meet one.
+    pub rejected: Option<f64>,
     /// Attempts for each call, at the server.
     pub attempts_per_call: f64,
     /// Attempts for each call at all services together, if there are any.
@@ -148,12 +75,15 @@ impl Subject {
         let name = scenario.policy_name(name.unwrap_or(&scenario.compared()[0]));
         let mut scenario = scenario.clone();
         scenario.define(&name)?;
-        let is_the_clients = !scenario.is_named_by_a_server(&name);
+        let is_a_servers = scenario.is_named_by_a_server(&name);
         let other = scenario
             .compared()
             .iter()
-            .find(|other| **other != name && !is_the_clients);
-        let row = other.unwrap_or(&name).clone();
+            .find(|other| **other != name && is_a_servers);
+        let row = scenario
+            .mix_with(&name)
+            .or(other.cloned())
+            .unwrap_or(name.clone());
         let settled = scenario.settle_sweep()?;
         let plan = Plan::new(scenario.compare([&row])?)?;
         let case = |point: Point| {
@@ -170,17 +100,12 @@ impl Subject {
             .collect::<Result<_>>()?;
         // A change to a server's policy makes no difference in the variants that do not use it.
         let uses_it = |case: &Case| case.document.has_a_server_that_names(&name);
-        if !is_the_clients && cases.iter().any(uses_it) {
+        if is_a_servers && row != name && cases.iter().any(uses_it) {
             cases.retain(uses_it);
         }
         if cases[0].document.policy[&name].custom {
             return Err(Error::new(format!(
                 "`{name}` is code, which has no settings to work on"
-            )));
-        }
-        if let Some(member) = cases[0].document.policy[&name].mix.keys().next() {
-            return Err(Error::new(format!(
-                "`{name}` is a mix, which has no settings of its own; `--policy {member}` works on that policy as if every client had it"
             )));
         }
         let models: Vec<_> = cases
@@ -194,100 +119,72 @@ impl Subject {
             plan,
             name,
             row,
-            is_the_clients,
             cases,
             requirements,
             settled,
         })
     }
 
-    /// The policy before any change.
-    pub fn policy<'c>(&self, case: &'c Case) -> &'c Policy {
-        &case.document.policy[&self.name]
-    }
-
-    /// The policy's table after `changes`, with every default written out.
-    pub fn table(&self, case: &Case, changes: &Changes) -> Result<Value> {
-        let document = self.edited(case, changes.overrides_of(ADVISED, self.policy(case)))?;
-        Ok(without_description(write(&document.policy[ADVISED])))
-    }
-
-    /// The scenario with the changed policy defined as [`ADVISED`], and its servers changed to match.
-    pub fn document(&self, case: &Case, changes: &Changes) -> Result<Document> {
-        let mut overrides = changes
-            .for_the_clients()
-            .overrides_of(ADVISED, self.policy(case));
-        overrides.extend(self.server_overrides(case, changes)?);
-        self.edited(case, overrides)
-    }
-
-    /// What makes the servers use [`ADVISED`] where they name the policy, or stop retrying where they inherit it.
-    pub fn server_overrides(&self, case: &Case, changes: &Changes) -> Result<Vec<Override>> {
-        let calls_others = |service: &str| !case.document.service[service].depends_on.is_empty();
-        let mut overrides = Vec::new();
-        for (table, server) in case.document.servers() {
-            let at = |keys: &[String]| {
-                KeyPath::of(table.iter().copied().chain(keys.iter().map(String::as_str)))
-            };
-            if !self.is_the_clients {
-                for (keys, policy) in server.policies() {
-                    for keys in references_to(&self.name, keys, policy) {
-                        overrides.push(Override::replacing(
-                            at(&keys),
-                            &Value::Null,
-                            Some(&ADVISED.into()),
-                        ));
-                    }
-                }
-            } else if changes.layers != RetryingLayers::All && inherits_the_policy(server) {
-                let mut services = server.depends_on.iter();
-                let is_innermost = !services.any(|dependency| calls_others(&dependency.service));
-                let mut policy = self.table(case, changes)?;
-                if !(is_innermost && changes.layers == RetryingLayers::Innermost) {
-                    policy["attempts"] = 1.into();
-                }
-                overrides.push(Override::replacing(
-                    at(&["policy".into()]),
-                    &Value::Null,
-                    Some(&policy),
-                ));
-            }
+    /// The scenario in `case`, with these further `keys` set.
+    pub fn case_with(&self, case: &Case, label: &str, keys: Point) -> Result<Case> {
+        let mut point = case.point.clone();
+        for (key, value) in keys {
+            point.shift_remove(&key);
+            point.insert(key, value);
         }
-        Ok(overrides)
+        Ok(Case {
+            label: label.to_owned(),
+            document: self.plan.at(&point)?,
+            point,
+        })
     }
 
-    fn edited(&self, case: &Case, overrides: Vec<Override>) -> Result<Document> {
+    /// Every policy that the workload's calls pass through in `case`.
+    pub fn sites(&self, case: &Case) -> Result<Vec<Site>> {
+        Ok(sites_of(
+            &case.document,
+            &self.model_of(case, &[])?,
+            &self.row,
+        ))
+    }
+
+    /// Where the policy that the user named is used.
+    pub fn own_site(&self) -> Result<Site> {
+        let case = &self.cases[0];
+        if let Some(member) = case.document.policy[&self.name].mix.keys().next() {
+            return Err(Error::new(format!(
+                "`{}` is a mix, which has no settings of its own; choose one of its policies, as in `--policy {member}`",
+                self.name
+            )));
+        }
+        let site = self
+            .sites(case)?
+            .into_iter()
+            .find(|site| site.is_in(&self.name));
+        site.ok_or_else(|| {
+            Error::new(format!(
+                "`{}` is not the policy of the clients, or of a service that their calls reach",
+                self.name
+            ))
+        })
+    }
+
+    pub fn document(&self, case: &Case, changes: &[Change]) -> Result<Document> {
+        self.plan.at_with(
+            &case.point,
+            overrides_of(changes, &case.document, &self.row),
+        )
+    }
+
+    pub fn model_of(&self, case: &Case, changes: &[Change]) -> Result<Model> {
+        if changes.is_empty() {
+            return self.plan.model(&case.document, &case.point, &self.row);
+        }
         self.plan
-            .at_with_copy(&case.point, [&self.name, ADVISED], overrides)
+            .model(&self.document(case, changes)?, &case.point, &self.row)
     }
 
-    pub fn model_of(&self, case: &Case, changes: &Changes) -> Result<Model> {
-        let row = if self.is_the_clients {
-            ADVISED
-        } else {
-            &self.row
-        };
-        self.plan
-            .model(&self.document(case, changes)?, &case.point, row)
-    }
-
-    /// Where `model`, which has these `changes`, first uses the policy.
-    pub fn layer<'m>(&self, model: &'m Model, changes: &Changes) -> &'m Layer {
-        let of_a_server = (!self.is_the_clients)
-            .then(|| self.table(&self.cases[0], changes).ok())
-            .flatten();
-        let is_it = |layer: &&Layer| {
-            let is_same = |table: &Value| *table == without_description(write(&layer.policy));
-            layer.calling_node.is_some() && of_a_server.as_ref().is_some_and(is_same)
-        };
-        // A semaphore or a fallback puts an implied layer around the policy's own.
-        let mut own = model.layers.iter().filter(|layer| !layer.is_implied);
-        own.find(is_it)
-            .or_else(|| model.workload_stack().next())
-            .expect("the workload has a policy")
-    }
-
-    pub fn planned(&self, case: &Case, changes: &Changes, trials: u64) -> Result<PlannedRow> {
+    pub fn planned(&self, case: &Case, changes: &[Change], trials: u64) -> Result<PlannedRow> {
         Ok(PlannedRow {
             policy: self.row.clone(),
             point: Point::new(),
@@ -304,7 +201,13 @@ impl Subject {
     }
 
     /// Runs the changed policy in one case.
-    pub fn run(&self, case: &Case, changes: &Changes, trials: u64, runner: &Runner) -> Result<Row> {
+    pub fn run(
+        &self,
+        case: &Case,
+        changes: &[Change],
+        trials: u64,
+        runner: &Runner,
+    ) -> Result<Row> {
         Ok(self
             .evaluator(runner)
             .one(self.planned(case, changes, trials)?)?
@@ -370,6 +273,9 @@ impl Subject {
         Figures {
             calls: mean(Metric::Calls).unwrap_or(0.0),
             lost: row.failed_calls(),
+            goodput: mean(Metric::Goodput).filter(|_| self.model.workload().is_polling()),
+            backlog_grows: row.backlog_grows(),
+            rejected: mean(Metric::Rejected).filter(|_| self.model.can_reject()),
             time_s: mean(Criteria::of(&self.model).time),
             attempts_per_call: mean(Metric::AttemptsPerCall).unwrap_or(0.0),
             service_attempts_per_call: at_services
@@ -383,21 +289,4 @@ impl Subject {
             ran_away: row.runaway().is_some(),
         }
     }
-}
-
-pub(super) fn inherits_the_policy(server: &ServerSettings) -> bool {
-    server.policy.is_none()
-        && server
-            .depends_on
-            .iter()
-            .any(|dependency| dependency.policy.is_none())
-}
-
-/// A policy's table without the words about it.
-pub(super) fn without_description(mut table: Value) -> Value {
-    if let Some(keys) = table.as_object_mut() {
-        keys.shift_remove("description");
-        keys.shift_remove("from_config");
-    }
-    table
 }

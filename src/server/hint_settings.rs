@@ -85,6 +85,11 @@ impl Wait {
 setting!(Wait, |generator| { "anyOf": [{ "const": "exact" }, generator.subschema_for::<Nanos>()] });
 
 impl RetryAfter {
+    /// Whether it names a set time, which errors carry too, rather than the wait for a limit.
+    pub fn is_fixed(&self) -> bool {
+        !matches!(self.wait, Wait::Exact)
+    }
+
     pub fn is_sent(&self) -> bool {
         self.form.iter().any(|form| *form != Form::None)
     }

@@ -37,7 +37,7 @@ pub(crate) use connections::ConnectionSettings;
 pub(crate) use dependency::Dependency;
 pub(crate) use fault::Effect;
 pub(crate) use gauges::{GaugeReading, Gauges};
-pub(crate) use hint_settings::Form;
+pub(crate) use hint_settings::{Form, RetryAfter};
 pub(crate) use job::{Job, JobKind, Step};
 pub(crate) use limit::{Charge, Limit};
 pub(crate) use pipeline::{Acceptance, FleetChange, Server, Totals};

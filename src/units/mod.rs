@@ -19,7 +19,7 @@ pub(crate) use draw::Draw;
 pub(crate) use jitter::Jitter;
 pub(crate) use keyed::Keyed;
 pub(crate) use noise::TimingNoise;
-pub(crate) use number::{Number, Share, Size, Whole, counted, with_digits};
+pub(crate) use number::{Number, Share, Size, Whole, counted, rounded_up, with_digits};
 pub(crate) use rate::Rate;
 pub(crate) use rolling::Rolling;
 pub(crate) use scope::{Identity, Scope};

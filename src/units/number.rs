@@ -139,6 +139,12 @@ impl fmt::Display for Share {
     }
 }
 
+/// The least number of this many significant digits that is at least `value`, which is above zero.
+pub(crate) fn rounded_up(value: f64, digits: usize) -> f64 {
+    let step = libm::pow(10.0, libm::log10(value).floor() + 1.0 - digits as f64);
+    with_digits((value / step - 1e-9).ceil() * step, digits)
+}
+
 /// `value` rounded to this many significant digits.
 pub(crate) fn with_digits(value: f64, digits: usize) -> f64 {
     format!("{value:.*e}", digits - 1).parse().unwrap_or(value)

@@ -115,6 +115,11 @@ impl Workload {
         (self.write == write && self.unclassed_share() > 0.0) || of_classes.any(|own| own == write)
     }
 
+    /// Whether new callers keep coming, whatever became of earlier ones: an open loop that is not a fleet that polls.
+    pub fn has_independent_arrivals(&self) -> bool {
+        self.is_open_loop() && !self.is_closed_loop()
+    }
+
     /// Whether it is a fixed fleet of workers that go on until a time.
     pub fn is_polling(&self) -> bool {
         self.is_closed_loop() && self.is_open_loop()

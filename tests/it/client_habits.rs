@@ -177,7 +177,7 @@ fn a_mix_is_reported_saved_and_explained_with_its_members() {
         400.0
     );
     sandbox.says("explain s.toml --policy all", &["openai", "once"]);
-    sandbox.refuses("advise s.toml", &["--policy openai"]);
+    sandbox.refuses("export s.toml --to python", &["--policy openai"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The product from outside, through its library and its binary. A file for each behaviour.
 
+mod advice_exam;
 mod advise;
 mod answers;
 mod api;

@@ -17,7 +17,7 @@ fn exists(sandbox: &Sandbox, name: &str) -> bool {
 fn a_users_file_is_refused_before_any_work() {
     let tune = "tune herd --vary policy.*.attempts=1..3";
     for (command, name) in [
-        (ADVISE, "policy.py"),
+        (&*format!("{ADVISE} --to python"), "policy.py"),
         (ADVISE, "advised.toml"),
         ("serve --port 0 --for 10ms", "attempts.csv"),
         ("run herd", "result.json"),

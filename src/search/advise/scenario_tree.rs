@@ -5,68 +5,73 @@ use serde_json::{Map, Value, json};
 
 use crate::error::Result;
 use crate::scenario::{KeyPath, Override};
-use crate::search::subject::{ADVISED, Case, Changes, RetryingLayers, Subject};
+use crate::search::changes::{Change, overrides_of};
+use crate::search::sites::without_description;
+use crate::search::subject::{Case, Subject};
+use crate::settings::write;
 
 const CURRENT: &str = "current";
+const ADVISED: &str = "advised";
 
-/// They are two policies if only the clients' changes, and otherwise two variants of each incident.
-pub(super) fn comparing(subject: &Subject, changes: &Changes) -> Result<Value> {
-    let tables = |changes: &Changes| -> Result<Vec<Value>> {
-        subject
+/// They are two policies if only the clients' changes, and otherwise two variants of each of the scenario's own.
+pub(super) fn comparing(subject: &Subject, changes: &[Change]) -> Result<Value> {
+    let row = &subject.row;
+    let is_the_clients_alone = changes
+        .iter()
+        .all(|change| change.table.policy() == Some(row))
+        && subject
             .cases
             .iter()
-            .map(|case| subject.table(case, changes))
-            .collect()
-    };
-    // The policy in each case, since a variant may change it.
-    let (current, advised) = (
-        tables(&Changes::default())?,
-        tables(&changes.for_the_clients())?,
-    );
-    let mut tree = subject.plan.tree.clone();
-    tree["policy"][ADVISED] = advised[0].clone();
-    let incident_of = |case: &Case| {
-        subject.plan.tree["variant"][&case.label]
-            .as_object()
-            .cloned()
-            .unwrap_or_default()
-    };
-    if subject.is_the_clients && changes.layers == RetryingLayers::All {
-        tree["policy"][CURRENT] = current[0].clone();
-        tree["compare"] = json!([CURRENT, ADVISED]);
-        for (place, case) in subject.cases.iter().enumerate().skip(1) {
-            let mut variant = incident_of(case);
-            change_policy(&mut variant, CURRENT, &current[0], &current[place]);
-            change_policy(&mut variant, ADVISED, &advised[0], &advised[place]);
-            tree["variant"][&case.label] = variant.into();
-        }
-        return Ok(tree);
+            .all(|case| !case.document.has_a_server_that_names(row));
+    if is_the_clients_alone {
+        return as_two_policies(subject, changes);
     }
     let mut variants = Map::new();
-    for (place, case) in subject.cases.iter().enumerate() {
-        let mut with_advice = incident_of(case);
-        if subject.is_the_clients {
-            change_policy(
-                &mut with_advice,
-                &subject.name,
-                &current[place],
-                &advised[place],
-            );
-        } else {
-            change_policy(&mut with_advice, ADVISED, &advised[0], &advised[place]);
-        }
-        append(&mut with_advice, subject.server_overrides(case, changes)?);
-        for (design, keys) in [(CURRENT, incident_of(case)), (ADVISED, with_advice)] {
+    for case in &subject.cases {
+        let mut with_advice = variant_of(subject, case);
+        append(&mut with_advice, overrides_of(changes, &case.document, row));
+        for (design, mut keys) in [(CURRENT, variant_of(subject, case)), (ADVISED, with_advice)] {
             let name = if case.label.is_empty() {
                 design.to_owned()
             } else {
                 format!("{}, {design}", case.label)
             };
+            // Both would have the same description.
+            keys.shift_remove("description");
             variants.insert(name, keys.into());
         }
     }
+    let mut tree = subject.plan.tree.clone();
     tree["variant"] = variants.into();
     Ok(tree)
+}
+
+fn as_two_policies(subject: &Subject, changes: &[Change]) -> Result<Value> {
+    let mut tree = subject.plan.tree.clone();
+    tree["compare"] = json!([CURRENT, ADVISED]);
+    for (name, changes) in [(CURRENT, &[][..]), (ADVISED, changes)] {
+        // A variant may change the policy.
+        let table_in = |case: &Case| {
+            Ok(without_description(write(
+                &subject.document(case, changes)?.policy[&subject.row],
+            )))
+        };
+        let tables: Vec<Value> = subject.cases.iter().map(table_in).collect::<Result<_>>()?;
+        tree["policy"][name] = tables[0].clone();
+        for (case, table) in subject.cases.iter().zip(&tables).skip(1) {
+            if let Some(variant) = tree["variant"][&case.label].as_object_mut() {
+                change_policy(variant, name, &tables[0], table);
+            }
+        }
+    }
+    Ok(tree)
+}
+
+fn variant_of(subject: &Subject, case: &Case) -> Map<String, Value> {
+    subject.plan.tree["variant"][&case.label]
+        .as_object()
+        .cloned()
+        .unwrap_or_default()
 }
 
 /// Makes `variant` turn the policy `name` from the table `old` into `new`.

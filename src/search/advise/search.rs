@@ -1,356 +1,311 @@
-//! Trying sets of remedies: each alone, and then one change at a time to the best.
+//! Trying designs: each remedy alone, and then one change at a time to the best, until the budget is spent.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
-use super::remedies::{ATTEMPTS, Remedy, Setting};
-use super::soundness::breaks;
+use super::designs::{Design, Designs};
+use super::harder_cases::HARSHER;
+use super::lab::{Lab, Trials};
+use super::standards::{OutageLoad, breaks, is_stable, is_worse};
 use crate::error::Result;
-use crate::judge::{Row, Score};
-use crate::run::Runner;
-use crate::search::subject::{Case, Changes, RetryingLayers, Subject};
-use crate::settings::write;
+use crate::judge::{Row, Score, rank};
+use crate::search::subject::Case;
 
-/// The gain that makes up for failing under one wrong assumption, in the steps of [`Score::beats_by`].
-const COST_PER_FAILED_ASSUMPTION: f64 = 7.0;
-/// In each round, at most this many designs are tried with wrong assumptions.
-const MOST_LEADERS_CHECKED: usize = 16;
-const FINALISTS: usize = 6;
+/// The gain that makes up for failing in one of the worse cases, in the steps of [`Score::beats_by`].
+const COST_PER_FAILED_CASE: f64 = 7.0;
+/// The same for one in which it collapses, or lets a backlog grow.
+const COST_OF_INSTABILITY: f64 = 20.0;
+/// The share of the budget that is spent by the end of each round. The rest is for the figures that are reported.
+const ROUNDS: [f64; 4] = [0.27, 0.42, 0.52, 0.58];
+/// Designs run in batches of this many, and the budget is checked between batches.
+const BATCH: usize = 4;
+/// In each round, at most this many designs are tried in the worse cases.
+const MOST_LEADERS_CHECKED: usize = 40;
+/// The most of the budget that one design's worse cases may take.
+const SHARE_FOR_A_RISK: f64 = 0.025;
+/// The same for running one of the best again.
+const SHARE_PER_FINALIST: f64 = 0.015;
+const FINALISTS: usize = 12;
 /// A design gets trials of about this many calls in all.
 const CALLS_PER_DESIGN: f64 = 2000.0;
-/// So small that it only breaks ties, in favour of fewer attempts.
-const EFFORT_PER_RUNG: f64 = 0.01;
-/// The search is shortened for trials of more than `LARGE` attempts, and again past `HEAVY`.
-const LARGE: f64 = 2e4;
-const HEAVY: f64 = 1e6;
-
-/// Indexes into `Search::remedies`, at most one for each setting.
-pub(super) type Design = Vec<usize>;
 
 /// How one design did.
 struct Tried {
     score: Score,
-    /// Its row in the case that the worse cases start from.
-    row: Row,
-    /// The number of worse cases in which it fails, once that has been tried.
-    broken: Option<usize>,
+    /// In each of [`Search::cases`].
+    rows: Vec<Row>,
+    /// What counts against it besides its effort: its load in a total outage, and each worse case that it fails.
+    /// It is `None` until the design has led, and infinite for one that does harm.
+    risk: Option<f64>,
 }
 
 pub(super) struct Search<'a> {
-    pub subject: &'a Subject,
-    pub remedies: Vec<Remedy>,
-    /// The first case, each time with one assumption made worse.
-    pub worse_cases: Vec<Case>,
-    /// The cases that every design is tried in. The first is the one that the worse cases start from.
+    pub lab: &'a Lab<'a>,
+    pub designs: &'a Designs<'a>,
+    /// The variants that every design is tried in. The first is the one that goes worst.
     pub cases: Vec<&'a Case>,
-    /// The attempts in a trial of the policy as it is.
-    pub attempts: f64,
-    pub runner: &'a Runner,
+    /// That one with things worse or a guess wrong. The first are tried, as far as the budget allows.
+    pub worse_cases: Vec<&'a Case>,
+    pub outage_today: Option<OutageLoad>,
 }
 
+type Results = IndexMap<Design, Tried>;
+
 impl Search<'_> {
-    /// The most promising designs, the best first. It includes designs that need state shared between processes.
+    /// The most promising designs, the best first, and then any that need state shared between processes.
     pub fn ranked(&self) -> Result<Vec<Design>> {
-        let is_heavy = self.attempts > HEAVY;
-        let (rounds, beam) = if is_heavy {
-            (1, 1)
-        } else if self.attempts > LARGE {
-            (2, 1)
-        } else {
-            (3, 2)
-        };
         let trials = self.trials();
-        let mut scores = IndexMap::new();
-        let mut next = self.openings(is_heavy);
-        for _ in 0..=rounds {
-            self.score(&mut scores, next, trials)?;
-            let leaders = self
-                .sorted(&scores)
-                .into_iter()
-                .filter(|design| !self.needs_sharing(design))
-                .take(beam);
-            next = leaders
-                .flat_map(|design| self.neighbours(&design))
-                .collect();
+        let mut tried = Results::new();
+        let mut next = [vec![Design::new()], self.designs.openings()].concat();
+        for (round, share) in ROUNDS.into_iter().enumerate() {
+            self.run(&mut tried, next, trials, share)?;
+            let is_roomy = self.lab.budget.designs_for(1.0, trials.count) > 200.0;
+            let mut leaders = self.best(&tried, 3);
+            // What is not yet an improvement may be one step from it.
+            leaders.retain(|design| !design.is_empty());
+            leaders.truncate(if is_roomy && round < 2 { 2 } else { 1 });
+            next = self.neighbours(&leaders, &tried);
         }
-        // A few trials flatter whatever was lucky in them, so the best run again with more.
-        let sorted = self.sorted(&scores);
-        let mut finalists: Vec<_> = sorted
-            .iter()
-            .filter(|design| !self.needs_sharing(design))
-            .take(if is_heavy { 2 } else { FINALISTS })
-            .cloned()
+        let mut ranked = self.best(&tried, FINALISTS);
+        let again = (5 * trials.count)
+            .min(self.lab.budget.trials_for(SHARE_PER_FINALIST) as u64 / self.cases.len() as u64);
+        if again > trials.count {
+            ranked = self.ranked_again(
+                &ranked,
+                Trials {
+                    count: again,
+                    ..trials
+                },
+            )?;
+        }
+        let mut shared: Vec<&Design> = tried
+            .keys()
+            .filter(|design| self.designs.needs_sharing(design))
             .collect();
-        let more_patient: Vec<_> = finalists
-            .iter()
-            .filter(|_| !is_heavy)
-            .flat_map(|design| self.more_patient(design).take(2))
-            .collect();
-        finalists.extend(more_patient);
-        finalists.push(Design::new());
-        let mut finals = IndexMap::new();
-        self.score(
-            &mut finals,
-            finalists,
-            if is_heavy { 2 } else { 5 * trials },
-        )?;
-        let mut ranked = self.sorted(&finals);
-        ranked.extend(sorted.into_iter().filter(|design| {
-            let current = &scores[&Design::new()].score;
-            !finals.contains_key(design)
-                && scores[design].score.beats_by(current, self.effort(design))
-        }));
-        ranked[0] = self.with_margin(&ranked[0], trials)?;
+        if !shared.is_empty() {
+            ranked.push(self.take_best(&mut shared, &tried, 0.0).clone());
+        }
         Ok(ranked)
     }
 
-    fn trials(&self) -> u64 {
-        let calls = self.subject.model.workload().calls();
-        let least = (5.0 * LARGE / self.attempts).clamp(1.0, 3.0) as u64;
-        ((CALLS_PER_DESIGN / calls) as u64).clamp(least, 12)
+    fn trials(&self) -> Trials {
+        let model = &self.lab.subject.model;
+        let affordable = self.lab.budget.trials_for(0.002) as u64;
+        Trials {
+            count: ((CALLS_PER_DESIGN / model.workload().calls()) as u64)
+                .min(affordable)
+                .clamp(1, 12),
+            seed: model.seed,
+            patience_with_storms: 1.0,
+        }
     }
 
-    /// A slower pace or a longer wait often helps only with more attempts, so those start together.
-    fn openings(&self, is_heavy: bool) -> Vec<Design> {
-        let mut designs = vec![Design::new()];
-        let patient = self
-            .of_setting(Setting::Attempts)
-            .last()
-            .filter(|_| !is_heavy);
-        let unhinted = self
-            .of_setting(Setting::Hint)
-            .find(|place| self.remedies[*place].changes.value_of("hint").is_none());
-        for (place, remedy) in self
-            .remedies
+    /// A few trials flatter whatever was lucky in them, so the best run again with more, and with more attempts too.
+    fn ranked_again(&self, ranked: &[Design], trials: Trials) -> Result<Vec<Design>> {
+        let best = &ranked[..ranked.len().min(4)];
+        let more_patient = best
+            .iter()
+            .flat_map(|design| self.designs.more_patient(design).into_iter().take(1));
+        let finalists = [Design::new()]
+            .into_iter()
+            .chain(best.iter().cloned())
+            .chain(more_patient)
+            .collect();
+        let mut finals = Results::new();
+        self.run(&mut finals, finalists, trials, f64::INFINITY)?;
+        let in_order: IndexSet<Design> = self
+            .best(&finals, FINALISTS)
+            .into_iter()
+            .chain(ranked.iter().cloned())
+            .collect();
+        Ok(in_order.into_iter().collect())
+    }
+
+    /// Each leader with one remedy fewer, and then with one more. Those that did best so far are added first.
+    fn neighbours(&self, leaders: &[Design], tried: &Results) -> Vec<Design> {
+        let remedies = &self.designs.remedies;
+        let in_rank = rank(tried.values().map(|own| &own.score)).into_iter();
+        let proven = in_rank
+            .take(tried.len() / 2)
+            .flat_map(|place| tried.get_index(place).expect("it was ranked").0.clone());
+        let order: IndexSet<usize> = proven
+            .chain(0..remedies.len())
+            .filter(|index| !remedies[*index].needs_sharing)
+            .collect();
+        let mut order: Vec<(usize, usize)> = order
             .iter()
             .enumerate()
-            .filter(|(_, remedy)| !(is_heavy && remedy.needs_sharing))
-        {
-            designs.push(vec![place]);
-            if matches!(
-                remedy.setting,
-                Setting::Pace | Setting::Backoff | Setting::Hint | Setting::Concurrency
-            ) {
-                designs.extend(patient.map(|attempts| vec![place, attempts]));
-            }
-            // A hint that replaces the backoff hides what a new backoff would do.
-            if remedy.setting == Setting::Backoff
-                && let (Some(attempts), Some(hint)) = (patient, unhinted)
-            {
-                designs.push(vec![place, hint, attempts]);
-            }
+            .map(|(place, index)| {
+                let earlier_values = order
+                    .iter()
+                    .take(place)
+                    .filter(|other| remedies[**other].is_like(&remedies[*index]));
+                (earlier_values.count(), *index)
+            })
+            .collect();
+        order.sort_by_key(|(earlier_values, _)| *earlier_values);
+        let mut designs = Vec::new();
+        for leader in leaders {
+            designs.extend(leader.iter().map(|left_out| {
+                leader
+                    .iter()
+                    .copied()
+                    .filter(|own| own != left_out)
+                    .collect::<Design>()
+            }));
+        }
+        for (_, index) in order {
+            designs.extend(
+                leaders
+                    .iter()
+                    .map(|leader| self.designs.with(leader, index)),
+            );
         }
         designs
     }
 
-    fn of_setting(&self, setting: Setting) -> impl Iterator<Item = usize> + '_ {
-        (0..self.remedies.len()).filter(move |place| self.remedies[*place].setting == setting)
-    }
-
-    fn with(&self, design: &Design, place: usize) -> Design {
-        let setting = self.remedies[place].setting;
-        let mut changed: Design = design
-            .iter()
-            .copied()
-            .filter(|own| self.remedies[*own].setting != setting)
-            .chain([place])
-            .collect();
-        changed.sort_by_key(|own| self.remedies[*own].setting);
-        changed
-    }
-
-    fn neighbours(&self, design: &Design) -> Vec<Design> {
-        let added = (0..self.remedies.len())
-            .filter(|place| !self.remedies[*place].needs_sharing)
-            .map(|place| self.with(design, place));
-        let removed = design
-            .iter()
-            .map(|place| design.iter().copied().filter(|own| own != place).collect());
-        added.chain(removed).collect()
-    }
-
-    /// The same design with ever more attempts.
-    fn more_patient<'s>(&'s self, design: &'s Design) -> impl Iterator<Item = Design> + 's {
-        let as_it_is = write(&self.subject.policy(self.cases[0]).attempts);
-        let attempts = move |design: &Design| {
-            self.changes(design)
-                .value_of("attempts")
-                .unwrap_or(&as_it_is)
-                .as_u64()
-        };
-        let own = attempts(design).unwrap_or(u64::MAX);
-        self.of_setting(Setting::Attempts)
-            .map(|place| self.with(design, place))
-            .filter(move |other| attempts(other) > Some(own))
-    }
-
-    /// In a closed loop, raises the advised attempts by one step, unless that scores worse. The fewest attempts that lose
-    /// nothing in a few trials would lose a call in some later one.
-    fn with_margin(&self, design: &Design, trials: u64) -> Result<Design> {
-        let changes_attempts = design
-            .iter()
-            .any(|place| self.remedies[*place].setting == Setting::Attempts);
-        let next = self
-            .more_patient(design)
-            .next()
-            .filter(|_| changes_attempts && !self.subject.model.workload().is_open_loop());
-        let Some(next) = next else {
-            return Ok(design.clone());
-        };
-        let rows = self.rows(&[design.clone(), next.clone()], &self.cases, trials)?;
-        let is_worse = self
-            .subject
-            .score(&rows[0])
-            .beats_by(&self.subject.score(&rows[1]), 0.0);
-        Ok(if is_worse { design.clone() } else { next })
-    }
-
-    pub fn needs_sharing(&self, design: &Design) -> bool {
-        design
-            .iter()
-            .any(|place| self.remedies[*place].needs_sharing)
-    }
-
-    pub fn changes(&self, design: &Design) -> Changes {
-        combined(design.iter().map(|place| &self.remedies[*place]))
-    }
-
-    pub fn effort(&self, design: &Design) -> f64 {
-        // Among equals, the fewest attempts.
-        let rung = |remedy: &Remedy| {
-            let own = remedy.changes.value_of("attempts")?;
-            ATTEMPTS.iter().position(|attempts| own == attempts)
-        };
-        design
-            .iter()
-            .map(|place| &self.remedies[*place])
-            .map(|remedy| remedy.effort + EFFORT_PER_RUNG * rung(remedy).unwrap_or(0) as f64)
-            .sum()
-    }
-
-    /// For each design, a row for each case. A design that is not valid counts as one that runs away.
-    pub fn rows(&self, designs: &[Design], cases: &[&Case], trials: u64) -> Result<Vec<Vec<Row>>> {
-        // Stop a design at this many attempts: it would not be advised, and finishing it is slow.
-        let most_attempts = f64::max(
-            4.0 * self.attempts,
-            60.0 * self.subject.model.workload().calls(),
-        ) as u64
-            + 10_000;
-        let pairs = designs
-            .iter()
-            .flat_map(|design| cases.iter().map(move |case| (design, *case)));
-        let evaluator = self.subject.evaluator(self.runner);
-        let outcomes = evaluator.try_each(&pairs.collect::<Vec<_>>(), |(design, case)| {
-            let mut row = self.subject.planned(case, &self.changes(design), trials)?;
-            if !design.is_empty() {
-                row.model.max_trial_attempts = row.model.max_trial_attempts.min(most_attempts);
-            }
-            Ok(row)
-        })?;
-        let invalid = Row {
-            runaway: Some("it is not valid".into()),
-            ..Row::default()
-        };
-        let mut rows = outcomes
-            .into_iter()
-            .map(|outcome| outcome.map_or(invalid.clone(), |evaluation| evaluation.row));
-        Ok(designs
-            .iter()
-            .map(|_| rows.by_ref().take(cases.len()).collect())
-            .collect())
-    }
-
-    /// Runs each design that is new to `tried`.
-    fn score(
-        &self,
-        tried: &mut IndexMap<Design, Tried>,
-        mut designs: Vec<Design>,
-        trials: u64,
-    ) -> Result {
-        designs.sort();
-        designs.dedup();
-        designs.retain(|design| !tried.contains_key(design));
-        for (design, mut rows) in designs
-            .iter()
-            .zip(self.rows(&designs, &self.cases, trials)?)
-        {
-            let score = self.subject.score(&rows);
-            let row = rows.swap_remove(0);
-            tried.insert(
-                design.clone(),
-                Tried {
-                    score,
-                    row,
-                    broken: None,
-                },
-            );
-        }
-        // The worse cases can only count against a design, so they are run only for one that would otherwise lead.
-        let worse_cases: Vec<_> = self.worse_cases.iter().collect();
-        for _ in 0..MOST_LEADERS_CHECKED {
-            let mut own: Vec<_> = tried
-                .keys()
-                .filter(|design| !self.needs_sharing(design))
-                .collect();
-            let leader = self.take_best(&mut own, tried, 0).clone();
-            if tried[&leader].broken.is_some() {
+    /// Runs those of `designs` that are new, in order, until this `share` of the budget is spent.
+    fn run(&self, tried: &mut Results, designs: Vec<Design>, trials: Trials, share: f64) -> Result {
+        let is_new =
+            |design: &Design| !tried.contains_key(design) && self.designs.makes_sense(design);
+        let designs: IndexSet<Design> = designs.into_iter().filter(is_new).collect();
+        for (number, batch) in Vec::from_iter(designs).chunks(BATCH).enumerate() {
+            // Every round may run one batch, so that no search ends with a design that has a needless remedy.
+            if number > 0 && self.lab.budget.share_spent() > share {
                 break;
             }
-            let worse_rows = self
-                .rows(std::slice::from_ref(&leader), &worse_cases, trials)?
-                .concat();
-            let broken = worse_rows
+            let changes: Vec<_> = batch
                 .iter()
-                .filter(|row| breaks(self.subject, &tried[&leader].row, row));
-            tried[&leader].broken = Some(broken.count());
+                .map(|design| self.designs.changes(design))
+                .collect::<Result<_>>()?;
+            for (design, rows) in batch
+                .iter()
+                .zip(self.lab.rows(&changes, &self.cases, trials)?)
+            {
+                let does_harm = tried.get(&Design::new()).is_some_and(|today| {
+                    rows.iter().zip(&today.rows).any(|(new, old)| {
+                        is_worse(self.lab.subject, new, old) || (is_stable(old) && !is_stable(new))
+                    })
+                }) || rows.iter().any(Row::backlog_grows) && !design.is_empty();
+                tried.insert(
+                    design.clone(),
+                    Tried {
+                        score: self.lab.score(&rows),
+                        rows,
+                        risk: does_harm.then_some(f64::INFINITY),
+                    },
+                );
+            }
+        }
+        // A risk can only count against a design, so it is measured only for one that would otherwise lead.
+        for checked in 0..MOST_LEADERS_CHECKED {
+            let leader = self
+                .take_best(&mut self.candidates(tried), tried, 0.0)
+                .clone();
+            if tried[&leader].risk.is_some()
+                || (checked > 2 && self.lab.budget.share_spent() > share + SHARE_FOR_A_RISK * 2.0)
+            {
+                break;
+            }
+            tried[&leader].risk = Some(self.risk_of(&leader, &tried[&leader].rows[0], trials)?);
         }
         Ok(())
     }
 
-    /// Removes the best of `designs` and returns it. A larger change is better only if it gains more than it costs.
-    ///
-    /// A design that has not faced the worse cases is taken to fail `if_untried` of them.
+    fn risk_of(&self, design: &Design, usual: &Row, trials: Trials) -> Result<f64> {
+        let subject = self.lab.subject;
+        let changes = self.designs.changes(design)?;
+        let outage = if design.is_empty() {
+            self.outage_today
+        } else {
+            self.lab.outage_load(&changes)?
+        };
+        if !design.is_empty()
+            && outage
+                .zip(self.outage_today)
+                .is_some_and(|(own, today)| !own.is_acceptable(&today))
+        {
+            return Ok(f64::INFINITY);
+        }
+        let affordable = self.lab.budget.attempts_for(SHARE_FOR_A_RISK)
+            / (2.0 * usual.all_attempts() * trials.count as f64);
+        let cases = &self.worse_cases[..self.worse_cases.len().min(affordable as usize)];
+        let worse = self.lab.rows_of(&changes, cases, trials)?;
+        let is_open_loop = subject.model.workload().is_open_loop();
+        let cost = |(case, row): (&&Case, &Row)| {
+            if is_stable(usual) && !is_stable(row) {
+                return COST_OF_INSTABILITY;
+            }
+            // An open loop is bound to lose more calls in a harsher incident.
+            let is_expected = is_open_loop && case.label == HARSHER;
+            // Losing nearly every call is as bad as a collapse.
+            let extra_loss = (row.failed_share() - usual.failed_share()).clamp(0.0, 1.0);
+            let cost =
+                COST_PER_FAILED_CASE + extra_loss * (COST_OF_INSTABILITY - COST_PER_FAILED_CASE);
+            cost * f64::from(!is_expected && breaks(subject, usual, row))
+        };
+        Ok(outage.map_or(0.0, |own| own.cost()) + cases.iter().zip(&worse).map(cost).sum::<f64>())
+    }
+
+    fn candidates<'t>(&self, tried: &'t Results) -> Vec<&'t Design> {
+        let is_one = |(design, own): &(&Design, &Tried)| {
+            own.risk != Some(f64::INFINITY)
+                && !self.designs.needs_sharing(design)
+                && !has_a_needless_remedy(design, tried)
+        };
+        tried
+            .iter()
+            .filter(is_one)
+            .map(|(design, _)| design)
+            .collect()
+    }
+
+    /// Removes the best of `designs` and returns it. A larger or riskier change is better only if it gains more than it costs.
     fn take_best<'d>(
         &self,
         designs: &mut Vec<&'d Design>,
-        tried: &IndexMap<Design, Tried>,
-        if_untried: usize,
+        tried: &Results,
+        unknown_risk: f64,
     ) -> &'d Design {
         let cost = |design: &Design| {
-            self.effort(design)
-                + COST_PER_FAILED_ASSUMPTION * tried[design].broken.unwrap_or(if_untried) as f64
+            self.designs.effort(design) + tried[design].risk.unwrap_or(unknown_risk)
         };
-        designs.sort_by(|a, b| cost(a).total_cmp(&cost(b)));
+        designs.sort_by_cached_key(|design| cost(design).to_bits());
         let mut best = 0;
         for (index, design) in designs.iter().enumerate().skip(1) {
-            let extra_cost = cost(design) - cost(designs[best]);
-            if tried[*design]
-                .score
-                .beats_by(&tried[designs[best]].score, extra_cost)
-            {
+            if tried[*design].score.beats_by(
+                &tried[designs[best]].score,
+                cost(design) - cost(designs[best]),
+            ) {
                 best = index;
             }
         }
         designs.remove(best)
     }
 
-    fn sorted(&self, tried: &IndexMap<Design, Tried>) -> Vec<Design> {
-        let mut left: Vec<_> = tried.keys().collect();
-        (0..left.len())
-            .map(|_| {
-                self.take_best(&mut left, tried, self.worse_cases.len())
-                    .clone()
-            })
+    fn best(&self, tried: &Results, count: usize) -> Vec<Design> {
+        // A design whose risk is unknown is taken to be as risky as the worst that is known.
+        let known = tried
+            .values()
+            .filter_map(|own| own.risk)
+            .filter(|risk| risk.is_finite());
+        let unknown_risk = known.fold(0.0, f64::max);
+        let mut left = self.candidates(tried);
+        (0..count.min(left.len()))
+            .map(|_| self.take_best(&mut left, tried, unknown_risk).clone())
             .collect()
     }
 }
 
-pub(super) fn combined<'r>(remedies: impl Iterator<Item = &'r Remedy>) -> Changes {
-    let mut changes = Changes::default();
-    for remedy in remedies {
-        changes.keys.extend(remedy.changes.keys.iter().cloned());
-        if remedy.changes.layers != RetryingLayers::All {
-            changes.layers = remedy.changes.layers;
-        }
-    }
-    changes
+/// Whether it does no better than the same design with one remedy fewer, where that one has no risk to remove.
+fn has_a_needless_remedy(design: &Design, tried: &Results) -> bool {
+    design.iter().any(|left_out| {
+        let smaller: Design = design
+            .iter()
+            .copied()
+            .filter(|own| own != left_out)
+            .collect();
+        tried.get(&smaller).is_some_and(|smaller| {
+            smaller.risk.unwrap_or(0.0) == 0.0 && !tried[design].score.beats_by(&smaller.score, 0.0)
+        })
+    })
 }

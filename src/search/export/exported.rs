@@ -15,7 +15,9 @@ use crate::metrics::Metric;
 use crate::policy::Policy;
 use crate::run::Runner;
 use crate::scenario::Scenario;
-use crate::search::subject::{Case, Changes, Figures, KeyChange, Subject, without_description};
+use crate::search::changes::Change;
+use crate::search::sites::{Site, without_description};
+use crate::search::subject::{Case, Figures, Subject};
 use crate::settings::{read, unknown, write};
 use crate::trial::{Layer, Model};
 use crate::units::Scope;
@@ -56,10 +58,14 @@ impl Target {
     }
 
     /// Whether advice that makes this change to a policy is of any use to it.
-    pub(in crate::search) fn can_express(self, change: &KeyChange) -> bool {
-        let (key, Some(value)) = (change.key.as_str(), &change.value) else {
+    pub(in crate::search) fn can_express(self, change: &Change) -> bool {
+        let (key, value) = (change.keys[0].as_str(), &change.new);
+        if value.is_null() {
             return true;
-        };
+        }
+        if ["pool", "start_delay", "fallback", "deadline_check"].contains(&key) {
+            return false;
+        }
         let lacks: &[&str] = match self {
             Self::Python | Self::Typescript => &["breaker", "retry_elsewhere"],
             Self::Grpc => &[
@@ -155,36 +161,45 @@ pub(crate) fn export(
     runner.install(subject.model.footprint(), || {
         Ok(Export {
             diagnostics: lint(&subject.plan)?,
-            ..Export::of(&subject, &Changes::default(), target, runner)?
+            ..Export::of(
+                &subject,
+                &subject.cases[0],
+                &subject.own_site()?,
+                &[],
+                target,
+                runner,
+            )?
         })
     })
 }
 
-impl Export {
-    pub(in crate::search) fn of(
-        subject: &Subject,
-        changes: &Changes,
-        target: Target,
-        runner: &Runner,
-    ) -> Result<Self> {
-        // The layer that keeps its retries has the policy as it is.
-        let changes = &Changes {
-            keys: changes.keys.clone(),
-            ..Changes::default()
-        };
-        let model = subject.model_of(&subject.cases[0], changes)?;
-        let layer = subject.layer(&model, changes);
+/// A policy in a target's terms.
+pub(in crate::search) struct Translation {
+    portable: Portable,
+    sdk: Option<&'static Sdk>,
+    config: Option<String>,
+    /// What makes the policy into the one that the target carries out.
+    pub differences: Vec<Change>,
+}
+
+impl Translation {
+    /// Of the policy at `site` in `model`.
+    pub fn new(subject: &Subject, model: &Model, site: &Site, target: Target) -> Result<Self> {
+        let layer = site
+            .layer(model)
+            .ok_or_else(|| Error::new(format!("nothing uses {}", site.title)))?;
+        let name = site.table.policy().unwrap_or(&layer.caller);
         let table = without_description(write(&layer.policy));
         let sdk = Sdk::of(&table).filter(|_| target == Target::Python);
-        let mut portable = Portable::of(layer, &model);
+        let mut portable = Portable::of(layer, model);
         if let (Some(_), Some(slots)) = (sdk, &mut portable.slots) {
             slots.holds_call = true;
         }
         let config = match target {
             Target::Python | Target::Typescript => None,
             Target::Grpc => Some(portable.as_grpc()),
-            Target::Envoy => Some(portable.as_envoy(&subject.name)),
-            Target::Istio => Some(portable.as_istio(&subject.name)),
+            Target::Envoy => Some(portable.as_envoy(name)),
+            Target::Istio => Some(portable.as_istio(name)),
         };
         let carried = match &config {
             Some(text) => {
@@ -195,20 +210,56 @@ impl Export {
         };
         let carried: Policy = read(&carried).map_err(|problem| subject.plan.locate(problem))?;
         let is_code = config.is_none();
-        let mut differences = differences(layer, &carried);
-        differences.retain(|change| match change.key.as_str() {
-            "pace" => !(is_code && paces_plainly(layer, &model)),
+        let site = Site {
+            keys: table,
+            ..site.clone()
+        };
+        let mut differences = differences(&site, layer, &carried);
+        differences.retain(|change| match change.keys[0].as_str() {
+            "pace" => !(is_code && paces_plainly(layer, model)),
             "concurrency" => true,
             _ => sdk.is_none(),
         });
+        Ok(Self {
+            portable,
+            sdk,
+            config,
+            differences,
+        })
+    }
+}
+
+impl Export {
+    /// The policy at `site` in `case`, after `changes`.
+    pub(in crate::search) fn of(
+        subject: &Subject,
+        case: &Case,
+        site: &Site,
+        changes: &[Change],
+        target: Target,
+        runner: &Runner,
+    ) -> Result<Self> {
+        let model = subject.model_of(case, changes)?;
+        let Translation {
+            portable,
+            sdk,
+            config,
+            differences,
+        } = Translation::new(subject, &model, site, target)?;
+        let carried = subject.model_of(case, &[changes, &differences].concat())?;
         let mut export = Self {
-            policy: subject.name.clone(),
+            policy: site
+                .table
+                .policy()
+                .map_or(site.table.to_string(), String::from),
             target,
             omissions: Vec::new(),
             diagnostics: Vec::new(),
             figures: None,
             variant: None,
-            carried: subject.table(&subject.cases[0], &changes.followed_by(&differences))?,
+            carried: site.layer(&carried).map_or(Value::Null, |layer| {
+                without_description(write(&layer.policy))
+            }),
             scenario: subject.plan.document.name.clone(),
             time_metric: Criteria::of(&model).time,
             portable,
@@ -216,7 +267,7 @@ impl Export {
             config,
         };
         if !differences.is_empty() {
-            export.simulate(subject, changes, &differences, &table, runner)?;
+            export.simulate(subject, changes, &differences, runner)?;
         }
         Ok(export)
     }
@@ -224,9 +275,8 @@ impl Export {
     fn simulate(
         &mut self,
         subject: &Subject,
-        changes: &Changes,
-        differences: &[KeyChange],
-        table: &Value,
+        changes: &[Change],
+        differences: &[Change],
         runner: &Runner,
     ) -> Result {
         let case = most_harmed(subject, changes, differences, runner)?;
@@ -239,7 +289,7 @@ impl Export {
         let mut key_sets = vec![&[][..], differences];
         key_sets.extend(differences.chunks(1));
         let trials = subject.trials_for_figures(attempts * key_sets.len() as f64);
-        let with = |keys: &[KeyChange]| subject.planned(case, &changes.followed_by(keys), trials);
+        let with = |keys: &[Change]| subject.planned(case, &[changes, keys].concat(), trials);
         // Some keys make no sense without others, and so cannot be changed alone.
         let evaluations = subject
             .evaluator(runner)
@@ -249,11 +299,11 @@ impl Export {
             .map(|evaluation| evaluation.row)
             .collect();
         self.figures = Some([subject.figures(&rows[0]), subject.figures(&rows[1])]);
-        for (KeyChange { key, value }, row) in differences.iter().zip(&rows[2..]) {
+        for (change, row) in differences.iter().zip(&rows[2..]) {
             self.omissions.push(Omission {
-                key: key.clone(),
-                was: table[key].clone(),
-                becomes: value.clone().into(),
+                key: change.keys[0].clone(),
+                was: change.old.clone(),
+                becomes: change.new.clone(),
                 figures: subject.figures(row),
             });
         }
@@ -264,8 +314,8 @@ impl Export {
 /// The variant that the `differences` harm most; of equals, the first.
 fn most_harmed<'s>(
     subject: &'s Subject,
-    changes: &Changes,
-    differences: &[KeyChange],
+    changes: &[Change],
+    differences: &[Change],
     runner: &Runner,
 ) -> Result<&'s Case> {
     if let [only] = &subject.cases[..] {
@@ -275,7 +325,7 @@ fn most_harmed<'s>(
     let trials = subject.trials_for_figures(calls * GUESSED_ATTEMPTS_PER_CALL);
     let harm_in = |case: &Case| {
         let before = subject.run(case, changes, trials, runner)?;
-        let after = subject.run(case, &changes.followed_by(differences), trials, runner)?;
+        let after = subject.run(case, &[changes, differences].concat(), trials, runner)?;
         Ok(subject
             .score(&[after])
             .harm_against(&subject.score(&[before])))
@@ -286,7 +336,7 @@ fn most_harmed<'s>(
 }
 
 /// Each key in which `carried` differs from the layer's policy, with its value there.
-fn differences(layer: &Layer, carried: &Policy) -> Vec<KeyChange> {
+fn differences(site: &Site, layer: &Layer, carried: &Policy) -> Vec<Change> {
     let [own, other] = [&layer.policy, carried].map(|policy| without_description(write(policy)));
     let retries_alike = Retried::of(&layer.policy) == Retried::of(carried);
     let matters = |key: &str| match key {
@@ -301,7 +351,7 @@ fn differences(layer: &Layer, carried: &Policy) -> Vec<KeyChange> {
         .collect();
     keys.into_iter()
         .filter(|key| own[*key] != other[*key] && matters(key))
-        .map(|key| KeyChange::to(key, other[key].clone()))
+        .map(|key| site.change(key, other[key].clone()))
         .collect()
 }
 

@@ -1,0 +1,6 @@
+//! Advice, in a few lines.
+
+mod finding;
+mod page;
+mod tables;
+mod trades;

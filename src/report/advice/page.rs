@@ -1,0 +1,159 @@
+//! The page of advice: what goes wrong, what to do, the figures and the code.
+
+use std::path::Path;
+
+use super::trades::{compared, price_of};
+use crate::report::figures::{capitalized, listed};
+use crate::report::page::{Block, Fact, Page};
+use crate::search::{Advice, AdviceOutcome, Capacity, Proposal};
+
+impl Advice {
+    /// What goes wrong, what to do, and the code.
+    pub fn page(&self) -> Page {
+        let whom = if self.remarks.is_for_the_server {
+            "the server"
+        } else {
+            &self.policy
+        };
+        let mut page = Page::titled(format!("Advice for {whom} in {}", self.name));
+        page.footer = concat!("retrystorm ", env!("CARGO_PKG_VERSION")).into();
+        page.push(Block::Verdict(self.finding()));
+        let proposals = self.proposals().into_iter().skip(1);
+        let mut facts: Vec<Fact> = proposals
+            .map(|(label, proposal)| Fact::new(label, self.in_words(proposal)))
+            .collect();
+        facts.splice(0..0, self.cause().map(|cause| Fact::new("Why", cause)));
+        facts.extend(
+            self.capacity_in_words()
+                .map(|text| Fact::new("Capacity", text)),
+        );
+        page.push(Block::Facts(facts));
+        page.push(Block::Grid(self.table()));
+        page.push(Block::Grid(self.table_of_worse_cases()));
+        page.push(Block::Facts(Fact::each("Warning", &self.warnings)));
+        page.push(Block::Notes(self.notes()));
+        page.blocks
+            .extend(self.export.iter().flat_map(|export| export.page().blocks));
+        page
+    }
+
+    /// The text of `advised.toml`, which compares `current` with `advised`. `None` if there is no advice.
+    pub fn scenario_text(&self) -> Option<String> {
+        self.scenario_text_in(Path::new(""))
+    }
+
+    /// The same for a file in `folder`.
+    pub(crate) fn scenario_text_in(&self, folder: &Path) -> Option<String> {
+        toml::to_string(&self.sources.seen_from(folder, self.tree.as_ref()?)).ok()
+    }
+
+    pub(crate) fn proposals(&self) -> Vec<(&'static str, &Proposal)> {
+        let advised = self.advised.iter().map(|advised| ("Advice", advised));
+        let alternatives = ["Alternative 1", "Alternative 2"]
+            .into_iter()
+            .zip(&self.alternatives);
+        [("Now", &self.current)]
+            .into_iter()
+            .chain(advised)
+            .chain(alternatives)
+            .chain(self.safer.iter().map(|safer| ("Safer", safer)))
+            .collect()
+    }
+
+    fn in_words(&self, proposal: &Proposal) -> String {
+        let mut sentences = vec![format!("{}.", capitalized(&proposal.actions.join("; ")))];
+        let kept = self.advised.as_ref().unwrap_or(&self.current);
+        if std::ptr::eq(proposal, kept) {
+            sentences.extend(compared("This", proposal, &self.current, &self.diagnosis));
+            sentences.extend(self.under_wrong_guesses(proposal));
+            sentences.extend(self.where_it_applies());
+        } else if self
+            .safer
+            .as_ref()
+            .is_some_and(|safer| std::ptr::eq(safer, proposal))
+        {
+            sentences.push(format!(
+                "While {} is down, it then gets {} rather than {}.",
+                self.bottleneck_in_words(),
+                self.outage_load(proposal),
+                self.outage_load(kept)
+            ));
+            sentences.extend(price_of(proposal, kept, &self.diagnosis));
+        } else {
+            sentences.extend(compared(
+                "Compared with the advice, this",
+                proposal,
+                kept,
+                &self.diagnosis,
+            ));
+        }
+        sentences.join(" ")
+    }
+
+    /// "Still works" is said only of advice that works.
+    fn under_wrong_guesses(&self, advice: &Proposal) -> Option<String> {
+        let broken = advice.breaks_under.join(", or with ");
+        match self.outcome {
+            _ if self.doubts.is_empty() => None,
+            AdviceOutcome::OutOfReach if broken.is_empty() => None,
+            AdviceOutcome::OutOfReach => Some(format!("It does clearly worse with {broken}.")),
+            _ if broken.is_empty() => {
+                Some(format!("It still works with {}.", listed(&self.doubts)))
+            }
+            _ => Some(format!("It does clearly worse with {broken}.")),
+        }
+    }
+
+    fn where_it_applies(&self) -> Vec<String> {
+        let inheriting = &self.remarks.inheriting_servers;
+        let every_layer = (!inheriting.is_empty()).then(|| {
+            format!("Make this change in the clients and also in {}, since every layer calls the next with this policy.", listed(inheriting))
+        });
+        let overruled = match &self.remarks.overruled_variants[..] {
+            [] => None,
+            [only] => Some(format!("The variant {only} sets")),
+            several => Some(format!("The variants {} set", listed(several))),
+        };
+        let overruled = overruled.map(|start| {
+            format!(
+                "{start} a key that the advice changes. The figures there use the advised value."
+            )
+        });
+        every_layer.into_iter().chain(overruled).collect()
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let remarks = &self.remarks;
+        let patience = self.diagnosis.patience.map(|patience| {
+            let source = if patience.is_the_policys_bound { "the longest that today's policy can take" } else { "ten times today's p99 latency" };
+            format!("Callers are assumed to wait at most {}, which is {source}, so a slower success counts as lost. To change that, set workload.latency_slo.", patience.time)
+        });
+        let is_per_process = |advised: &Proposal| {
+            ["concurrency", "pace"]
+                .iter()
+                .any(|key| advised.changes.contains_key(*key))
+        };
+        let is_for_one_process =
+            self.diagnosis.has_one_client && self.advised.as_ref().is_some_and(is_per_process);
+        let by_the_target: Vec<String> = remarks
+            .changed_by_the_target
+            .iter()
+            .map(|key| format!("`{key}`"))
+            .collect();
+        let notes = [
+            patience,
+            (matches!(self.capacity, Some(Capacity::Enough { .. })) && !remarks.is_for_the_server).then(|| "If the server is yours, --server tries its limits, its queue and its shedding.".into()),
+            is_for_one_process.then(|| "The scenario has one client, so this advice is for one process. If you run more, pass --clients N.".into()),
+            remarks.clients_policy.as_ref().map(|clients| {
+                format!("The advice is only for {}. The clients keep {clients} otherwise. Leave out --policy to change every layer together.", self.policy)
+            }),
+            (!remarks.settled.is_empty()).then(|| format!("This advice is for one point of the sweep, {}. Choose another with --set.", remarks.settled.join(", "))),
+            (!self.current.breaks_under.is_empty()).then(|| format!("As it is, the policy would do clearly worse with {}.", self.current.breaks_under.join(", or with "))),
+            self.export.as_ref().filter(|_| !by_the_target.is_empty()).map(|export| {
+                format!("The figures are those of the {} output below, which also changes {}.", export.target.name(), listed(&by_the_target))
+            }),
+            remarks.exported_place.as_ref().map(|place| format!("The code below is for {place}.")),
+        ];
+        notes.into_iter().flatten().collect()
+    }
+}
