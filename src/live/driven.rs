@@ -266,6 +266,7 @@ impl DrivenTrial {
                             is_write,
                         }));
                     }
+                    TrialEvent::Serving { .. } => {}
                     TrialEvent::Answered {
                         call,
                         ordinal,

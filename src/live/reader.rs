@@ -9,6 +9,8 @@ use super::endpoint::{Endpoint, Endpoints};
 use super::prompt::Prompt;
 use crate::server::{ServerSettings, TokenCount};
 use crate::trial::Model;
+#[cfg(feature = "serve")]
+use crate::units::Nanos;
 use crate::units::{Cost, Unit};
 
 /// Why a request never reaches the model.
@@ -109,6 +111,21 @@ impl<'m> Reader<'m> {
     pub fn usual_output(&self) -> u64 {
         let unit = self.unit_that_counts(TokenCount::Output);
         unit.map_or(1, |unit| self.usual_cost.of(unit))
+    }
+
+    /// How long an answer streams after its first token: the time that `service_per` gives to its output.
+    #[cfg(feature = "serve")]
+    pub fn time_of_stream(&self, request: &PricedRequest) -> Nanos {
+        let streams = request.prompt.as_ref().is_some_and(Prompt::streams);
+        let unit = self
+            .unit_that_counts(TokenCount::Output)
+            .filter(|_| streams);
+        let times = self.model.server().work.time_per_unit.iter();
+        times
+            .filter(|(own, _)| Some(*own) == unit)
+            .fold(Nanos::ZERO, |all, (unit, time)| {
+                all + time.times(request.cost.of(*unit))
+            })
     }
 
     fn unit_that_counts(&self, wanted: TokenCount) -> Option<Unit> {

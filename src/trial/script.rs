@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::{Class, Response};
-use crate::units::{Cost, Identity};
+use crate::units::{Cost, Identity, Nanos};
 
 /// All that a program did in one [`DrivenTrial`](crate::DrivenTrial). Playing it again gives the same trial.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -47,6 +47,13 @@ pub(crate) enum TrialEvent {
         class: Class,
         cost: Cost,
         is_write: bool,
+    },
+    /// A worker has begun on an attempt that will succeed unless a fault cuts it short. Only a program that asks for these gets them.
+    Serving {
+        call: u32,
+        until: Nanos,
+        /// With what the limits advertise now.
+        success: Response,
     },
     Answered {
         call: u32,

@@ -457,6 +457,12 @@ impl<'a> ServerSide<'a> {
         self.server.start(now, job, &request)
     }
 
+    /// See [`Server::foreseen_success`].
+    pub fn foreseen_success(&mut self, now: Nanos, attempt: &mut Attempt) -> Option<Response> {
+        let (job, request) = attempt.job();
+        self.server.foreseen_success(now, job, &request)
+    }
+
     /// No one will hear the answer to `attempt`.
     #[inline]
     pub fn on_unheard(&mut self, attempt: &Attempt) {

@@ -17,9 +17,9 @@ use socket2::{Domain, SockRef, Socket, Type};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::Semaphore;
 
-use super::server::LiveServer;
+use super::body::AnswerBody;
+use super::server::{LiveServer, Outcome};
 use crate::live::reader::{Content, Refusal};
-use crate::live::reply::Answer;
 
 /// Further connections wait in the kernel's backlog.
 const MOST_CONNECTIONS: usize = 4_096;
@@ -98,11 +98,11 @@ async fn accept_from(listener: &TcpListener, server: &Rc<LiveServer>, places: &A
 
 /// An error closes the connection with no answer.
 async fn respond(
-    server: &LiveServer,
+    server: &Rc<LiveServer>,
     peer: IpAddr,
     request: Request<Incoming>,
     must_reset: &Cell<bool>,
-) -> Result<Answer, &'static str> {
+) -> Result<http::Response<AnswerBody>, &'static str> {
     let (head, body) = request.into_parts();
     let endpoint = server.pricing.reader.endpoint(&head);
     let content = if body.is_end_stream() {
@@ -122,15 +122,27 @@ async fn respond(
     };
     let call = match call {
         Ok(call) => call,
-        Err(refusal) => return Ok(server.replies.refuse(0, refusal)),
+        Err(refusal) => return Ok(server.replies.refuse(0, refusal).map(AnswerBody::whole)),
     };
-    let response = server.answer(&head.headers, peer, call.cost).await;
-    let response = response.ok_or("the server is stopping")?;
+    let time_of_stream = server.pricing.reader.time_of_stream(&call);
+    let outcome = server
+        .answer(&head.headers, peer, call.cost, time_of_stream)
+        .await;
+    let response = match outcome.ok_or("the server is stopping")? {
+        Outcome::Whole(response) => response,
+        Outcome::Begun(success, pending) => {
+            let answer = server.replies.to(&success, &call, server.clock());
+            return Ok(answer.map(|events| AnswerBody::stream(events, pending)));
+        }
+    };
     if response.status().is_a_connection_failure() {
         must_reset.set(true);
         return Err("the replica is down");
     }
-    Ok(server.replies.to(&response, &call, server.clock()))
+    Ok(server
+        .replies
+        .to(&response, &call, server.clock())
+        .map(AnswerBody::whole))
 }
 
 /// Stops early, with some size past [`LARGEST_BODY`], if the body is that large.

@@ -2,6 +2,7 @@
 //!
 //! Each request becomes a call of one attempt in a trial whose clock follows the wall clock.
 
+mod body;
 mod connections;
 mod journal;
 mod options;

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::net::IpAddr;
+use std::rc::Rc;
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 use http::HeaderMap;
@@ -26,6 +27,20 @@ const MOST_TRACKED: u32 = 100_000;
 struct WaitingRequest {
     arrival: RequestArrival,
     connection: oneshot::Sender<Response>,
+    /// Told when its service begins: the time at which that ends, and the success to come.
+    stream: Option<oneshot::Sender<(Nanos, Response)>>,
+}
+
+pub(super) enum Outcome {
+    Whole(Response),
+    /// The first token of a stream is due, and the attempt goes on.
+    Begun(Response, PendingAnswer),
+}
+
+/// An attempt that the model has yet to answer. Dropping it hangs up.
+pub(super) struct PendingAnswer {
+    pub receiver: oneshot::Receiver<Response>,
+    _guard: HangUpGuard,
 }
 
 pub(super) struct LiveServer {
@@ -50,14 +65,14 @@ pub(super) struct LiveServer {
 }
 
 /// Tells the model if the client hangs up before its answer.
-struct HangUpGuard<'a> {
-    server: &'a LiveServer,
+struct HangUpGuard {
+    server: Rc<LiveServer>,
     call: u32,
 }
 
-impl Drop for HangUpGuard<'_> {
+impl Drop for HangUpGuard {
     fn drop(&mut self) {
-        let Self { server, call } = *self;
+        let (server, call) = (&self.server, self.call);
         if let Ok(now) = server.catch_up()
             && server.waiting.borrow().contains_key(&call)
         {
@@ -76,12 +91,10 @@ impl LiveServer {
                 .duration_since(UNIX_EPOCH)
                 .unwrap_or_default(),
         );
+        let mut trial = Dispatcher::new(Trial::new(model, 0), epoch, Default::default());
+        trial.tells_of_service = !model.server().work.time_per_unit.is_empty();
         Ok(Self {
-            trial: RefCell::new(Dispatcher::new(
-                Trial::new(model, 0),
-                epoch,
-                Default::default(),
-            )),
+            trial: RefCell::new(trial),
             waiting: RefCell::default(),
             journal: RefCell::new(Journal::new(options.log, &model.units, epoch)),
             pricing: Pricing::new(Reader::new(model, 0), options.costs),
@@ -129,8 +142,23 @@ impl LiveServer {
                 return;
             }
             for event in events {
-                if let TrialEvent::Answered { call, response, .. } = event {
-                    self.end_call(now, call, response);
+                match event {
+                    TrialEvent::Answered { call, response, .. } => {
+                        self.end_call(now, call, response)
+                    }
+                    TrialEvent::Serving {
+                        call,
+                        until,
+                        success,
+                    } => {
+                        let mut waiting = self.waiting.borrow_mut();
+                        if let Some(stream) =
+                            waiting.get_mut(&call).and_then(|own| own.stream.take())
+                        {
+                            let _ = stream.send((until, success));
+                        }
+                    }
+                    TrialEvent::Started { .. } => {}
                 }
             }
         }
@@ -186,8 +214,14 @@ impl LiveServer {
         }
     }
 
-    /// The model's answer, when it falls due. `None` if the server is stopping.
-    pub async fn answer(&self, headers: &HeaderMap, peer: IpAddr, cost: Cost) -> Option<Response> {
+    /// The model's answer, when it falls due. A stream begins `time_of_stream` before that. `None` if the server is stopping.
+    pub async fn answer(
+        self: &Rc<Self>,
+        headers: &HeaderMap,
+        peer: IpAddr,
+        cost: Cost,
+        time_of_stream: Nanos,
+    ) -> Option<Outcome> {
         let who = self.identify(headers, peer);
         let number = self.requests.get();
         self.requests.set(number.wrapping_add(1));
@@ -196,6 +230,7 @@ impl LiveServer {
             .inspect_err(|_| self.rescheduled.notify_one())
             .ok()?;
         let (sender, mut receiver) = oneshot::channel();
+        let (stream, service) = (!time_of_stream.is_zero()).then(oneshot::channel).unzip();
         let call_id = headers.get(&self.call_header);
         let call = call_id.map(|id| self.journal.borrow_mut().call(id.as_bytes()));
         let arrival = RequestArrival {
@@ -207,6 +242,7 @@ impl LiveServer {
         let request = WaitingRequest {
             arrival,
             connection: sender,
+            stream,
         };
         self.waiting.borrow_mut().insert(number, request);
         self.obey(
@@ -226,14 +262,24 @@ impl LiveServer {
             },
         );
         if let Ok(response) = receiver.try_recv() {
-            return Some(response);
+            return Some(Outcome::Whole(response));
         }
         self.rescheduled.notify_one();
         let _guard = HangUpGuard {
-            server: self,
+            server: self.clone(),
             call: number,
         };
-        receiver.await.ok()
+        let first_token = async {
+            let (until, success) = service?.await.ok()?;
+            let due = Nanos(until.0.saturating_sub(time_of_stream.0));
+            tokio::time::sleep_until((self.started + due.into()).into()).await;
+            Some(success)
+        };
+        tokio::select! {
+            biased;
+            response = &mut receiver => response.ok().map(Outcome::Whole),
+            Some(success) = first_token => Some(Outcome::Begun(success, PendingAnswer { receiver, _guard })),
+        }
     }
 
     pub fn flush(&self) -> Result<OutcomeCounts> {

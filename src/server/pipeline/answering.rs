@@ -59,6 +59,18 @@ impl Server<'_> {
         self.leave(now, job, request, Head::new(status, Reason::Dependency))
     }
 
+    /// For a job that a worker has begun: its answer as that would be now. `None` if it may yet fail by chance or in a dependency.
+    pub fn foreseen_success(
+        &mut self,
+        now: Nanos,
+        job: &Job,
+        request: &Request,
+    ) -> Option<Response> {
+        let may_fail = self.rules.answers.error_rate.0 > 0.0 || self.rules.dependencies.is_some();
+        (job.is_a_request() && job.rejection.is_none() && !may_fail)
+            .then(|| self.respond(now, request, job.replica, Head::SERVED, job.wants_hints))
+    }
+
     /// Answers a job whose replica has gone down.
     pub fn abort(&mut self, now: Nanos, job: &mut Job, request: &Request) -> Response {
         self.release(now, job, request);

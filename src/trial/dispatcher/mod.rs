@@ -84,6 +84,8 @@ pub(crate) struct Dispatcher<'a> {
     /// The program's open calls, by number.
     driven_calls: HashMap<u32, DrivenCall>,
     for_program: Vec<TrialEvent>,
+    /// Whether the program wants [`TrialEvent::Serving`].
+    pub tells_of_service: bool,
 }
 
 impl<'a> Dispatcher<'a> {
@@ -125,6 +127,7 @@ impl<'a> Dispatcher<'a> {
             driven_layers: model.driven_layers,
             driven_calls: HashMap::new(),
             for_program: Vec::new(),
+            tells_of_service: false,
         };
         dispatcher.open_first_connections();
         dispatcher.start_probes(seed);

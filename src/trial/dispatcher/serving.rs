@@ -11,6 +11,7 @@ use crate::trial::agenda::EventKind;
 use crate::trial::attempt::State;
 use crate::trial::observer::Note;
 use crate::trial::server::{AfterDependency, AfterService};
+use crate::units::Nanos;
 
 impl Dispatcher<'_> {
     pub(super) fn on_read(&mut self, handle: Handle) {
@@ -94,13 +95,21 @@ impl Dispatcher<'_> {
             Step::Answer(response) => self.reply(node, handle, response),
             Step::HoldUntil(time) => self.agenda.schedule(time, EventKind::Resume, handle),
             Step::ServeUntil(time) if time == self.now => self.on_served(handle),
-            Step::ServeUntil(time) => self.agenda.schedule(time, EventKind::Served, handle),
+            Step::ServeUntil(time) => self.serve_until(node, handle, time),
             Step::QueueUntil(time) => {
                 self.agenda.schedule(time, EventKind::Shed, handle);
                 self.note_queue(node, handle, true);
             }
             Step::Displace(lesser) => self.displace(lesser, handle),
             Step::Drop => self.on_dropped(node, handle),
+        }
+    }
+
+    #[inline(always)]
+    fn serve_until(&mut self, node: usize, handle: Handle, time: Nanos) {
+        self.agenda.schedule(time, EventKind::Served, handle);
+        if self.tells_of_service && node == 0 {
+            self.tell_of_service(handle, time);
         }
     }
 
@@ -252,7 +261,7 @@ impl Dispatcher<'_> {
         while let Some(next) = self.servers[node].next_in_line(self.now, replica) {
             self.note_queue(node, next, false);
             match self.servers[node].start(self.now, &mut self.attempts[next]) {
-                Step::ServeUntil(time) => self.agenda.schedule(time, EventKind::Served, next),
+                Step::ServeUntil(time) => self.serve_until(node, next, time),
                 Step::Answer(response) => {
                     let delay = self.servers[node].draw_hop();
                     self.post(next, response, delay);

@@ -185,6 +185,21 @@ impl Dispatcher<'_> {
         });
     }
 
+    #[cold]
+    pub(super) fn tell_of_service(&mut self, handle: Handle, until: Nanos) {
+        let attempt = &mut self.attempts[handle];
+        if let Some(owner) = attempt.call
+            && let Some(success) = self.servers[0].foreseen_success(self.now, attempt)
+        {
+            let call = self.calls[owner].number;
+            self.event(TrialEvent::Serving {
+                call,
+                until,
+                success,
+            });
+        }
+    }
+
     fn event(&mut self, event: TrialEvent) {
         self.agenda
             .schedule_numbered(self.now, EventKind::TrialEvent, 0, 0);
