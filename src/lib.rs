@@ -125,7 +125,7 @@ pub use results::{
 pub use run::{Canceller, Progress, Runner};
 pub use scenario::{Overrides, Point, Preset, Scenario, SettingChange};
 pub use search::{
-    Advice, AdviceOutcome, Aspect, Candidate, Export, Figures, Goal, Omission, Probe, Proposal,
-    Searches, Target, Tipping, Tuned, Tuner, WorseCase,
+    Advice, AdviceOutcome, Aspect, Candidate, Export, Figures, Goal, LibrarySettings, Omission,
+    Patch, Probe, Proposal, Searches, Target, Tipping, Tuned, Tuner, WorseCase,
 };
 pub use ui::Playground;

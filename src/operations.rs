@@ -113,8 +113,10 @@ impl Scenario {
     }
 
     /// Advice for the owner of the server: its limits, `Retry-After`, queue and balancing, judged over all its clients.
-    pub fn advise_server(&self, runner: &Runner) -> Result<Advice> {
-        search::advise(self, Scope::Server, None, runner)
+    ///
+    /// With nginx or Envoy as the `target`, it keeps to what that can express.
+    pub fn advise_server(&self, target: Option<Target>, runner: &Runner) -> Result<Advice> {
+        search::advise(self, Scope::Server, target, runner)
     }
 
     /// One policy for another system: the first that is compared, unless `policy` names another.
@@ -128,7 +130,12 @@ impl Scenario {
     /// # Ok::<(), retrystorm::Error>(())
     /// ```
     pub fn export(&self, policy: Option<&str>, target: Target, runner: &Runner) -> Result<Export> {
-        search::export(self, policy, target, runner)
+        search::export(self, policy, false, target, runner)
+    }
+
+    /// The server's limits, for nginx or Envoy.
+    pub fn export_server(&self, target: Target, runner: &Runner) -> Result<Export> {
+        search::export(self, None, true, target, runner)
     }
 
     /// Begins the trial with this `number` of the driven row `name`, at one of [`Self::points`].

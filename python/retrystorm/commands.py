@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 # The real seconds for which code may run without letting simulated time pass.
 PATIENCE = 10.0
-Target = Literal["python", "typescript", "grpc", "envoy", "istio"]
+Target = Literal["python", "typescript", "go", "resilience4j", "grpc", "envoy", "istio", "nginx"]
 
 
 def run(
@@ -157,20 +157,23 @@ def advise(
 
     With no `policy`, it may change every layer's. With `server`, it changes the server's side instead.
     """
-    if server and to:
-        raise InputError("advice for the server has no code, so it takes no `to`")
     chosen = select(scenario, changes, subject=policy)
     with Pace(threads, progress) as pace:
         return Document(chosen.advise(pace, policy, to, server))
 
 
 def export(
-    scenario: Source = None, *, to: Target, policy: str | None = None, **changes: Unpack[Changes]
+    scenario: Source = None,
+    *,
+    to: Target,
+    policy: str | None = None,
+    server: bool = False,
+    **changes: Unpack[Changes],
 ) -> str:
-    """A policy as code or configuration. It warns of what the target cannot express."""
+    """A policy as code or configuration, or with `server` the server's limits. It warns of what the target cannot express."""
     chosen = select(scenario, changes, subject=policy)
     with Pace(None, False) as pace:
-        code, omissions = chosen.export(pace, policy, to)
+        code, omissions = chosen.export(pace, policy, to, server)
     _warn(omissions)
     return code
 

@@ -153,7 +153,7 @@ impl Scenario {
         let target = target.map(str::parse::<Target>).transpose().or_raise()?;
         let advice = pace.run(py, |runner| {
             if server {
-                return self.0.advise_server(runner);
+                return self.0.advise_server(target, runner);
             }
             self.0.advise(policy, target, runner)
         })?;
@@ -192,9 +192,15 @@ impl Scenario {
         pace: Pace,
         policy: Option<&str>,
         target: &str,
+        server: bool,
     ) -> PyResult<(String, Vec<String>)> {
         let target = target.parse::<Target>().or_raise()?;
-        let export = pace.run(py, |runner| self.0.export(policy, target, runner))?;
+        let export = pace.run(py, |runner| {
+            if server {
+                return self.0.export_server(target, runner);
+            }
+            self.0.export(policy, target, runner)
+        })?;
         Ok((export.code(), export.warnings()))
     }
 

@@ -22,15 +22,15 @@ pub(super) struct Advise {
     #[arg(long, value_name = "CONDITION")]
     require: Vec<String>,
     /// Advise the server's owner instead: its limits, Retry-After, queue and balancing, judged over all clients
-    #[arg(long, conflicts_with = "to")]
+    #[arg(long)]
     server: bool,
-    /// Give the code for python, typescript, grpc, envoy or istio [default: envoy in a proxy, or else python]
+    /// Keep to what python, typescript, go, resilience4j, grpc, envoy, istio or nginx can express, and give that code [default: the options and the language of the policy's library, or a patch to its config]
     #[arg(long, value_name = "TARGET", help_heading = "Output")]
     to: Option<Target>,
     /// How to print the result
     #[arg(long, value_enum, default_value = "table", help_heading = "Output")]
     format: DataFormat,
-    /// Also write it, with the code and advised.toml, into this folder
+    /// Also write it, with the code, advised.toml and any changes.patch, into this folder
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     out: Option<PathBuf>,
     #[command(flatten)]
@@ -48,7 +48,7 @@ impl Advise {
         let folder = output::open(self.out.as_deref(), &names, &scenario.input_files())?;
         let advice = with_bar(|runner| {
             if self.server {
-                return scenario.advise_server(runner);
+                return scenario.advise_server(self.to, runner);
             }
             scenario.advise(policy.as_deref(), self.to, runner)
         })?;
@@ -59,6 +59,18 @@ impl Advise {
         if let (Some(mut folder), Some(path)) = (folder, &self.out) {
             advice.add_to(&mut folder)?;
             folder.commit()?;
+            if let Some(patch) = advice.patch.as_ref().filter(|patch| !patch.diff.is_empty()) {
+                let file = path.join("changes.patch");
+                let place = if patch.folder.is_empty() {
+                    String::new()
+                } else {
+                    format!(" in {}", patch.folder)
+                };
+                tell(&format!(
+                    "wrote {}; `git apply` it{place} to change your configs",
+                    file.display()
+                ));
+            }
             if advice.advised.is_some() {
                 tell(&format!(
                     "wrote {}; `run` it with --out for charts",

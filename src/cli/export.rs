@@ -6,7 +6,7 @@ use super::progress::Threads;
 use super::progress::with_bar;
 use super::selection::Selection;
 use crate::error::Result;
-use crate::{Scenario, Target};
+use crate::{Export, Scenario, Target};
 
 #[derive(Args)]
 #[command(
@@ -16,7 +16,10 @@ use crate::{Scenario, Target};
 pub(super) struct ExportCommand {
     #[command(flatten)]
     selection: Selection,
-    /// python, typescript, grpc, envoy or istio
+    /// Export the server's limits instead, to nginx or envoy
+    #[arg(long)]
+    server: bool,
+    /// python, typescript, go, resilience4j, grpc, envoy or istio; or nginx, for the server's limits
     #[arg(long, value_name = "TARGET")]
     to: Target,
     #[command(flatten)]
@@ -27,12 +30,18 @@ impl ExportCommand {
     pub fn execute(self) -> Result {
         self.threads.apply()?;
         let (scenario, policy) = self.selection.load_for_one_policy()?;
+        if self.server {
+            return show(&with_bar(|runner| scenario.export_server(self.to, runner))?);
+        }
         print(&scenario, policy.as_deref(), self.to)
     }
 }
 
 pub(super) fn print(scenario: &Scenario, policy: Option<&str>, target: Target) -> Result {
-    let export = with_bar(|runner| scenario.export(policy, target, runner))?;
+    show(&with_bar(|runner| scenario.export(policy, target, runner))?)
+}
+
+fn show(export: &Export) -> Result {
     print_text(export.code())?;
     warn(&export.warnings());
     Ok(())

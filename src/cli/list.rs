@@ -18,6 +18,7 @@ enum Choice {
     Scenarios,
     #[value(alias = "presets")]
     Policies,
+    Options,
     Providers,
     Metrics,
     Keys,
@@ -29,6 +30,7 @@ impl List {
             None => &[Topic::Scenarios, Topic::Policies, Topic::Providers],
             Some(Choice::Scenarios) => &[Topic::Scenarios],
             Some(Choice::Policies) => &[Topic::Policies],
+            Some(Choice::Options) => &[Topic::Options],
             Some(Choice::Providers) => &[Topic::Providers],
             Some(Choice::Metrics) => &[Topic::Metrics],
             Some(Choice::Keys) => &[Topic::Keys],

@@ -41,7 +41,7 @@ pub(super) struct Tune {
     /// How to print the result
     #[arg(long, value_enum, default_value = "table", help_heading = "Output")]
     format: DataFormat,
-    /// Also print each winner as code: python, typescript, grpc, envoy or istio
+    /// Also print each winner as code: python, typescript, go, resilience4j, grpc, envoy or istio
     #[arg(long, value_name = "TARGET", help_heading = "Output", conflicts_with_all = ["tipping_point", "format"])]
     to: Option<Target>,
     /// Also write it, with a chart, into this folder; or only the chart, to a .png or .svg

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use super::fields::Parsed;
-use super::imported::Imported;
+use super::imported::{Imported, Place};
 use super::servers::{self, ServerPart, service_in};
 
 const MOST_NAMES_LISTED: usize = 20;
@@ -123,6 +123,14 @@ impl Config {
             found.len(),
             self.listed(file, &found)
         ))
+    }
+
+    /// Of every route that `choice` names.
+    pub fn places_of(&self, choice: Option<&str>) -> Vec<Place> {
+        let found = self.matching(choice).into_iter();
+        found
+            .filter_map(|own| own.imported.as_ref().ok()?.place.clone())
+            .collect()
     }
 
     /// A name for each policy that `choice` matches, if they differ and are few enough to show side by side.

@@ -12,6 +12,8 @@ pub(super) struct Field<'v> {
     pub value: &'v Value,
     /// Spelt as the file does. It has no numbers, so a name that was accepted stays right when a list is reordered.
     pub path: String,
+    /// Where it is in its file, or would be, such as `/0/spec/http/2`. The first step is the document.
+    pub pointer: String,
 }
 
 /// Protocol buffers take `retryPolicy` and `retry_policy` alike, and Spring takes `retry-policy` too.
@@ -28,6 +30,7 @@ impl<'v> Field<'v> {
         Self {
             value,
             path: String::new(),
+            pointer: String::new(),
         }
     }
 
@@ -36,6 +39,7 @@ impl<'v> Field<'v> {
         Self {
             value: self.value,
             path: path.to_owned(),
+            pointer: self.pointer.clone(),
         }
     }
 
@@ -72,12 +76,13 @@ impl<'v> Field<'v> {
     }
 
     pub fn items(&self) -> Parsed<Vec<Self>> {
-        let item = |value| Self {
+        let item = |(index, value)| Self {
             value,
             path: self.path.clone(),
+            pointer: format!("{}/{index}", self.pointer),
         };
         let items = self.read("a list", |value| value.as_array())?;
-        Ok(items.into_iter().flatten().map(item).collect())
+        Ok(items.into_iter().flatten().enumerate().map(item).collect())
     }
 
     pub fn text(&self) -> Parsed<Option<&'v str>> {
@@ -146,6 +151,7 @@ impl<'v> Field<'v> {
         Self {
             value,
             path: self.path_of(key),
+            pointer: format!("{}/{key}", self.pointer),
         }
     }
 }

@@ -7,7 +7,41 @@ use super::fields::{Field, Parsed, is_same_key};
 use crate::settings::FromConfig;
 use crate::units::Nanos;
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Format {
+    Grpc,
+    Envoy,
+    Istio,
+    GatewayApi,
+    /// Resilience4j's settings, and HikariCP's.
+    Spring,
+}
+
+/// Where a policy is written in its file, for a patch.
+#[derive(Clone)]
+pub(crate) struct Place {
+    pub format: Format,
+    /// A pointer to its route or method, or for Spring to its document. Empty for Istio's default route.
+    pub(super) route: String,
+    pub(super) bounds: Option<Bounds>,
+    /// A pointer to the retry policy that an Envoy route takes from its virtual host.
+    pub(super) inherited_retries: Option<String>,
+    /// That of Resilience4j's instance.
+    pub(super) name: String,
+}
+
+/// Where the settings are that its route shares with others.
+#[derive(Clone)]
+pub(super) enum Bounds {
+    /// A pointer, in which `-` is a new item of a list.
+    At(String),
+    InANewRule {
+        host: String,
+        namespace: Option<String>,
+    },
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Imported {
     /// As `[policy.NAME]` or `[server]` would have them.
     #[serde(rename = "policy")]
@@ -19,6 +53,25 @@ pub(crate) struct Imported {
     /// For a server: the paths of the fields that it reads, which the policies that call it need not leave out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub read_for_callers: Vec<String>,
+    #[serde(skip)]
+    pub place: Option<Place>,
+}
+
+/// Two routes in different places may have the same policy.
+impl PartialEq for Imported {
+    fn eq(&self, other: &Self) -> bool {
+        (
+            &self.keys,
+            &self.not_simulated,
+            &self.notes,
+            &self.read_for_callers,
+        ) == (
+            &other.keys,
+            &other.not_simulated,
+            &other.notes,
+            &other.read_for_callers,
+        )
+    }
 }
 
 impl Imported {
@@ -27,12 +80,34 @@ impl Imported {
         Self::with_keys(json!({ "attempts": 1, "retry_too_large": true }))
     }
 
+    /// A policy that is written in this `route`.
+    pub(super) fn at(format: Format, route: &Field) -> Self {
+        let place = Place {
+            format,
+            route: route.pointer.clone(),
+            bounds: None,
+            inherited_retries: None,
+            name: String::new(),
+        };
+        Self {
+            place: Some(place),
+            ..Self::new()
+        }
+    }
+
+    pub(super) fn set_place_of_bounds(&mut self, bounds: Bounds) {
+        if let Some(place) = &mut self.place {
+            place.bounds = Some(bounds);
+        }
+    }
+
     pub(super) fn with_keys(keys: Value) -> Self {
         Self {
             keys,
             not_simulated: Vec::new(),
             notes: Vec::new(),
             read_for_callers: Vec::new(),
+            place: None,
         }
     }
 

@@ -8,12 +8,11 @@ use super::{envoy, gateway_api, grpc, istio, kubernetes, spring};
 
 /// `text` is JSON, or any number of YAML documents. Each reader takes the documents that are in its format.
 pub(crate) fn read_config(text: &str) -> Parsed<Config> {
-    let documents: Vec<Value> = serde_saphyr::from_multiple(text)
-        .map_err(|error| error.to_string().trim_start_matches("error: ").to_owned())?;
-    let documents: Vec<Field> = documents.iter().map(Field::root).collect();
+    let documents = Value::from(documents_in(text)?);
+    let documents = Field::root(&documents).items()?;
     let resources = kubernetes::resources(&documents)?;
     let mut of_proxies = istio::read::groups(&resources)?;
-    of_proxies.extend(gateway_api::groups(&resources)?);
+    of_proxies.extend(gateway_api::read::groups(&resources)?);
     of_proxies.extend(envoy::structure::groups(&documents)?);
     let mut of_libraries = grpc::read::groups(&documents)?;
     of_libraries.extend(spring::groups(&documents));
@@ -21,4 +20,9 @@ pub(crate) fn read_config(text: &str) -> Parsed<Config> {
     servers.extend(istio::balancing::servers(&resources));
     servers.extend(envoy::structure::servers(&documents)?);
     Ok(Config::new(of_proxies, of_libraries, servers))
+}
+
+pub(super) fn documents_in(text: &str) -> Parsed<Vec<Value>> {
+    serde_saphyr::from_multiple(text)
+        .map_err(|error| error.to_string().trim_start_matches("error: ").to_owned())
 }

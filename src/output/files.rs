@@ -99,11 +99,11 @@ impl Advice {
     /// Every file that [`Self::add_to`] may write, with code for one of these `targets`.
     pub fn file_names(targets: &[Target]) -> Vec<String> {
         let code = targets.iter().map(|target| target.file_name());
-        let files = ["advice.json", "advice.md", "advised.toml"].into_iter();
+        let files = ["advice.json", "advice.md", "advised.toml", "changes.patch"].into_iter();
         files.chain(code).map(String::from).collect()
     }
 
-    /// Adds `advice.json` and `advice.md` to `folder`, with the code and `advised.toml` if there is advice.
+    /// Adds `advice.json` and `advice.md` to `folder`, with the code, `changes.patch` and `advised.toml` if there is advice.
     pub fn add_to(&self, folder: &mut Folder) -> Result {
         folder.protect(&self.sources.files);
         folder.replace_earlier(Self::file_names(&Target::ALL.map(|(target, ..)| target)));
@@ -111,6 +111,9 @@ impl Advice {
         folder.write("advice.md", self.page().markdown(&[]).as_bytes())?;
         if let Some(text) = self.scenario_text_in(folder.path()) {
             folder.write("advised.toml", text.as_bytes())?;
+        }
+        if let Some(patch) = self.patch.as_ref().filter(|patch| !patch.diff.is_empty()) {
+            folder.write("changes.patch", patch.diff.as_bytes())?;
         }
         if let Some(export) = &self.export {
             folder.write(export.target.file_name(), export.code().as_bytes())?;

@@ -96,6 +96,10 @@ pub(crate) struct Policy {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub from_config: Option<FromConfig>,
+    /// The preset or the config that it starts from. It is read off the scenario's tree, and only `advised.toml` saves it.
+    #[serde(skip_serializing)]
+    #[schemars(skip)]
+    pub based_on: Option<String>,
 }
 
 /// An empty table would leave a policy that retries for ever.
@@ -151,6 +155,7 @@ impl Default for Policy {
             mix: IndexMap::new(),
             custom: false,
             from_config: None,
+            based_on: None,
         }
     }
 }

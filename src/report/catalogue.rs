@@ -7,6 +7,7 @@ use super::page::{Block, Grid, Page};
 use crate::metrics::Metric;
 use crate::protocol::Status;
 use crate::scenario::{Preset, schema};
+use crate::search::Library;
 
 /// Something that can be listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +17,8 @@ pub enum Topic {
     Scenarios,
     /// The preset policies.
     Policies,
+    /// Each library's options, in a policy's terms.
+    Options,
     /// The preset providers.
     Providers,
     /// What each metric means.
@@ -93,6 +96,7 @@ impl Page {
                     Preset::providers(),
                     in_full,
                 ),
+                Topic::Options => add_options(&mut page),
                 Topic::Metrics => add_metrics(&mut page),
                 Topic::Keys => {
                     for table in TABLES {
@@ -118,6 +122,27 @@ fn add_presets(page: &mut Page, heading: &str, presets: Vec<Preset>, in_full: bo
         vec![preset.name.to_owned(), lines.join(" ")]
     };
     add_list(page, heading, presets.into_iter().map(line));
+}
+
+fn add_options(page: &mut Page) {
+    let lines = Library::all().iter().flat_map(|library| {
+        let rows = library.in_our_terms().into_iter().enumerate();
+        rows.map(|(place, (theirs, ours))| {
+            vec![
+                if place == 0 { library.preset } else { "" }.to_owned(),
+                theirs,
+                ours,
+            ]
+        })
+    });
+    page.push(Block::Heading("Options".into()));
+    page.push(Block::Text("Start from the library's preset, and carry over the options that you have changed. Most libraries count retries, while attempts includes the first try.".into()));
+
+    page.push(Block::Grid(Grid::new(
+        &["preset", "in the library", "here"],
+        3,
+        lines,
+    )));
 }
 
 fn add_metrics(page: &mut Page) {

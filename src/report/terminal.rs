@@ -25,7 +25,11 @@ fn block(block: &Block) -> String {
     match block {
         Block::Heading(text) => fill(&format!("── {text} ──"), ""),
         Block::Text(text) => fill(text, ""),
-        Block::Code(_, text) => lines(text.lines().map(plain)),
+        // Go is indented with tabs.
+        Block::Code(_, text) => lines(
+            text.lines()
+                .map(|line| line.split('\t').map(plain).collect::<Vec<_>>().join("\t")),
+        ),
         Block::Verdict(sentences) => lines(sentences.iter().map(|sentence| fill(sentence, "  "))),
         Block::Warnings(_) | Block::Chart(_) => String::new(),
         Block::Facts(facts) => labelled(facts),

@@ -8,13 +8,16 @@ use super::definition::Scenario;
 use super::record::record;
 use super::usual_ranges;
 use crate::error::{Error, ErrorKind, Result};
+use crate::interop::Format;
 use crate::scenario::edit::authorship::Authorship;
 use crate::scenario::edit::draft::Draft;
-use crate::scenario::edit::edits::{ASSUMED, Edit, Override, VARIANT};
+use crate::scenario::edit::edits::{ASSUMED, BASED_ON, Edit, Override, VARIANT};
 use crate::scenario::edit::incident::incident_of;
 use crate::scenario::edit::key_path::{KeyPath, PolicyNames};
 use crate::scenario::edit::sweep::{MOST_POINTS, VariedKey};
 use crate::scenario::read::attachments::Attachments;
+
+use crate::scenario::read::configs::ConfigOnDisk;
 use crate::scenario::read::document::Document;
 use crate::scenario::read::log_cache::LogCache;
 use crate::scenario::read::mistakes::with_advice;
@@ -189,6 +192,24 @@ impl Plan {
             .iter()
             .flat_map(|path| path.expanded(&only_this))
             .collect()
+    }
+
+    /// The name of the preset or the config that the policy at `table` starts from.
+    pub fn base_of_policy(&self, point: &Point, table: &KeyPath) -> Option<String> {
+        // The record has every table written out, so this goes by the scenario as it was given.
+        let tree = self
+            .scenario
+            .draft
+            .tree_with(self.overrides_at(point).ok()?)
+            .ok()?;
+        let step = |parent, key: &String| step_in(&tree, parent, key);
+        let policy = table.keys().iter().fold(&tree, step);
+        policy[BASED_ON].as_str().map(String::from)
+    }
+
+    /// The file of the config's policy `name`, and its format. `None` for any other name, and where the file is not at hand.
+    pub fn config_on_disk(&self, name: &str) -> Option<(ConfigOnDisk, Format)> {
+        ConfigOnDisk::read(name, &self.scenario.folder, &self.scenario.attachments)
     }
 
     /// What `point` does to the faults and to the traffic. Equal texts mean the same incident.
@@ -400,4 +421,14 @@ impl Plan {
         }
         self.locate(problem)
     }
+}
+
+/// What is at `key` of `parent`. A name leads on to that policy of `tree`, and a list of one may be written as its only item.
+fn step_in<'t>(tree: &'t Value, parent: &'t Value, key: &str) -> &'t Value {
+    let found = match key.parse::<usize>() {
+        Ok(index) if parent.is_array() => &parent[index],
+        Ok(0) if parent.get(key).is_none() => parent,
+        _ => &parent[key],
+    };
+    found.as_str().map_or(found, |name| &tree["policy"][name])
 }

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use crate::interop::Format;
 use crate::scenario::{Document, KeyPath, Override};
 use crate::settings::write;
 
@@ -26,6 +27,16 @@ impl Change {
 
     pub fn is_of(&self, key: &str) -> bool {
         self.keys[0] == key
+    }
+
+    /// Whether it is to a limit of `[server]`, or to its `Retry-After`.
+    pub fn is_of_the_limiter(&self) -> bool {
+        self.table.keys() == ["server"] && (self.is_of("limit") || self.is_of("retry_after"))
+    }
+
+    /// Whether a config of this `format` can make it.
+    pub fn suits(&self, format: Format) -> bool {
+        format.can_express(&self.keys[0], &self.new)
     }
 
     /// Whether both set the same key, or one sets a table that holds the other's.

@@ -58,6 +58,28 @@ impl Site {
         }
     }
 
+    /// The place of the policy that it wraps, whether or not there is one. It has no `keys`.
+    pub fn inner(&self) -> Self {
+        Self {
+            table: self.table.child("wraps"),
+            depth: self.depth + 1,
+            keys: Value::Null,
+            ..self.clone()
+        }
+    }
+
+    /// The same for the policy that wraps it.
+    pub fn outer(&self) -> Option<Self> {
+        let keys = self.table.keys();
+        let table = KeyPath::of(keys[..keys.len() - 1].iter().map(String::as_str));
+        Some(Self {
+            table,
+            depth: self.depth.checked_sub(1)?,
+            keys: Value::Null,
+            ..self.clone()
+        })
+    }
+
     /// Whether it is the policy of this name, or one that this policy wraps.
     pub fn is_in(&self, name: &str) -> bool {
         self.table.policy() == Some(name)
@@ -154,8 +176,7 @@ impl Sites<'_> {
                     ..site.clone()
                 }),
             }
-            site.depth += 1;
-            site.table = site.table.child("wraps");
+            site = site.inner();
             site.title = match site.depth {
                 1 => format!("the inner layer (`wraps`) of {title}"),
                 depth => format!("layer {} (`wraps`) of {title}", depth + 1),

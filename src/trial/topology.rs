@@ -81,6 +81,18 @@ impl Model {
             .filter(|layer| !layer.is_implied)
     }
 
+    /// The place of one of its own layers.
+    pub fn index_of(&self, layer: &Layer) -> usize {
+        let place = self.layers.iter().position(|own| std::ptr::eq(own, layer));
+        place.expect("the layer is of this model")
+    }
+
+    /// The layer at the provider that the policy of `layer` falls back to first.
+    pub fn fallback_of(&self, layer: &Layer) -> Option<&Layer> {
+        let router = &self.layers[self.index_of(layer).checked_sub(1)?];
+        self.stack(router.route.as_ref()?.layer.into()).next()
+    }
+
     /// The layer of the row's policy, and those that it wraps.
     pub fn workload_stack(&self) -> impl Iterator<Item = &Layer> {
         self.stack(self.groups[0].layer)

@@ -73,8 +73,8 @@ fn what_a_target_cannot_express_is_listed_with_its_effect() {
     Sandbox::new().says(
         "export herd --policy paced --to istio",
         &[
-            "istio cannot express `pace`",
-            "attempts/call from 1.00 to 4.1",
+            "The Istio config leaves out `pace`.",
+            "raises the attempts a call from 1.00 to",
         ],
     );
 }
@@ -99,7 +99,7 @@ fn a_semaphore_or_a_fallback_does_not_hide_the_policy_within() {
         &[
             "stop_after_attempt(7)",
             "Semaphore(2)",
-            "cannot express `fallback`",
+            "attempts_elsewhere(send_elsewhere)",
         ],
     );
 }
@@ -117,17 +117,17 @@ fn an_omission_is_measured_in_the_variant_that_it_harms_most() {
     // Without the pace, only the burst gets through.
     let warnings = sandbox.call("export s.toml --to envoy").err;
     assert!(
-        warnings.contains("In tight,") && warnings.contains("lost from 0 to 25"),
+        warnings.contains("In the variant tight,") && warnings.contains("lost from 0 to 25"),
         "{warnings}"
     );
 }
 
 #[test]
 fn code_with_a_pacer_says_among_how_many_processes_it_is_divided() {
-    for target in ["python", "typescript"] {
+    for target in ["python", "typescript", "go"] {
         Sandbox::new().says(
             &format!("export herd --policy paced --to {target}"),
-            &["For each of 100 processes."],
+            &["FOR EACH OF 100 PROCESSES."],
         );
     }
 }

@@ -25,6 +25,7 @@ mod diagnostics;
 mod diff;
 mod docs;
 mod estimates;
+mod exports;
 mod fallbacks;
 mod files;
 mod fit;

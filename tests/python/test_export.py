@@ -16,11 +16,13 @@ import retrystorm as rs
 import yaml
 from envoy.config.cluster.v3.cluster_pb2 import Cluster
 from envoy.config.route.v3.route_components_pb2 import Route
+from envoy.extensions.filters.http.local_ratelimit.v3.local_rate_limit_pb2 import LocalRateLimit
 from envoy.extensions.retry.host.previous_hosts.v3 import previous_hosts_pb2  # noqa: F401
 from google.protobuf.json_format import ParseDict
 
 pytestmark = pytest.mark.filterwarnings("ignore::retrystorm.ScenarioWarning")
 
+PRESETS = Path(__file__).parents[2] / "scenarios/presets/policies"
 LIMITS = {
     "requests": {"burst": 10, "rate": "10/s"},
     "tokens": {"unit": "tokens", "burst": 2000, "rate": "1500/s"},
@@ -40,6 +42,15 @@ POLICIES = {
     "hinted": {"attempts": 6, "backoff": BACKOFF, "hint": {**READS, "combine": "add", "max": "1m"}},
     "paced": {"attempts": 3, "backoff": BACKOFF, "pace": {"rate": "6/s", "burst": 2}, "concurrency": 4},
     "tokens": {"attempts": 3, "pace": TOKEN_PACE, "concurrency": {"limit": 4, "hold": "call"}},
+    "guarded": {
+        "attempts": 4,
+        "backoff": BACKOFF,
+        "breaker": {"min_attempts": 10, "open_for": "1s"},
+        "budget": {"tokens": 20, "per_call": 0.2},
+        "start_delay": {"uniform": [0, "4s"]},
+    },
+    "impatient": {"attempts": 3, "backoff": BACKOFF, "concurrency": {"limit": 4, "max_wait": "2s"}},
+    "hooked-sdk": {"use": "openai", "pace": {"rate": "7/s", "burst": 3}},
     "budgeted": {"backoff": BACKOFF, "budget": THROTTLE, "deadline": "3s", "deadline_check": "before-wait"},
 }
 METRICS = ["attempts", "lost", "completion_s"]
@@ -66,20 +77,15 @@ def test_python_matches_its_policys_row(name, monkeypatch):
         os.environ["OPENAI_BASE_URL"] = client.url
         module = {}
         exec(code, module)  # noqa: S102
-        http = httpx.AsyncClient(base_url=client.url, timeout=None, verify=False)
 
         def send():
-            return (
-                module["client"].chat.completions.create(model="m", messages=[])
-                if "sdk" in name
-                else http.get("/")
-            )
+            if "sdk" in name:
+                return module["client"].chat.completions.create(model="m", messages=[])
+            return module["client"].get(client.url)
 
         async def call():
-            cost = [client.call.cost] if "cost[" in code or "cost_of_call" in code else []
-            answer = await (module["call"](send, *cost) if "call" in module else send())
-            if "sdk" not in name:
-                answer.raise_for_status()
+            cost = [client.call.cost] if "cost[" in code else []
+            await (module["call"](send, *cost) if "call" in module else send())
 
         return call
 
@@ -111,15 +117,32 @@ def compiled(folder, policies):
     for name, scenario in policies.items():
         (folder / f"{name}.mts").write_text(rs.export(scenario, to="typescript"))
     tsc = Path(os.environ["RETRYSTORM_NODE_MODULES"]) / ".bin/tsc"
-    flags = ["--strict", "--noUnusedLocals", "--target", "es2022", "--module", "nodenext"]
+    flags = ["--strict", "--noUnusedLocals", "--skipLibCheck", "--target", "es2022", "--module", "nodenext"]
     ran = subprocess.run(
         [tsc, *flags, *folder.glob("*.mts")], capture_output=True, text=True, check=False, cwd=folder
     )
     assert ran.returncode == 0, ran.stdout
 
 
-def test_typescript_type_checks(tmp_path):
-    compiled(tmp_path, {name: {**JOB, "policy": {name: policy}} for name, policy in POLICIES.items()})
+def test_every_presets_code_passes_its_languages_checks(tmp_path):
+    scenario = {"trials": 1, "workload": {"clients": 2}, "server": {"latency": "5ms"}}
+    presets = {path.stem: {"use": path.stem} for path in PRESETS.glob("*.toml")}
+    scenarios = {name: {**scenario, "policy": {"p": policy}} for name, policy in presets.items()}
+    scenarios |= {name: {**JOB, "trials": 1, "policy": {"p": policy}} for name, policy in POLICIES.items()}
+    (tmp_path / "node_modules").symlink_to(os.environ["RETRYSTORM_NODE_MODULES"])
+    compiled(tmp_path, scenarios)
+    for number, scenario in enumerate(scenarios.values()):
+        (folder := tmp_path / f"go/case{number}").mkdir(parents=True)
+        (folder / "policy.go").write_text(rs.export(scenario, to="go"))
+        (folder / "policy.py").write_text(rs.export(scenario, to="python"))
+        route, cluster = yaml.safe_load_all(rs.export(scenario, to="envoy"))
+        assert ParseDict(route, Route()).route.cluster == ParseDict(cluster, Cluster()).name
+    environment = {**os.environ, "GO111MODULE": "off", "GOPATH": "/usr/share/gocode", "CGO_ENABLED": "0"}
+    for check in ("go vet ./...", "gofmt -d .", "ruff check --isolated --no-cache --quiet --select=F ."):
+        ran = subprocess.run(
+            check.split(), cwd=tmp_path / "go", env=environment, capture_output=True, text=True, check=False
+        )
+        assert (ran.returncode, ran.stdout, ran.stderr) == (0, "", "")
 
 
 @pytest.mark.parametrize(
@@ -138,7 +161,8 @@ import { call } from "./policy.mjs";
 const statuses = {};
 let attempts = 0;
 const send = (signal) => (attempts++, fetch(process.argv[2], { signal }));
-for (const { status } of await Promise.all(Array.from({ length: 15 }, () => call(send))))
+const answer = () => call(send).catch((failure) => failure.response);
+for (const { status } of await Promise.all(Array.from({ length: 15 }, answer)))
   statuses[status] = (statuses[status] ?? 0) + 1;
 console.log(JSON.stringify([statuses, attempts]));
 process.exit();
@@ -203,7 +227,7 @@ def test_a_units_name_stays_text_in_code():
     exec(rs.export(scenario, to="python"), module)  # noqa: S102
 
     async def send():
-        return httpx.Response(200)
+        return httpx.Response(200, request=httpx.Request("GET", "/"))
 
     assert asyncio.run(module["call"](send, {unit: 1})).status_code == 200
 
@@ -212,3 +236,39 @@ def test_advice_gives_a_scenario_that_runs():
     advice = rs.advise(limits="60/min", calls=100, policy="openai")
     assert advice.passed
     assert rs.run(advice.scenario, trials=5).means("lost")["lost"].to_dict() == {"current": 38, "advised": 0}
+
+
+@pytest.mark.parametrize("scope", ["shared", "key", "client"])
+def test_envoys_own_messages_take_its_limiter(scope):
+    scenario = {"server": {"limit": {"l": {"burst": 20, "rate": "50/s", "scope": scope, "status": 503}}}}
+    (written,) = yaml.safe_load(rs.export(scenario, policy="openai", to="envoy", server=True))["http_filters"]
+    del written["typed_config"]["@type"]
+    bucket = ParseDict(written["typed_config"], LocalRateLimit()).token_bucket
+    assert (bucket.max_tokens, bucket.tokens_per_fill.value / bucket.fill_interval.ToMilliseconds()) == (
+        20,
+        0.05,
+    )
+
+
+@pytest.mark.parametrize(("name", "line_end"), [("mesh.yaml", "\n"), ("k8s/my mesh.yaml", "\r\n")])
+def test_git_applies_the_patch(name, line_end, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    config = tmp_path / name
+    config.parent.mkdir(exist_ok=True)
+    lines = [
+        "kind: VirtualService",
+        "spec:",
+        "  http:",
+        "  - retries:",
+        "      attempts: 1 # Why.",
+        "      retryOn: 5xx",
+    ]
+    config.write_bytes(line_end.join(lines).encode())
+    scenario = {
+        "workload": {"clients": 300, "spread": "10s"},
+        "server": {"error_rate": "30%", "latency": "5ms"},
+    }
+    rs.advise(scenario, policy=name, trials=3).save("out")
+    subprocess.run(["git", "apply", "out/changes.patch"], check=True)
+    assert yaml.safe_load(config.read_text())["spec"]["http"][0]["retries"]["attempts"] > 1
+    assert b"# Why." + line_end.encode() in config.read_bytes()

@@ -2,6 +2,7 @@
 
 pub(super) mod balancing;
 mod filters;
+mod limiter;
 pub(crate) mod read;
 pub(super) mod structure;
-mod write;
+pub(super) mod write;

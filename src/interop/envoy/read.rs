@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::filters::filters_that_matter;
 use crate::interop::fields::{Field, Parsed};
-use crate::interop::imported::Imported;
+use crate::interop::imported::{Bounds, Format, Imported};
 use crate::units::Nanos;
 
-const USUAL_TIMEOUT: Nanos = Nanos::secs(15);
-const USUAL_BASE: Nanos = Nanos(25_000_000);
+pub(super) const USUAL_TIMEOUT: Nanos = Nanos::secs(15);
+pub(in crate::interop) const USUAL_BASE: Nanos = Nanos(25_000_000);
 const USUAL_LONGEST_HINT: Nanos = Nanos::secs(300);
 pub(in crate::interop) const USUAL_OPEN_RETRIES: u64 = 3;
 pub(in crate::interop) const USUAL_BUDGET_PERCENT: f64 = 20.0;
@@ -39,7 +39,7 @@ pub(super) struct RouteContext<'a> {
 }
 
 pub(super) fn import(route: &Field, context: &RouteContext) -> Parsed<Imported> {
-    let mut imported = Imported::new();
+    let mut imported = Imported::at(Format::Envoy, &route.get("route").or(route.clone()));
     let host = &context.host;
     let action = if route.get("route").is_set() {
         let known = [
@@ -71,6 +71,13 @@ pub(super) fn import(route: &Field, context: &RouteContext) -> Parsed<Imported> 
     imported.set_deadline(action.get("timeout").duration()?.or(Some(USUAL_TIMEOUT)));
     // A route's own policy takes the place of its virtual host's, as a whole.
     let retries = action.get("retry_policy").or(host.get("retry_policy"));
+    if let Some(place) = imported
+        .place
+        .as_mut()
+        .filter(|_| retries.is_set() && !action.get("retry_policy").is_set())
+    {
+        place.inherited_retries = Some(retries.pointer.clone());
+    }
     if retries.is_set() {
         add_retries(&mut imported, &retries.called("retry_policy"))?;
     }
@@ -160,6 +167,8 @@ pub(in crate::interop) fn set_answers(
             "retriable-4xx" => json!([409]),
             // A simulated server never refuses a stream.
             "refused-stream" | "retriable-status-codes" => continue,
+            // It adds only the 429s of another Envoy's global limiter.
+            "envoy-ratelimited" if statuses.contains(&429) => continue,
             // Such as `unavailable`, which matches `grpc-status` and no status of HTTP's.
             _ => {
                 imported.leave_out(field.path_of(word));
@@ -239,6 +248,13 @@ fn add_cluster(
     };
     let all = breakers.get("thresholds").items()?;
     let own = all.into_iter().find(|own| is_high(own) == is_high(action));
+    if cluster.is_set() {
+        let of_a_new_item = || format!("{}/thresholds/-", breakers.pointer);
+        imported.set_place_of_bounds(Bounds::At(
+            own.as_ref()
+                .map_or_else(of_a_new_item, |own| own.pointer.clone()),
+        ));
+    }
     let own = own.unwrap_or(Field::root(&Value::Null));
     imported.leave_out_others(
         &own,

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::interop::choice::{Group, Route};
 use crate::interop::fields::{Field, Parsed};
-use crate::interop::imported::Imported;
+use crate::interop::imported::{Bounds, Format, Imported};
 
 /// A channel lowers `maxAttempts` to this.
 const MOST_ATTEMPTS: u64 = 5;
@@ -41,7 +41,8 @@ pub(in crate::interop) fn groups(documents: &[Field]) -> Parsed<Vec<Group>> {
 }
 
 fn import(config: &Field, method: &Field) -> Parsed<Imported> {
-    let mut imported = Imported::new();
+    let mut imported = Imported::at(Format::Grpc, method);
+    imported.set_place_of_bounds(Bounds::At(config.pointer.clone()));
     imported.leave_out_others(config, &["methodConfig retryThrottling"])?;
     let known = "name timeout retryPolicy hedgingPolicy waitForReady maxRequestMessageBytes maxResponseMessageBytes";
     imported.leave_out_others(method, &[known])?;

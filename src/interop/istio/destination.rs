@@ -8,7 +8,7 @@ use crate::interop::envoy::read::{
     USUAL_BUDGET_PERCENT, USUAL_OPEN_RETRIES, set_budget, set_most_requests,
 };
 use crate::interop::fields::{Field, Parsed};
-use crate::interop::imported::Imported;
+use crate::interop::imported::{Bounds, Imported};
 use crate::interop::kubernetes::Resource;
 
 const ROOT_NAMESPACE: &str = "istio-system";
@@ -120,6 +120,30 @@ pub(super) fn add_traffic_policy(
     for policy in [&of_host, &of_subset] {
         let known = "port portLevelSettings connectionPool retryBudget tls tunnel proxyProtocol";
         imported.leave_out_others(policy, &[known])?;
+    }
+    let has_bounds = |policy: &Field| {
+        ["connectionPool", "retryBudget"]
+            .iter()
+            .any(|key| policy.get(key).is_set())
+    };
+    // A rule for a wildcard is other hosts' too, and so is not the one to change.
+    let is_for_this_host = |rule: &&&Resource| {
+        !rule
+            .spec
+            .get("host")
+            .name()
+            .unwrap_or_default()
+            .starts_with('*')
+    };
+    if let Some(rule) = rules.first().filter(is_for_this_host) {
+        let holder = if has_bounds(&of_subset) {
+            of_subset.clone()
+        } else {
+            of_host.clone().or(rule.spec.get("trafficPolicy"))
+        };
+        imported.set_place_of_bounds(Bounds::At(holder.pointer));
+    } else if let Some(place) = imported.place.as_mut().filter(|_| !rules.is_empty()) {
+        place.bounds = None;
     }
     // A subset replaces each of the host's settings that it has, as a whole.
     let setting = |key: &str| of_subset.get(key).or(of_host.get(key));

@@ -3,4 +3,4 @@
 pub(super) mod balancing;
 mod destination;
 pub(crate) mod read;
-mod write;
+pub(super) mod write;

@@ -8,7 +8,7 @@ use super::destination::{add_traffic_policy, rules_for};
 use crate::interop::choice::{Group, Route, shadowed_by};
 use crate::interop::envoy::read::{backoff, conditions, leave_out_retry_headers, set_answers};
 use crate::interop::fields::{Field, Parsed};
-use crate::interop::imported::Imported;
+use crate::interop::imported::{Bounds, Format, Imported};
 use crate::interop::kubernetes::{Resource, leave_out_kinds};
 
 /// The one of Istio's default conditions that a service which speaks HTTP can meet.
@@ -44,7 +44,7 @@ pub(in crate::interop) fn groups(resources: &[Resource]) -> Parsed<Vec<Group>> {
             }
             let imported = match catch_all {
                 Some(above) if above < index => Err(shadowed_by(above)),
-                _ => import(&route, &destinations, resources),
+                _ => import(&route, &destinations, service, resources),
             };
             routes.push(Route::numbered(route.get("name").name(), index, imported));
         }
@@ -57,7 +57,7 @@ pub(in crate::interop) fn groups(resources: &[Resource]) -> Parsed<Vec<Group>> {
     for rule in resources.iter().filter(|own| own.kind == "DestinationRule") {
         if !rules_in_use.iter().any(|used| std::ptr::eq(*used, rule)) {
             let nothing = Field::root(&Value::Null);
-            let imported = import(&nothing, &[(nothing.clone(), vec![rule])], resources);
+            let imported = import(&nothing, &[(nothing.clone(), vec![rule])], rule, resources);
             let names = [rule.spec.get("host").name(), rule.name.clone()];
             groups.push(Group {
                 names: names.into_iter().flatten().collect(),
@@ -80,9 +80,10 @@ fn matches_everything(route: &Field) -> bool {
 fn import(
     route: &Field,
     destinations: &[(Field, Vec<&Resource>)],
+    owner: &Resource,
     resources: &[Resource],
 ) -> Parsed<Imported> {
-    let mut imported = Imported::new();
+    let mut imported = Imported::at(Format::Istio, route);
     imported.leave_out_others(
         route,
         &["name match route rewrite headers corsPolicy timeout retries"],
@@ -93,6 +94,10 @@ fn import(
     leave_out_kinds(&mut imported, resources, &["EnvoyFilter"]);
     let with_rules = |(destination, rules): &(Field, Vec<&Resource>)| {
         let mut own = imported.clone();
+        own.set_place_of_bounds(Bounds::InANewRule {
+            host: destination.get("host").name().unwrap_or_default(),
+            namespace: owner.namespace.clone(),
+        });
         add_traffic_policy(&mut own, destination, rules).map(|()| own)
     };
     let each = destinations

@@ -2,6 +2,7 @@
 
 mod hikari;
 mod resilience4j;
+pub(super) mod write;
 
 use indexmap::{IndexMap, IndexSet};
 use jiff::SignedDuration;
@@ -9,12 +10,14 @@ use serde_json::{Value, json};
 
 use super::choice::{Group, Route};
 use super::fields::{Field, Parsed, is_same_key};
-use super::imported::Imported;
+use super::imported::{Format, Imported, Place};
 use crate::units::Nanos;
 
 /// The profile that is active when no other is.
 const DEFAULT_PROFILE: &str = "default";
 const POOL: &str = "spring.datasource.hikari";
+/// What a user calls its policy.
+pub(super) const POOL_NAME: &str = "hikari";
 /// No setting that is read lies deeper.
 const DEEPEST: usize = 12;
 /// A table with more keys than this is one of names, which have only one spelling.
@@ -33,14 +36,12 @@ const NOT_READ: [&str; 6] = [
 pub(super) fn groups(documents: &[Field]) -> Vec<Group> {
     let nested = |document: &Field| {
         let mut tree = json!({});
-        lay_over(&mut tree, document.value);
+        if document.value.is_object() {
+            lay_over(&mut tree, document.value);
+        }
         tree
     };
-    let documents: Vec<Value> = documents
-        .iter()
-        .map(nested)
-        .filter(Value::is_object)
-        .collect();
+    let documents: Vec<Value> = documents.iter().map(nested).collect();
     let mut profiles = IndexSet::from([DEFAULT_PROFILE.to_owned()]);
     for condition in documents.iter().flat_map(conditions_of).flatten() {
         profiles.insert(condition.trim_start_matches('!').to_owned());
@@ -65,14 +66,18 @@ pub(super) fn groups(documents: &[Field]) -> Vec<Group> {
 fn policies_under(profile: &str, documents: &[Value]) -> Vec<(String, Parsed<Imported>)> {
     let mut tree = json!({});
     let mut not_read = Vec::new();
-    for document in documents {
+    let mut applied = Vec::new();
+    for (index, document) in documents.iter().enumerate() {
         let holds = |condition: &String| match condition.strip_prefix('!') {
             Some(other) => other != profile,
             None => condition == profile,
         };
         let has = |key: &str| Field::root(document).get(key).is_set();
         match conditions_of(document) {
-            Some(any) if any.is_empty() || any.iter().any(holds) => lay_over(&mut tree, document),
+            Some(any) if any.is_empty() || any.iter().any(holds) => {
+                lay_over(&mut tree, document);
+                applied.push(index);
+            }
             None if has("resilience4j") || has(POOL) => {
                 not_read.push("spring.config.activate".to_owned())
             }
@@ -87,9 +92,28 @@ fn policies_under(profile: &str, documents: &[Value]) -> Vec<(String, Parsed<Imp
     let own = Field::root(&own);
     let mut policies = resilience4j::instances(&own.get("resilience4j"));
     if own.get("hikari").is_set() {
-        policies.push(("hikari".into(), hikari::import(&own.get("hikari"))));
+        policies.push((POOL_NAME.into(), hikari::import(&own.get("hikari"))));
     }
-    for imported in policies.iter_mut().flat_map(|(_, imported)| imported) {
+    for (name, imported) in &mut policies {
+        let Ok(imported) = imported else {
+            continue;
+        };
+        // A change goes into the last document with such settings, which overrides the others.
+        let key = if name == POOL_NAME {
+            POOL
+        } else {
+            "resilience4j"
+        };
+        let last = applied
+            .iter()
+            .rfind(|index| Field::root(&documents[**index]).get(key).is_set());
+        imported.place = last.map(|index| Place {
+            format: Format::Spring,
+            route: format!("/{index}"),
+            bounds: None,
+            inherited_retries: None,
+            name: name.clone(),
+        });
         imported.not_simulated.extend_from_slice(&not_read);
         if has_placeholders {
             imported.notes.push("each `${NAME:default}` is taken at its default, which the environment may override".into());

@@ -12,6 +12,13 @@ const LONGEST_CHAIN_OF_CONFIGS: usize = 16;
 const HARMLESS: &str = "baseConfig registerHealthIndicator allowHealthIndicatorToFail eventConsumerBufferSize \
     subscribeForEvents writableStackTraceEnabled";
 
+/// What the breaker, the rate limiter and the bulkhead throw when they send nothing.
+pub(super) const REFUSALS: [&str; 3] = [
+    "io.github.resilience4j.circuitbreaker.CallNotPermittedException",
+    "io.github.resilience4j.ratelimiter.RequestNotPermitted",
+    "io.github.resilience4j.bulkhead.BulkheadFullException",
+];
+
 /// Adds one module's settings to a policy's table.
 type Reader = fn(&mut Imported, &Field) -> Parsed<()>;
 
@@ -126,7 +133,22 @@ fn with_base_configs(instance: &Field, configs: &Field) -> Parsed<Value> {
 fn add_retry(imported: &mut Imported, retry: &Field) -> Parsed<()> {
     let read = "maxAttempts maxRetryAttempts waitDuration enableExponentialBackoff exponentialBackoffMultiplier \
         exponentialMaxWaitDuration enableRandomizedWait randomizedWaitFactor failAfterMaxAttempts";
-    imported.leave_out_others(retry, &[read, HARMLESS])?;
+    let ignores_refusals = *retry.get("ignoreExceptions").value == json!(REFUSALS);
+    imported.leave_out_others(
+        retry,
+        &[
+            read,
+            HARMLESS,
+            if ignores_refusals {
+                "ignoreExceptions"
+            } else {
+                ""
+            },
+        ],
+    )?;
+    if ignores_refusals {
+        imported.keys["retry_on"] = json!(["4xx", "5xx", "timeout"]);
+    }
     let attempts = retry.get("maxAttempts").or(retry.get("maxRetryAttempts"));
     imported.keys["attempts"] = attempts.count()?.unwrap_or(3).into();
     let grows = retry.get("enableExponentialBackoff").flag()? == Some(true);

@@ -177,9 +177,16 @@ impl Advice {
                 || after.collapsed > before.collapsed
                 || after.lost > 1.5 * before.lost + 0.001 * before.calls
         };
-        let weakened = self.export.iter().filter(|export| export.figures.as_ref().is_some_and(is_worse)).map(|export| {
-            format!("The {} export below does worse than the advice, since it cannot express all of the policy. Its notes say how.", export.target.name())
-        });
+        let weakened = self
+            .export
+            .iter()
+            .filter(|export| export.figures.as_ref().is_some_and(is_worse))
+            .map(|export| {
+                format!(
+                    "The {} below does worse than the advice. The note under it says why.",
+                    export.target.title()
+                )
+            });
         let kept = self.advised.as_ref().unwrap_or(&self.current);
         let storm = self.safer.as_ref().map(|_| {
             format!(

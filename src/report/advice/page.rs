@@ -5,7 +5,7 @@ use std::path::Path;
 use super::trades::{compared, price_of};
 use crate::report::figures::{capitalized, listed};
 use crate::report::page::{Block, Fact, Page};
-use crate::search::{Advice, AdviceOutcome, Capacity, Proposal};
+use crate::search::{Advice, AdviceOutcome, Capacity, LibrarySettings, Proposal};
 
 impl Advice {
     /// What goes wrong, what to do, and the code.
@@ -22,6 +22,13 @@ impl Advice {
         let mut facts: Vec<Fact> = proposals
             .map(|(label, proposal)| Fact::new(label, self.in_words(proposal)))
             .collect();
+        let after_the_advice = facts.len().min(1);
+        facts.splice(
+            after_the_advice..after_the_advice,
+            self.settings
+                .iter()
+                .map(|own| Fact::new("Options", in_its_terms(own))),
+        );
         facts.splice(0..0, self.cause().map(|cause| Fact::new("Why", cause)));
         facts.extend(
             self.capacity_in_words()
@@ -32,6 +39,11 @@ impl Advice {
         page.push(Block::Grid(self.table_of_worse_cases()));
         page.push(Block::Facts(Fact::each("Warning", &self.warnings)));
         page.push(Block::Notes(self.notes()));
+        page.blocks.extend(
+            self.patch
+                .iter()
+                .map(|patch| Block::Code("diff", patch.diff.clone())),
+        );
         page.blocks
             .extend(self.export.iter().flat_map(|export| export.page().blocks));
         page
@@ -96,10 +108,10 @@ impl Advice {
         match self.outcome {
             _ if self.doubts.is_empty() => None,
             AdviceOutcome::OutOfReach if broken.is_empty() => None,
-            AdviceOutcome::OutOfReach => Some(format!("It does clearly worse with {broken}.")),
-            _ if broken.is_empty() => {
-                Some(format!("It still works with {}.", listed(&self.doubts)))
-            }
+            _ if broken.is_empty() => Some(format!(
+                "It still works with each of these, one at a time: {}.",
+                listed(&self.doubts)
+            )),
             _ => Some(format!("It does clearly worse with {broken}.")),
         }
     }
@@ -149,11 +161,44 @@ impl Advice {
             }),
             (!remarks.settled.is_empty()).then(|| format!("This advice is for one point of the sweep, {}. Choose another with --set.", remarks.settled.join(", "))),
             (!self.current.breaks_under.is_empty()).then(|| format!("As it is, the policy would do clearly worse with {}.", self.current.breaks_under.join(", or with "))),
-            self.export.as_ref().filter(|_| !by_the_target.is_empty()).map(|export| {
-                format!("The figures are those of the {} output below, which also changes {}.", export.target.name(), listed(&by_the_target))
+            (!by_the_target.is_empty()).then(|| {
+                let output = self.export.as_ref().map_or("patch", |export| export.target.title());
+                format!("The figures are those of the {output}, which cannot give {} exactly as simulated.", listed(&by_the_target))
             }),
+            self.patch.as_ref().filter(|patch| patch.is_for_spring).map(|_| "If the patch adds a module of Resilience4j, add its annotation to the method too.".into()),
             remarks.exported_place.as_ref().map(|place| format!("The code below is for {place}.")),
         ];
-        notes.into_iter().flatten().collect()
+        let left_out = self.patch.iter().flat_map(|patch| &patch.left_out);
+        let left_out = left_out.map(|(name, reason)| {
+            format!("Change {name} by hand. There is no patch for it, since {reason}.")
+        });
+        notes.into_iter().flatten().chain(left_out).collect()
+    }
+}
+
+fn in_its_terms(settings: &LibrarySettings) -> String {
+    let quoted = |names: &[String]| {
+        listed(
+            &names
+                .iter()
+                .map(|name| format!("`{name}`"))
+                .collect::<Vec<_>>(),
+        )
+    };
+    let place = settings
+        .place
+        .as_ref()
+        .map_or(String::new(), |place| format!(" for {place}"));
+    let (library, options, lacking) = (
+        &settings.library,
+        quoted(&settings.options),
+        quoted(&settings.lacking),
+    );
+    match (options.is_empty(), lacking.is_empty()) {
+        (false, true) => format!("In {library}{place}, set {options}."),
+        (false, false) => format!(
+            "In {library}{place}, set {options}. We know of no option there for the rest of the change to {lacking}."
+        ),
+        _ => format!("We know of no option in {library}{place} for the change to {lacking}."),
     }
 }

@@ -64,7 +64,14 @@ impl Advice {
             (metric.heading(), metric.unit(), value)
         };
         let columns: [Column; 8] = [
-            of_metric(Metric::Lost, |own| Some(own.lost)),
+            of_metric(
+                if self.diagnosis.counts_late_calls {
+                    Metric::LostOrLate
+                } else {
+                    Metric::Lost
+                },
+                |own| Some(own.lost),
+            ),
             of_metric(Metric::Goodput, |own| own.goodput),
             of_metric(self.diagnosis.time_metric, |own| own.time_s),
             of_metric(Metric::Rejected, |own| own.rejected),

@@ -9,6 +9,8 @@ use crate::settings::{Checked, Under, ensure};
 
 /// The key under which a point names its variant.
 pub(crate) const VARIANT: &str = "variant";
+/// The key by which a policy remembers its preset or its config.
+pub(crate) const BASED_ON: &str = "based_on";
 
 /// The table of values that are guesses.
 pub(crate) const ASSUMED: &str = "assumed";

@@ -4,9 +4,10 @@ use std::cell::RefCell;
 
 use serde_json::{Map, Value, json};
 
-use super::edits::{Override, ValueChange};
+use super::edits::{BASED_ON, Override, ValueChange};
 use super::merge::merge;
 use super::put::put;
+use crate::scenario::read::configs::is_config;
 use crate::scenario::read::presets::{self, Preset};
 use crate::settings::{Checked, Problem, Under, read, unknown};
 
@@ -59,9 +60,17 @@ pub(super) fn one_or_several(value: Option<&mut Value>) -> &mut [Value] {
 fn preset(name: &str) -> Checked<Option<Value>> {
     let none = Map::new();
     let presets_alone = Policies::new(&none, &[], &[]);
-    presets::policy(name)
-        .map(|table| presets_alone.expand(table, &[], Own::Written))
-        .transpose()
+    let expanded =
+        presets::policy(name).map(|table| presets_alone.expand(table, &[], Own::Written));
+    Ok(expanded.transpose()?.map(|table| based_on(name, table)))
+}
+
+/// Every table that starts from this one inherits the mark.
+fn based_on(name: &str, mut table: Value) -> Value {
+    if table.is_object() {
+        table[BASED_ON] = name.into();
+    }
+    table
 }
 
 /// A policy that has a preset's name and no `use` starts from that preset.
@@ -109,7 +118,12 @@ impl<'a> Policies<'a> {
         let mut table = match (new_bases.last(), self.written.get(name)) {
             (Some(_), _) => json!({}),
             (None, Some(written)) => {
-                self.expand(with_implied_use(name, written), &chain, Own::Written)?
+                let table = self.expand(with_implied_use(name, written), &chain, Own::Written)?;
+                if is_config(name) {
+                    based_on(name, table)
+                } else {
+                    table
+                }
             }
             (None, None) => preset(name)?.ok_or_else(|| self.unknown(name))?,
         };

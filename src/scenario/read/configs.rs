@@ -1,15 +1,16 @@
 //! Policies and servers from other systems' configuration: `use = "mesh.yaml#cart"`, `deployment = "k8s.yaml#cart"`.
 
 use std::collections::hash_map::{Entry, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::attachments::Attachments;
 use super::text::{self, Contents};
 use crate::error::{Error, Result};
-use crate::interop::{Config, Imported, read_config};
+use crate::interop::{Config, Format, Imported, read_config};
 use crate::logs::Source;
 use crate::migration::upgrade_config_extract;
 
@@ -91,6 +92,40 @@ impl ConfigCache {
         };
         imported
             .map_err(|message| Error::new(format!("{}: {message}", name.in_file(&source.label()))))
+    }
+}
+
+/// A policy in a user's own file.
+pub(crate) struct ConfigOnDisk {
+    /// As the scenario names it.
+    pub name: String,
+    pub choice: Option<String>,
+    pub path: PathBuf,
+    /// The whole file, which a patch has to match byte for byte. `None` if it has another encoding.
+    pub utf8: Option<String>,
+}
+
+impl ConfigOnDisk {
+    pub(in crate::scenario) fn read(
+        name: &str,
+        folder: &Path,
+        attachments: &Attachments,
+    ) -> Option<(Self, Format)> {
+        let ConfigName { file, choice } = ConfigName::parse(name)?;
+        let Source::File(path) = attachments.source(folder, file) else {
+            return None;
+        };
+        let format = load_config(&path).ok()?.places_of(choice).first()?.format;
+        let utf8 = std::fs::read_to_string(&path).ok();
+        Some((
+            Self {
+                name: name.to_owned(),
+                choice: choice.map(String::from),
+                path,
+                utf8,
+            },
+            format,
+        ))
     }
 }
 

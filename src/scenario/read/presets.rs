@@ -9,6 +9,8 @@ use crate::settings::unknown;
 
 static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
 
+const LIBRARY: &str = "library";
+
 /// A shipped scenario, or a preset policy or provider.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -79,7 +81,23 @@ impl Preset {
         presets.iter().find(|preset| preset.name == name).copied()
     }
 
+    /// Its keys as a policy or a provider.
     pub(crate) fn table(&self) -> Value {
+        let mut table = self.parsed();
+        if let Some(keys) = table.as_object_mut() {
+            keys.shift_remove(LIBRARY);
+        }
+        table
+    }
+
+    /// What it says of the real library, or else what the preset that it starts from says.
+    pub(crate) fn library(&self) -> Option<Value> {
+        let table = self.parsed();
+        let of_its_base = || Self::named(&Self::policies(), table["use"].as_str()?)?.library();
+        table.get(LIBRARY).cloned().or_else(of_its_base)
+    }
+
+    fn parsed(&self) -> Value {
         let (table, _) =
             Origin::parse_toml(self.name, self.text).expect("shipped files are valid TOML");
         table

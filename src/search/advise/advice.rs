@@ -4,11 +4,13 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::capacity::Capacity;
+use super::deliverables::LibrarySettings;
 use super::diagnosis::Diagnosis;
 use super::proposal::Proposal;
 use crate::lint::Diagnostic;
 use crate::scenario::Sources;
 use crate::search::export::exported::Export;
+use crate::search::export::patch::Patch;
 
 /// What came of a search for advice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -44,7 +46,11 @@ pub struct Advice {
     pub safer: Option<Proposal>,
     /// If it is out of reach: the least change to the system that would do, if one was found.
     pub instead: Option<String>,
-    /// The advised policy as code. Of several, the one that changes most.
+    /// What to set in each library whose policy it changes.
+    pub settings: Vec<LibrarySettings>,
+    /// If it changes a policy of one of the user's own configs.
+    pub patch: Option<Patch>,
+    /// The advised policy or limiter as code, where options and the patch are not enough. Of several, the one that changes most.
     pub export: Option<Export>,
     /// The scenario's variants, all of which must go well; one empty name if it has none.
     pub variants: Vec<String>,

@@ -2,9 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use indexmap::IndexSet;
+
 use super::advice::{Advice, AdviceOutcome, Remarks};
 use super::budget::Budget;
 use super::capacity::{Capacity, CapacitySearch};
+use super::deliverables::Deliverables;
 use super::designs::{Design, Designs};
 use super::diagnosis::Diagnosis;
 use super::examiner::{Examined, Examiner};
@@ -17,14 +20,15 @@ use super::scenario_tree::comparing;
 use super::search::Search;
 use super::standards::is_stable;
 use crate::error::Result;
+use crate::interop::Format;
 use crate::judge::{Row, Score, rank};
 use crate::lint::{lint, sentences};
 use crate::metrics::Section;
 use crate::run::Runner;
 use crate::scenario::{Plan, Scenario};
 use crate::search::changes::Change;
-use crate::search::export::exported::{Export, Target};
-use crate::search::sites::Site;
+use crate::search::export::origin::Origin;
+use crate::search::export::target::Target;
 use crate::search::subject::{Case, Subject};
 use crate::settings::write;
 use crate::trial::Model;
@@ -56,6 +60,15 @@ pub(crate) fn advise(
     } else {
         None
     };
+    // nginx takes no policy, so it can only mean the server.
+    let scope = if target == Some(Target::Nginx) {
+        Scope::Server
+    } else {
+        scope
+    };
+    if let (Scope::Server, Some(target)) = (scope, target) {
+        target.check_for_a_server()?;
+    }
     let as_written = Subject::new(scenario, name)?;
     runner.install(as_written.model.footprint(), || {
         let today = first_look(&as_written, runner)?;
@@ -193,23 +206,44 @@ fn designs_for<'a>(
             });
         }
     }
+    let origins: Vec<Origin> = sites
+        .iter()
+        .map(|site| Origin::of(subject, case, site))
+        .collect();
     let mut remedies = match scope {
         Scope::Server => for_servers(&case.document, model, diagnosis),
-        _ => for_policies(&sites, &subject.row, model, diagnosis),
+        _ => for_policies(&sites, &origins, &subject.row, model, diagnosis),
     };
-    remedies.retain(|remedy| {
-        target.is_none_or(|target| {
-            remedy
-                .changes
-                .iter()
-                .all(|change| target.can_express(change))
-        })
-    });
+
+    let is_of_use = |change: &Change| {
+        let origin = sites
+            .iter()
+            .zip(&origins)
+            .find(|(site, _)| site.table == change.table);
+        match (target, origin) {
+            (Some(_), None) => change.is_of_the_limiter(),
+            (Some(target), _) if !target.can_express(change) => false,
+            (_, Some((own, Origin::Config { format, site, .. }))) => {
+                // Resilience4j retries in its outer layer, and times out in the inner one.
+                let is_inner = own.depth > site.depth;
+                let is_misplaced = if is_inner {
+                    change.is_of("attempts")
+                } else {
+                    change.is_of("timeout") && !own.keys["wraps"].is_null()
+                };
+                change.suits(*format) && !(*format == Format::Spring && is_misplaced)
+            }
+            _ => true,
+        }
+    };
+    remedies.retain(|remedy| remedy.changes.iter().all(is_of_use));
     Ok(Designs {
         subject,
         case,
+        today: model.clone(),
         remedies,
         sites,
+        origins,
         target,
     })
 }
@@ -240,7 +274,7 @@ impl Adviser<'_> {
         let mut advised = self.choose(&ranked, &today)?;
         let mut safer = self.safer(advised.as_ref().unwrap_or(&today))?;
         if let Some(own) = &safer
-            && self.has_no_price(own, advised.as_ref().unwrap_or(&today), &today)
+            && self.costs_nothing(own, advised.as_ref().unwrap_or(&today), &today)
         {
             advised = safer.take();
         }
@@ -273,22 +307,19 @@ impl Adviser<'_> {
             own.compare_with(proposal.as_ref().unwrap_or(&current), worst);
             own
         });
-        let site = advised
+        let deliver = |advised: &Examined| {
+            Deliverables::of(designs, &advised.design, &advised.changes, lab.runner)
+        };
+        let Deliverables {
+            settings,
+            patch,
+            export,
+            exported_place,
+        } = advised
             .as_ref()
-            .and_then(|advised| designs.changed_sites(&advised.design).first().copied());
-        let export = advised.as_ref().zip(site).map(|(advised, site)| {
-            let target = designs
-                .target
-                .unwrap_or_else(|| self.usual_target(site, &advised.changes));
-            Export::of(
-                subject,
-                designs.case,
-                site,
-                &advised.changes,
-                target,
-                lab.runner,
-            )
-        });
+            .map(deliver)
+            .transpose()?
+            .unwrap_or_default();
         Ok(Advice {
             name: subject.plan.document.name.clone(),
             policy: subject.name.clone(),
@@ -302,7 +333,9 @@ impl Adviser<'_> {
                 _ => None,
             },
             capacity,
-            export: export.transpose()?,
+            settings,
+            patch,
+            export,
             variants: subject
                 .cases
                 .iter()
@@ -322,7 +355,10 @@ impl Adviser<'_> {
                 .diagnosis
                 .patience
                 .map(|patience| patience.time.as_secs()),
-            remarks: self.remarks(&today, advised.as_ref()),
+            remarks: Remarks {
+                exported_place,
+                ..self.remarks(&today, advised.as_ref())
+            },
             sources: subject.plan.sources(),
             tree: advised
                 .as_ref()
@@ -389,7 +425,7 @@ impl Adviser<'_> {
         Ok(closest)
     }
 
-    /// The fewest attempts with which a job loses nothing in a few trials would lose a call in some later one. So it gets the next number.
+    /// The fewest attempts that got a job through a few trials may have been luck, so it gets the next number.
     fn with_margin(&self, design: &Design) -> Result<Examined> {
         let Examiner { lab, designs, .. } = self.examiner;
         let examined = self.examiner.examine(design)?;
@@ -481,22 +517,6 @@ impl Adviser<'_> {
         .least(&self.diagnosis)
     }
 
-    /// Envoy for a proxy's policy, and Python for any other, unless only the other of the two can express the `changes`.
-    fn usual_target(&self, site: &Site, changes: &[Change]) -> Target {
-        let caller = site.layer(self.model).and_then(|layer| layer.calling_node);
-        let is_a_proxy = caller.is_some_and(|node| self.model.nodes[node].rules.passes_through());
-        let targets = if is_a_proxy {
-            [Target::Envoy, Target::Python]
-        } else {
-            [Target::Python, Target::Envoy]
-        };
-        let own = || changes.iter().filter(|change| change.table == site.table);
-        let able = targets
-            .into_iter()
-            .find(|target| own().all(|change| target.can_express(change)));
-        able.unwrap_or(targets[0])
-    }
-
     /// Where the retries would make a storm of a total outage, and no harmless design prevents that: the one that does so at the least cost.
     fn safer(&self, kept: &Examined) -> Result<Option<Examined>> {
         let Examiner { lab, designs, .. } = self.examiner;
@@ -534,7 +554,7 @@ impl Adviser<'_> {
     }
 
     /// Whether the `safer` design does as well as the one that would be `kept`, and passes every check.
-    fn has_no_price(&self, safer: &Examined, kept: &Examined, today: &Examined) -> bool {
+    fn costs_nothing(&self, safer: &Examined, kept: &Examined, today: &Examined) -> bool {
         let examiner = self.examiner;
         let mut proposal = examiner.proposal(safer);
         proposal.compare_with(&examiner.proposal(kept), examiner.worst);
@@ -597,18 +617,12 @@ impl Adviser<'_> {
             .filter(is_overruled)
             .map(|case| case.label.clone())
             .collect();
-        remarks.changed_by_the_target = advised.changes[own.len()..]
+        let keys: IndexSet<String> = advised.changes[own.len()..]
             .iter()
             .map(|change| change.keys[0].clone())
+            .filter(|key| key != "deadline_check")
             .collect();
-        let sites = designs.changed_sites(&advised.design);
-        let is_plain =
-            |site: &&Site| sites.len() == 1 && site.depth == 0 && site.is_in(&subject.name);
-        remarks.exported_place = sites
-            .first()
-            .copied()
-            .filter(|site| !is_plain(site))
-            .map(|site| site.title.clone());
+        remarks.changed_by_the_target = keys.into_iter().collect();
         remarks
     }
 }

@@ -5,9 +5,12 @@ use serde_json::Value;
 use super::remedies::{Remedy, Setting};
 use crate::error::Result;
 use crate::search::changes::Change;
-use crate::search::export::exported::{Target, Translation};
+use crate::search::export::origin::Origin;
+use crate::search::export::target::Target;
+use crate::search::export::translation::Translation;
 use crate::search::sites::Site;
 use crate::search::subject::{Case, Subject};
+use crate::trial::Model;
 
 /// More attempts than these, and than the policy has today, come only with a budget, a breaker or a pace.
 const MOST_BARE_ATTEMPTS_IN_AN_OPEN_LOOP: u64 = 3;
@@ -22,9 +25,13 @@ pub(super) struct Designs<'a> {
     pub subject: &'a Subject,
     /// The variant that goes worst, which the remedies and the sites are of.
     pub case: &'a Case,
+    /// Its model.
+    pub today: Model,
     /// The likeliest first.
     pub remedies: Vec<Remedy>,
     pub sites: Vec<Site>,
+    /// For each of them.
+    pub origins: Vec<Origin>,
     /// What the user has asked to export the advice to.
     pub target: Option<Target>,
 }
@@ -32,6 +39,12 @@ pub(super) struct Designs<'a> {
 impl Designs<'_> {
     pub fn remedies_of<'d>(&'d self, design: &'d Design) -> impl Iterator<Item = &'d Remedy> {
         design.iter().map(|index| &self.remedies[*index])
+    }
+
+    /// Of one of its own `sites`.
+    pub fn origin_of(&self, site: &Site) -> &Origin {
+        let place = self.sites.iter().position(|own| own.table == site.table);
+        &self.origins[place.expect("it is one of the sites")]
     }
 
     /// Those that its remedies name.
@@ -44,35 +57,72 @@ impl Designs<'_> {
     /// The policies that it changes, with the one that it changes most first.
     pub fn changed_sites(&self, design: &Design) -> Vec<&Site> {
         let changes = self.own_changes(design);
-        let count = |site: &Site| {
+        let own = |site: &Site| {
             changes
                 .iter()
-                .filter(|change| change.table == site.table && change.new != 1)
-                .count()
-                * 2
-                + changes
-                    .iter()
-                    .filter(|change| change.table == site.table)
-                    .count()
-                    .min(1)
+                .filter(|change| change.table == site.table)
+                .collect::<Vec<_>>()
         };
-        let mut sites: Vec<&Site> = self.sites.iter().filter(|site| count(site) > 0).collect();
-        sites.sort_by_key(|site| std::cmp::Reverse(count(site)));
+        let mut sites: Vec<&Site> = self
+            .sites
+            .iter()
+            .filter(|site| !own(site).is_empty())
+            .collect();
+        // Giving up retries takes no code, so it does not count.
+        let ends_retries = |change: &&Change| change.is_of("attempts") && change.new == 1;
+        sites.sort_by_key(|site| {
+            std::cmp::Reverse(
+                own(site)
+                    .into_iter()
+                    .filter(|change| !ends_retries(change))
+                    .count(),
+            )
+        });
         sites
     }
 
-    /// Its own changes, and then those that the target would make to each changed policy, so that the figures are the target's.
+    /// Its own changes, and then those that the target or a patch would make to each changed policy, so that the figures are theirs.
     pub fn changes(&self, design: &Design) -> Result<Vec<Change>> {
-        let mut changes = self.own_changes(design);
-        let Some(target) = self.target.filter(|_| !design.is_empty()) else {
-            return Ok(changes);
-        };
+        let own = self.own_changes(design);
+        let sites = self.changed_sites(design);
+        let is_patched = |site: &&Site| matches!(self.origin_of(site), Origin::Config { .. });
+        if design.is_empty() || (self.target.is_none() && !sites.iter().any(is_patched)) {
+            return Ok(own);
+        }
         // A design that is not valid is dropped when it is run.
-        let Ok(model) = self.subject.model_of(self.case, &changes) else {
-            return Ok(changes);
+        let Ok(model) = self.subject.model_of(self.case, &own) else {
+            return Ok(own);
         };
-        for site in self.changed_sites(design) {
-            changes.extend(Translation::new(self.subject, &model, site, target)?.differences);
+        let mut changes = own.clone();
+        if let Some(target) = self.target.filter(|_| sites.is_empty()) {
+            changes.extend(
+                Translation::of_limiter(&model, target)
+                    .into_iter()
+                    .flat_map(|own| own.differences),
+            );
+        }
+        for site in sites {
+            match (self.target, self.origin_of(site)) {
+                (Some(target), _) => changes.extend(
+                    Translation::new(self.subject, self.case, &model, site, target)?.differences,
+                ),
+                (None, Origin::Config { format, site, .. }) => {
+                    let differences = |model: &Model| {
+                        Translation::as_config(self.subject, model, site, *format)
+                            .map(|own| own.differences)
+                    };
+                    // A patch leaves alone what a whole new config would have changed even today.
+                    let already = differences(&self.today)?;
+                    let is_new = |change: &Change| {
+                        let is_in = |others: &[Change]| {
+                            others.iter().any(|other| other.clashes_with(change))
+                        };
+                        is_in(&own) || !is_in(&already)
+                    };
+                    changes.extend(differences(&model)?.into_iter().filter(is_new));
+                }
+                (None, _) => {}
+            }
         }
         Ok(changes)
     }
@@ -106,14 +156,14 @@ impl Designs<'_> {
         changed
     }
 
-    fn is_open_loop(&self) -> bool {
+    fn has_independent_arrivals(&self) -> bool {
         self.subject.model.workload().has_independent_arrivals()
     }
 
     /// Whether an engineer could sign it at all, whatever its figures.
     pub fn makes_sense(&self, design: &Design) -> bool {
         let changes = self.own_changes(design);
-        let most_bare = if self.is_open_loop() {
+        let most_bare = if self.has_independent_arrivals() {
             MOST_BARE_ATTEMPTS_IN_AN_OPEN_LOOP
         } else {
             MOST_BARE_ATTEMPTS_IN_A_JOB
@@ -198,7 +248,12 @@ impl Designs<'_> {
     fn partner(&self, remedy: &Remedy, setting: Setting) -> Option<usize> {
         let helps = |change: &Change| match setting {
             Setting::Attempts => change.new.as_u64() > change.old.as_u64().or(Some(u64::MAX)),
-            Setting::Budget | Setting::Hint => change.new.is_null(),
+            Setting::Budget => {
+                change.new.is_null()
+                    || change.new["retries"].as_u64()
+                        > change.old["retries"].as_u64().or(Some(u64::MAX))
+            }
+            Setting::Hint => change.new.is_null(),
             _ => true,
         };
         self.remedies.iter().position(|other| {
@@ -208,7 +263,7 @@ impl Designs<'_> {
 
     /// `design` with each remedy that could cut its retries, the likeliest first.
     pub fn with_fewer_retries(&self, design: &Design) -> Vec<Design> {
-        let is_open_loop = self.is_open_loop();
+        let is_open_loop = self.has_independent_arrivals();
         let cuts_retries = |remedy: &Remedy| match remedy.setting {
             Setting::Layers | Setting::Budget => {
                 !remedy.changes.iter().any(|change| change.is_of("timeout"))

@@ -40,6 +40,8 @@ pub(crate) struct Diagnosis {
     pub time_metric: Metric,
     pub has_requirements: bool,
     pub has_one_client: bool,
+    /// There is a `latency_slo`, given or assumed.
+    pub counts_late_calls: bool,
 }
 
 impl Diagnosis {
@@ -90,6 +92,7 @@ impl Diagnosis {
             patience: None,
             time_metric: Criteria::of(model).time,
             has_requirements: !subject.requirements.is_empty(),
+            counts_late_calls: model.workload().latency_slo.is_some(),
             has_one_client: model.workload().client_count() == 1,
             bottlenecks,
         })

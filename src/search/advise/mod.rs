@@ -9,6 +9,7 @@ pub(super) mod advice;
 pub(super) mod advising;
 mod budget;
 pub(super) mod capacity;
+pub(super) mod deliverables;
 mod designs;
 pub(super) mod diagnosis;
 mod examiner;

@@ -65,10 +65,15 @@ fn longest_call(model: &Model) -> f64 {
             }) {
                 total += (attempts - 1.0) * hint.max.map_or(f64::INFINITY, |max| max.as_secs());
             }
-            let has_a_queue = !policy.pace.is_empty()
-                || policy.concurrency.is_some()
-                || policy.pause.is_some()
-                || policy.adaptive.is_some();
+            let for_a_slot = policy
+                .concurrency
+                .as_ref()
+                .map(|own| own.0.max_wait.map_or(f64::INFINITY, Nanos::as_secs));
+            total += for_a_slot
+                .filter(|wait| *wait > 0.0)
+                .map_or(0.0, |wait| attempts * wait);
+            let has_a_queue =
+                !policy.pace.is_empty() || policy.pause.is_some() || policy.adaptive.is_some();
             if has_a_queue || policy.start_delay.is_some() || !policy.fallback.is_empty() {
                 total = f64::INFINITY;
             }

@@ -4,8 +4,9 @@ use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
 use crate::error::Result;
-use crate::scenario::{KeyPath, Override};
+use crate::scenario::{BASED_ON, KeyPath, Override};
 use crate::search::changes::{Change, overrides_of};
+use crate::search::export::origin::Origin;
 use crate::search::sites::without_description;
 use crate::search::subject::{Case, Subject};
 use crate::settings::write;
@@ -58,6 +59,14 @@ fn as_two_policies(subject: &Subject, changes: &[Change]) -> Result<Value> {
         };
         let tables: Vec<Value> = subject.cases.iter().map(table_in).collect::<Result<_>>()?;
         tree["policy"][name] = tables[0].clone();
+        // So that an export of it is still in its library's terms.
+        if let Some(library) = Origin::library_at(
+            subject,
+            &subject.cases[0],
+            &KeyPath::of(["policy", &subject.row]),
+        ) {
+            tree["policy"][name][BASED_ON] = library.preset.into();
+        }
         for (case, table) in subject.cases.iter().zip(&tables).skip(1) {
             if let Some(variant) = tree["variant"][&case.label].as_object_mut() {
                 change_policy(variant, name, &tables[0], table);

@@ -221,8 +221,11 @@ impl SiteRemedies<'_> {
             .model
             .trigger()
             .map_or(0.0, |time| (time.end - time.start).as_secs());
-        for factor in [1.1, 2.0].into_iter().filter(|_| needed > 0.0) {
-            let time = Nanos::from_secs_f64(rounded_up(needed * factor + 2.0 * outage, 2));
+        for seconds in [1.1 * needed + 2.0 * outage, 2.0 * needed]
+            .into_iter()
+            .filter(|_| needed > 0.0)
+        {
+            let time = Nanos::from_secs_f64(rounded_up(seconds, 2));
             let action = format!("wait a random time of up to {time} before the first attempt");
             if let Some(remedy) = self.add(
                 Setting::StartDelay,

@@ -6,6 +6,7 @@ use super::server::ServerRemedies;
 use super::site_remedies::SiteRemedies;
 use crate::scenario::{Document, KeyPath};
 use crate::search::advise::diagnosis::Diagnosis;
+use crate::search::export::origin::Origin;
 use crate::search::sites::Site;
 use crate::trial::Model;
 
@@ -15,6 +16,7 @@ const DELAY_IF_UNSUITED: usize = 2;
 /// `sites` are the policies that may change. `clients` is the name of the workload's.
 pub(in crate::search::advise) fn for_policies(
     sites: &[Site],
+    origins: &[Origin],
     clients: &str,
     model: &Model,
     diagnosis: &Diagnosis,
@@ -45,6 +47,13 @@ pub(in crate::search::advise) fn for_policies(
         let place = (!is_the_clients(site) || own.len() > 1).then(|| site.title.clone());
         let mut remedies = SiteRemedies {
             site,
+            library: sites
+                .iter()
+                .zip(origins)
+                .find_map(|(own, origin)| match origin {
+                    Origin::Library(library) if own.table == site.table => Some(*library),
+                    _ => None,
+                }),
             layer,
             model,
             diagnosis,

@@ -83,12 +83,25 @@ impl SiteRemedies<'_> {
         }
         // In an open loop these are what stops a storm, so they stay.
         if !self.is_open_loop() {
-            self.add(
-                Setting::Budget,
-                "drop the retry budget",
-                "budget",
-                Value::Null,
-            );
+            // A proxy's bound on open retries is raised to the size of the job, and is never lifted.
+            if self.site.keys["budget"]["kind"] == "concurrent" {
+                let calls = (self.model.workload().calls() / self.processes() as f64).ceil() as u64;
+                if self.site.keys["budget"]["retries"].as_u64() < Some(calls) {
+                    self.add(
+                        Setting::Budget,
+                        format!("let up to {calls} retries be open at once"),
+                        "budget",
+                        json!({ "kind": "concurrent", "retries": calls }),
+                    );
+                }
+            } else {
+                self.add(
+                    Setting::Budget,
+                    "drop the retry budget",
+                    "budget",
+                    Value::Null,
+                );
+            }
             self.add(
                 Setting::Breaker,
                 "drop the circuit breaker",

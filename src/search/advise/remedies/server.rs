@@ -109,7 +109,10 @@ impl ServerRemedies<'_> {
         if limit.scope == Scope::Shared && self.keys() > 1 && self.node.index == 0 {
             let fair = rate.scaled(1.0 / self.keys() as f64);
             for seconds in [10.0, 30.0] {
-                let burst = (with_digits(fair.per_second() * seconds, 1) as u64).max(1);
+                // A vast burst would only flatter a short trial, so no key gets more than all of them share today.
+                let burst = (with_digits(fair.per_second() * seconds, 1) as u64)
+                    .min(burst)
+                    .max(1);
                 let action = format!(
                     "give each of the {} keys its own share of the limit `{name}`: {fair} with a burst of {burst}",
                     self.keys()

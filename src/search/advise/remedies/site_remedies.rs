@@ -4,13 +4,14 @@ use serde_json::Value;
 
 use super::remedy::{EFFORT, GREAT_EFFORT, Remedy, Setting};
 use crate::search::advise::diagnosis::Diagnosis;
-use crate::search::export::sdk::Sdk;
+use crate::search::export::library::Library;
 use crate::search::sites::Site;
 use crate::trial::{Layer, Model};
 use crate::units::{Nanos, Scope, rounded_up};
 
 pub(super) struct SiteRemedies<'a> {
     pub site: &'a Site,
+    pub library: Option<&'static Library>,
     pub layer: &'a Layer,
     pub model: &'a Model,
     pub diagnosis: &'a Diagnosis,
@@ -39,8 +40,9 @@ impl SiteRemedies<'_> {
         }
         let holds_state =
             matches!(setting, Setting::Breaker | Setting::Fallback) && !change.new.is_null();
-        let is_hard =
-            Sdk::of(&self.site.keys).map_or(holds_state, |sdk| !sdk.can_set(&change.keys[0]));
+        let is_hard = self
+            .library
+            .map_or(holds_state, |library| !library.makes_easy(&change));
         self.all.push(Remedy {
             setting,
             action: action.into(),

@@ -1,11 +1,11 @@
-//! An `HTTPRoute` of Kubernetes' Gateway API.
+//! Reading each rule of an `HTTPRoute`.
 
 use serde_json::{Value, json};
 
-use super::choice::{Group, Route};
-use super::fields::{Field, Parsed};
-use super::imported::Imported;
-use super::kubernetes::{Resource, leave_out_kinds};
+use crate::interop::choice::{Group, Route};
+use crate::interop::fields::{Field, Parsed};
+use crate::interop::imported::{Format, Imported};
+use crate::interop::kubernetes::{Resource, leave_out_kinds};
 
 /// What Istio and Envoy Gateway do where the API leaves the number to them.
 const USUAL_RETRIES: u64 = 2;
@@ -18,7 +18,7 @@ const ATTACHED_POLICIES: [&str; 5] = [
     "EnvoyFilter",
 ];
 
-pub(super) fn groups(resources: &[Resource]) -> Parsed<Vec<Group>> {
+pub(in crate::interop) fn groups(resources: &[Resource]) -> Parsed<Vec<Group>> {
     let mut groups = Vec::new();
     for resource in resources.iter().filter(|own| own.kind == "HTTPRoute") {
         let mut routes = Vec::new();
@@ -35,7 +35,7 @@ pub(super) fn groups(resources: &[Resource]) -> Parsed<Vec<Group>> {
 }
 
 fn import(rule: &Field, resources: &[Resource]) -> Parsed<Imported> {
-    let mut imported = Imported::new();
+    let mut imported = Imported::at(Format::GatewayApi, rule);
     imported.leave_out_others(rule, &["name matches backendRefs filters timeouts retry"])?;
     let backends = rule.get("backendRefs").items()?;
     for holder in backends.iter().chain([rule]) {

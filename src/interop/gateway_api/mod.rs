@@ -1,0 +1,4 @@
+//! An `HTTPRoute` of Kubernetes' Gateway API.
+
+pub(super) mod read;
+pub(super) mod write;
