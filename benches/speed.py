@@ -260,6 +260,36 @@ def answers(binary: str) -> None:
             line(f"`fit` on {attempts:,} attempts", f"{typical_seconds([binary, 'fit', str(log)]):.1f} s")
 
 
+def write_traces(path: Path, spans: int) -> None:
+    """Traces through a chain of five services, as OpenTelemetry's JSON lines."""
+    with path.open("w") as out:
+        for trace in range(spans // 5):
+            resources = []
+            for depth in range(5):
+                start = 1_700_000_000 * 10**9 + trace * 10**7 + depth * 10**6
+                span = {
+                    "traceId": f"{trace + 1:032x}",
+                    "spanId": f"{5 * trace + depth + 1:016x}",
+                    "parentSpanId": f"{5 * trace + depth:016x}" if depth else "",
+                    "name": "GET /",
+                    "kind": 2,
+                    "startTimeUnixNano": str(start),
+                    "endTimeUnixNano": str(start + (5 - depth) * (2 * 10**6 + trace % 1000 * 1000)),
+                }
+                name = {"key": "service.name", "value": {"stringValue": f"service-{depth}"}}
+                resources.append({"resource": {"attributes": [name]}, "scopeSpans": [{"spans": [span]}]})
+            print(json.dumps({"resourceSpans": resources}), file=out)
+
+
+def imports(binary: str) -> None:
+    table("`import` of", "time", "memory")
+    with tempfile.TemporaryDirectory() as folder:
+        for spans in [100_000, 1_000_000]:
+            write_traces(path := Path(folder) / "traces.jsonl", spans)
+            run = run_once([binary, "import", str(path)])
+            line(f"{spans:,} spans", f"{run.seconds:.1f} s", f"{run.mebibytes:.0f} MiB")
+
+
 def advice_over_run(binary: str) -> None:
     """Lists the scenarios whose advice takes more than 2 s."""
     table("scenario, on two threads", "`run`", "`advise`", "ratio")
@@ -282,6 +312,7 @@ def main() -> None:
     connections(binary)
     commands(binary)
     answers(binary)
+    imports(binary)
     advice_over_run(binary)
 
 
