@@ -49,6 +49,10 @@ pub(crate) enum TrialEvent {
         is_write: bool,
     },
     /// A worker has begun on an attempt that will succeed unless a fault cuts it short. Only a program that asks for these gets them.
+    #[cfg_attr(
+        not(feature = "serve"),
+        expect(dead_code, reason = "only `serve` asks")
+    )]
     Serving {
         call: u32,
         until: Nanos,

@@ -217,7 +217,9 @@ def test_envoys_own_messages_take_its_config_and_names_stay_text(name):
     retries = route.route.retry_policy
     assert (route.name, retries.num_retries.value, retries.per_try_timeout.ToMilliseconds()) == (name, 4, 500)
     assert cluster.circuit_breakers.thresholds[0].retry_budget.budget_percent.value == 25
-    assert yaml.safe_load(rs.export(scenario, to="istio"))["spec"]["http"][0]["name"] == name
+    service, rule = yaml.safe_load_all(rs.export(scenario, to="istio"))
+    assert service["spec"]["http"][0]["name"] == name
+    assert rule["spec"]["trafficPolicy"]["retryBudget"] == {"percent": 25, "minRetryConcurrency": 5}
 
 
 def test_a_units_name_stays_text_in_code():

@@ -6,6 +6,7 @@
 //! `advising` takes these steps in order.
 
 pub(super) mod advice;
+mod adviser;
 pub(super) mod advising;
 mod budget;
 pub(super) mod capacity;

@@ -147,6 +147,14 @@ impl Export {
                 .zip(&rows[rows.len() - differences.len()..])
                 .map(omission)
                 .collect();
+            // Every real client retries a call that is too large, so that is worth a word only where there is such a call.
+            let attempts = subject.figures(&rows[0]).attempts_per_call;
+            export.omissions.retain(|own| {
+                !own.key.ends_with("retry_too_large") || own.figures.attempts_per_call != attempts
+            });
+            if export.omissions.is_empty() {
+                (export.figures, export.variant) = (None, None);
+            }
         }
         Ok(export)
     }
