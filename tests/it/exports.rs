@@ -443,6 +443,11 @@ fn advice_is_in_the_terms_of_the_users_library() {
 
 #[test]
 fn an_sdk_gets_only_the_options_that_change() {
+    assert!(
+        export_of("anthropic@0.69", Target::Python)
+            .code()
+            .contains("AsyncAnthropic(max_retries=2)")
+    );
     assert_eq!(
         export_of("openai", Target::Python).code(),
         "import openai\n\nclient = openai.AsyncOpenAI(max_retries=2)\n"

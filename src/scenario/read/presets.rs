@@ -90,11 +90,10 @@ impl Preset {
         table
     }
 
-    /// What it says of the real library, or else what the preset that it starts from says.
+    /// What it says of the real library. An older version, as in `openai@1.109`, has the options of today's.
     pub(crate) fn library(&self) -> Option<Value> {
-        let table = self.parsed();
-        let of_its_base = || Self::named(&Self::policies(), table["use"].as_str()?)?.library();
-        table.get(LIBRARY).cloned().or_else(of_its_base)
+        let current = Self::named(&Self::policies(), self.name.split('@').next()?)?;
+        current.parsed().get(LIBRARY).cloned()
     }
 
     fn parsed(&self) -> Value {
