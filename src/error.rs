@@ -36,6 +36,8 @@ pub enum ErrorKind {
     TooLarge,
     /// A trial passed `max_in_flight` or `max_trial_attempts`, or let no simulated time pass.
     Runaway,
+    /// A program that was run on the simulated clock exited with an error.
+    ProgramFailed,
     /// The run was cancelled.
     Cancelled,
     /// The system refused something, such as to read a file.

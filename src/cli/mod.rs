@@ -3,6 +3,8 @@
 mod advise;
 mod charts;
 mod diff;
+#[cfg(all(unix, feature = "serve"))]
+mod exec;
 mod explain;
 mod export;
 mod fit;
@@ -32,7 +34,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::Scenario;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use messages::tell;
 use output::{Met, print_text};
 
@@ -47,6 +49,8 @@ use output::{Met, print_text};
         retrystorm run --out out/herd      the same, with charts and reports\n  \
         retrystorm advise --calls 500 --limit 60/min --policy openai\n                                     \
         what to do about your own calls, limit and client\n  \
+        retrystorm exec --limit 60/min -- python job.py\n                                     \
+        your own program, in simulated time\n  \
         retrystorm ui                      a playground in the browser\n  \
         retrystorm list                    shipped scenarios, policies and providers\n  \
         retrystorm init mine.toml          a commented scenario to edit\n\n\
@@ -61,6 +65,9 @@ struct Arguments {
 enum CliCommand {
     /// Run a scenario's trials and compare its policies
     Run(run::Run),
+    /// Run your own Python or Node program, unchanged, on the simulated clock
+    #[cfg(all(unix, feature = "serve"))]
+    Exec(exec::Exec),
     /// Judge a change to a scenario, as a check on a pull request
     Diff(diff::DiffCommand),
     /// Find the smallest change that fixes a policy or a system, with the code for it
@@ -113,7 +120,11 @@ pub fn main_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Err(error) if error.is_closed_pipe() => 0,
         Err(error) => {
             tell(&format!("error: {error}"));
-            2
+            if error.kind() == ErrorKind::ProgramFailed {
+                1
+            } else {
+                2
+            }
         }
     }
 }
@@ -121,6 +132,8 @@ pub fn main_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 fn execute(command: CliCommand) -> Result<Met> {
     match command {
         CliCommand::Run(run) => return run.execute(),
+        #[cfg(all(unix, feature = "serve"))]
+        CliCommand::Exec(exec) => return exec.execute(),
         CliCommand::Diff(diff) => return diff.execute(),
         CliCommand::Advise(advise) => return advise.execute(),
         CliCommand::Export(export) => export.execute()?,

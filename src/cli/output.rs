@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::{Chart, Folder, Format, Page, Picture, Report, Results};
 
 /// The shell's code for a process that an interrupt ended.
-const INTERRUPTED: i32 = 130;
+pub(super) const INTERRUPTED: i32 = 130;
 
 /// Whether every requirement was met.
 pub(super) type Met = bool;
@@ -153,7 +153,7 @@ pub(super) fn open(
             "this command writes several files, so its --out is a folder, and not a picture",
         ));
     }
-    // `serve` has set a handler of its own, which then stays.
+    // `serve` and `exec` have set a handler of their own, which then stays.
     let _ = ctrlc::set_handler(|| Folder::abandon_all(|| std::process::exit(INTERRUPTED)));
     let mut folder = Folder::open(path)?;
     folder.protect(inputs);

@@ -41,12 +41,7 @@ impl Run {
         let mut inputs = scenario.input_files();
         inputs.extend(self.observed.clone());
         let mut destination = self.output.open(&inputs)?;
-        warn(study.warnings());
-        let results = match &mut destination {
-            Destination::Folder(folder) => run_saving_trials(&study, folder)?,
-            _ => with_bar(|runner| study.run(runner))?,
-        };
-        warn(&results.warnings()[study.warnings().len()..]);
+        let results = run_study(&study, &mut destination)?;
         let met = self.output.deliver(&results, destination);
         let in_trouble = results.row_in_most_trouble();
         if let Some(command) = in_trouble.and_then(|row| self.advise_command(row))
@@ -99,6 +94,17 @@ impl Run {
         }
         Ok(study)
     }
+}
+
+/// Shows its progress and its warnings.
+pub(super) fn run_study(study: &Study, destination: &mut Destination) -> Result<Results> {
+    warn(study.warnings());
+    let results = match destination {
+        Destination::Folder(folder) => run_saving_trials(study, folder)?,
+        _ => with_bar(|runner| study.run(runner))?,
+    };
+    warn(&results.warnings()[study.warnings().len()..]);
+    Ok(results)
 }
 
 fn run_saving_trials(study: &Study, folder: &mut Folder) -> Result<Results> {

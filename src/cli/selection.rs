@@ -83,6 +83,24 @@ impl Selection {
         Ok((scenario, Some(name.to_owned())))
     }
 
+    /// With a row for `program`, beside any policies that `--policy` names.
+    #[cfg(all(unix, feature = "serve"))]
+    pub fn load_with_program(&self, program: &crate::live::Program) -> Result<Scenario> {
+        if self.clients.is_some() {
+            return Err(Error::new(
+                "--clients cannot be used with a program, which is one client. For other clients, add a [background.NAME] to the scenario",
+            ));
+        }
+        let mut scenario = self.load()?;
+        program.add_to(&mut scenario, &self.policy)?;
+        Ok(scenario)
+    }
+
+    #[cfg(all(unix, feature = "serve"))]
+    pub fn sets_trials(&self) -> bool {
+        self.trials.is_some() || self.set.iter().any(|(key, _)| key == "trials")
+    }
+
     /// The arguments that choose this scenario again, without `--policy`.
     pub fn arguments(&self) -> Vec<String> {
         let flag = |name: &str, value: &String| [format!("--{name}"), value.clone()];

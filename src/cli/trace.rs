@@ -4,12 +4,15 @@ use super::messages::{note_first_point, tell, warn};
 use super::output::print;
 use super::selection::Selection;
 use crate::error::{Error, Result};
-use crate::{Runner, TraceFormat, TraceWriter};
+use crate::{Runner, Scenario, TraceFormat, TraceWriter};
 
 #[derive(Args)]
 pub(super) struct Trace {
     #[command(flatten)]
     selection: Selection,
+    #[cfg(all(unix, feature = "serve"))]
+    #[command(flatten)]
+    program: super::exec::ProgramFlags,
     /// The trial, numbered from 0 as in trials.csv
     #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Output")]
     trial: u64,
@@ -29,8 +32,23 @@ enum LineFormat {
 }
 
 impl Trace {
+    fn scenario(&self) -> Result<Scenario> {
+        #[cfg(all(unix, feature = "serve"))]
+        if let Some(program) = self.program.program() {
+            if !self.selection.policy.is_empty() {
+                return Err(Error::new(
+                    "a trace follows a policy or a program, not both",
+                ));
+            }
+            let mut scenario = self.selection.load_with_program(&program)?;
+            super::exec::run_program(&program, &mut scenario, 1, Some(self.trial))?;
+            return Ok(scenario);
+        }
+        self.selection.load()
+    }
+
     pub fn execute(self) -> Result {
-        let scenario = self.selection.load()?;
+        let scenario = self.scenario()?;
         note_first_point(&scenario)?;
         if self.selection.policy.len() > 1 {
             return Err(Error::new(

@@ -165,15 +165,7 @@ pub(crate) fn drive(
     if !plan.attachments().driven.contains_key(name) {
         return Err(Error::new(format!("`{name}` is not a driven row")));
     }
-    let model = plan.model(&plan.at(point)?, point, name)?;
-    if model
-        .nodes
-        .iter()
-        .any(|node| node.rules.work.respect_deadline)
-    {
-        let message = "`respect_deadline` cannot be used with real code, whose requests do not carry their deadlines";
-        return Err(Error::new(message).at_key("server.respect_deadline"));
-    }
+    let model = driven_model(&plan, name, point)?;
     let stage = Stage::new(model, |model| Running {
         trial: Dispatcher::new(Trial::new(model, number), EPOCH, Default::default()),
         readers: providers(model)
@@ -193,7 +185,21 @@ pub(crate) fn drive(
     })
 }
 
-fn providers(model: &Model) -> impl Iterator<Item = usize> {
+pub(super) fn driven_model(plan: &Plan, name: &str, point: &Point) -> Result<Model> {
+    let model = plan.model(&plan.at(point)?, point, name)?;
+    if model
+        .nodes
+        .iter()
+        .any(|node| node.rules.work.respect_deadline)
+    {
+        let message = "`respect_deadline` cannot be used with real code, whose requests do not carry their deadlines";
+        return Err(Error::new(message).at_key("server.respect_deadline"));
+    }
+    Ok(model)
+}
+
+/// The nodes that code can send to: the server, and then each service that no other depends on.
+pub(super) fn providers(model: &Model) -> impl Iterator<Item = usize> {
     model.layers[1..model.driven_layers]
         .iter()
         .map(|layer| layer.node)

@@ -82,6 +82,18 @@ impl Endpoints {
         READ[api as usize].get_or_init(|| toml::from_str(text).expect("the shipped APIs are valid"))
     }
 
+    /// The endpoint of any API whose paths end as `path` does.
+    pub fn find_in_any(path: &str) -> Option<&'static Endpoint> {
+        let apis = [
+            ApiName::Openai,
+            ApiName::Anthropic,
+            ApiName::Gemini,
+            ApiName::Bedrock,
+        ];
+        let mut endpoints = apis.into_iter().flat_map(|api| &Self::of(api).endpoint);
+        endpoints.find(|endpoint| path.trim_end_matches('/').ends_with(&endpoint.path))
+    }
+
     /// The endpoint at `path`, or else a message that lists them all.
     pub fn at(&self, path: &str) -> Result<&Endpoint, String> {
         let path = path.trim_end_matches('/');
@@ -95,7 +107,7 @@ impl Endpoints {
                 .collect();
             format!(
                 "retrystorm does not imitate this endpoint, only those that end in {}. \
-                 With --set server.api=false, any path gets a plain success",
+                 With --set server.api=false, any other path gets a plain success",
                 paths.join(", ")
             )
         })

@@ -144,6 +144,19 @@ impl Prompt {
     }
 }
 
+/// Leaves a stream's `events` up to its first token, and returns the rest.
+#[cfg(feature = "serve")]
+pub(super) fn split_after_first_token(events: &mut String) -> String {
+    /// The text of every answer of an imitated API, as its events write it.
+    const ONLY_TOKEN: &str = "\"ok\"";
+    const END_OF_AN_EVENT: &str = "\n\n";
+    let token = events.find(ONLY_TOKEN).unwrap_or(0);
+    let end = events[token..]
+        .find(END_OF_AN_EVENT)
+        .map_or(0, |at| token + at + END_OF_AN_EVENT.len());
+    events.split_off(end)
+}
+
 /// `serde_json` bounds the depth of what it parses, and so of this recursion.
 fn characters_in(value: &Value) -> u64 {
     match value {

@@ -1,8 +1,8 @@
 //! What a real request asks for.
 
-use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use http::request::Parts;
+use http::{Method, StatusCode};
 use serde_json::Value;
 
 use super::endpoint::{Endpoint, Endpoints};
@@ -68,10 +68,13 @@ impl<'m> Reader<'m> {
         Some(Unit(index as u8))
     }
 
-    /// The imitated endpoint that a request is for, if the server imitates any.
+    /// The imitated endpoint that a request is for. A server with no `api` and no `success_body` goes by the path alone.
     pub fn endpoint(&self, head: &Parts) -> Result<Option<&'static Endpoint>, Refusal> {
         let Some(endpoints) = self.endpoints else {
-            return Ok(None);
+            let may_be_a_prompt = head.method == Method::POST && self.server.success_body.is_none();
+            return Ok(may_be_a_prompt
+                .then(|| Endpoints::find_in_any(head.uri.path()))
+                .flatten());
         };
         match endpoints.at(head.uri.path()) {
             Ok(endpoint) => Ok(Some(endpoint)),

@@ -7,6 +7,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 
 use super::driven::{DrivenTrial, Happening, HttpAnswer, HttpRequest};
+use super::items::{Fingerprint, Items};
 use crate::error::{Error, Result};
 use crate::trial::Script;
 
@@ -16,6 +17,9 @@ const PORT: u16 = 9;
 const KEY_PREFIX: &str = "retrystorm-key-";
 /// What a request gets if its call ends first. It is nginx's status for a client that has left.
 const CUT_OFF: u16 = 499;
+/// One call may have this many different requests, as hedges and fallbacks do. With more, it is taken for a whole job.
+const MOST_ALTERNATIVES: u64 = 4;
+const USE_EXEC: &str = "To count each item of a whole script, run it with `retrystorm exec`";
 
 /// An exception that ended a call.
 #[derive(Debug)]
@@ -33,6 +37,7 @@ struct CodeCall {
     key: u32,
     has_sent: bool,
     has_success: bool,
+    items: Items,
 }
 
 /// A [`DrivenTrial`] for code that knows only URLs and API keys, and whose calls return or raise.
@@ -41,8 +46,8 @@ struct CodeCall {
 pub struct CodeTrial {
     trial: DrivenTrial,
     calls: HashMap<u32, CodeCall>,
-    /// The call of each request that has no answer yet.
-    call_of_ticket: HashMap<u64, u32>,
+    /// The call of each request that has no answer yet, and its item within that call.
+    call_of_ticket: HashMap<u64, (u32, u32)>,
     started: u64,
     has_sent: bool,
     warnings: IndexMap<String, u64>,
@@ -113,12 +118,7 @@ impl CodeTrial {
                         },
                     );
                 }
-                Happening::Answer(ticket, answer) => {
-                    let number = self.call_of_ticket.remove(ticket);
-                    if let Some(call) = number.and_then(|number| self.calls.get_mut(&number)) {
-                        call.has_success |= answer.status < 400;
-                    }
-                }
+                Happening::Answer(ticket, answer) => self.settle(*ticket, answer.status < 400),
             }
         }
         Ok(happenings)
@@ -149,24 +149,50 @@ impl CodeTrial {
         })?;
         call.has_sent = true;
         self.has_sent = true;
-        self.call_of_ticket.insert(ticket, number);
+        // The provider is left out, so that falling back to another counts as a retry.
+        let item = call
+            .items
+            .on_request(Fingerprint::of_content((method, path, body)));
+        self.call_of_ticket.insert(ticket, (number, item));
         Ok(ticket)
     }
 
     /// As [`DrivenTrial::hang_up`].
     pub fn hang_up(&mut self, ticket: u64) -> Result {
-        self.call_of_ticket.remove(&ticket);
+        self.settle(ticket, false);
         self.trial.hang_up(ticket)
     }
 
+    fn settle(&mut self, ticket: u64, is_success: bool) {
+        if let Some((number, item)) = self.call_of_ticket.remove(&ticket)
+            && let Some(call) = self.calls.get_mut(&number)
+        {
+            call.has_success |= is_success;
+            call.items.on_answer(item, is_success);
+        }
+    }
+
     /// The code of a call has returned, or has raised `error`. It succeeds only if it returned after a successful answer.
+    ///
+    /// A call that is a whole job of many items is lost if any of them is.
     pub fn end_call(&mut self, number: u32, error: Option<&RaisedError>) -> Result {
         let call = self.calls.remove(&number).unwrap_or_default();
         if let Some(ending) = call.surprising_ending(error) {
             self.warn(format!("{ending}, and count as lost"));
         }
-        self.trial
-            .end_call(number, error.is_none() && call.has_success)
+        let mut has_succeeded = error.is_none() && call.has_success;
+        let items = call.items.count();
+        let is_a_job = items.all > MOST_ALTERNATIVES;
+        if has_succeeded && is_a_job && items.failed > 0 {
+            has_succeeded = false;
+            self.warn(format!("sent requests for many items, of which some failed for good, and count as lost. {USE_EXEC}"));
+        } else if has_succeeded
+            && items.succeeded > 1
+            && (items.failed > 0 || is_a_job && items.is_ambiguous)
+        {
+            self.warn(format!("had several successes and some failures. They count as succeeded since they returned, but may have lost items. {USE_EXEC}"));
+        }
+        self.trial.end_call(number, has_succeeded)
     }
 
     /// The answer for a request that the code still waits for after its call has ended.

@@ -10,7 +10,7 @@ use super::server::describe;
 use super::{guesses, policy};
 use crate::analysis::Floor;
 use crate::metrics::MetricUnit;
-use crate::scenario::{VARIANT, as_typed};
+use crate::scenario::{PROGRAM_ROW, VARIANT, as_typed};
 use crate::trial::Model;
 use crate::units::counted;
 
@@ -32,12 +32,27 @@ pub(super) fn blocks(context: &Context) -> Vec<Block> {
     blocks
 }
 
+fn describe_workload(context: &Context) -> String {
+    let base = &context.setup.base;
+    let workload = base.model.workload();
+    let program = base.document.policy.get(PROGRAM_ROW);
+    if !program.is_some_and(|policy| policy.custom) {
+        return workload.describe();
+    }
+    let calls = counted(workload.calls() as u64, "call");
+    let own = format!("the program makes {calls} at its own pace");
+    match base.document.compare.len() {
+        1 => own,
+        _ => format!("{own}; each policy gets {}", workload.describe()),
+    }
+}
+
 /// The traffic, and then the servers as a tree of who calls whom.
 fn system(context: &Context) -> Vec<Fact> {
     let base = &context.setup.base;
     let mut facts = Vec::new();
     if !context.is_live() {
-        facts.push(Fact::new("Workload", base.model.workload().describe()));
+        facts.push(Fact::new("Workload", describe_workload(context)));
     }
     for group in &base.model.groups[1..] {
         let own = group

@@ -29,7 +29,7 @@ pub use overrides::Overrides;
 pub(crate) use plan::Plan;
 pub use plan::Point;
 pub(crate) use read::assumption::Range;
-pub(crate) use read::attachments::Attachments;
+pub(crate) use read::attachments::{Attachments, PROGRAM_ROW};
 pub(crate) use read::configs::{ConfigOnDisk, load_config};
 pub(crate) use read::document::{Document, MOST_SERVICES, RequireAt};
 pub(crate) use read::mistakes::with_advice_on_columns;

@@ -23,7 +23,7 @@ use crate::scenario::read::log_cache::LogCache;
 use crate::scenario::read::mistakes::with_advice;
 use crate::scenario::read::sources::Sources;
 use crate::settings::{Checked, Problem, Under, write};
-use crate::trial::Model;
+use crate::trial::{Model, Script};
 
 const MOST_ROWS: usize = 500_000;
 
@@ -387,6 +387,7 @@ impl Plan {
             .find(|scripts| scripts.point == write(point))
         {
             model.scripts = scripts.by_trial.clone();
+            model.has_outside_calls = model.scripts.iter().any(Script::starts_calls);
         }
         Ok(model)
     }

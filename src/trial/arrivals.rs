@@ -26,6 +26,8 @@ struct GroupArrivals<'a> {
 
 pub(super) struct Arrivals<'a> {
     groups: Vec<GroupArrivals<'a>>,
+    /// The model's index of the first of `groups`. It is 1 if real clients start the workload's calls.
+    first_group: usize,
     due: u64,
     shuffle: Random,
 }
@@ -45,13 +47,10 @@ impl<'a> Arrivals<'a> {
             stays_connected: group.workload.connected_until().is_some(),
             due: 0,
         };
-        let planned = if model.has_outside_calls {
-            &[]
-        } else {
-            &model.groups[..]
-        };
+        let first_group = usize::from(model.has_outside_calls);
         Self {
-            groups: planned.iter().map(of_group).collect(),
+            groups: model.groups[first_group..].iter().map(of_group).collect(),
+            first_group,
             due: 0,
             shuffle: seed.stream(0),
         }
@@ -105,7 +104,7 @@ impl<'a> Arrivals<'a> {
         group: usize,
         ended: &EndedCall,
     ) -> Option<(u32, Nanos)> {
-        let group = self.groups.get_mut(group)?;
+        let group = self.groups.get_mut(group.checked_sub(self.first_group)?)?;
         let next = group
             .source
             .follow_up(now, ended.id.number, now - ended.started)?;
@@ -120,13 +119,14 @@ impl<'a> Arrivals<'a> {
 
     /// The time has come for a call from [`Self::follow_up`].
     pub fn on_follow_up(&mut self, group: usize, number: u32) {
-        self.groups[group].thinking -= 1;
-        self.groups[group].follow_ups.push(number);
+        let group = &mut self.groups[group - self.first_group];
+        group.thinking -= 1;
+        group.follow_ups.push(number);
     }
 
     /// A client of `group` has lost its connection, and [`Self::on_follow_up`] will bring its number.
     pub fn expect_reconnect(&mut self, group: usize) {
-        self.groups[group].thinking += 1;
+        self.groups[group - self.first_group].thinking += 1;
     }
 
     /// Whether any group may still start a call.

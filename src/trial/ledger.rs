@@ -215,7 +215,8 @@ impl<'a> Ledger<'a> {
         let model = self.model;
         for (group, tally) in model.groups.iter().zip(&mut self.tallies) {
             // A batch's calls that never began are unfinished too.
-            if group.workload.is_closed_loop() && !group.workload.is_polling() {
+            let is_planned = !(model.has_outside_calls && group.is_workload());
+            if is_planned && group.workload.is_closed_loop() && !group.workload.is_polling() {
                 tally.calls = group.workload.calls() as u64;
             }
         }

@@ -46,7 +46,7 @@ pub(crate) struct Model {
     /// For a row that a program drives: the number of first layers that carry the workload's calls, and each trial has a script.
     pub driven_layers: usize,
     pub scripts: Arc<[Script]>,
-    /// For `serve`: real clients start the calls, and the workload starts none.
+    /// For `serve` and `exec`: real clients start the calls, and the workload starts none.
     pub has_outside_calls: bool,
     /// What a trial yields: the metrics that are reported, and then some times again with each lost call
     /// counted as never finishing, for requirements.

@@ -12,9 +12,20 @@ pub struct Script(
     pub(crate) Vec<(u64, Command)>,
 );
 
+impl Script {
+    /// Whether the program started its own calls, in place of the workload's.
+    pub(crate) fn starts_calls(&self) -> bool {
+        match self.0.first() {
+            #[cfg(feature = "serve")]
+            Some((_, Command::Start { .. })) => true,
+            _ => false,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum Command {
-    /// A real client begins a call. Only `serve` sends this, so no script holds it.
+    /// A real client begins a call. Only `serve` and whole programs send this, and their scripts are never saved.
     #[cfg(feature = "serve")]
     #[serde(skip)]
     Start {
@@ -51,10 +62,12 @@ pub(crate) enum TrialEvent {
     /// A worker has begun on an attempt that will succeed unless a fault cuts it short. Only a program that asks for these gets them.
     #[cfg_attr(
         not(feature = "serve"),
-        expect(dead_code, reason = "only `serve` asks")
+        expect(dead_code, reason = "only `serve` and `exec` ask")
     )]
     Serving {
         call: u32,
+        #[cfg_attr(all(not(unix), feature = "serve"), expect(dead_code))]
+        ordinal: u32,
         until: Nanos,
         /// With what the limits advertise now.
         success: Response,

@@ -448,6 +448,43 @@ def test_a_call_that_returns_without_sending_is_lost():
     assert "5 of 10 calls returned without sending" in text
 
 
+def test_a_whole_script_in_one_call_is_lost_if_it_loses_items():
+    def factory(client):
+        sdk = openai.AsyncOpenAI(base_url=client.url, api_key="dummy")
+
+        async def script():
+            calls = [sdk.chat.completions.create(model="m", messages=[]) for _ in range(items)]
+            await asyncio.gather(*calls, return_exceptions=True)
+
+        return script
+
+    for items, lost in [(20, 0), (100, 1)]:
+        text, counts = warnings_of(factory, {**HERD, "workload": {"calls": 1}})
+        assert (counts[1], "retrystorm exec" in text) == (lost, items == 100)
+
+
+def test_workers_that_die_are_blamed_for_a_deadlock():
+    def factory(client):
+        sdk = openai.AsyncOpenAI(base_url=client.url, api_key="dummy")
+
+        async def work(queue):
+            await queue.get()
+            answer = await sdk.chat.completions.create(model="m", messages=[])
+            raise LookupError(answer.choices[0].message.content)
+
+        async def script():
+            queue = asyncio.Queue()
+            queue.put_nowait(1)
+            worker = asyncio.create_task(work(queue))
+            await queue.join()
+            worker.cancel()
+
+        return script
+
+    with pytest.raises(rs.CodeError, match="(?s)deadlock.*died of an exception.*LookupError: ok"):
+        figures(factory, SLOW)
+
+
 def test_a_bug_in_the_retry_path_is_named_with_its_place():
     text, _ = warnings_of(lambda client: lambda: sleep(client.send().retry_afterr), BROKEN)
     assert "raised AttributeError" in text

@@ -8,9 +8,11 @@ the code did. Figures, charts and traces then come from playing that script, lik
 |---|---|
 | `pool` | shares the trials among processes |
 | `simulation` | one trial: starts calls, and passes requests and answers |
+| `program`, `program_loop`, `program_sockets` | the adapter of `retrystorm exec`, for a whole program |
 | `client` | what the user's code is handed |
 | `loop`, `state` | the event loop; which trial is running, and how to wait in it |
 | `clocks`, `threads`, `sockets`, `transports` | replacements for parts of the standard library and of httpx |
+| `stacks` | where the user's code is, for error messages |
 | `patches` | puts those in place, and takes them out again |
 """
 

@@ -145,7 +145,7 @@ class Client:
         world = self._world
         self.url_of(service)
         answer: asyncio.Future[Answer] = world.loop.create_future()
-        request = Request(list(self._urls).index(service), "GET", "/", (key or "").encode(), b"")
+        request = Request(list(self._urls).index(service), "GET", "/", [("authorization", key or "")], b"")
         ticket = world.network.send(request, lambda own: fulfil(answer, own))
         if world.can_block() and not world.wait(answer, timeout, "client.send()"):
             world.network.hang_up(ticket)

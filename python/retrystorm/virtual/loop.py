@@ -51,5 +51,8 @@ class Loop(asyncio.SelectorEventLoop):
         # A limiter that waits out a rounding error would otherwise spin for ever at one instant.
         return super().call_at(max(when, self.time() + NANOSECOND), callback, *args, context=context)
 
+    def wake(self) -> None:
+        """The trial's own loop never sleeps, so it needs no waking."""
+
     def _write_to_self(self) -> None:
-        """It never sleeps, so it needs no waking."""
+        self.wake()

@@ -1,9 +1,11 @@
 """Replacing things in other modules, and putting them back."""
 
 import gc
+import sys
 import types
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, suppress
+from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
 MISSING = object()
@@ -22,6 +24,15 @@ class Patches(ExitStack):
     def set_item(self, items: dict[Any, Any], key: object, value: object) -> None:
         self.callback(items.__setitem__, key, items[key])
         items[key] = value
+
+    def when_imported(self, name: str, patch: Callable[[types.ModuleType], object]) -> None:
+        """Calls `patch` on a module now, or right after it is imported. So a library that is not used is not loaded."""
+        if name in sys.modules:
+            patch(sys.modules[name])
+            return
+        finder = PatchingFinder(name, patch)
+        sys.meta_path.insert(0, finder)
+        self.callback(sys.meta_path.remove, finder)
 
     def replace_everywhere(
         self, stand_ins: Mapping[Callable[..., Any], object], spared: Callable[[object], bool]
@@ -60,6 +71,24 @@ class Patches(ExitStack):
                 # An object may be frozen.
                 with suppress(AttributeError, TypeError):
                     self.set(owner, name, by_id[id(value)])
+
+
+class PatchingFinder:
+    def __init__(self, name: str, patch: Callable[[types.ModuleType], object]) -> None:
+        self._name = name
+        self._patch = patch
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path, target) if name == self._name else None
+        if spec and spec.loader:
+            execute = spec.loader.exec_module
+
+            def execute_and_patch(module: types.ModuleType) -> None:
+                execute(module)
+                self._patch(module)
+
+            vars(spec.loader)["exec_module"] = execute_and_patch
+        return spec
 
 
 def attributes_of(owner: object) -> Iterator[tuple[str, Any]]:

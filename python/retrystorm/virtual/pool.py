@@ -59,7 +59,8 @@ class Stage(Patches):
         transports.install(self)
         sockets.install(self)
         clocks.install(self)
-        threads.install(self, self._code.values())
+        threads.install(self)
+        threads.adopt_earlier_objects(self, self._code.values())
         self.enter_context(mock.patch.dict(os.environ, no_proxy="*", NO_PROXY="*"))
         if sys.platform != "win32":
             self._allow_many_sockets()

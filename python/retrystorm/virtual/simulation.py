@@ -9,13 +9,15 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from email.utils import formatdate
 from typing import Any
 
 from .. import _native
 from ..errors import CodeError, Error
 from .client import CALL, Call, Client, Factory
 from .loop import Loop, Selector
-from .state import WORLDS, Answer, Request, Stop, World, where
+from .stacks import dead_workers, stack_of_task, tasks_of, where
+from .state import WORLDS, Answer, Request, Stop, World
 
 # At the end, cancelled code gets this many turns of the loop to clean up.
 LAST_TURNS = 20
@@ -108,7 +110,7 @@ class Simulation:
             self.world.fail(
                 "a request was sent outside any open call, so it has no cost or outcome. Send from the function "
                 "that makes the call, or from a task or thread that it starts and waits for. In place of workers "
-                "that take calls from a queue, use a semaphore of that size"
+                "that take calls from a queue, use a semaphore of that size, or run the script with `retrystorm exec`"
             )
         ticket: int = self._tell(
             self._trial.send,
@@ -116,7 +118,7 @@ class Simulation:
             request.provider,
             request.method,
             request.path,
-            request.credentials,
+            " ".join(value for _, value in request.headers).encode(),
             request.body,
         )
         self.progress += not tickets
@@ -157,7 +159,7 @@ class Simulation:
             self.progress += wait != 1
         for ticket, status, headers, body in answers:
             if on_answer := self._waiting.pop(ticket, None):
-                on_answer(Answer(status, headers, body))
+                on_answer(Answer(status, [*headers, ("date", formatdate(usegmt=True))], body))
         for number, client, key, cost, class_name, is_write in starts:
             self._start(Call(number, dict(cost), class_name, is_write), client, key)
         if wait is None and not answers and not starts and self._calls and not self._waiting:
@@ -238,15 +240,11 @@ class Simulation:
 
     def _deadlock(self) -> str:
         frames = [worker.gr_frame for worker in self.world.greenlets if worker.gr_frame]
-        stack = traceback.extract_stack(frames[0]) if frames else traceback.StackSummary()
-        awaited: Any = next((task.get_coro() for task in self._tasks if isinstance(task, asyncio.Task)), None)
-        while not frames and getattr(awaited, "cr_frame", None):
-            stack += traceback.extract_stack(awaited.cr_frame, limit=1)
-            awaited = awaited.cr_await
-        return (
-            f"deadlock: {len(self._calls)} calls wait, but no timer runs and no request is open. "
-            f"Workers that take calls from a queue are not simulated. One of the calls waits here:\n\n{where(stack)}"
-        )
+        stacks = [traceback.extract_stack(frame) for frame in frames[:1]]
+        stacks += [stack_of_task(task) for task in self._tasks if isinstance(task, asyncio.Task)]
+        place = f"One of the calls waits here:\n\n{where(stacks[0])}" if stacks else ""
+        cause = dead_workers(tasks_of(lambda loop: loop is self._loop))
+        return f"deadlock: {len(self._calls)} calls wait, but no timer runs and no request is open. {cause or place}"
 
     def _close(self) -> None:
         """Unwinds all that still runs, so that it gives back what it holds."""

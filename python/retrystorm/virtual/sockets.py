@@ -1,11 +1,11 @@
 """Sockets that speak HTTP/1.1 with the simulated servers, and reach nothing else."""
 
+import asyncio
 import os
 import re
 import socket
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from email.utils import formatdate
 from http.client import responses
 from typing import Any, cast
 
@@ -14,6 +14,8 @@ from .patches import Patches
 from .state import Answer, Request, World, current, fulfil
 
 END_OF_HEAD = b"\r\n\r\n"
+# A request line, or as much of one as has been sent.
+START_OF_HTTP = re.compile(rb"(?!CONNECT)[A-Z]+(\Z| \S*(\Z| HTTP/1))")
 
 
 @dataclass
@@ -25,8 +27,12 @@ class Connection:
     address: tuple[str, int]
     sent: bytes = b""
     ticket: int | None = None
-    # `None` until the answer has come.
-    unread: bytes | None = None
+    unread: bytes = b""
+    has_head: bool = False
+    # Whether all of the answer has come.
+    is_answered: bool = False
+    # The event loop that sent the request, if any did.
+    loop: asyncio.AbstractEventLoop | None = None
     error: ConnectionError | None = None
     on_readable: Callable[[], object] | None = None
 
@@ -44,6 +50,7 @@ class VirtualSocket(socket.socket):
         connection.sent += bytes(data)
         request = None if connection.ticket else _whole_request(connection.sent, connection.provider)
         if request:
+            connection.loop = asyncio._get_running_loop()
             connection.ticket = connection.world.network.send(
                 request, lambda answer: self._on_answer(answer, request)
             )
@@ -57,7 +64,7 @@ class VirtualSocket(socket.socket):
 
     def recv(self, size: int, flags: int = 0) -> bytes:
         connection = self._connection()
-        if connection.unread is None:
+        if not connection.unread and not connection.is_answered:
             if self.gettimeout() == 0:
                 raise BlockingIOError
             readable = connection.world.loop.create_future()
@@ -66,9 +73,10 @@ class VirtualSocket(socket.socket):
                 raise TimeoutError("timed out")
         if connection.error:
             raise connection.error
-        unread = connection.unread or b""
-        connection.unread = unread[size:]
-        return unread[:size]
+        data, connection.unread = connection.unread[:size], connection.unread[size:]
+        if not connection.unread and not connection.is_answered:
+            cast(Loop, connection.world.loop).selector.readable.pop(self.fileno(), None)
+        return data
 
     def recv_into(self, buffer: Any, nbytes: int = 0, flags: int = 0) -> int:
         data = self.recv(nbytes or len(buffer))
@@ -84,7 +92,7 @@ class VirtualSocket(socket.socket):
     def _real_close(self) -> None:
         if connection := CONNECTIONS.pop(self.fileno(), None):
             cast(Loop, connection.world.loop).selector.readable.pop(self.fileno(), None)
-            if connection.ticket and connection.unread is None:
+            if connection.ticket and not connection.is_answered:
                 connection.world.network.hang_up(connection.ticket)
         vars(socket.socket)["_real_close"](self)
 
@@ -96,26 +104,30 @@ class VirtualSocket(socket.socket):
     def _on_answer(self, answer: Answer, request: Request) -> None:
         connection = self._connection()
         connection.error = answer.connection_error()
-        lines = [f"HTTP/1.1 {answer.status} {responses.get(answer.status, 'Error')}"]
-        lines += [f"{name}: {value}" for name, value in with_framing(answer)]
-        head = "\r\n".join([*lines, "connection: close"]).encode() + END_OF_HEAD
-        connection.unread = head if request.method == "HEAD" else head + answer.body
+        connection.is_answered = not answer.more
+        if not connection.has_head:
+            connection.has_head = True
+            lines = [f"HTTP/1.1 {answer.status} {responses.get(answer.status, 'Error')}"]
+            lines += [f"{name}: {value}" for name, value in with_length(answer)]
+            connection.unread = "\r\n".join([*lines, "connection: close"]).encode() + END_OF_HEAD
+        if request.method != "HEAD":
+            connection.unread += answer.body
         cast(Loop, connection.world.loop).selector.readable[self.fileno()] = None
         if connection.on_readable:
             connection.on_readable()
+        if isinstance(connection.loop, Loop):
+            connection.loop.wake()
 
 
-def with_framing(answer: Answer) -> list[tuple[str, str]]:
-    return [*answer.headers, ("content-length", str(len(answer.body))), ("date", formatdate(usegmt=True))]
+def with_length(answer: Answer) -> list[tuple[str, str]]:
+    return [*answer.headers, ("content-length", str(len(answer.body) + answer.more))]
 
 
 def _whole_request(sent: bytes, provider: int) -> Request | None:
     """`None` while more of it is to come."""
     world = current()
-    if world and not sent[:1].isalpha() and sent:
-        world.fail(
-            "the code speaks TLS or HTTP/2, and the simulated server only plain HTTP/1.1; use `client.url` as it is"
-        )
+    if world and sent and not START_OF_HTTP.match(sent):
+        world.fail("the code speaks something other than plain HTTP/1.1, which cannot be simulated")
     head, is_whole, body = sent.partition(END_OF_HEAD)
     if not is_whole:
         return None
@@ -127,8 +139,10 @@ def _whole_request(sent: bytes, provider: int) -> Request | None:
         if joined is None:
             return None
         body = joined
-    method, path, _ = head.decode("latin-1").split(" ", 2)
-    return Request(provider, method, path, head, body)
+    first_line, *lines = head.decode("latin-1").split("\r\n")
+    method, path, _ = first_line.split(" ", 2)
+    headers = [(name, value.strip()) for name, _, value in (line.partition(":") for line in lines)]
+    return Request(provider, method, path, headers, body)
 
 
 def _joined_chunks(rest: bytes) -> bytes | None:

@@ -11,6 +11,8 @@ from typing import Any, NoReturn, Protocol
 
 from greenlet import getcurrent, greenlet
 
+from .stacks import where
+
 # As in the library's `HttpAnswer`.
 CONNECT_FAILED = 600
 RESET = 601
@@ -25,6 +27,8 @@ class Answer:
     status: int
     headers: list[tuple[str, str]]
     body: bytes
+    # The bytes of a stream that are still to come. They come in a second answer, which has no headers.
+    more: int = 0
 
     def connection_error(self) -> ConnectionError | None:
         """What a socket raises, if the server's replica was down and there is no HTTP answer."""
@@ -40,8 +44,7 @@ class Request:
     provider: int
     method: str
     path: str
-    # All header values together, in which to look for a key.
-    credentials: bytes
+    headers: list[tuple[str, str]]
     body: bytes
 
 
@@ -73,7 +76,7 @@ class World:
     def can_block(self) -> bool:
         return getcurrent() in self.greenlets
 
-    def spawn(self, work: Callable[[], object], context: contextvars.Context | None = None) -> None:
+    def spawn(self, work: Callable[[], object], context: contextvars.Context | None = None) -> greenlet:
         """Soon starts `work`, which may block, and must catch what it raises."""
 
         def run() -> None:
@@ -89,6 +92,7 @@ class World:
         worker.gr_context = context or contextvars.copy_context()
         self.greenlets[worker] = None
         self.loop.call_soon(worker.switch)
+        return worker
 
     def wait(self, future: "asyncio.Future[Any]", timeout: float | None, what: str) -> bool:
         """Blocks until `future` is done, or for `timeout`. Returns whether it is done."""
@@ -120,17 +124,6 @@ WORLDS: dict[int, World] = {}
 def current() -> World | None:
     """`None` outside a trial, and on every other thread."""
     return WORLDS.get(get_ident())
-
-
-def where(stack: traceback.StackSummary) -> str:
-    """The last frames of the user's code and its libraries."""
-    starts = [index for index, frame in enumerate(stack) if frame.name in ("_run", "_make_call")]
-    frames = [
-        frame
-        for frame in stack[max(starts, default=-1) + 1 :]
-        if "/retrystorm/virtual/" not in frame.filename
-    ]
-    return "".join(traceback.format_list(frames[:4] + frames[4:][-4:])).rstrip()
 
 
 def fulfil(future: "asyncio.Future[Any]", value: object = None) -> None:

@@ -26,6 +26,9 @@ from .state import World, current
 
 # How far from the user's function to look for locks that were made before the trial.
 DEEPEST_SEARCH = 6
+REAL_RLOCK = threading.RLock
+# What `current_thread`, `enumerate` and `active_count` read.
+ACTIVE_THREADS: dict[int, threading.Thread] = vars(threading)["_active"]
 LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
@@ -121,16 +124,19 @@ class RLock:
         self._depth = 0
 
 
-def install(patches: Patches, roots: Iterable[object]) -> None:
-    real_rlock = threading.RLock
+def install(patches: Patches) -> None:
     patches.set(threading, "_allocate_lock", lambda: Lock() if current() else _thread.allocate_lock())
     patches.set(threading, "Lock", Lock)
-    patches.set(threading, "RLock", lambda: RLock() if current() else real_rlock())
+    patches.set(threading, "RLock", lambda: RLock() if current() else REAL_RLOCK())
     patches.set(queue, "SimpleQueue", vars(queue)["_PySimpleQueue"])
     _install_identities(patches)
     _install_threads(patches)
+
+
+def adopt_earlier_objects(patches: Patches, roots: Iterable[object]) -> None:
+    """For code that was imported before `install`, whose pools and locks are real."""
     _install_pools(patches)
-    _replace_earlier_locks(patches, roots, real_rlock)
+    _replace_earlier_locks(patches, roots)
 
 
 def _install_identities(patches: Patches) -> None:
@@ -138,10 +144,16 @@ def _install_identities(patches: Patches) -> None:
 
     def get_ident() -> int:
         world = current()
-        return id(getcurrent()) if world and world.can_block() else _thread.get_ident()
+        # The first greenlet, which has no parent, is the real thread.
+        return (
+            id(getcurrent()) if world and world.can_block() and getcurrent().parent else _thread.get_ident()
+        )
+
+    def current_thread() -> threading.Thread:
+        return ACTIVE_THREADS.get(get_ident(), real_thread) if current() else real_current_thread()
 
     real_thread, real_current_thread = threading.current_thread(), threading.current_thread
-    patches.set(threading, "current_thread", lambda: real_thread if current() else real_current_thread())
+    patches.set(threading, "current_thread", current_thread)
     patches.set(threading, "get_ident", get_ident)
     patches.set(_threading_local, "current_thread", getcurrent)
     patches.set(threading, "local", _threading_local.local)
@@ -174,9 +186,16 @@ def _install_threads(patches: Patches) -> None:
                 thread.run()
             except Exception as error:  # noqa: BLE001 (as a real thread does, it only reports it)
                 world.loop.call_exception_handler({"message": "a thread raised", "exception": error})
+            except SystemExit:
+                pass
+            finally:
+                ACTIVE_THREADS.pop(ident, None)
             end.set()
 
-        world.spawn(run, _context_of_thread())
+        ident = vars(thread)["_ident"] = id(world.spawn(run, _context_of_thread()))
+        ACTIVE_THREADS[ident] = thread
+        # A thread that the trial's end stops before it has begun never reaches its `finally`.
+        patches.callback(ACTIVE_THREADS.pop, ident, None)
 
     def join(thread: threading.Thread, timeout: float | None = None) -> None:
         if thread in ends:
@@ -247,15 +266,13 @@ def _install_pools(patches: Patches) -> None:
     patches.set(ThreadPoolExecutor, "shutdown", shutdown)
 
 
-def _replace_earlier_locks(
-    patches: Patches, roots: Iterable[object], real_rlock: Callable[[], object]
-) -> None:
+def _replace_earlier_locks(patches: Patches, roots: Iterable[object]) -> None:
     """A real lock would stop the whole trial, and real thread-local data would be shared by all its threads.
 
     So those that the user's functions can reach get stand-ins.
     """
-    rlock_type = type(real_rlock())
-    stand_ins: dict[int, object] = {id(_thread.allocate_lock): Lock, id(real_rlock): threading.RLock}
+    rlock_type = type(REAL_RLOCK())
+    stand_ins: dict[int, object] = {id(_thread.allocate_lock): Lock, id(REAL_RLOCK): threading.RLock}
     seen: dict[int, object] = {}
 
     def stand_in_for(value: object) -> object:

@@ -5,48 +5,109 @@ What the pool does to timing stays: its bound on connections, and the pool and r
 
 import asyncio
 import threading
-from importlib import import_module
-from importlib.util import find_spec
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from .patches import Patches
-from .sockets import with_framing
+from .sockets import with_length
 from .state import Answer, Request, World, current, fulfil
 
 
 def install(patches: Patches) -> None:
     for name in ("httpx", "httpx2"):
-        if find_spec(name):
-            _install_in(import_module(name), patches)
+        patches.when_imported(name, lambda httpx: _install_in(httpx, patches))
+
+
+class Exchange:
+    """One request, which holds one of the pool's connections until it is closed."""
+
+    def __init__(
+        self,
+        httpx: Any,
+        world: World,
+        loop: asyncio.AbstractEventLoop,
+        request: Any,
+        release: Callable[[], None],
+    ) -> None:
+        self._httpx = httpx
+        self._world = world
+        self._request = request
+        self._release: Callable[[], None] | None = release
+        self._ticket = 0
+        self._timeout: float | None = request.extensions.get("timeout", {}).get("read")
+        # The answer, and for a stream the rest of it.
+        self.parts: list[asyncio.Future[Answer]] = [loop.create_future(), loop.create_future()]
+
+    def send(self, body: bytes) -> None:
+        url, network = self._request.url, self._world.network
+        provider = network.provider_at(url.host, url.port or (443 if url.scheme == "https" else 80))
+        headers = self._request.headers.multi_items()
+        parts = iter(self.parts)
+        request = Request(provider, self._request.method, url.raw_path.decode(), headers, body)
+        self._ticket = network.send(request, lambda answer: fulfil(next(parts), answer))
+
+    def wait_for(self, part: "asyncio.Future[Answer]") -> Answer:
+        if not part.done() and not self._world.wait(part, self._timeout, "a blocking HTTP request"):
+            raise self._httpx.ReadTimeout("timed out")
+        return self._checked(part.result())
+
+    async def await_for(self, part: "asyncio.Future[Answer]") -> Answer:
+        try:
+            async with asyncio.timeout(self._timeout):
+                return self._checked(await part)
+        except TimeoutError:
+            raise self._httpx.ReadTimeout("timed out") from None
+
+    def close(self) -> None:
+        if self._release:
+            self._world.network.hang_up(self._ticket)
+            self._release()
+            self._release = None
+
+    def _checked(self, answer: Answer) -> Answer:
+        if error := answer.connection_error():
+            is_refused = isinstance(error, ConnectionRefusedError)
+            raise (self._httpx.ConnectError if is_refused else self._httpx.ReadError)(str(error)) from error
+        return answer
 
 
 def _install_in(httpx: Any, patches: Patches) -> None:
     real_blocking = httpx.HTTPTransport.handle_request
     real_async = httpx.AsyncHTTPTransport.handle_async_request
-    # For each transport: the trial that it was last used in, and its free connections there.
-    pools: WeakKeyDictionary[Any, tuple[World, Any]] = WeakKeyDictionary()
+    # For each transport: the trial or the event loop that it was last used in, and its free connections there.
+    pools: WeakKeyDictionary[Any, tuple[object, Any]] = WeakKeyDictionary()
 
-    def connections_of(transport: Any, world: World, semaphore: Any) -> Any:
-        if transport not in pools or pools[transport][0] is not world:
-            pools[transport] = (world, semaphore(transport._pool._max_connections))
+    def connections_of(transport: Any, user: object, semaphore: Any) -> Any:
+        if transport not in pools or pools[transport][0] is not user:
+            pools[transport] = (user, semaphore(transport._pool._max_connections))
         return pools[transport][1]
 
-    def send(world: World, request: Any, body: bytes) -> "tuple[int, asyncio.Future[Answer]]":
-        url = request.url
-        provider = world.network.provider_at(url.host, url.port or (443 if url.scheme == "https" else 80))
-        credentials = b" ".join(value for _, value in request.headers.raw)
-        answer: asyncio.Future[Answer] = world.loop.create_future()
-        sent = Request(provider, request.method, url.raw_path.decode(), credentials, body)
-        return world.network.send(sent, lambda own: fulfil(answer, own)), answer
+    class Stream(httpx.SyncByteStream, httpx.AsyncByteStream):  # type: ignore[misc]
+        def __init__(self, exchange: Exchange, first: Answer) -> None:
+            self._exchange = exchange
+            self._first = first
 
-    def response(answer: Answer) -> Any:
-        if error := answer.connection_error():
-            kind = httpx.ConnectError if isinstance(error, ConnectionRefusedError) else httpx.ReadError
-            raise kind(str(error)) from error
-        return httpx.Response(
-            answer.status, headers=with_framing(answer), stream=httpx.ByteStream(answer.body)
-        )
+        def __iter__(self) -> Iterator[bytes]:
+            yield self._first.body
+            if self._first.more:
+                yield self._exchange.wait_for(self._exchange.parts[1]).body
+
+        async def __aiter__(self) -> AsyncIterator[bytes]:
+            yield self._first.body
+            if self._first.more:
+                yield (await self._exchange.await_for(self._exchange.parts[1])).body
+
+        def close(self) -> None:
+            self._exchange.close()
+
+        async def aclose(self) -> None:
+            self.close()
+
+    def response(exchange: Exchange, answer: Answer) -> Any:
+        if not answer.more:
+            exchange.close()
+        return httpx.Response(answer.status, headers=with_length(answer), stream=Stream(exchange, answer))
 
     def handle_request(transport: Any, request: Any) -> Any:
         world = current()
@@ -56,14 +117,13 @@ def _install_in(httpx: Any, patches: Patches) -> None:
         connections = connections_of(transport, world, threading.Semaphore)
         if not connections.acquire(timeout=timeouts.get("pool")):
             raise httpx.PoolTimeout("timed out")
+        exchange = Exchange(httpx, world, world.loop, request, connections.release)
         try:
-            ticket, answer = send(world, request, request.read())
-            if world.wait(answer, timeouts.get("read"), "a blocking HTTP request"):
-                return response(answer.result())
-            world.network.hang_up(ticket)
-            raise httpx.ReadTimeout("timed out")
-        finally:
-            connections.release()
+            exchange.send(request.read())
+            return response(exchange, exchange.wait_for(exchange.parts[0]))
+        except BaseException:
+            exchange.close()
+            raise
 
     async def handle_async_request(transport: Any, request: Any) -> Any:
         world = current()
@@ -71,22 +131,19 @@ def _install_in(httpx: Any, patches: Patches) -> None:
             return await real_async(transport, request)
         timeouts = request.extensions.get("timeout", {})
         body = await request.aread()
-        connections = connections_of(transport, world, asyncio.Semaphore)
+        connections = connections_of(transport, asyncio.get_running_loop(), asyncio.Semaphore)
         try:
             async with asyncio.timeout(timeouts.get("pool") if connections.locked() else None):
                 await connections.acquire()
         except TimeoutError:
             raise httpx.PoolTimeout("timed out") from None
-        ticket = 0
+        exchange = Exchange(httpx, world, asyncio.get_running_loop(), request, connections.release)
         try:
-            ticket, answer = send(world, request, body)
-            async with asyncio.timeout(timeouts.get("read")):
-                return response(await answer)
-        except TimeoutError:
-            raise httpx.ReadTimeout("timed out") from None
-        finally:
-            world.network.hang_up(ticket)
-            connections.release()
+            exchange.send(body)
+            return response(exchange, await exchange.await_for(exchange.parts[0]))
+        except BaseException:
+            exchange.close()
+            raise
 
     patches.set(httpx.HTTPTransport, "handle_request", handle_request)
     patches.set(httpx.AsyncHTTPTransport, "handle_async_request", handle_async_request)

@@ -6,10 +6,7 @@ use std::task::{Context, Poll, ready};
 use hyper::body::{Body, Bytes, Frame, SizeHint};
 
 use super::server::PendingAnswer;
-
-/// The text of every answer of an imitated API, as its events write it.
-const ONLY_TOKEN: &str = "\"ok\"";
-const END_OF_AN_EVENT: &str = "\n\n";
+use crate::live::prompt::split_after_first_token;
 
 pub(super) struct AnswerBody {
     at_once: Option<Bytes>,
@@ -26,11 +23,7 @@ impl AnswerBody {
 
     /// The `events` up to the first token go at once.
     pub fn stream(mut events: String, pending: PendingAnswer) -> Self {
-        let token = events.find(ONLY_TOKEN).unwrap_or(0);
-        let end = events[token..]
-            .find(END_OF_AN_EVENT)
-            .map_or(0, |at| token + at + END_OF_AN_EVENT.len());
-        let rest = events.split_off(end);
+        let rest = split_after_first_token(&mut events);
         Self {
             at_once: Some(events.into()),
             at_the_end: Some((rest.into(), pending)),

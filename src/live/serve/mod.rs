@@ -6,7 +6,6 @@ mod body;
 mod connections;
 mod journal;
 mod options;
-mod pricing;
 mod server;
 
 use std::cell::Cell;
@@ -21,7 +20,6 @@ use tokio::sync::Notify;
 pub(crate) use connections::listen;
 pub(crate) use journal::{LOG_COLUMNS, OutcomeCounts};
 pub(crate) use options::Options;
-pub(crate) use pricing::CostSource;
 
 use crate::error::{Error, Result};
 use crate::fit::ObservedLog;

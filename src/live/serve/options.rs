@@ -4,7 +4,7 @@ use std::io::Write;
 
 use http::header::HeaderName;
 
-use super::pricing::CostSource;
+use crate::live::pricing::CostSource;
 use crate::units::Nanos;
 
 pub(crate) struct Options {

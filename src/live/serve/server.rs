@@ -12,8 +12,8 @@ use tokio::sync::{Notify, oneshot, watch};
 
 use super::journal::{Journal, OutcomeCounts, RequestArrival};
 use super::options::Options;
-use super::pricing::Pricing;
 use crate::error::{Error, ErrorKind, Result};
+use crate::live::pricing::Pricing;
 use crate::live::reader::Reader;
 use crate::live::reply::Replies;
 use crate::logs::{Log, Numbering};
@@ -91,8 +91,7 @@ impl LiveServer {
                 .duration_since(UNIX_EPOCH)
                 .unwrap_or_default(),
         );
-        let mut trial = Dispatcher::new(Trial::new(model, 0), epoch, Default::default());
-        trial.tells_of_service = !model.server().work.time_per_unit.is_empty();
+        let trial = Dispatcher::new(Trial::new(model, 0), epoch, Default::default());
         Ok(Self {
             trial: RefCell::new(trial),
             waiting: RefCell::default(),
@@ -150,6 +149,7 @@ impl LiveServer {
                         call,
                         until,
                         success,
+                        ..
                     } => {
                         let mut waiting = self.waiting.borrow_mut();
                         if let Some(stream) =

@@ -11,6 +11,9 @@ use crate::logs::Source;
 use crate::policy::Factory;
 use crate::trial::Script;
 
+/// The row of a whole program, which starts its own calls.
+pub(crate) const PROGRAM_ROW: &str = "program";
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Attachments {
     /// Policies written in Rust, by name.

@@ -85,7 +85,7 @@ pub(crate) struct Dispatcher<'a> {
     driven_calls: HashMap<u32, DrivenCall>,
     for_program: Vec<TrialEvent>,
     /// Whether the program wants [`TrialEvent::Serving`].
-    pub tells_of_service: bool,
+    tells_of_service: bool,
 }
 
 impl<'a> Dispatcher<'a> {
@@ -127,7 +127,8 @@ impl<'a> Dispatcher<'a> {
             driven_layers: model.driven_layers,
             driven_calls: HashMap::new(),
             for_program: Vec::new(),
-            tells_of_service: false,
+            tells_of_service: model.has_outside_calls
+                && !model.server().work.time_per_unit.is_empty(),
         };
         dispatcher.open_first_connections();
         dispatcher.start_probes(seed);

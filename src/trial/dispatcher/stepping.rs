@@ -1,4 +1,4 @@
-//! The one way to step through the general loop, for a plain run, for `serve` and for real code.
+//! The one way to step through the general loop, for a plain run, for `serve`, for real code and for whole programs.
 //!
 //! [`Dispatcher::advance`] moves the clock until there are [`TrialEvent`]s, and [`Dispatcher::obey`] carries out the
 //! [`Command`]s that answer them. In a plain run the policies decide everything, so there are neither.
@@ -191,9 +191,10 @@ impl Dispatcher<'_> {
         if let Some(owner) = attempt.call
             && let Some(success) = self.servers[0].foreseen_success(self.now, attempt)
         {
-            let call = self.calls[owner].number;
+            let (call, ordinal) = (self.calls[owner].number, attempt.ordinal);
             self.event(TrialEvent::Serving {
                 call,
+                ordinal,
                 until,
                 success,
             });

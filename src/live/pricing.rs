@@ -1,11 +1,11 @@
-//! What a request to `serve` costs. No scenario has drawn that, so it comes from the request itself.
+//! What a request to `serve`, or from a whole program, costs. No scenario has drawn that, so it comes from the request itself.
 
 use http::header::HeaderName;
 use http::request::Parts;
 
-use crate::live::endpoint::Endpoint;
-use crate::live::prompt::Prompt;
-use crate::live::reader::{Content, PricedRequest, Reader, Refusal, json_in};
+use super::endpoint::Endpoint;
+use super::prompt::Prompt;
+use super::reader::{Content, PricedRequest, Reader, Refusal, json_in};
 use crate::server::TokenCount;
 use crate::units::{Cost, Unit};
 

@@ -1,0 +1,256 @@
+//! A program's row: running all its trials, checking that their calls could be counted, and giving them to the scenario.
+
+use indexmap::IndexSet;
+use rayon::prelude::*;
+
+use super::Program;
+use super::output::ProgramOutput;
+use super::request::names_host;
+use super::session::run_trial;
+use crate::error::{Error, Result};
+use crate::live::driven::driven_model;
+use crate::live::items::ItemCounts;
+use crate::run::Runner;
+use crate::scenario::{PROGRAM_ROW, Plan, Point, Scenario};
+use crate::trial::{Command, Model, Script};
+use crate::units::{Unit, counted};
+
+/// What came of running a program, beyond the scripts that its scenario now has.
+#[derive(Default)]
+pub(crate) struct ProgramRow {
+    /// Each with a heading, such as "trial 3".
+    pub outputs: Vec<(String, ProgramOutput)>,
+    pub warnings: IndexSet<String>,
+    /// The most calls that any trial had.
+    calls: u64,
+    hosts: IndexSet<String>,
+}
+
+struct FinishedTrial {
+    number: u64,
+    counts: ItemCounts,
+    script: Script,
+    output: ProgramOutput,
+    hosts: IndexSet<String>,
+    warnings: IndexSet<String>,
+}
+
+impl Program {
+    /// Adds the program's row to `scenario`, beside any `policies`. A program is one client, so the workload becomes one too.
+    pub fn add_to(&self, scenario: &mut Scenario, policies: &[String]) -> Result {
+        scenario.add_driven(PROGRAM_ROW)?;
+        scenario.compare(policies.iter().map(String::as_str).chain([PROGRAM_ROW]))?;
+        let workload = scenario.document()?.workload;
+        let is_a_job = !workload.is_open_loop()
+            && workload.connected_until().is_none()
+            && workload.recorded().is_none();
+        if !is_a_job || !workload.class.is_empty() {
+            let message = "a program makes its own calls, so the scenario's workload must be a herd or a batch, with no \
+                 `duration` and no classes. Move it to a [background.NAME] to keep it as other traffic";
+            return Err(Error::new(message).at_key("workload"));
+        }
+        if workload.clients.0 > 1 {
+            scenario.set("workload.clients", "1")?;
+        }
+        Ok(())
+    }
+
+    /// Runs the program in each trial of its row, or only in `only_trial` at the sweep's first point.
+    ///
+    /// The workload then has as many calls as the program, at their mean cost, so that other rows do the same job.
+    pub fn run(
+        &self,
+        scenario: &mut Scenario,
+        only_trial: Option<u64>,
+        runner: &Runner,
+    ) -> Result<ProgramRow> {
+        let plan = Plan::new(scenario)?;
+        let mut points = plan.points()?;
+        points.truncate(only_trial.map_or(points.len(), |_| 1));
+        let mut planned = Vec::new();
+        for point in &points {
+            let all = 0..plan.at(point)?.trials.0;
+            let numbers = only_trial.map_or(all, |number| number..number + 1);
+            runner.expect(numbers.end - numbers.start);
+            planned.push((point, numbers));
+        }
+        let (mut row, mut knows_calls) = (ProgramRow::default(), false);
+        let mut mean_costs = None;
+        for (point, numbers) in planned {
+            let mut model = driven_model(&plan, PROGRAM_ROW, point)?;
+            model.has_outside_calls = true;
+            let calls = plan.scenario_at(point)?.given()["workload"]["calls"].clone();
+            knows_calls |= !calls.is_null();
+            let expected = (!calls.is_null()).then(|| model.workload().calls() as u64);
+            let trials = runner.install(0, || {
+                let run = |number| self.run_one(&model, number, expected, runner);
+                numbers.clone().into_par_iter().map(run).collect()
+            });
+            let trials = trials.and_then(|trials| row.check_counts(trials, expected));
+            let trials = trials.map_err(|error| at_point(error, point))?;
+            mean_costs.get_or_insert_with(|| costs_that_differ(&trials[0].script, &model));
+            let mut scripts = vec![Script::default(); numbers.start as usize];
+            for trial in trials {
+                let heading = format!("{}trial {}", name_of(point), trial.number);
+                row.outputs.push((heading, trial.output));
+                row.hosts.extend(trial.hosts);
+                row.warnings.extend(trial.warnings);
+                scripts.push(trial.script);
+            }
+            scenario.attach_scripts(PROGRAM_ROW, point, scripts);
+        }
+        if !knows_calls {
+            scenario.set("workload.calls", &row.calls.to_string())?;
+        }
+        for (unit, mean) in mean_costs.into_iter().flatten() {
+            let key = format!("workload.cost.{unit}");
+            if !plan.is_varied(&key) {
+                scenario.set(&key, &mean.to_string())?;
+            }
+        }
+        row.check_hosts(&self.hosts);
+        Ok(row)
+    }
+
+    fn run_one(
+        &self,
+        model: &Model,
+        number: u64,
+        expected: Option<u64>,
+        runner: &Runner,
+    ) -> Result<FinishedTrial> {
+        let (mut trial, output) = run_trial(self, model, number, expected.is_some())?;
+        runner.advance(1);
+        Ok(FinishedTrial {
+            number,
+            counts: trial.counts(),
+            hosts: std::mem::take(&mut trial.hosts),
+            warnings: std::mem::take(&mut trial.warnings),
+            script: trial.into_script(expected.unwrap_or(0)),
+            output,
+        })
+    }
+}
+
+impl ProgramRow {
+    /// Refuses trials whose lost calls cannot be known, and warns where the count may surprise.
+    fn check_counts(
+        &mut self,
+        trials: Vec<FinishedTrial>,
+        expected: Option<u64>,
+    ) -> Result<Vec<FinishedTrial>> {
+        let counts = Vec::from_iter(trials.iter().map(|trial| trial.counts));
+        let most = counts.iter().map(|count| count.all).max().unwrap_or(0);
+        self.calls = self.calls.max(most);
+        let warnings = match expected {
+            Some(expected) => with_known_calls(&counts, expected)?,
+            None => with_unknown_calls(&counts)?,
+        };
+        self.warnings.extend(warnings);
+        Ok(trials)
+    }
+
+    fn check_hosts(&mut self, mapped: &[(String, String)]) {
+        let hosts = Vec::from_iter(self.hosts.iter().map(String::as_str));
+        for (name, _) in mapped {
+            if !hosts.iter().any(|host| names_host(name, host)) {
+                let warning = format!("--host {name}: the program sent nothing to this host");
+                self.warnings.insert(warning);
+            }
+        }
+        let mut unmapped = hosts;
+        unmapped.retain(|host| !mapped.iter().any(|(name, _)| names_host(name, host)));
+        if let [first, second, ..] = unmapped[..] {
+            self.warnings.insert(format!(
+                "requests to {} different hosts, such as {first} and {second}, all went to the one server and shared its \
+                 limits. To separate them, add a [service.NAME] to the scenario and use --host HOST=NAME",
+                unmapped.len()
+            ));
+        }
+    }
+}
+
+fn with_unknown_calls(counts: &[ItemCounts]) -> Result<Vec<String>> {
+    if counts.iter().any(|count| count.is_ambiguous) {
+        return Err(Error::new(
+            "cannot count the program's calls: some of its requests are identical, so a retry looks the same as the next \
+             item. Say how many calls it makes with --calls N, or give each item an Idempotency-Key header",
+        ));
+    }
+    let most = counts.iter().map(|count| count.distinct).max().unwrap_or(0);
+    let is_short = |count: &&ItemCounts| count.distinct < most && count.succeeded == count.all;
+    if let Some(short) = counts.iter().find(is_short) {
+        return Err(Error::new(format!(
+            "cannot count the program's calls: it made {most} in one trial, but only {} in another, where none failed. \
+             If it skips work that an earlier trial saved in a file, delete that file and use --trials 1. \
+             If it drops items without sending them, say how many there are with --calls N",
+            short.distinct
+        )));
+    }
+    let repeats = counts.iter().map(|count| count.all - count.distinct).max();
+    Ok(Vec::from_iter(repeats.filter(|count| *count > 0).map(|count| {
+        format!(
+            "{} repeated an earlier one that had not failed. Each counts as a call of its own, not as a retry",
+            counted(count, "request")
+        )
+    })))
+}
+
+fn with_known_calls(counts: &[ItemCounts], expected: u64) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    let is_ambiguous = counts.iter().any(|count| count.is_ambiguous);
+    let seen = counts.iter().map(|count| count.all);
+    let (fewest, most) = (seen.clone().min().unwrap_or(0), seen.max().unwrap_or(0));
+    if is_ambiguous && most > expected {
+        return Err(Error::new(format!(
+            "cannot count the program's calls: it made at least {most}, but --calls (`workload.calls`) is {expected}. \
+             That number must include every call, such as those that fetch a token or poll for a result"
+        )));
+    }
+    if is_ambiguous && expected > 1 {
+        warnings.push(format!(
+            "some of the program's requests are identical, so lost calls are counted as {expected} minus the successes. \
+             The time and the attempts of a single call are estimates"
+        ));
+    } else if fewest < expected {
+        warnings.push(format!(
+            "--calls (`workload.calls`) is {expected}, but in some trials the program sent only {fewest}. \
+             The rest count as lost"
+        ));
+    }
+    if most > expected {
+        warnings.push(format!(
+            "--calls (`workload.calls`) is {expected}, but the program made up to {most} different calls, and all are counted. \
+             If a retry changes the request, such as by a timestamp, give each item an Idempotency-Key header"
+        ));
+    }
+    Ok(warnings)
+}
+
+/// Each unit in which the program's calls cost, on average, something other than the workload's.
+fn costs_that_differ(script: &Script, model: &Model) -> Vec<(String, u64)> {
+    let costs = Vec::from_iter(script.0.iter().filter_map(|(_, command)| match command {
+        Command::Start { cost, .. } => Some(cost),
+        _ => None,
+    }));
+    let units = (0..).map(Unit).zip(&model.units).skip(1);
+    let means = units.filter_map(|(unit, name)| {
+        let sum: u64 = costs.iter().map(|cost| cost.of(unit)).sum();
+        let mean = (sum as f64 / costs.len() as f64).round();
+        (mean != model.groups[0].mean_cost(unit).round()).then(|| (name.clone(), mean as u64))
+    });
+    means.collect()
+}
+
+/// Such as "server.latency=1s, ", or nothing outside a sweep.
+fn name_of(point: &Point) -> String {
+    let settings = point.iter().map(|(key, value)| match value.as_str() {
+        Some(text) => format!("{key}={text}, "),
+        None => format!("{key}={value}, "),
+    });
+    settings.collect()
+}
+
+fn at_point(error: Error, point: &Point) -> Error {
+    Error::of_kind(error.kind(), format!("{}{error}", name_of(point)))
+}

@@ -1,0 +1,438 @@
+//! The model's side of one trial of a program: its requests become calls and attempts, and get the answers of `serve`.
+
+use std::collections::HashMap;
+use std::time::{Duration, UNIX_EPOCH};
+
+use http::header::HOST;
+use http::request::Parts;
+use indexmap::IndexSet;
+
+use super::messages::{Action, AnswerPart, Message, SentRequest, Wakeup};
+use super::request::{fingerprint, header, names_host, parse};
+use crate::engine::Seed;
+use crate::error::{Error, Result};
+use crate::live::driven::{HttpAnswer, providers};
+use crate::live::items::{ItemCounts, Items};
+use crate::live::pricing::Pricing;
+use crate::live::prompt::split_after_first_token;
+use crate::live::reader::{Content, PricedRequest, Reader};
+use crate::live::reply::Replies;
+use crate::logs::Numbering;
+use crate::protocol::{EPOCH, Response};
+use crate::trial::{Command, Dispatcher, Model, Overrun, Script, Trial, TrialEvent};
+use crate::units::{Identity, Nanos, Scope, counted};
+
+/// Libraries run quick commands such as `uname`, which deserve no warning.
+const SLOW_CHILD_SECONDS: f64 = 0.9;
+const MOST_CALLS: usize = 1_000_000;
+/// A call that is retried this often while no simulated time passes is taken to be in an endless loop.
+const MOST_ATTEMPTS_AT_ONE_INSTANT: u32 = 1_000;
+
+/// Why a program is stopped before it exits.
+pub(super) enum Halt {
+    Deadlock,
+    NoProgress,
+    Horizon,
+    Other(String),
+}
+
+impl From<Overrun> for Halt {
+    fn from(overrun: Overrun) -> Self {
+        Self::Other(overrun.to_string())
+    }
+}
+
+type Step<T = ()> = std::result::Result<T, Halt>;
+
+#[derive(Default)]
+struct ProgramCall {
+    attempts: u32,
+    /// When its last attempt was sent, and how many were sent at that instant.
+    burst: (Nanos, u32),
+    /// If its last attempt failed: the index in the script of the `End` that stands unless it is retried.
+    provisional_end: Option<usize>,
+}
+
+struct OpenRequest {
+    id: u64,
+    priced: PricedRequest,
+    time_of_stream: Nanos,
+    /// What is left of a stream that has begun.
+    rest_of_stream: Option<String>,
+}
+
+pub(super) struct ProgramTrial<'m> {
+    model: &'m Model,
+    number: u64,
+    dispatcher: Dispatcher<'m>,
+    /// Each provider's node and prices. The server comes first.
+    providers: Vec<(usize, Pricing<'m>)>,
+    provider_of_host: Vec<(String, usize)>,
+    replies: Replies<'m>,
+    now: Nanos,
+    script: Vec<Option<(u64, Command)>>,
+    items: Items,
+    /// By item.
+    calls: Vec<ProgramCall>,
+    /// By call and ordinal.
+    open: HashMap<(u32, u32), OpenRequest>,
+    attempt_of_id: HashMap<u64, (u32, u32)>,
+    /// Streams whose first token is still to come: when it does, the attempt, and the answer.
+    first_tokens: Vec<(Nanos, (u32, u32), Response)>,
+    undelivered: Vec<AnswerPart>,
+    keys: Numbering,
+    /// The hosts that requests were sent to.
+    pub hosts: IndexSet<String>,
+    pub warnings: IndexSet<String>,
+}
+
+impl<'m> ProgramTrial<'m> {
+    pub fn new(model: &'m Model, number: u64, hosts: &[(String, String)]) -> Result<Self> {
+        let names = Vec::from_iter(providers(model).map(|node| model.nodes[node].label()));
+        let mapped = hosts.iter().map(|(host, service)| {
+            let provider = names.iter().position(|name| name == service);
+            let unknown = || {
+                Error::new(format!(
+                    "--host {host}={service}: a program can call only the server, and services that no other depends on. \
+                     Here the choices are {}",
+                    names.join(", ")
+                ))
+            };
+            Ok((host.clone(), provider.ok_or_else(unknown)?))
+        });
+        let priced = |node| (node, Pricing::new(Reader::new(model, node), Vec::new()));
+        Ok(Self {
+            model,
+            number,
+            dispatcher: Dispatcher::new(Trial::new(model, number), EPOCH, Default::default()),
+            providers: providers(model).map(priced).collect(),
+            provider_of_host: mapped.collect::<Result<_>>()?,
+            replies: Replies::new(model),
+            now: Nanos::ZERO,
+            script: Vec::new(),
+            items: Items::default(),
+            calls: Vec::new(),
+            open: HashMap::new(),
+            attempt_of_id: HashMap::new(),
+            first_tokens: Vec::new(),
+            undelivered: Vec::new(),
+            keys: Numbering::default(),
+            hosts: IndexSet::new(),
+            warnings: IndexSet::new(),
+        })
+    }
+
+    /// For the program's own random numbers.
+    pub fn seed_for_the_program(&self) -> u32 {
+        let seed = Seed::new(self.model.seed, self.number).part("program");
+        seed.stream(0).below(u32::MAX.into()) as u32
+    }
+
+    /// It changes whenever the trial gets anywhere. A loop that spins on tiny timers moves the clock by less than it counts.
+    pub fn progress(&self) -> (u64, usize) {
+        (self.now.0 / Nanos::MILLISECOND.0, self.calls.len())
+    }
+
+    pub fn counts(&self) -> ItemCounts {
+        self.items.count()
+    }
+
+    pub fn open_requests(&self) -> u64 {
+        self.open.len() as u64
+    }
+
+    /// A sentence on how far it has got.
+    pub fn summary(&self) -> String {
+        let ItemCounts { all, succeeded, .. } = self.counts();
+        if all == 0 {
+            return "It had sent no request.".into();
+        }
+        format!(
+            "After {:.1} s of simulated time, {} had succeeded, and {} more had been tried.",
+            self.now.as_secs(),
+            counted(succeeded, "call"),
+            all - succeeded,
+        )
+    }
+
+    pub fn warn(&mut self, warning: String) {
+        self.warnings.insert(warning);
+    }
+
+    pub fn handle(&mut self, Message { at, action }: Message) -> Step<Option<Wakeup>> {
+        while self.now < Nanos(at) {
+            self.advance(Nanos(at))?;
+        }
+        match action {
+            Action::Send(request) => self.send(request)?,
+            Action::HangUp { id } => self.hang_up(id)?,
+            Action::Wait { until } => return self.wait(until.map(Nanos)).map(Some),
+            Action::ChildEnded { command, seconds } if seconds > SLOW_CHILD_SECONDS => self.warn(format!(
+                "the program's child process `{command}` takes real time, but none passes on the simulated clock"
+            )),
+            Action::ChildEnded { .. } => {}
+        }
+        Ok(None)
+    }
+
+    /// What the program did, with calls that it never sent added as lost, up to `calls` in all.
+    pub fn into_script(mut self, calls: u64) -> Script {
+        // At the horizon, open calls stay unfinished.
+        let mut abandoned = Vec::from_iter(self.open.keys().copied());
+        abandoned.retain(|_| self.now < self.model.horizon);
+        abandoned.sort_unstable();
+        for (call, ordinal) in abandoned {
+            self.record(Command::HangUp { call, ordinal });
+            if let Some(has_succeeded) = self.items.on_answer(call, false) {
+                self.record(Command::End {
+                    call,
+                    has_succeeded,
+                });
+            }
+        }
+        let (who, cost) = (Identity::default(), self.providers[0].1.reader.usual_cost);
+        for call in self.calls.len() as u32..calls as u32 {
+            self.record(Command::Start { call, who, cost });
+            self.record(Command::End {
+                call,
+                has_succeeded: false,
+            });
+        }
+        Script(self.script.into_iter().flatten().collect())
+    }
+
+    fn wait(&mut self, until: Option<Nanos>) -> Step<Wakeup> {
+        if until.is_none() && self.open.is_empty() && self.undelivered.is_empty() {
+            return Err(Halt::Deadlock);
+        }
+        let until = until.unwrap_or(Nanos::NEVER);
+        while self.undelivered.is_empty() && self.now < until {
+            self.advance(until)?;
+        }
+        Ok(Wakeup {
+            now: self.now.0,
+            answers: std::mem::take(&mut self.undelivered),
+        })
+    }
+
+    /// Runs until something happens, but not past `until`.
+    fn advance(&mut self, until: Nanos) -> Step {
+        if self.now >= self.model.horizon {
+            return Err(Halt::Horizon);
+        }
+        let first_tokens = self.first_tokens.iter().map(|(due, ..)| *due);
+        self.now = self
+            .dispatcher
+            .advance(first_tokens.fold(until, Nanos::min))?;
+        self.take_events()
+    }
+
+    fn send(&mut self, request: SentRequest) -> Step {
+        let id = request.id;
+        let (head, body) = parse(request)
+            .map_err(|error| Halt::Other(format!("the program sent invalid HTTP: {error}")))?;
+        let host = header(&head, HOST.as_str()).to_lowercase();
+        let mapped = self
+            .provider_of_host
+            .iter()
+            .find(|(name, _)| names_host(name, &host));
+        let (node, pricing) = &self.providers[mapped.map_or(0, |(_, provider)| *provider)];
+        let (node, fingerprint) = (*node, fingerprint(&head, &host, &body));
+        let content = Content {
+            size: body.len() as u64,
+            bytes: body,
+        };
+        let endpoint = pricing.reader.endpoint(&head);
+        let priced = endpoint.and_then(|endpoint| pricing.read(&head, endpoint, content));
+        let priced = priced.map_err(|refusal| {
+            let (method, path, why) = (&head.method, head.uri.path(), refusal.message);
+            Halt::Other(format!("cannot answer {method} {host}{path}: {why}"))
+        })?;
+        let request = OpenRequest {
+            id,
+            time_of_stream: pricing.reader.time_of_stream(&priced),
+            priced,
+            rest_of_stream: None,
+        };
+        self.hosts.insert(host);
+
+        let key = self.key_of(&head, node);
+        let call = self.items.on_request(fingerprint);
+        if call as usize == self.calls.len() {
+            self.calls.push(ProgramCall::default());
+            let (who, cost) = (Identity { client: 0, key }, request.priced.cost);
+            self.obey(Command::Start { call, who, cost })?;
+        }
+        let attempt = (call, self.count_attempt(call)?);
+        self.open.insert(attempt, request);
+        self.attempt_of_id.insert(id, attempt);
+        let node = node as u8;
+        self.obey(Command::Send { call, node, key })?;
+        self.take_events()
+    }
+
+    /// Returns the attempt's ordinal.
+    fn count_attempt(&mut self, number: u32) -> Step<u32> {
+        if self.calls.len() > MOST_CALLS {
+            let message = format!("the program passed the limit of {MOST_CALLS} calls");
+            return Err(Halt::Other(message));
+        }
+        let call = &mut self.calls[number as usize];
+        if let Some(index) = call.provisional_end.take() {
+            self.script[index] = None;
+        }
+        let (instant, earlier) = call.burst;
+        call.burst = (self.now, if instant == self.now { earlier + 1 } else { 1 });
+        if call.burst.1 > MOST_ATTEMPTS_AT_ONE_INSTANT {
+            return Err(Halt::Other(format!(
+                "the program repeated one request {MOST_ATTEMPTS_AT_ONE_INSTANT} times without waiting. The server \
+                 answers at once, so no simulated time passes. Add a wait between its retries, or give the server a \
+                 latency, as in --set server.latency=20ms"
+            )));
+        }
+        call.attempts += 1;
+        Ok(call.attempts)
+    }
+
+    /// The program's API keys become the workload's, in the order in which they are first used.
+    fn key_of(&mut self, head: &Parts, node: usize) -> u32 {
+        let settings = &self.model.nodes[node].settings;
+        let keys = self.model.layers[0].keys;
+        let mut limits = settings.limit.values();
+        if !limits.any(|limit| limit.scope == Scope::Key) {
+            return 0;
+        }
+        let name = settings.key_header.as_deref().unwrap_or("authorization");
+        let key = self.keys.of((node, header(head, name)));
+        if key >= keys {
+            self.warn(format!(
+                "the program uses more API keys than the {keys} of `workload.keys`, so some of them share one limit"
+            ));
+        }
+        key % keys
+    }
+
+    fn hang_up(&mut self, id: u64) -> Step {
+        let Some((call, ordinal)) = self.attempt_of_id.remove(&id) else {
+            return Ok(());
+        };
+        self.open.remove(&(call, ordinal));
+        self.obey(Command::HangUp { call, ordinal })?;
+        self.settle(call, false)?;
+        self.take_events()
+    }
+
+    fn take_events(&mut self) -> Step {
+        loop {
+            self.begin_due_streams();
+            let events = self.dispatcher.take_events();
+            if events.is_empty() {
+                return Ok(());
+            }
+            for event in events {
+                match event {
+                    TrialEvent::Started { .. } => {}
+                    TrialEvent::Serving {
+                        call,
+                        ordinal,
+                        until,
+                        success,
+                    } => self.expect_first_token((call, ordinal), until, success),
+                    TrialEvent::Answered {
+                        call,
+                        ordinal,
+                        response,
+                    } => self.answer((call, ordinal), &response)?,
+                }
+            }
+        }
+    }
+
+    fn expect_first_token(&mut self, attempt: (u32, u32), end: Nanos, success: Response) {
+        if let Some(request) = self.open.get(&attempt)
+            && !request.time_of_stream.is_zero()
+        {
+            let due = Nanos(end.0.saturating_sub(request.time_of_stream.0));
+            self.first_tokens.push((due, attempt, success));
+        }
+    }
+
+    fn begin_due_streams(&mut self) {
+        let now = self.now;
+        for (_, attempt, success) in self.first_tokens.extract_if(.., |(due, ..)| *due <= now) {
+            if let Some(request) = self.open.get_mut(&attempt) {
+                let mut part = whole_answer(&self.replies, request, &success, now);
+                let rest = split_after_first_token(&mut part.body);
+                part.more = rest.len();
+                request.rest_of_stream = Some(rest).filter(|rest| !rest.is_empty());
+                self.undelivered.push(part);
+            }
+        }
+    }
+
+    fn answer(&mut self, attempt: (u32, u32), response: &Response) -> Step {
+        let Some(mut request) = self.open.remove(&attempt) else {
+            return Ok(());
+        };
+        self.attempt_of_id.remove(&request.id);
+        let part = match request.rest_of_stream.take() {
+            None => whole_answer(&self.replies, &request, response, self.now),
+            Some(rest) => AnswerPart {
+                id: request.id,
+                status: match response.succeeded() {
+                    true => response.status().0,
+                    false => HttpAnswer::RESET,
+                },
+                headers: Vec::new(),
+                body: rest,
+                more: 0,
+            },
+        };
+        self.undelivered.push(part);
+        self.settle(attempt.0, response.succeeded())
+    }
+
+    /// An attempt of `call` is over.
+    fn settle(&mut self, call: u32, is_success: bool) -> Step {
+        let Some(has_succeeded) = self.items.on_answer(call, is_success) else {
+            return Ok(());
+        };
+        let end = Command::End {
+            call,
+            has_succeeded,
+        };
+        if has_succeeded {
+            return self.obey(end);
+        }
+        // Whether the program has given up is known only when it exits.
+        self.calls[call as usize].provisional_end = Some(self.script.len());
+        self.record(end);
+        Ok(())
+    }
+
+    fn obey(&mut self, command: Command) -> Step {
+        self.record(command);
+        Ok(self.dispatcher.obey(command)?)
+    }
+
+    fn record(&mut self, command: Command) {
+        self.script.push(Some((self.now.0, command)));
+    }
+}
+
+fn whole_answer(
+    replies: &Replies,
+    request: &OpenRequest,
+    response: &Response,
+    now: Nanos,
+) -> AnswerPart {
+    let answer = HttpAnswer::from(replies.to(response, &request.priced, EPOCH + now));
+    let date = httpdate::fmt_http_date(UNIX_EPOCH + Duration::from(EPOCH + now));
+    AnswerPart {
+        id: request.id,
+        status: answer.status,
+        headers: [answer.headers, vec![("date".into(), date)]].concat(),
+        body: answer.body,
+        more: 0,
+    }
+}
