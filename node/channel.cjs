@@ -41,14 +41,14 @@ class Channel {
   /** @param {object} message */
   send(message) {
     this.#pipes ??= claimPipes();
-    this.note(message);
+    this.sendIfConnected(message);
   }
 
   /**
    * Sends `message` only if this process turns out to be the program.
    * @param {object} message
    */
-  note(message) {
+  sendIfConnected(message) {
     this.#unsent.push(`${JSON.stringify({ at: this.#now(), ...message })}\n`);
     if (this.#pipes) fs.writeFileSync(this.#pipes.requests, this.#unsent.splice(0).join(""));
   }

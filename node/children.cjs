@@ -11,7 +11,7 @@ const realSeconds = process.uptime;
 function watchChildProcesses(channel) {
   /** @type {(command: string, started: number, ending: { status?: number | null, signal?: string | null }) => void} */
   const check = (command, started, { status, signal }) => {
-    channel.note({ type: "child_ended", command, seconds: realSeconds() - started });
+    channel.sendIfConnected({ type: "child_ended", command, seconds: realSeconds() - started });
     // The network guard ends a process with SIGSYS, and a shell reports that as 128 plus its number.
     if (signal === "SIGSYS" || status === 128 + constants.signals.SIGSYS) {
       fail(`the program's child process \`${command}\` tried to use the real network, and was stopped`);
@@ -32,7 +32,7 @@ function watchChildProcesses(channel) {
     const real = childProcess[name];
     /** @type {any} */ (childProcess)[name] = (/** @type {string} */ line, /** @type {unknown[]} */ ...rest) => {
       // The rest of a command line may hold a secret.
-      const [command] = line.split(" ");
+      const command = line.split(" ").find((word) => !word.includes("=")) ?? "";
       const started = realSeconds();
       try {
         const result = real(line, ...rest);

@@ -108,7 +108,7 @@ function replaceClocks(clock) {
  * Makes `Math.random` repeat with the seed. Its numbers are the key stream of a cipher.
  * @param {number} seed
  */
-function replaceChance(seed) {
+function seedMathRandom(seed) {
   const key = crypto.createHash("sha256").update(String(seed)).digest();
   const cipher = crypto.createCipheriv("aes-256-ctr", key, Buffer.alloc(16));
   const zeros = Buffer.alloc(6 * 1024);
@@ -120,4 +120,4 @@ function replaceChance(seed) {
   };
 }
 
-module.exports = { replaceChance, replaceClocks, replaceTimers };
+module.exports = { seedMathRandom, replaceClocks, replaceTimers };

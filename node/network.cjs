@@ -100,7 +100,7 @@ class VirtualSocket extends net.Socket {
     return this;
   }
 
-  // Without a handle, the inherited ones would each add a listener.
+  // Without a handle, `net.Socket`'s own `ref` and `unref` would each add a listener.
   ref() {
     return this;
   }

@@ -54,9 +54,12 @@ pub(super) struct ProgramFlags {
     /// Send the program's requests for this host to a [service.NAME] of the scenario, rather than to its server
     #[arg(long, value_name = "HOST=NAME", value_parser = key_and_value, requires = "command")]
     host: Vec<(String, String)>,
+    /// Requests whose host and path contain this text succeed at once and are not counted, such as a webhook or a token fetch
+    #[arg(long, value_name = "TEXT", requires = "command")]
+    ignore: Vec<String>,
     /// Stop a program that runs this long, in real time, without making progress
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = Nanos::parse, requires = "command")]
-    patience: Nanos,
+    stall_timeout: Nanos,
     /// Run it even where its C libraries and child processes cannot be kept off the network, as on macOS
     #[arg(long, requires = "command")]
     allow_unguarded: bool,
@@ -73,7 +76,8 @@ impl ProgramFlags {
         Some(Program {
             command: self.command.clone(),
             hosts: self.host.clone(),
-            patience: self.patience.into(),
+            stall_timeout: self.stall_timeout.into(),
+            ignored: self.ignore.clone(),
             may_run_unguarded: self.allow_unguarded,
         })
     }
@@ -87,7 +91,7 @@ impl Exec {
         if !self.selection.sets_trials() && scenario.document()?.trials.0 > USUAL_TRIALS {
             scenario.set("trials", &USUAL_TRIALS.to_string())?;
         }
-        // Everything that can be refused is, before the program has any effect.
+        // All options are checked before the program runs, since it has real effects.
         let planned = scenario.study()?;
         planned.check_choice(&self.output.charts.options().rows)?;
         let names = [self.output.file_names()?, vec![LOG_NAME.into()]].concat();
@@ -105,7 +109,7 @@ impl Exec {
     }
 }
 
-/// `runs` is how many times that will start it.
+/// `runs` is the number of times that the program will start.
 pub(super) fn run_program(
     program: &Program,
     scenario: &mut Scenario,
@@ -133,6 +137,10 @@ pub(super) fn run_program(
 /// Shows the end of the first trial's output, and keeps that of every trial: in `--out`, or else in a temporary file.
 fn show_output(row: &mut ProgramRow, destination: &mut Destination) -> Result {
     let failed = |error| Error::io("keep the program's output", &error);
+    let has_output = row
+        .outputs
+        .iter_mut()
+        .any(|(_, output)| output.tail().is_ok_and(|(tail, _)| !tail.is_empty()));
     let (heading, first) = &mut row.outputs[0];
     let (heading, (tail, is_whole)) = (heading.clone(), first.tail().map_err(failed)?);
     let mut write_log = |log: &mut dyn Write| {
@@ -147,13 +155,13 @@ fn show_output(row: &mut ProgramRow, destination: &mut Destination) -> Result {
             write_log(&mut folder.create(LOG_NAME)?).map_err(failed)?;
             format!("{LOG_NAME} under --out")
         }
-        _ if tail.is_empty() => return Ok(()),
+        _ if !has_output => return Ok(()),
         _ => keep_in_a_log(write_log)
             .map_err(failed)?
             .display()
             .to_string(),
     };
-    if !tail.is_empty() {
+    if has_output {
         let part = if is_whole { "The" } else { "The end of the" };
         tell(&format!(
             "{part} program's output in {heading} (every trial's is in {place}):\n{tail}\n"

@@ -38,18 +38,21 @@ struct Item {
 
 /// The items that have one fingerprint.
 #[derive(Default)]
-struct Lookalikes {
+struct ItemGroup {
     count: u32,
     /// Those that the next request may belong to, oldest first.
     open_to_retry: VecDeque<u32>,
+    requests: u64,
     has_retry: bool,
+    /// Whether the program cancelled a request while an identical one was open or had succeeded, as it would a hedge.
+    may_have_a_hedge: bool,
 }
 
 /// Items are numbered from 0, in the order of their first requests.
 #[derive(Default)]
 pub(super) struct Items {
     items: Vec<Item>,
-    by_fingerprint: HashMap<Fingerprint, Lookalikes>,
+    by_fingerprint: HashMap<Fingerprint, ItemGroup>,
 }
 
 impl Items {
@@ -57,11 +60,12 @@ impl Items {
     ///
     /// With an idempotency key, a request also joins an item that is in flight, as a hedge does.
     pub fn on_request(&mut self, fingerprint: Fingerprint) -> u32 {
-        let lookalikes = self.by_fingerprint.entry(fingerprint).or_default();
-        let retried = lookalikes.open_to_retry.pop_front();
-        lookalikes.has_retry |= retried.is_some();
+        let group = self.by_fingerprint.entry(fingerprint).or_default();
+        let retried = group.open_to_retry.pop_front();
+        group.has_retry |= retried.is_some();
+        group.requests += 1;
         let number = retried.unwrap_or_else(|| {
-            lookalikes.count += 1;
+            group.count += 1;
             self.items.push(Item {
                 fingerprint,
                 in_flight: 0,
@@ -70,7 +74,7 @@ impl Items {
             self.items.len() as u32 - 1
         });
         if fingerprint.is_idempotency_key {
-            lookalikes.open_to_retry.push_back(number);
+            group.open_to_retry.push_back(number);
         }
         self.items[number as usize].in_flight += 1;
         number
@@ -84,28 +88,43 @@ impl Items {
         if item.in_flight > 0 {
             return None;
         }
-        let lookalikes = self.by_fingerprint.entry(item.fingerprint).or_default();
+        let group = self.by_fingerprint.entry(item.fingerprint).or_default();
         match (item.fingerprint.is_idempotency_key, item.has_succeeded) {
-            (true, true) => lookalikes.open_to_retry.clear(),
-            (false, false) => lookalikes.open_to_retry.push_back(number),
+            (true, true) => group.open_to_retry.clear(),
+            (false, false) => group.open_to_retry.push_back(number),
             _ => {}
         }
         Some(item.has_succeeded)
     }
 
+    /// The program has stopped waiting for a request of this item.
+    #[cfg(all(unix, feature = "serve"))]
+    pub fn on_hang_up(&mut self, number: u32) {
+        let group = self
+            .by_fingerprint
+            .entry(self.items[number as usize].fingerprint)
+            .or_default();
+        group.may_have_a_hedge |= group.count > 1;
+    }
+
     pub fn count(&self) -> ItemCounts {
         let settled = self.items.iter().filter(|item| item.in_flight == 0);
-        let is_alone = self.by_fingerprint.len() == 1;
-        let mut by_content = self.by_fingerprint.iter();
+        let requests: u64 = self
+            .by_fingerprint
+            .values()
+            .map(|group| group.requests)
+            .sum();
+        // Where most requests are the same, they are more likely several items than one with a long run of retries.
+        let may_be_several = |group: &ItemGroup| group.count > 1 || 2 * group.requests > requests;
+        let mut groups = self.by_fingerprint.iter();
         ItemCounts {
             all: self.items.len() as u64,
             succeeded: self.items.iter().filter(|item| item.has_succeeded).count() as u64,
             failed: settled.filter(|item| !item.has_succeeded).count() as u64,
             distinct: self.by_fingerprint.len() as u64,
-            is_ambiguous: by_content.any(|(fingerprint, lookalikes)| {
+            is_ambiguous: groups.any(|(fingerprint, group)| {
                 !fingerprint.is_idempotency_key
-                    && lookalikes.has_retry
-                    && (lookalikes.count > 1 || is_alone)
+                    && (group.may_have_a_hedge || group.has_retry && may_be_several(group))
             }),
         }
     }
@@ -120,8 +139,7 @@ pub(super) struct ItemCounts {
     /// The number of different fingerprints.
     #[cfg_attr(not(all(unix, feature = "serve")), expect(dead_code))]
     pub distinct: u64,
-    /// Whether a request that was taken for a retry may have been the first attempt at an identical item.
-    /// If so, `all` and `failed` are only lower bounds.
+    /// Whether a request that was taken for a retry may have been the first attempt at an identical item, or the reverse.
     pub is_ambiguous: bool,
 }
 
@@ -150,7 +168,7 @@ mod tests {
     fn identical_items_are_ambiguous_only_once_one_may_have_been_retried() {
         assert!(!in_turn(&[("a", true), ("a", true), ("a", false)]).is_ambiguous);
         assert!(in_turn(&[("b", true), ("a", true), ("a", false), ("a", true)]).is_ambiguous);
-        assert!(in_turn(&[("a", false), ("a", true)]).is_ambiguous);
+        assert!(in_turn(&[("token", true), ("a", false), ("a", true)]).is_ambiguous);
     }
 
     #[test]

@@ -227,10 +227,7 @@ impl CodeTrial {
     pub fn warnings(&self) -> Vec<(String, u64)> {
         let mut warnings = Vec::from_iter(self.warnings.clone());
         if self.started > 0 && !self.has_sent {
-            warnings.push((
-                "ended or was cut off in a trial in which nothing was sent".into(),
-                self.started,
-            ));
+            warnings.push(("were in a trial that sent no request".into(), self.started));
         }
         warnings
     }

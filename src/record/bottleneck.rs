@@ -49,6 +49,8 @@ pub(crate) enum Problem {
     Breaker,
     /// The calls waited too long in the client's own pacer or semaphore.
     ClientQueue,
+    /// Real code gave up on the calls without sending them.
+    NeverSent,
     /// The calls were still open at the horizon, and nothing had failed.
     Horizon,
 }
@@ -410,6 +412,7 @@ impl<'a> BottleneckWatch<'a> {
             (Some(Stop::Refused), _) => (0, Problem::Breaker),
             (Some(Stop::MaxWait), _) => (0, Problem::ClientQueue),
             (_, Some(cause)) => cause,
+            (Some(Stop::Custom), None) if !self.has_sent(number) => (0, Problem::NeverSent),
             _ if *self.held_back.get(number) || !self.has_sent(number) => (0, Problem::ClientQueue),
             _ if ending == Ending::Unfinished => (0, Problem::Horizon),
             _ => (0, Problem::Slow),

@@ -40,7 +40,7 @@ fn describe_workload(context: &Context) -> String {
         return workload.describe();
     }
     let calls = counted(workload.calls() as u64, "call");
-    let own = format!("the program makes {calls} at its own pace");
+    let own = format!("the program has {calls} to make, at its own pace");
     match base.document.compare.len() {
         1 => own,
         _ => format!("{own}; each policy gets {}", workload.describe()),

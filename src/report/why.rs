@@ -96,6 +96,7 @@ fn what(title: &str, bottleneck: &Bottleneck) -> String {
             "the simulation ends (`horizon`) before it finishes the calls that start".into()
         }
         Problem::Breaker => format!("a client's own breaker or throttle refuses calls to {server}"),
+        Problem::NeverSent => "the code gives up on calls that it has never sent".into(),
         Problem::ClientQueue => "calls wait too long in the client's own pacer or semaphore".into(),
     }
 }
@@ -154,7 +155,7 @@ fn trigger(bottleneck: &Bottleneck) -> String {
 fn load(title: &str, bottleneck: &Bottleneck) -> String {
     if matches!(
         bottleneck.problem,
-        Problem::Breaker | Problem::ClientQueue | Problem::Horizon
+        Problem::Breaker | Problem::ClientQueue | Problem::NeverSent | Problem::Horizon
     ) || bottleneck.attempts == 0.0
     {
         return String::new();

@@ -40,9 +40,9 @@ def write_program(folder, language, text):
     return ["node", "job.mjs"]
 
 
-def execute(folder, command, scenario="", *flags, env=None, verb="exec"):
+def execute(folder, command, scenario="", *flags, env=None, verb="exec", format="json"):
     (folder / "s.toml").write_text("trials = 1\n" + scenario)
-    format_flags = ["--format=json"] if verb == "exec" else []
+    format_flags = [f"--format={format}"] if verb == "exec" else []
     done = subprocess.run(
         [RETRYSTORM, verb, "s.toml", *format_flags, *flags, "--", *command],
         cwd=folder,

@@ -384,7 +384,55 @@ def test_identical_items_are_never_passed_without_their_number(run):
 def test_items_that_are_never_sent_are_lost(run):
     done = run("python", sequence("requests.post(URL, json=i)"), "", "--calls=10")
     assert done.means("succeeded", "lost") == [4, 6]
-    assert "sent only 4" in done.stderr
+    assert "made only 4 different calls" in done.stderr
+    assert (
+        "has never sent"
+        in run("python", sequence("requests.get(URL)"), "", "--calls=9", format="table").stdout
+    )
+
+
+def test_a_side_request_cannot_stand_in_for_an_item(run):
+    program = """
+        for (let i = 0; i < 9; i++) await fetch(`${URL}/items`, { method: "POST", body: String(i) });
+        for (const step of ["half", "done"]) await fetch(`${URL}/hook`, { method: "PUT", body: step });
+    """
+    surplus = run("node", program, "", "--calls=10")
+    assert surplus.status == 2 and "2 like PUT 127.0.0.1:8429/hook" in surplus.stderr
+    assert run("node", program, "", "--calls=10", "--ignore=/hook").means("attempts", "lost") == [9, 1]
+
+
+def test_a_hedge_needs_an_idempotency_key(run):
+    program = """
+        for (const id of ["a", "b"]) {
+          const stop = new AbortController();
+          const send = () => fetch(`${URL}/${id}`, { signal: stop.signal, headers: HEADERS });
+          await Promise.any([send(), new Promise((wake) => setTimeout(wake, 500)).then(send)]);
+          stop.abort();
+        }
+    """
+    for flags in ([], ["--calls=2"]):
+        assert "Idempotency-Key" in run("node", program.replace("HEADERS", "{}"), SLOW, *flags).stderr
+    keyed = run("node", program.replace("HEADERS", "{ 'idempotency-key': id }"), SLOW)
+    assert keyed.means("attempts", "succeeded", "lost") == [4, 2, 0]
+
+
+def test_a_program_that_never_exits_does_not_pass(run):
+    done = run("node", "await fetch(URL); setInterval(() => {}, 60_000);", "", "--calls=1")
+    assert done.status == 2 and "horizon" in done.stderr
+
+
+def test_httpxs_own_retries_and_an_upload_that_waits_for_100_continue(run):
+    program = """
+        import boto3, httpx, numpy
+        httpx.Client(transport=httpx.HTTPTransport(retries=3)).get(URL)
+        boto3.client("s3", endpoint_url=URL).put_object(Bucket="b", Key="k", Body=b"text")
+        print(numpy.random.random())
+    """
+    scenario = 'server.fault.down = { kind = "restart", from = 0, to = "1s" }'
+    runs = [run("python", program, scenario, "--calls=2") for _ in range(2)]
+    # httpx tries at 0 s, 0 s, 0.5 s and 1.5 s.
+    assert runs[0].means("attempts", "lost", "completion_s") == pytest.approx([5, 0, 1.5], abs=0.01)
+    assert len({re.search(r"    0\.\d+", done.stderr)[0] for done in runs}) == 1
 
 
 def test_work_that_an_earlier_trial_saved_is_noticed(run):
@@ -431,7 +479,7 @@ DEAD_WORKERS = """
     [
         ("python", DEAD_WORKERS, "deadlock.*died of an exception.*KeyError: 'missing'"),
         ("python", "import queue\nqueue.Queue().get()", r"deadlock.*queue.Queue\(\).get"),
-        ("python", "while True: pass", "--patience.*while True"),
+        ("python", "while True: pass", "--stall-timeout.*while True"),
         ("python", "import requests\nwhile not requests.get(URL).ok: pass", "1000 times without waiting"),
         (
             "python",
@@ -447,7 +495,7 @@ DEAD_WORKERS = """
         ),
         ("python", "pass", "without sending a request"),
         ("node", "await fetch(URL); await new Promise(() => {});", "deadlock"),
-        ("node", "const spin = () => { for (;;); }; spin();", "--patience.*job.mjs:2"),
+        ("node", "const spin = () => { for (;;); }; spin();", "--stall-timeout.*job.mjs:2"),
         ("node", "await fetch(URL); setInterval(() => {}, 9000);", "horizon"),
         ("node", "(await import('node:http2')).connect(URL).request();", "other than plain HTTP"),
         ("node", "Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5);", "Atomics.wait"),
@@ -459,8 +507,8 @@ DEAD_WORKERS = """
     ],
 )
 def test_what_cannot_be_simulated_is_an_error_with_its_cause(run, language, program, words):
-    patience = "--patience=3s" if "--patience" in words else "--patience=60s"
-    done = run(language, program, OUTAGE if "1000 times" in words else "", patience)
+    flag = "--stall-timeout=3s" if "--stall-timeout" in words else "--stall-timeout=60s"
+    done = run(language, program, OUTAGE if "1000 times" in words else "", flag)
     assert (done.status, done.stdout) == (2, ""), done.stderr
     assert re.search(words, done.stderr, re.DOTALL), done.stderr
 
@@ -496,6 +544,14 @@ ESCAPES = {
         "python",
         "import subprocess\nsubprocess.run(['bash', '-c', 'echo >/dev/tcp/127.0.0.1/$PORT'])",
     ),
+    "a child under asyncio": (
+        "python",
+        (
+            "import asyncio\nasync def main():\n"
+            "    await (await asyncio.create_subprocess_exec('bash', '-c', 'echo >/dev/tcp/127.0.0.1/$PORT')).wait()\n"
+            "asyncio.run(main())"
+        ),
+    ),
     "a child of Node": (
         "node",
         "(await import('node:child_process')).spawn('bash', ['-c', 'echo >/dev/tcp/127.0.0.1/$PORT']);",
@@ -522,6 +578,7 @@ def test_nothing_reaches_a_real_listener(run, tmp_path, escape):
 
 def test_keys_are_replaced_and_settings_are_not(run):
     secrets = {"OPENAI_API_KEY": "made-up-secret-1", "MY_KEYS": "made-up-secret-2,made-up-secret-3"}
+    secrets |= {"NGROK_AUTHTOKEN": "made-up-secret-1", "REPO": "https://made-up-secret@127.0.0.1/a.git"}
     secrets["DATABASE_URL"] = "postgres://me:made-up-secret-4@127.0.0.1/db"
     settings = {"MAX_TOKENS": "12345678", "TOKEN_LIMIT": "4000", "TOKEN_URL": "http://127.0.0.1/token"}
     program = f"for (const name of {[*secrets, *settings]}) console.log(process.env[name]); await fetch(URL);"

@@ -55,7 +55,7 @@ class ProgramWorld(World):
             asyncio._set_running_loop(running)
 
 
-class Model:
+class Channel:
     """The pipes to the model. A launcher loads the adapter too, so they go to the first process that sends a request."""
 
     def __init__(self, set_wall_clock: Callable[[int], None]) -> None:
@@ -89,7 +89,7 @@ class Model:
         """It is sent only if this process turns out to be the program."""
         self._unsent.append(json.dumps({"at": self.world.nanoseconds, **message}).encode() + b"\n")
         if self._pipes:
-            # Taken first, since a socket that is collected as garbage meanwhile tells of its hanging up.
+            # The list is swapped first, since garbage collection may close a socket and so call this again.
             lines, self._unsent = self._unsent, []
             self._pipes[0].write(b"".join(lines))
 
@@ -142,18 +142,18 @@ PATCHES = Patches()
 def install() -> None:
     (FOLDER / "loaded").touch()
     clocks.install(PATCHES)
-    model = Model(PATCHES.enter_context(clocks.of_trial(int(os.environ["RETRYSTORM_TRIAL_SEED"]), 0)))
-    world = WORLDS[get_ident()] = model.world
+    channel = Channel(PATCHES.enter_context(clocks.of_trial(int(os.environ["RETRYSTORM_TRIAL_SEED"]), 0)))
+    world = WORLDS[get_ident()] = channel.world
     transports.install(PATCHES)
     program_sockets.install(PATCHES, world)
     program_loop.install(PATCHES, world)
     threads.install(PATCHES)
     PATCHES.when_imported("multiprocessing.pool", _adapt_thread_pool)
-    _watch_child_processes(model)
+    _watch_child_processes(channel)
     _refuse_what_cannot_be_simulated(world)
     world.loop.set_exception_handler(lambda _, context: traceback.print_exception(context.get("exception")))
     signal.signal(signal.SIGINT, lambda _, frame: _show_where_it_is(world, frame))
-    # Each runs after those that are registered later, such as a thread pool's.
+    # Exit handlers run in reverse order, so these run last, after a thread pool's.
     vars(threading)["_register_atexit"](_join_threads)
     atexit.register(WORLDS.clear)
 
@@ -175,20 +175,20 @@ def _adapt_thread_pool(module: Any) -> None:
         lambda self: vars(self).setdefault("changes", queue.SimpleQueue()), lambda *_: None
     )
     pool._get_sentinels = lambda _: []
-    pool._wait_for_updates = staticmethod(lambda _, changes, timeout=None: changes.get())
+    module.Pool._wait_for_updates = staticmethod(lambda _, changes, timeout=None: changes.get())
 
 
-def _watch_child_processes(model: Model) -> None:
+def _watch_child_processes(channel: Channel) -> None:
     real_init, real_wait, real_system = subprocess.Popen.__init__, subprocess.Popen.wait, os.system
     starts: WeakKeyDictionary[subprocess.Popen[Any], float] = WeakKeyDictionary()
 
     def on_end(arguments: Any, started: float, status: int) -> None:
         # The rest of a command line may hold a secret.
         first = arguments if isinstance(arguments, str | bytes | os.PathLike) else next(iter(arguments))
-        name = os.fsdecode(first).partition(" ")[0]
-        model.tell(type="child_ended", command=name, seconds=Clocks.real_monotonic() - started)
+        name = next((word for word in os.fsdecode(first).split() if "=" not in word), "")
+        channel.tell(type="child_ended", command=name, seconds=Clocks.real_monotonic() - started)
         if status in STOPPED_BY_THE_GUARD:
-            model.world.fail(
+            channel.world.fail(
                 f"the program's child process `{name}` tried to use the real network, and was stopped"
             )
 
@@ -197,11 +197,19 @@ def _watch_child_processes(model: Model) -> None:
         real_init(process, *arguments, **keywords)
 
     def wait(process: "subprocess.Popen[Any]", timeout: float | None = None) -> int:
-        # With a timeout it would sleep between looks, and use up that much simulated time at once.
-        status = real_wait(process)
-        if process in starts:
+        # With a timeout it polls with `time.sleep`, which must not advance the simulated clock.
+        worlds = WORLDS.copy()
+        WORLDS.clear()
+        try:
+            return real_wait(process, timeout)
+        finally:
+            WORLDS.update(worlds)
+
+    def set_status(process: "subprocess.Popen[Any]", status: int | None) -> None:
+        """Every way of waiting for a process, asyncio's too, ends by setting its `returncode`."""
+        vars(process)["returncode"] = status
+        if status is not None and process in starts:
             on_end(process.args, starts.pop(process), status)
-        return status
 
     def system(command: str) -> int:
         started = Clocks.real_monotonic()
@@ -211,6 +219,7 @@ def _watch_child_processes(model: Model) -> None:
 
     PATCHES.set(subprocess.Popen, "__init__", init)
     PATCHES.set(subprocess.Popen, "wait", wait)
+    PATCHES.set(subprocess.Popen, "returncode", property(lambda own: vars(own)["returncode"], set_status))
     PATCHES.set(os, "system", system)
 
 

@@ -54,6 +54,8 @@ class VirtualSocket(socket.socket):
             connection.ticket = connection.world.network.send(
                 request, lambda answer: self._on_answer(answer, request)
             )
+        elif connection.sent.endswith(END_OF_HEAD) and b"100-continue" in connection.sent.lower():
+            connection.unread = b"HTTP/1.1 100 Continue" + END_OF_HEAD
         return len(bytes(data))
 
     def sendall(self, data: Any, flags: int = 0) -> None:

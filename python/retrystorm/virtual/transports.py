@@ -1,11 +1,12 @@
 """httpx and httpx2 skip the sockets, since their connection pools would take most of a trial's time.
 
-What the pool does to timing stays: its bound on connections, and the pool and read timeouts.
+What the pool does to timing stays: its bound on connections, its retries of a connect, and the pool and read timeouts.
 """
 
 import asyncio
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -47,12 +48,12 @@ class Exchange:
         request = Request(provider, self._request.method, url.raw_path.decode(), headers, body)
         self._ticket = network.send(request, lambda answer: fulfil(next(parts), answer))
 
-    def wait_for(self, part: "asyncio.Future[Answer]") -> Answer:
+    def wait_blocking(self, part: "asyncio.Future[Answer]") -> Answer:
         if not part.done() and not self._world.wait(part, self._timeout, "a blocking HTTP request"):
             raise self._httpx.ReadTimeout("timed out")
         return self._checked(part.result())
 
-    async def await_for(self, part: "asyncio.Future[Answer]") -> Answer:
+    async def wait_async(self, part: "asyncio.Future[Answer]") -> Answer:
         try:
             async with asyncio.timeout(self._timeout):
                 return self._checked(await part)
@@ -70,6 +71,11 @@ class Exchange:
             is_refused = isinstance(error, ConnectionRefusedError)
             raise (self._httpx.ConnectError if is_refused else self._httpx.ReadError)(str(error)) from error
         return answer
+
+
+def _waits_between_connects(transport: Any) -> list[float]:
+    """As httpcore does for a transport's `retries`: 0 s, 0.5 s, 1 s, 2 s and so on."""
+    return [0.5 * 2 ** (retry - 1) if retry else 0 for retry in range(transport._pool._retries)]
 
 
 def _install_in(httpx: Any, patches: Patches) -> None:
@@ -91,12 +97,12 @@ def _install_in(httpx: Any, patches: Patches) -> None:
         def __iter__(self) -> Iterator[bytes]:
             yield self._first.body
             if self._first.more:
-                yield self._exchange.wait_for(self._exchange.parts[1]).body
+                yield self._exchange.wait_blocking(self._exchange.parts[1]).body
 
         async def __aiter__(self) -> AsyncIterator[bytes]:
             yield self._first.body
             if self._first.more:
-                yield (await self._exchange.await_for(self._exchange.parts[1])).body
+                yield (await self._exchange.wait_async(self._exchange.parts[1])).body
 
         def close(self) -> None:
             self._exchange.close()
@@ -109,10 +115,7 @@ def _install_in(httpx: Any, patches: Patches) -> None:
             exchange.close()
         return httpx.Response(answer.status, headers=with_length(answer), stream=Stream(exchange, answer))
 
-    def handle_request(transport: Any, request: Any) -> Any:
-        world = current()
-        if world is None:
-            return real_blocking(transport, request)
+    def send_blocking(world: World, transport: Any, request: Any) -> Any:
         timeouts = request.extensions.get("timeout", {})
         connections = connections_of(transport, world, threading.Semaphore)
         if not connections.acquire(timeout=timeouts.get("pool")):
@@ -120,15 +123,12 @@ def _install_in(httpx: Any, patches: Patches) -> None:
         exchange = Exchange(httpx, world, world.loop, request, connections.release)
         try:
             exchange.send(request.read())
-            return response(exchange, exchange.wait_for(exchange.parts[0]))
+            return response(exchange, exchange.wait_blocking(exchange.parts[0]))
         except BaseException:
             exchange.close()
             raise
 
-    async def handle_async_request(transport: Any, request: Any) -> Any:
-        world = current()
-        if world is None:
-            return await real_async(transport, request)
+    async def send_async(world: World, transport: Any, request: Any) -> Any:
         timeouts = request.extensions.get("timeout", {})
         body = await request.aread()
         connections = connections_of(transport, asyncio.get_running_loop(), asyncio.Semaphore)
@@ -140,10 +140,30 @@ def _install_in(httpx: Any, patches: Patches) -> None:
         exchange = Exchange(httpx, world, asyncio.get_running_loop(), request, connections.release)
         try:
             exchange.send(body)
-            return response(exchange, await exchange.await_for(exchange.parts[0]))
+            return response(exchange, await exchange.wait_async(exchange.parts[0]))
         except BaseException:
             exchange.close()
             raise
+
+    def handle_request(transport: Any, request: Any) -> Any:
+        world = current()
+        if world is None:
+            return real_blocking(transport, request)
+        for wait in _waits_between_connects(transport):
+            with suppress(httpx.ConnectError):
+                return send_blocking(world, transport, request)
+            world.sleep(wait)
+        return send_blocking(world, transport, request)
+
+    async def handle_async_request(transport: Any, request: Any) -> Any:
+        world = current()
+        if world is None:
+            return await real_async(transport, request)
+        for wait in _waits_between_connects(transport):
+            with suppress(httpx.ConnectError):
+                return await send_async(world, transport, request)
+            await asyncio.sleep(wait)
+        return await send_async(world, transport, request)
 
     patches.set(httpx.HTTPTransport, "handle_request", handle_request)
     patches.set(httpx.AsyncHTTPTransport, "handle_async_request", handle_async_request)

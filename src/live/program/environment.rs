@@ -15,27 +15,27 @@ use crate::protocol::EPOCH;
 static NODE_ADAPTER: Dir = include_dir!("$CARGO_MANIFEST_DIR/node");
 const PYTHON_LOADER: &str = include_str!("sitecustomize.py");
 
-/// A variable holds a secret if its name has one of these words, as `OPENAI_API_KEY_2` does.
-const SECRET_WORDS: [&str; 12] = [
+/// A variable holds a secret if a word of its name ends in one of these, as in `OPENAI_API_KEY_2` and `NGROK_AUTHTOKEN`.
+const SECRET_WORDS: [&str; 8] = [
     "KEY",
     "KEYS",
-    "APIKEY",
     "TOKEN",
     "SECRET",
-    "PASSWORD",
-    "PGPASSWORD",
-    "PASSWD",
-    "PASS",
+    "SECRETS",
     "PAT",
     "AUTH",
     "CREDENTIALS",
 ];
-/// Unless the name ends in one of these, as `TOKEN_URL` does.
-const NOT_SECRET_ENDINGS: [&str; 6] = ["URL", "ENDPOINT", "FILE", "PATH", "DIR", "SOCK"];
 /// No key is this short, but settings such as `TOKEN_LIMIT=4000` and `SORT_KEY=name` are.
 const SHORTEST_SECRET: usize = 8;
-static PASSWORD_IN_URL: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new("(://[^/:@]*:)[^/]+@").expect("a valid pattern"));
+/// A password may be of any length.
+static NAME_OF_A_PASSWORD: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("PASSW|PASSPHRASE|_PWD$|(^|_)PASS$").expect("a valid pattern"));
+/// A name that ends in one of these, as `TOKEN_URL` does, only says where a secret is used or kept.
+const NOT_SECRET_ENDINGS: [&str; 7] = ["URL", "ENDPOINT", "HOST", "FILE", "PATH", "DIR", "SOCK"];
+/// A password, or a token in place of the user's name.
+static SECRET_IN_A_URL: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("(://[^/:@]*:|https?://)[^/@]+@").expect("a valid pattern"));
 /// Their SDKs refuse to start with no key, and a CI machine has none.
 const USUAL_KEYS: [&str; 6] = [
     "OPENAI_API_KEY",
@@ -59,7 +59,7 @@ pub(crate) fn replaced_secrets() -> Vec<(String, String)> {
             let dummies = keys.map(|key| format!("dummy-key-{}", numbers.of(key.trim())));
             Vec::from_iter(dummies).join(",")
         } else {
-            PASSWORD_IN_URL.replace_all(&value, "${1}dummy@").into()
+            SECRET_IN_A_URL.replace_all(&value, "${1}dummy@").into()
         };
         if dummy != value {
             replaced.push((name.into_owned(), dummy));
@@ -71,11 +71,17 @@ pub(crate) fn replaced_secrets() -> Vec<(String, String)> {
 
 fn holds_a_secret(name: &str, value: &str) -> bool {
     let name = name.to_uppercase();
-    let words = Vec::from_iter(name.split(|c: char| !c.is_ascii_alphabetic()));
-    let is_a_password = name.contains("PASSW") && !value.is_empty();
-    (value.len() >= SHORTEST_SECRET || is_a_password)
-        && words.iter().any(|word| SECRET_WORDS.contains(word))
-        && !NOT_SECRET_ENDINGS.contains(&words[words.len() - 1])
+    let words = name.split(|c: char| !c.is_ascii_alphabetic());
+    let words = Vec::from_iter(words.filter(|word| !word.is_empty()));
+    let names_a_key = words
+        .iter()
+        .any(|word| SECRET_WORDS.iter().any(|ending| word.ends_with(ending)));
+    let is_a_key = names_a_key && value.len() >= SHORTEST_SECRET;
+    let is_a_password = NAME_OF_A_PASSWORD.is_match(&name) && !value.is_empty();
+    (is_a_key || is_a_password)
+        && !words
+            .last()
+            .is_some_and(|last| NOT_SECRET_ENDINGS.contains(last))
 }
 
 /// Writes the adapters into the trial's `folder`, and makes Python and Node load them, however they are started.
@@ -105,7 +111,7 @@ pub(super) fn prepare(command: &mut Command, folder: &Path, seed: u32) -> io::Re
         .env("PYTHONPATH", in_front("PYTHONPATH", folder.into(), ":"))
         .env("PYTHONHASHSEED", seed.to_string())
         .env("PYTHONUNBUFFERED", "1")
-        // Or npm's check for updates would count as one of the program's calls.
+        // Otherwise npm's check for updates would count as one of the program's calls.
         .env("NPM_CONFIG_UPDATE_NOTIFIER", "false")
         .env("RETRYSTORM_TRIAL_FOLDER", folder)
         .env("RETRYSTORM_TRIAL_SEED", seed.to_string())

@@ -29,7 +29,9 @@ pub(crate) struct Program {
     /// Each host that is not the scenario's server, with the name of its service.
     pub hosts: Vec<(String, String)>,
     /// The real time for which it may run without making progress.
-    pub patience: Duration,
+    pub stall_timeout: Duration,
+    /// A request whose host and path contain one of these texts succeeds at once, and is no call.
+    pub ignored: Vec<String>,
     /// Whether the user has agreed to run it where the system cannot block its network.
     pub may_run_unguarded: bool,
 }

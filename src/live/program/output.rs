@@ -30,7 +30,12 @@ impl ProgramOutput {
         let mut bytes = Vec::new();
         self.0.read_to_end(&mut bytes)?;
         let text = String::from_utf8_lossy(&bytes);
-        let lines = Vec::from_iter(text.trim_end().lines());
+        // A progress bar draws its line again after each carriage return.
+        let lines = text
+            .trim_end()
+            .lines()
+            .filter_map(|line| line.rsplit('\r').next());
+        let lines = Vec::from_iter(lines);
         let shown = &lines[lines.len().saturating_sub(TAIL_LINES)..];
         let is_whole = skipped == 0 && shown.len() == lines.len();
         Ok((textwrap::indent(&shown.join("\n"), "    "), is_whole))

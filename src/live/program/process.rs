@@ -42,7 +42,7 @@ fn running() -> MutexGuard<'static, Vec<(Pid, PathBuf)>> {
     RUNNING.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// For Ctrl-C, which does not reach a program's own process group. No other program starts during `exit`.
+/// For Ctrl-C, which does not reach a program's own process group. It holds the lock during `exit`, so that no new program can start.
 pub(crate) fn kill_all_programs(exit: impl FnOnce()) {
     let running = running();
     for (group, folder) in running.iter() {
@@ -87,7 +87,7 @@ impl Process {
             folder,
             requests,
             answers,
-            deadline: Instant::now() + program.patience,
+            deadline: Instant::now() + program.stall_timeout,
         };
         Ok((process, log))
     }
@@ -139,7 +139,7 @@ impl Process {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                 done => return done,
             }
-            // Only now, since a program may write and then exit at once.
+            // The pipe was tried once more after the exit, since a program may write just before it exits.
             if is_over {
                 return Ok(0);
             }

@@ -44,6 +44,7 @@ pub(super) fn fingerprint(head: &Parts, host: &str, body: &[u8]) -> Fingerprint 
     // Libraries draw a new boundary for each attempt at a file upload.
     match header(head, CONTENT_TYPE.as_str()).split_once("boundary=") {
         Some((_, boundary)) => {
+            let boundary = boundary.split(';').next().unwrap_or(boundary);
             let parts = String::from_utf8_lossy(body).replace(boundary.trim_matches('"'), "");
             Fingerprint::of_content((address, parts))
         }

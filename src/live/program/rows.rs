@@ -1,6 +1,9 @@
 //! A program's row: running all its trials, checking that their calls could be counted, and giving them to the scenario.
 
-use indexmap::IndexSet;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 
 use super::Program;
@@ -14,6 +17,8 @@ use crate::run::Runner;
 use crate::scenario::{PROGRAM_ROW, Plan, Point, Scenario};
 use crate::trial::{Command, Model, Script};
 use crate::units::{Unit, counted};
+
+const MOST_KINDS_NAMED: usize = 4;
 
 /// What came of running a program, beyond the scripts that its scenario now has.
 #[derive(Default)]
@@ -32,6 +37,8 @@ struct FinishedTrial {
     script: Script,
     output: ProgramOutput,
     hosts: IndexSet<String>,
+    /// As [`ProgramTrial::kinds`](super::trial::ProgramTrial::kinds).
+    kinds: IndexMap<String, (String, u64)>,
     warnings: IndexSet<String>,
 }
 
@@ -79,16 +86,16 @@ impl Program {
         for (point, numbers) in planned {
             let mut model = driven_model(&plan, PROGRAM_ROW, point)?;
             model.has_outside_calls = true;
-            let calls = plan.scenario_at(point)?.given()["workload"]["calls"].clone();
-            knows_calls |= !calls.is_null();
-            let expected = (!calls.is_null()).then(|| model.workload().calls() as u64);
+            let has_calls = !plan.scenario_at(point)?.given()["workload"]["calls"].is_null();
+            knows_calls |= has_calls;
+            let expected = has_calls.then(|| model.workload().calls() as u64);
             let trials = runner.install(0, || {
-                let run = |number| self.run_one(&model, number, expected, runner);
-                numbers.clone().into_par_iter().map(run).collect()
+                self.run_all(&model, numbers.clone(), expected, runner)
             });
-            let trials = trials.and_then(|trials| row.check_counts(trials, expected));
             let trials = trials.map_err(|error| at_point(error, point))?;
-            mean_costs.get_or_insert_with(|| costs_that_differ(&trials[0].script, &model));
+            row.check_counts(&trials, expected)
+                .map_err(|error| at_point(error, point))?;
+            mean_costs.get_or_insert_with(|| costs_that_differ(&trials[0], &model));
             let mut scripts = vec![Script::default(); numbers.start as usize];
             for trial in trials {
                 let heading = format!("{}trial {}", name_of(point), trial.number);
@@ -112,6 +119,23 @@ impl Program {
         Ok(row)
     }
 
+    /// An error is that of the lowest trial that has one, whichever thread meets one first.
+    fn run_all(
+        &self,
+        model: &Model,
+        numbers: Range<u64>,
+        expected: Option<u64>,
+        runner: &Runner,
+    ) -> Result<Vec<FinishedTrial>> {
+        let first_failure = AtomicU64::new(u64::MAX);
+        let is_needed = |number: &u64| *number < first_failure.load(Ordering::Relaxed);
+        let results = numbers.into_par_iter().filter(is_needed).map(|number| {
+            let result = self.run_one(model, number, expected, runner);
+            result.inspect_err(|_| _ = first_failure.fetch_min(number, Ordering::Relaxed))
+        });
+        results.collect::<Vec<_>>().into_iter().collect()
+    }
+
     fn run_one(
         &self,
         model: &Model,
@@ -119,12 +143,13 @@ impl Program {
         expected: Option<u64>,
         runner: &Runner,
     ) -> Result<FinishedTrial> {
-        let (mut trial, output) = run_trial(self, model, number, expected.is_some())?;
+        let (mut trial, output) = run_trial(self, model, number, expected)?;
         runner.advance(1);
         Ok(FinishedTrial {
             number,
             counts: trial.counts(),
             hosts: std::mem::take(&mut trial.hosts),
+            kinds: std::mem::take(&mut trial.kinds),
             warnings: std::mem::take(&mut trial.warnings),
             script: trial.into_script(expected.unwrap_or(0)),
             output,
@@ -134,20 +159,25 @@ impl Program {
 
 impl ProgramRow {
     /// Refuses trials whose lost calls cannot be known, and warns where the count may surprise.
-    fn check_counts(
-        &mut self,
-        trials: Vec<FinishedTrial>,
-        expected: Option<u64>,
-    ) -> Result<Vec<FinishedTrial>> {
+    fn check_counts(&mut self, trials: &[FinishedTrial], expected: Option<u64>) -> Result {
         let counts = Vec::from_iter(trials.iter().map(|trial| trial.counts));
         let most = counts.iter().map(|count| count.all).max().unwrap_or(0);
         self.calls = self.calls.max(most);
-        let warnings = match expected {
-            Some(expected) => with_known_calls(&counts, expected)?,
+        let kinds = trials[0].kinds.iter().take(MOST_KINDS_NAMED);
+        let kinds = kinds.map(|(kind, (path, calls))| format!("{calls} like {kind}{path}"));
+        let kinds = Vec::from_iter(kinds).join(", ");
+        self.warnings.extend(match expected {
+            Some(expected) => with_known_calls(&counts, expected, &kinds)?,
             None => with_unknown_calls(&counts)?,
-        };
-        self.warnings.extend(warnings);
-        Ok(trials)
+        });
+        // One more request of another kind would make up for an item that was dropped.
+        if expected.is_some() && trials[0].kinds.len() > 1 {
+            self.warnings.insert(format!(
+                "the program's calls are of several kinds, and all count towards --calls: {kinds}. \
+                 Skip any that are not items of the job with --ignore"
+            ));
+        }
+        Ok(())
     }
 
     fn check_hosts(&mut self, mapped: &[(String, String)]) {
@@ -173,7 +203,7 @@ impl ProgramRow {
 fn with_unknown_calls(counts: &[ItemCounts]) -> Result<Vec<String>> {
     if counts.iter().any(|count| count.is_ambiguous) {
         return Err(Error::new(
-            "cannot count the program's calls: some of its requests are identical, so a retry looks the same as the next \
+            "cannot count the program's calls: some of its requests are identical, so a retry or a hedge looks the same as the next \
              item. Say how many calls it makes with --calls N, or give each item an Idempotency-Key header",
         ));
     }
@@ -183,56 +213,57 @@ fn with_unknown_calls(counts: &[ItemCounts]) -> Result<Vec<String>> {
         return Err(Error::new(format!(
             "cannot count the program's calls: it made {most} in one trial, but only {} in another, where none failed. \
              If it skips work that an earlier trial saved in a file, delete that file and use --trials 1. \
-             If it drops items without sending them, say how many there are with --calls N",
+             If it drops items without sending them, say how many there are with --calls N. \
+             If a retry changes the request, give each item an Idempotency-Key header",
             short.distinct
         )));
     }
     let repeats = counts.iter().map(|count| count.all - count.distinct).max();
     Ok(Vec::from_iter(repeats.filter(|count| *count > 0).map(|count| {
         format!(
-            "{} repeated an earlier one that had not failed. Each counts as a call of its own, not as a retry",
+            "the program sent {} identical to one that had succeeded or was still open. Each counts as a new call, not as a retry",
             counted(count, "request")
         )
     })))
 }
 
-fn with_known_calls(counts: &[ItemCounts], expected: u64) -> Result<Vec<String>> {
-    let mut warnings = Vec::new();
-    let is_ambiguous = counts.iter().any(|count| count.is_ambiguous);
+/// `kinds` describes the calls of the first trial.
+fn with_known_calls(counts: &[ItemCounts], expected: u64, kinds: &str) -> Result<Vec<String>> {
     let seen = counts.iter().map(|count| count.all);
     let (fewest, most) = (seen.clone().min().unwrap_or(0), seen.max().unwrap_or(0));
-    if is_ambiguous && most > expected {
+    if most > expected {
         return Err(Error::new(format!(
-            "cannot count the program's calls: it made at least {most}, but --calls (`workload.calls`) is {expected}. \
-             That number must include every call, such as those that fetch a token or poll for a result"
+            "cannot count the program's calls: --calls (`workload.calls`) is {expected}, but it made {most} ({kinds}). \
+             Skip requests that are not items, such as a webhook, with --ignore. If it hedges, or changes a request to \
+             retry it, give each item an Idempotency-Key header. If it sends several requests for each item, count them all in --calls"
         )));
     }
-    if is_ambiguous && expected > 1 {
-        warnings.push(format!(
+    let warning = if counts.iter().any(|count| count.is_ambiguous) && expected > 1 {
+        Some(format!(
             "some of the program's requests are identical, so lost calls are counted as {expected} minus the successes. \
              The time and the attempts of a single call are estimates"
-        ));
+        ))
     } else if fewest < expected {
-        warnings.push(format!(
-            "--calls (`workload.calls`) is {expected}, but in some trials the program sent only {fewest}. \
-             The rest count as lost"
-        ));
-    }
-    if most > expected {
-        warnings.push(format!(
-            "--calls (`workload.calls`) is {expected}, but the program made up to {most} different calls, and all are counted. \
-             If a retry changes the request, such as by a timestamp, give each item an Idempotency-Key header"
-        ));
-    }
-    Ok(warnings)
+        Some(format!(
+            "--calls (`workload.calls`) is {expected}, but in one trial the program made only {fewest} different calls. \
+             The rest count as lost. If it skips work that an earlier trial saved in a file, delete that file and use --trials 1"
+        ))
+    } else {
+        None
+    };
+    Ok(Vec::from_iter(warning))
 }
 
 /// Each unit in which the program's calls cost, on average, something other than the workload's.
-fn costs_that_differ(script: &Script, model: &Model) -> Vec<(String, u64)> {
-    let costs = Vec::from_iter(script.0.iter().filter_map(|(_, command)| match command {
-        Command::Start { cost, .. } => Some(cost),
-        _ => None,
-    }));
+fn costs_that_differ(trial: &FinishedTrial, model: &Model) -> Vec<(String, u64)> {
+    let mut costs = Vec::from_iter(trial.script.0.iter().filter_map(
+        |(_, command)| match command {
+            Command::Start { cost, .. } => Some(cost),
+            _ => None,
+        },
+    ));
+    // The rest were never sent.
+    costs.truncate(trial.counts.all.max(1) as usize);
     let units = (0..).map(Unit).zip(&model.units).skip(1);
     let means = units.filter_map(|(unit, name)| {
         let sum: u64 = costs.iter().map(|cost| cost.of(unit)).sum();

@@ -19,22 +19,23 @@ use crate::units::{Nanos, counted};
 /// A shell reports a child's death by a signal as this plus the signal's number.
 const SHELL_SIGNAL_BASE: i32 = 128;
 
-/// Runs the program once. With `knows_calls`, one that outlasts the horizon is no error, since what it left undone can be counted.
+/// Runs the program once. If it outlasts the horizon with some of the `expected` calls undone, those count against it.
+/// Otherwise that is an error.
 pub(super) fn run_trial<'m>(
-    program: &Program,
+    program: &'m Program,
     model: &'m Model,
     number: u64,
-    knows_calls: bool,
+    expected: Option<u64>,
 ) -> Result<(ProgramTrial<'m>, ProgramOutput)> {
-    let mut trial = ProgramTrial::new(model, number, &program.hosts)?;
+    let mut trial = ProgramTrial::new(model, number, program)?;
     let (process, log) = Process::start(program, trial.seed_for_the_program())?;
     let mut pipes = BufReader::new(process);
-    let outcome = converse(&mut pipes, &mut trial, program);
+    let outcome = exchange_messages(&mut pipes, &mut trial, program);
     let mut process = pipes.into_inner();
     let problem = match (outcome, process.failure()) {
         (_, Some(failure)) => Some(Error::new(failure)),
         (Ok(()), None) => problem_at_exit(&mut process, &trial),
-        (Err(Halt::Horizon), None) if knows_calls => {
+        (Err(Halt::Horizon), None) if Some(trial.counts().succeeded) < expected => {
             trial.warn(format!(
                 "the program was still running at the horizon of {}, and was stopped there",
                 model.horizon
@@ -42,7 +43,9 @@ pub(super) fn run_trial<'m>(
             None
         }
         (Err(halt), None) => {
-            process.interrupt();
+            if !matches!(halt, Halt::Other(_)) {
+                process.interrupt();
+            }
             Some(Error::new(explain(halt, &trial, program)))
         }
     };
@@ -62,7 +65,7 @@ pub(super) fn run_trial<'m>(
 }
 
 /// Returns when the program has exited, or its adapter has given up.
-fn converse(
+fn exchange_messages(
     pipes: &mut BufReader<Process>,
     trial: &mut ProgramTrial,
     program: &Program,
@@ -84,7 +87,7 @@ fn converse(
         let wakeup = trial.handle(message)?;
         if trial.progress() != progress {
             progress = trial.progress();
-            pipes.get_mut().deadline = Instant::now() + program.patience;
+            pipes.get_mut().deadline = Instant::now() + program.stall_timeout;
         }
         if let Some(wakeup) = wakeup {
             let reply = serde_json::to_string(&wakeup).expect("it is plain data") + "\n";
@@ -136,8 +139,8 @@ fn explain(halt: Halt, trial: &ProgramTrial, program: &Program) -> String {
         Halt::NoProgress => format!(
             "the program ran for {} of real time without a new call, and without letting simulated time pass. \
              It may be in a loop that never waits, or be waiting for something real, such as a child process. \
-             If it is only slow, raise --patience",
-            Nanos::from(program.patience)
+             If it is only slow, raise --stall-timeout",
+            Nanos::from(program.stall_timeout)
         ),
         Halt::Horizon => {
             let likely = match trial.open_requests() {
@@ -148,8 +151,8 @@ fn explain(halt: Halt, trial: &ProgramTrial, program: &Program) -> String {
                 ),
             };
             format!(
-                "the program was still running at the `horizon`, so how many calls it had left is not known. {likely}. \
-                 Give the number of calls with --calls, or raise the `horizon`"
+                "the program was still running at the `horizon`, and was stopped. {likely}. \
+                 If it needs more time, raise the `horizon`. To count its remaining calls as lost, give their total with --calls"
             )
         }
     };

@@ -21,6 +21,6 @@ except Exception as error:  # noqa: BLE001 (Python would only print it, and then
     with open(os.path.join(folder, "failure"), "w", encoding="utf-8") as failure:
         failure.write(
             f"{sys.executable} needs this version of the retrystorm package, and could not load it: {error}. "
-            f"Install it with `{sys.executable} -m pip install` and the checkout's folder, a wheel or the git URL"
+            f"Run `{sys.executable} -m pip install SOURCE`, where SOURCE is a checkout, a wheel or the git URL"
         )
     os._exit(1)

@@ -5,8 +5,9 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use http::header::HOST;
 use http::request::Parts;
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
+use super::Program;
 use super::messages::{Action, AnswerPart, Message, SentRequest, Wakeup};
 use super::request::{fingerprint, header, names_host, parse};
 use crate::engine::Seed;
@@ -26,7 +27,7 @@ use crate::units::{Identity, Nanos, Scope, counted};
 const SLOW_CHILD_SECONDS: f64 = 0.9;
 const MOST_CALLS: usize = 1_000_000;
 /// A call that is retried this often while no simulated time passes is taken to be in an endless loop.
-const MOST_ATTEMPTS_AT_ONE_INSTANT: u32 = 1_000;
+const MOST_ATTEMPTS_AT_ONE_INSTANT: f64 = 1_000.0;
 
 /// Why a program is stopped before it exits.
 pub(super) enum Halt {
@@ -49,7 +50,7 @@ struct ProgramCall {
     attempts: u32,
     /// When its last attempt was sent, and how many were sent at that instant.
     burst: (Nanos, u32),
-    /// If its last attempt failed: the index in the script of the `End` that stands unless it is retried.
+    /// The index in the script of the `End` that was recorded after its last failure. A retry removes it.
     provisional_end: Option<usize>,
 }
 
@@ -64,6 +65,7 @@ struct OpenRequest {
 pub(super) struct ProgramTrial<'m> {
     model: &'m Model,
     number: u64,
+    ignored: &'m [String],
     dispatcher: Dispatcher<'m>,
     /// Each provider's node and prices. The server comes first.
     providers: Vec<(usize, Pricing<'m>)>,
@@ -80,16 +82,19 @@ pub(super) struct ProgramTrial<'m> {
     /// Streams whose first token is still to come: when it does, the attempt, and the answer.
     first_tokens: Vec<(Nanos, (u32, u32), Response)>,
     undelivered: Vec<AnswerPart>,
-    keys: Numbering,
+    /// By node.
+    keys: HashMap<usize, Numbering>,
     /// The hosts that requests were sent to.
     pub hosts: IndexSet<String>,
+    /// For each method and host: the first path that was used, and the number of calls.
+    pub kinds: IndexMap<String, (String, u64)>,
     pub warnings: IndexSet<String>,
 }
 
 impl<'m> ProgramTrial<'m> {
-    pub fn new(model: &'m Model, number: u64, hosts: &[(String, String)]) -> Result<Self> {
+    pub fn new(model: &'m Model, number: u64, program: &'m Program) -> Result<Self> {
         let names = Vec::from_iter(providers(model).map(|node| model.nodes[node].label()));
-        let mapped = hosts.iter().map(|(host, service)| {
+        let mapped = program.hosts.iter().map(|(host, service)| {
             let provider = names.iter().position(|name| name == service);
             let unknown = || {
                 Error::new(format!(
@@ -104,6 +109,7 @@ impl<'m> ProgramTrial<'m> {
         Ok(Self {
             model,
             number,
+            ignored: &program.ignored,
             dispatcher: Dispatcher::new(Trial::new(model, number), EPOCH, Default::default()),
             providers: providers(model).map(priced).collect(),
             provider_of_host: mapped.collect::<Result<_>>()?,
@@ -116,8 +122,9 @@ impl<'m> ProgramTrial<'m> {
             attempt_of_id: HashMap::new(),
             first_tokens: Vec::new(),
             undelivered: Vec::new(),
-            keys: Numbering::default(),
+            keys: HashMap::new(),
             hosts: IndexSet::new(),
+            kinds: IndexMap::new(),
             warnings: IndexSet::new(),
         })
     }
@@ -128,7 +135,7 @@ impl<'m> ProgramTrial<'m> {
         seed.stream(0).below(u32::MAX.into()) as u32
     }
 
-    /// It changes whenever the trial gets anywhere. A loop that spins on tiny timers moves the clock by less than it counts.
+    /// The whole milliseconds that have passed, and the calls so far. Smaller steps of the clock are no progress.
     pub fn progress(&self) -> (u64, usize) {
         (self.now.0 / Nanos::MILLISECOND.0, self.calls.len())
     }
@@ -148,7 +155,7 @@ impl<'m> ProgramTrial<'m> {
             return "It had sent no request.".into();
         }
         format!(
-            "After {:.1} s of simulated time, {} had succeeded, and {} more had been tried.",
+            "After {:.1} s of simulated time, {} had succeeded, and {} had failed or were still open.",
             self.now.as_secs(),
             counted(succeeded, "call"),
             all - succeeded,
@@ -178,8 +185,10 @@ impl<'m> ProgramTrial<'m> {
     /// What the program did, with calls that it never sent added as lost, up to `calls` in all.
     pub fn into_script(mut self, calls: u64) -> Script {
         // At the horizon, open calls stay unfinished.
+        if self.now >= self.model.horizon {
+            self.open.clear();
+        }
         let mut abandoned = Vec::from_iter(self.open.keys().copied());
-        abandoned.retain(|_| self.now < self.model.horizon);
         abandoned.sort_unstable();
         for (call, ordinal) in abandoned {
             self.record(Command::HangUp { call, ordinal });
@@ -232,6 +241,11 @@ impl<'m> ProgramTrial<'m> {
         let (head, body) = parse(request)
             .map_err(|error| Halt::Other(format!("the program sent invalid HTTP: {error}")))?;
         let host = header(&head, HOST.as_str()).to_lowercase();
+        let address = format!("{host}{}", head.uri.path());
+        if self.ignored.iter().any(|text| address.contains(text)) {
+            self.undelivered.push(plain_success(id, self.model));
+            return Ok(());
+        }
         let mapped = self
             .provider_of_host
             .iter()
@@ -245,8 +259,8 @@ impl<'m> ProgramTrial<'m> {
         let endpoint = pricing.reader.endpoint(&head);
         let priced = endpoint.and_then(|endpoint| pricing.read(&head, endpoint, content));
         let priced = priced.map_err(|refusal| {
-            let (method, path, why) = (&head.method, head.uri.path(), refusal.message);
-            Halt::Other(format!("cannot answer {method} {host}{path}: {why}"))
+            let (method, why) = (&head.method, refusal.message);
+            Halt::Other(format!("cannot answer {method} {address}: {why}. If this request is not one of the job's items, skip it with --ignore"))
         })?;
         let request = OpenRequest {
             id,
@@ -254,12 +268,14 @@ impl<'m> ProgramTrial<'m> {
             priced,
             rest_of_stream: None,
         };
-        self.hosts.insert(host);
+        self.hosts.insert(host.clone());
 
         let key = self.key_of(&head, node);
         let call = self.items.on_request(fingerprint);
         if call as usize == self.calls.len() {
             self.calls.push(ProgramCall::default());
+            let kind = self.kinds.entry(format!("{} {host}", head.method));
+            kind.or_insert((head.uri.path().into(), 0)).1 += 1;
             let (who, cost) = (Identity { client: 0, key }, request.priced.cost);
             self.obey(Command::Start { call, who, cost })?;
         }
@@ -283,11 +299,13 @@ impl<'m> ProgramTrial<'m> {
         }
         let (instant, earlier) = call.burst;
         call.burst = (self.now, if instant == self.now { earlier + 1 } else { 1 });
-        if call.burst.1 > MOST_ATTEMPTS_AT_ONE_INSTANT {
+        // Identical items look like retries of one.
+        let most = MOST_ATTEMPTS_AT_ONE_INSTANT + 10.0 * self.model.workload().calls();
+        if f64::from(call.burst.1) > most {
             return Err(Halt::Other(format!(
-                "the program repeated one request {MOST_ATTEMPTS_AT_ONE_INSTANT} times without waiting. The server \
+                "the program repeated one request more than {MOST_ATTEMPTS_AT_ONE_INSTANT} times without waiting. The server \
                  answers at once, so no simulated time passes. Add a wait between its retries, or give the server a \
-                 latency, as in --set server.latency=20ms"
+                 latency, as in --set server.latency=20ms. If these were separate items, give their number with --calls"
             )));
         }
         call.attempts += 1;
@@ -303,7 +321,7 @@ impl<'m> ProgramTrial<'m> {
             return 0;
         }
         let name = settings.key_header.as_deref().unwrap_or("authorization");
-        let key = self.keys.of((node, header(head, name)));
+        let key = self.keys.entry(node).or_default().of(header(head, name));
         if key >= keys {
             self.warn(format!(
                 "the program uses more API keys than the {keys} of `workload.keys`, so some of them share one limit"
@@ -318,6 +336,7 @@ impl<'m> ProgramTrial<'m> {
         };
         self.open.remove(&(call, ordinal));
         self.obey(Command::HangUp { call, ordinal })?;
+        self.items.on_hang_up(call);
         self.settle(call, false)?;
         self.take_events()
     }
@@ -433,6 +452,17 @@ fn whole_answer(
         status: answer.status,
         headers: [answer.headers, vec![("date".into(), date)]].concat(),
         body: answer.body,
+        more: 0,
+    }
+}
+
+fn plain_success(id: u64, model: &Model) -> AnswerPart {
+    let body = model.nodes[0].settings.success_body.clone();
+    AnswerPart {
+        id,
+        status: 200,
+        headers: vec![("content-type".into(), "application/json".into())],
+        body: body.unwrap_or_else(|| "{}".into()),
         more: 0,
     }
 }

@@ -75,7 +75,7 @@ impl Setting {
                 &[Pool, StartDelay, Timeout, Attempts, Layers]
             }
             Problem::Breaker => &[Breaker, Fallback],
-            Problem::ClientQueue | Problem::Horizon => {
+            Problem::ClientQueue | Problem::NeverSent | Problem::Horizon => {
                 &[Pace, Concurrency, Deadline, Fallback, Timeout, Backoff]
             }
         };
