@@ -3,8 +3,11 @@
 //! An input's first line names the parser, and the rest is its text. `seeds/` has an example of each.
 #![no_main]
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use libfuzzer_sys::fuzz_target;
-use retrystorm::{Error, ObservedLog, Scenario};
+use retrystorm::{Error, ObservedLog, Playground, Runner, Scenario};
+use serde_json::{Value, json};
 
 const SMALL: &str = "
 trials = 1
@@ -52,6 +55,31 @@ fn feed(parser: &[u8], bytes: &[u8]) -> Result<(), Error> {
             scenario.attach_log("config.yaml", bytes);
             scenario.compare(["config.yaml"])?.study().map(drop)
         }
+        // A regular expression, and then the log.
+        b"pattern" => {
+            let (pattern, log) = text.split_once('\n').unwrap_or((&text, ""));
+            ObservedLog::from_bytes("log", log.as_bytes(), &[("pattern", pattern)]).map(drop)
+        }
+        b"traces" => {
+            let files = json!({ "traces.json": BASE64_STANDARD.encode(bytes) });
+            ask(
+                json!({ "name": "s", "text": "", "files": files }),
+                json!({ "ask": "import" }),
+            )
+        }
+        b"rewrite" => {
+            let rewrites = json!([{ "rewrite": "add-policy", "name": "paced" }, { "rewrite": "add-service", "to": "server" }]);
+            ask(
+                json!({ "name": "s", "text": text }),
+                json!({ "ask": "describe", "rewrites": rewrites }),
+            )
+        }
         _ => Ok(()),
     }
+}
+
+fn ask(scenario: Value, question: Value) -> Result<(), Error> {
+    let request = json!({ "scenario": scenario, "question": question });
+    Playground::answer(request.to_string().as_bytes(), Runner::new(), drop);
+    Ok(())
 }

@@ -6,6 +6,7 @@ use indexmap::IndexSet;
 
 use crate::error::{Error, Result};
 use crate::interop::{Config, PolicyForService};
+use crate::logs::Source;
 use crate::scenario::{load_config, relative_path};
 
 /// Each with its path as the scenario will name it.
@@ -14,16 +15,20 @@ pub(super) struct Configs(Vec<(String, Config)>);
 
 impl Configs {
     /// The scenario will be in `folder`.
-    pub fn add(&mut self, path: &Path, folder: &Path) -> Result {
-        let config = load_config(path)?;
+    pub fn add(&mut self, file: &Source, folder: &Path) -> Result {
+        let config = load_config(file)?;
         if config.services().is_empty() {
             return Err(Error::new(format!(
                 "{} has no route, policy or workload in a format that retrystorm reads: Istio, Envoy, the Gateway API, \
                  gRPC, Spring or Kubernetes",
-                path.display()
+                file.label()
             )));
         }
-        self.0.push((relative_path(path, folder), config));
+        let name = match file {
+            Source::File(path) => relative_path(path, folder),
+            _ => file.label(),
+        };
+        self.0.push((name, config));
         Ok(())
     }
 

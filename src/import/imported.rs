@@ -1,7 +1,9 @@
 //! The imported scenario, run once to see how well it matches the traces.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::configs::Configs;
@@ -13,7 +15,7 @@ use crate::judge::Row;
 use crate::lint::{lint, sentences};
 use crate::logs::{Name, Source, Spans};
 use crate::run::{Evaluator, PlannedRow, Runner};
-use crate::scenario::{Plan, Point, Scenario, file_name};
+use crate::scenario::{Packed, Plan, Point, Scenario, file_name};
 use crate::settings::toml_text::comment;
 use crate::settings::unknown;
 use crate::units::counted;
@@ -44,6 +46,9 @@ pub struct ImportedSystem {
     pub notes: Vec<String>,
     /// Those that a run of the scenario gives.
     pub warnings: Vec<String>,
+    /// The files that the scenario reads.
+    #[serde(skip)]
+    pub(crate) configs: Vec<String>,
 }
 
 /// The calls to one service. Each pair has the traces' figure, and then the scenario's.
@@ -79,6 +84,52 @@ impl ImportedSystem {
         options: &ImportOptions,
         runner: &Runner,
     ) -> Result<Self> {
+        let files = files
+            .iter()
+            .map(|path| Source::File(path.as_ref().to_owned()));
+        let open = |text: &str| {
+            Scenario::parse(
+                "the imported scenario",
+                "system",
+                text,
+                options.folder.clone(),
+            )
+        };
+        Self::read(&Vec::from_iter(files), options, open, runner)
+    }
+
+    /// The same for files that were dropped on the playground.
+    pub(crate) fn from_memory(
+        files: &IndexMap<String, Arc<[u8]>>,
+        runner: &Runner,
+    ) -> Result<Self> {
+        let sources = files
+            .clone()
+            .into_iter()
+            .map(|(name, bytes)| Source::Memory { name, bytes });
+        let open = |text: &str| {
+            Packed {
+                name: "system".into(),
+                text: text.into(),
+                files: files.clone(),
+            }
+            .open()
+        };
+        Self::read(
+            &Vec::from_iter(sources),
+            &ImportOptions::default(),
+            open,
+            runner,
+        )
+    }
+
+    /// `open` makes a scenario of a text that names the configs.
+    fn read(
+        files: &[Source],
+        options: &ImportOptions,
+        open: impl Fn(&str) -> Result<Scenario>,
+        runner: &Runner,
+    ) -> Result<Self> {
         if options
             .sampled
             .is_some_and(|share| !(1e-9..=1.0).contains(&share))
@@ -92,9 +143,9 @@ impl ImportedSystem {
         }
         let (mut spans, mut configs) = (Spans::default(), Configs::default());
         let mut trace_files = Vec::new();
-        for path in files.iter().map(AsRef::as_ref) {
-            if read_file(path, &mut spans, &mut configs, &options.folder)? == Contents::Traces {
-                trace_files.push(file_name(&path.to_string_lossy()).to_owned());
+        for file in files {
+            if read_file(file, &mut spans, &mut configs, &options.folder)? == Contents::Traces {
+                trace_files.push(file_name(&file.label()).to_owned());
             }
         }
         let system = if spans.all.is_empty() {
@@ -111,12 +162,7 @@ impl ImportedSystem {
             System::of_traces(measure(spans, entry), &configs)?
         };
         let (body, notes) = scenario_text::write(&system, &configs, options.sampled);
-        let plan = Plan::new(&Scenario::parse(
-            "the imported scenario",
-            "system",
-            &body,
-            options.folder.clone(),
-        )?)?;
+        let plan = Plan::new(&open(&body)?)?;
         let evaluator = Evaluator {
             runner,
             requirements: &[],
@@ -128,6 +174,7 @@ impl ImportedSystem {
         let checked = system.keys.keys().filter(|_| system.rate.is_some());
         let mut imported = Self {
             text: String::new(),
+            configs: configs.files().cloned().collect(),
             source: source(&system, &trace_files, &configs),
             checks: checked.map(|name| check(&system, *name, &row)).collect(),
             notes: [system.notes.clone(), notes].concat(),
@@ -167,25 +214,24 @@ enum Contents {
 }
 
 fn read_file(
-    path: &Path,
+    file: &Source,
     spans: &mut Spans,
     configs: &mut Configs,
     folder: &Path,
 ) -> Result<Contents> {
+    let path = PathBuf::from(file.label());
     let ending = path.extension().unwrap_or_default().to_ascii_lowercase();
     if ending == "yaml" || ending == "yml" {
-        return configs.add(path, folder).map(|()| Contents::Config);
+        return configs.add(file, folder).map(|()| Contents::Config);
     }
     let before = spans.all.len();
-    spans
-        .read(&Source::File(path.to_owned()))
-        .map_err(Error::new)?;
+    spans.read(file).map_err(Error::new)?;
     if spans.all.len() > before {
         return Ok(Contents::Traces);
     }
     // A config may be JSON too.
     configs
-        .add(path, folder)
+        .add(file, folder)
         .map(|()| Contents::Config)
         .map_err(|error| {
             Error::new(format!(

@@ -96,6 +96,12 @@ fn read(bytes: Box<dyn Read + '_>, wanted: Wanted) -> Result<Log, ReadError> {
         .take(HEAD_LINES)
         .map(String::from)
         .collect();
+    // A log that was cut short may have either of these, but not both.
+    if start_text.contains('\0') && start_text.contains(char::REPLACEMENT_CHARACTER) {
+        return Err(
+            "it is not a log: it holds binary data, as a picture or a spreadsheet does".into(),
+        );
+    }
     if head.iter().any(|line| line.trim_end().contains('\r')) {
         return Err("its lines end in CR alone; save it with LF or CRLF".into());
     }

@@ -17,3 +17,4 @@ pub use timeline::{Counts, LimitTimeline, NodeTimeline, Outcome, Timeline, Windo
 pub(crate) use trace::trace;
 pub use trace::{TraceEvent, Traced, TracedTrial};
 pub use traffic::Edge;
+pub(crate) use traffic::edges_of;

@@ -3,8 +3,9 @@
 use rayon::prelude::*;
 
 use super::recorder::Recorder;
-use super::timeline::Timeline;
+use super::timeline::{Outcome, Timeline};
 use super::trace::{TraceEvent, TracedCalls, Tracer};
+use super::traffic::{Traffic, edges_of};
 use crate::error::{Error, Result};
 use crate::judge::full_name;
 use crate::metrics::Metric;
@@ -21,6 +22,10 @@ const MOST_EVENTS: usize = 40_000;
 /// The film runs this much past the last call.
 const MARGIN: f64 = 1.04;
 
+const EDGE_STEPS: usize = 200;
+
+type EdgeOutcomes = [Vec<u32>; Outcome::ALL.len()];
+
 pub(crate) struct Playback {
     /// The calls whose numbers are multiples of this are followed.
     pub stride: u32,
@@ -36,6 +41,8 @@ pub(crate) struct Play {
     pub events: Vec<TraceEvent>,
     /// Whether later events were left out.
     pub is_cut_short: bool,
+    /// For each of the timeline's edges and each [`Outcome`]: the attempts that ended so in each of [`EDGE_STEPS`] equal steps.
+    pub edge_outcomes: Vec<EdgeOutcomes>,
 }
 
 /// `point` is a place among the points of the sweep.
@@ -131,6 +138,12 @@ impl ReplayedTrial<'_> {
         let mut camera = Camera {
             recorder: Recorder::of_model(span, &self.model),
             tracer: Tracer::new(&self.model, TracedCalls::Every(stride), &mut keep),
+            traffic: Traffic::new(&self.model),
+            span,
+            edge_outcomes: vec![
+                Outcome::ALL.map(|_| vec![0; EDGE_STEPS]);
+                edges_of(&self.model).len()
+            ],
         };
         let trial = self
             .runner
@@ -142,6 +155,7 @@ impl ReplayedTrial<'_> {
         Ok(Play {
             policy: self.policy.clone(),
             timeline,
+            edge_outcomes: camera.edge_outcomes,
             events,
             is_cut_short,
         })
@@ -152,10 +166,20 @@ impl ReplayedTrial<'_> {
 struct Camera<'a> {
     recorder: Recorder,
     tracer: Tracer<'a>,
+    traffic: Traffic,
+    span: Nanos,
+    edge_outcomes: Vec<EdgeOutcomes>,
 }
 
 impl Observer for Camera<'_> {
     fn note(&mut self, now: Nanos, note: Note) {
+        if let Note::Attempt { call, response, .. } = &note
+            && let Some(edge) = self.traffic.edge_of_layer(call.layer)
+        {
+            let step = (now.as_f64() / self.span.as_f64() * EDGE_STEPS as f64) as usize;
+            self.edge_outcomes[edge][Outcome::of(*response) as usize][step.min(EDGE_STEPS - 1)] +=
+                1;
+        }
         if let Some(copy) = note.without_gauges() {
             self.tracer.note(now, copy);
         }

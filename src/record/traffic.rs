@@ -32,6 +32,11 @@ pub(super) struct Traffic {
     duration: Option<Nanos>,
 }
 
+/// Who calls whom, with nothing counted.
+pub(crate) fn edges_of(model: &Model) -> Vec<Edge> {
+    Traffic::new(model).into_edges()
+}
+
 impl Traffic {
     pub fn new(model: &Model) -> Self {
         let mut traffic = Self {
@@ -88,6 +93,11 @@ impl Traffic {
         } else if let Some(edge) = layer.for_attempts {
             self.edges[edge].attempts += 1;
         }
+    }
+
+    /// The index of the edge on which this layer sends requests, if it sends any.
+    pub fn edge_of_layer(&self, layer: u16) -> Option<usize> {
+        self.layers.get(usize::from(layer))?.for_attempts
     }
 
     pub fn into_edges(self) -> Vec<Edge> {

@@ -124,7 +124,7 @@ pub(super) fn goal_in_words(tuned: &Tuned, point: &Point, value: Option<f64>) ->
 }
 
 /// The same text, with a capital letter first.
-pub(super) fn capitalized(text: &str) -> String {
+pub(crate) fn capitalized(text: &str) -> String {
     let mut letters = text.chars();
     let first = letters.next().into_iter().flat_map(char::to_uppercase);
     first.chain(letters).collect()

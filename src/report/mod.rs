@@ -43,9 +43,12 @@ pub use charts::{Chart, ChartOptions, Theme};
 pub(crate) use context::Context;
 pub use csv::TrialsWriter;
 pub(crate) use diff::DiffText;
+pub(crate) use figures::capitalized;
 pub(crate) use figures::{name_of, settings_of};
 pub(crate) use headline::headline;
 pub use page::Page;
+pub(crate) use policy::referred_to as describe_policy;
+pub(crate) use server::describe as describe_server;
 
 pub(crate) use server::describe_limit;
 pub use trace::{TraceFormat, TraceWriter};

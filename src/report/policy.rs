@@ -46,7 +46,7 @@ pub(super) fn lines(document: &Document, names: &[&String]) -> Vec<String> {
 }
 
 /// One that a server or a background group names, or holds as a table.
-pub(super) fn referred_to(reference: &Value, document: &Document) -> String {
+pub(crate) fn referred_to(reference: &Value, document: &Document) -> String {
     let named = reference
         .as_str()
         .and_then(|name| document.policy.get(name));

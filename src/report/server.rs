@@ -7,7 +7,7 @@ use crate::trial::Node;
 use crate::units::Unit;
 use crate::units::counted;
 
-pub(super) fn describe(node: &Node) -> String {
+pub(crate) fn describe(node: &Node) -> String {
     let (server, written) = (&node.rules, &node.settings);
     let mut parts = Vec::new();
     for (name, limit) in server.first_limits() {

@@ -136,6 +136,13 @@ impl Results {
         results.checked("the text")
     }
 
+    /// A result that `plan` gave. It reads no file that the JSON names.
+    pub(crate) fn of_plan(json: &str, plan: Plan) -> Result<Self> {
+        let mut results: Self = Contents::Text(json.to_owned()).parse_json("the result")?;
+        results.plan = OnceLock::from(Arc::new(plan));
+        results.checked("the result")
+    }
+
     /// The rows, by sweep point and then in the order of `compare`.
     pub fn rows(&self) -> &[Row] {
         &self.rows

@@ -127,6 +127,14 @@ impl Plan {
             .collect())
     }
 
+    /// Each key that the sweep sets, with `policy.*` spelt out, after the name of its entry in `vary`.
+    pub fn varied_paths(&self) -> Vec<(&String, KeyPath)> {
+        let paths = |key: &String| self.simulated_paths(key).unwrap_or_default();
+        let keys = self.document.vary.keys();
+        keys.flat_map(|key| paths(key).into_iter().map(move |path| (key, path)))
+            .collect()
+    }
+
     /// Whether the sweep sets `key`, or a table that holds it.
     pub fn is_varied(&self, key: &str) -> bool {
         let own = self.paths(key).unwrap_or_default();

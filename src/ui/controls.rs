@@ -4,9 +4,9 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::error::Result;
-use crate::report::settings_of;
-use crate::scenario::{MOST_POINTS_IN_A_PAGE, Packed, Preset, as_typed, key_of, schema};
+use super::key_table::label;
+use super::wording::without_flags;
+use crate::scenario::{KeyPath, Plan, Preset, Scenario, as_typed, key_of, schema};
 
 /// The kinds of value that a slider can move, as the schema's titles begin.
 const QUANTITIES: [&str; 5] = ["count", "duration", "rate", "share", "number"];
@@ -15,18 +15,21 @@ static ANYTHING: Value = Value::Bool(true);
 /// One key.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Control {
-    path: Vec<String>,
+pub(super) struct Control {
+    pub path: Vec<String>,
     /// As `--set` takes it.
     key: String,
+    label: String,
+    /// The entry of `vary` that sets it, if any does.
+    swept_by: Option<String>,
     about: String,
     /// The kinds of value that it takes, in a few words.
     form: String,
     /// As it is typed. A table has none, and neither has a key that is left out and has no default.
     value: Option<String>,
     /// Whether the file or a preset gives it.
-    is_given: bool,
-    is_required: bool,
+    pub is_given: bool,
+    pub is_required: bool,
     /// The words that it takes, and whether it takes nothing else.
     words: Vec<String>,
     takes_only_words: bool,
@@ -34,7 +37,7 @@ struct Control {
     /// Whether it may be a table, although it is not one now.
     may_be_a_table: bool,
     /// The keys of a table, or the tables of a list.
-    children: Option<Vec<Control>>,
+    pub children: Option<Vec<Control>>,
     /// In a table of names that the user chooses: the form of an entry.
     entry_form: Option<String>,
 }
@@ -84,24 +87,34 @@ impl<'a> Values<'a> {
     }
 }
 
-pub(super) fn describe(packed: &Packed) -> Result<Value> {
-    let scenario = packed.open()?;
-    // A wrong value must not take away the control that can fix it.
-    let in_full = scenario.in_full().unwrap_or_default();
+/// `plan` is `None` if the scenario is not valid.
+pub(super) fn controls_of(scenario: &Scenario, plan: Option<&Plan>) -> Vec<Control> {
     let values = Values {
         written: &scenario.as_written(),
         given: scenario.given(),
-        in_full: &in_full,
+        in_full: &scenario.in_full().unwrap_or_default(),
     };
-    let points = scenario.points().unwrap_or_default();
-    Ok(json!({
-        "text": packed.text,
-        "name": values.given["name"].as_str(),
-        "description": values.given["description"].as_str(),
-        "compared": scenario.compared(),
-        "points": points.iter().take(MOST_POINTS_IN_A_PAGE).map(settings_of).collect::<Vec<_>>(),
-        "controls": keys_of_table(&[], values),
-    }))
+    let mut controls = keys_of_table(&[], values);
+    for (sweep, path) in plan.map(Plan::varied_paths).unwrap_or_default() {
+        mark_as_swept(&mut controls, &path, sweep);
+    }
+    controls
+}
+
+fn mark_as_swept(controls: &mut [Control], swept: &KeyPath, sweep: &str) {
+    let overlaps = |control: &&mut Control| {
+        control
+            .path
+            .iter()
+            .zip(swept.keys())
+            .all(|(own, other)| own == other)
+    };
+    for control in controls.iter_mut().filter(overlaps) {
+        match &mut control.children {
+            Some(children) => mark_as_swept(children, swept, sweep),
+            None => control.swept_by = Some(sweep.to_owned()),
+        }
+    }
 }
 
 fn control(path: Vec<String>, schema: &'static Value, values: Values) -> Control {
@@ -111,7 +124,8 @@ fn control(path: Vec<String>, schema: &'static Value, values: Values) -> Control
     let takes_keys = !is_one_value && choices.iter().any(|choice| is_of_type(choice, "object"));
     let mut control = Control {
         key: key_of(path.iter().map(String::as_str)),
-        about: schema::prose(schema),
+        label: label(&path),
+        about: without_flags(&schema::prose(schema)),
         is_given: values.is_given(),
         ..Control::default()
     };
@@ -121,8 +135,11 @@ fn control(path: Vec<String>, schema: &'static Value, values: Values) -> Control
             control.entry_form = entry_schema(&path, kind_at(&path, values)).map(schema::form);
         }
         Value::Array(items) if takes_keys && items.iter().any(Value::is_object) => {
-            let item = |index: usize| {
-                self::control(
+            let item = |index: usize| Control {
+                label: items[index]["service"]
+                    .as_str()
+                    .map_or(format!("Number {}", index + 1), String::from),
+                ..self::control(
                     below(&path, &index.to_string()),
                     schema,
                     values.below(&index.to_string()),
@@ -164,6 +181,8 @@ fn keys_of_table(path: &[String], values: Values) -> Vec<Control> {
         .find(|schema| kind.is_some() && schema::kind_of(schema) == kind);
     // A kind's own keys, such as a bucket's burst and rate, go before those that all kinds share.
     keys.sort_by_key(|key, _| of_the_kind.is_none_or(|own| own["properties"].get(*key).is_none()));
+    // Any other is a name that the user chose.
+    let own_keys = Vec::from_iter(keys.keys().copied());
     let entry = entry_schema(path, kind).unwrap_or(&ANYTHING);
     for name in values
         .shown()
@@ -185,6 +204,9 @@ fn keys_of_table(path: &[String], values: Values) -> Vec<Control> {
     for (key, schema) in keys {
         let mut control = control(below(path, key), schema, values.below(key));
         control.is_required = is_required(key);
+        if !own_keys.contains(&key) {
+            control.label = key.to_owned();
+        }
         match key {
             "kind" if kind.is_some() => {
                 control.about = of_the_kind

@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use serde_json::{Value, json};
 
 use super::request::{PackedAsJson, Question, Request};
-use super::{controls, run, storm, tools};
+use super::wording::without_flags;
+use super::{description, run, storm, tools};
 use crate::error::{Error, Result};
 use crate::run::{Progress, Runner};
 
-/// The page hears of progress at most this many times while the trials that are expected stay the same.
+/// The page hears of progress about this many times in a run.
 const STEPS_OF_PROGRESS: u64 = 20;
 
 pub(super) fn answer(
@@ -22,7 +23,8 @@ pub(super) fn answer(
     let send_progress = send.clone();
     let last_step = AtomicU64::new(u64::MAX);
     let runner = runner.with_progress(move |Progress { done, expected }| {
-        let step = done * STEPS_OF_PROGRESS / expected.max(1);
+        // Each doubling counts too, so that a very long run has an estimate early.
+        let step = done * STEPS_OF_PROGRESS / expected.max(1) + u64::from((done + 1).ilog2());
         if last_step.swap(step, Ordering::Relaxed) != step {
             send_progress(json!({ "progress": { "done": done, "expected": expected } }));
         }
@@ -38,16 +40,19 @@ fn work(request: &[u8], runner: &Runner, send_figures: &dyn Fn(Value)) -> Result
     let Request { scenario, question } = Request::read(request)?;
     let packed = scenario.decode()?;
     match question {
-        Question::Describe { rewrites } if rewrites.is_empty() => controls::describe(&packed),
-        Question::Describe { rewrites } => controls::describe(&packed.rewritten(&rewrites)?),
+        Question::Describe { rewrites } => description::describe(&packed, rewrites),
         Question::Run(options) => run::run(&packed, &options, runner, send_figures),
-        Question::Save { file } => run::save(&packed, file, runner),
+        Question::Charts { saved, options } => run::draw_again(&packed, &saved, options, runner),
+        Question::Save { file, saved } => run::save(&packed, file, saved, runner),
+        Question::Import => tools::import(&packed, runner),
         Question::Storm {
             policies,
             point,
             trial,
         } => storm::storm(&run::open(&packed)?, &policies, point, trial, runner),
-        Question::Advise { policy } => tools::advise(&run::open(&packed)?, &policy, runner),
+        Question::Advise { policy, server } => {
+            tools::advise(&run::open(&packed)?, policy.as_deref(), server, runner)
+        }
         Question::Export { policy, target } => {
             tools::export(&run::open(&packed)?, &policy, &target, runner)
         }
@@ -58,5 +63,5 @@ fn work(request: &[u8], runner: &Runner, send_figures: &dyn Fn(Value)) -> Result
 }
 
 fn problem(error: &Error) -> Value {
-    json!({ "message": error.to_string(), "key": error.key(), "line": error.position().map(|position| position.line) })
+    json!({ "message": without_flags(&error.to_string()), "key": error.key(), "line": error.position().map(|position| position.line) })
 }

@@ -7,8 +7,9 @@ use base64::prelude::BASE64_STANDARD;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::description::PageChange;
 use crate::error::{Error, ErrorKind, Result};
-use crate::scenario::{LARGEST_FILES, Packed, Rewrite};
+use crate::scenario::{LARGEST_FILES, Packed};
 
 const LARGEST_TEXT: usize = 1 << 20;
 /// Room for the files in base64, and for the scenario and a pinned one.
@@ -34,16 +35,24 @@ pub(super) struct PackedAsJson {
 pub(super) enum Question {
     /// The text after these rewrites, and the controls for it.
     Describe {
-        rewrites: Vec<Rewrite>,
+        rewrites: Vec<PageChange>,
     },
     Run(RunOptions),
+    /// The charts of a finished run, drawn again. `saved` is what that run answered with.
+    Charts {
+        saved: String,
+        options: DrawingOptions,
+    },
     Storm {
         policies: Vec<String>,
         point: usize,
         trial: u64,
     },
+    /// With no `policy`, for every layer's; with `server`, for the server's side.
     Advise {
-        policy: String,
+        policy: Option<String>,
+        #[serde(default)]
+        server: bool,
     },
     Export {
         policy: String,
@@ -54,6 +63,8 @@ pub(super) enum Question {
         file: String,
         columns: Vec<(String, String)>,
     },
+    /// A scenario from the traces and configs among the files.
+    Import,
     /// The scenario as a link may carry it.
     Share,
     /// The same for a log that is being fitted.
@@ -61,9 +72,10 @@ pub(super) enum Question {
         file: String,
         columns: Vec<(String, String)>,
     },
-    /// A file that `run --out` writes, by its name.
+    /// A file that `run --out` writes, by its name. Without `saved`, the scenario runs first.
     Save {
         file: SavedFile,
+        saved: Option<String>,
     },
 }
 
@@ -75,6 +87,15 @@ pub(super) struct RunOptions {
     pub share_of_trials: Option<f64>,
     /// The text of another scenario, to list the settings in which this one differs.
     pub pinned: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+pub(super) struct DrawingOptions {
+    /// The name of the only chart to draw.
+    pub chart: Option<String>,
+    pub title: Option<String>,
+    pub width: u32,
+    pub height: Option<u32>,
 }
 
 #[derive(Clone, Copy, Deserialize)]

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::request::{RunOptions, SavedFile};
+use super::request::{DrawingOptions, RunOptions, SavedFile};
+use super::wording::without_flags;
 use crate::error::{Error, ErrorKind, Result};
 use crate::judge::{Criteria, Row};
 use crate::metrics::{Better, Metric};
@@ -10,7 +11,7 @@ use crate::output::Format;
 use crate::report::{Chart, ChartOptions, name_of};
 use crate::results::{Results, Study};
 use crate::run::Runner;
-use crate::scenario::{Packed, Scenario, SettingChange, setting_changes};
+use crate::scenario::{Packed, Plan, Scenario, SettingChange, setting_changes};
 
 /// A longer table makes the page slow to respond.
 const MOST_ROWS: usize = 1_000;
@@ -28,7 +29,7 @@ fn study(scenario: &Scenario) -> Result<Study> {
     let refuse = |reason: String| {
         Err(Error::of_kind(
             ErrorKind::TooLarge,
-            format!("{reason}; download the scenario, and give it to `retrystorm run`"),
+            format!("{reason}; download the scenario, and run it on the command line"),
         ))
     };
     let rows = scenario.points()?.len() * scenario.compared().len();
@@ -70,7 +71,10 @@ pub(super) fn run(
         study = study.without_ranges();
     }
     let results = study.run(runner)?;
-    let [findings, grounds] = results.page_on(runner)?.findings_and_grounds();
+    let [findings, grounds] = results
+        .page_on(runner)?
+        .findings_and_grounds()
+        .map(|html| without_flags(&html));
     let criteria = Criteria::of(&results.setup()?.model);
     send_figures(json!({
         "findings": findings,
@@ -80,14 +84,37 @@ pub(super) fn run(
         "rows": results.rows().iter().map(|row| figures(row, criteria)).collect::<Vec<_>>(),
         "changes": options.pinned.as_ref().map(|pinned| changes(packed, pinned, &in_full)),
     }));
-    Ok(json!({ "charts": charts(&results, options.width, runner)? }))
+    let drawing = DrawingOptions {
+        width: options.width,
+        ..DrawingOptions::default()
+    };
+    // The engine keeps nothing, so the page keeps the result, to have it drawn or saved with no second run.
+    let saved = serde_json::to_string(&results).map_err(|error| Error::new(error.to_string()))?;
+    Ok(json!({ "charts": charts(&results, drawing, runner)?, "saved": saved }))
 }
 
-fn charts(results: &Results, width: u32, runner: &Runner) -> Result<Vec<Value>> {
+pub(super) fn draw_again(
+    packed: &Packed,
+    saved: &str,
+    options: DrawingOptions,
+    runner: &Runner,
+) -> Result<Value> {
+    Ok(json!({ "charts": charts(&reopen(packed, saved)?, options, runner)? }))
+}
+
+fn reopen(packed: &Packed, saved: &str) -> Result<Results> {
+    Results::of_plan(saved, Plan::new(&packed.open()?)?)
+}
+
+fn charts(results: &Results, options: DrawingOptions, runner: &Runner) -> Result<Vec<Value>> {
     let options = ChartOptions {
-        width: Some(width),
+        charts: Vec::from_iter(options.chart),
+        title: options.title,
+        width: Some(options.width),
+        height: options.height,
         ..ChartOptions::default()
     };
+    options.check()?;
     Ok(results
         .report(&options, runner)?
         .charts()
@@ -133,8 +160,16 @@ fn changes(packed: &Packed, pinned: &str, in_full: &Value) -> Vec<SettingChange>
     setting_changes([&pinned, in_full])
 }
 
-pub(super) fn save(packed: &Packed, file: SavedFile, runner: &Runner) -> Result<Value> {
-    let results = study(&packed.open()?)?.run(runner)?;
+pub(super) fn save(
+    packed: &Packed,
+    file: SavedFile,
+    saved: Option<String>,
+    runner: &Runner,
+) -> Result<Value> {
+    let results = match saved {
+        Some(saved) => reopen(packed, &saved)?,
+        None => study(&packed.open()?)?.run(runner)?,
+    };
     let text = match file {
         SavedFile::Report => results.report(&ChartOptions::default(), runner)?.html(),
         SavedFile::Result => results.render(Format::Json)?,

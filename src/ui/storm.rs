@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
-use crate::record::{Counts, NodeTimeline, Outcome, Play, Playback, TraceEvent, Traced, playback};
+use crate::record::{
+    Counts, Edge, NodeTimeline, Outcome, Play, Playback, TraceEvent, Traced, playback,
+};
 use crate::run::Runner;
 use crate::scenario::Scenario;
 
@@ -53,18 +55,29 @@ fn play(play: &Play, deepest_queue: u64) -> Value {
         },
         "callsSucceeded": by_step(timeline.calls_succeeded()),
         "gauges": gauges,
+        "edges": Vec::from_iter(timeline.edges().iter().zip(&play.edge_outcomes).map(edge)),
         "calls": calls(&play.events),
         "isCutShort": play.is_cut_short,
     })
 }
 
+fn edge((edge, [succeeded, rejected, failed, unanswered]): (&Edge, &[Vec<u32>; 4])) -> Value {
+    let attempts = json!({ "succeeded": succeeded, "rejected": rejected, "failed": failed, "unanswered": unanswered });
+    json!({ "from": edge.from, "to": edge.to, "attempts": attempts })
+}
+
 /// What each limit has left, and the percentage of workers that are busy.
 fn gauges(node: &NodeTimeline) -> Vec<Value> {
     let name = |part: &str| format!("{} {part}", node.name).trim().to_owned();
+    let box_id = if node.name.is_empty() {
+        "server"
+    } else {
+        &node.name
+    };
     let mut gauges = Vec::new();
     for limit in &node.limits {
         let levels: Vec<u64> = limit.left.iter().map(|[least, _]| *least).collect();
-        gauges.push(json!({ "kind": "limit", "name": name(&limit.name), "size": limit.size, "levels": levels }));
+        gauges.push(json!({ "kind": "limit", "box": box_id, "name": name(&limit.name), "size": limit.size, "levels": levels }));
     }
     if !node.utilization.is_empty() {
         let levels: Vec<f64> = node
@@ -73,7 +86,7 @@ fn gauges(node: &NodeTimeline) -> Vec<Value> {
             .map(|share| (share * 100.0).round())
             .collect();
         gauges.push(
-            json!({ "kind": "workers", "name": name("workers"), "size": 100, "levels": levels }),
+            json!({ "kind": "workers", "box": box_id, "name": name("workers"), "size": 100, "levels": levels }),
         );
     }
     gauges

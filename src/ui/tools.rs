@@ -1,4 +1,4 @@
-//! Advice, code and fitting, for the page.
+//! Advice, code, fitting and importing, for the page.
 
 use std::sync::Arc;
 
@@ -6,21 +6,31 @@ use serde_json::{Value, json};
 
 use super::request::PackedAsJson;
 use super::run::chart;
+use super::wording::without_flags;
 use crate::error::{Error, Result};
 use crate::fit::ObservedLog;
+use crate::import::ImportedSystem;
 use crate::run::Runner;
 use crate::scenario::{Packed, Rewrite, Scenario, as_typed};
 use crate::search::{Proposal, Target};
 
-pub(super) fn advise(scenario: &Scenario, policy: &str, runner: &Runner) -> Result<Value> {
-    let advice = scenario.advise(Some(policy), None, runner)?;
+pub(super) fn advise(
+    scenario: &Scenario,
+    policy: Option<&str>,
+    is_for_the_server: bool,
+    runner: &Runner,
+) -> Result<Value> {
+    let advice = match is_for_the_server {
+        true => scenario.advise_server(None, runner)?,
+        false => scenario.advise(policy, None, runner)?,
+    };
     let offer = |(label, proposal): (&str, &Proposal)| json!({ "label": label, "rewrites": rewrites(proposal) });
     let changed = advice
         .proposals()
         .into_iter()
         .filter(|(_, proposal)| !proposal.actions.is_empty());
     Ok(
-        json!({ "html": advice.page().html_fragment(), "proposals": changed.map(offer).collect::<Vec<_>>() }),
+        json!({ "html": without_flags(&advice.page().html_fragment()), "proposals": changed.map(offer).collect::<Vec<_>>() }),
     )
 }
 
@@ -56,10 +66,20 @@ pub(super) fn fit(
     let log = ObservedLog::from_bytes(file, bytes_of(packed, file)?, &as_pairs(columns))?;
     let fit = log.fit(&[], runner)?;
     Ok(json!({
-        "html": fit.page().html_fragment(),
-        "warnings": fit.warnings(),
+        "html": without_flags(&fit.page().html_fragment()),
+        "warnings": Vec::from_iter(fit.warnings().iter().map(|warning| without_flags(warning))),
         "chart": fit.chart().as_ref().map(chart),
         "scenario": fit.scenario_text(),
+    }))
+}
+
+/// The scenario's text, the configs that it reads, and a page on how well it matches the traces.
+pub(super) fn import(packed: &Packed, runner: &Runner) -> Result<Value> {
+    let imported = ImportedSystem::from_memory(&packed.files, runner)?;
+    Ok(json!({
+        "text": without_flags(&imported.text),
+        "configs": imported.configs,
+        "html": without_flags(&imported.page().html_fragment()),
     }))
 }
 

@@ -1,4 +1,4 @@
-//! Files of format 1, which every later release must open whole. Never regenerate them.
+//! Files of formats 1 and 2, which every later release must open whole. Never regenerate them.
 
 use retrystorm::{Format, Results, Scenario};
 use serde_json::Value;
@@ -11,6 +11,9 @@ const CORRECTED: &str = "tests/it/format-1/corrected.json";
 /// These have the keys for fleets, classes, fallbacks and formulas.
 const FLEET_SCENARIO: &str = "tests/it/format-1-fleet/scenario.toml";
 const FLEET_RESULT: &str = "tests/it/format-1-fleet/result.json";
+/// These have the keys for connections, mixes and guesses.
+const FORMAT_2_SCENARIO: &str = "tests/it/format-2/scenario.toml";
+const FORMAT_2_RESULT: &str = "tests/it/format-2/result.json";
 
 /// Everything in `old` must be in `new`, which may have gained more.
 fn assert_holds(new: &Value, old: &Value, path: &str) {
@@ -43,7 +46,7 @@ fn assert_same_as(file: &str, results: &Results) {
 
 #[test]
 fn a_saved_result_opens_whole_and_renders() {
-    for file in [RESULT, FLEET_RESULT] {
+    for file in [RESULT, FLEET_RESULT, FORMAT_2_RESULT] {
         let results = Results::load(file).unwrap();
         assert_same_as(file, &results);
         assert!(results.render(Format::Html).unwrap().contains("<svg"));
@@ -72,8 +75,17 @@ fn without_timing_noise_the_scenario_and_the_result_both_run_to_the_corrected_fi
 }
 
 #[test]
+fn a_scenario_and_a_result_of_format_2_both_run_to_the_saved_figures() {
+    assert_eq!(saved(FORMAT_2_RESULT)["format"], 2);
+    for file in [FORMAT_2_SCENARIO, FORMAT_2_RESULT] {
+        let again = as_json(&Scenario::load(file).unwrap().run().unwrap());
+        assert_holds(&again["rows"], &saved(FORMAT_2_RESULT)["rows"], file);
+    }
+}
+
+#[test]
 fn a_saved_result_runs_the_scenario_that_it_saved() {
-    for file in [RESULT, FLEET_RESULT] {
+    for file in [RESULT, FLEET_RESULT, FORMAT_2_RESULT] {
         let again = as_json(&Scenario::load(file).unwrap().run().unwrap());
         assert_holds(&again["scenario"], &saved(file)["scenario"], file);
     }

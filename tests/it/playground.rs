@@ -172,6 +172,35 @@ fn names_of_keys(schema: &Value, names: &mut BTreeSet<String>) {
     }
 }
 
+/// Each way in which this control makes a table, or changes one's kind: a path, and the value to set there.
+fn table_moves(control: &Value) -> Vec<(Vec<String>, String)> {
+    let path: Vec<String> = serde_json::from_value(control["path"].clone()).unwrap();
+    let name = path.last().unwrap();
+    let mut moves = Vec::new();
+    if control["mayBeATable"] == true {
+        moves.push((path.clone(), "{}"));
+    }
+    if control["entryForm"]
+        .as_str()
+        .is_some_and(|form| form.contains("table"))
+    {
+        moves.push(([&path[..], &["new".into()]].concat(), "{}"));
+    }
+    if name == "kind" {
+        moves.extend(
+            control["words"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|kind| (path.clone(), kind.as_str().unwrap())),
+        );
+    }
+    moves
+        .into_iter()
+        .map(|(path, value)| (path, value.to_owned()))
+        .collect()
+}
+
 #[test]
 fn every_key_of_the_schema_is_reached_by_setting_up_tables_and_choosing_kinds() {
     let mut unreached = BTreeSet::new();
@@ -183,26 +212,7 @@ fn every_key_of_the_schema_is_reached_by_setting_up_tables_and_choosing_kinds() 
             let path: Vec<String> = serde_json::from_value(control["path"].clone()).unwrap();
             let name = path.last().unwrap();
             unreached.remove(name);
-            let mut moves = Vec::new();
-            if control["mayBeATable"] == true {
-                moves.push((path.clone(), "{}"));
-            }
-            if control["entryForm"]
-                .as_str()
-                .is_some_and(|form| form.contains("table"))
-            {
-                moves.push(([&path[..], &["new".into()]].concat(), "{}"));
-            }
-            if name == "kind" {
-                moves.extend(
-                    control["words"]
-                        .as_array()
-                        .unwrap()
-                        .iter()
-                        .map(|kind| (path.clone(), kind.as_str().unwrap())),
-                );
-            }
-            for (path, value) in moves {
+            for (path, value) in table_moves(control) {
                 // A table has the same keys wherever it stands.
                 if tried.insert((
                     path[path.len().saturating_sub(2)..].to_vec(),
@@ -219,6 +229,44 @@ fn every_key_of_the_schema_is_reached_by_setting_up_tables_and_choosing_kinds() 
     // A draw or a jitter is typed whole, in one field. Guesses are edited in the text.
     let typed_whole = "add exponential lognormal mean median normal p99 range sd sigma uniform why";
     assert_eq!(Vec::from_iter(unreached).join(" "), typed_whole);
+}
+
+#[test]
+fn each_table_that_is_set_up_and_each_kind_that_is_chosen_starts_valid() {
+    let start = "trials = 1\nworkload = { kind = 'poisson', rate = '1/s', duration = '2m' }\n\
+        server = { workers = 2, service = '10ms', depends_on = 'db' }\nservice.db = {}\npolicy.mine.attempts = 2\n";
+    let (mut tried, mut invalid) = (BTreeSet::new(), Vec::new());
+    let mut texts = vec![start.to_owned()];
+    while let Some(text) = texts.pop() {
+        for (path, value) in all_controls(&controls_of(&text))
+            .into_iter()
+            .flat_map(table_moves)
+        {
+            if tried.insert((path[path.len().saturating_sub(2)..].to_vec(), value.clone())) {
+                let after = rewritten(
+                    &text,
+                    json!([{ "rewrite": "set", "path": path, "value": value }]),
+                );
+                match mistake_in(&after) {
+                    None => texts.push(after),
+                    Some(_) => invalid.push(path[path.len() - 1].clone()),
+                }
+            }
+        }
+    }
+    // These need a file, a service or an answer that only the user can name, or a setting that must come first.
+    // Some are also keys that the schema offers in a place that does not take them.
+    let known =
+        "autoscale cache change default_cost depends_on fallback fault kind new policy write_cost";
+    let kinds = invalid.iter().filter(|key| *key == "kind").count();
+    assert_eq!(
+        kinds, 3,
+        "a replay for the workload and for other traffic, and a flush with no cache"
+    );
+    assert_eq!(
+        Vec::from_iter(BTreeSet::from_iter(invalid)).join(" "),
+        known
+    );
 }
 
 #[test]
@@ -241,6 +289,136 @@ fn a_copied_and_renamed_policy_has_the_figures_of_its_original() {
         assert_eq!(mean(old, "completion_s"), mean(new, "completion_s"));
     }
     assert!(!text.contains("mine"), "{text}");
+}
+
+/// What `run` would refuse it for, if anything.
+fn mistake_in(text: &str) -> Option<String> {
+    let study = Scenario::from_toml(text).and_then(|scenario| scenario.study());
+    study.err().map(|error| error.to_string())
+}
+
+#[test]
+fn whatever_is_added_on_the_diagram_of_a_shipped_scenario_is_valid_and_can_be_removed() {
+    let mut refusals = Vec::new();
+    for name in [
+        "herd",
+        "outage",
+        "call-chain",
+        "cache-flush",
+        "broker-restart",
+        "llm-job",
+        "db-failover",
+    ] {
+        let text = Preset::scenarios()
+            .into_iter()
+            .find(|preset| preset.name == name)
+            .unwrap()
+            .text;
+        let diagram = answer(text, json!({ "ask": "describe", "rewrites": [] }))["diagram"].take();
+        let last = diagram["arrows"].as_array().unwrap().last().unwrap();
+        let (from, to) = (&last["from"], &last["to"]);
+        let incidents = ["errors", "pause", "slow", "restart"].map(|kind| ("add-incident", kind));
+        let parts = ["add-service", "add-cache", "add-limit", "add-pool"].map(|part| (part, ""));
+        for (rewrite, kind) in parts.into_iter().chain(incidents) {
+            let rewrites = json!([{ "rewrite": rewrite, "from": from, "to": to, "kind": kind }]);
+            let last = last_message(text, json!({ "ask": "describe", "rewrites": rewrites }));
+            let Some(added) = last["answer"]["text"].as_str() else {
+                refusals.push(format!("{name} {rewrite}: {}", last["error"]["message"]));
+                continue;
+            };
+            assert_eq!(mistake_in(added), None, "{name} {rewrite}");
+            assert_ne!(added, text);
+            assert_eq!(comments(added), comments(text), "{name} {rewrite}");
+            if rewrite == "add-service" {
+                let removed = rewritten(
+                    added,
+                    json!([{ "rewrite": "remove-service", "name": "backend" }]),
+                );
+                assert!(
+                    !removed.contains("backend") && mistake_in(&removed).is_none(),
+                    "{removed}"
+                );
+            }
+        }
+    }
+    refusals.retain(|refusal| !refusal.contains("have a connection pool already"));
+    assert_eq!(refusals, [""; 0]);
+}
+
+#[test]
+fn a_list_keeps_the_comments_of_the_items_that_stay() {
+    let text = "compare = [ # why\n  \"openai\", # ours\n  # a rival\n  \"paced\" # theirs\n]\n";
+    let added = rewritten(
+        text,
+        json!([{ "rewrite": "add-policy", "name": "urllib3" }]),
+    );
+    assert_eq!(
+        added,
+        text.replace("\" # theirs", "\", # theirs\n  \"urllib3\",")
+    );
+    let removed = rewritten(
+        &added,
+        json!([{ "rewrite": "remove-policy", "name": "openai" }]),
+    );
+    assert_eq!(comments(&removed), [" why", " a rival", " theirs"]);
+}
+
+#[test]
+fn a_change_that_ends_a_sweep_says_so() {
+    let text = format!("{COMMENTED}[vary]\n\"workload.clients\" = [10, 20]\n");
+    let ended = |key| {
+        answer(
+            &text,
+            json!({ "ask": "describe", "rewrites": [set(key, "30")] }),
+        )["endedSweeps"]
+            .take()
+    };
+    assert_eq!(
+        [ended("workload.clients"), ended("seed")],
+        [json!(["workload.clients"]), json!([])]
+    );
+}
+
+#[test]
+fn a_saved_run_is_drawn_again_as_it_was_and_reads_no_file() {
+    let run = answer(COMMENTED, json!({ "ask": "run", "width": 600 }));
+    let saved = run["saved"].as_str().unwrap();
+    let drawn = |saved: &str| {
+        answer(
+            COMMENTED,
+            json!({ "ask": "charts", "saved": saved, "options": { "width": 600 } }),
+        )
+    };
+    assert_eq!(drawn(saved)["charts"], run["charts"]);
+    let mut edited: Value = serde_json::from_str(saved).unwrap();
+    edited["scenario"]["workload"] = json!({ "kind": "replay", "file": "Cargo.toml" });
+    assert_eq!(drawn(&edited.to_string())["charts"], run["charts"]);
+}
+
+#[test]
+fn no_flag_of_the_command_line_reaches_the_page() {
+    let flag = regex::Regex::new("[ (`>]--[a-z]").unwrap();
+    let overloaded = "trials = 2\nworkload = { kind = 'poisson', rate = '20/s', duration = '10s' }\n\
+        server = { workers = 1, service = '100ms' }\npolicy.mine = { attempts = 3, timeout = '1s' }\nvary.seed = [1, 2]";
+    let job =
+        "compare = ['openai']\nworkload.calls = 50\nserver.limit.r = { burst = 5, rate = '1/s' }";
+    let chain = format!(
+        "{job}\nserver.depends_on = 'db'\nserver.policy = 'urllib3'\nservice.db.error_rate = 0.5"
+    );
+    for (text, policy) in [(overloaded, "mine"), (job, "openai"), (&chain, "urllib3")] {
+        for question in [
+            json!({ "ask": "describe", "rewrites": [] }),
+            json!({ "ask": "advise", "policy": policy }),
+            json!({ "ask": "advise", "server": true }),
+            json!({ "ask": "describe", "rewrites": [set("policy.unknown.attempts", "2")] }),
+        ] {
+            let said = last_message(text, question).to_string();
+            assert_eq!(
+                flag.find(&said).map(|found| &said[found.start()..][..40]),
+                None
+            );
+        }
+    }
 }
 
 #[test]

@@ -1,5 +1,8 @@
 """Starts `retrystorm ui`, and drives the playground's page."""
 
+import base64
+import gzip
+import json
 import re
 import signal
 import subprocess
@@ -97,7 +100,36 @@ class Playground:
     def drop(self, name, text):
         script = """([name, text]) => {
             const dataTransfer = new DataTransfer();
-            dataTransfer.items.add(new File([text], name));
+            dataTransfer.items.add(new File([Array.isArray(text) ? new Uint8Array(text) : text], name));
             document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
         }"""
         self.page.evaluate(script, [name, text])
+
+
+ROOT = Path(__file__).parents[2]
+HERD = (ROOT / "scenarios/herd.toml").read_text()
+HERD_POLICIES = ["no-jitter", "full-jitter", "retry-after", "paced", "retry-after-backoff"]
+LOSING = """# Mine.
+compare = ["openai"]
+trials = 20
+workload.clients = 60
+server.limit.requests = { burst = 20, rate = "10/s" }
+"""
+LONG = LOSING.replace("trials = 20", "trials = 1_000_000").replace("60", "5000")
+REPLAY = 'workload = { kind = "replay", file = "calls.csv" }\ncompare = ["paced"]\n'
+REPLAY += 'server.limit.requests = { burst = 1, rate = "1/s" }\n'
+CALLS = "time\n0.1\n0.2\n0.4\n"
+MARKUP = "</script></title><img src=x onerror='window.injected=1'><mark>"
+PHONE = {"width": 390, "height": 800}
+
+expect.set_options(timeout=15_000)
+
+
+def command(*arguments, text=None):
+    return subprocess.run(
+        [RETRYSTORM, *arguments], input=text, capture_output=True, text=True, check=True
+    ).stdout
+
+
+def link_to(**state):
+    return "#1." + base64.urlsafe_b64encode(gzip.compress(json.dumps(state).encode())).decode().rstrip("=")

@@ -425,7 +425,10 @@ def test_httpxs_own_retries_and_an_upload_that_waits_for_100_continue(run):
     program = """
         import boto3, httpx, numpy
         httpx.Client(transport=httpx.HTTPTransport(retries=3)).get(URL)
-        boto3.client("s3", endpoint_url=URL).put_object(Bucket="b", Key="k", Body=b"text")
+        s3 = boto3.client("s3", endpoint_url=URL)
+        # The simulated server's JSON is not the XML that botocore expects.
+        s3.meta.events.register_first("before-parse.s3.PutObject", lambda response_dict, **_: response_dict.update(body=b""))
+        s3.put_object(Bucket="b", Key="k", Body=b"text")
         print(numpy.random.random())
     """
     scenario = 'server.fault.down = { kind = "restart", from = 0, to = "1s" }'

@@ -9,103 +9,12 @@ import gzip
 import json
 import os
 import re
-import subprocess
 import time
-from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from playing import Playground, ui
+from playing import CALLS, HERD, HERD_POLICIES, LONG, LOSING, MARKUP, PHONE, REPLAY, ROOT, command, link_to
 from playwright.sync_api import expect
-from serving import RETRYSTORM
-
-ROOT = Path(__file__).parents[2]
-HERD = (ROOT / "scenarios/herd.toml").read_text()
-HERD_POLICIES = ["no-jitter", "full-jitter", "retry-after", "paced", "retry-after-backoff"]
-LOSING = """# Mine.
-compare = ["openai"]
-trials = 20
-workload.clients = 60
-server.limit.requests = { burst = 20, rate = "10/s" }
-"""
-LONG = LOSING.replace("trials = 20", "trials = 1_000_000").replace("60", "5000")
-REPLAY = 'workload = { kind = "replay", file = "calls.csv" }\ncompare = ["paced"]\n'
-REPLAY += 'server.limit.requests = { burst = 1, rate = "1/s" }\n'
-CALLS = "time\n0.1\n0.2\n0.4\n"
-MARKUP = "</script></title><img src=x onerror='window.injected=1'><mark>"
-PHONE = {"width": 390, "height": 800}
-
-expect.set_options(timeout=30_000)
-
-
-def command(*arguments, text=None):
-    return subprocess.run(
-        [RETRYSTORM, *arguments], input=text, capture_output=True, text=True, check=True
-    ).stdout
-
-
-def link_to(**state):
-    return "#1." + base64.urlsafe_b64encode(gzip.compress(json.dumps(state).encode())).decode().rstrip("=")
-
-
-@pytest.fixture(scope="module", params=["ui", "file"])
-def form(request):
-    if request.param == "file" and "RETRYSTORM_ENGINE" not in os.environ:
-        pytest.skip(".ci/run builds the engine")
-    return request.param
-
-
-@pytest.fixture(scope="module")
-def publish(form, tmp_path_factory):
-    """Gives the address of a playground that opens on a scenario."""
-    addresses = {}
-    with ExitStack() as servers:
-
-        def address_of(scenario):
-            if form == "ui":
-                return servers.enter_context(ui(scenario))
-            file = tmp_path_factory.mktemp("web") / "playground.html"
-            flags = ["--out", file, "--engine", os.environ["RETRYSTORM_ENGINE"]]
-            subprocess.run([ROOT / "web/build", scenario, *flags], check=True)
-            return file.as_uri()
-
-        def once(scenario="herd"):
-            if scenario not in addresses:
-                addresses[scenario] = address_of(scenario)
-            return addresses[scenario]
-
-        yield once
-
-
-@pytest.fixture
-def visit(browser, publish, form):
-    """Opens a playground. Any error on its console, such as a blocked request, fails the test."""
-    errors = []
-    contexts = []
-
-    def open_page(address=None, link="", **options):
-        options = {"viewport": {"width": 1400, "height": 900}, "offline": form == "file", **options}
-        contexts.append(browser.new_context(permissions=["clipboard-read", "clipboard-write"], **options))
-        page = contexts[-1].new_page()
-        page.on("pageerror", lambda error: errors.append(error.message))
-        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-        page.goto((address or publish()) + link)
-        return Playground(page)
-
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert errors == []
-
-
-@pytest.fixture
-def herd(visit):
-    return visit().settle()
-
-
-@pytest.fixture
-def losing(visit):
-    return visit(link=link_to(name="mine", text=LOSING)).settle()
 
 
 def test_it_opens_on_the_herd_with_the_verdict_in_view(herd):
@@ -155,13 +64,13 @@ def test_policies_are_added_copied_renamed_changed_and_removed(losing):
     with losing.changing():
         losing.page.select_option("#policy-to-add", "paced")
         losing.press("Add the policy")
-    losing.page.locator(".policy > summary", has_text="openai").click()
     with losing.changing():
         losing.press("Copy openai")
-    losing.page.locator(".policy > summary", has_text="openai-2").click()
+    expect(losing.page.get_by_label("Name of openai-2")).to_be_focused()
     with losing.changing():
         losing.page.get_by_label("Name of openai-2").fill("patient")
         losing.page.keyboard.press("Enter")
+    expect(losing.page.get_by_label("Name of patient")).to_be_focused()
     losing.set("policy.patient.attempts", "50")
     with losing.changing():
         losing.press("Remove openai")
@@ -212,14 +121,14 @@ def test_a_pin_shows_what_a_change_did(losing):
 
 
 def test_a_key_is_swept_and_then_left(losing):
-    losing.press("Sweep a key")
-    losing.page.fill("#sweep-key", "workload.clients")
+    losing.press("Sweep a setting")
+    losing.page.select_option("#sweep-key", "workload.clients")
     losing.page.fill("#sweep-values", "10,50,90")
     with losing.changing():
         losing.press("Sweep")
     expect(losing.page.locator("#findings table").first.locator("tbody tr")).to_have_count(3)
     with losing.changing():
-        losing.press("Stop sweeping workload.clients")
+        losing.press("Stop sweeping: Client processes")
     assert list(losing.rows()) == ["openai"]
 
 
@@ -238,9 +147,10 @@ def test_a_dropped_log_is_fitted_survives_a_reload_and_opens_as_a_scenario(herd)
     flags = ["--policy=full-jitter", "--burst=7", "--rate=4/s", "--format=csv"]
     herd.drop("attempts.csv", command("trace", "herd", *flags))
     expect(herd.page.locator("#fit-output")).to_contain_text("token bucket of burst 7 at 4/s")
+    expect(herd.page.locator("#editor")).to_have_value(re.compile("burst = 7"))
     herd.page.reload()
-    with herd.changing():
-        herd.press("Open it as a scenario")
+    herd.press("See the results")
+    herd.settle()
     expect(herd.control("server.limit.first.burst")).to_have_value("7")
 
 
@@ -356,7 +266,7 @@ def test_no_link_holds_more_of_a_dropped_file_than_the_engine_uses(herd, visit):
         f"{i / 10 + 0.01:.2f},{200 if i % 10 < 5 else 429},SECRET-{i % 3},Bearer SECRET" for i in range(200)
     )
     herd.drop("calls.csv", "time,status,user,authorization\n" + "\n".join(lines))
-    expect(herd.page.get_by_role("button", name="Open it as a scenario")).to_be_visible()
+    expect(herd.page.get_by_role("button", name="See the results")).to_be_visible()
     herd.page.wait_for_url("**#1.*")
     assert carried_by(herd.page.url)[1] == ""
     herd.press("Copy link")
@@ -364,7 +274,7 @@ def test_no_link_holds_more_of_a_dropped_file_than_the_engine_uses(herd, visit):
     assert "attempts" in carried_by(link)[1]
     assert "SECRET" not in str(carried_by(link))
     reader = visit(link)
-    reader.press("Open it as a scenario")
+    reader.press("See the results")
     assert list(reader.settle().rows()) == ["full-jitter"]
 
 
@@ -440,6 +350,10 @@ def test_no_view_overflows_or_has_a_serious_finding_from_axe(visit, options):
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
     check()
+    page.click('[data-part="server"]')
+    with playground.changing():
+        playground.press("Add: Outage")
+    check()
     for tab in ["storm", "advice", "code"]:
         playground.open_tab(tab)
         check()
@@ -451,4 +365,6 @@ def test_no_view_overflows_or_has_a_serious_finding_from_axe(visit, options):
     expect(page.locator("#problem")).to_be_visible()
     check()
     playground.press("Scenarios")
+    check()
+    page.locator("#gallery").get_by_text("A job against a rate limit").click()
     check()

@@ -21,6 +21,9 @@ class ChromiumViewer:
     def evaluate(self, function):
         return self.page.evaluate(function)
 
+    def click(self, xpath):
+        self.page.click(f"xpath={xpath}")
+
     def point_at(self, x, y):
         self.page.mouse.move(x, y)
 
@@ -29,7 +32,10 @@ class ChromiumViewer:
 
 
 class FirefoxViewer:
-    """Firefox has no window as narrow as a phone, so such a page is shown in a frame."""
+    """Firefox has no window as narrow as a phone, so such a page is shown in a frame.
+
+    `retrystorm ui` forbids frames, so its page gets the narrowest window, which has the same layout.
+    """
 
     NARROWEST_WINDOW = 600
 
@@ -39,7 +45,7 @@ class FirefoxViewer:
 
     def open(self, address, width):
         self.driver.set_window_rect(width=max(width, self.NARROWEST_WINDOW), height=HEIGHT + 100)
-        if width >= self.NARROWEST_WINDOW:
+        if width >= self.NARROWEST_WINDOW or address.startswith("http"):
             self.driver.navigate(address)
             return
         frame = self.folder / "frame.html"
@@ -49,6 +55,12 @@ class FirefoxViewer:
 
     def evaluate(self, function):
         return self.driver.execute_script(f"return ({function})()", sandbox=None)
+
+    def click(self, xpath):
+        element = self.driver.find_element("xpath", xpath)
+        # Marionette would scroll it to an edge, where a header or a pane may cover it.
+        self.driver.execute_script("arguments[0].scrollIntoView({ block: 'center' })", [element])
+        element.click()
 
     def point_at(self, x, y):
         mouse = self.driver.actions.sequence("pointer", "mouse", {"pointerType": "mouse"})

@@ -43,6 +43,7 @@ pub use chart::Chart;
 pub use colours::Theme;
 pub(crate) use colours::{colour, darkening_rules};
 pub(super) use fit::fit;
+pub(crate) use graph::levels_of;
 pub use options::ChartOptions;
 pub(super) use search::{pareto, tipping};
 pub(super) use waits::waits;

@@ -115,7 +115,11 @@ impl ConfigOnDisk {
         let Source::File(path) = attachments.source(folder, file) else {
             return None;
         };
-        let format = load_config(&path).ok()?.places_of(choice).first()?.format;
+        let format = load_config(&Source::File(path.clone()))
+            .ok()?
+            .places_of(choice)
+            .first()?
+            .format;
         let utf8 = std::fs::read_to_string(&path).ok();
         Some((
             Self {
@@ -130,12 +134,12 @@ impl ConfigOnDisk {
 }
 
 /// The config at `path`, for a caller that has yet to choose from it.
-pub(crate) fn load_config(path: &Path) -> Result<Config> {
-    match ConfigFile::read(&Source::File(path.to_owned()))? {
+pub(crate) fn load_config(file: &Source) -> Result<Config> {
+    match ConfigFile::read(file)? {
         ConfigFile::Whole(config) => Ok(config),
         ConfigFile::Extract(_) => Err(Error::new(format!(
             "{} is only an extract of a config",
-            path.display()
+            file.label()
         ))),
     }
 }

@@ -21,7 +21,12 @@ export function startCode() {
     doing: "Writing the code…",
     prepare() {
       const policy = offer(policyChoice, description?.compared ?? [], state.view.policy);
-      const target = offer(targetChoice, setup.targets, state.view.target);
+      const target = offer(
+        targetChoice,
+        setup.targets.map(({ name }) => name),
+        state.view.target,
+        setup.targets.map(({ title }) => title),
+      );
       return { scenario: state.scenario, question: { ask: "export", policy, target } };
     },
     /** @param {Export} exported */

@@ -1,6 +1,6 @@
 // The engine's description of the scenario, and changes that the engine makes to its text.
 
-/** @import { Control, Description, Rewrite, Scenario } from "./protocol.js" */
+/** @import { Control, Description, Diagram, Rewrite, Scenario } from "./protocol.js" */
 /** @import { State } from "./state.js" */
 import { Lane } from "./engine.js";
 import { announce } from "./notice.js";
@@ -18,6 +18,12 @@ import { change, follow, isSameScenario, state } from "./state.js";
  * @type {Description | null}
  */
 export let description = null;
+
+/**
+ * Of the last text of this scenario that was valid, so that a wrong value does not take the diagram away.
+ * @type {Diagram | null}
+ */
+export let diagram = null;
 
 /** Whether the text has since become one that does not open. */
 export let isBroken = false;
@@ -37,7 +43,7 @@ export function startDescribing() {
     if (isSameScenario(state.scenario, described)) return;
     // These were meant for a text that typing or undo has replaced.
     waiting = [];
-    if (state.scenario.name !== described?.name) description = null;
+    if (state.scenario.name !== described?.name) [description, diagram] = [null, null];
     described = state.scenario;
     lane.ask(described, { ask: "describe", rewrites: [] }, { onAnswer: publish, onProblem: () => publish(null) });
   });
@@ -79,6 +85,9 @@ function makeNextEdit() {
         description = answer;
         if (answer.text !== state.scenario.text)
           change({ ...next.also, scenario: described }, { kind: "edit", gesture: next.gesture });
+        if (answer.endedSweeps.length > 0) {
+          announce(`That ended the sweep of ${answer.endedSweeps.join(" and ")}. Undo brings it back.`);
+        }
         publish(answer);
       },
       onProblem(problem) {
@@ -96,15 +105,31 @@ function makeNextEdit() {
  */
 function publish(answer) {
   description = answer ?? description;
+  diagram = answer?.diagram ?? diagram;
   isBroken = answer === null;
   makeNextEdit();
   for (const follower of followers) follower();
 }
 
 /**
- * @param {Control[]} controls
- * @returns {Control[]} Those at any depth that hold one value.
+ * @param {string[]} path
+ * @returns {Control | undefined}
  */
-export function leavesOf(controls) {
-  return controls.flatMap((control) => (control.children ? leavesOf(control.children) : [control]));
+export function controlAt(path) {
+  const root = /** @type {Control | undefined} */ ({ children: description?.controls });
+  return path.reduce((table, key) => table?.children?.find((own) => own.path.at(-1) === key), root);
+}
+
+/**
+ * The controls at any depth that hold one value. `place` names the tables around each, and `title` adds its own label.
+ * @param {Control[]} controls
+ * @param {string[]} tables
+ * @returns {{ control: Control, place: string, title: string }[]}
+ */
+export function labelledLeaves(controls = description?.controls ?? [], tables = []) {
+  return controls.flatMap((control) => {
+    const labels = [...tables, control.label];
+    if (control.children) return labelledLeaves(control.children, labels);
+    return [{ control, place: tables.join(" › "), title: labels.join(" › ") }];
+  });
 }

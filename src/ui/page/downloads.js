@@ -3,6 +3,7 @@
 import { button, byId, make } from "./dom.js";
 import { Lane } from "./engine.js";
 import { announce } from "./notice.js";
+import { savedResult } from "./saved_result.js";
 import { state } from "./state.js";
 
 /** Long enough for a browser to ask where to save. */
@@ -42,7 +43,7 @@ function downloadFromEngine(file) {
   const lane = new Lane();
   lane.ask(
     scenario,
-    { ask: "save", file },
+    { ask: "save", file, saved: savedResult() },
     {
       onProgress: ({ done, expected }) => announce(`Making ${file}: ${done} of ${expected} trials`),
       onAnswer({ text }) {

@@ -17,9 +17,25 @@ export function startEditor() {
   follow(() => {
     if (shownText === state.scenario.text) return;
     shownText = state.scenario.text;
-    if (editor.value !== shownText) editor.value = shownText;
+    if (editor.value !== shownText) replaceText(shownText);
     copyLines();
   });
+}
+
+/**
+ * Leaves the caret at the end of what changed, as an editor's own undo does.
+ * @param {string} text
+ * @returns {void}
+ */
+function replaceText(text) {
+  const old = editor.value;
+  editor.value = text;
+  const now = editor.value;
+  const most = Math.min(old.length, now.length);
+  let [sameAtStart, sameAtEnd] = [0, 0];
+  while (sameAtStart < most && old[sameAtStart] === now[sameAtStart]) sameAtStart += 1;
+  while (sameAtStart + sameAtEnd < most && old.at(-1 - sameAtEnd) === now.at(-1 - sameAtEnd)) sameAtEnd += 1;
+  if (document.activeElement === editor) editor.setSelectionRange(now.length - sameAtEnd, now.length - sameAtEnd);
 }
 
 /** @returns {void} */

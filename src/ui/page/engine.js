@@ -57,3 +57,15 @@ export class Lane {
     this.#open = null;
   }
 }
+
+/**
+ * For a question that nothing cancels.
+ * @param {Scenario} scenario
+ * @param {Question} question
+ * @returns {Promise<any>}
+ */
+export function askOnce(scenario, question) {
+  return new Promise((onAnswer, reject) => {
+    new Lane().ask(scenario, question, { onAnswer, onProblem: ({ message }) => reject(new Error(message)) });
+  });
+}

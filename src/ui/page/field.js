@@ -3,7 +3,9 @@
 /** @import { Control } from "./protocol.js" */
 import { edit, isDescriptionPending } from "./description.js";
 import { button, byId, make, offer } from "./dom.js";
-import { stopsAround } from "./stops.js";
+import { announce } from "./notice.js";
+import { state } from "./state.js";
+import { canSlide, stopsAround } from "./stops.js";
 
 /** These are typed whole, so the help shows how. */
 const EXPLAINED_FORMS = new Map([
@@ -11,9 +13,24 @@ const EXPLAINED_FORMS = new Map([
   ["jitter", 'a word, { scale = [0.5, 1] } or { add = "1s" }'],
 ]);
 
+const LONGEST_BESIDE_A_LABEL = 15;
+/** The units that can be typed after a number. */
+const UNITS = new Map([
+  ["duration", "ms, s, m or h"],
+  ["draw", "ms, s, m or h"],
+  ["rate", "/s, /min or /h"],
+  ["share", "0 to 1, or %"],
+]);
+
+/**
+ * For each table and each kind that it has had: the scenario's text when it last had that kind.
+ * @type {Map<string, string>}
+ */
+const textByKind = new Map();
+
 /**
  * @param {string[]} path
- * @param {string} value As `--set` takes it.
+ * @param {string} value As it is typed.
  * @param {string} [gesture]
  * @returns {void}
  */
@@ -35,7 +52,7 @@ function reset(path) {
  * @returns {HTMLButtonElement}
  */
 export function removeButton(control, remove) {
-  const label = `Remove ${control.key}`;
+  const label = `Remove ${control.label}`;
   return button("×", remove, { className: "quiet small", ariaLabel: label, title: label });
 }
 
@@ -47,10 +64,11 @@ export function removeButton(control, remove) {
  */
 export function explainOn(element, control) {
   const explain = () => {
-    const { key, about, form } = control();
+    const { key, label, about, form } = control();
     byId("help").replaceChildren(
-      make("b", {}, key),
-      ` ${about.replaceAll("`", "")} (${EXPLAINED_FORMS.get(form) ?? form})`,
+      make("b", {}, `${label}.`),
+      ` ${about.replaceAll("`", "")} (${EXPLAINED_FORMS.get(form) ?? form}) `,
+      make("code", {}, key),
     );
   };
   element.addEventListener("pointerenter", explain);
@@ -67,13 +85,16 @@ export class Field {
   constructor(control) {
     const id = `key:${control.key}`;
     this.control = control;
-    this.input = make(control.takesOnlyWords ? "select" : "input", { id, ariaLabel: control.key });
+    this.input = make(control.takesOnlyWords ? "select" : "input", { id });
     this.input.addEventListener("change", () => this.#enter());
     this.remove = removeButton(control, () => {
       this.input.focus();
       reset(control.path);
     });
-    const label = make("label", { htmlFor: id }, control.path.at(-1) ?? "");
+    const unit = UNITS.get(control.quantity?.kind ?? "") ?? UNITS.get(control.form);
+    this.badge = make("span", { className: "badge" }, "swept");
+    const label = make("label", { htmlFor: id }, control.label, this.badge);
+    if (unit) label.append(make("span", { className: "unit" }, unit));
     this.element = make("div", { className: "field" }, label, this.input, this.remove);
     explainOn(this.element, () => this.control);
 
@@ -85,7 +106,7 @@ export class Field {
   /** @returns {HTMLButtonElement} */
   #addTableButton() {
     const { key, path } = this.control;
-    const label = `Set up ${key} as a table`;
+    const label = `Set up ${this.control.label}`;
     // A key with a slider is seldom a table, so its button is small.
     const [text, className] = this.slider ? ["…", "quiet small"] : ["Set up", "add"];
     const setUp = button(text, () => set(path, "{}"), { className, id: `add:${key}`, ariaLabel: label, title: label });
@@ -112,13 +133,13 @@ export class Field {
 
   /** @returns {HTMLInputElement} */
   #addSlider() {
-    const { key, path } = this.control;
-    const slider = make("input", { type: "range", id: `slider:${key}`, ariaLabel: `${key}, as a slider` });
+    const { key, label } = this.control;
+    const slider = make("input", { type: "range", id: `slider:${key}`, ariaLabel: `${label}, as a slider` });
     slider.oninput = () => {
       const value = this.#stops[slider.valueAsNumber];
       this.input.value = value;
       slider.ariaValueText = value;
-      set(path, value, key);
+      this.#change(value, key);
     };
     // From an end, it can then go further.
     slider.onblur = () => {
@@ -133,8 +154,37 @@ export class Field {
   #enter() {
     this.#isTyping = false;
     const value = this.input.value.trim();
-    if (value === "") reset(this.control.path);
-    else set(this.control.path, value);
+    this.#placeSlider(value);
+    this.#change(value);
+  }
+
+  /**
+   * @param {string} value
+   * @param {string} [gesture]
+   * @returns {void}
+   */
+  #change(value, gesture) {
+    const { path, label, sweptBy } = this.control;
+    if (sweptBy !== null) {
+      announce(`${label} is swept, so it has no one value. To set it, first press “Stop sweeping” under Results.`);
+      this.#show();
+    } else if (value === "") reset(path);
+    else if (path.at(-1) === "kind") this.#changeKind(value);
+    else set(path, value, gesture);
+  }
+
+  /**
+   * Another kind has other keys. Those that this one had when it was last chosen come back.
+   * @param {string} kind
+   * @returns {void}
+   */
+  #changeKind(kind) {
+    const { key, path, value } = this.control;
+    const { name, text } = state.scenario;
+    textByKind.set(JSON.stringify([name, key, value]), text);
+    const from = textByKind.get(JSON.stringify([name, key, kind])) ?? "";
+    const restore = { rewrite: "restore", path: path.slice(0, -1), from };
+    edit({ rewrites: [{ rewrite: "set", path, value: kind }, restore] });
   }
 
   /**
@@ -148,21 +198,36 @@ export class Field {
     if (this.tableButton && !this.slider) this.tableButton.hidden = control.isGiven;
     // While edits wait, the field may be ahead of the text.
     const isAhead = this.#isTyping || (isDescriptionPending() && this.element.contains(document.activeElement));
-    if (isAhead) return;
+    this.badge.hidden = control.sweptBy === null;
+    if (!isAhead) this.#show();
+  }
 
-    const value = control.value ?? "";
+  /** @returns {void} */
+  #show() {
+    const { words, isRequired, form } = this.control;
+    const value = this.control.value ?? "";
+    this.element.classList.toggle("is-long", value.length > LONGEST_BESIDE_A_LABEL);
     if (this.input instanceof HTMLSelectElement) {
-      offer(this.input, [...new Set([...control.words, value])], value);
+      offer(this.input, [...new Set([...words, value])], value);
     } else {
       this.input.value = value;
-      this.input.placeholder = control.isRequired ? control.form : "not set";
+      this.input.placeholder = isRequired ? form : "not set";
     }
-    if (this.slider && control.quantity) {
-      if (!this.#stops.includes(value)) this.#stops = stopsAround(control.value, control.quantity);
-      const place = this.#stops.indexOf(value);
-      this.slider.max = String(this.#stops.length - 1);
-      this.slider.valueAsNumber = place >= 0 ? place : value === "unlimited" ? this.#stops.length - 1 : 0;
-      this.slider.ariaValueText = value || "not set";
-    }
+    this.#placeSlider(value);
+  }
+
+  /**
+   * @param {string} value
+   * @returns {void}
+   */
+  #placeSlider(value) {
+    const { quantity } = this.control;
+    if (!this.slider || !quantity) return;
+    if (!this.#stops.includes(value)) this.#stops = stopsAround(value, quantity);
+    const place = this.#stops.indexOf(value);
+    this.slider.disabled = !canSlide(value);
+    this.slider.max = String(this.#stops.length - 1);
+    this.slider.valueAsNumber = place >= 0 ? place : value === "unlimited" ? this.#stops.length - 1 : 0;
+    this.slider.ariaValueText = value || "not set";
   }
 }

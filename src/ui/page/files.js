@@ -3,14 +3,16 @@
 import { toBase64 } from "./bytes.js";
 import { byId, find, make } from "./dom.js";
 import { keep } from "./file_store.js";
+import { FITTED, fitNewLog } from "./fit.js";
+import { importFiles } from "./importing.js";
 import { announce, announceError } from "./notice.js";
 import { setup } from "./setup.js";
 import { change, openScenario, state } from "./state.js";
+import { openTab } from "./tabs.js";
 
 /** @returns {void} */
 export function startFiles() {
   byId("choose-log").onclick = () => choose(([file]) => fit(file));
-  byId("choose-scenario").onclick = () => choose(takeAll);
   const { classList } = document.body;
   addEventListener("dragover", (event) => {
     if (!event.dataTransfer?.types.includes("Files")) return;
@@ -27,6 +29,11 @@ export function startFiles() {
   });
 }
 
+/** @returns {void} */
+export function chooseFiles() {
+  choose(takeAll);
+}
+
 /**
  * @param {(files: File[]) => Promise<void>} take
  * @returns {void}
@@ -38,7 +45,8 @@ function choose(take) {
 }
 
 /**
- * A TOML file is opened, a file that the scenario names is attached to it, and any other is a log to fit.
+ * A TOML file is opened, a file that the scenario names is attached to it, traces and configs are imported,
+ * and any other is a log to fit.
  * @param {File[]} files
  * @returns {Promise<void>}
  */
@@ -53,11 +61,29 @@ async function takeAll(files) {
       files: setup.opening.files,
     });
   }
+  const others = [];
   for (const file of files.filter((other) => other !== scenario)) {
     const name = nameInTheScenario(file);
-    if (name) await attach(file, name);
-    else await fit(file);
+    // A fitted scenario names its log, but a new log of that name needs a new fit.
+    const isToRefit = state.scenario.name === FITTED && name !== undefined && name in state.scenario.files;
+    if (name && !isToRefit) await attach(file, name);
+    else others.push(file);
   }
+  if (others.length > 0) await importOrFit(others);
+}
+
+/**
+ * @param {File[]} files
+ * @returns {Promise<void>}
+ */
+async function importOrFit(files) {
+  const [first] = files;
+  const mayBeALog = files.length === 1 && !/\.ya?ml$/i.test(first.name);
+  const mayBeTraces = /\.(nd)?jsonl?(\.gz)?$/i.test(first.name) && openTab() !== "fit";
+  if (mayBeALog && !mayBeTraces) return fit(first);
+  files.forEach(checkSize);
+  const contents = await Promise.all(files.map(async (file) => [file.name, await toBase64(file)]));
+  await importFiles(Object.fromEntries(contents)).catch((error) => (mayBeALog ? fit(first) : announceError(error)));
 }
 
 /**
@@ -91,7 +117,7 @@ async function fit(file) {
   checkSize(file);
   const log = { [file.name]: await toBase64(file) };
   await keep(log);
-  change({ log, view: { ...state.view, tab: "fit" } });
+  fitNewLog(log);
 }
 
 /**

@@ -1,19 +1,42 @@
 // The tab that finds the limit behind a log.
 
-/** @import { Fit } from "./protocol.js" */
-import { chartFigure } from "./charts.js";
+/** @import { Files, Fit } from "./protocol.js" */
+import { ChartFigure } from "./charts.js";
 import { button, byId, find, make, warningList } from "./dom.js";
-import { look, openScenario, state } from "./state.js";
+import { announce } from "./notice.js";
+import { change, FIRST_VIEW, look, state } from "./state.js";
 import { startTool } from "./tool.js";
 
 const columnsField = find("fit-columns", HTMLInputElement);
+export const FITTED = "fitted";
+
+/** Whether the next fit becomes the scenario. One that a reload or Back brings must not replace the user's edits. */
+let isToOpen = false;
+
+/**
+ * @param {Files} log
+ * @returns {void}
+ */
+export function fitNewLog(log) {
+  isToOpen = true;
+  columnsField.value = "";
+  change({ log, view: { ...state.view, tab: "fit", columns: "" } });
+}
 
 /** @returns {void} */
 export function startFitting() {
-  columnsField.onchange = () => look({ columns: columnsField.value });
+  columnsField.onchange = () => {
+    isToOpen = true;
+    look({ columns: columnsField.value });
+  };
   startTool({
     tab: "fit",
     doing: "Looking for the limit…",
+    isSlow: true,
+    isNeededAnyway: () => isToOpen,
+    onProblem() {
+      isToOpen = false;
+    },
     prepare() {
       const [file] = Object.keys(state.log);
       byId("log-name").textContent = file ?? "";
@@ -25,13 +48,31 @@ export function startFitting() {
     /** @param {Fit} fit */
     show({ html, warnings, chart, scenario }, output) {
       output.replaceChildren(...warningList(warnings), make("div", { innerHTML: html }));
-      if (chart) output.append(chartFigure(chart));
+      if (chart) output.append(new ChartFigure(chart, false).element);
+      const wasToOpen = isToOpen;
+      isToOpen = false;
       if (scenario === null) return;
-      const open = () => {
-        byId("results-tab").focus();
-        openScenario({ name: "fitted", text: scenario, files: state.log });
+      /** @type {(tab: string) => void} */
+      const open = (tab) => {
+        const isOpen =
+          state.scenario.name === FITTED && state.scenario.files === state.log && state.scenario.text === scenario;
+        const view = { ...FIRST_VIEW, tab, columns: state.view.columns };
+        if (isOpen) look({ tab });
+        else change({ scenario: { name: FITTED, text: scenario, files: state.log }, pinned: null, view });
       };
-      output.prepend(button("Open it as a scenario", open, { className: "primary" }));
+      const leadsOn = [
+        ["See the results", "results"],
+        ["Get advice and code", "advice"],
+      ].map(([label, tab]) =>
+        button(label, () => {
+          open(tab);
+          byId(`${tab}-tab`).focus();
+        }),
+      );
+      output.prepend(make("div", { className: "buttons" }, ...leadsOn));
+      if (!wasToOpen) return;
+      open(state.view.tab);
+      announce("The fit is now the scenario, in every tab. Undo brings back the one before.");
     },
   });
 }

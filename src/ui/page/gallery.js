@@ -15,14 +15,27 @@ export function startGallery() {
   };
   byId("close-gallery").onclick = () => dialog.close();
   search.oninput = list;
+  search.onkeydown = (event) => {
+    if (event.key !== "Enter") return;
+    // Otherwise the same key would press the button that gets the focus back.
+    event.preventDefault();
+    byId("questions").querySelector("button")?.click();
+  };
 }
 
 /** @returns {void} */
 function list() {
-  const words = search.value.toLowerCase().split(/\s+/);
-  const found = setup.scenarios.filter(({ name, text }) =>
-    words.every((word) => `${name} ${text}`.toLowerCase().includes(word)),
-  );
+  const typed = search.value.trim().toLowerCase();
+  /** @type {(text: string) => boolean} */
+  const hasAll = (text) => typed.split(/\s+/).every((word) => text.toLowerCase().includes(word));
+  const all = setup.scenarios;
+  const bestFirst = new Set([
+    ...all.filter(({ name }) => name === typed.replaceAll(" ", "-")),
+    ...all.filter(({ name }) => hasAll(name)),
+    ...all.filter(({ name, question }) => hasAll(`${name} ${question}`)),
+    ...all.filter(({ name, text }) => hasAll(`${name} ${text}`)),
+  ]);
+  const found = [...bestFirst];
   const items = found.map(({ name, question, text }) => {
     const onclick = () => {
       dialog.close();

@@ -1,8 +1,10 @@
 // The controls for a table: the few keys that matter, and the rest under "More".
 
 /** @import { Control } from "./protocol.js" */
+import { controlAt } from "./description.js";
 import { make, setChildren } from "./dom.js";
 import { explainOn, Field, removeButton, set } from "./field.js";
+import { announce } from "./notice.js";
 
 /** @typedef {{ element: HTMLElement, update(control: Control): void }} View */
 
@@ -34,9 +36,19 @@ export class Keys {
   /** @type {Control[]} */
   #controls = [];
 
-  /** @param {(control: Control) => View} makeView */
-  constructor(makeView = viewOf) {
+  /**
+   * @param {object} options
+   * @param {(control: Control) => View} [options.makeView]
+   * @param {string[]} [options.first] Keys to show even if they are not set.
+   * @param {string[]} [options.last] Keys to keep under "More" even if they are.
+   */
+  constructor({ makeView = viewOf, first = [], last = [] } = {}) {
     this.makeView = makeView;
+    /** @type {(control: Control) => boolean} */
+    this.matters = (control) => {
+      const key = control.path.at(-1) ?? "";
+      return first.includes(key) || (matters(control) && !last.includes(key));
+    };
     this.shown = make("div", { className: "keys" });
     this.rest = make("div");
     this.summary = make("summary");
@@ -53,7 +65,7 @@ export class Keys {
     this.#controls = controls;
     for (const control of controls) {
       const isInUseUnderMore = this.more.open && this.rest.contains(this.#views.get(shapeOf(control))?.element ?? null);
-      if (matters(control) && !isInUseUnderMore) this.#first.add(control.key);
+      if (this.matters(control) && !isInUseUnderMore) this.#first.add(control.key);
     }
     const first = controls.filter((control) => this.#first.has(control.key));
     const rest = controls.filter((control) => !this.#first.has(control.key));
@@ -64,7 +76,7 @@ export class Keys {
     // There are hundreds of keys in all, so these are made only when they are asked for.
     setChildren(this.rest, this.more.open ? rest.map((control) => this.#updated(control)) : []);
     this.more.hidden = rest.length === 0;
-    this.summary.textContent = `${rest.length} more`;
+    this.summary.textContent = `${rest.length} more ${rest.length === 1 ? "setting" : "settings"}`;
   }
 
   /**
@@ -101,22 +113,23 @@ export function viewOf(control) {
 /** A table with its name. */
 class Group {
   #keys = new Keys();
+  #addLabel = make("summary");
 
   /** @param {Control} control */
   constructor(control) {
     this.remove = removeButton(control, () => set(control.path, "false"));
-    const head = make("div", { className: "group-head" }, control.path.at(-1) ?? "", this.remove);
+    const head = make("div", { className: "group-head" }, control.label, this.remove);
     explainOn(head, () => control);
     const properties = {
       className: "group",
       role: "group",
       id: `key:${control.key}`,
-      ariaLabel: control.key,
+      ariaLabel: control.label,
       tabIndex: -1,
     };
     this.element = make("div", properties, head, this.#keys.element);
-    if (control.entryForm !== null) this.#keys.rest.after(entryAdder(control));
-    this.takesEntries = control.entryForm !== null;
+    if (control.entryForm !== null)
+      this.#keys.element.append(make("details", { className: "more" }, this.#addLabel, entryAdder(control)));
   }
 
   /**
@@ -126,10 +139,7 @@ class Group {
   update(control) {
     this.remove.hidden = !control.isGiven || control.isRequired || PERMANENT.includes(control.key);
     this.#keys.update(control.children ?? []);
-    if (this.takesEntries && this.#keys.more.hidden) {
-      this.#keys.more.hidden = false;
-      this.#keys.summary.textContent = "Add another";
-    }
+    this.#addLabel.textContent = control.children?.length ? "Add another" : "Add one";
   }
 }
 
@@ -138,14 +148,16 @@ class Group {
  * @param {Control} control
  * @returns {HTMLElement}
  */
-function entryAdder({ path, key, entryForm }) {
+function entryAdder({ path, label, entryForm }) {
   const isATable = entryForm?.includes("table") ?? false;
-  const name = make("input", { required: true, placeholder: "name", ariaLabel: `Name of a new entry in ${key}` });
+  const name = make("input", { required: true, placeholder: "name", ariaLabel: `Name of a new entry in ${label}` });
   const value = make("input", { required: !isATable, hidden: isATable, placeholder: "value", ariaLabel: "Its value" });
   const form = make("form", { className: "adder" }, name, value, make("button", {}, "Add"));
   form.onsubmit = (event) => {
     event.preventDefault();
-    set([...path, name.value.trim()], isATable ? "{}" : value.value);
+    const entry = [...path, name.value.trim()];
+    if (controlAt(entry)) return announce(`There is already one named ${entry.at(-1)}.`);
+    set(entry, isATable ? "{}" : value.value);
     form.reset();
   };
   return form;

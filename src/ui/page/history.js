@@ -6,7 +6,7 @@ import { collect, deposit } from "./file_store.js";
 import { fromLink, isALink, toAddress, toLink } from "./link.js";
 import { announce, copy } from "./notice.js";
 import { keepSpare, recoverEntry } from "./reload.js";
-import { change, follow, state } from "./state.js";
+import { change, FIRST_VIEW, follow, state } from "./state.js";
 
 /**
  * @typedef {object} Entry
@@ -94,7 +94,7 @@ async function restore() {
 async function fromEntry(entry) {
   const { name, text, pinned, view } = entry;
   const [files, log] = await Promise.all([collect(entry.files), collect(entry.log)]);
-  return { scenario: { name, text, files }, pinned, log, view };
+  return { scenario: { name, text, files }, pinned, log, view: { ...FIRST_VIEW, ...view } };
 }
 
 /** @returns {Promise<Partial<State>>} */

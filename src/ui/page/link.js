@@ -3,7 +3,7 @@
 /** @import { Files, Question, Scenario } from "./protocol.js" */
 /** @import { State, View } from "./state.js" */
 import { gunzip, gzip } from "./bytes.js";
-import { Lane } from "./engine.js";
+import { askOnce } from "./engine.js";
 import { pairsIn } from "./fit.js";
 import { setup } from "./setup.js";
 import { FIRST_VIEW } from "./state.js";
@@ -72,11 +72,7 @@ function fits([, base64]) {
  * @returns {Promise<Scenario | null>} Null if the engine cannot read it.
  */
 function extract(scenario, question) {
-  return new Promise((resolve) => {
-    /** @type {Lane<Scenario>} */
-    const lane = new Lane();
-    lane.ask(scenario, question, { onAnswer: resolve, onProblem: () => resolve(null) });
-  });
+  return askOnce(scenario, question).catch(() => null);
 }
 
 /**

@@ -1,7 +1,7 @@
 // The controls for the policies: a card for each, and a list of presets to add.
 
 /** @import { Control } from "./protocol.js" */
-import { description, edit } from "./description.js";
+import { description, edit, isDescriptionPending } from "./description.js";
 import { button, make, offer, setChildren } from "./dom.js";
 import { Keys } from "./group.js";
 import { setup, swatch } from "./setup.js";
@@ -16,7 +16,7 @@ export class Policies {
     const add = button("Add", () => edit({ rewrites: [{ rewrite: "add-policy", name: this.#choice.value }] }), {
       ariaLabel: "Add the policy",
     });
-    const head = make("div", { className: "group-head" }, "policies");
+    const head = make("div", { className: "group-head" }, "Retry policies");
     const adder = make("div", { className: "adder" }, this.#choice, add);
     const properties = { className: "group", role: "group", id: "key:policy", ariaLabel: "Policies", tabIndex: -1 };
     this.element = make("div", properties, head, this.#list, adder);
@@ -30,6 +30,7 @@ export class Policies {
     const compared = description?.compared ?? [];
     const tables = new Map((control.children ?? []).map((child) => [child.path[1], child]));
     const names = [...new Set([...compared, ...tables.keys()])];
+    const known = this.#cards;
     const cards = names.map((name) => {
       const card = this.#cards.get(name) ?? new Card(name);
       card.update(tables.get(name)?.children ?? [], compared.indexOf(name));
@@ -40,6 +41,13 @@ export class Policies {
       this.#list,
       cards.map((card) => card.element),
     );
+
+    // A policy that was copied or renamed has a new card, where the user goes on.
+    if (Card.awaitsFocus) {
+      const card = cards.find(({ name }) => !known.has(name));
+      card?.focus();
+      Card.awaitsFocus = !card && isDescriptionPending();
+    }
 
     const summaries = new Map(setup.policies.map(({ name, summary }) => [name, `${name}: ${summary}`]));
     const choices = [...new Set([...names.slice(compared.length), ...summaries.keys()])];
@@ -53,8 +61,13 @@ export class Policies {
 }
 
 class Card {
-  /** A policy that is renamed gets a new card, which should be open as the old one was. */
-  static lastRenamed = "";
+  /** Whether a copy or a renaming is under way. */
+  static awaitsFocus = false;
+  /**
+   * The names whose cards start open.
+   * @type {Set<string>}
+   */
+  static open = new Set();
 
   #keys = new Keys();
   /** @type {Control[]} */
@@ -67,18 +80,25 @@ class Card {
     const act = (rewrite, more = {}) => edit({ rewrites: [{ rewrite, name, ...more }] });
     const nameField = make("input", { value: name, ariaLabel: `Name of ${name}`, spellcheck: false });
     nameField.onchange = () => {
-      Card.lastRenamed = nameField.value.trim();
+      // A change that came of leaving the field must not bring the focus back.
+      Card.awaitsFocus = document.activeElement === nameField;
+      Card.open.add(nameField.value.trim());
       act("rename-policy", { to: nameField.value });
       nameField.value = name;
     };
-    const copy = button("Copy", () => act("copy-policy"), { ariaLabel: `Copy ${name}` });
+    const copyIt = () => {
+      Card.awaitsFocus = true;
+      act("copy-policy");
+    };
+    const copy = button("Copy", copyIt, { ariaLabel: `Copy ${name}` });
+    this.nameField = nameField;
     this.remove = button("Remove", () => act("remove-policy"), { ariaLabel: `Remove ${name}` });
     const actions = make("div", { className: "adder" }, nameField, copy, this.remove);
 
     this.name = name;
     this.element = make(
       "details",
-      { className: "policy", open: name === Card.lastRenamed },
+      { className: "policy", open: Card.open.delete(name) || description?.compared.length === 1 },
       this.#summary,
       actions,
       this.#keys.element,
@@ -93,10 +113,17 @@ class Card {
    */
   update(controls, place) {
     const note = make("span", { className: "caption" }, " not compared");
-    this.#summary.replaceChildren(...(place < 0 ? [this.name, note] : [swatch(place), this.name]));
+    const words = make("span", { className: "caption words" }, description?.policies[this.name] ?? "");
+    this.#summary.replaceChildren(...(place < 0 ? [this.name, note] : [swatch(place), this.name]), words);
     this.remove.hidden = place < 0;
     this.#controls = controls;
     this.#showKeys();
+  }
+
+  /** @returns {void} */
+  focus() {
+    this.element.open = true;
+    this.nameField.focus();
   }
 
   /** @returns {void} */

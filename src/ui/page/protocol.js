@@ -14,7 +14,7 @@
  * @property {Scenario} opening
  * @property {{ name: string, question: string, text: string }[]} scenarios
  * @property {{ name: string, summary: string }[]} policies
- * @property {string[]} targets
+ * @property {{ name: string, title: string }[]} targets
  * @property {{ light: string[], dark: string[] }} palettes
  * @property {number} largestFiles In bytes.
  */
@@ -27,12 +27,38 @@
  * @property {string[]} compared
  * @property {string[]} points
  * @property {Control[]} controls
+ * @property {Record<string, string>} policies What each one does, in words.
+ * @property {Diagram | null} diagram Null if the scenario is not valid.
+ * @property {string[]} endedSweeps The keys that were swept before the rewrites, and are not now.
+ */
+
+/** @typedef {{ boxes: Box[], arrows: Arrow[], incidents: Incident[], seconds: number, variants: string[] }} Diagram */
+/** @typedef {{ id: string, title: string, level: number, path: string[], summary: string }} Box */
+
+/**
+ * @typedef {object} Arrow
+ * @property {string} from
+ * @property {string} to
+ * @property {string[] | null} policyPath Null if its calls use the compared policies.
+ * @property {string} summary
+ */
+
+/**
+ * @typedef {object} Incident
+ * @property {string} box
+ * @property {string} name
+ * @property {string} summary
+ * @property {number} from In seconds.
+ * @property {number | null} to
+ * @property {string[]} path
  */
 
 /**
  * @typedef {object} Control
  * @property {string[]} path
  * @property {string} key
+ * @property {string} label
+ * @property {string | null} sweptBy
  * @property {string} about
  * @property {string} form
  * @property {string | null} value
@@ -65,6 +91,7 @@
 
 /** @typedef {{ name: string, figures: Figure[] }} Row */
 /** @typedef {{ name: string, title: string, svg: string }} Chart */
+/** @typedef {{ chart?: string, title?: string, width: number, height?: number }} DrawingOptions */
 
 /**
  * @typedef {object} Figure
@@ -78,10 +105,12 @@
 /** @typedef {{ html: string, proposals: Proposal[] }} Advice */
 /** @typedef {{ code: string, fileName: string, warnings: string[] }} Export */
 /** @typedef {{ html: string, warnings: string[], chart: Chart | null, scenario: string | null }} Fit */
+/** @typedef {{ text: string, configs: string[], html: string }} Imported */
 
 /** @typedef {"succeeded" | "rejected" | "failed" | "unanswered"} Outcome */
 /** @typedef {{ span: number, step: number, stride: number, plays: Play[] }} Storm Times are in seconds. */
-/** @typedef {{ kind: "limit" | "queue" | "workers", name: string, size: number, levels: number[] }} Gauge */
+/** @typedef {{ kind: "limit" | "queue" | "workers", box?: string, name: string, size: number, levels: number[] }} Gauge */
+/** @typedef {{ from: string, to: string, attempts: Record<Outcome, number[]> }} EdgeCounts By when they ended. */
 
 /**
  * @typedef {object} Play
@@ -89,6 +118,7 @@
  * @property {Record<Outcome, number[]>} attempts In each step.
  * @property {number[]} callsSucceeded In each step.
  * @property {Gauge[]} gauges
+ * @property {EdgeCounts[]} edges
  * @property {Call[]} calls
  * @property {boolean} isCutShort
  */

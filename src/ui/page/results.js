@@ -1,9 +1,9 @@
-// The tab of results. Its `data-state` says how far they can be trusted: running, early, stale or current.
+// The tab of results. Its `data-state` says how far they can be trusted: running, early, stopped, stale or current.
 
 /** @import { Chart, Figures, Problem, Scenario } from "./protocol.js" */
-import { chartFigure } from "./charts.js";
+import { ChartFigure } from "./charts.js";
 import { markControl } from "./controls.js";
-import { byId, find } from "./dom.js";
+import { byId, find, setChildren } from "./dom.js";
 import { goToLine, markLine } from "./editor.js";
 import { clearDifference, showDifference } from "./pin.js";
 
@@ -11,6 +11,7 @@ const NARROWEST_CHART = 340;
 const WIDEST_CHART = 900;
 /** Charts are drawn again only when their room changes by this much. */
 const WIDTH_STEP = 20;
+const SECONDS_BEFORE_AN_ESTIMATE = 0.5;
 
 const phone = matchMedia("(width < 40rem)");
 const tab = byId("results");
@@ -21,6 +22,14 @@ const progress = find("run-progress", HTMLProgressElement);
 let shownTrials = "";
 /** The charts come after their table, and an error can come in between. */
 let chartsMatchTable = false;
+/**
+ * By name, so that each keeps the title and the size that the user has given it.
+ * @type {Map<string, ChartFigure>}
+ */
+const chartFigures = new Map();
+/** What `#run-status` says before the time that is left. */
+let status = "";
+let estimate = "";
 
 /** @returns {number} */
 export function chartWidth() {
@@ -29,13 +38,15 @@ export function chartWidth() {
 }
 
 /**
- * @param {"running" | "early" | "stale" | "current"} state
- * @param {string} status
+ * @param {"running" | "early" | "stopped" | "stale" | "current"} state
+ * @param {string} text
  * @returns {void}
  */
-function setState(state, status) {
+function setState(state, text) {
   tab.dataset.state = state;
-  byId("run-status").textContent = status;
+  status = text;
+  if (state !== "early") estimate = "";
+  byId("run-status").textContent = status + estimate;
 }
 
 /** @returns {void} */
@@ -48,16 +59,31 @@ export function showRunning() {
 /** @returns {void} */
 export function clearResults() {
   for (const id of ["findings", "charts", "grounds"]) byId(id).replaceChildren();
+  chartFigures.clear();
+  markProblem(null);
   clearDifference();
   shownTrials = "";
 }
 
 /**
  * @param {number} share
+ * @param {number} seconds That the run has taken so far.
  * @returns {void}
  */
-export function showProgress(share) {
+export function showProgress(share, seconds) {
   progress.value = share;
+  const left = Math.ceil((seconds * (1 - share)) / share);
+  if (seconds < SECONDS_BEFORE_AN_ESTIMATE || share === 0 || tab.dataset.state === "current") return;
+  const time = left < 90 ? `${left} s` : left < 5400 ? `${Math.round(left / 60)} min` : `${Math.round(left / 3600)} h`;
+  estimate = ` · about ${time} left`;
+  byId("run-status").textContent = status + estimate;
+}
+
+/** @returns {void} */
+export function showStopped() {
+  const isEarly = tab.dataset.state === "early";
+  setState("stopped", isEarly ? `Stopped after ${shownTrials}` : "Stopped");
+  if (!isEarly) clearResults();
 }
 
 /**
@@ -69,10 +95,10 @@ export function showProgress(share) {
 export function showFigures(figures, scenario, isLatest) {
   markProblem(null);
   // What the reader has folded or unfolded stays so. At first, a phone has no room for the warnings.
-  const wasOpen = new Map([...tab.querySelectorAll("details")].map((fold) => [fold.className, fold.open]));
+  const wasOpen = new Map([...byId("outcome").querySelectorAll("details")].map((fold) => [fold.className, fold.open]));
   byId("findings").innerHTML = figures.findings;
   byId("grounds").innerHTML = figures.grounds;
-  for (const fold of tab.querySelectorAll("details")) {
+  for (const fold of byId("outcome").querySelectorAll("details")) {
     fold.open = wasOpen.get(fold.className) ?? (fold.open && !phone.matches);
   }
   showDifference(figures, scenario);
@@ -92,10 +118,14 @@ export function showFigures(figures, scenario, isLatest) {
  * @returns {void}
  */
 export function showCharts(drawn, isLatest) {
-  const old = [...charts.children];
-  const figures = drawn.map((chart, index) => chartFigure(chart, old[index]));
-  for (const figure of old.slice(figures.length)) figure.remove();
-  charts.append(...figures.slice(old.length));
+  const shown = drawn.map((chart) => {
+    const known = chartFigures.get(chart.name);
+    known?.show(chart);
+    const figure = known ?? new ChartFigure(chart, true);
+    chartFigures.set(chart.name, figure);
+    return figure.element;
+  });
+  setChildren(charts, shown);
   charts.classList.toggle("is-outdated", !isLatest);
   chartsMatchTable = true;
 }
@@ -114,7 +144,7 @@ export function showProblem(problem) {
  * @param {Problem | null} problem
  * @returns {void}
  */
-function markProblem(problem) {
+export function markProblem(problem) {
   byId("problem").hidden = problem === null;
   byId("problem-text").textContent = problem?.message ?? "";
   const line = problem?.line ?? 0;

@@ -1,20 +1,26 @@
 // When to run the scenario, and what to show while it runs.
 
 /** @import { Chart, Figures, Problem, Progress, Scenario } from "./protocol.js" */
+import { description, followDescription, isBroken, isDescriptionPending } from "./description.js";
+import { byId } from "./dom.js";
 import { Lane } from "./engine.js";
+import { announceError } from "./notice.js";
 import {
   chartWidth,
   clearResults,
+  markProblem,
   showCharts,
   showFigures,
   showProblem,
   showProgress,
   showRunning,
+  showStopped,
 } from "./results.js";
+import { drawAgain, keepResult, savedResult } from "./saved_result.js";
 import { follow, isSameScenario, state } from "./state.js";
 import { openTab } from "./tabs.js";
 
-/** @typedef {{ scenario: Scenario, pinned: string | null, width: number }} Job */
+/** @typedef {{ scenario: Scenario, pinned: string | null }} Job */
 
 /** A run this young may finish although a change has come. A drag would otherwise show nothing until it stopped. */
 const GRACE_MS = 250;
@@ -24,7 +30,7 @@ const LOOK_SPACING = 4;
 /** Past this share of the trials, the whole run would end before the look did. */
 const LAST_LOOK_SHARE = 0.5;
 
-/** @type {Lane<{ charts: Chart[] }>} */
+/** @type {Lane<{ charts: Chart[], saved: string }>} */
 const wholeRun = new Lane();
 /** @type {Lane<{ charts: Chart[] }>} */
 const earlyLook = new Lane();
@@ -48,10 +54,30 @@ let startTime = 0;
 let graceTimer = 0;
 let lookTimer = 0;
 let shareDone = 0;
+let drawnWidth = 0;
+/**
+ * What the error that is shown is about.
+ * @type {Scenario | undefined}
+ */
+let faulty;
 
 /** @returns {void} */
 export function startRunning() {
   follow(request);
+  // A mended error goes at once, rather than when the next figures come.
+  followDescription(() => {
+    const isValid = !isBroken && !isDescriptionPending() && description?.diagram;
+    if (isValid && !isSameScenario(state.scenario, faulty)) markProblem(null);
+  });
+  byId("stop").onclick = () => {
+    stop();
+    showStopped();
+    byId("run-again").focus();
+  };
+  byId("run-again").onclick = () => {
+    wanted = undefined;
+    request();
+  };
 }
 
 /**
@@ -65,11 +91,14 @@ export function request() {
     stop();
     return;
   }
-  const job = { scenario: state.scenario, pinned: state.pinned, width: chartWidth() };
+  const job = { scenario: state.scenario, pinned: state.pinned };
   // The engine lists what has changed since the pin, so a new pin needs a run unless nothing has.
   const hasChangesToList = job.pinned !== null && job.pinned !== job.scenario.text;
   const pinNeedsARun = hasChangesToList && job.pinned !== wanted?.pinned;
-  if (isSameScenario(job.scenario, wanted?.scenario) && !pinNeedsARun && job.width === wanted?.width) return;
+  if (isSameScenario(job.scenario, wanted?.scenario) && !pinNeedsARun) {
+    fitCharts();
+    return;
+  }
   // Another scenario's figures must not stand under this one's question.
   if (job.scenario.name !== started?.scenario.name) {
     stop();
@@ -81,6 +110,19 @@ export function request() {
   const graceLeft = startTime + GRACE_MS - performance.now();
   if (wholeRun.isBusy && graceLeft > 0) graceTimer = setTimeout(start, graceLeft);
   else start();
+}
+
+/**
+ * Draws the charts again if their room has changed, as when a pane opens.
+ * @returns {void}
+ */
+function fitCharts() {
+  const width = chartWidth();
+  if (width === drawnWidth || wholeRun.isBusy || savedResult() === undefined) return;
+  drawnWidth = width;
+  drawAgain({ width }).then((charts) => {
+    if (charts.length > 0 && width === drawnWidth) showCharts(charts, true);
+  }, announceError);
 }
 
 /** @returns {void} */
@@ -105,15 +147,16 @@ function start() {
   startTime = performance.now();
   shareDone = 0;
   if (!isSameScenario(job.scenario, finished)) finished = undefined;
+  const width = chartWidth();
   let isLookDue = finished === undefined;
   wholeRun.ask(
     job.scenario,
-    { ask: "run", width: job.width, pinned: job.pinned },
+    { ask: "run", width, pinned: job.pinned },
     {
       /** @param {Progress} progress */
       onProgress(progress) {
         shareDone = progress.done / Math.max(progress.expected, 1);
-        showProgress(shareDone);
+        showProgress(shareDone, (performance.now() - startTime) / 1000);
         // Timed from here, since an engine that is still starting would only be slowed by a second run.
         if (isLookDue) lookTimer = setTimeout(() => lookEarly(job, FIRST_LOOK_MS), FIRST_LOOK_MS);
         isLookDue = false;
@@ -124,13 +167,17 @@ function start() {
         finished = job.scenario;
         showFigures(figures, job.scenario, job === wanted);
       },
-      onAnswer({ charts }) {
+      onAnswer({ charts, saved }) {
+        keepResult(job.scenario, saved);
+        drawnWidth = width;
         if (started !== wanted) start();
         showCharts(charts, job === wanted);
+        fitCharts();
       },
       /** @param {Problem} problem */
       onProblem(problem) {
         stopLooking();
+        faulty = job.scenario;
         if (started === wanted) showProblem(problem);
         else start();
       },
@@ -150,7 +197,7 @@ function lookEarly(job, age) {
   if (earlyLook.isBusy || shareDone > LAST_LOOK_SHARE) return;
   earlyLook.ask(
     job.scenario,
-    { ask: "run", width: job.width, pinned: job.pinned, share_of_trials: shareDone },
+    { ask: "run", width: chartWidth(), pinned: job.pinned, share_of_trials: shareDone },
     {
       onFigures: (figures) => showFigures(figures, job.scenario, true),
       onAnswer({ charts }) {

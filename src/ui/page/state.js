@@ -21,6 +21,8 @@ export const FIRST_VIEW = {
   call: "",
   target: "",
   columns: "",
+  picked: "",
+  subject: "",
 };
 
 /** @typedef {typeof FIRST_VIEW} View */

@@ -9,12 +9,21 @@ const REACH = 30;
 const USUAL = { count: "10", duration: "1s", rate: "10/s", share: "0.5", number: "2" };
 
 /**
- * @param {string} value Such as `250ms` or `10/5s`.
+ * @param {string} value Such as `250ms`, `10/5s` or `1,000`.
  * @returns {{ number: number, unit: string } | null}
  */
 function split(value) {
-  const parts = /^(\d*\.?\d+)( ?[a-z%]*(?:\/.*)?)$/i.exec(value);
+  const parts = /^(\d*\.?\d+(?:e\d+)?)( ?[a-z%]*(?:\/.*)?)$/i.exec(value.replace(/(?<=\d)[,_](?=\d{3})/g, ""));
   return parts && { number: Number(parts[1]), unit: parts[2] };
+}
+
+/**
+ * A slider would jump far from a number that it cannot read, such as `1m30s`.
+ * @param {string} value
+ * @returns {boolean}
+ */
+export function canSlide(value) {
+  return split(value) !== null || !/\d/.test(value);
 }
 
 /**

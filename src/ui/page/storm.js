@@ -1,9 +1,10 @@
 // The tab that plays one trial.
 
 /** @import { Question, Scenario, Storm } from "./protocol.js" */
-import { description } from "./description.js";
+import { description, followDescription } from "./description.js";
+import { playOnDiagram } from "./diagram_storm.js";
 import { byId, find, offer } from "./dom.js";
-import { follow, look, state } from "./state.js";
+import { follow, isSameScenario, look, state } from "./state.js";
 import { Stage } from "./storm_stage.js";
 import { Story, showTime } from "./storm_story.js";
 import { openTab } from "./tabs.js";
@@ -22,6 +23,8 @@ const speedChoice = find("speed", HTMLSelectElement);
 
 /** @type {Storm | null} */
 let storm = null;
+/** @type {Scenario | undefined} */
+let filmed;
 /** @type {Stage[]} */
 let stages = [];
 /** @type {Story[]} */
@@ -46,7 +49,11 @@ export function startStorm() {
   };
   addEventListener("themechange", draw);
   new ResizeObserver(draw).observe(byId("stages"));
-  follow(() => (openTab() === "storm" ? followCall() : pause()));
+  follow(() => {
+    if (openTab() !== "storm") pause();
+    followCall();
+  });
+  followDescription(draw);
   startTool({ tab: "storm", doing: "Recording the trial…", prepare, show });
 }
 
@@ -81,6 +88,7 @@ function prepare() {
 function show(recorded) {
   const isFirst = storm === null;
   storm = recorded;
+  filmed = state.scenario;
   const numbers = [...new Set(recorded.plays.flatMap(({ calls }) => calls.map((call) => call.number)))];
   numbers.sort((low, high) => low - high);
   stages = recorded.plays.map((play) => new Stage(recorded, play, numbers, (number) => look({ call: String(number) })));
@@ -141,6 +149,8 @@ function pause() {
 function draw() {
   if (!storm) return;
   const time = position * storm.span;
+  const isOfThisScenario = openTab() === "storm" && isSameScenario(state.scenario, filmed);
+  playOnDiagram(isOfThisScenario ? storm : null, time);
   scrubber.valueAsNumber = position * Number(scrubber.max);
   scrubber.ariaValueText = showTime(time);
   byId("clock").textContent = showTime(time);

@@ -1,6 +1,6 @@
 // One policy's picture at one moment: its calls, the attempts between them and the server, and the waves so far.
 
-/** @import { Call, Play, Storm } from "./protocol.js" */
+/** @import { Call, Outcome, Play, Storm } from "./protocol.js" */
 /** @import { Box, Colours } from "./storm_gauges.js" */
 import { description } from "./description.js";
 import { make } from "./dom.js";
@@ -69,7 +69,7 @@ export class Stage {
     drawWaves(pen, colours, waves, { bars: this.bars, tallest: this.tallestBar, span: this.storm.span, time });
     for (const call of this.play.calls) this.#drawCall(colours, call, time, call.number === followed);
     for (const call of this.play.calls) this.#drawFlights(colours, call, time, server, call.number === followed);
-    this.#count(Math.ceil(steps));
+    this.#count(time);
   }
 
   /**
@@ -142,18 +142,25 @@ export class Stage {
   }
 
   /**
-   * @param {number} steps That have begun.
+   * @param {number} time
    * @returns {void}
    */
-  #count(steps) {
+  #count(time) {
     /** @type {(byStep: number[]) => number} */
-    const soFar = (byStep) => sum(byStep.slice(0, steps));
-    const { attempts, callsSucceeded } = this.play;
-    const all = sum(OUTCOMES.map((outcome) => soFar(attempts[outcome])));
-    const [sent, rejected, done] = [all, soFar(attempts.rejected), soFar(callsSucceeded)].map((count) =>
-      count.toLocaleString("en"),
-    );
-    this.#tally.textContent = `${sent} attempts · ${rejected} rejected · ${done} calls succeeded`;
+    const soFar = (byStep) => sum(byStep.slice(0, Math.ceil((time / this.storm.span) * byStep.length)));
+    const { attempts, edges, callsSucceeded } = this.play;
+    // An outcome counts once it is known, as on the diagram.
+    /** @type {(outcome: Outcome) => number} */
+    const ended = (outcome) => sum(edges.map((edge) => (edge.from === "workload" ? soFar(edge.attempts[outcome]) : 0)));
+    const counts = [
+      [sum(OUTCOMES.map((outcome) => soFar(attempts[outcome]))), "attempts"],
+      [ended("rejected"), "rejected"],
+      [ended("failed"), "failed"],
+      [ended("unanswered"), "timed out"],
+      [soFar(callsSucceeded), "calls succeeded"],
+    ];
+    const shown = counts.filter(([count], place) => count !== 0 || place === 0 || place === counts.length - 1);
+    this.#tally.textContent = shown.map(([count, what]) => `${count.toLocaleString("en")} ${what}`).join(" · ");
   }
 
   /**

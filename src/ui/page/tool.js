@@ -2,7 +2,7 @@
 
 /** @import { Question, Scenario } from "./protocol.js" */
 import { followDescription, isDescriptionPending } from "./description.js";
-import { byId, make } from "./dom.js";
+import { button, byId, make } from "./dom.js";
 import { markLine } from "./editor.js";
 import { Lane } from "./engine.js";
 import { follow, isSameScenario } from "./state.js";
@@ -13,6 +13,9 @@ import { openTab } from "./tabs.js";
  * @typedef {object} Tool
  * @property {string} tab Its elements are `#TAB-status` and `#TAB-output`.
  * @property {string} doing What to say while the engine works.
+ * @property {boolean} [isSlow] If so, its last answer is hidden while it works, rather than dimmed.
+ * @property {() => boolean} [isNeededAnyway] Whether to go on while another tab is open.
+ * @property {() => void} [onProblem]
  * @property {() => { scenario: Scenario, question: Question } | null} prepare Fills the tab's choices, and reads them.
  * @property {(answer: Answer, output: HTMLElement) => void} show
  */
@@ -22,13 +25,14 @@ import { openTab } from "./tabs.js";
  * @param {Tool<Answer>} tool
  * @returns {void}
  */
-export function startTool({ tab, doing, prepare, show }) {
+export function startTool({ tab, doing, isSlow, isNeededAnyway, onProblem, prepare, show }) {
   const status = byId(`${tab}-status`);
   const output = byId(`${tab}-output`);
   /** @type {Lane<Answer>} */
   const lane = new Lane();
   /** @type {{ scenario: Scenario, question: string } | undefined} */
   let asked;
+  let shownName = "";
 
   /** @type {(isWaiting: boolean) => void} */
   const setWaiting = (isWaiting) => {
@@ -38,8 +42,19 @@ export function startTool({ tab, doing, prepare, show }) {
     byId(tab).ariaBusy = String(isWaiting);
   };
 
+  const stop = () => {
+    lane.cancel();
+    setWaiting(false);
+    const again = button("Try again", () => {
+      asked = undefined;
+      update();
+    });
+    status.replaceChildren(make("p", { className: "status" }, "Stopped.", again));
+    again.focus();
+  };
+
   const update = () => {
-    const request = openTab() === tab ? prepare() : null;
+    const request = openTab() === tab || isNeededAnyway?.() ? prepare() : null;
     if (!request) {
       if (lane.isBusy || openTab() === tab) asked = undefined;
       lane.cancel();
@@ -50,6 +65,8 @@ export function startTool({ tab, doing, prepare, show }) {
     const question = JSON.stringify(request.question);
     if (isSameScenario(request.scenario, asked?.scenario) && question === asked?.question) return;
     setWaiting(true);
+    // It would pass for an answer about this scenario.
+    if (isSlow || request.scenario.name !== shownName) output.hidden = true;
     // The choices may be about to change.
     if (isDescriptionPending()) {
       asked = undefined;
@@ -57,19 +74,25 @@ export function startTool({ tab, doing, prepare, show }) {
       return;
     }
     asked = { scenario: request.scenario, question };
-    const progress = make("progress", { ariaLabel: doing });
-    status.replaceChildren(...(output.hidden ? [make("p", { className: "status" }, progress, doing)] : []));
+    const count = make("span");
+    const line = [make("progress", { ariaLabel: doing }), doing, count, button("Stop", stop)];
+    status.replaceChildren(...(output.hidden ? [make("p", { className: "status" }, ...line)] : []));
     lane.ask(request.scenario, request.question, {
-      onProgress: ({ done, expected }) => Object.assign(progress, { max: expected, value: done }),
+      // A search does not know how many trials it will need.
+      onProgress({ done }) {
+        count.textContent = done > 0 ? `${done.toLocaleString("en")} trials so far` : "";
+      },
       onAnswer(answer) {
         setWaiting(false);
         status.replaceChildren();
         output.hidden = false;
+        shownName = request.scenario.name;
         if (tab !== "fit") markLine(null);
         show(answer, output);
       },
       onProblem(problem) {
         setWaiting(false);
+        onProblem?.();
         output.hidden = true;
         status.replaceChildren(make("div", { className: "problem", role: "alert" }, make("pre", {}, problem.message)));
         if (tab !== "fit" && problem.line) markLine(problem);

@@ -77,7 +77,7 @@ function converse(worker, task, receive, signal) {
       event.preventDefault();
       // Rust traps when it cannot allocate.
       const cause = event.message.includes("unreachable") ? ", most likely for want of memory" : "";
-      const remedy = "Download the scenario, and give it to `retrystorm run`.";
+      const remedy = "Download the scenario, and run it on the command line.";
       reject(new Error(`The engine stopped${cause}. ${remedy} (${event.message})`));
     };
     worker.onmessage = (event) => {

@@ -1,6 +1,7 @@
 //! Changing a scenario's TOML as a person would, so that its comments and layout stay.
 
 pub(crate) mod difference;
+mod lists;
 mod policies;
 pub(crate) mod rewrite;
 mod rewriter;

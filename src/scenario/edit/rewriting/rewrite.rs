@@ -17,6 +17,11 @@ pub(crate) enum Rewrite {
     Reset {
         path: Vec<String>,
     },
+    /// Gives the table at `path` each key that it had in the earlier text `from` and now lacks, with its comments.
+    Restore {
+        path: Vec<String>,
+        from: String,
+    },
     /// `values` are as `--vary` takes them.
     Vary {
         key: String,
@@ -45,6 +50,7 @@ impl Packed {
             match rewrite {
                 Rewrite::Set { path, value } => rewriter.set(path, value),
                 Rewrite::Reset { path } => rewriter.reset(path),
+                Rewrite::Restore { path, from } => rewriter.restore(path, from),
                 Rewrite::Vary { key, values } => rewriter.vary(key, values),
                 Rewrite::AddPolicy { name } => rewriter.add_policy(name),
                 Rewrite::CopyPolicy { name } => rewriter.copy_policy(name),

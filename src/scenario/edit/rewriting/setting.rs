@@ -1,10 +1,11 @@
 //! Rewriting one setting, so that the text comes to mean what `--set` would make of it.
 
 use serde_json::{Value, json};
+use toml_edit::DocumentMut;
 
 use super::difference::differences;
 use super::rewriter::Rewriter;
-use super::toml_tree::{copy, find, to_toml};
+use super::toml_tree::{copy, find, find_item, to_toml};
 use crate::error::{Error, Result};
 use crate::scenario::edit::key_path::key_of;
 use crate::scenario::edit::merge::replaces_whole;
@@ -131,6 +132,18 @@ impl Rewriter<'_> {
             return Ok(());
         }
         self.set(path, "false")
+    }
+
+    pub fn restore(&mut self, path: &[String], earlier: &str) -> Result {
+        let mut earlier = earlier.parse::<DocumentMut>().unwrap_or_default();
+        let [old, new] = [&mut earlier, &mut self.document]
+            .map(|document| find_item(document.as_item_mut(), path)?.as_table_like_mut());
+        if let (Some(old), Some(new)) = (old, new) {
+            for (key, item) in old.iter().filter_map(|(key, _)| old.get_key_value(key)) {
+                new.entry_format(key).or_insert(item.clone());
+            }
+        }
+        Ok(())
     }
 
     pub fn vary(&mut self, key: &str, values: &str) -> Result {

@@ -3,6 +3,7 @@
 use serde_json::Value;
 use toml_edit::{InlineTable, Item, Table};
 
+use super::lists::keep_layout;
 use crate::error::{Error, Result};
 use crate::scenario::read::origin::parse_value;
 use crate::scenario::read::schema;
@@ -106,6 +107,9 @@ fn replace(item: &mut Item, value: &Value, path: &[String]) -> Result {
         _ => {
             let mut new = to_toml(value)?;
             if let Some(old) = item.as_value() {
+                if let (Some(old), Some(new)) = (old.as_array(), new.as_array_mut()) {
+                    keep_layout(old, new);
+                }
                 // The comment at the end of the line belongs to the value.
                 new.decor_mut().clone_from(old.decor());
             }
