@@ -1,4 +1,4 @@
-//! The rules of `docs/architecture.md` on who may import whom.
+//! The rules of `docs/reference/architecture.md` on who may import whom.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};

@@ -51,9 +51,11 @@ fn check(page: &Path) {
 
 #[test]
 fn snippets_run_and_links_lead_somewhere() {
-    let pages = std::fs::read_dir("docs")
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
+    let pages = ["docs", "docs/reference"]
+        .into_iter()
+        .flat_map(|folder| std::fs::read_dir(folder).unwrap())
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().is_some_and(|ending| ending == "md"));
     pages
         .chain(["README.md".into()])
         .for_each(|page| check(&page));

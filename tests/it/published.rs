@@ -1,4 +1,4 @@
-//! Figures that others published or measured. docs/validation.md names their sources.
+//! Figures that others published or measured. docs/reference/validation.md names their sources.
 //!
 //! Where a source gives no spread between trials, it comes from `benches/naive_spreads.py`.
 
