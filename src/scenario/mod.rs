@@ -22,7 +22,7 @@ pub use definition::Scenario;
 pub(crate) use edit::edits::{BASED_ON, Override, VARIANT};
 pub(crate) use edit::key_path::{KeyPath, key_of};
 pub(crate) use edit::rewriting::rewrite::Rewrite;
-pub(crate) use edit::rewriting::toml_tree::as_typed;
+pub(crate) use edit::rewriting::toml_tree::{as_typed, find as value_at};
 pub(crate) use edit::sweep::{Scale, Span};
 pub(crate) use guess::Guess;
 pub use overrides::Overrides;

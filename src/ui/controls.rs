@@ -26,7 +26,7 @@ pub(super) struct Control {
     /// The kinds of value that it takes, in a few words.
     form: String,
     /// As it is typed. A table has none, and neither has a key that is left out and has no default.
-    value: Option<String>,
+    pub value: Option<String>,
     /// Whether the file or a preset gives it.
     pub is_given: bool,
     pub is_required: bool,
@@ -181,6 +181,10 @@ fn keys_of_table(path: &[String], values: Values) -> Vec<Control> {
         .find(|schema| kind.is_some() && schema::kind_of(schema) == kind);
     // A kind's own keys, such as a bucket's burst and rate, go before those that all kinds share.
     keys.sort_by_key(|key, _| of_the_kind.is_none_or(|own| own["properties"].get(*key).is_none()));
+    // A service is named by its table.
+    if matches!(path, [table, _] if table == "service") {
+        keys.shift_remove("name");
+    }
     // Any other is a name that the user chose.
     let own_keys = Vec::from_iter(keys.keys().copied());
     let entry = entry_schema(path, kind).unwrap_or(&ANYTHING);

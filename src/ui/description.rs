@@ -10,12 +10,16 @@ use super::parts::PartChange;
 use crate::error::{Error, Result};
 use crate::report::{describe_policy, settings_of};
 use crate::scenario::{MOST_POINTS_IN_A_PAGE, Packed, Plan, Rewrite, Scenario};
+use crate::units::Nanos;
+
+/// Of an incident that has a start and needs an end.
+const USUAL_LENGTH: Nanos = Nanos::secs(10);
 
 #[derive(Deserialize)]
 #[serde(untagged)]
 pub(super) enum PageChange {
-    OfTheText(Rewrite),
-    OfAPart(PartChange),
+    Text(Rewrite),
+    Diagram(PartChange),
 }
 
 pub(super) fn describe(before: &Packed, changes: Vec<PageChange>) -> Result<Value> {
@@ -26,7 +30,7 @@ pub(super) fn describe(before: &Packed, changes: Vec<PageChange>) -> Result<Valu
     let plan = Plan::new(&scenario).ok();
     let system = plan
         .as_ref()
-        .and_then(|plan| System::of(plan, scenario.given()).ok());
+        .and_then(|plan| System::of(&scenario, plan).ok());
     let points = plan
         .as_ref()
         .and_then(|plan| plan.points().ok())
@@ -40,7 +44,8 @@ pub(super) fn describe(before: &Packed, changes: Vec<PageChange>) -> Result<Valu
     } else {
         Vec::new()
     };
-    ended_sweeps.retain(|key| !swept_keys(&scenario).contains(key));
+    let still_swept = swept_keys(&scenario);
+    ended_sweeps.retain(|key| !still_swept.contains(key));
     Ok(json!({
         "text": packed.text,
         "name": scenario.given()["name"].as_str(),
@@ -65,8 +70,8 @@ fn changed(before: &Packed, changes: Vec<PageChange>) -> Result<Packed> {
     let mut new_tables = Vec::new();
     for change in changes {
         packed = match change {
-            PageChange::OfAPart(change) => with_part_changed(&packed, &change)?,
-            PageChange::OfTheText(mut rewrite) => {
+            PageChange::Diagram(change) => with_part_changed(&packed, &change)?,
+            PageChange::Text(mut rewrite) => {
                 if let Rewrite::Set { path, value } = &mut rewrite
                     && value == "{}"
                     && let Some(table) = whole_table(path)
@@ -87,7 +92,7 @@ fn changed(before: &Packed, changes: Vec<PageChange>) -> Result<Packed> {
 
 fn with_part_changed(packed: &Packed, change: &PartChange) -> Result<Packed> {
     let scenario = packed.open()?;
-    let system = System::of(&Plan::new(&scenario)?, scenario.given())?;
+    let system = System::of(&scenario, &Plan::new(&scenario)?)?;
     let after = packed.rewritten(&change.rewrites(&system)?)?;
     match after.open()?.study() {
         Err(error) if scenario.study().is_ok() => Err(Error::new(format!(
@@ -97,7 +102,7 @@ fn with_part_changed(packed: &Packed, change: &PartChange) -> Result<Packed> {
     }
 }
 
-/// The table that `rewrite` makes empty, or gives another kind.
+/// The table that needs starting values after `rewrite`, because it is new or its `kind` has changed.
 fn table_begun_by(rewrite: &Rewrite) -> Option<Vec<String>> {
     match rewrite {
         Rewrite::Set { path, value } if value == "{}" => Some(path.clone()),
@@ -117,9 +122,14 @@ fn missing_keys(controls: &[Control], table: &[String]) -> Vec<Rewrite> {
             .and_then(|control| control.children.as_deref())
             .unwrap_or_default();
     }
+    let start = keys.iter().find(|key| key.path[table.len()] == "from");
+    let start = start.and_then(|key| Nanos::parse(key.value.as_ref()?).ok());
     let missing = keys.iter().filter(|key| !key.is_given);
     let with_a_value = missing.filter_map(|key| {
-        let value = starting_value(&key.path, key.is_required)?.to_owned();
+        let mut value = starting_value(&key.path, key.is_required)?.to_owned();
+        if let Some(start) = start.filter(|_| key.path[table.len()] == "to") {
+            value = (start + USUAL_LENGTH).to_string();
+        }
         Some(Rewrite::Set {
             path: key.path.clone(),
             value,

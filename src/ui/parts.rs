@@ -3,9 +3,8 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::diagram::{System, path_of};
+use super::diagram::{System, path_in, path_of};
 use crate::error::{Error, Result};
-use crate::record::edges_of;
 use crate::scenario::{Rewrite, as_typed};
 use crate::units::Nanos;
 
@@ -42,6 +41,9 @@ impl PartChange {
         Ok(match self {
             Self::AddService { to } => add_service(system, to, "backend"),
             Self::AddCache { to } => {
+                if !system.given_at(&path_in(to, &["cache"])).is_null() {
+                    return Err(Error::new("It has a cache already."));
+                }
                 // A cache saves the calls to what is behind it, so there must be something.
                 let is_last = dependencies(system, to).is_empty();
                 let behind = if is_last {
@@ -50,36 +52,55 @@ impl PartChange {
                     Vec::new()
                 };
                 let cache = json!({ "keys": 1000, "ttl": "5m" });
-                [behind, vec![set(key_of(to, &["cache"]), &cache)]].concat()
+                [behind, vec![set(path_in(to, &["cache"]), &cache)]].concat()
             }
             Self::AddLimit { to } => {
-                let name = unused_name(system, &key_of(to, &["limit"]), "requests");
+                let name = unused_name(system, &path_in(to, &["limit"]), "requests");
                 let limit = json!({ "burst": 20, "rate": "100/s" });
-                vec![set(key_of(to, &["limit", &name]), &limit)]
+                vec![set(path_in(to, &["limit", &name]), &limit)]
             }
             Self::AddIncident { to, kind } => vec![add_incident(system, to, kind)],
             Self::AddPool { from, to } => {
-                let compared = system.document.compare.iter();
-                let policies = match system.policy_path(from, to) {
-                    Some(own) => vec![own],
-                    None => compared
-                        .map(|name| vec!["policy".into(), name.clone()])
-                        .collect(),
+                let each_policy = |path: Vec<String>| match &path[..] {
+                    [_] => Vec::from_iter(
+                        system
+                            .document
+                            .compare
+                            .iter()
+                            .map(|name| vec!["policy".into(), name.clone()]),
+                    ),
+                    _ => vec![path],
                 };
+                let policies = system
+                    .policy_paths(from, to)
+                    .into_iter()
+                    .flat_map(each_policy);
                 let with_a_pool = |mut path: Vec<String>| {
+                    // The innermost policy makes the requests, so the pool is its.
+                    while system.given_at(&path).get("wraps").is_some() {
+                        path.push("wraps".into());
+                    }
                     path.push("pool".into());
                     system
                         .given_at(&path)
                         .is_null()
                         .then(|| set(path, &json!({ "size": 10 })))
                 };
-                let rewrites = Vec::from_iter(policies.into_iter().filter_map(with_a_pool));
+                let rewrites = Vec::from_iter(policies.filter_map(with_a_pool));
                 if rewrites.is_empty() {
                     return Err(Error::new("These calls have a connection pool already."));
                 }
                 rewrites
             }
-            Self::RemoveService { name } => remove_service(system, name),
+            Self::RemoveService { name } => {
+                let mut fallbacks = system.model.fallback_nodes.iter();
+                if fallbacks.any(|node| system.model.nodes[*node].name == *name) {
+                    return Err(Error::new(format!(
+                        "A policy falls back to {name}. Remove that policy's fallback first."
+                    )));
+                }
+                remove_service(system, name)
+            }
         })
     }
 }
@@ -90,14 +111,14 @@ fn add_service(system: &System, caller: &str, usual_name: &str) -> Vec<Rewrite> 
     dependencies.push(json!({ "service": name, "policy": { "attempts": 2, "timeout": "1s" } }));
     vec![
         set(path_of(&name), &json!({ "workers": 50, "service": "10ms" })),
-        set(key_of(caller, &["depends_on"]), &dependencies.into()),
+        write_dependencies(caller, dependencies.into()),
     ]
 }
 
 fn add_incident(system: &System, server: &str, kind: &str) -> Rewrite {
     let workload = system.model.workload();
     let is_steady = workload.is_open_loop() || workload.connected_until().is_some();
-    // Steady traffic shows the calm before it. A job may be over in an instant.
+    // With steady traffic it starts a quarter of the way in. A job may end quickly, so there it starts at 0.
     let (start, length) = (if is_steady { 0.25 } else { 0.0 }, 0.15);
     let time = |share: f64| Nanos::secs((system.seconds() * share).ceil() as u64);
     let from = time(start);
@@ -105,13 +126,13 @@ fn add_incident(system: &System, server: &str, kind: &str) -> Rewrite {
     if kind == "slow" {
         fault["factor"] = 10.into();
     }
-    let name = unused_name(system, &key_of(server, &["fault"]), "incident");
-    set(key_of(server, &["fault", &name]), &fault)
+    let name = unused_name(system, &path_in(server, &["fault"]), "incident");
+    set(path_in(server, &["fault", &name]), &fault)
 }
 
-/// Services that only it called go with it.
+/// It also removes the services that have no other caller.
 fn remove_service(system: &System, name: &str) -> Vec<Rewrite> {
-    let edges = edges_of(&system.model);
+    let edges = &system.edges;
     let mut removed = vec![name];
     while let Some(orphan) = edges.iter().map(|edge| edge.to.as_str()).find(|callee| {
         let mut calls = edges.iter().filter(|edge| edge.to == *callee);
@@ -139,13 +160,13 @@ fn remove_service(system: &System, name: &str) -> Vec<Rewrite> {
                 "blocking",
                 "pass_through",
             ]
-            .map(|key| key_of(caller, &[key]));
+            .map(|key| path_in(caller, &[key]));
             let given = paths
                 .into_iter()
                 .filter(|path| !system.given_at(path).is_null());
             rewrites.extend(given.map(|path| Rewrite::Reset { path }));
         } else {
-            rewrites.push(set(key_of(caller, &["depends_on"]), &json!(kept)));
+            rewrites.push(write_dependencies(caller, json!(kept)));
         }
     }
     rewrites.extend(removed.into_iter().map(|name| Rewrite::Reset {
@@ -156,11 +177,18 @@ fn remove_service(system: &System, name: &str) -> Vec<Rewrite> {
 
 /// As the scenario writes them: each a name or a table.
 fn dependencies(system: &System, caller: &str) -> Vec<Value> {
-    match system.given_at(&key_of(caller, &["depends_on"])) {
+    let path = path_in(caller, &["depends_on"]);
+    let written = Some(system.written_at(&path)).filter(|value| !value.is_null());
+    match written.unwrap_or(system.given_at(&path)) {
         Value::Null => Vec::new(),
         Value::Array(several) => several.clone(),
         one => vec![one.clone()],
     }
+}
+
+fn write_dependencies(caller: &str, value: Value) -> Rewrite {
+    let path = path_in(caller, &["depends_on"]);
+    Rewrite::Write { path, value }
 }
 
 /// `name`, or else `name-2` and so on.
@@ -169,11 +197,6 @@ fn unused_name(system: &System, table: &[String], name: &str) -> String {
     let mut names = [name.to_owned()].into_iter().chain(numbered);
     let unused = names.find(|name| system.given_at(table).get(name).is_none());
     unused.expect("there is no end of names")
-}
-
-fn key_of(id: &str, keys: &[&str]) -> Vec<String> {
-    let keys = keys.iter().map(|key| (*key).to_owned());
-    path_of(id).into_iter().chain(keys).collect()
 }
 
 fn set(path: Vec<String>, value: &Value) -> Rewrite {

@@ -89,7 +89,10 @@ pub(super) fn run(
         ..DrawingOptions::default()
     };
     // The engine keeps nothing, so the page keeps the result, to have it drawn or saved with no second run.
-    let saved = serde_json::to_string(&results).map_err(|error| Error::new(error.to_string()))?;
+    let saved = (trials == all_trials)
+        .then(|| serde_json::to_string(&results))
+        .transpose()
+        .map_err(|error| Error::new(error.to_string()))?;
     Ok(json!({ "charts": charts(&results, drawing, runner)?, "saved": saved }))
 }
 

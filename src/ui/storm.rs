@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::diagram::System;
 use crate::error::{Error, Result};
 use crate::record::{
     Counts, Edge, NodeTimeline, Outcome, Play, Playback, TraceEvent, Traced, playback,
 };
 use crate::run::Runner;
-use crate::scenario::Scenario;
+use crate::scenario::{Plan, Scenario};
 
 pub(super) fn storm(
     scenario: &Scenario,
@@ -30,7 +31,11 @@ pub(super) fn storm(
     // Queues that stand side by side need one scale.
     let depths = plays.iter().flat_map(|play| play.timeline.queue_depths());
     let deepest = depths.max().copied().unwrap_or(0);
+    let plan = Plan::new(scenario)?;
+    let point = &plan.points()?[point];
+    let system = System::at(&plan.scenario_at(point)?, &plan, point)?;
     Ok(json!({
+        "diagram": system.diagram(),
         "span": timeline.span_seconds(),
         "step": timeline.step_seconds(),
         "stride": stride,

@@ -1,7 +1,8 @@
 //! Messages that name a flag of the command line, reworded for the page.
 
-const PHRASES: [(&str, &str); 17] = [
-    ("--column ", "the columns setting "),
+const PHRASES: &[(&str, &str)] = &[
+    ("with --column ", "under Columns, as "),
+    ("--column ", "Columns: "),
     ("; --status chooses others", ""),
     ("--server tries", "choose “the server” above. That tries"),
     ("pass --clients N", "raise the number of client processes"),

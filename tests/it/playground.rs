@@ -256,8 +256,7 @@ fn each_table_that_is_set_up_and_each_kind_that_is_chosen_starts_valid() {
     }
     // These need a file, a service or an answer that only the user can name, or a setting that must come first.
     // Some are also keys that the schema offers in a place that does not take them.
-    let known =
-        "autoscale cache change default_cost depends_on fallback fault kind new policy write_cost";
+    let known = "autoscale cache change default_cost depends_on fallback fault kind mix new policy write_cost";
     let kinds = invalid.iter().filter(|key| *key == "kind").count();
     assert_eq!(
         kinds, 3,
@@ -329,6 +328,10 @@ fn whatever_is_added_on_the_diagram_of_a_shipped_scenario_is_valid_and_can_be_re
             assert_eq!(mistake_in(added), None, "{name} {rewrite}");
             assert_ne!(added, text);
             assert_eq!(comments(added), comments(text), "{name} {rewrite}");
+            assert!(
+                added.matches("use = ").count() >= text.matches("use = ").count(),
+                "{added}"
+            );
             if rewrite == "add-service" {
                 let removed = rewritten(
                     added,
@@ -343,6 +346,36 @@ fn whatever_is_added_on_the_diagram_of_a_shipped_scenario_is_valid_and_can_be_re
     }
     refusals.retain(|refusal| !refusal.contains("have a connection pool already"));
     assert_eq!(refusals, [""; 0]);
+}
+
+#[test]
+fn a_renamed_service_is_renamed_wherever_it_is_named() {
+    for (scenario, service) in [
+        ("db-failover", "db"),
+        ("gateway-fallback", "second"),
+        ("mobile-gateway", "api"),
+    ] {
+        let text = Preset::scenarios()
+            .into_iter()
+            .find(|preset| preset.name == scenario)
+            .unwrap()
+            .text;
+        let renamed = rewritten(
+            text,
+            json!([{ "rewrite": "rename-service", "name": service, "to": "mine" }]),
+        );
+        assert_eq!(mistake_in(&renamed), None);
+        assert!(
+            !renamed.contains(&format!("[service.{service}")),
+            "{renamed}"
+        );
+        let described = answer(&renamed, json!({ "ask": "describe", "rewrites": [] }));
+        let arrows = described["diagram"]["arrows"].as_array().unwrap();
+        assert!(
+            arrows.iter().any(|arrow| arrow["to"] == "mine"),
+            "{scenario}"
+        );
+    }
 }
 
 #[test]

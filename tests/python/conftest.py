@@ -8,6 +8,7 @@ import pytest
 from playing import LOSING, ROOT, Playground, link_to, ui
 from playwright.sync_api import sync_playwright
 from serving import Server
+from viewers import ChromiumViewer, firefox
 
 CHROMIUM_FLAGS = [
     "--disable-gpu",
@@ -109,3 +110,12 @@ def herd(visit):
 @pytest.fixture
 def losing(visit):
     return visit(link=link_to(name="mine", text=LOSING)).settle()
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def viewer(request, browser, tmp_path_factory):
+    if request.param == "chromium":
+        yield ChromiumViewer(browser)
+    else:
+        with firefox(tmp_path_factory.mktemp("firefox")) as driven:
+            yield driven

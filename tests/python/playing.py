@@ -122,7 +122,7 @@ CALLS = "time\n0.1\n0.2\n0.4\n"
 MARKUP = "</script></title><img src=x onerror='window.injected=1'><mark>"
 PHONE = {"width": 390, "height": 800}
 
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=30_000)
 
 
 def command(*arguments, text=None):

@@ -68,7 +68,11 @@ def test_a_system_is_built_on_the_diagram_and_its_storm_plays_there(steady):
     page.click("#results-tab")
     page.click('[data-part="backend"]')
     with steady.changing():
-        steady.press("Remove backend")
+        page.fill("#service-name", "db")
+        page.keyboard.press("Enter")
+    expect(page.locator("#service-name")).to_be_focused()
+    with steady.changing():
+        steady.press("Remove db")
     expect(page.locator(".box")).to_have_count(2)
 
 
@@ -119,6 +123,17 @@ def test_a_kind_that_is_changed_and_changed_back_keeps_its_values_and_comments(v
         with playground.changing():
             playground.control("server.limit.r.kind").select_option(kind)
     assert playground.text == text
+
+
+def test_a_guess_does_not_stand_in_the_way_of_a_change(herd):
+    herd.page.locator("#ways-in").get_by_text("A job against a rate limit").click()
+    with herd.changing():
+        herd.press("See what happens")
+    herd.page.fill("#control-search", "algorithm")
+    with herd.changing():
+        herd.control("server.limit.requests.kind").select_option("fixed-window")
+    herd.page.fill("#control-search", "time per request")
+    herd.set("server.service", "5s")
 
 
 def test_a_swept_setting_is_marked_and_keeps_its_sweep(visit):

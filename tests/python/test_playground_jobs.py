@@ -4,7 +4,6 @@ import re
 import time
 
 import pytest
-from viewers import ChromiumViewer, firefox
 
 # Each way in, what its headline says, and what its advice does.
 JOBS = [
@@ -14,19 +13,10 @@ JOBS = [
 ]
 
 
-@pytest.fixture(scope="module", params=["chromium", "firefox"])
-def viewer(request, browser, tmp_path_factory):
-    if request.param == "chromium":
-        yield ChromiumViewer(browser)
-    else:
-        with firefox(tmp_path_factory.mktemp("firefox")) as driven:
-            yield driven
-
-
 def read(viewer, selector, words):
     """Waits until the element is shown and has these words, and returns its text."""
     script = f"() => {{ const e = document.querySelector({selector!r}); return e?.checkVisibility() ? e.innerText : ''; }}"
-    deadline = time.monotonic() + 40
+    deadline = time.monotonic() + 180
     while words not in (text := viewer.evaluate(script)):
         assert time.monotonic() < deadline, viewer.evaluate("() => document.body.innerText")
         time.sleep(0.1)

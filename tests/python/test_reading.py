@@ -10,7 +10,6 @@ import pytest
 from playing import ui
 from pypdf import PdfReader
 from serving import RETRYSTORM
-from viewers import ChromiumViewer, firefox
 
 DESK = 1100
 PHONE = 390
@@ -55,15 +54,6 @@ def reports(tmp_path_factory):
         command = [RETRYSTORM, "run", *shlex.split(flags), "--trials", "2", "--out", name]
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
     return folder
-
-
-@pytest.fixture(scope="module", params=["chromium", "firefox"])
-def viewer(request, browser, tmp_path_factory):
-    if request.param == "chromium":
-        yield ChromiumViewer(browser)
-    else:
-        with firefox(tmp_path_factory.mktemp("firefox")) as driven:
-            yield driven
 
 
 @pytest.fixture

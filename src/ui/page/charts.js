@@ -3,8 +3,8 @@
 /** @import { Chart, DrawingOptions } from "./protocol.js" */
 import { button, make } from "./dom.js";
 import { download } from "./downloads.js";
-import { announceError } from "./notice.js";
-import { drawAgain } from "./saved_result.js";
+import { announce, announceError } from "./notice.js";
+import { drawAgain, savedResult } from "./saved_result.js";
 
 /** Pixels of a PNG to each pixel of the page, unless the user has given a size. */
 const PNG_SCALE = 2;
@@ -25,7 +25,7 @@ export class ChartFigure {
     this.chart = chart;
     const form = make(
       "div",
-      { className: "toolbar", hidden: true, onchange: () => this.show(this.chart) },
+      { className: "toolbar", hidden: true, onchange: () => this.#onChange() },
       make("label", { className: "wide" }, "Title", this.#title),
       make("label", {}, "Width, px", this.#width),
       make("label", {}, "Height, px", this.#height),
@@ -55,7 +55,7 @@ export class ChartFigure {
    */
   show(chart) {
     const isNew = chart !== this.chart || this.#drawing.childElementCount === 0;
-    const isCustom = [this.#title, this.#width, this.#height].some(({ value }) => value !== "");
+    const isCustom = this.#isCustom();
     this.chart = chart;
     if (isNew || !isCustom) this.#drawing.innerHTML = chart.svg;
     const usual = this.#svg();
@@ -78,7 +78,18 @@ export class ChartFigure {
       height: Math.round(this.#height.valueAsNumber) || undefined,
     };
     const [custom] = await drawAgain(options);
-    if (custom && chart === this.chart) this.#drawing.innerHTML = custom.svg;
+    if (custom && chart === this.chart && this.#isCustom()) this.#drawing.innerHTML = custom.svg;
+  }
+
+  /** @returns {void} */
+  #onChange() {
+    if (savedResult() === undefined) announce("The chart gets this title and size when a whole run has ended.");
+    this.show(this.chart);
+  }
+
+  /** @returns {boolean} */
+  #isCustom() {
+    return [this.#title, this.#width, this.#height].some(({ value }) => value !== "");
   }
 
   /** @returns {SVGSVGElement} */

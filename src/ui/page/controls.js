@@ -20,6 +20,7 @@ const search = find("control-search", HTMLInputElement);
 /** @type {{ key: string, content: Content } | null} */
 let shown = null;
 let picked = "";
+const usualHelp = byId("help").textContent;
 
 /** @returns {void} */
 export function startControls() {
@@ -28,7 +29,8 @@ export function startControls() {
     if (state.view.picked === picked) return;
     picked = state.view.picked;
     search.value = "";
-    update();
+    // After a renaming, the description that has the new name is about to come.
+    if (picked === "" || findPart(picked)) update();
   });
   search.oninput = update;
   byId("all-settings").onclick = () => {
@@ -49,10 +51,12 @@ function update() {
     pane.replaceChildren();
     return;
   }
-  const key = JSON.stringify([state.scenario.name, words, part && [state.view.picked, part.path]]);
+  const key = JSON.stringify([state.scenario.name, words, part && [state.view.picked, part.paths]]);
   if (shown?.key !== key) {
     shown = { key, content: words !== "" ? matching(words.split(/\s+/)) : part ? inspect(part) : allSettings() };
-    pane.replaceChildren(shown.content.element);
+    const { element } = shown.content;
+    keepingFocus(() => pane.replaceChildren(element));
+    byId("help").textContent = usualHelp;
     pane.scrollTop = 0;
   }
   keepingFocus(shown.content.update);
@@ -96,7 +100,12 @@ function matching(words) {
       return view.element;
     });
     const more = found.length - matches.length;
-    const ending = found.length === 0 ? "No setting has those words." : more > 0 ? `And ${more} more. Add a word.` : "";
+    const ending =
+      found.length === 0
+        ? "No setting has those words."
+        : more > 0
+          ? `${more} more match. Type another word to narrow the list.`
+          : "";
     setChildren(element, [...matches, make("p", { className: "caption" }, ending)]);
   };
   return { element, update };

@@ -23,6 +23,16 @@ export let description = null;
  * Of the last text of this scenario that was valid, so that a wrong value does not take the diagram away.
  * @type {Diagram | null}
  */
+let ownDiagram = null;
+/**
+ * While a storm of one point of a sweep is shown: the system at that point.
+ * @type {Diagram | null}
+ */
+export let diagramOfAPoint = null;
+/**
+ * The one of those two that is shown.
+ * @type {Diagram | null}
+ */
 export let diagram = null;
 
 /** Whether the text has since become one that does not open. */
@@ -43,7 +53,7 @@ export function startDescribing() {
     if (isSameScenario(state.scenario, described)) return;
     // These were meant for a text that typing or undo has replaced.
     waiting = [];
-    if (state.scenario.name !== described?.name) [description, diagram] = [null, null];
+    if (state.scenario.name !== described?.name) [description, ownDiagram, diagram] = [null, null, null];
     described = state.scenario;
     lane.ask(described, { ask: "describe", rewrites: [] }, { onAnswer: publish, onProblem: () => publish(null) });
   });
@@ -91,7 +101,7 @@ function makeNextEdit() {
         publish(answer);
       },
       onProblem(problem) {
-        announce(problem.message);
+        announce(problem.message.split("\n")[0]);
         // The controls go back to what the text says.
         publish(isBroken ? null : description);
       },
@@ -105,9 +115,21 @@ function makeNextEdit() {
  */
 function publish(answer) {
   description = answer ?? description;
-  diagram = answer?.diagram ?? diagram;
+  ownDiagram = answer?.diagram ?? ownDiagram;
+  diagram = diagramOfAPoint ?? ownDiagram;
   isBroken = answer === null;
   makeNextEdit();
+  for (const follower of followers) follower();
+}
+
+/**
+ * @param {Diagram | null} ofAPoint With none, the scenario's own is shown again.
+ * @returns {void}
+ */
+export function showDiagramOf(ofAPoint) {
+  if (ofAPoint === diagramOfAPoint) return;
+  diagramOfAPoint = ofAPoint;
+  diagram = ofAPoint ?? ownDiagram;
   for (const follower of followers) follower();
 }
 

@@ -1,12 +1,12 @@
 // The system as boxes and arrows. Picking one shows its settings.
 
 /** @import { Arrow, Box, Diagram } from "./protocol.js" */
-import { description, diagram, followDescription } from "./description.js";
+import { description, diagram, diagramOfAPoint, followDescription } from "./description.js";
 import { byId, make } from "./dom.js";
 import { showPane } from "./panes.js";
 import { follow, look, state } from "./state.js";
 
-/** The room that each level needs: with its arrows' labels beside its boxes, or above them. With less, levels are rows. */
+/** The least width of a column, in pixels, with the arrows' labels beside the boxes or above them. Below both, boxes stack. */
 const WIDTH_BESIDE = 330;
 const WIDTH_ABOVE = 165;
 
@@ -58,10 +58,18 @@ function draw() {
   drawnShape = shape;
   for (const { id, title, summary } of boxes) fill(id, title, summary);
   for (const arrow of arrows) {
-    fill(idOfArrow(arrow), `Calls from ${titleOf(arrow.from)} to ${titleOf(arrow.to)}`, arrow.summary);
+    fill(idOfArrow(arrow), titleOfArrow(arrow), arrow.summary);
   }
-  const note = variants.length > 0 ? ` This is before its variants change it: ${variants.join(", ")}.` : "";
-  byId("diagram-caption").textContent = `Pick a box or an arrow to change it, or to add to it.${note}`;
+  const isSwept = description?.controls.some(({ key, children }) => key === "vary" && children?.length);
+  const sentences = [
+    "Pick a box or an arrow to change it, or to add to it.",
+    isSwept ? "It shows the first value of each sweep." : "",
+    variants.length > 0 ? `It leaves out the variants: ${variants.join(", ")}.` : "",
+  ];
+  const whilePlaying = "This is the system at the point that is played. To change it, go to another tab.";
+  byId("diagram-caption").textContent = diagramOfAPoint ? whilePlaying : sentences.join(" ");
+  // What a variant has added is not where the diagram would edit it.
+  frame.inert = byId("incidents").inert = diagramOfAPoint !== null;
   markPicked();
   layOut();
 }
@@ -75,12 +83,22 @@ export function titleOf(id) {
 }
 
 /**
+ * @param {Arrow} arrow
+ * @returns {string}
+ */
+export function titleOfArrow({ from, to }) {
+  return `Calls from ${titleOf(from)} to ${titleOf(to)}`;
+}
+
+/**
  * @param {Diagram} diagram
  * @returns {void}
  */
 function build({ boxes, arrows }) {
   parts.clear();
   wireOf.clear();
+  // Where wires can cross, each label also says whose calls it is about.
+  frame.classList.toggle("has-branches", new Set(boxes.map(({ level }) => level)).size < boxes.length);
   /** @type {(id: string, className: string) => HTMLElement} */
   const part = (id, className) => {
     const content = [make("b"), make("span", { className: "summary" }), make("span", { className: "live" })];

@@ -20,8 +20,10 @@ const DASH_TRAVEL = 900;
  */
 export function playOnDiagram(storm, time) {
   byId("system").classList.toggle("is-playing", storm !== null);
-  for (const part of parts.values()) part.lastElementChild?.replaceChildren();
-  for (const part of parts.values()) part.classList.remove("is-struck");
+  for (const part of parts.values()) {
+    part.lastElementChild?.replaceChildren();
+    part.classList.remove("is-struck");
+  }
   for (const wire of wireOf.values()) wire.removeAttribute("style");
   if (!storm || !diagram) return;
 

@@ -4,7 +4,7 @@
 import { edit, isDescriptionPending } from "./description.js";
 import { button, byId, make, offer } from "./dom.js";
 import { announce } from "./notice.js";
-import { state } from "./state.js";
+import { scenariosOpened, state } from "./state.js";
 import { canSlide, stopsAround } from "./stops.js";
 
 /** These are typed whole, so the help shows how. */
@@ -91,7 +91,8 @@ export class Field {
       this.input.focus();
       reset(control.path);
     });
-    const unit = UNITS.get(control.quantity?.kind ?? "") ?? UNITS.get(control.form);
+    const unit =
+      UNITS.get(control.quantity?.kind ?? "") ?? (control.path.includes("cost") ? undefined : UNITS.get(control.form));
     this.badge = make("span", { className: "badge" }, "swept");
     const label = make("label", { htmlFor: id }, control.label, this.badge);
     if (unit) label.append(make("span", { className: "unit" }, unit));
@@ -181,8 +182,8 @@ export class Field {
   #changeKind(kind) {
     const { key, path, value } = this.control;
     const { name, text } = state.scenario;
-    textByKind.set(JSON.stringify([name, key, value]), text);
-    const from = textByKind.get(JSON.stringify([name, key, kind])) ?? "";
+    textByKind.set(JSON.stringify([scenariosOpened, name, key, value]), text);
+    const from = textByKind.get(JSON.stringify([scenariosOpened, name, key, kind])) ?? "";
     const restore = { rewrite: "restore", path: path.slice(0, -1), from };
     edit({ rewrites: [{ rewrite: "set", path, value: kind }, restore] });
   }

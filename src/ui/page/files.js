@@ -83,7 +83,11 @@ async function importOrFit(files) {
   if (mayBeALog && !mayBeTraces) return fit(first);
   files.forEach(checkSize);
   const contents = await Promise.all(files.map(async (file) => [file.name, await toBase64(file)]));
-  await importFiles(Object.fromEntries(contents)).catch((error) => (mayBeALog ? fit(first) : announceError(error)));
+  // JSON may be traces, a config or a log. One that plainly holds traces gets the importer's error, not the fit's.
+  const holdsTraces = /"(resourceSpans|batches|traceID)"/.test(await first.slice(0, 4096).text());
+  await importFiles(Object.fromEntries(contents)).catch((error) =>
+    mayBeALog && !holdsTraces ? fit(first) : announceError(error),
+  );
 }
 
 /**

@@ -4,38 +4,41 @@
 import { ChartFigure } from "./charts.js";
 import { button, byId, find, make, warningList } from "./dom.js";
 import { announce } from "./notice.js";
-import { change, FIRST_VIEW, look, state } from "./state.js";
+import { change, FIRST_VIEW, follow, look, state } from "./state.js";
 import { startTool } from "./tool.js";
 
 const columnsField = find("fit-columns", HTMLInputElement);
 export const FITTED = "fitted";
 
 /** Whether the next fit becomes the scenario. One that a reload or Back brings must not replace the user's edits. */
-let isToOpen = false;
+let shouldOpenNextFit = false;
 
 /**
  * @param {Files} log
  * @returns {void}
  */
 export function fitNewLog(log) {
-  isToOpen = true;
+  shouldOpenNextFit = true;
   columnsField.value = "";
   change({ log, view: { ...state.view, tab: "fit", columns: "" } });
 }
 
 /** @returns {void} */
 export function startFitting() {
+  follow(({ kind }) => {
+    if (kind === "restore") shouldOpenNextFit = false;
+  });
   columnsField.onchange = () => {
-    isToOpen = true;
+    shouldOpenNextFit = Object.keys(state.log).length > 0;
     look({ columns: columnsField.value });
   };
   startTool({
     tab: "fit",
     doing: "Looking for the limit…",
     isSlow: true,
-    isNeededAnyway: () => isToOpen,
+    isNeededAnyway: () => shouldOpenNextFit,
     onProblem() {
-      isToOpen = false;
+      shouldOpenNextFit = false;
     },
     prepare() {
       const [file] = Object.keys(state.log);
@@ -49,18 +52,17 @@ export function startFitting() {
     show({ html, warnings, chart, scenario }, output) {
       output.replaceChildren(...warningList(warnings), make("div", { innerHTML: html }));
       if (chart) output.append(new ChartFigure(chart, false).element);
-      const wasToOpen = isToOpen;
-      isToOpen = false;
+      const shouldOpen = shouldOpenNextFit;
+      shouldOpenNextFit = false;
       if (scenario === null) return;
-      /** @type {(tab: string) => void} */
-      const open = (tab) => {
-        const isOpen =
-          state.scenario.name === FITTED && state.scenario.files === state.log && state.scenario.text === scenario;
+      /** @type {(tab: string, isAFreshFit?: boolean) => void} */
+      const open = (tab, isAFreshFit = false) => {
+        const isOpen = state.scenario.name === FITTED && state.scenario.files === state.log && !isAFreshFit;
         const view = { ...FIRST_VIEW, tab, columns: state.view.columns };
         if (isOpen) look({ tab });
         else change({ scenario: { name: FITTED, text: scenario, files: state.log }, pinned: null, view });
       };
-      const leadsOn = [
+      const nextStepButtons = [
         ["See the results", "results"],
         ["Get advice and code", "advice"],
       ].map(([label, tab]) =>
@@ -69,9 +71,9 @@ export function startFitting() {
           byId(`${tab}-tab`).focus();
         }),
       );
-      output.prepend(make("div", { className: "buttons" }, ...leadsOn));
-      if (!wasToOpen) return;
-      open(state.view.tab);
+      output.prepend(make("div", { className: "buttons" }, ...nextStepButtons));
+      if (!shouldOpen) return;
+      open(state.view.tab, true);
       announce("The fit is now the scenario, in every tab. Undo brings back the one before.");
     },
   });

@@ -10,6 +10,8 @@ import { follow, openScenario, state } from "./state.js";
 /** The last import, so that files which are dropped one after another add up. */
 let last = { text: "", files: /** @type {Files} */ ({}) };
 
+let underWay = Promise.resolve();
+
 /** @returns {void} */
 export function startImporting() {
   follow(() => {
@@ -21,7 +23,17 @@ export function startImporting() {
  * @param {Files} dropped
  * @returns {Promise<void>} Rejects if they are not traces and configs.
  */
-export async function importFiles(dropped) {
+export function importFiles(dropped) {
+  const imported = underWay.then(() => importNow(dropped));
+  underWay = imported.catch(() => {});
+  return imported;
+}
+
+/**
+ * @param {Files} dropped
+ * @returns {Promise<void>}
+ */
+async function importNow(dropped) {
   const files = { ...(state.scenario.text === last.text ? last.files : {}), ...dropped };
   announce(`Reading ${Object.keys(dropped).join(", ")}…`);
   /** @type {Imported} */

@@ -1,7 +1,7 @@
 // The time axis under the diagram, along which each incident can be dragged.
 
 /** @import { Incident } from "./protocol.js" */
-import { diagram, edit, followDescription } from "./description.js";
+import { diagram, edit, followDescription, isDescriptionPending } from "./description.js";
 import { pick, titleOf } from "./diagram.js";
 import { byId, make, setChildren } from "./dom.js";
 import { showTime } from "./storm_story.js";
@@ -19,7 +19,8 @@ export function startIncidents() {
     tracks = new Map(
       incidents.map((incident) => {
         const track = tracks.get(idOfIncident(incident)) ?? new Track(incident);
-        track.update(incident);
+        // While edits wait, the bar may be ahead of the text.
+        if (!isDescriptionPending() || !tracks.has(idOfIncident(incident))) track.update(incident);
         return [idOfIncident(incident), track];
       }),
     );

@@ -2,17 +2,18 @@
 
 /** @import { Arrow, Box, Incident, Rewrite } from "./protocol.js" */
 import { controlAt, diagram, edit } from "./description.js";
-import { idOfArrow, titleOf } from "./diagram.js";
+import { idOfArrow, titleOf, titleOfArrow } from "./diagram.js";
 import { button, byId, make } from "./dom.js";
 import { set } from "./field.js";
 import { Keys } from "./group.js";
 import { idOfIncident } from "./incidents.js";
 import { Policies } from "./policies.js";
+import { state } from "./state.js";
 
 /**
  * @typedef {object} Part
  * @property {string} title
- * @property {string[]} path Of its table.
+ * @property {string[][]} paths Of its tables.
  * @property {string[]} mainKeys Shown even if they are not set.
  * @property {HTMLElement[]} actions
  */
@@ -24,7 +25,7 @@ const INCIDENTS = [
   ["slow", "Slowdown"],
   ["restart", "Restart"],
 ];
-/** A box's arrows have these. */
+/** These keys of a box are edited on its arrows. */
 const KEYS_OF_ARROWS = ["depends_on", "policy"];
 
 /**
@@ -42,17 +43,41 @@ export function findPart(id) {
  * @param {Part} part
  * @returns {{ element: HTMLElement, update(): void }}
  */
-export function inspect({ path, mainKeys, actions }) {
-  const isTheCompared = path.join() === "policy";
+export function inspect({ paths, mainKeys, actions }) {
+  const views = paths.map((path) => (path.join() === "policy" ? viewOfPolicies() : viewOfTable(path, mainKeys)));
+  const sections = views.flatMap(({ element }, place) => {
+    const isNamed = paths[place][0] === "policy" && paths[place].length > 1;
+    const heading = isNamed ? `Policy ${paths[place][1]}` : paths.length > 1 ? `Call ${place + 1}` : "";
+    return [...(heading ? [make("div", { className: "group-head" }, heading)] : []), element];
+  });
+  const update = () => {
+    for (const view of views) view.update();
+  };
+  return { element: make("div", {}, ...actions, ...sections), update };
+}
+
+/** @returns {{ element: HTMLElement, update(): void }} */
+function viewOfPolicies() {
   const policies = new Policies();
+  const update = () => {
+    const control = controlAt(["policy"]);
+    if (control) policies.update(control);
+  };
+  return { element: policies.element, update };
+}
+
+/**
+ * @param {string[]} path
+ * @param {string[]} mainKeys
+ * @returns {{ element: HTMLElement, update(): void }}
+ */
+function viewOfTable(path, mainKeys) {
   const keys = new Keys({ first: mainKeys, last: KEYS_OF_ARROWS });
   const update = () => {
     const control = controlAt(path);
-    if (!control) return;
-    if (isTheCompared) policies.update(control);
-    else keys.update(control.children ?? [control]);
+    if (control) keys.update(control.children ?? [control]);
   };
-  return { element: make("div", {}, ...actions, isTheCompared ? policies.element : keys.element), update };
+  return { element: keys.element, update };
 }
 
 /**
@@ -60,7 +85,7 @@ export function inspect({ path, mainKeys, actions }) {
  * @returns {Part}
  */
 function ofBox({ id, title, path, level }) {
-  if (level === 0) return { title, path, mainKeys: ["kind", "clients", "calls"], actions: [] };
+  if (level === 0) return { title, paths: [path], mainKeys: ["kind", "clients", "calls"], actions: [] };
   const caller = diagram?.arrows.find(({ to }) => to === id);
   const parts = [
     adder("Service behind it", { rewrite: "add-service", to: id }),
@@ -71,8 +96,8 @@ function ofBox({ id, title, path, level }) {
   const incidents = INCIDENTS.map(([kind, label]) => adder(label, { rewrite: "add-incident", to: id, kind }));
   const remove = () => edit({ rewrites: [{ rewrite: "remove-service", name: id }] });
   const actions = [row("Add", parts), row("Add an incident", incidents)];
-  if (path[0] === "service") actions.push(remover(`Remove ${title}`, remove));
-  return { title, path, mainKeys: ["workers", "service", "replicas"], actions };
+  if (path[0] === "service") actions.unshift(nameField(id), remover(`Remove ${title}`, remove));
+  return { title, paths: [path], mainKeys: ["workers", "service", "replicas"], actions };
 }
 
 /**
@@ -81,8 +106,8 @@ function ofBox({ id, title, path, level }) {
  */
 function ofArrow(arrow) {
   return {
-    title: `Calls from ${titleOf(arrow.from)} to ${titleOf(arrow.to)}`,
-    path: arrow.policyPath ?? ["policy"],
+    title: titleOfArrow(arrow),
+    paths: arrow.policyPaths,
     mainKeys: ["attempts", "timeout", "backoff"],
     actions: [row("Add", [poolAdder(arrow)])],
   };
@@ -94,7 +119,7 @@ function ofArrow(arrow) {
  */
 function ofIncident({ name, box, path }) {
   const actions = [remover(`Remove ${name}`, () => set(path, "false"))];
-  return { title: `${name} on ${titleOf(box)}`, path, mainKeys: ["kind", "from", "to"], actions };
+  return { title: `${name} on ${titleOf(box)}`, paths: [path], mainKeys: ["kind", "from", "to"], actions };
 }
 
 /**
@@ -112,6 +137,20 @@ function poolAdder({ from, to }) {
  */
 function adder(label, rewrite) {
   return button(`+ ${label}`, () => edit({ rewrites: [rewrite] }), { ariaLabel: `Add: ${label}` });
+}
+
+/**
+ * @param {string} name Of a service.
+ * @returns {HTMLElement}
+ */
+function nameField(name) {
+  const input = make("input", { type: "text", id: "service-name", value: name, spellcheck: false });
+  input.onchange = () => {
+    const to = input.value.trim();
+    edit({ rewrites: [{ rewrite: "rename-service", name, to }], also: { view: { ...state.view, picked: to } } });
+    input.value = name;
+  };
+  return make("div", { className: "field is-given" }, make("label", { htmlFor: input.id }, "Name"), input);
 }
 
 /**

@@ -39,7 +39,7 @@
  * @typedef {object} Arrow
  * @property {string} from
  * @property {string} to
- * @property {string[] | null} policyPath Null if its calls use the compared policies.
+ * @property {string[][]} policyPaths Of the policies of its calls. The compared policies are at `policy`.
  * @property {string} summary
  */
 
@@ -108,7 +108,7 @@
 /** @typedef {{ text: string, configs: string[], html: string }} Imported */
 
 /** @typedef {"succeeded" | "rejected" | "failed" | "unanswered"} Outcome */
-/** @typedef {{ span: number, step: number, stride: number, plays: Play[] }} Storm Times are in seconds. */
+/** @typedef {{ span: number, step: number, stride: number, plays: Play[], diagram: Diagram }} Storm Times are in seconds. */
 /** @typedef {{ kind: "limit" | "queue" | "workers", box?: string, name: string, size: number, levels: number[] }} Gauge */
 /** @typedef {{ from: string, to: string, attempts: Record<Outcome, number[]> }} EdgeCounts By when they ended. */
 

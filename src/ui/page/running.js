@@ -4,7 +4,6 @@
 import { description, followDescription, isBroken, isDescriptionPending } from "./description.js";
 import { byId } from "./dom.js";
 import { Lane } from "./engine.js";
-import { announceError } from "./notice.js";
 import {
   chartWidth,
   clearResults,
@@ -16,7 +15,7 @@ import {
   showRunning,
   showStopped,
 } from "./results.js";
-import { drawAgain, keepResult, savedResult } from "./saved_result.js";
+import { keepResult, savedResult } from "./saved_result.js";
 import { follow, isSameScenario, state } from "./state.js";
 import { openTab } from "./tabs.js";
 
@@ -34,6 +33,8 @@ const LAST_LOOK_SHARE = 0.5;
 const wholeRun = new Lane();
 /** @type {Lane<{ charts: Chart[] }>} */
 const earlyLook = new Lane();
+/** @type {Lane<{ charts: Chart[] }>} */
+const redrawing = new Lane();
 
 /**
  * What the page should show.
@@ -59,15 +60,18 @@ let drawnWidth = 0;
  * What the error that is shown is about.
  * @type {Scenario | undefined}
  */
-let faulty;
+let scenarioWithError;
 
 /** @returns {void} */
 export function startRunning() {
   follow(request);
-  // A mended error goes at once, rather than when the next figures come.
+  // A fixed error goes at once, rather than when the next figures come.
   followDescription(() => {
     const isValid = !isBroken && !isDescriptionPending() && description?.diagram;
-    if (isValid && !isSameScenario(state.scenario, faulty)) markProblem(null);
+    if (!isValid || isSameScenario(state.scenario, scenarioWithError)) return;
+    markProblem(null);
+    // If the error is typed in again, it has to be shown again.
+    if (wanted?.scenario === scenarioWithError) wanted = undefined;
   });
   byId("stop").onclick = () => {
     stop();
@@ -118,17 +122,22 @@ export function request() {
  */
 function fitCharts() {
   const width = chartWidth();
-  if (width === drawnWidth || wholeRun.isBusy || savedResult() === undefined) return;
+  const saved = savedResult();
+  if (width === drawnWidth || wholeRun.isBusy || saved === undefined) return;
   drawnWidth = width;
-  drawAgain({ width }).then((charts) => {
-    if (charts.length > 0 && width === drawnWidth) showCharts(charts, true);
-  }, announceError);
+  redrawing.ask(
+    state.scenario,
+    { ask: "charts", saved, options: { width } },
+    { onAnswer: ({ charts }) => showCharts(charts, true) },
+  );
 }
 
 /** @returns {void} */
 function stop() {
   clearTimeout(graceTimer);
   wholeRun.cancel();
+  if (redrawing.isBusy) drawnWidth = 0;
+  redrawing.cancel();
   stopLooking();
 }
 
@@ -177,7 +186,7 @@ function start() {
       /** @param {Problem} problem */
       onProblem(problem) {
         stopLooking();
-        faulty = job.scenario;
+        scenarioWithError = job.scenario;
         if (started === wanted) showProblem(problem);
         else start();
       },

@@ -16,7 +16,7 @@ export function keepResult(scenario, saved) {
   last = { scenario, saved };
 }
 
-/** @returns {string | undefined} That of the present scenario, if it has one. */
+/** @returns {string | undefined} The current scenario's saved result, if it has one. */
 export function savedResult() {
   return isSameScenario(state.scenario, last?.scenario) ? last?.saved : undefined;
 }

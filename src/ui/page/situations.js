@@ -1,12 +1,10 @@
 // The short forms that a user can start from, and the scenario that each one writes.
 
-import { setup } from "./setup.js";
-
 /**
- * @typedef {object} Question
+ * @typedef {object} FormField
  * @property {string} name
  * @property {string} label
- * @property {string} value What it starts with.
+ * @property {string} value What it starts with: a working value, and later the last answer.
  * @property {[string, string][]} [choices] Each a value and its label. Without them it takes a number.
  * @property {number} [least] A whole number of at least this, if given. Otherwise any number above 0.
  * @property {string} [ifEmpty] What it means to leave it empty, if that is allowed.
@@ -17,7 +15,7 @@ import { setup } from "./setup.js";
  * @property {string} name Of its scenario.
  * @property {string} title
  * @property {string} example
- * @property {Question[]} questions
+ * @property {FormField[]} questions
  * @property {(answers: Record<string, string>) => string} write
  */
 
@@ -55,7 +53,7 @@ const JOB = {
     { name: "limit", label: "Requests that the API allows", value: "60", least: 1 },
     {
       name: "period",
-      label: "In each",
+      label: "Per",
       value: "min",
       choices: [
         ["s", "second"],
@@ -73,7 +71,7 @@ const JOB = {
     { name: "seconds", label: "Seconds that one call takes", value: "1" },
   ],
   write: ({ calls, limit, period, library, workers, seconds }) => `\
-description = "Will ${Number(calls).toLocaleString("en")} calls get through ${limit}/${period} with ${library}?"
+description = "Does the job get through the rate limit?"
 compare = ["${library}"]
 trials = ${trialsFor(Number(calls))}
 
@@ -115,13 +113,13 @@ const OUTAGE = {
       ],
     },
     { name: "outage", label: "Seconds that the outage lasts", value: "30", least: 1 },
-    { name: "attempts", label: "Attempts that a client makes, with the first", value: "3", least: 1 },
+    { name: "attempts", label: "Attempts that a client makes, including the first", value: "3", least: 1 },
     { name: "timeout", label: "Seconds before a client times out", value: "2" },
   ],
   write({ rate, clients, workers, milliseconds, kind, outage, attempts, timeout }) {
     const duration = 30 + Number(outage) + Math.max(120, 4 * Number(outage));
     return `\
-description = "Does the service recover from an outage of ${outage} s?"
+description = "Does the service recover from an outage?"
 trials = ${trialsFor(Number(rate) * duration)}
 
 [workload]
@@ -168,9 +166,9 @@ const FLEET = {
   ],
   write({ clients, replicas, milliseconds, outage, library }) {
     const handshakes = (Number(clients) * Number(milliseconds)) / 1000 / Number(replicas);
-    const isAPreset = setup.policies.some(({ name }) => name === library);
+    const isAPreset = library !== "every-5s";
     return `\
-description = "How soon are ${Number(clients).toLocaleString("en")} clients connected again after a restart?"
+description = "How soon is the fleet connected again after a restart?"
 compare = ["${library}"]
 trials = ${trialsFor(10 * Number(clients))}
 

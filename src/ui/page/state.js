@@ -35,6 +35,9 @@ export const FIRST_VIEW = {
 /** @type {State} */
 export let state = { scenario: setup.opening, pinned: null, log: {}, view: FIRST_VIEW };
 
+/** It tells apart two scenarios of one name. */
+export let scenariosOpened = 0;
+
 /** @type {((cause: Cause) => void)[]} */
 const followers = [];
 
@@ -69,6 +72,7 @@ export function look(parts) {
  * @returns {void}
  */
 export function openScenario(scenario) {
+  scenariosOpened += 1;
   change({ scenario, pinned: null, log: {}, view: FIRST_VIEW });
 }
 

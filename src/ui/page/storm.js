@@ -1,7 +1,7 @@
 // The tab that plays one trial.
 
 /** @import { Question, Scenario, Storm } from "./protocol.js" */
-import { description, followDescription } from "./description.js";
+import { description, followDescription, showDiagramOf } from "./description.js";
 import { playOnDiagram } from "./diagram_storm.js";
 import { byId, find, offer } from "./dom.js";
 import { follow, isSameScenario, look, state } from "./state.js";
@@ -150,6 +150,7 @@ function draw() {
   if (!storm) return;
   const time = position * storm.span;
   const isOfThisScenario = openTab() === "storm" && isSameScenario(state.scenario, filmed);
+  showDiagramOf(isOfThisScenario && (description?.points.length ?? 0) > 1 ? storm.diagram : null);
   playOnDiagram(isOfThisScenario ? storm : null, time);
   scrubber.valueAsNumber = position * Number(scrubber.max);
   scrubber.ariaValueText = showTime(time);

@@ -1,6 +1,6 @@
 // The ways to start from one's own situation: a short form for each, or one's own files.
 
-/** @import { Question, Situation } from "./situations.js" */
+/** @import { FormField, Situation } from "./situations.js" */
 import { byId, find, make } from "./dom.js";
 import { chooseFiles } from "./files.js";
 import { SITUATIONS } from "./situations.js";
@@ -52,6 +52,7 @@ function ask({ name, title, questions, write }) {
     event.preventDefault();
     // A number field also takes forms such as 1e3 and .5, which TOML does not.
     const answers = fields.map(({ name, type, value }) => [name, type === "number" && value ? String(+value) : value]);
+    for (const [place, question] of questions.entries()) question.value = fields[place].value;
     dialog.close();
     openScenario({ name, text: write(Object.fromEntries(answers)), files: {} });
     scrollTo(0, 0);
@@ -62,7 +63,7 @@ function ask({ name, title, questions, write }) {
 }
 
 /**
- * @param {Question} question
+ * @param {FormField} question
  * @returns {HTMLInputElement | HTMLSelectElement}
  */
 function fieldFor({ name, value, choices, least, ifEmpty }) {

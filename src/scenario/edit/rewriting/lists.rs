@@ -5,7 +5,7 @@ use toml_edit::{Array, RawString};
 /// Lays out `new` as `old` is. Each item that both have keeps the comments above it and at the end of its line.
 pub(super) fn keep_layout(old: &Array, new: &mut Array) {
     let text = |raw: Option<&RawString>| raw.and_then(RawString::as_str).unwrap_or("").to_owned();
-    // A gap is all that lies between two items but the comma. Its first line belongs to the item before it.
+    // A gap is the whitespace and comments between two items. Its first line belongs to the item before it.
     let mut gaps = vec![String::new()];
     for item in old {
         *gaps.last_mut().expect("there is one") += &text(item.decor().prefix());
@@ -27,21 +27,26 @@ pub(super) fn keep_layout(old: &Array, new: &mut Array) {
         .unwrap_or_else(|| "    ".into());
     let indent = last_lines.rsplit('\n').next().unwrap_or("");
 
-    let bare = |value: &toml_edit::Value| value.to_string().parse::<toml::Value>().ok();
-    let values = Vec::from_iter(old.iter().map(|item| bare(&item.clone().decorated("", ""))));
-    let mut pending = end_of_line(0);
+    let parsed = |value: &toml_edit::Value| value.to_string().parse::<toml::Value>().ok();
+    let values = Vec::from_iter(
+        old.iter()
+            .map(|item| parsed(&item.clone().decorated("", ""))),
+    );
+    let mut previous_comment = end_of_line(0);
     for item in new.iter_mut() {
         item.decor_mut().clear();
-        let place = values.iter().position(|value| *value == bare(item));
+        let place = values.iter().position(|value| *value == parsed(item));
         let above = place.and_then(lines_above).unwrap_or_else(|| indent.into());
-        *item = item.clone().decorated(format!("{pending}\n{above}"), "");
-        pending = place
+        *item = item
+            .clone()
+            .decorated(format!("{previous_comment}\n{above}"), "");
+        previous_comment = place
             .map(|place| end_of_line(place + 1))
             .unwrap_or_default();
     }
     new.set_trailing_comma(true);
     new.set_trailing(format!(
-        "{pending}\n{}",
+        "{previous_comment}\n{}",
         lines_above(old.len()).unwrap_or_default()
     ));
 }

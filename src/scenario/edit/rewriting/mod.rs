@@ -3,6 +3,7 @@
 pub(crate) mod difference;
 mod lists;
 mod policies;
+mod renaming;
 pub(crate) mod rewrite;
 mod rewriter;
 mod setting;

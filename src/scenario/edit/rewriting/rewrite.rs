@@ -1,6 +1,7 @@
 //! The changes that can be made to a scenario's text.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::rewriter::Rewriter;
 use crate::error::Result;
@@ -17,7 +18,12 @@ pub(crate) enum Rewrite {
     Reset {
         path: Vec<String>,
     },
-    /// Gives the table at `path` each key that it had in the earlier text `from` and now lacks, with its comments.
+    /// Makes the text say `value`. Unlike `Set`, it leaves any `use` in that value as it is.
+    Write {
+        path: Vec<String>,
+        value: Value,
+    },
+    /// Gives the table at `path` the keys of its kind that it had in the earlier text `from`, with its comments.
     Restore {
         path: Vec<String>,
         from: String,
@@ -37,6 +43,10 @@ pub(crate) enum Rewrite {
         name: String,
         to: String,
     },
+    RenameService {
+        name: String,
+        to: String,
+    },
     RemovePolicy {
         name: String,
     },
@@ -50,11 +60,16 @@ impl Packed {
             match rewrite {
                 Rewrite::Set { path, value } => rewriter.set(path, value),
                 Rewrite::Reset { path } => rewriter.reset(path),
+                Rewrite::Write { path, value } => rewriter.write(
+                    &Vec::from_iter(path.iter().map(String::as_str)),
+                    value.clone(),
+                ),
                 Rewrite::Restore { path, from } => rewriter.restore(path, from),
                 Rewrite::Vary { key, values } => rewriter.vary(key, values),
                 Rewrite::AddPolicy { name } => rewriter.add_policy(name),
                 Rewrite::CopyPolicy { name } => rewriter.copy_policy(name),
                 Rewrite::RenamePolicy { name, to } => rewriter.rename_policy(name, to),
+                Rewrite::RenameService { name, to } => rewriter.rename_service(name, to),
                 Rewrite::RemovePolicy { name } => rewriter.remove_policy(name),
             }?;
         }

@@ -11,6 +11,7 @@ use crate::scenario::edit::key_path::key_of;
 use crate::scenario::edit::merge::replaces_whole;
 use crate::scenario::plan::Plan;
 use crate::scenario::read::origin::parse_value;
+use crate::scenario::read::schema;
 
 impl Rewriter<'_> {
     pub fn set(&mut self, path: &[String], typed: &str) -> Result {
@@ -140,7 +141,12 @@ impl Rewriter<'_> {
             .map(|document| find_item(document.as_item_mut(), path)?.as_table_like_mut());
         if let (Some(old), Some(new)) = (old, new) {
             for (key, item) in old.iter().filter_map(|(key, _)| old.get_key_value(key)) {
-                new.entry_format(key).or_insert(item.clone());
+                if schema::kinds(path)
+                    .into_iter()
+                    .any(|kind| !schema::keys(path, Some(kind)).contains_key(key.get()))
+                {
+                    new.entry_format(key).or_insert(item.clone());
+                }
             }
         }
         Ok(())

@@ -24,7 +24,7 @@ pub(crate) fn as_typed(value: &Value) -> String {
 }
 
 /// What `tree` has at `path`, which may go through lists.
-pub(super) fn find<'t>(tree: &'t Value, path: &[String]) -> Option<&'t Value> {
+pub(crate) fn find<'t>(tree: &'t Value, path: &[String]) -> Option<&'t Value> {
     path.iter().try_fold(tree, |node, key| match node {
         Value::Array(items) => items.get(key.parse::<usize>().ok()?),
         _ => node.get(key),
