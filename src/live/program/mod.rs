@@ -4,6 +4,7 @@
 //! and passes requests to the model as [`messages`]. What the program did is kept as a script, and the figures, charts
 //! and traces come from playing that script, like those of any row.
 
+mod answers;
 mod environment;
 mod messages;
 mod network_guard;

@@ -1,22 +1,21 @@
 //! The model's side of one trial of a program: its requests become calls and attempts, and get the answers of `serve`.
 
 use std::collections::HashMap;
-use std::time::{Duration, UNIX_EPOCH};
 
 use http::header::HOST;
 use http::request::Parts;
 use indexmap::{IndexMap, IndexSet};
 
 use super::Program;
+use super::answers::{OpenRequest, plain_success};
 use super::messages::{Action, AnswerPart, Message, SentRequest, Wakeup};
 use super::request::{fingerprint, header, names_host, parse};
 use crate::engine::Seed;
 use crate::error::{Error, Result};
-use crate::live::driven::{HttpAnswer, providers};
+use crate::live::driven::providers;
 use crate::live::items::{ItemCounts, Items};
 use crate::live::pricing::Pricing;
-use crate::live::prompt::split_after_first_token;
-use crate::live::reader::{Content, PricedRequest, Reader};
+use crate::live::reader::{Content, Reader};
 use crate::live::reply::Replies;
 use crate::logs::Numbering;
 use crate::protocol::{EPOCH, Response};
@@ -52,14 +51,6 @@ struct ProgramCall {
     burst: (Nanos, u32),
     /// The index in the script of the `End` that was recorded after its last failure. A retry removes it.
     provisional_end: Option<usize>,
-}
-
-struct OpenRequest {
-    id: u64,
-    priced: PricedRequest,
-    time_of_stream: Nanos,
-    /// What is left of a stream that has begun.
-    rest_of_stream: Option<String>,
 }
 
 pub(super) struct ProgramTrial<'m> {
@@ -380,33 +371,18 @@ impl<'m> ProgramTrial<'m> {
         let now = self.now;
         for (_, attempt, success) in self.first_tokens.extract_if(.., |(due, ..)| *due <= now) {
             if let Some(request) = self.open.get_mut(&attempt) {
-                let mut part = whole_answer(&self.replies, request, &success, now);
-                let rest = split_after_first_token(&mut part.body);
-                part.more = rest.len();
-                request.rest_of_stream = Some(rest).filter(|rest| !rest.is_empty());
+                let part = request.first_part(&self.replies, &success, now);
                 self.undelivered.push(part);
             }
         }
     }
 
     fn answer(&mut self, attempt: (u32, u32), response: &Response) -> Step {
-        let Some(mut request) = self.open.remove(&attempt) else {
+        let Some(request) = self.open.remove(&attempt) else {
             return Ok(());
         };
         self.attempt_of_id.remove(&request.id);
-        let part = match request.rest_of_stream.take() {
-            None => whole_answer(&self.replies, &request, response, self.now),
-            Some(rest) => AnswerPart {
-                id: request.id,
-                status: match response.succeeded() {
-                    true => response.status().0,
-                    false => HttpAnswer::RESET,
-                },
-                headers: Vec::new(),
-                body: rest,
-                more: 0,
-            },
-        };
+        let part = request.last_part(&self.replies, response, self.now);
         self.undelivered.push(part);
         self.settle(attempt.0, response.succeeded())
     }
@@ -436,33 +412,5 @@ impl<'m> ProgramTrial<'m> {
 
     fn record(&mut self, command: Command) {
         self.script.push(Some((self.now.0, command)));
-    }
-}
-
-fn whole_answer(
-    replies: &Replies,
-    request: &OpenRequest,
-    response: &Response,
-    now: Nanos,
-) -> AnswerPart {
-    let answer = HttpAnswer::from(replies.to(response, &request.priced, EPOCH + now));
-    let date = httpdate::fmt_http_date(UNIX_EPOCH + Duration::from(EPOCH + now));
-    AnswerPart {
-        id: request.id,
-        status: answer.status,
-        headers: [answer.headers, vec![("date".into(), date)]].concat(),
-        body: answer.body,
-        more: 0,
-    }
-}
-
-fn plain_success(id: u64, model: &Model) -> AnswerPart {
-    let body = model.nodes[0].settings.success_body.clone();
-    AnswerPart {
-        id,
-        status: 200,
-        headers: vec![("content-type".into(), "application/json".into())],
-        body: body.unwrap_or_else(|| "{}".into()),
-        more: 0,
     }
 }
