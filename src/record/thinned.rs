@@ -51,7 +51,10 @@ impl Times {
         );
         // Outside the middle 96%, an event is a stray if a long gap parts it from the rest.
         let length = times[last] - times[first];
-        let is_near = |gap: Nanos| gap.0 <= length.0 / 50;
+        // Among very many events, a trickle of rare ones before them is no part of the same trouble.
+        let usual_gap = length.0 / times.len() as u64;
+        let longest_gap = (length.0 / 50).min((100 * usual_gap).max(length.0 / 500));
+        let is_near = |gap: Nanos| gap.0 <= longest_gap;
         while first > 0 && is_near(times[first] - times[first - 1]) {
             first -= 1;
         }

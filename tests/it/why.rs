@@ -126,3 +126,14 @@ fn workers_are_not_blamed_where_the_round_trip_is_longer_than_the_timeout() {
         policy.once = { attempts = 1, timeout = '1s' }";
     Sandbox::with(text).says("run s.toml", &["the server does not answer in time"]);
 }
+
+/// A few calls time out long before the fault, at a high but steady load.
+#[test]
+fn rare_failures_before_a_storm_are_not_its_start() {
+    let said = Sandbox::new()
+        .ok("run polling-fleet --trials 3 --set variant=left-alone --policy every-second");
+    let words = Vec::from_iter(said.split_whitespace()).join(" ");
+    let (_, after) = words.split_once("out of workers from ").unwrap();
+    let start: f64 = after.split(' ').next().unwrap().parse().unwrap();
+    assert!((115.0..=150.0).contains(&start), "{said}");
+}
