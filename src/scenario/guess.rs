@@ -5,9 +5,11 @@ use serde_json::Value;
 use super::edit::edits::ASSUMED;
 use super::edit::key_path::key_of;
 use super::edit::rewriting::toml_tree::as_typed;
+use super::edit::rewriting::toml_tree::find as value_at;
 use super::edit::sweep::Scale;
 use super::plan::{Plan, Point};
 use super::read::assumption::Range;
+use super::read::schema;
 use super::usual_ranges::{as_override, carry_bursts_into_windows, usual_range};
 use crate::error::Result;
 use crate::settings::{Checked, Problem, Under, write};
@@ -32,12 +34,13 @@ impl Guess {
 }
 
 impl Plan {
-    /// Each guess that has a range. A varied key is no guess.
+    /// Each guess that has a range. A varied key is no guess, nor is a key that its table no longer takes.
     pub fn guesses(&self) -> Result<Vec<Guess>> {
         let mut guesses = Vec::new();
         for (key, assumption) in &self.document.assumed {
             if let Range::Values(range) = &assumption.range
                 && !self.is_varied(key)
+                && !self.is_of_another_kind(key)
             {
                 let guess = self.guess(key, range).under(&[ASSUMED, key]);
                 guesses.push(guess.map_err(|problem| self.locate(problem))?);
@@ -45,6 +48,24 @@ impl Plan {
         }
         guesses.retain(|guess| !guess.others.is_empty());
         Ok(guesses)
+    }
+
+    /// Whether `key` belongs to another `kind` than its table has, as `burst` does once a limit is a window.
+    fn is_of_another_kind(&self, key: &str) -> bool {
+        let tree = write(&self.document);
+        self.simulated_paths(key)
+            .unwrap_or_default()
+            .iter()
+            .any(|path| {
+                let Some((last, table)) = path.keys().split_last() else {
+                    return false;
+                };
+                let takes_it =
+                    |kind: &str| schema::keys(table, Some(kind)).contains_key(last.as_str());
+                let own = value_at(&tree, table).and_then(|table| table["kind"].as_str());
+                own.is_some_and(|own| !takes_it(own))
+                    && schema::kinds(table).into_iter().any(takes_it)
+            })
     }
 
     /// Refuses a range with a value that its key cannot have, before any trial runs.
@@ -106,13 +127,7 @@ impl Plan {
     fn guess(&self, key: &str, range: &[Value]) -> Checked<Guess> {
         let tree = write(&self.document);
         let paths = self.simulated_paths(key)?;
-        let given = paths[0]
-            .keys()
-            .iter()
-            .try_fold(&tree, |node, key| match node {
-                Value::Array(items) => items.get(key.parse::<usize>().ok()?),
-                _ => node.get(key),
-            });
+        let given = value_at(&tree, paths[0].keys());
         let mut guess = Guess {
             key: key.to_owned(),
             value: given.cloned().unwrap_or_default(),

@@ -8,7 +8,7 @@ use super::read::assumption::Range;
 use super::read::document::Document;
 use crate::server::ServerSettings;
 use crate::server::limit::Limit;
-use crate::units::{Nanos, Unit};
+use crate::units::{Nanos, Size, Unit};
 
 /// A provider may enforce a limit per minute over ten seconds.
 const SMALLER_BURST: u64 = 6;
@@ -84,13 +84,22 @@ pub(super) fn as_override(key: &str, value: &Value, document: &Document) -> (Str
 }
 
 /// Where one guess makes a bucket a window and another changes its burst, the window takes that size.
+/// Its length changes in proportion, so that the limit keeps its rate.
 pub(super) fn carry_bursts_into_windows(overrides: &mut IndexMap<String, Value>) {
     for index in 0..overrides.len() {
         let burst = overrides
             .get(&format!("{}.burst", overrides.keys()[index]))
             .cloned();
-        if let (Some(burst), Some(size)) = (burst, overrides[index].get_mut("limit")) {
-            *size = burst;
+        let Some((burst, table)) = burst.zip(overrides[index].as_object_mut()) else {
+            continue;
+        };
+        let length = table
+            .get("window")
+            .and_then(|window| Nanos::parse(window.as_str()?).ok());
+        let [old, new] = [table.get("limit"), Some(&burst)].map(|size| Size::read(size?).ok());
+        if let (Some(length), Some(old), Some(new)) = (length, old, new) {
+            let length = Nanos::from_f64(length.as_f64() * new.0 as f64 / old.0 as f64);
+            table.extend([("limit".into(), burst), ("window".into(), json!(length))]);
         }
     }
 }

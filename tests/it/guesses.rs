@@ -230,3 +230,25 @@ fn among_many_rows_any_that_fails_changes_the_verdict() {
         &["but that depends on the guess"],
     );
 }
+
+const BUCKET_OR_WINDOW: &str = r#"trials = 3
+workload.calls = 200
+server.limit.r = { burst = 60, rate = "60/min" }
+policy.even = { attempts = 1, pace = { rate = "50/min" } }
+[assumed]
+"server.limit.r.kind" = { why = "a guess", range = ["token-bucket", "fixed-window"] }
+"server.limit.r.burst" = { why = "a guess", range = [10, 60] }
+"#;
+
+/// A window of 10 a minute would reject most calls at 50 a minute. One of 10 in ten seconds rejects none.
+#[test]
+fn a_smaller_burst_and_a_window_together_keep_the_limits_rate() {
+    let said = Sandbox::with(BUCKET_OR_WINDOW).ok("run s.toml");
+    assert!(!said.contains("calls fail"), "{said}");
+}
+
+#[test]
+fn a_guess_about_a_buckets_burst_is_no_error_once_the_limit_is_a_window() {
+    Sandbox::with(BUCKET_OR_WINDOW)
+        .ok(r#"run s.toml --set 'server.limit.r={kind="fixed-window",limit=60,window="1m"}'"#);
+}
