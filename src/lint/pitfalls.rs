@@ -155,7 +155,7 @@ impl fmt::Display for Pitfall {
                 "it gives up after waiting about {}{}, but the calls that start together need {} to get through {cause}",
                 seconds(*patience),
                 if *reads_hints {
-                    " (longer if the server asks it to wait)"
+                    " (or for as long as the server's hints say)"
                 } else {
                     ""
                 },

@@ -40,7 +40,7 @@ pub(super) fn of_settings(
                 &["service"],
                 vec![Diagnostic::no_effect(
                     name,
-                    "no `depends_on` or `fallback` names it",
+                    "no `depends_on` names it, nor the `fallback` of any compared policy",
                 )],
             );
         }

@@ -63,6 +63,8 @@ pub struct Figures {
     pub collapsed: Option<f64>,
     /// The calls of background traffic that are lost, if there is any.
     pub background_lost: Option<f64>,
+    /// The successes that lacked an optional dependency, if there is one.
+    pub degraded: Option<f64>,
     /// Each requirement that fails, with its value.
     pub failures: Vec<String>,
     /// Whether a trial ran away, which leaves no other figure.
@@ -273,6 +275,7 @@ impl Subject {
         Figures {
             calls: mean(Metric::Calls).unwrap_or(0.0),
             lost: row.failed_calls(),
+            degraded: mean(Metric::Degraded),
             goodput: mean(Metric::Goodput).filter(|_| self.model.workload().is_polling()),
             backlog_grows: row.backlog_grows(),
             rejected: mean(Metric::Rejected).filter(|_| self.model.can_reject()),

@@ -1,5 +1,6 @@
 //! Advice, checked by running the scenario that it writes.
 
+use retrystorm::{Runner, Scenario};
 use serde_json::Value;
 
 use crate::support::*;
@@ -434,4 +435,32 @@ fn one_policy_of_a_mix_is_advised_in_its_place() {
         .unwrap();
     // The twenty clients of `b` still lose 30%.
     assert!((4.0..8.0).contains(&lost), "{lost}");
+}
+
+#[test]
+fn advice_that_degrades_more_answers_says_so() {
+    let text = "trials = 5
+        workload = { kind = 'poisson', rate = '50/s', duration = '30s' }
+        server = { workers = 20, service = '5ms', depends_on = { service = 'ads', optional = true, policy = 'inner' } }
+        service.ads = { service = '10ms', error_rate = '20%' }
+        compare = ['outer']
+        policy.outer = { attempts = 1 }
+        policy.inner = { attempts = 6 }";
+    let advice = Scenario::from_toml(text)
+        .unwrap()
+        .advise(None, None, &Runner::new())
+        .unwrap();
+    let proposals = Vec::from_iter(advice.advised.iter().chain(&advice.safer));
+    let degraded = |proposal: &retrystorm::Proposal| proposal.figures[0].degraded.unwrap();
+    assert!(
+        proposals
+            .iter()
+            .any(|own| degraded(own) > degraded(&advice.current) + 10.0)
+    );
+    assert!(
+        advice
+            .page()
+            .markdown(&[])
+            .contains("raises the answers that lack an optional dependency")
+    );
 }

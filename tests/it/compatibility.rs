@@ -15,13 +15,13 @@ const FLEET_RESULT: &str = "tests/it/format-1-fleet/result.json";
 const FORMAT_2_SCENARIO: &str = "tests/it/format-2/scenario.toml";
 const FORMAT_2_RESULT: &str = "tests/it/format-2/result.json";
 
-/// Everything in `old` must be in `new`, which may have gained more.
+/// Everything in `old` must be in `new`, which may have gained more. The headline is worded anew from the rest.
 fn assert_holds(new: &Value, old: &Value, path: &str) {
     match (new, old) {
         (_, Value::Object(fields)) => {
             for (key, old) in fields
                 .iter()
-                .filter(|(key, _)| *key != "version" && *key != "format")
+                .filter(|(key, _)| !["version", "format", "headline"].contains(&key.as_str()))
             {
                 assert_holds(&new[key], old, &format!("{path}/{key}"));
             }

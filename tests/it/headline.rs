@@ -309,7 +309,7 @@ proptest! {
         let headline = headline(&text, &[]);
         let again = run(&text, &["seed=5000", "trials=60"]);
         let is_open_loop = text.contains("poisson");
-        if let Some(best) = winner(&headline).filter(|_| !headline.contains("too small to be sure")) {
+        if let Some(best) = winner(&headline).filter(|_| !headline.contains("could be chance")) {
             let best = named(&again, &best);
             for row in again.rows() {
                 prop_assert!(!is_ahead(row, best, is_open_loop), "{} is ahead: {headline}\n{text}", name(row));

@@ -47,10 +47,16 @@ impl Advice {
                     (false, true) => "keeps the loss under 1% without doing harm",
                     (false, false) => "gets every call through without doing harm",
                 };
-                let closest = if self.advised.is_some() {
-                    " The advice below comes closest."
-                } else {
-                    ""
+                let worst = self.diagnosis.worst;
+                let closest = match &self.advised {
+                    None => "",
+                    Some(advised)
+                        if !self.diagnosis.has_requirements
+                            && advised.figures[worst].lost >= self.current.figures[worst].lost =>
+                    {
+                        " The advice below does not lose fewer calls, but does better in other ways."
+                    }
+                    Some(_) => " The advice below comes closest.",
                 };
                 vec![
                     self.problem(),
@@ -190,7 +196,12 @@ impl Advice {
         let kept = self.advised.as_ref().unwrap_or(&self.current);
         let storm = self.safer.as_ref().map(|_| {
             format!(
-                "But if {} goes down, the retries give it {}. \"Safer\" below prevents that.",
+                "{} if {} goes down, the retries give it {}. \"Safer\" below prevents that.",
+                if self.advised.is_some() {
+                    "With the advice,"
+                } else {
+                    "But"
+                },
                 self.bottleneck_in_words(),
                 self.outage_load(kept)
             )

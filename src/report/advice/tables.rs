@@ -150,7 +150,7 @@ impl Advice {
                 format!("{} is down", self.bottleneck_in_words()),
                 &|own| self.outage_load(own),
             ));
-            caption = "The last line counts the attempts in up to a minute of total outage, as a multiple of one attempt for each call.".into();
+            caption = "The last line counts the attempts in up to a minute of total outage. It divides them by the calls that usually reach it in that time, or for a job by the calls that start together.".into();
         }
         let headers: Vec<&str> = ["when things are worse"]
             .into_iter()

@@ -29,6 +29,10 @@ fn clauses(
             Aspect::Lost => ("the calls lost", MetricUnit::Count),
             Aspect::Goodput => ("the successes a second", MetricUnit::Count),
             Aspect::BackgroundLost => ("other traffic's lost calls", MetricUnit::Count),
+            Aspect::Degraded => (
+                "the answers that lack an optional dependency",
+                MetricUnit::Count,
+            ),
             Aspect::Time if diagnosis.time_metric == Metric::Completion => {
                 ("the completion time", MetricUnit::Seconds)
             }
@@ -37,9 +41,9 @@ fn clauses(
             }
             Aspect::Time => ("the p99 latency", MetricUnit::Seconds),
             Aspect::Rejected => ("the 429s", MetricUnit::Count),
-            Aspect::Attempts => ("the attempts a call", Metric::AttemptsPerCall.unit()),
+            Aspect::Attempts => ("the attempts per call", Metric::AttemptsPerCall.unit()),
             Aspect::ServiceAttempts => (
-                "the attempts a call at services",
+                "the attempts that reach services, per call,",
                 Metric::AttemptsPerCall.unit(),
             ),
         };

@@ -261,7 +261,7 @@ impl<'a> ContestText<'a> {
         }
         if !close.is_empty() {
             text += &format!(
-                "; its lead over {} is too small to be sure of",
+                "; its lead over {} could be chance, with this many trials",
                 self.names.list(close)
             );
         }

@@ -54,6 +54,8 @@ pub enum Aspect {
     Goodput,
     /// [`Figures::background_lost`].
     BackgroundLost,
+    /// [`Figures::degraded`].
+    Degraded,
     /// [`Figures::time_s`].
     Time,
     /// [`Figures::rejected`].
@@ -67,10 +69,11 @@ pub enum Aspect {
 }
 
 impl Aspect {
-    const MEASURED: [Self; 7] = [
+    const MEASURED: [Self; 8] = [
         Self::Lost,
         Self::Goodput,
         Self::BackgroundLost,
+        Self::Degraded,
         Self::Time,
         Self::Rejected,
         Self::Attempts,
@@ -84,6 +87,7 @@ impl Aspect {
             Self::Lost => Some(figures.lost),
             Self::Goodput => figures.goodput,
             Self::BackgroundLost => figures.background_lost,
+            Self::Degraded => figures.degraded,
             Self::Time => figures.time_s,
             Self::Rejected => figures.rejected,
             Self::Attempts => Some(figures.attempts_per_call),
@@ -95,7 +99,9 @@ impl Aspect {
     /// A difference is clear if it is over this share of the larger value, and over this amount.
     fn least_difference(self, calls: f64) -> (f64, f64) {
         match self {
-            Self::Lost | Self::BackgroundLost => (0.1, f64::max(0.001 * calls, 0.04)),
+            Self::Lost | Self::BackgroundLost | Self::Degraded => {
+                (0.1, f64::max(0.001 * calls, 0.04))
+            }
             Self::Goodput => (0.05, 0.0),
             Self::Time => (0.1, 0.005),
             Self::Rejected => (0.2, 0.05 * calls),
