@@ -26,3 +26,4 @@ pub(crate) use limiter::Limiter;
 pub(crate) use patch::patched;
 pub(crate) use portable::{Answers, Portable, PortableJitter};
 pub(crate) use reading::read_config;
+pub(crate) use spring::hikari::SHORTEST_POOL_WAIT;

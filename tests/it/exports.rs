@@ -464,6 +464,23 @@ fn a_pool_within_a_retry_goes_to_hikari() {
 }
 
 #[test]
+fn advice_names_no_wait_that_hikari_would_refuse() {
+    let sandbox = Sandbox::with(
+        "trials = 3
+        workload = { kind = 'poisson', rate = '300/s', duration = '30s', clients = 2, latency_slo = '1s' }
+        server = { service = '10ms', fault.f = { kind = 'slow', factor = 20, from = '5s', to = '15s' } }",
+    );
+    let advice = sandbox.json("advise s.toml --policy hikaricp");
+    assert_eq!(advice["advised"]["changes"]["pool.max_wait"], "250ms");
+    assert!(
+        advice["settings"][0]["options"]
+            .as_array()
+            .unwrap()
+            .contains(&json!("connectionTimeout: 250"))
+    );
+}
+
+#[test]
 fn a_limiter_needs_a_server_with_a_limit_and_a_target_that_has_one() {
     let sandbox = Sandbox::with(CALM);
     sandbox.refuses(

@@ -706,3 +706,10 @@ fn a_bad_file_is_refused_by_its_name_and_cause() {
         sandbox_with(text).refuses("run s.toml --policy c.yaml", &["c.yaml", cause]);
     }
 }
+
+#[test]
+fn a_wait_that_hikari_would_not_start_with_is_an_error() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.yml", "spring.datasource.hikari.connection-timeout: 30");
+    sandbox.refuses("explain a.yml", &["30ms", "250ms", "milliseconds"]);
+}

@@ -7,6 +7,9 @@ use crate::interop::fields::{Field, Parsed};
 use crate::interop::imported::Imported;
 use crate::units::Nanos;
 
+/// HikariCP refuses to start with a shorter `connectionTimeout`.
+pub(crate) const SHORTEST_POOL_WAIT: Nanos = Nanos(250_000_000);
+
 const HARMLESS: &str = "poolName jdbcUrl username password driverClassName dataSourceClassName autoCommit readOnly \
     schema catalog transactionIsolation connectionInitSql connectionTestQuery isolateInternalQueries \
     leakDetectionThreshold registerMbeans allowPoolSuspension initializationFailTimeout";
@@ -37,6 +40,12 @@ pub(super) fn import(settings: &Field) -> Parsed<Imported> {
         Ok::<_, String>(Some(time).filter(|time| !time.is_zero()))
     };
     if let Some(wait) = time("connectionTimeout", 30, 0)? {
+        if wait < SHORTEST_POOL_WAIT {
+            return Err(format!(
+                "`{}` is {wait}, and HikariCP refuses to start with one under {SHORTEST_POOL_WAIT}. A plain number is in milliseconds",
+                settings.get("connectionTimeout").path
+            ));
+        }
         pool["max_wait"] = json!(wait);
         pool["connect_timeout"] = json!(wait);
     }

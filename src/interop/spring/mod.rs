@@ -1,6 +1,6 @@
 //! A Spring Boot `application.yml`: its profiles, and the policies that it configures.
 
-mod hikari;
+pub(super) mod hikari;
 mod resilience4j;
 pub(super) mod write;
 

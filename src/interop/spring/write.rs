@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::hikari::SHORTEST_POOL_WAIT;
 use super::resilience4j::REFUSALS;
 use crate::interop::portable::{Portable, PortablePacer};
 use crate::interop::text::{in_whole_units, pretty_yaml};
@@ -11,8 +12,6 @@ use crate::units::Unit;
 
 /// Stands for no bound on a wait, where the library's default is 5 s or none at all.
 const A_DAY: f64 = 86_400.0;
-/// HikariCP refuses to start with a shorter `connectionTimeout`.
-const SHORTEST_WAIT_FOR_A_CONNECTION: f64 = 0.25;
 /// The library takes a random factor below 1.
 const WIDEST_SPREAD: f64 = 0.99;
 
@@ -70,7 +69,7 @@ pub(in crate::interop) fn fields(policy: &Portable, name: &str) -> Fields {
         settings["spring"]["datasource"]["hikari"] = json!({
             "maximumPoolSize": pool.size,
             "minimumIdle": pool.min.filter(|min| Some(*min) != pool.size),
-            "connectionTimeout": pool.max_wait.map(|wait| milliseconds(wait.max(SHORTEST_WAIT_FOR_A_CONNECTION))),
+            "connectionTimeout": pool.max_wait.map(|wait| milliseconds(wait.max(SHORTEST_POOL_WAIT.as_secs()))),
             "idleTimeout": pool.idle.filter(|_| pool.min != pool.size).map(milliseconds),
             "maxLifetime": pool.max_age.map(milliseconds),
         });

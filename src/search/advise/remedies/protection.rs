@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::remedy::Setting;
 use super::site_remedies::{SiteRemedies, round_duration};
+use crate::interop::SHORTEST_POOL_WAIT;
 use crate::policy::Connect;
 
 pub(super) const THROTTLE: &str = "add a retry budget that stops retries while over a tenth of attempts fail, as gRPC's throttle does";
@@ -124,7 +125,7 @@ impl SiteRemedies<'_> {
             );
         }
         for factor in [3.0, 10.0] {
-            let wait = round_duration(self.usual_p99() * factor);
+            let wait = round_duration(self.usual_p99() * factor).max(SHORTEST_POOL_WAIT);
             self.add(
                 Setting::Pool,
                 format!("wait at most {wait} for a pooled connection"),
