@@ -1,6 +1,7 @@
 //! How the logged client retries, and the presets that come nearest.
 
 use serde::Serialize;
+use serde_json::Value;
 
 use super::attempts::{FittedAttempt, FittedAttempts, LoggedAnswer};
 use super::initial_guess::quantile;
@@ -125,6 +126,12 @@ impl FittedClient {
         };
         client.nearest_presets = client.nearest();
         Some(client)
+    }
+
+    /// That of the nearest preset. Waits that are alike do not show that the client is that library, or has its other settings.
+    pub(crate) fn nearest_backoff(&self) -> Option<Value> {
+        let policy = policy_of(self.nearest_presets.first()?)?;
+        Some(policy.without_defaults()["backoff"].take())
     }
 
     fn nearest(&self) -> Vec<String> {

@@ -97,8 +97,8 @@ impl Fit {
 }
 
 fn policy(client: &FittedClient, rejection: u16) -> Value {
-    let mut policy = match client.nearest_presets.first() {
-        Some(preset) => json!({ "use": preset }),
+    let mut policy = match client.nearest_backoff() {
+        Some(backoff) => json!({ "backoff": backoff }),
         None if client.waits.is_empty() => json!({}),
         None => json!({ "backoff": listed_backoff(client) }),
     };
@@ -106,10 +106,8 @@ fn policy(client: &FittedClient, rejection: u16) -> Value {
         .gives_up_after
         .map_or("unlimited".into(), Value::from);
     policy["retry_on"] = json!([rejection, "5xx", "timeout"]);
-    match client.follows_hints {
-        Some(share) if share >= 0.8 => policy["hint"] = json!({}),
-        Some(_) if policy.get("use").is_some() => policy["hint"] = false.into(),
-        _ => {}
+    if client.follows_hints >= Some(0.8) {
+        policy["hint"] = json!({});
     }
     policy
 }

@@ -201,6 +201,11 @@ fn the_service_time_and_the_client_come_back() {
         "run out/fitted.toml --policy logged --observed log.csv",
         &["lies within the spread", "predict 100%"],
     );
+    // The log shows the waits, and not which library made them.
+    assert_eq!(
+        sandbox.json("advise out/fitted.toml --trials 3")["settings"],
+        serde_json::json!([])
+    );
 }
 
 #[test]
