@@ -62,6 +62,9 @@ impl<'m> Replies<'m> {
                 let body = prompt.answer(id, clock.0 / Nanos::SECOND.0);
                 answer(status, if prompt.streams() { EVENTS } else { JSON }, body)
             }
+            _ if response.succeeded() && server.settings.success_body.as_deref() == Some("") => {
+                answer(status, JSON, String::new())
+            }
             _ => answer(
                 status,
                 JSON,

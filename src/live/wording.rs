@@ -79,8 +79,8 @@ impl<'m> Wording<'m> {
         message: String,
     ) -> Self {
         let (base, outcome) = match status {
-            200 => (&server.settings.success_body, None),
-            _ => (&server.settings.failure_body, Some("failure")),
+            200 => (server.settings.success_json(), None),
+            _ => (server.settings.failure_body.as_deref(), Some("failure")),
         };
         let status_name = status.to_string();
         let names = [Some("any"), outcome, Some(&status_name), Some(kind)];
@@ -89,7 +89,7 @@ impl<'m> Wording<'m> {
             .filter_map(|name| server.settings.reply.get(name?));
         let of_limit = limit.and_then(|(_, limit)| limit.reply.as_ref());
 
-        let mut body = parse(base.as_deref());
+        let mut body = parse(base);
         let mut headers = IndexMap::new();
         for reply in of_server.chain(of_limit) {
             merge(&mut body, parse(reply.body.as_deref()));

@@ -116,7 +116,7 @@ pub(crate) struct ServerSettings {
     /// The policy for calls to dependencies: a name or a table. The row's policy if left out.
     #[schemars(schema_with = "crate::settings::policy_reference")]
     pub policy: Option<Value>,
-    /// For `serve`: a JSON object to send with each success.
+    /// For `serve`: a JSON object to send with each success, or `""` for no body.
     pub success_body: Option<String>,
     /// For `serve`: a JSON object to send with each failure, beside the reason and the numbers. `{reason}` and `{message}` are filled in.
     pub failure_body: Option<String>,
@@ -187,6 +187,11 @@ impl Default for ServerSettings {
 
 impl ServerSettings {
     pub const MOST_LIMITS: usize = 64;
+
+    /// `success_body`, unless that is empty.
+    pub fn success_json(&self) -> Option<&str> {
+        self.success_body.as_deref().filter(|body| !body.is_empty())
+    }
 
     /// Every policy that it names or holds for its calls to dependencies, each after the keys that lead to it.
     pub fn policies(&self) -> impl Iterator<Item = (Vec<String>, &Value)> {
@@ -264,10 +269,10 @@ impl ServerSettings {
             advertise.check().under(&["advertise"])?;
         }
         for (key, body) in [
-            ("success_body", &self.success_body),
-            ("failure_body", &self.failure_body),
+            ("success_body", self.success_json()),
+            ("failure_body", self.failure_body.as_deref()),
         ] {
-            body.as_deref().map_or(Ok(()), check_json).under(&[key])?;
+            body.map_or(Ok(()), check_json).under(&[key])?;
         }
         for (name, reply) in &self.reply {
             Reply::check_name(name).under(&["reply", name])?;

@@ -426,12 +426,10 @@ def test_httpxs_own_retries_and_an_upload_that_waits_for_100_continue(run):
         import boto3, httpx, numpy
         httpx.Client(transport=httpx.HTTPTransport(retries=3)).get(URL)
         s3 = boto3.client("s3", endpoint_url=URL)
-        # The simulated server's JSON is not the XML that botocore expects.
-        s3.meta.events.register_first("before-parse.s3.PutObject", lambda response_dict, **_: response_dict.update(body=b""))
         s3.put_object(Bucket="b", Key="k", Body=b"text")
         print(numpy.random.random())
     """
-    scenario = 'server.fault.down = { kind = "restart", from = 0, to = "1s" }'
+    scenario = 'server = { success_body = "", fault.down = { kind = "restart", from = 0, to = "1s" } }'
     runs = [run("python", program, scenario, "--calls=2") for _ in range(2)]
     # httpx tries at 0 s, 0 s, 0.5 s and 1.5 s.
     assert runs[0].means("attempts", "lost", "completion_s") == pytest.approx([5, 0, 1.5], abs=0.01)
