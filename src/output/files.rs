@@ -106,7 +106,7 @@ impl Advice {
     /// Adds `advice.json` and `advice.md` to `folder`, with the code, `changes.patch` and `advised.toml` if there is advice.
     pub fn add_to(&self, folder: &mut Folder) -> Result {
         folder.protect(&self.sources.files);
-        folder.replace_earlier(Self::file_names(&Target::ALL.map(|(target, ..)| target)));
+        folder.replace_earlier(Self::file_names(&Target::ALL));
         self.write_json(&mut folder.create("advice.json")?)?;
         folder.write("advice.md", self.page().markdown(&[]).as_bytes())?;
         if let Some(text) = self.scenario_text_in(folder.path()) {

@@ -113,7 +113,7 @@ fn setup(opening: &Packed) -> Value {
         "opening": PackedAsJson::of(opening),
         "scenarios": Preset::scenarios().iter().map(scenario).collect::<Vec<_>>(),
         "policies": Preset::policies().iter().map(policy).collect::<Vec<_>>(),
-        "targets": Target::ALL.map(|(target, ..)| json!({ "name": target.name(), "title": target.title() })),
+        "targets": Target::ALL.map(|target| json!({ "name": target.name(), "title": target.title() })),
         "palettes": { "light": palette(Theme::Light), "dark": palette(Theme::Dark) },
         "largestFiles": LARGEST_FILES,
     })

@@ -351,7 +351,7 @@ impl Adviser<'_> {
                 .to_owned()
         };
         let mut remarks = Remarks {
-            is_for_the_server: lab.counts_all_clients,
+            is_for_the_server: lab.is_for_the_server,
             clients_policy: (subject.name != subject.row).then(|| subject.row.clone()),
             settled: subject.settled.clone(),
             outage_rate_without_retries: today

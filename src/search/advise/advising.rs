@@ -77,7 +77,7 @@ pub(crate) fn advise(
             subject: &subject,
             runner,
             budget: budget_for(scenario, &today, worst)?,
-            counts_all_clients: matches!(scope, Scope::Server),
+            is_for_the_server: matches!(scope, Scope::Server),
             outage: ShortTrial::of_total_outage(
                 &subject,
                 &subject.cases[worst],

@@ -21,6 +21,11 @@ const EFFORT_PER_ATTEMPT: f64 = 0.002;
 /// Indexes into [`Designs::remedies`], in the order of their settings.
 pub(super) type Design = Vec<usize>;
 
+/// `design` without each of its remedies in turn.
+pub(super) fn with_one_remedy_fewer(design: &Design) -> impl Iterator<Item = Design> {
+    (0..design.len()).map(|place| [&design[..place], &design[place + 1..]].concat())
+}
+
 pub(super) struct Designs<'a> {
     pub subject: &'a Subject,
     /// The variant that goes worst, which the remedies and the sites are of.

@@ -113,7 +113,7 @@ impl Examiner<'_> {
     }
 
     pub fn is_sound_in(&self, row: &Row) -> bool {
-        if self.lab.counts_all_clients {
+        if self.lab.is_for_the_server {
             return is_sound(self.lab.subject, &row.over_all_clients());
         }
         is_sound(self.lab.subject, row)
@@ -199,7 +199,7 @@ impl Examiner<'_> {
             [_, _, below @ ..] if change.table.policy() == Some(&subject.name) => below.join("."),
             _ => change.path().to_string(),
         };
-        let figures = |row: &Row| match self.lab.counts_all_clients {
+        let figures = |row: &Row| match self.lab.is_for_the_server {
             true => subject.figures(&row.over_all_clients()),
             false => subject.figures(row),
         };

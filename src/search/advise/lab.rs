@@ -17,7 +17,7 @@ pub(super) struct Lab<'a> {
     pub runner: &'a Runner,
     pub budget: Budget,
     /// A server's owner cares for every client, and not only for the workload.
-    pub counts_all_clients: bool,
+    pub is_for_the_server: bool,
     pub outage: Option<Outage>,
 }
 
@@ -104,7 +104,7 @@ impl Lab<'_> {
 
     /// Over all of the `rows`, which are one design's in several cases.
     pub fn score(&self, rows: &[Row]) -> Score {
-        if self.counts_all_clients {
+        if self.is_for_the_server {
             return self
                 .subject
                 .score(&rows.iter().map(Row::over_all_clients).collect::<Vec<_>>());

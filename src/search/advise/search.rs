@@ -2,7 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::designs::{Design, Designs};
+use super::designs::{Design, Designs, with_one_remedy_fewer};
 use super::harder_cases::HARSHER;
 use super::lab::{Lab, Trials};
 use super::standards::{OutageLoad, breaks, is_stable, is_worse};
@@ -143,16 +143,7 @@ impl Search<'_> {
             })
             .collect();
         order.sort_by_key(|(earlier_values, _)| *earlier_values);
-        let mut designs = Vec::new();
-        for leader in leaders {
-            designs.extend(leader.iter().map(|left_out| {
-                leader
-                    .iter()
-                    .copied()
-                    .filter(|own| own != left_out)
-                    .collect::<Design>()
-            }));
-        }
+        let mut designs = Vec::from_iter(leaders.iter().flat_map(with_one_remedy_fewer));
         for (_, index) in order {
             designs.extend(
                 leaders
@@ -298,12 +289,7 @@ impl Search<'_> {
 
 /// Whether it does no better than the same design with one remedy fewer, where that one has no risk to remove.
 fn has_a_needless_remedy(design: &Design, tried: &Results) -> bool {
-    design.iter().any(|left_out| {
-        let smaller: Design = design
-            .iter()
-            .copied()
-            .filter(|own| own != left_out)
-            .collect();
+    with_one_remedy_fewer(design).any(|smaller| {
         tried.get(&smaller).is_some_and(|smaller| {
             smaller.risk.unwrap_or(0.0) == 0.0 && !tried[design].score.beats_by(&smaller.score, 0.0)
         })

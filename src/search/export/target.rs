@@ -33,40 +33,57 @@ pub enum Target {
 }
 
 impl Target {
-    /// Each target's name, the name of a file that holds its output, and what a sentence calls that output.
-    pub(crate) const ALL: [(Self, &str, &str, &str); 8] = [
-        (Self::Python, "python", "policy.py", "Python code"),
-        (
-            Self::Typescript,
-            "typescript",
-            "policy.ts",
-            "TypeScript code",
-        ),
-        (Self::Grpc, "grpc", "service-config.json", "gRPC config"),
-        (Self::Envoy, "envoy", "envoy.yaml", "Envoy config"),
-        (Self::Istio, "istio", "virtual-service.yaml", "Istio config"),
-        (Self::Go, "go", "policy.go", "Go code"),
-        (
-            Self::Resilience4j,
-            "resilience4j",
-            "resilience4j.yaml",
-            "Resilience4j config",
-        ),
-        (Self::Nginx, "nginx", "limits.conf", "nginx config"),
+    pub(crate) const ALL: [Self; 8] = [
+        Self::Python,
+        Self::Typescript,
+        Self::Grpc,
+        Self::Envoy,
+        Self::Istio,
+        Self::Go,
+        Self::Resilience4j,
+        Self::Nginx,
     ];
 
     /// As `--to` takes it.
     pub fn name(self) -> &'static str {
-        Self::ALL[self as usize].1
+        match self {
+            Self::Python => "python",
+            Self::Typescript => "typescript",
+            Self::Grpc => "grpc",
+            Self::Envoy => "envoy",
+            Self::Istio => "istio",
+            Self::Go => "go",
+            Self::Resilience4j => "resilience4j",
+            Self::Nginx => "nginx",
+        }
     }
 
     /// A name for a file that holds the code.
     pub fn file_name(self) -> &'static str {
-        Self::ALL[self as usize].2
+        match self {
+            Self::Python => "policy.py",
+            Self::Typescript => "policy.ts",
+            Self::Grpc => "service-config.json",
+            Self::Envoy => "envoy.yaml",
+            Self::Istio => "virtual-service.yaml",
+            Self::Go => "policy.go",
+            Self::Resilience4j => "resilience4j.yaml",
+            Self::Nginx => "limits.conf",
+        }
     }
 
+    /// What a sentence calls its output.
     pub(crate) fn title(self) -> &'static str {
-        Self::ALL[self as usize].3
+        match self {
+            Self::Python => "Python code",
+            Self::Typescript => "TypeScript code",
+            Self::Grpc => "gRPC config",
+            Self::Envoy => "Envoy config",
+            Self::Istio => "Istio config",
+            Self::Go => "Go code",
+            Self::Resilience4j => "Resilience4j config",
+            Self::Nginx => "nginx config",
+        }
     }
 
     /// `None` unless it is a config for a policy.
@@ -106,10 +123,8 @@ impl FromStr for Target {
 
     fn from_str(text: &str) -> Result<Self> {
         let found = Self::ALL
-            .iter()
-            .find(|(_, name, ..)| text.eq_ignore_ascii_case(name));
-        found
-            .map(|(target, ..)| *target)
-            .ok_or_else(|| Error::new(unknown("target", text, Self::ALL.map(|(_, name, ..)| name))))
+            .into_iter()
+            .find(|target| text.eq_ignore_ascii_case(target.name()));
+        found.ok_or_else(|| Error::new(unknown("target", text, Self::ALL.map(Self::name))))
     }
 }
