@@ -152,10 +152,14 @@ impl fmt::Display for Pitfall {
                 reads_hints,
             } => write!(
                 f,
-                "it gives up after waiting about {}{}, but the calls that start together need {} to get through {cause}",
-                seconds(*patience),
+                "it gives up {}{}, but the calls that start together need {} to get through {cause}",
+                if *patience > 0.0 {
+                    format!("after waiting about {}", seconds(*patience))
+                } else {
+                    "at once".into()
+                },
                 if *reads_hints {
-                    " (or for as long as the server's hints say)"
+                    " (unless the server's hints make it wait longer)"
                 } else {
                     ""
                 },

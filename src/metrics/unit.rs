@@ -29,7 +29,7 @@ impl MetricUnit {
             (Self::Seconds, 259_200.0..) => (1.0 / 86_400.0, " d"),
             (Self::Seconds, 7_200.0..) => (1.0 / 3_600.0, " h"),
             (Self::Seconds, 1_000.0..) => (1.0 / 60.0, " min"),
-            (Self::Seconds, 1e-9..0.9995) => (1e3, " ms"),
+            (Self::Seconds, 1e-7..0.9995) => (1e3, " ms"),
             (Self::Seconds, _) => (1.0, " s"),
             (_, 999_500.0..) => (1e-6, "M"),
             (_, 10_000.0..) => (1e-3, "k"),
@@ -44,7 +44,12 @@ impl MetricUnit {
             return ">99.9".into();
         }
         if size > 0.0 && size < 1e-4 {
-            return format!("{value:.0e}");
+            // A time that short is only the noise that breaks ties.
+            return if self == Self::Seconds {
+                "0".into()
+            } else {
+                format!("{value:.0e}")
+            };
         }
         let is_whole_count = value.fract() == 0.0 && (self == Self::Count || self.is_fraction());
         let decimals = if size >= 99.95 || size == 0.0 || is_whole_count {
@@ -103,8 +108,8 @@ mod tests {
             ["100%", ">99.9%", "67.5%"]
         );
         assert_eq!(
-            [0.0, 0.446, 8.0, 477.2, 86_400.0].map(|time| Seconds.show(time)),
-            ["0 s", "446 ms", "8.0 s", "477 s", "24.0 h"]
+            [0.0, 1e-9, 0.446, 8.0, 477.2, 86_400.0].map(|time| Seconds.show(time)),
+            ["0 s", "0 s", "446 ms", "8.0 s", "477 s", "24.0 h"]
         );
     }
 }

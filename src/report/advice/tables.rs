@@ -44,7 +44,7 @@ impl Advice {
                 )
             });
         let source = if self.trials == 1 {
-            "One trial".to_owned()
+            "The figures are from one trial".to_owned()
         } else {
             format!("Means of {}", counted(self.trials, "trial"))
         };
