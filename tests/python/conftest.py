@@ -24,6 +24,15 @@ CHROMIUM_FLAGS = [
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "real_clock: its figures would suffer beside a busy browser")
+
+
+def pytest_itemcollected(item):
+    if "serve" in item.fixturenames:
+        item.add_marker("real_clock")
+
+
 @pytest.fixture(scope="module")
 def browser():
     chromium = shutil.which("chromium")

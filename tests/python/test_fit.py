@@ -82,6 +82,7 @@ def best_of(log):
     return best["limits"][0]["settings"], [number["value"] for number in best["limits"][0]["numbers"]]
 
 
+@pytest.mark.real_clock
 def test_nginx(tmp_path):
     with serving(tmp_path, NGINX, ["nginx", "-p", tmp_path, "-c", "config", "-e", "stderr"]) as connection:
         send(connection, [(2, 200), (1, 20)] * 3)
@@ -91,6 +92,7 @@ def test_nginx(tmp_path):
     assert rate == pytest.approx(50, rel=0.02)
 
 
+@pytest.mark.real_clock
 def test_haproxy(tmp_path):
     with serving(tmp_path, HAPROXY, ["haproxy", "-db", "-f", "config"]) as connection:
         send(connection, [(1.3, 130), (1.4, 20)] * 5)
