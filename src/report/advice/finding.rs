@@ -151,7 +151,11 @@ impl Advice {
                 },
                 Some(advised),
             ) => {
-                let pace = if advised.changes.contains_key("pace") {
+                let pace = if advised
+                    .changes
+                    .keys()
+                    .any(|key| key.rsplit('.').next() == Some("pace"))
+                {
                     ", and raise the pace in step"
                 } else {
                     ""
@@ -159,7 +163,7 @@ impl Advice {
                 format!("To {goal}, follow the advice and also {raise}{pace}.")
             }
             (Capacity::Enough { raise, .. }, Some(_)) => {
-                format!("To {goal}, {raise}. That is enough even without the advice.")
+                format!("In place of the advice, {raise}. That is enough with the policy as it is.")
             }
             (Capacity::Enough { raise, .. }, None) => format!(
                 "{}. That is enough with the policy as it is.",

@@ -199,6 +199,6 @@ fn in_its_terms(settings: &LibrarySettings) -> String {
         (false, false) => format!(
             "In {library}{place}, set {options}. We know of no option there for the rest of the change to {lacking}."
         ),
-        _ => format!("We know of no option in {library}{place} for the change to {lacking}."),
+        _ => format!("In {library}{place}, we know of no option that changes {lacking}."),
     }
 }

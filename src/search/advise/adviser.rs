@@ -1,7 +1,5 @@
 //! Choosing the advice and its alternatives from the designs that the search ranks.
 
-use std::collections::BTreeSet;
-
 use indexmap::IndexSet;
 
 use super::advice::{Advice, AdviceOutcome, Remarks};
@@ -62,7 +60,7 @@ impl Adviser<'_> {
             (false, _) => AdviceOutcome::OutOfReach,
         };
         let capacity = (outcome == AdviceOutcome::OutOfReach)
-            .then(|| self.capacity(&today, advised.as_ref()))
+            .then(|| CapacitySearch::new(examiner, &today, advised.as_ref()).least(&self.diagnosis))
             .transpose()?;
         let mut current = examiner.proposal(&today);
         let mut proposal = advised.as_ref().map(|advised| examiner.proposal(advised));
@@ -268,28 +266,6 @@ impl Adviser<'_> {
             }
         }
         Ok(alternatives)
-    }
-
-    fn capacity(&self, today: &Examined, advised: Option<&Examined>) -> Result<Capacity> {
-        let examiner = self.examiner;
-        let cases = &examiner.lab.subject.cases;
-        let all_rows = [Some(today), advised]
-            .into_iter()
-            .flatten()
-            .flat_map(|design| examiner.rows_to_fix(design));
-        let failing = all_rows
-            .filter(|(_, row)| !examiner.is_sound_in(row))
-            .map(|(place, _)| place);
-        let mut failing = Vec::from_iter(BTreeSet::from_iter(failing));
-        failing.sort_by_key(|place| *place != examiner.worst);
-        let cases = failing.into_iter().map(|place| &cases[place]).collect();
-        CapacitySearch {
-            examiner,
-            cases,
-            today,
-            advised,
-        }
-        .least(&self.diagnosis)
     }
 
     /// Where the retries would make a storm of a total outage, and no harmless design prevents that: the one that does so at the least cost.

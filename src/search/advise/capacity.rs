@@ -1,5 +1,6 @@
 //! The least capacity that would do, where no policy is enough.
 
+use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::diagnosis::Diagnosis;
@@ -10,7 +11,7 @@ use crate::record::{Bottleneck, Problem};
 use crate::scenario::KeyPath;
 use crate::search::changes::Change;
 use crate::search::subject::Case;
-use crate::server::ServerSettings;
+use crate::server::{Limit, ServerSettings};
 use crate::settings::write;
 use crate::units::Rate;
 
@@ -30,7 +31,8 @@ struct Resource<'a> {
 
 impl Resource<'_> {
     fn raised(&self, factor: f64) -> (Vec<Change>, String) {
-        let more = |count: u64| (count as f64 * factor).ceil() as u64;
+        // In floating point, 100 × 1.1 is just over 110.
+        let more = |count: u64| (count as f64 * factor - 1e-6).ceil() as u64;
         let change = |keys: &[&str], new: Value| Change {
             table: self.table.clone(),
             keys: keys.iter().map(|key| (*key).to_owned()).collect(),
@@ -55,7 +57,8 @@ impl Resource<'_> {
             );
             return (vec![change(&["workers"], more(workers).into())], words);
         };
-        let rule = &self.server.limit[name].rule;
+        let Limit { rule, scope, .. } = &self.server.limit[name];
+        let each = scope.suffix();
         match rule.bucket() {
             Some((burst, rate)) => (
                 vec![
@@ -63,7 +66,7 @@ impl Resource<'_> {
                     change(&["limit", name, "rate"], json!(rate.scaled(factor))),
                 ],
                 format!(
-                    "raise limit `{name}`{of} from {rate} to {}, with a burst of {}",
+                    "raise limit `{name}`{of} from {rate} to {}{each}, with a burst of {}",
                     rate.scaled(factor),
                     more(burst)
                 ),
@@ -71,7 +74,7 @@ impl Resource<'_> {
             None => (
                 vec![change(&["limit", name, "limit"], more(rule.size()).into())],
                 format!(
-                    "raise limit `{name}`{of} from {} to {}",
+                    "raise limit `{name}`{of} from {} to {}{each}",
                     rule.size(),
                     more(rule.size())
                 ),
@@ -127,14 +130,57 @@ pub(crate) enum Capacity {
 }
 
 pub(super) struct CapacitySearch<'a> {
-    pub examiner: &'a Examiner<'a>,
-    /// The variants in which neither `today` nor the advice will do. The worst is first.
-    pub cases: Vec<&'a Case>,
-    pub today: &'a Examined,
-    pub advised: Option<&'a Examined>,
+    examiner: &'a Examiner<'a>,
+    /// Variants in which `today` or the advice will not do, and that have the same limits and workers. The first is searched.
+    cases: Vec<&'a Case>,
+    /// Such as " (in per-key)", if other variants have other limits or workers.
+    only_in: String,
+    today: &'a Examined,
+    advised: Option<&'a Examined>,
 }
 
-impl CapacitySearch<'_> {
+impl<'a> CapacitySearch<'a> {
+    /// The advice, or with none the policy as it is, must fail in some variant.
+    pub fn new(
+        examiner: &'a Examiner<'a>,
+        today: &'a Examined,
+        advised: Option<&'a Examined>,
+    ) -> Self {
+        let failing_under = |design: &Examined| {
+            let failing = examiner
+                .rows_to_fix(design)
+                .filter(|(_, row)| !examiner.is_sound_in(row));
+            let mut places = Vec::from_iter(failing.map(|(place, _)| place));
+            places.sort_by_key(|place| *place != examiner.worst);
+            places
+        };
+        // What the advice leaves unsolved comes first.
+        let places: IndexSet<usize> = advised
+            .into_iter()
+            .chain([today])
+            .flat_map(failing_under)
+            .collect();
+        let all = &examiner.lab.subject.cases;
+        let capacity_of =
+            |case: &Case| Vec::from_iter(resources_of(case).iter().map(|own| own.raised(1.0).1));
+        let first = capacity_of(&all[places[0]]);
+        let is_alike = |case: &&Case| capacity_of(case) == first;
+        let cases = Vec::from_iter(places.iter().map(|place| &all[*place]).filter(is_alike));
+        let only_in = if all.iter().all(|case| is_alike(&case)) {
+            String::new()
+        } else {
+            let labels = Vec::from_iter(cases.iter().map(|case| case.label.as_str()));
+            format!(" (in {})", labels.join(" and "))
+        };
+        Self {
+            examiner,
+            cases,
+            only_in,
+            today,
+            advised,
+        }
+    }
+
     /// It raises what the diagnosis blames, or failing that everything.
     pub fn least(&self, diagnosis: &Diagnosis) -> Result<Capacity> {
         let all = resources_of(self.cases[0]);
@@ -173,7 +219,7 @@ impl CapacitySearch<'_> {
                 .filter(|factor| as_it_is.map(words) != Some(words(*factor)));
             if let Some(factor) = with_advice.or(as_it_is) {
                 return Ok(Capacity::Enough {
-                    raise: words(factor),
+                    raise: words(factor) + &self.only_in,
                     needs_the_advice: with_advice.is_some(),
                 });
             }
