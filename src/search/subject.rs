@@ -1,5 +1,6 @@
 //! The scenario that advice or an export is about, and trials of it with some keys changed.
 
+use indexmap::IndexSet;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -7,6 +8,7 @@ use super::changes::{Change, overrides_of};
 use super::sites::{Site, sites_of};
 use crate::error::{Error, Result};
 use crate::judge::{Criteria, Requirement, Row, Score};
+use crate::lint::{Diagnostic, lint_rows};
 use crate::metrics::Metric;
 use crate::results::metric_names;
 use crate::run::{Evaluator, PlannedRow, Runner};
@@ -25,6 +27,8 @@ pub(super) struct Case {
 }
 
 pub(super) struct Subject {
+    /// The scenario with its other policies still compared. `plan` has only `row`.
+    with_all_policies: Scenario,
     pub plan: Plan,
     /// The policy that the user named, or else the clients'.
     pub name: String,
@@ -87,6 +91,10 @@ impl Subject {
             .or(other.cloned())
             .unwrap_or(name.clone());
         let settled = scenario.settle_sweep()?;
+        let mut with_all_policies = scenario.clone();
+        with_all_policies.compare(IndexSet::<&String>::from_iter(
+            scenario.compared().iter().chain([&row]),
+        ))?;
         let plan = Plan::new(scenario.compare([&row])?)?;
         let case = |point: Point| {
             Ok(Case {
@@ -117,6 +125,7 @@ impl Subject {
         let requirements =
             Requirement::all(&plan, Some(&models.iter().flat_map(metric_names).collect()))?;
         Ok(Self {
+            with_all_policies,
             model: models[0].clone(),
             plan,
             name,
@@ -125,6 +134,12 @@ impl Subject {
             requirements,
             settled,
         })
+    }
+
+    /// Those that `run` gives for its row. A service that only another policy falls back to is not unused.
+    pub fn diagnostics(&self) -> Result<Vec<Diagnostic>> {
+        let plan = Plan::new(&self.with_all_policies)?;
+        lint_rows(&plan, &plan.points()?, std::slice::from_ref(&self.row))
     }
 
     /// The scenario in `case`, with these further `keys` set.

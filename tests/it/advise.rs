@@ -315,6 +315,42 @@ fn an_overload_gets_the_least_capacity_and_no_policy_that_hides_it() {
 }
 
 #[test]
+fn capacity_is_raised_from_what_the_failing_variant_has() {
+    let sandbox = Sandbox::with(
+        "trials = 3
+        workload = { kind = 'poisson', rate = '20/s', duration = '60s', clients = 2, keys = 2, latency_slo = '2s' }
+        server.limit.l = { burst = 50, rate = '50/s' }
+        policy.once.attempts = 1
+        variant.shared = {}
+        variant.per-key.server.limit.l = { scope = 'key', burst = 50, rate = '5/s' }",
+    );
+    let advice = sandbox.json("advise s.toml");
+    let raise = advice["instead"].as_str().unwrap();
+    // Each key sends 10 a second.
+    assert!(
+        raise.contains("from 5/s to 10/s per key") && raise.ends_with("(in per-key)"),
+        "{raise}"
+    );
+}
+
+#[test]
+fn advice_for_one_policy_does_not_call_anothers_fallback_unused() {
+    let sandbox = Sandbox::with(
+        "trials = 2
+        compare = ['plain', 'spills']
+        workload.calls = 5
+        service.spare.latency = '5ms'
+        policy.plain.attempts = 2
+        policy.spills = { attempts = 2, fallback = { to = 'spare' } }",
+    );
+    let advice = sandbox.json("advise s.toml");
+    assert!(
+        !advice["warnings"].to_string().contains("spare"),
+        "{advice}"
+    );
+}
+
+#[test]
 fn a_collapse_with_no_retries_is_blamed_on_abandoned_work() {
     let sandbox = Sandbox::with(
         "trials = 3

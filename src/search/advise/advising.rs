@@ -13,7 +13,7 @@ use super::remedies::{for_policies, for_servers};
 use crate::error::Result;
 use crate::interop::Format;
 use crate::judge::{Row, Score, rank};
-use crate::lint::{lint, sentences};
+use crate::lint::sentences;
 use crate::metrics::Section;
 use crate::run::Runner;
 use crate::scenario::{Plan, Scenario};
@@ -107,7 +107,7 @@ pub(crate) fn advise(
         }
         .advice()?;
         // The assumed `latency_slo` is no setting of the user's to warn of.
-        advice.diagnostics = lint(&as_written.plan)?;
+        advice.diagnostics = as_written.diagnostics()?;
         advice.warnings = sentences(&advice.diagnostics);
         Ok(advice)
     })

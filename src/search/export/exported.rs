@@ -7,7 +7,7 @@ use super::target::Target;
 use super::translation::{Output, Translation};
 use crate::error::Result;
 use crate::judge::{Criteria, Row, Score, rank};
-use crate::lint::{Diagnostic, lint};
+use crate::lint::Diagnostic;
 use crate::metrics::Metric;
 use crate::run::Runner;
 use crate::scenario::Scenario;
@@ -72,7 +72,7 @@ pub(crate) fn export(
         .transpose()?;
     runner.install(subject.model.footprint(), || {
         Ok(Export {
-            diagnostics: lint(&subject.plan)?,
+            diagnostics: subject.diagnostics()?,
             ..Export::of(
                 &subject,
                 &subject.cases[0],
