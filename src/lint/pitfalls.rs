@@ -152,7 +152,7 @@ impl fmt::Display for Pitfall {
                 reads_hints,
             } => write!(
                 f,
-                "it gives up {}{}, but the calls that start together need {} to get through {cause}",
+                "a call gives up {}{}, but the calls that start together need {} to get through {cause}",
                 if *patience > 0.0 {
                     format!("after waiting about {}", seconds(*patience))
                 } else {

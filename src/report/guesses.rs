@@ -34,9 +34,9 @@ pub(super) fn facts(context: &Context) -> Vec<Fact> {
                 .iter()
                 .any(|outcome| outcome.change.is_some())
         });
-    let keys = |guesses: &[&GuessCheck]| {
+    let names = |guesses: &[&GuessCheck]| {
         listed(&Vec::from_iter(
-            guesses.iter().map(|guess| format!("`{}`", guess.key)),
+            guesses.iter().map(|guess| text.name(guess)),
         ))
     };
     let mut lines: Vec<String> = breaking
@@ -45,13 +45,16 @@ pub(super) fn facts(context: &Context) -> Vec<Fact> {
         .map(|guess| text.breaks(guess))
         .collect();
     if let (Some(first), true) = (lines.first_mut(), sensitivity.guesses.len() > 1) {
-        *first = format!("`{}` matters most. {first}", breaking[0].key);
+        *first = format!(
+            "{} matters most. {first}",
+            capitalized(&text.name(breaking[0]))
+        );
     }
     let mut rest = Vec::new();
     if breaking.len() > MOST_EXPLAINED {
         rest.push(format!(
             "The result also changes within the range of {}.",
-            keys(&breaking[MOST_EXPLAINED..])
+            names(&breaking[MOST_EXPLAINED..])
         ));
     }
     if !holding.is_empty() {
@@ -67,7 +70,7 @@ pub(super) fn facts(context: &Context) -> Vec<Fact> {
             } else {
                 "the values that were tried"
             },
-            keys(&holding)
+            names(&holding)
         ));
     }
     if breaking.is_empty() {
@@ -105,7 +108,7 @@ pub(super) fn facts(context: &Context) -> Vec<Fact> {
     Fact::each(LABEL, &lines)
 }
 
-/// The keys of the guesses within whose range PASS turns into FAIL, or the reverse.
+/// The guesses within whose range PASS turns into FAIL, or the reverse.
 pub(super) fn that_change_the_verdict(context: &Context) -> Option<String> {
     let sensitivity = context.results.sensitivity.as_ref()?;
     let changes_it = |outcome: &GuessOutcome| matches!(outcome.change, Some(Reversal::Verdict(_)));
@@ -113,15 +116,17 @@ pub(super) fn that_change_the_verdict(context: &Context) -> Option<String> {
         .guesses
         .iter()
         .filter(|guess| guess.outcomes.iter().any(changes_it));
-    let keys: Vec<_> = guesses.map(|guess| format!("`{}`", guess.key)).collect();
-    match keys.len() {
+    let names: Vec<_> = guesses
+        .map(|guess| context.document().name_of_guess(&guess.key))
+        .collect();
+    match names.len() {
         0 => sensitivity
             .together
             .as_ref()
             .filter(|together| changes_it(together))
             .map(|_| "several guesses together".into()),
-        1 => Some(format!("the guess for {}", keys[0])),
-        _ => Some(format!("the guesses for {}", listed(&keys))),
+        1 => Some(format!("the guess for {}", names[0])),
+        _ => Some(format!("the guesses for {}", listed(&names))),
     }
 }
 
@@ -173,6 +178,10 @@ struct GuessText<'a> {
 }
 
 impl<'a> GuessText<'a> {
+    fn name(&self, guess: &GuessCheck) -> String {
+        self.context.document().name_of_guess(&guess.key)
+    }
+
     fn rows(&self) -> Vec<&'a Row> {
         let rows = self.sensitivity.rows.iter();
         rows.map(|index| &self.context.results.rows[*index])
@@ -375,7 +384,7 @@ impl<'a> GuessText<'a> {
             )
         };
         let matters = if self.sensitivity.guesses.len() > 1 {
-            format!("`{}` matters most: ", guess.key)
+            format!("{} matters most: ", self.name(guess))
         } else {
             String::new()
         };

@@ -8,6 +8,7 @@ mod compile;
 mod definition;
 mod edit;
 mod guess;
+mod guess_wording;
 mod overrides;
 mod own_policies;
 mod plan;

@@ -105,7 +105,7 @@ pub(super) fn carry_bursts_into_windows(overrides: &mut IndexMap<String, Value>)
 }
 
 /// The server or service that `path` leads into, and the rest of the path.
-fn server_and_keys<'p, 'd>(
+pub(super) fn server_and_keys<'p, 'd>(
     path: &'p KeyPath,
     document: &'d Document,
 ) -> Option<(&'d ServerSettings, Vec<&'p str>)> {

@@ -12,7 +12,7 @@ use crate::lint::{Diagnostic, lint_rows};
 use crate::metrics::Metric;
 use crate::results::metric_names;
 use crate::run::{Evaluator, PlannedRow, Runner};
-use crate::scenario::{Document, Guess, Plan, Point, Scenario, as_typed};
+use crate::scenario::{Document, Guess, Plan, Point, Scenario};
 use crate::trial::Model;
 
 /// Trials whose figures are reported make about this many attempts in all, if the scenario asks for more.
@@ -243,17 +243,21 @@ impl Subject {
         ((ATTEMPTS_FOR_FIGURES / attempts) as u64).clamp(asked.min(2), asked)
     }
 
+    /// The scenario's own, and what it takes for granted.
+    pub fn guesses(&self) -> Result<Vec<Guess>> {
+        Ok([self.plan.guesses()?, self.plan.unstated_guesses()].concat())
+    }
+
     /// `case` again for each end of each guess's range.
     pub fn with_wrong_guesses(&self, case: &Case) -> Result<Vec<Case>> {
-        let guesses = [self.plan.guesses()?, self.plan.unstated_guesses()].concat();
+        let guesses = self.guesses()?;
         let wrong_case = |guess: &Guess, value: &Value| {
             let point = self.plan.point_with_guesses(&case.point, [(guess, value)]);
             // A value that other settings contradict is no possibility.
             let document = self.plan.at(&point).ok()?;
             self.plan.outline(&document, &point).ok()?;
-            let label = format!("{} = {}", guess.key, as_typed(value));
             Some(Case {
-                label,
+                label: guess.as_setting(value),
                 point,
                 document,
             })

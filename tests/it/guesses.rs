@@ -16,7 +16,7 @@ const BURST: &str = "
 #[test]
 fn it_finds_the_exact_whole_number_at_which_the_verdict_breaks() {
     let parts = [
-        "PASS: once meets `lost == 0`, but that depends on the guess for `server.limit.requests.burst`",
+        "PASS: once meets `lost == 0`, but that depends on the guess for the limit's burst",
         "holds down to server.limit.requests.burst = 37. At 36, once fails `lost == 0` (calls lost: 1)",
         "from the docs (server.limit.requests.burst, from 10 to 100)",
     ];
@@ -28,7 +28,7 @@ fn a_range_that_holds_says_so_and_an_override_ends_the_guess() {
     let sandbox = Sandbox::with(BURST);
     sandbox.says(
         "run s.toml --calls 10",
-        &["The verdict holds across the range of `server.limit.requests.burst`"],
+        &["The verdict holds across the range of the limit's burst"],
     );
     for flags in [
         "--burst 50",
@@ -87,8 +87,8 @@ fn each_figure_across_a_range_is_that_of_a_plain_run_with_that_value() {
     sandbox.says(
         "run s.toml --out out",
         &[
-            "`server.workers` matters most",
-            "holds across the range of `server.latency`",
+            "The number of workers matters most",
+            "holds across the range of the network latency",
         ],
     );
     assert!(sandbox.read("out/guesses.svg").contains("server.workers"));

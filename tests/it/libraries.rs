@@ -286,7 +286,7 @@ fn explain_gives_waits_patience_and_warnings() {
     );
     says(
         "explain herd --policy openai",
-        &["it gives up after waiting about"],
+        &["a call gives up after waiting about"],
     );
     says(
         "explain short-lived-budget --clients 1000 --set policy.with-budget.budget.scope=client",
