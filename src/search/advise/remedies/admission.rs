@@ -98,7 +98,7 @@ impl SiteRemedies<'_> {
         } else {
             self.in_each_process()
         };
-        let action = format!("pace {}{place}", words.join(" and "));
+        let action = format!("pace {}{place}", words.join(", and "));
         if let Some(remedy) = self.add(Setting::Pace, action, "pace", paces.into()) {
             remedy.needs_sharing = is_shared;
             remedy.effort += if is_shared { GREAT_EFFORT } else { 0.0 }
@@ -182,6 +182,12 @@ impl SiteRemedies<'_> {
             let wait = round_duration(self.usual_p99());
             action += &format!(", and fail a call that waits {wait} for its turn");
             table["max_wait"] = json!(wait);
+        } else if self
+            .library
+            .is_some_and(|library| library.options.contains_key("concurrency"))
+        {
+            // Such as a job queue's workers, each of which is free while its job waits to retry.
+            table = json!(slots);
         }
         let is_fragile = self.model.workload().is_open_loop() && !self.model.can_reject();
         if let Some(remedy) = self
