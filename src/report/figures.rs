@@ -42,13 +42,13 @@ impl MetricUnit {
     }
 }
 
-/// `text` with commas in each whole number of five digits or more.
+/// `text` with commas in each whole number of five digits or more, but for those in backticks.
 pub(super) fn with_separators(text: &str) -> String {
     static NUMBER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"[0-9]+(\.[0-9]+)?").expect("a valid pattern"));
+        LazyLock::new(|| Regex::new(r"(`[^`]*`)|[0-9]+(\.[0-9]+)?").expect("a valid pattern"));
     let separated = NUMBER.replace_all(text, |number: &Captures| {
         let mut digits = number[0].to_owned();
-        if digits.len() >= 5 && number.get(1).is_none() {
+        if digits.len() >= 5 && number.get(1).or(number.get(2)).is_none() {
             for place in (1..digits.len() - 2).rev().step_by(3) {
                 digits.insert(place, ',');
             }

@@ -500,3 +500,62 @@ fn advice_that_degrades_more_answers_says_so() {
             .contains("raises the answers that lack an optional dependency")
     );
 }
+
+#[test]
+fn wrong_guesses_and_the_price_in_429s_are_named_in_plain_words() {
+    let sandbox = Sandbox::new();
+    // Everyone who obeys the hint comes back at once: 80 + 70 + ... + 10 rejections.
+    sandbox.says(
+        "advise herd",
+        &[
+            "raises the 429s from 295 to 360",
+            "clearly worse if the server sends no Retry-After",
+        ],
+    );
+    sandbox.says(
+        "advise --calls 500 --limit 60/min --policy openai",
+        &[
+            "if the limit's burst is 10,",
+            "or if the network latency is 20ms to 100ms.",
+        ],
+    );
+}
+
+#[test]
+fn a_floor_that_a_trial_can_beat_is_not_called_a_bound() {
+    let advice = Sandbox::new().ok("advise llm-batch");
+    assert!(!advice.contains("No policy gets"), "{advice}");
+}
+
+#[test]
+fn a_library_is_not_said_to_lack_what_it_has() {
+    let sandbox = Sandbox::new();
+    sandbox.says(
+        "advise --calls 5000 --limit 600/min --policy celery",
+        &["for `pace`, see a task's rate_limit"],
+    );
+    sandbox.says("advise job-queue", &["set `worker_concurrency="]);
+}
+
+#[test]
+fn a_limiter_that_processes_share_is_never_the_simpler_choice() {
+    for name in ["reconnect", "herd-sdks"] {
+        let advice = Sandbox::new().json(&format!("advise {name}"));
+        for alternative in advice["alternatives"].as_array().unwrap() {
+            let is_shared = alternative["changes"].to_string().contains("shared");
+            let is_more_work = alternative["costs"].to_string().contains("effort");
+            assert!(is_more_work || !is_shared, "{alternative}");
+        }
+    }
+}
+
+#[test]
+fn advice_does_not_make_a_storm_to_end_a_little_sooner() {
+    let advice = Sandbox::new().json("advise retry-after-zero");
+    // 100 calls, each of which tries at most once in two seconds.
+    assert!(
+        advice["advised"]["outage_rate"].as_f64().unwrap() < 50.0,
+        "{advice}"
+    );
+    assert!(advice["safer"].is_null(), "{advice}");
+}

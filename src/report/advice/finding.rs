@@ -19,7 +19,7 @@ impl Advice {
         };
         let mut lines = match self.outcome {
             AdviceOutcome::NothingWrong if self.safer.is_some() => vec![format!(
-                "No change to {} that was tried does better in this scenario.",
+                "In this scenario, no change to {} that was tried is worth making.",
                 self.policy
             )],
             AdviceOutcome::NothingWrong if self.diagnosis.has_requirements => vec![format!(
@@ -38,14 +38,21 @@ impl Advice {
             }
             AdviceOutcome::Mended => vec![self.problem()],
             AdviceOutcome::OutOfReach => {
-                let goal = match (
-                    self.diagnosis.has_requirements,
-                    self.assumed_latency_slo_s.is_some()
-                        || self.current.figures[0].collapsed.is_some(),
-                ) {
-                    (true, _) => "meets the requirements",
-                    (false, true) => "keeps the loss under 1% without doing harm",
-                    (false, false) => "gets every call through without doing harm",
+                let everywhere = if self.variants.len() > 1 {
+                    " in every variant"
+                } else {
+                    ""
+                };
+                let is_an_open_loop = self.assumed_latency_slo_s.is_some()
+                    || self.current.figures[0].collapsed.is_some();
+                let goal = match (self.diagnosis.has_requirements, is_an_open_loop) {
+                    (true, _) => format!("meets the requirements{everywhere}"),
+                    (false, true) => {
+                        format!("keeps the loss under 1%{everywhere} without doing harm")
+                    }
+                    (false, false) => {
+                        format!("gets every call through{everywhere} without doing harm")
+                    }
                 };
                 let worst = self.diagnosis.worst;
                 let closest = match &self.advised {
@@ -139,36 +146,33 @@ impl Advice {
         } else {
             "fix the rest"
         };
-        Some(match (self.capacity.as_ref()?, &self.advised) {
-            (Capacity::NoneToRaise, _) => return None,
-            (Capacity::NoUse, _) => format!(
-                "More capacity would not {goal}: a hundred times the limits and the workers is not enough."
-            ),
-            (
-                Capacity::Enough {
-                    raise,
-                    needs_the_advice: true,
-                },
-                Some(advised),
-            ) => {
-                let pace = if advised
-                    .changes
-                    .keys()
-                    .any(|key| key.rsplit('.').next() == Some("pace"))
-                {
+        let (raise, only_in, needs_the_advice) = match self.capacity.as_ref()? {
+            Capacity::NoneToRaise => return None,
+            Capacity::NoUse => {
+                return Some(format!(
+                    "Even a hundred times the capacity would not {goal}."
+                ));
+            }
+            Capacity::Enough {
+                raise,
+                only_in,
+                needs_the_advice,
+            } => (raise, only_in, *needs_the_advice),
+        };
+        let there = if only_in.is_empty() { "" } else { " there," };
+        let is_enough = format!("That is enough{there} with the policy as it is.");
+        Some(match &self.advised {
+            Some(advised) if needs_the_advice => {
+                let mut keys = advised.changes.keys();
+                let pace = if keys.any(|key| key.rsplit('.').next() == Some("pace")) {
                     ", and raise the pace in step"
                 } else {
                     ""
                 };
-                format!("To {goal}, follow the advice and also {raise}{pace}.")
+                format!("To {goal}, follow the advice and also {raise}{only_in}{pace}.")
             }
-            (Capacity::Enough { raise, .. }, Some(_)) => {
-                format!("In place of the advice, {raise}. That is enough with the policy as it is.")
-            }
-            (Capacity::Enough { raise, .. }, None) => format!(
-                "{}. That is enough with the policy as it is.",
-                capitalized(raise)
-            ),
+            Some(_) => format!("In place of the advice, {raise}{only_in}. {is_enough}"),
+            None => format!("{}{only_in}. {is_enough}", capitalized(raise)),
         })
     }
 

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use super::trades::{compared, price_of};
-use crate::report::figures::{capitalized, listed};
+use super::trades::{compared, price_of, price_when_worse};
+use crate::metrics::MetricUnit;
+use crate::report::figures::{capitalized, listed, with_separators};
 use crate::report::page::{Block, Fact, Page};
 use crate::search::{Advice, AdviceOutcome, Capacity, LibrarySettings, Proposal};
 
@@ -29,7 +30,16 @@ impl Advice {
                 .iter()
                 .map(|own| Fact::new("Options", in_its_terms(own))),
         );
-        facts.splice(0..0, self.cause().map(|cause| Fact::new("Why", cause)));
+        let cause = self.cause();
+        let is_the_cause = |warning: &String| {
+            let said = self.diagnosis.pitfall.as_ref().zip(cause.as_ref());
+            said.is_some_and(|(pitfall, cause)| {
+                warning.ends_with(pitfall) && cause.contains(&capitalized(pitfall))
+            })
+        };
+        let mut warnings = self.warnings.clone();
+        warnings.retain(|warning| !is_the_cause(warning));
+        facts.splice(0..0, cause.map(|cause| Fact::new("Why", cause)));
         facts.extend(
             self.capacity_in_words()
                 .map(|text| Fact::new("Capacity", text)),
@@ -37,7 +47,7 @@ impl Advice {
         page.push(Block::Facts(facts));
         page.push(Block::Grid(self.table()));
         page.push(Block::Grid(self.table_of_worse_cases()));
-        page.push(Block::Facts(Fact::each("Warning", &self.warnings)));
+        page.push(Block::Facts(Fact::each("Warning", &warnings)));
         page.push(Block::Notes(self.notes()));
         page.blocks.extend(
             self.patch
@@ -73,10 +83,16 @@ impl Advice {
     }
 
     fn in_words(&self, proposal: &Proposal) -> String {
-        let mut sentences = vec![format!("{}.", capitalized(&proposal.actions.join("; ")))];
+        let mut sentences = vec![format!(
+            "{}.",
+            capitalized(&with_separators(&proposal.actions.join("; ")))
+        )];
         let kept = self.advised.as_ref().unwrap_or(&self.current);
         if std::ptr::eq(proposal, kept) {
             sentences.extend(compared("This", proposal, &self.current, &self.diagnosis));
+            if proposal.gains.is_empty() && self.spares_the_server(proposal) {
+                sentences.insert(1, self.in_an_outage(proposal, &self.current));
+            }
             sentences.extend(self.under_wrong_guesses(proposal));
             sentences.extend(self.where_it_applies());
         } else if self
@@ -84,13 +100,11 @@ impl Advice {
             .as_ref()
             .is_some_and(|safer| std::ptr::eq(safer, proposal))
         {
-            sentences.push(format!(
-                "While {} is down, it then gets {} rather than {}.",
-                self.bottleneck_in_words(),
-                self.outage_load(proposal),
-                self.outage_load(kept)
-            ));
-            sentences.extend(price_of(proposal, kept, &self.diagnosis));
+            sentences.push(self.in_an_outage(proposal, kept));
+            sentences.extend(
+                price_of(proposal, kept, &self.diagnosis)
+                    .or_else(|| price_when_worse(proposal, kept)),
+            );
         } else {
             sentences.extend(compared(
                 "Compared with the advice, this",
@@ -102,18 +116,43 @@ impl Advice {
         sentences.join(" ")
     }
 
+    fn spares_the_server(&self, advice: &Proposal) -> bool {
+        let today = self.current.outage_rate.unwrap_or(f64::INFINITY);
+        advice.outage_rate.is_some_and(|rate| 2.0 * rate < today)
+    }
+
+    fn in_an_outage(&self, new: &Proposal, old: &Proposal) -> String {
+        format!(
+            "While {} is down, it then gets {} rather than {}.",
+            self.bottleneck_in_words(),
+            self.outage_load(new),
+            self.outage_load(old)
+        )
+    }
+
     /// "Still works" is said only of advice that works.
     fn under_wrong_guesses(&self, advice: &Proposal) -> Option<String> {
-        let broken = advice.breaks_under.join(", or with ");
-        match self.outcome {
-            _ if self.doubts.is_empty() => None,
-            AdviceOutcome::OutOfReach if broken.is_empty() => None,
-            _ if broken.is_empty() => Some(format!(
-                "It still works with each of these, one at a time: {}.",
-                listed(&self.doubts)
-            )),
-            _ => Some(format!("It does clearly worse with {broken}.")),
+        if !advice.breaks_under.is_empty() {
+            return Some(format!(
+                "It does clearly worse {}.",
+                self.if_any_of(&advice.breaks_under)
+            ));
         }
+        (!self.doubts.is_empty() && self.outcome != AdviceOutcome::OutOfReach)
+            .then(|| format!("It still works {}.", self.if_any_of(&self.doubts)))
+    }
+
+    /// Such as "if the limit's burst is 10, or if the server sends no Retry-After".
+    fn if_any_of(&self, doubts: &[String]) -> String {
+        let mut clauses = Vec::from_iter(
+            doubts
+                .iter()
+                .map(|doubt| format!("if {}", self.remarks.doubts_in_words[doubt])),
+        );
+        if let [_, .., last] = &mut clauses[..] {
+            last.insert_str(0, "or ");
+        }
+        with_separators(&clauses.join(", "))
     }
 
     fn where_it_applies(&self) -> Vec<String> {
@@ -137,8 +176,9 @@ impl Advice {
     fn notes(&self) -> Vec<String> {
         let remarks = &self.remarks;
         let patience = self.diagnosis.patience.map(|patience| {
-            let source = if patience.is_the_policys_bound { "the longest that today's policy can take" } else { "ten times today's p99 latency" };
-            format!("Callers are assumed to wait at most {}, which is {source}, so a slower success counts as lost. To change that, set workload.latency_slo.", patience.time)
+            let source = if patience.is_the_policys_bound { "the longest that today's policy can take" } else { "about ten times today's p99 latency" };
+            let variant = if self.variants.len() > 1 && !patience.is_the_policys_bound { " in the slowest variant" } else { "" };
+            format!("Callers are assumed to wait at most {}, which is {source}{variant}, so a slower success counts as lost. To change that, set workload.latency_slo.", MetricUnit::Seconds.show(patience.time.as_secs()))
         });
         let is_per_process = |advised: &Proposal| {
             ["concurrency", "pace"]
@@ -160,7 +200,7 @@ impl Advice {
                 format!("The advice is only for {}. The clients keep {clients} otherwise. Leave out --policy to change every layer together.", self.policy)
             }),
             (!remarks.settled.is_empty()).then(|| format!("This advice is for one point of the sweep, {}. Choose another with --set.", remarks.settled.join(", "))),
-            (!self.current.breaks_under.is_empty()).then(|| format!("As it is, the policy would do clearly worse with {}.", self.current.breaks_under.join(", or with "))),
+            (!self.current.breaks_under.is_empty()).then(|| format!("As it is, the policy would do clearly worse {}.", self.if_any_of(&self.current.breaks_under))),
             (!by_the_target.is_empty()).then(|| {
                 let output = self.export.as_ref().map_or("patch", |export| export.target.title());
                 format!("The figures are those of the {output}, which cannot give {} exactly as simulated.", listed(&by_the_target))
@@ -189,16 +229,20 @@ fn in_its_terms(settings: &LibrarySettings) -> String {
         .place
         .as_ref()
         .map_or(String::new(), |place| format!(" for {place}"));
-    let (library, options, lacking) = (
-        &settings.library,
-        quoted(&settings.options),
-        quoted(&settings.lacking),
-    );
-    match (options.is_empty(), lacking.is_empty()) {
-        (false, true) => format!("In {library}{place}, set {options}."),
-        (false, false) => format!(
-            "In {library}{place}, set {options}. We know of no option there for the rest of the change to {lacking}."
-        ),
-        _ => format!("In {library}{place}, we know of no option that changes {lacking}."),
-    }
+    let set = (!settings.options.is_empty()).then(|| format!("set {}", quoted(&settings.options)));
+    let related = settings
+        .related
+        .iter()
+        .map(|(key, options)| format!("for `{key}`, see {}", options.join(", or ")));
+    let mut lacking = settings.lacking.clone();
+    lacking.retain(|key| !settings.related.contains_key(key));
+    let rest = if set.is_some() { "the rest of " } else { "" };
+    let lacking = (!lacking.is_empty()).then(|| {
+        format!(
+            "we know of no option for {rest}the change to {}",
+            quoted(&lacking)
+        )
+    });
+    let clauses = Vec::from_iter(set.into_iter().chain(related).chain(lacking));
+    format!("In {}{place}, {}.", settings.library, clauses.join("; "))
 }

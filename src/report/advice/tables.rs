@@ -3,11 +3,12 @@
 use crate::metrics::{Metric, MetricUnit};
 use crate::report::export::shown;
 use crate::report::page::Grid;
-use crate::search::{Advice, Figures, Proposal};
+use crate::search::{Advice, AdviceOutcome, Figures, Proposal};
 use crate::units::counted;
 
 /// Of a scenario with more variants, the table shows only the one that goes worst.
 const MOST_VARIANTS_SHOWN: usize = 6;
+const AT_SERVICES: &str = "at services";
 
 impl Advice {
     pub(super) fn table(&self) -> Grid {
@@ -34,14 +35,19 @@ impl Advice {
             .into_iter()
             .map(|(heading, _)| heading);
         let headers: Vec<_> = [""].into_iter().chain(headings).collect();
+        let is_in_reach = self.outcome != AdviceOutcome::OutOfReach;
         let floor = self
             .floor_s
-            .filter(|floor| *floor > 0.0 && !self.remarks.is_for_the_server)
+            .filter(|floor| *floor > 0.0 && is_in_reach && !self.remarks.is_for_the_server)
             .map_or(String::new(), |floor| {
-                format!(
-                    " No policy gets every call through in under {}.",
-                    MetricUnit::Seconds.show(floor)
-                )
+                let time = MetricUnit::Seconds.show(floor);
+                if self.remarks.floor_is_rough {
+                    format!(
+                        " At their mean cost and time, the calls need about {time} to get through."
+                    )
+                } else {
+                    format!(" No policy gets every call through in under {time}.")
+                }
             });
         let source = if self.trials == 1 {
             "The figures are from one trial".to_owned()
@@ -76,7 +82,7 @@ impl Advice {
             of_metric(self.diagnosis.time_metric, |own| own.time_s),
             of_metric(Metric::Rejected, |own| own.rejected),
             of_metric(Metric::AttemptsPerCall, |own| Some(own.attempts_per_call)),
-            ("at services", Metric::AttemptsPerCall.unit(), |own| {
+            (AT_SERVICES, Metric::AttemptsPerCall.unit(), |own| {
                 own.service_attempts_per_call
             }),
             of_metric(Metric::Collapsed, |own| own.collapsed),
@@ -84,9 +90,11 @@ impl Advice {
         ];
         let proposals = self.proposals();
         let all = || proposals.iter().flat_map(|(_, proposal)| &proposal.figures);
-        let in_use = columns
-            .into_iter()
-            .filter(|(_, _, value)| all().any(|own| value(own).is_some()));
+        let in_use = columns.into_iter().filter(|(heading, _, value)| {
+            // A fallback that no call reaches is no service to report on.
+            let is_shown = |figure: f64| figure > 0.0 || *heading != AT_SERVICES;
+            all().any(|own| value(own).is_some_and(is_shown))
+        });
         let mut cells: Vec<_> = in_use
             .map(|(heading, unit, value)| {
                 (
@@ -168,6 +176,9 @@ impl Advice {
             .outage_rate
             .zip(self.remarks.outage_rate_without_retries)
         {
+            Some((rate, without_retries)) if rate < 0.05 * without_retries => {
+                "under 0.1× its load".into()
+            }
             Some((rate, without_retries)) => format!("{:.1}× its load", rate / without_retries),
             None => "unbounded load".into(),
         }

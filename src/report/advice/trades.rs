@@ -63,6 +63,22 @@ pub(super) fn price_of(new: &Proposal, old: &Proposal, diagnosis: &Diagnosis) ->
     (!costs.is_empty()).then(|| format!("In exchange, it {}.", listed(&costs)))
 }
 
+/// The first of the worse cases in which `new` loses clearly more calls than `old`.
+pub(super) fn price_when_worse(new: &Proposal, old: &Proposal) -> Option<String> {
+    let mut pairs = new.worse_cases.iter().zip(&old.worse_cases);
+    pairs.find_map(|(new, old)| {
+        let [to, from] = [new, old].map(|case| case.figures.lost / case.figures.calls.max(1.0));
+        (to > from + 0.01 && !old.figures.ran_away).then(|| {
+            format!(
+                "In exchange, with {} it loses {} rather than {}.",
+                new.name,
+                MetricUnit::Share.show(to),
+                MetricUnit::Share.show(from)
+            )
+        })
+    })
+}
+
 /// What `new` gains against `old`, in a sentence that begins with `subject`, and then its price.
 pub(super) fn compared(
     subject: &str,

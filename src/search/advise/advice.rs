@@ -1,5 +1,6 @@
 //! All that `advise` finds.
 
+use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -102,6 +103,10 @@ pub(crate) struct Remarks {
     pub outage_rate_without_retries: Option<f64>,
     /// What reports call that node.
     pub bottleneck: String,
+    /// For each of the `doubts`, the same as a clause.
+    pub doubts_in_words: IndexMap<String, String>,
+    /// The floor counts random costs or times at their mean, so a trial can beat it.
+    pub floor_is_rough: bool,
 }
 
 impl Advice {

@@ -12,6 +12,7 @@ use super::proposal::{Aspect, Proposal};
 use super::scenario_tree::comparing;
 use super::search::Search;
 use super::standards::is_stable;
+use crate::analysis::Floor;
 use crate::error::Result;
 use crate::search::subject::Case;
 use crate::settings::write;
@@ -47,7 +48,7 @@ impl Adviser<'_> {
         let mut advised = self.choose(&ranked, &today)?;
         let mut safer = self.safer(advised.as_ref().unwrap_or(&today))?;
         if let Some(own) = &safer
-            && self.costs_nothing(own, advised.as_ref().unwrap_or(&today), &today)
+            && self.is_plainly_better(own, advised.as_ref().unwrap_or(&today), &today)
         {
             advised = safer.take();
         }
@@ -102,7 +103,7 @@ impl Adviser<'_> {
             alternatives: alternatives.unwrap_or_default(),
             safer,
             instead: match &capacity {
-                Some(Capacity::Enough { raise, .. }) => Some(raise.clone()),
+                Some(Capacity::Enough { raise, only_in, .. }) => Some(format!("{raise}{only_in}")),
                 _ => None,
             },
             capacity,
@@ -130,7 +131,7 @@ impl Adviser<'_> {
                 .map(|patience| patience.time.as_secs()),
             remarks: Remarks {
                 exported_place,
-                ..self.remarks(&today, advised.as_ref())
+                ..self.remarks(&today, advised.as_ref())?
             },
             sources: subject.plan.sources(),
             tree: advised
@@ -304,19 +305,26 @@ impl Adviser<'_> {
         Ok(best)
     }
 
-    /// Whether the `safer` design does as well as the one that would be `kept`, and passes every check.
-    fn costs_nothing(&self, safer: &Examined, kept: &Examined, today: &Examined) -> bool {
+    /// Whether the `safer` design passes every check, and leaves the user no trade to weigh against the one that would be `kept`.
+    fn is_plainly_better(&self, safer: &Examined, kept: &Examined, today: &Examined) -> bool {
         let examiner = self.examiner;
-        let mut proposal = examiner.proposal(safer);
-        proposal.compare_with(&examiner.proposal(kept), examiner.worst);
+        let against = |other: &Examined| {
+            let mut proposal = examiner.proposal(safer);
+            proposal.compare_with(&examiner.proposal(other), examiner.worst);
+            proposal
+        };
         let is_as_sound = examiner.is_sound(safer) || !examiner.is_sound(kept);
-        proposal.costs.iter().all(|cost| *cost == Aspect::Effort)
+        // Ending a little sooner is no reason to advise a change that would make a storm.
+        let may_be_slower = !kept.design.is_empty() && !against(today).gains.is_empty();
+        let is_slight =
+            |cost: &Aspect| *cost == Aspect::Effort || (*cost == Aspect::Time && may_be_slower);
+        against(kept).costs.iter().all(is_slight)
             && is_as_sound
             && examiner.does_no_harm(safer, today)
             && examiner.holds_when_worse(safer, today)
     }
 
-    fn remarks(&self, today: &Examined, advised: Option<&Examined>) -> Remarks {
+    fn remarks(&self, today: &Examined, advised: Option<&Examined>) -> Result<Remarks> {
         let Examiner { lab, designs, .. } = self.examiner;
         let subject = lab.subject;
         let title = |node: usize| {
@@ -334,10 +342,20 @@ impl Adviser<'_> {
                 .outage
                 .map(|load| load.without_retries / load.seconds),
             bottleneck: title(self.diagnosis.node),
+            floor_is_rough: Floor::of(self.model).is_some_and(|floor| !floor.is_exact),
             ..Remarks::default()
         };
+        for guess in subject.guesses()? {
+            let in_words = |value| {
+                let clause = guess.as_clause(value, &designs.case.document);
+                (guess.as_setting(value), clause)
+            };
+            remarks
+                .doubts_in_words
+                .extend(guess.others.iter().map(in_words));
+        }
         let Some(advised) = advised else {
-            return remarks;
+            return Ok(remarks);
         };
         let own = designs.own_changes(&advised.design);
         let by_layers = |key: &str| {
@@ -374,6 +392,6 @@ impl Adviser<'_> {
             .filter(|key| key != "deadline_check" && key != "retry_too_large")
             .collect();
         remarks.changed_by_the_target = keys.into_iter().collect();
-        remarks
+        Ok(remarks)
     }
 }

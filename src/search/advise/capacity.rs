@@ -124,6 +124,8 @@ pub(crate) enum Capacity {
     Enough {
         /// What to raise, in words.
         raise: String,
+        /// See [`CapacitySearch::only_in`].
+        only_in: String,
         /// The advice must be followed too. Otherwise the policy can stay as it is.
         needs_the_advice: bool,
     },
@@ -219,7 +221,8 @@ impl<'a> CapacitySearch<'a> {
                 .filter(|factor| as_it_is.map(words) != Some(words(*factor)));
             if let Some(factor) = with_advice.or(as_it_is) {
                 return Ok(Capacity::Enough {
-                    raise: words(factor) + &self.only_in,
+                    raise: words(factor),
+                    only_in: self.only_in.clone(),
                     needs_the_advice: with_advice.is_some(),
                 });
             }

@@ -1,5 +1,6 @@
 //! Advice in the user's own terms: their library's options, a patch to their configs, and code.
 
+use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::designs::{Design, Designs};
@@ -28,6 +29,8 @@ pub struct LibrarySettings {
     pub options: Vec<String>,
     /// The keys that the advice changes, and that neither an option nor the advice's code sets.
     pub lacking: Vec<String>,
+    /// For those of them that the library has some means for: what it calls those, such as "a task's rate_limit".
+    pub related: IndexMap<String, Vec<String>>,
 }
 
 #[derive(Default)]
@@ -82,6 +85,7 @@ impl Deliverables {
                     .filter(|own| !replaces_the_library || own.lacking.is_empty())
                     .map(|own| LibrarySettings {
                         lacking: Vec::new(),
+                        related: IndexMap::new(),
                         ..own
                     });
                 let is_plain = sites.len() == 1 && site.depth == 0 && site.is_in(&subject.name);
@@ -109,8 +113,15 @@ fn settings_in(library: &Library, site: &Site, before: &Model, after: &Model) ->
         keys
     };
     let options = library.options_between(&keys(before), &keys(after));
+    let related = |key: &String| (key.clone(), library.others_for(key));
     LibrarySettings {
         library: library.preset.to_owned(),
+        related: options
+            .lacking
+            .iter()
+            .map(related)
+            .filter(|(_, others)| !others.is_empty())
+            .collect(),
         place: None,
         options: options.set.into_iter().collect(),
         lacking: options.lacking.into_iter().collect(),

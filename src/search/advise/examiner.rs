@@ -17,6 +17,8 @@ const SHARE_FOR_WORSE_CASES: f64 = 0.03;
 const MOST_TRIALS_PER_WORSE_CASE: u64 = 20;
 /// A smaller gain is not worth advising. It is in the steps of `Score::beats_by`.
 const WORTHWHILE: f64 = 3.0;
+/// A limiter that processes share is a service to run, which is more work than any change within a process.
+const EFFORT_OF_SHARING: f64 = 100.0;
 
 pub(super) struct Examiner<'a> {
     pub lab: &'a Lab<'a>,
@@ -216,7 +218,8 @@ impl Examiner<'_> {
                 .collect(),
             overrides: overrides_of(&examined.changes, &self.designs.case.document, &subject.row),
             figures: examined.rows.iter().map(figures).collect(),
-            effort: self.designs.effort(&examined.design),
+            effort: self.designs.effort(&examined.design)
+                + EFFORT_OF_SHARING * f64::from(self.designs.needs_sharing(&examined.design)),
             breaks_under: Vec::new(),
             worse_cases: self
                 .harder_cases

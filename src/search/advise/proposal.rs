@@ -104,7 +104,7 @@ impl Aspect {
             }
             Self::Goodput => (0.05, 0.0),
             Self::Time => (0.1, 0.005),
-            Self::Rejected => (0.2, 0.05 * calls),
+            Self::Rejected => (0.1, 0.05 * calls),
             Self::Attempts | Self::ServiceAttempts => (0.15, 0.1),
             Self::Effort => (0.0, 1.5),
         }

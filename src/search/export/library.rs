@@ -26,7 +26,7 @@ pub(crate) struct Library {
     /// By the key of the policy that each sets, such as `backoff.cap`. [`PLACEHOLDERS`] stand for its value.
     #[serde(default)]
     pub options: IndexMap<String, String>,
-    /// For the docs: its other options, each with what it is here.
+    /// Its options that do not set one key to one value, each with what it is here.
     #[serde(default)]
     pub others: IndexMap<String, String>,
     pub client: Option<Client>,
@@ -153,6 +153,15 @@ impl Library {
             _ => format!("{} * time.Millisecond", milliseconds()?),
         };
         Some(template.replace(placeholder, &text))
+    }
+
+    /// Those of its `others` whose meaning starts with this key of a policy.
+    pub(in crate::search) fn others_for(&self, key: &str) -> Vec<String> {
+        let others = self.others.iter();
+        others
+            .filter(|(_, meaning)| meaning.split([' ', '.', ',']).next() == Some(key))
+            .map(|(option, _)| option.clone())
+            .collect()
     }
 
     /// For the docs: each option, and what it is here.

@@ -42,9 +42,14 @@ impl SiteRemedies<'_> {
                 .workload()
                 .latency_slo
                 .map_or(time, |slo| time.min(slo.0));
+            let today = self
+                .layer
+                .policy
+                .timeout
+                .map_or(String::new(), |today| format!(" rather than {}", today.0));
             self.add(
                 Setting::Timeout,
-                format!("time out each attempt after {time}"),
+                format!("time out each attempt after {time}{today}"),
                 "timeout",
                 json!(time),
             );
