@@ -172,16 +172,22 @@ impl fmt::Display for Pitfall {
                 allowed,
                 limit,
                 unit,
-            } => write!(
-                f,
-                "{} at {each} {} up to {}{}/s, past the {}/s that limit `{limit}` allows them together",
-                counted(*pacers, "pacer"),
-                if *pacers == 1 { "adds" } else { "add" },
-                MetricUnit::Count.show(*total),
-                unit.as_ref()
-                    .map_or(String::new(), |unit| format!(" {unit}")),
-                MetricUnit::Count.show(*allowed)
-            ),
+            } => {
+                let unit = unit
+                    .as_ref()
+                    .map_or(String::new(), |unit| format!(" {unit}"));
+                let [total, allowed] = [total, allowed].map(|rate| MetricUnit::Count.show(*rate));
+                match pacers {
+                    1 => write!(
+                        f,
+                        "a pace of {each} is {total}{unit}/s, past the {allowed}/s that limit `{limit}` allows"
+                    ),
+                    _ => write!(
+                        f,
+                        "{pacers} pacers at {each} add up to {total}{unit}/s, past the {allowed}/s that limit `{limit}` allows them together"
+                    ),
+                }
+            }
             Self::InnerOutlastsOuter {
                 inner,
                 inner_seconds,

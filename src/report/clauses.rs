@@ -2,6 +2,7 @@
 
 use crate::judge::{Concern, Measure, Owner, Row};
 use crate::metrics::{Metric, MetricUnit};
+use crate::protocol::Status;
 use crate::trial::Model;
 
 /// A figure in words, and the measure that it is of.
@@ -57,6 +58,15 @@ fn shown_metric(row: &Row, measure: &Measure) -> Option<Metric> {
 fn mean(row: &Row, measure: &Measure) -> Option<f64> {
     let name = format!("{}{}", measure.owner.prefix(), shown_metric(row, measure)?);
     Some(row.metric(&name)?.mean)
+}
+
+/// Whether some of its rejections have another status than 429. A log's row has no counts by status.
+pub(super) fn has_other_rejections(row: &Row, owner: &Owner) -> bool {
+    let mean = |metric: Metric| {
+        row.metric(&format!("{}{metric}", owner.prefix()))
+            .map_or(0.0, |summary| summary.mean)
+    };
+    !row.is_observed() && mean(Metric::Rejected) > mean(Metric::Status(Status::TOO_MANY.0))
 }
 
 /// How many times `other`'s figure the row's is. A small number is added to both, so that zero does not make it infinite.
@@ -142,6 +152,12 @@ pub(super) fn clause(row: &Row, measure: &Measure) -> Clause {
         (Some(Metric::ReconnectedP99), _) => format!("99% are back after {figure}"),
         (Some(Metric::LatencyP99), _) if mean(row, measure).is_none() => "no call succeeds".into(),
         (Some(Metric::Rejected), _) if is_zero => "no attempt gets a 429".into(),
+        (Some(Metric::Rejected), owner) if has_other_rejections(row, owner) => {
+            format!(
+                "{figure} of the attempts {} rejected",
+                if figure == "1" { "is" } else { "are" }
+            )
+        }
         (Some(Metric::Rejected), _) if figure == "1" => "1 attempt gets a 429".into(),
         (Some(Metric::Rejected), _) => format!("{figure} attempts get a 429"),
         (Some(Metric::AttemptsPerCall), _) => format!("a call makes {figure} attempts"),

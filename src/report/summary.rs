@@ -1,9 +1,11 @@
 //! The page of a result: the answer first, and then what it rests on.
 
+use super::clauses::has_other_rejections;
 use super::context::Context;
 use super::headline::headline;
 use super::page::{Block, ChartSlot, Page};
 use super::{details, findings, guesses, observed, requirements, simulated, table, why};
+use crate::judge::Owner;
 use crate::metrics::Metric;
 use crate::protocol::Status;
 use crate::results::{Cause, Recordings};
@@ -102,13 +104,16 @@ fn cautions(context: &Context) -> Vec<String> {
             "Latency counts only the calls that succeed, so a row that loses more can look quicker.",
         );
     }
-    let too_many = Metric::Status(Status::TOO_MANY.0);
-    // A log's row has no counts by status.
-    let simulated = || rows.iter().filter(|row| !row.is_observed());
-    if simulated().any(|row| row.mean(Metric::Rejected) > row.mean(too_many)) {
+    if rows
+        .iter()
+        .any(|row| has_other_rejections(row, &Owner::Workload))
+    {
         note("The 429s include rejections with other statuses.");
     }
-    if simulated().any(|row| row.mean(Metric::Rejected) < row.mean(too_many)) {
+    let too_many = Metric::Status(Status::TOO_MANY.0);
+    // A log's row has no counts by status.
+    let mut simulated = rows.iter().filter(|row| !row.is_observed());
+    if simulated.any(|row| row.mean(Metric::Rejected) < row.mean(too_many)) {
         note("A 429 from a fault or `error_rate` counts under errors; `status_429` has them all.");
     }
     if context.happens(Metric::TooLarge) {

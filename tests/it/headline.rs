@@ -327,3 +327,13 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_rejection_with_another_status_is_not_called_a_429() {
+    let text = "
+        compare = ['full-jitter', 'paced']
+        trials = 5
+        workload.calls = 100
+        server.limit.requests = { burst = 20, rate = '10/s', status = 503 }";
+    assert_says(&headline(text, &[]), &["of the attempts are rejected"]);
+}
