@@ -122,6 +122,7 @@ impl Items {
             succeeded: self.items.iter().filter(|item| item.has_succeeded).count() as u64,
             failed: settled.filter(|item| !item.has_succeeded).count() as u64,
             distinct: self.by_fingerprint.len() as u64,
+            has_retries: requests > self.items.len() as u64,
             is_ambiguous: groups.any(|(fingerprint, group)| {
                 !fingerprint.is_idempotency_key
                     && (group.may_have_a_hedge || group.has_retry && may_be_several(group))
@@ -139,6 +140,8 @@ pub(super) struct ItemCounts {
     /// The number of different fingerprints.
     #[cfg_attr(not(all(unix, feature = "serve")), expect(dead_code))]
     pub distinct: u64,
+    #[cfg_attr(not(all(unix, feature = "serve")), expect(dead_code))]
+    pub has_retries: bool,
     /// Whether a request that was taken for a retry may have been the first attempt at an identical item, or the reverse.
     pub is_ambiguous: bool,
 }

@@ -96,7 +96,7 @@ fn what(title: &str, bottleneck: &Bottleneck) -> String {
             "the simulation ends (`horizon`) before it finishes the calls that start".into()
         }
         Problem::Breaker => format!("a client's own breaker or throttle refuses calls to {server}"),
-        Problem::NeverSent => "the code gives up on calls that it has never sent".into(),
+        Problem::NeverSent => "some calls are never sent, and the code gives them up".into(),
         Problem::ClientQueue => "calls wait too long in the client's own pacer or semaphore".into(),
     }
 }

@@ -386,7 +386,7 @@ def test_items_that_are_never_sent_are_lost(run):
     assert done.means("succeeded", "lost") == [4, 6]
     assert "made only 4 different calls" in done.stderr
     assert (
-        "has never sent"
+        "are never sent"
         in run("python", sequence("requests.get(URL)"), "", "--calls=9", format="table").stdout
     )
 
@@ -397,7 +397,7 @@ def test_a_side_request_cannot_stand_in_for_an_item(run):
         for (const step of ["half", "done"]) await fetch(`${URL}/hook`, { method: "PUT", body: step });
     """
     surplus = run("node", program, "", "--calls=10")
-    assert surplus.status == 2 and "2 like PUT 127.0.0.1:8429/hook" in surplus.stderr
+    assert surplus.status == 2 and "2 such as PUT 127.0.0.1:8429/hook" in surplus.stderr
     assert run("node", program, "", "--calls=10", "--ignore=/hook").means("attempts", "lost") == [9, 1]
 
 
@@ -487,6 +487,11 @@ DEAD_WORKERS = """
             "import time, requests\nrequests.get(URL)\nwhile True: time.sleep(9)",
             "horizon.*time.sleep",
         ),
+        (
+            "python",
+            "import time, requests\nrequests.get(URL)\nwhile True: time.sleep(0.01)",
+            "in short steps.*--stall-timeout.*time.sleep",
+        ),
         ("python", "import multiprocessing\nmultiprocessing.Pool(2)", "more Python processes"),
         ("python", "import signal\nsignal.alarm(5)", "alarm signal"),
         (
@@ -512,6 +517,38 @@ def test_what_cannot_be_simulated_is_an_error_with_its_cause(run, language, prog
     done = run(language, program, OUTAGE if "1000 times" in words else "", flag)
     assert (done.status, done.stdout) == (2, ""), done.stderr
     assert re.search(words, done.stderr, re.DOTALL), done.stderr
+
+
+def test_a_stream_that_is_closed_at_its_first_token_succeeds_and_one_that_times_out_does_not(run):
+    scenario = """workload.cost.out = 30
+    server = { api = { like = "openai", cost.out = "output" }, service = "1s", service_per.out = "1s" }"""
+    program = """
+        import openai
+        client = openai.OpenAI(base_url=URL + "/v1", max_retries=0, timeout=5)
+        for wants_it_all in [False, False, True]:
+            messages = [{"role": "user", "content": os.urandom(4).hex()}]
+            try:
+                with client.chat.completions.create(model="m", messages=messages, stream=True) as stream:
+                    list(stream) if wants_it_all else next(stream)
+            except Exception as error:
+                print(repr(error))
+    """
+    assert run("python", program, scenario).means("succeeded", "lost") == [2, 1]
+
+
+def test_a_program_that_is_stuck_at_the_horizon_shows_why_with_calls_too(run):
+    program = DEAD_WORKERS.replace("await queue.join()", "while True: await asyncio.sleep(60)")
+    done = run("python", program, "horizon = '1h'", "--calls=3")
+    assert done.means("lost") == [2]
+    assert "KeyError: 'missing'" in done.stderr and "earlier trial" not in done.stderr
+
+
+def test_a_count_that_may_be_wrong_has_a_warning(run):
+    stamped = "import requests, time\nwhile not requests.post(URL, json=time.time()).ok: time.sleep(1)"
+    assert "the same Idempotency-Key" in run("python", stamped, OUTAGE).stderr
+    plain = "import requests\nrequests.get(URL)"
+    assert "cover only the 1 call" in run("python", plain, "", "--require=lost == 0").stderr
+    assert "warning" not in run("python", plain, "", "--require=lost == 0", "--calls=1").stderr
 
 
 def test_only_a_slow_child_process_gets_a_warning(run):

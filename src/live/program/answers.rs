@@ -18,6 +18,7 @@ pub(super) struct OpenRequest {
     pub time_of_stream: Nanos,
     /// What is left of a stream that has begun.
     pub rest_of_stream: Option<String>,
+    pub first_token_at: Option<Nanos>,
 }
 
 impl OpenRequest {
@@ -26,6 +27,7 @@ impl OpenRequest {
         let mut part = self.whole(replies, success, now);
         let rest = split_after_first_token(&mut part.body);
         part.more = rest.len();
+        self.first_token_at = Some(now);
         self.rest_of_stream = Some(rest).filter(|rest| !rest.is_empty());
         part
     }

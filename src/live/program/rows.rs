@@ -40,6 +40,7 @@ struct FinishedTrial {
     /// As [`ProgramTrial::kinds`](super::trial::ProgramTrial::kinds).
     kinds: IndexMap<String, (String, u64)>,
     warnings: IndexSet<String>,
+    was_stopped: bool,
 }
 
 impl Program {
@@ -108,6 +109,13 @@ impl Program {
         }
         if !knows_calls {
             scenario.set("workload.calls", &row.calls.to_string())?;
+            if !plan.document.require.is_empty() {
+                row.warnings.insert(format!(
+                    "the requirements cover only the {} that the program sent. To count any that it drops unsent as lost, \
+                     give the number of its calls with --calls",
+                    counted(row.calls, "call")
+                ));
+            }
         }
         for (unit, mean) in mean_costs.into_iter().flatten() {
             let key = format!("workload.cost.{unit}");
@@ -151,6 +159,7 @@ impl Program {
             hosts: std::mem::take(&mut trial.hosts),
             kinds: std::mem::take(&mut trial.kinds),
             warnings: std::mem::take(&mut trial.warnings),
+            was_stopped: trial.was_stopped,
             script: trial.into_script(expected.unwrap_or(0)),
             output,
         })
@@ -164,10 +173,10 @@ impl ProgramRow {
         let most = counts.iter().map(|count| count.all).max().unwrap_or(0);
         self.calls = self.calls.max(most);
         let kinds = trials[0].kinds.iter().take(MOST_KINDS_NAMED);
-        let kinds = kinds.map(|(kind, (path, calls))| format!("{calls} like {kind}{path}"));
+        let kinds = kinds.map(|(kind, (path, calls))| format!("{calls} such as {kind}{path}"));
         let kinds = Vec::from_iter(kinds).join(", ");
         self.warnings.extend(match expected {
-            Some(expected) => with_known_calls(&counts, expected, &kinds)?,
+            Some(expected) => with_known_calls(trials, expected, &kinds)?,
             None => with_unknown_calls(&counts)?,
         });
         // One more request of another kind would make up for an item that was dropped.
@@ -214,31 +223,47 @@ fn with_unknown_calls(counts: &[ItemCounts]) -> Result<Vec<String>> {
             "cannot count the program's calls: it made {most} in one trial, but only {} in another, where none failed. \
              If it skips work that an earlier trial saved in a file, delete that file and use --trials 1. \
              If it drops items without sending them, say how many there are with --calls N. \
-             If a retry changes the request, give each item an Idempotency-Key header",
+             If a retry changes the request, give all attempts at an item the same Idempotency-Key header",
             short.distinct
         )));
     }
     let repeats = counts.iter().map(|count| count.all - count.distinct).max();
-    Ok(Vec::from_iter(repeats.filter(|count| *count > 0).map(|count| {
+    let repeats = repeats.filter(|count| *count > 0).map(|count| {
         format!(
             "the program sent {} identical to one that had succeeded or was still open. Each counts as a new call, not as a retry",
             counted(count, "request")
         )
-    })))
+    });
+    let never_retries = counts.iter().any(|count| count.failed > 0)
+        && counts.iter().all(|count| !count.has_retries);
+    let changed = never_retries.then(|| {
+        "no request that failed was sent again, so each counts as a lost call. If the program changes a request to retry it, \
+         as with a new timestamp, give all attempts at an item the same Idempotency-Key header".to_owned()
+    });
+    Ok(repeats.into_iter().chain(changed).collect())
 }
 
 /// `kinds` describes the calls of the first trial.
-fn with_known_calls(counts: &[ItemCounts], expected: u64, kinds: &str) -> Result<Vec<String>> {
-    let seen = counts.iter().map(|count| count.all);
-    let (fewest, most) = (seen.clone().min().unwrap_or(0), seen.max().unwrap_or(0));
+fn with_known_calls(trials: &[FinishedTrial], expected: u64, kinds: &str) -> Result<Vec<String>> {
+    let most = trials
+        .iter()
+        .map(|trial| trial.counts.all)
+        .max()
+        .unwrap_or(0);
+    // One that was stopped has a warning of its own.
+    let finished = trials.iter().filter(|trial| !trial.was_stopped);
+    let fewest = finished
+        .map(|trial| trial.counts.all)
+        .min()
+        .unwrap_or(expected);
     if most > expected {
         return Err(Error::new(format!(
             "cannot count the program's calls: --calls (`workload.calls`) is {expected}, but it made {most} ({kinds}). \
              Skip requests that are not items, such as a webhook, with --ignore. If it hedges, or changes a request to \
-             retry it, give each item an Idempotency-Key header. If it sends several requests for each item, count them all in --calls"
+             retry it, give all attempts at an item the same Idempotency-Key header. If it sends several requests for each item, count them all in --calls"
         )));
     }
-    let warning = if counts.iter().any(|count| count.is_ambiguous) && expected > 1 {
+    let warning = if trials.iter().any(|trial| trial.counts.is_ambiguous) && expected > 1 {
         Some(format!(
             "some of the program's requests are identical, so lost calls are counted as {expected} minus the successes. \
              The time and the attempts of a single call are estimates"
@@ -246,7 +271,8 @@ fn with_known_calls(counts: &[ItemCounts], expected: u64, kinds: &str) -> Result
     } else if fewest < expected {
         Some(format!(
             "--calls (`workload.calls`) is {expected}, but in one trial the program made only {fewest} different calls. \
-             The rest count as lost. If it skips work that an earlier trial saved in a file, delete that file and use --trials 1"
+             The rest count as lost: a full pool or an open breaker may have refused them. \
+             If it skips work that an earlier trial saved in a file, delete that file and use --trials 1"
         ))
     } else {
         None

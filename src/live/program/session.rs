@@ -13,6 +13,7 @@ use super::output::ProgramOutput;
 use super::process::Process;
 use super::trial::{Halt, ProgramTrial};
 use crate::error::{Error, ErrorKind, Result};
+use crate::metrics::MetricUnit;
 use crate::trial::Model;
 use crate::units::{Nanos, counted};
 
@@ -36,9 +37,13 @@ pub(super) fn run_trial<'m>(
         (_, Some(failure)) => Some(Error::new(failure)),
         (Ok(()), None) => problem_at_exit(&mut process, &trial),
         (Err(Halt::Horizon), None) if Some(trial.counts().succeeded) < expected => {
+            process.interrupt();
+            trial.was_stopped = true;
             trial.warn(format!(
-                "the program was still running at the horizon of {}, and was stopped there",
-                model.horizon
+                "the program was still running at the horizon of {}, and was stopped there. Its remaining calls count as lost. \
+                 It last sent a request or had a call end after {}, and its output shows where it was",
+                model.horizon,
+                MetricUnit::Seconds.show(trial.last_active().as_secs())
             ));
             None
         }
@@ -46,7 +51,7 @@ pub(super) fn run_trial<'m>(
             if !matches!(halt, Halt::Other(_)) {
                 process.interrupt();
             }
-            Some(Error::new(explain(halt, &trial, program)))
+            Some(Error::new(explain(halt, &trial, program, expected)))
         }
     };
     drop(process);
@@ -70,14 +75,16 @@ fn exchange_messages(
     trial: &mut ProgramTrial,
     program: &Program,
 ) -> std::result::Result<(), Halt> {
-    let halt_for = |error: io::Error| match error.kind() {
-        io::ErrorKind::TimedOut => Halt::NoProgress,
+    let halt_for = |error: io::Error, idle: Nanos| match error.kind() {
+        io::ErrorKind::TimedOut => Halt::NoProgress(idle),
         _ => Halt::Other(format!("cannot talk to the program: {error}")),
     };
     let mut progress = trial.progress();
     let mut line = Vec::new();
     loop {
         line.clear();
+        let idle = trial.progress().now - progress.now;
+        let halt_for = |error| halt_for(error, idle);
         pipes.read_until(b'\n', &mut line).map_err(halt_for)?;
         if !line.ends_with(b"\n") {
             return Ok(());
@@ -85,7 +92,7 @@ fn exchange_messages(
         let message: Message =
             serde_json::from_slice(&line).map_err(|error| halt_for(error.into()))?;
         let wakeup = trial.handle(message)?;
-        if trial.progress() != progress {
+        if trial.progress().is_past(progress) {
             progress = trial.progress();
             pipes.get_mut().deadline = Instant::now() + program.stall_timeout;
         }
@@ -117,7 +124,7 @@ fn problem_at_exit(process: &mut Process, trial: &ProgramTrial) -> Option<Error>
             return Some(Error::of_kind(ErrorKind::ProgramFailed, message));
         }
         _ if trial.counts().all == 0 => {
-            "the program exited without sending a request. If it skips work that an earlier run saved in a file, \
+            "the program exited without sending a request. Its output may show why. If it skips work that an earlier run saved in a file, \
              delete that file and use --trials 1"
         }
         _ => return None,
@@ -129,14 +136,21 @@ fn used_the_network(status: ExitStatus) -> bool {
     status.signal() == Some(SIGSYS) || status.code() == Some(SHELL_SIGNAL_BASE + SIGSYS)
 }
 
-fn explain(halt: Halt, trial: &ProgramTrial, program: &Program) -> String {
+fn explain(halt: Halt, trial: &ProgramTrial, program: &Program, expected: Option<u64>) -> String {
     let cause = match halt {
         Halt::Other(message) => return message,
         Halt::Deadlock => {
             "deadlock: the program is waiting, but it has no timer running and no request open"
                 .into()
         }
-        Halt::NoProgress => format!(
+        Halt::NoProgress(idle) if idle >= Nanos::secs(1) => format!(
+            "the program sent no request for {} of real time, in which {} of simulated time passed in short steps. \
+             It may be stuck while a timer keeps it alive, as in a loop that shows progress. \
+             If it only has long to wait, raise --stall-timeout",
+            Nanos::from(program.stall_timeout),
+            MetricUnit::Seconds.show(idle.as_secs())
+        ),
+        Halt::NoProgress(_) => format!(
             "the program ran for {} of real time without a new call, and without letting simulated time pass. \
              It may be in a loop that never waits, or be waiting for something real, such as a child process. \
              If it is only slow, raise --stall-timeout",
@@ -150,9 +164,14 @@ fn explain(halt: Halt, trial: &ProgramTrial, program: &Program) -> String {
                     counted(open, "request")
                 ),
             };
+            let remedy = match expected {
+                Some(_) => "All its calls had succeeded",
+                None => {
+                    "If it needs more time, raise the `horizon`. To count its remaining calls as lost, give their total with --calls"
+                }
+            };
             format!(
-                "the program was still running at the `horizon`, and was stopped. {likely}. \
-                 If it needs more time, raise the `horizon`. To count its remaining calls as lost, give their total with --calls"
+                "the program was still running at the `horizon`, and was stopped. {likely}. {remedy}"
             )
         }
     };

@@ -31,7 +31,8 @@ const MOST_ATTEMPTS_AT_ONE_INSTANT: f64 = 1_000.0;
 /// Why a program is stopped before it exits.
 pub(super) enum Halt {
     Deadlock,
-    NoProgress,
+    /// With the simulated time that has passed since it made any.
+    NoProgress(Nanos),
     Horizon,
     Other(String),
 }
@@ -43,6 +44,22 @@ impl From<Overrun> for Halt {
 }
 
 type Step<T = ()> = std::result::Result<T, Halt>;
+
+/// How far a program has got.
+#[derive(Clone, Copy)]
+pub(super) struct Progress {
+    pub now: Nanos,
+    calls: usize,
+    commands: usize,
+}
+
+impl Progress {
+    /// Neither retries in no time, nor a timer that ticks while nothing is sent, get a program anywhere.
+    pub fn is_past(self, earlier: Self) -> bool {
+        let has_waited = self.now >= earlier.now + Nanos::MILLISECOND;
+        self.calls > earlier.calls || (has_waited && self.commands > earlier.commands)
+    }
+}
 
 #[derive(Default)]
 struct ProgramCall {
@@ -80,6 +97,8 @@ pub(super) struct ProgramTrial<'m> {
     /// For each method and host: the first path that was used, and the number of calls.
     pub kinds: IndexMap<String, (String, u64)>,
     pub warnings: IndexSet<String>,
+    /// It was still running at the horizon.
+    pub was_stopped: bool,
 }
 
 impl<'m> ProgramTrial<'m> {
@@ -117,6 +136,7 @@ impl<'m> ProgramTrial<'m> {
             hosts: IndexSet::new(),
             kinds: IndexMap::new(),
             warnings: IndexSet::new(),
+            was_stopped: false,
         })
     }
 
@@ -126,9 +146,17 @@ impl<'m> ProgramTrial<'m> {
         seed.stream(0).below(u32::MAX.into()) as u32
     }
 
-    /// The whole milliseconds that have passed, and the calls so far. Smaller steps of the clock are no progress.
-    pub fn progress(&self) -> (u64, usize) {
-        (self.now.0 / Nanos::MILLISECOND.0, self.calls.len())
+    pub fn progress(&self) -> Progress {
+        Progress {
+            now: self.now,
+            calls: self.calls.len(),
+            commands: self.script.len(),
+        }
+    }
+
+    /// When it last sent a request, or had a call end.
+    pub fn last_active(&self) -> Nanos {
+        Nanos(self.script.iter().flatten().last().map_or(0, |(at, _)| *at))
     }
 
     pub fn counts(&self) -> ItemCounts {
@@ -258,6 +286,7 @@ impl<'m> ProgramTrial<'m> {
             time_of_stream: pricing.reader.time_of_stream(&priced),
             priced,
             rest_of_stream: None,
+            first_token_at: None,
         };
         self.hosts.insert(host.clone());
 
@@ -325,10 +354,14 @@ impl<'m> ProgramTrial<'m> {
         let Some((call, ordinal)) = self.attempt_of_id.remove(&id) else {
             return Ok(());
         };
-        self.open.remove(&(call, ordinal));
+        // A program that closes a stream on reading its first token has all that it wants. A timeout would come later.
+        let request = self.open.remove(&(call, ordinal));
+        let is_content = request.is_some_and(|request| request.first_token_at == Some(self.now));
         self.obey(Command::HangUp { call, ordinal })?;
-        self.items.on_hang_up(call);
-        self.settle(call, false)?;
+        if !is_content {
+            self.items.on_hang_up(call);
+        }
+        self.settle(call, is_content)?;
         self.take_events()
     }
 
