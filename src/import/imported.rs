@@ -148,6 +148,7 @@ impl ImportedSystem {
                 trace_files.push(file_name(&file.label()).to_owned());
             }
         }
+        configs.join_routes_to_their_destinations()?;
         let system = if spans.all.is_empty() {
             if options.entry.is_some() || options.sampled.is_some() {
                 return Err(Error::new("--entry and --sampled need a file of traces"));

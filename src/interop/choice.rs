@@ -3,8 +3,8 @@
 use indexmap::IndexSet;
 
 use super::fields::Parsed;
-use super::imported::{Imported, Place};
-use super::servers::{self, ServerPart, service_in};
+use super::imported::{Bounds, Imported, Place};
+use super::servers::{self, Role, ServerPart, service_in};
 
 const MOST_NAMES_LISTED: usize = 20;
 /// A virtual host may have thousands of domains, and each would be joined to each route.
@@ -54,6 +54,8 @@ pub(crate) struct PolicyForService {
     /// A proxy retries beneath the application, which may retry too.
     pub from_proxy: bool,
     pub wraps_another: bool,
+    /// It is what Istio does for a host that has no virtual service.
+    pub is_a_default: bool,
 }
 
 struct Choice {
@@ -62,6 +64,28 @@ struct Choice {
     is_whole_group: bool,
     from_proxy: bool,
     imported: Parsed<Imported>,
+}
+
+impl Choice {
+    fn place(&self) -> Option<&Place> {
+        self.imported.as_ref().ok()?.place.as_ref()
+    }
+
+    /// See [`PolicyForService::is_a_default`].
+    fn is_a_default(&self) -> bool {
+        self.place().is_some_and(|place| place.route.is_empty())
+    }
+
+    /// The host or the cluster that it leads to.
+    fn destination(&self) -> Option<&String> {
+        self.place()?.destination.as_ref()
+    }
+
+    /// Whether the config has that host's destination rule, or that cluster.
+    fn has_its_destination(&self) -> bool {
+        self.place()
+            .is_some_and(|place| matches!(place.bounds, Some(Bounds::At(_))))
+    }
 }
 
 impl Config {
@@ -128,9 +152,7 @@ impl Config {
     /// Of every route that `choice` names.
     pub fn places_of(&self, choice: Option<&str>) -> Vec<Place> {
         let found = self.matching(choice).into_iter();
-        found
-            .filter_map(|own| own.imported.as_ref().ok()?.place.clone())
-            .collect()
+        found.filter_map(|own| own.place().cloned()).collect()
     }
 
     /// A name for each policy that `choice` matches, if they differ and are few enough to show side by side.
@@ -144,6 +166,32 @@ impl Config {
     /// The replicas, balancing and the like of the server that `choice` names.
     pub fn choose_server(&self, file: &str, choice: Option<&str>) -> Parsed<Imported> {
         servers::choose(&self.servers, file, choice)
+    }
+
+    /// Whether it has a destination rule or a cluster, which another file's routes may lead to.
+    pub fn has_destinations(&self) -> bool {
+        self.servers.iter().any(|part| part.role == Role::Balancing)
+    }
+
+    pub fn has_proxy_routes(&self) -> bool {
+        self.proxy_routes().next().is_some()
+    }
+
+    fn proxy_routes(&self) -> impl Iterator<Item = &Choice> {
+        self.choices
+            .iter()
+            .filter(|own| own.from_proxy && !own.is_a_default())
+    }
+
+    /// Whether any route of its own is read otherwise in `joined`, which is this config with another file.
+    pub fn is_changed_in(&self, joined: &Self) -> bool {
+        let is_the_same = |own: &Choice, other: &Choice| {
+            own.names[0] == other.names[0]
+                && own.imported == other.imported
+                && own.has_its_destination() == other.has_its_destination()
+        };
+        self.proxy_routes()
+            .any(|own| !joined.choices.iter().any(|other| is_the_same(own, other)))
     }
 
     pub fn has_server(&self, name: &str) -> bool {
@@ -160,7 +208,17 @@ impl Config {
 
     /// The same, without those that go by any of these `names`.
     pub fn services_other_than(&self, names: &[String]) -> IndexSet<String> {
-        let of_policies = self.choices.iter().map(|choice| &choice.names);
+        // A gateway's host is no service, but only the way to those that its routes lead to.
+        let is_a_way = |choice: &Choice| {
+            choice
+                .destination()
+                .is_some_and(|name| self.has_server(name) || self.has_server(&service_in(name)))
+        };
+        let of_policies = self
+            .choices
+            .iter()
+            .filter(|choice| !is_a_way(choice))
+            .map(|choice| &choice.names);
         let all = of_policies.chain(self.servers.iter().map(|part| &part.names));
         let is_known = |name: &String| names.contains(name) || names.contains(&service_in(name));
         let others = all.filter(|own| !own.iter().any(is_known));
@@ -176,8 +234,18 @@ impl Config {
             |name: &&String| !name.contains('/') && service_in(name) == service.to_lowercase();
         let group = names()
             .find(|name| *name == service)
-            .or(names().find(is_its_host))?;
-        let found = self.matching(Some(group));
+            .or(names().find(is_its_host));
+        let leads_there = |own: &&Choice| {
+            own.destination()
+                .is_some_and(|name| name == service || is_its_host(&name))
+        };
+        let mut found = group.map_or(Vec::new(), |group| self.matching(Some(group)));
+        let by_destination = Vec::from_iter(self.choices.iter().filter(leads_there));
+        let has_no_routes =
+            found.iter().all(|own| own.is_a_default()) && !by_destination.is_empty();
+        if has_no_routes {
+            found = by_destination;
+        }
         let last = *found
             .iter()
             .rfind(|own| own.imported.is_ok())
@@ -186,11 +254,11 @@ impl Config {
         let others: Vec<_> = others.map(|own| self.name_of(file, own)).collect();
         Some(PolicyForService {
             // This form becomes an error once the service gets a second policy, so a gate cannot overlook that one.
-            name: if others.is_empty() {
-                format!("{file}#{group}")
-            } else {
-                self.name_of(file, last)
+            name: match group {
+                Some(group) if others.is_empty() && !has_no_routes => format!("{file}#{group}"),
+                _ => self.name_of(file, last),
             },
+            is_a_default: last.is_a_default(),
             others,
             from_proxy: last.from_proxy,
             wraps_another: last

@@ -28,6 +28,10 @@ pub(crate) struct Place {
     pub(super) inherited_retries: Option<String>,
     /// That of Resilience4j's instance.
     pub(super) name: String,
+    /// The instance's `ignoreExceptions`, which it may have from a base config.
+    pub(super) ignored_exceptions: Vec<String>,
+    /// The host or the cluster that a proxy's route leads to.
+    pub(super) destination: Option<String>,
 }
 
 /// Where the settings are that its route shares with others.
@@ -53,6 +57,12 @@ pub(crate) struct Imported {
     /// For a server: the paths of the fields that it reads, which the policies that call it need not leave out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub read_for_callers: Vec<String>,
+    /// For a server: the paths of its callers' bounds, which only their policies can read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_to_callers: Vec<String>,
+    /// For a policy: it has read such bounds.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_bounds: bool,
     #[serde(skip)]
     pub place: Option<Place>,
 }
@@ -88,6 +98,8 @@ impl Imported {
             bounds: None,
             inherited_retries: None,
             name: String::new(),
+            ignored_exceptions: Vec::new(),
+            destination: None,
         };
         Self {
             place: Some(place),
@@ -101,12 +113,20 @@ impl Imported {
         }
     }
 
+    pub(super) fn set_destination(&mut self, destination: Option<String>) {
+        if let Some(place) = &mut self.place {
+            place.destination = destination;
+        }
+    }
+
     pub(super) fn with_keys(keys: Value) -> Self {
         Self {
             keys,
             not_simulated: Vec::new(),
             notes: Vec::new(),
             read_for_callers: Vec::new(),
+            left_to_callers: Vec::new(),
+            has_bounds: false,
             place: None,
         }
     }
@@ -121,20 +141,20 @@ impl Imported {
         }
         self.notes.extend(other.notes);
         self.read_for_callers.extend(other.read_for_callers);
+        self.left_to_callers.extend(other.left_to_callers);
     }
 
     /// What the policy or the server keeps, for warnings and gates. `name` is how the scenario names the config.
     pub fn remarks(&self, name: &str) -> Option<FromConfig> {
         let lists = [&self.not_simulated, &self.notes, &self.read_for_callers];
-        lists
-            .iter()
-            .any(|list| !list.is_empty())
-            .then(|| FromConfig {
-                name: name.to_owned(),
-                not_simulated: self.not_simulated.clone(),
-                notes: self.notes.clone(),
-                read_for_callers: self.read_for_callers.clone(),
-            })
+        (self.has_bounds || lists.iter().any(|list| !list.is_empty())).then(|| FromConfig {
+            name: name.to_owned(),
+            not_simulated: self.not_simulated.clone(),
+            notes: self.notes.clone(),
+            read_for_callers: self.read_for_callers.clone(),
+            left_to_callers: self.left_to_callers.clone(),
+            has_bounds: self.has_bounds,
+        })
     }
 
     pub(super) fn leave_out(&mut self, path: String) {

@@ -25,5 +25,5 @@ pub(crate) use imported::{Format, Imported};
 pub(crate) use limiter::Limiter;
 pub(crate) use patch::patched;
 pub(crate) use portable::{Answers, Portable, PortableJitter};
-pub(crate) use reading::read_config;
+pub(crate) use reading::{config_of, documents_in};
 pub(crate) use spring::hikari::SHORTEST_POOL_WAIT;

@@ -7,7 +7,8 @@ use super::fields::{Parsed, is_same_key};
 use super::imported::{Bounds, Format, Place};
 use super::istio::write::destination_rule;
 use super::portable::Portable;
-use super::reading::{documents_in, read_config};
+use super::reading::{config_of, documents_in};
+use super::spring::write::suit_to_the_file;
 use super::text::{drop_nulls, pretty_yaml};
 use super::yaml_editing::edited;
 
@@ -21,15 +22,15 @@ const WRITTEN_WHOLE: [&str; 5] = [
 ];
 const LISTS_OF_CONDITIONS: [&str; 2] = ["retryOn", "retry_on"];
 
-/// `text`, where the routes that `choice` names have changed from the policy `before` to the one `after`.
+/// The `texts` of a config's files, where the routes that `choice` names have changed from the policy `before` to the one `after`.
 pub(crate) fn patched(
-    text: &str,
+    texts: &[&str],
     choice: Option<&str>,
     before: &Portable,
     after: &Portable,
-) -> Parsed<String> {
-    let old = documents_in(text)?;
-    let mut new = Value::from(old.clone());
+) -> Parsed<Vec<String>> {
+    let old = documents_of_each(texts)?;
+    let mut new = Value::from(old.concat());
     let mut added = IndexSet::new();
     for Place {
         format,
@@ -37,7 +38,9 @@ pub(crate) fn patched(
         bounds,
         name,
         inherited_retries,
-    } in read_config(text)?.places_of(choice)
+        ignored_exceptions,
+        ..
+    } in config_of(old.concat())?.places_of(choice)
     {
         let [mut was, mut is] = [before, after].map(|policy| format.fields(policy, &name));
         for fields in [
@@ -47,6 +50,10 @@ pub(crate) fn patched(
             &mut is.of_the_bounds,
         ] {
             drop_nulls(fields);
+        }
+        if format == Format::Spring {
+            let document = new.pointer(&route).unwrap_or(&Value::Null);
+            suit_to_the_file([&mut was, &mut is], &name, &ignored_exceptions, document);
         }
         let (changes_the_route, changes_the_bounds) = (
             was.of_the_route != is.of_the_route,
@@ -92,14 +99,28 @@ pub(crate) fn patched(
             None => {}
         }
     }
-    let mut text = edited(text, &old, new.as_array().expect("it was made from a list"))?;
+    let mut new = new.as_array().expect("it was made from a list").as_slice();
+    let mut changed = Vec::new();
+    for (text, old) in texts.iter().zip(&old) {
+        let (own, rest) = new.split_at(old.len());
+        changed.push(edited(text, old, own)?);
+        new = rest;
+    }
+    let text = changed.last_mut().expect("a config has a file");
     let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
     for rule in added {
         let start = if text.ends_with('\n') { "" } else { "\n" };
-        text += &format!("{start}---\n{rule}").replace('\n', line_end);
+        *text += &format!("{start}---\n{rule}").replace('\n', line_end);
     }
-    read_config(&text)?.choose("", choice)?;
-    Ok(text)
+    config_of(documents_of_each(&changed)?.concat())?.choose("", choice)?;
+    Ok(changed)
+}
+
+fn documents_of_each(texts: &[impl AsRef<str>]) -> Parsed<Vec<Vec<Value>>> {
+    texts
+        .iter()
+        .map(|text| documents_in(text.as_ref()))
+        .collect()
 }
 
 fn as_text(value: &Value) -> String {

@@ -7,8 +7,13 @@ use super::fields::{Field, Parsed};
 use super::{envoy, gateway_api, grpc, istio, kubernetes, spring};
 
 /// `text` is JSON, or any number of YAML documents. Each reader takes the documents that are in its format.
-pub(crate) fn read_config(text: &str) -> Parsed<Config> {
-    let documents = Value::from(documents_in(text)?);
+pub(super) fn read_config(text: &str) -> Parsed<Config> {
+    config_of(documents_in(text)?)
+}
+
+/// The `documents` may be those of several files.
+pub(crate) fn config_of(documents: Vec<Value>) -> Parsed<Config> {
+    let documents = Value::from(documents);
     let documents = Field::root(&documents).items()?;
     let resources = kubernetes::resources(&documents)?;
     let mut of_proxies = istio::read::groups(&resources)?;
@@ -22,7 +27,7 @@ pub(crate) fn read_config(text: &str) -> Parsed<Config> {
     Ok(Config::new(of_proxies, of_libraries, servers))
 }
 
-pub(super) fn documents_in(text: &str) -> Parsed<Vec<Value>> {
+pub(crate) fn documents_in(text: &str) -> Parsed<Vec<Value>> {
     serde_saphyr::from_multiple(text)
         .map_err(|error| error.to_string().trim_start_matches("error: ").to_owned())
 }

@@ -12,11 +12,7 @@ pub(super) fn of_row(model: &Model) -> Vec<Diagnostic> {
     let mut warnings = Vec::new();
     for config in configs_in(model) {
         if !config.not_simulated.is_empty() {
-            let message = format!(
-                "{}: {}",
-                config.name,
-                are_not_simulated(&config.not_simulated)
-            );
+            let message = not_simulated_in(&config);
             warnings.push(Diagnostic::new(Code::NotSimulated, "", message));
         }
         warnings.extend(config.notes.iter().map(|note| {
@@ -48,11 +44,7 @@ pub(crate) fn check_accepted(plans: &[&Plan], accepted: &[String]) -> Result {
     for mut config in configs {
         config.not_simulated.retain(|path| !accepted.contains(path));
         if !config.not_simulated.is_empty() {
-            sentences.insert(format!(
-                "{}: {}.",
-                config.name,
-                are_not_simulated(&config.not_simulated)
-            ));
+            sentences.insert(not_simulated_in(&config) + ".");
             to_accept.extend(config.not_simulated);
         }
     }
@@ -66,7 +58,8 @@ pub(crate) fn check_accepted(plans: &[&Plan], accepted: &[String]) -> Result {
     )))
 }
 
-/// Those of its policies and servers. A policy's field counts as simulated if the server that it calls has read it.
+/// Those of its policies and servers. A policy's field counts as simulated if the server that it calls has read it,
+/// and a server's if a policy that calls it has.
 fn configs_in(model: &Model) -> Vec<FromConfig> {
     let of_server = |node: usize| model.nodes[node].settings.from_config.as_ref();
     let of_policies = model.layers.iter().filter_map(|layer| {
@@ -78,12 +71,36 @@ fn configs_in(model: &Model) -> Vec<FromConfig> {
         }
         Some(config)
     });
-    let of_servers = (0..model.nodes.len()).filter_map(of_server);
-    of_policies.chain(of_servers.cloned()).collect()
+    let of_servers = (0..model.nodes.len()).filter_map(|node| {
+        let mut config = of_server(node)?.clone();
+        let callers = model.layers.iter().filter(|layer| layer.node == node);
+        let mut of_callers = callers.filter_map(|layer| layer.policy.from_config.as_ref());
+        if of_callers.any(|own| own.has_bounds) {
+            config.left_to_callers.clear();
+        }
+        config
+            .not_simulated
+            .extend_from_slice(&config.left_to_callers);
+        Some(config)
+    });
+    of_policies.chain(of_servers).collect()
 }
 
-fn are_not_simulated(paths: &[String]) -> String {
+fn not_simulated_in(config: &FromConfig) -> String {
+    let paths = &config.not_simulated;
     let quoted: Vec<String> = paths.iter().map(|path| format!("`{path}`")).collect();
     let verb = if paths.len() == 1 { "is" } else { "are" };
-    format!("{} {verb} not simulated", quoted.join(", "))
+    let remedy = if paths
+        .iter()
+        .any(|path| config.left_to_callers.contains(path))
+    {
+        ". To simulate its bounds, read the callers' policy from this file too, as in `use = \"routes.yaml+rules.yaml#cart\"`"
+    } else {
+        ""
+    };
+    format!(
+        "{}: {} {verb} not simulated{remedy}",
+        config.name,
+        quoted.join(", ")
+    )
 }

@@ -14,4 +14,10 @@ pub(crate) struct FromConfig {
     /// For a server: the fields that it simulates and that a policy cannot, such as `trafficPolicy.outlierDetection`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub read_for_callers: Vec<String>,
+    /// For a server: the fields that bound its callers, such as `trafficPolicy.connectionPool`. Only a policy can simulate them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_to_callers: Vec<String>,
+    /// For a policy: it was read together with such fields.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_bounds: bool,
 }

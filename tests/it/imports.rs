@@ -181,7 +181,7 @@ static_resources:
                 &found["attempts"],
                 &found["deadline"],
                 &found["budget"]["retries"],
-                &found["from_config"]
+                &found["from_config"]["not_simulated"][0]
             ],
             [
                 &json!(attempts),

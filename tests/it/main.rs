@@ -65,6 +65,7 @@ mod saved;
 mod scores;
 mod servers;
 mod slos;
+mod split_configs;
 mod stated_limits;
 mod studies;
 mod support;

@@ -24,6 +24,10 @@ fn import(cluster: &Field) -> Parsed<Imported> {
     let (policy, detection) = (cluster.get("lb_policy"), cluster.get("outlier_detection"));
     let mut imported = Imported::with_keys(json!({ "outlier": false }));
     imported.read_for_callers = vec![policy.path.clone(), detection.path.clone()];
+    let bounds = cluster.get("circuit_breakers");
+    imported
+        .left_to_callers
+        .extend(bounds.is_set().then_some(bounds.path));
     imported.keys["balance"] = balance(&mut imported, &policy, "ROUND_ROBIN")?.into();
     let mut endpoints = 0;
     for locality in cluster.get("load_assignment.endpoints").items()? {

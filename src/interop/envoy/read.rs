@@ -240,6 +240,8 @@ fn add_cluster(
     imported.leave_out_others(&cluster, &[HARMLESS_IN_A_CLUSTER, "circuit_breakers"])?;
     let breakers = cluster.get("circuit_breakers");
     imported.leave_out_others(&breakers, &["thresholds"])?;
+    imported.has_bounds = breakers.is_set();
+    imported.set_destination(cluster.get("name").name());
     let is_high = |message: &Field| {
         matches!(
             message.get("priority").name().as_deref(),

@@ -40,6 +40,12 @@ fn import(rule: &Field) -> Parsed<Imported> {
     let policy = rule.get("trafficPolicy");
     let mut imported = Imported::with_keys(json!({ "outlier": false }));
     imported.read_for_callers = READ.map(|key| policy.get(key).path).into();
+    let bounds = ["connectionPool", "retryBudget", "portLevelSettings"].map(|key| policy.get(key));
+    imported.left_to_callers = bounds
+        .into_iter()
+        .filter(Field::is_set)
+        .map(|field| field.path)
+        .collect();
     let subsets = rule.get("subsets").items()?;
     // A route to one of them reaches only some of the replicas.
     if subsets.len() > 1 {

@@ -117,6 +117,7 @@ pub(super) fn add_traffic_policy(
     let port = destination.get("port.number").count()?;
     let [of_host, of_subset] = [&of_host, &of_subset].map(|own| at_port(imported, own, port));
     let (of_host, of_subset) = (of_host?, of_subset?);
+    imported.has_bounds = of_host.is_set();
     for policy in [&of_host, &of_subset] {
         let known = "port portLevelSettings connectionPool retryBudget tls tunnel proxyProtocol";
         imported.leave_out_others(policy, &[known])?;

@@ -98,6 +98,7 @@ fn import(
             host: destination.get("host").name().unwrap_or_default(),
             namespace: owner.namespace.clone(),
         });
+        own.set_destination(destination.get("host").name());
         add_traffic_policy(&mut own, destination, rules).map(|()| own)
     };
     let each = destinations
@@ -128,6 +129,8 @@ fn add_retries(imported: &mut Imported, retries: &Field) -> Parsed<()> {
                 "`retries` has no `attempts` above 0, so Istio ignores the rest of it, `perTryTimeout` included".into(),
             );
         }
+        // These apply if a policy that starts from this one has more attempts.
+        set_answers(imported, &retries.get("retryOn"), &[USUAL_CONDITIONS], &[]);
         return Ok(());
     }
     let field = retries.get("retryOn");

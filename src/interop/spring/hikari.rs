@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::duration;
 use crate::interop::fields::{Field, Parsed};
-use crate::interop::imported::Imported;
+use crate::interop::imported::{Format, Imported};
 use crate::units::Nanos;
 
 /// HikariCP refuses to start with a shorter `connectionTimeout`.
@@ -15,7 +15,7 @@ const HARMLESS: &str = "poolName jdbcUrl username password driverClassName dataS
     leakDetectionThreshold registerMbeans allowPoolSuspension initializationFailTimeout";
 
 pub(super) fn import(settings: &Field) -> Parsed<Imported> {
-    let mut imported = Imported::new();
+    let mut imported = Imported::at(Format::Spring, settings);
     let read = "maximumPoolSize minimumIdle connectionTimeout idleTimeout maxLifetime";
     imported.leave_out_others(settings, &[read, HARMLESS])?;
     let size = settings.get("maximumPoolSize").count()?.unwrap_or(10);

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::choice::{Group, Route};
 use super::fields::{Field, Parsed, is_same_key};
-use super::imported::{Format, Imported, Place};
+use super::imported::{Imported, Place};
 use crate::units::Nanos;
 
 /// The profile that is active when no other is.
@@ -107,12 +107,11 @@ fn policies_under(profile: &str, documents: &[Value]) -> Vec<(String, Parsed<Imp
         let last = applied
             .iter()
             .rfind(|index| Field::root(&documents[**index]).get(key).is_set());
-        imported.place = last.map(|index| Place {
-            format: Format::Spring,
+        let place = imported.place.take().zip(last);
+        imported.place = place.map(|(place, index)| Place {
             route: format!("/{index}"),
-            bounds: None,
-            inherited_retries: None,
             name: name.clone(),
+            ..place
         });
         imported.not_simulated.extend_from_slice(&not_read);
         if has_placeholders {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{duration, lay_over};
 use crate::interop::fields::{Field, Parsed};
-use crate::interop::imported::Imported;
+use crate::interop::imported::{Format, Imported};
 use crate::units::Nanos;
 
 const LONGEST_CHAIN_OF_CONFIGS: usize = 16;
@@ -61,7 +61,7 @@ fn import(modules: &Field, name: &str) -> Parsed<Imported> {
     let has_instances = modules
         .entries()
         .any(|(_, module)| instances_of(&module).is_set());
-    let mut imported = Imported::new();
+    let mut imported = Imported::at(Format::Spring, modules);
     let mut settings = json!({});
     for (key, module) in modules.entries() {
         // An order of aspects would change which module wraps which.
@@ -130,22 +130,40 @@ fn with_base_configs(instance: &Field, configs: &Field) -> Parsed<Value> {
     Ok(settings)
 }
 
+/// Spring takes a list, or text with commas.
+fn class_names(field: &Field) -> Vec<String> {
+    let items = field.items().unwrap_or_else(|_| vec![field.clone()]);
+    let text = Vec::from_iter(items.iter().filter_map(Field::name)).join(",");
+    let names = text.split(',').map(str::trim);
+    names
+        .filter(|name| !name.is_empty())
+        .map(String::from)
+        .collect()
+}
+
 fn add_retry(imported: &mut Imported, retry: &Field) -> Parsed<()> {
     let read = "maxAttempts maxRetryAttempts waitDuration enableExponentialBackoff exponentialBackoffMultiplier \
         exponentialMaxWaitDuration enableRandomizedWait randomizedWaitFactor failAfterMaxAttempts";
-    let ignores_refusals = *retry.get("ignoreExceptions").value == json!(REFUSALS);
+    let ignored = class_names(&retry.get("ignoreExceptions"));
+    let ignores_refusals = REFUSALS
+        .iter()
+        .all(|name| ignored.iter().any(|own| own == name));
+    let ignores_no_others = ignores_refusals && ignored.len() == REFUSALS.len();
     imported.leave_out_others(
         retry,
         &[
             read,
             HARMLESS,
-            if ignores_refusals {
+            if ignores_no_others {
                 "ignoreExceptions"
             } else {
                 ""
             },
         ],
     )?;
+    if let Some(place) = &mut imported.place {
+        place.ignored_exceptions = ignored;
+    }
     if ignores_refusals {
         imported.keys["retry_on"] = json!(["4xx", "5xx", "timeout"]);
     }

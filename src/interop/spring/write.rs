@@ -1,5 +1,6 @@
 //! Writing a policy as Resilience4j's settings and HikariCP's, for Spring Boot.
 
+use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::hikari::SHORTEST_POOL_WAIT;
@@ -77,6 +78,69 @@ pub(in crate::interop) fn fields(policy: &Portable, name: &str) -> Fields {
     Fields {
         of_the_route: settings,
         of_the_bounds: Value::Null,
+    }
+}
+
+/// Makes the fields before and after a change fit the `document` that it goes into.
+/// The instance `name` ignores these `exceptions` today.
+pub(in crate::interop) fn suit_to_the_file(
+    [before, after]: [&mut Fields; 2],
+    name: &str,
+    exceptions: &[String],
+    document: &Value,
+) {
+    let pointer = format!("/resilience4j/retry/instances/{name}/ignoreExceptions");
+    // An instance's list replaces the one that it has today, whose classes would then be retried.
+    if let Some(list) = after.of_the_route.pointer_mut(&pointer) {
+        let all: IndexSet<&str> = exceptions
+            .iter()
+            .map(String::as_str)
+            .chain(REFUSALS)
+            .collect();
+        *list = all.into_iter().collect();
+    }
+    if let Some(list) = before.of_the_route.pointer_mut(&pointer) {
+        *list = after
+            .of_the_route
+            .pointer(&pointer)
+            .cloned()
+            .unwrap_or_default();
+    }
+    if has_a_setting_with(document, |sign| sign == '-')
+        && !has_a_setting_with(document, char::is_uppercase)
+    {
+        to_kebab_case(&mut before.of_the_route);
+        to_kebab_case(&mut after.of_the_route);
+    }
+}
+
+/// Only a key with a plain value is a setting. Any other may be a name that the user chose.
+fn has_a_setting_with(table: &Value, is_it: fn(char) -> bool) -> bool {
+    let mut entries = table.as_object().into_iter().flatten();
+    entries.any(|(key, value)| match value {
+        Value::Object(_) => has_a_setting_with(value, is_it),
+        _ => !key.contains('.') && key.contains(is_it),
+    })
+}
+
+fn to_kebab_case(table: &mut Value) {
+    let Value::Object(table) = table else {
+        return;
+    };
+    for (key, mut value) in std::mem::take(table) {
+        to_kebab_case(&mut value);
+        let with_dashes = key.chars().flat_map(|sign| {
+            let dash = sign.is_ascii_uppercase().then_some('-');
+            dash.into_iter().chain([sign.to_ascii_lowercase()])
+        });
+        table.insert(
+            if value.is_object() {
+                key
+            } else {
+                with_dashes.collect()
+            },
+            value,
+        );
     }
 }
 

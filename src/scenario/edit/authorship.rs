@@ -9,6 +9,7 @@ use super::draft::Draft;
 use super::key_path::KeyPath;
 use crate::policy::Policy;
 use crate::scenario::definition::Scenario;
+use crate::scenario::read::configs::is_config;
 use crate::scenario::read::presets::Preset;
 use crate::settings::{read, write};
 
@@ -55,6 +56,10 @@ impl Authorship {
         let is_this_key = |key: &KeyPath| key.is_within(&path) || key.is_within(&within_wraps);
         if self.overridden.iter().any(is_this_key) {
             return true;
+        }
+        // Most of what a config's policy has are its tool's defaults.
+        if table.policy().is_some_and(is_config) {
+            return false;
         }
         match table
             .keys()

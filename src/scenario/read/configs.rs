@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::attachments::Attachments;
 use super::text::{self, Contents};
 use crate::error::{Error, Result};
-use crate::interop::{Config, Format, Imported, read_config};
+use crate::interop::{Config, Format, Imported, config_of, documents_in};
 use crate::logs::Source;
 use crate::migration::upgrade_config_extract;
 
@@ -38,6 +38,7 @@ impl Part {
 /// The name of a policy or a server that is in a config.
 #[derive(Clone, Copy)]
 pub(crate) struct ConfigName<'a> {
+    /// One file, or several that are read as one, as in `routes.yaml+rules.yaml`.
     pub file: &'a str,
     /// What follows the `#`.
     pub choice: Option<&'a str>,
@@ -46,11 +47,6 @@ pub(crate) struct ConfigName<'a> {
 impl<'a> ConfigName<'a> {
     /// `None` for the name of a preset, or of one of the scenario's own policies.
     pub fn parse(name: &'a str) -> Option<Self> {
-        let is_a_file = |file: &str| {
-            [".json", ".yaml", ".yml"]
-                .iter()
-                .any(|ending| file.to_lowercase().ends_with(ending))
-        };
         // A folder's name may have a `#` of its own.
         let mut ends = name
             .match_indices('#')
@@ -63,6 +59,32 @@ impl<'a> ConfigName<'a> {
         })
     }
 
+    /// Each of its files. A `+` that follows no file's ending is part of a name.
+    pub fn files(self) -> Vec<&'a str> {
+        let (mut files, mut start) = (Vec::new(), 0);
+        for (at, _) in self.file.match_indices('+') {
+            if is_a_file(&self.file[start..at]) {
+                files.push(&self.file[start..at]);
+                start = at + 1;
+            }
+        }
+        files.push(&self.file[start..]);
+        files
+    }
+
+    /// A page or a link carries one extract for all of its files.
+    pub(super) fn sources(self, folder: &Path, attachments: &Attachments) -> Vec<Source> {
+        let files = if attachments.files.contains_key(self.file) {
+            vec![self.file]
+        } else {
+            self.files()
+        };
+        files
+            .into_iter()
+            .map(|file| attachments.source(folder, file))
+            .collect()
+    }
+
     /// The same choice in another file.
     pub fn in_file(self, file: &str) -> String {
         self.choice
@@ -70,15 +92,25 @@ impl<'a> ConfigName<'a> {
     }
 }
 
+fn is_a_file(name: &str) -> bool {
+    [".json", ".yaml", ".yml"]
+        .iter()
+        .any(|ending| name.to_lowercase().ends_with(ending))
+}
+
+fn label_of(sources: &[Source]) -> String {
+    Vec::from_iter(sources.iter().map(Source::label)).join("+")
+}
+
 /// The configs that have been read, by their labels. A scenario may name one large file many times.
 #[derive(Default)]
 pub(super) struct ConfigCache(HashMap<String, ConfigFile>);
 
 impl ConfigCache {
-    pub fn import(&mut self, name: ConfigName, part: Part, source: &Source) -> Result<Imported> {
-        let file = match self.0.entry(source.label()) {
+    pub fn import(&mut self, name: ConfigName, part: Part, sources: &[Source]) -> Result<Imported> {
+        let file = match self.0.entry(label_of(sources)) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(ConfigFile::read(source)?),
+            Entry::Vacant(new) => new.insert(ConfigFile::read(sources)?),
         };
         let imported = match (file, part) {
             (ConfigFile::Whole(config), Part::Policy) => config.choose(name.file, name.choice),
@@ -90,19 +122,18 @@ impl ConfigCache {
                 found.cloned().ok_or("only the parts that were in use came with this page or link; add the file itself".into())
             }
         };
-        imported
-            .map_err(|message| Error::new(format!("{}: {message}", name.in_file(&source.label()))))
+        imported.map_err(|message| {
+            Error::new(format!("{}: {message}", name.in_file(&label_of(sources))))
+        })
     }
 }
 
-/// A policy in a user's own file.
+/// A policy in a user's own files.
 pub(crate) struct ConfigOnDisk {
     /// As the scenario names it.
     pub name: String,
     pub choice: Option<String>,
-    pub path: PathBuf,
-    /// The whole file, which a patch has to match byte for byte. `None` if it has another encoding.
-    pub utf8: Option<String>,
+    pub paths: Vec<PathBuf>,
 }
 
 impl ConfigOnDisk {
@@ -111,45 +142,45 @@ impl ConfigOnDisk {
         folder: &Path,
         attachments: &Attachments,
     ) -> Option<(Self, Format)> {
-        let ConfigName { file, choice } = ConfigName::parse(name)?;
-        let Source::File(path) = attachments.source(folder, file) else {
-            return None;
+        let config = ConfigName::parse(name)?;
+        let sources = config.sources(folder, attachments);
+        let path_of = |source: &Source| match source {
+            Source::File(path) => Some(path.clone()),
+            _ => None,
         };
-        let format = load_config(&Source::File(path.clone()))
-            .ok()?
-            .places_of(choice)
-            .first()?
-            .format;
-        let utf8 = std::fs::read_to_string(&path).ok();
-        Some((
-            Self {
-                name: name.to_owned(),
-                choice: choice.map(String::from),
-                path,
-                utf8,
-            },
-            format,
-        ))
+        let own = Self {
+            name: name.to_owned(),
+            choice: config.choice.map(String::from),
+            paths: sources.iter().map(path_of).collect::<Option<_>>()?,
+        };
+        let places = load_config(&sources).ok()?.places_of(config.choice);
+        Some((own, places.first()?.format))
     }
 }
 
-/// The config at `path`, for a caller that has yet to choose from it.
-pub(crate) fn load_config(file: &Source) -> Result<Config> {
-    match ConfigFile::read(file)? {
+/// The config in these `files`, for a caller that has yet to choose from it.
+pub(crate) fn load_config(files: &[Source]) -> Result<Config> {
+    match ConfigFile::read(files)? {
         ConfigFile::Whole(config) => Ok(config),
         ConfigFile::Extract(_) => Err(Error::new(format!(
             "{} is only an extract of a config",
-            file.label()
+            label_of(files)
         ))),
     }
 }
 
 /// See [`Scenario::policies_in_config`](crate::Scenario::policies_in_config).
 pub(crate) fn policies_in(name: &str) -> Result<Option<Vec<String>>> {
-    let Some(ConfigName { file, choice }) = ConfigName::parse(name) else {
+    let Some(config @ ConfigName { file, choice }) = ConfigName::parse(name) else {
         return Ok(None);
     };
-    let several = match ConfigFile::read(&Source::File(file.into())) {
+    let sources = Vec::from_iter(
+        config
+            .files()
+            .into_iter()
+            .map(|file| Source::File(file.into())),
+    );
+    let several = match ConfigFile::read(&sources) {
         Ok(ConfigFile::Whole(config)) if !config.services().is_empty() => {
             config.alternatives(file, choice)
         }
@@ -190,27 +221,33 @@ enum ConfigFile {
 }
 
 impl ConfigFile {
-    fn read(source: &Source) -> Result<Self> {
-        let label = source.label();
-        let blame = |message: String| Error::new(format!("{label}: {message}"));
-        let bytes = source
-            .open()
-            .map_err(Error::file("read", Path::new(&label)))?;
-        let Contents::Text(text) = text::read(&label, bytes)? else {
-            return Err(blame("it is past the limit of 1 MiB".into()));
-        };
-        match serde_json::from_str(&text)
-            .map(upgrade_config_extract)
-            .and_then(serde_json::from_value)
-        {
-            Ok(extract) => Ok(Self::Extract(extract)),
-            Err(_) => read_config(&text).map(Self::Whole).map_err(blame),
+    fn read(sources: &[Source]) -> Result<Self> {
+        let mut documents = Vec::new();
+        for source in sources {
+            let label = source.label();
+            let blame = |message: String| Error::new(format!("{label}: {message}"));
+            let bytes = source
+                .open()
+                .map_err(Error::file("read", Path::new(&label)))?;
+            let Contents::Text(text) = text::read(&label, bytes)? else {
+                return Err(blame("it is past the limit of 1 MiB".into()));
+            };
+            let extract = serde_json::from_str(&text)
+                .map(upgrade_config_extract)
+                .and_then(serde_json::from_value);
+            if let (Ok(extract), [_]) = (extract, sources) {
+                return Ok(Self::Extract(extract));
+            }
+            documents.extend(documents_in(&text).map_err(blame)?);
         }
+        config_of(documents)
+            .map(Self::Whole)
+            .map_err(|message| Error::new(format!("{}: {message}", label_of(sources))))
     }
 }
 
 /// A file in which these `names` are what they are in `config`, and that holds nothing else of it.
-pub(super) fn extract(config: &Source, names: &[(Part, ConfigName)]) -> Result<Vec<u8>> {
+pub(super) fn extract(config: &[Source], names: &[(Part, ConfigName)]) -> Result<Vec<u8>> {
     let mut extract = ConfigExtract::default();
     let mut cache = ConfigCache::default();
     for (part, name) in names {

@@ -44,8 +44,12 @@ impl<'a> Importer<'a> {
                 || self.attachments.files.contains_key(config.file)
         };
         match ConfigName::parse(name) {
-            Some(config) if Path::new(config.file).is_absolute() && !is_known(&config) => {
-                config.in_file(&relative_path(Path::new(config.file), self.folder))
+            Some(config) if !is_known(&config) => {
+                let relative = |file: &str| match Path::new(file) {
+                    path if path.is_absolute() => relative_path(path, self.folder),
+                    _ => file.to_owned(),
+                };
+                config.in_file(&Vec::from_iter(config.files().into_iter().map(relative)).join("+"))
             }
             _ => name.to_owned(),
         }
@@ -119,10 +123,12 @@ impl<'a> Importer<'a> {
 
     fn read(&mut self, name: &str, part: Part) -> Result<Imported> {
         let name = ConfigName::parse(name).expect("it was found by its ending");
-        let source = self.attachments.source(self.folder, name.file);
-        let imported = self.cache.import(name, part, &source)?;
-        if let Source::File(path) = source {
-            self.files_read.push(path);
+        let sources = name.sources(self.folder, self.attachments);
+        let imported = self.cache.import(name, part, &sources)?;
+        for source in sources {
+            if let Source::File(path) = source {
+                self.files_read.push(path);
+            }
         }
         Ok(imported)
     }

@@ -52,7 +52,7 @@ impl Packed {
             }
         }
         for (file, names) in by_file {
-            let config = scenario.attachments.source(&scenario.folder, file);
+            let config = names[0].1.sources(&scenario.folder, &scenario.attachments);
             files.insert(file.to_owned(), configs::extract(&config, &names)?.into());
         }
         if files.values().map(|bytes| bytes.len()).sum::<usize>() > LARGEST_FILES {
@@ -126,7 +126,10 @@ impl Packed {
 
 /// On any system, since the page may run on another than the one that wrote the path.
 fn leaves_the_folder(path: &str) -> bool {
-    path.starts_with(['/', '\\', '~']) || path.starts_with("..") || path.get(1..2) == Some(":")
+    // A config may be several files, with a `+` between them.
+    path.split('+').any(|path| {
+        path.starts_with(['/', '\\', '~']) || path.starts_with("..") || path.get(1..2) == Some(":")
+    })
 }
 
 /// A log that the scenario cannot read as it stands is left out. The page then says why, once it is dropped there.

@@ -46,19 +46,26 @@ impl Patch {
             }
             done.push(&site.table);
             patch.is_for_spring |= *format == Format::Spring;
-            let Some(text) = &file.utf8 else {
-                patch
-                    .left_out
-                    .push((file.name.clone(), "the file is not UTF-8".into()));
-                continue;
-            };
-            let [_, text] = texts
-                .entry(resolved(&file.path))
-                .or_insert_with(|| [text.clone(), text.clone()]);
+            let paths = Vec::from_iter(file.paths.iter().map(|path| resolved(path)));
+            for path in &paths {
+                // A patch has to match the file byte for byte.
+                if let (false, Ok(text)) = (texts.contains_key(path), std::fs::read_to_string(path))
+                {
+                    texts.insert(path.clone(), [text.clone(), text]);
+                }
+            }
+            let so_far: Option<Vec<&str>> = paths
+                .iter()
+                .map(|path| Some(texts.get(path)?[1].as_str()))
+                .collect();
             let was = portable_for(*format, layer_at(site, before)?, before);
             let is = portable_for(*format, layer_at(site, after)?, after);
-            match patched(text, file.choice.as_deref(), &was, &is) {
-                Ok(new) => *text = new,
+            let so_far = so_far.ok_or("the file is not UTF-8".to_owned());
+            match so_far.and_then(|so_far| patched(&so_far, file.choice.as_deref(), &was, &is)) {
+                Ok(new) => paths
+                    .iter()
+                    .zip(new)
+                    .for_each(|(path, new)| texts[path][1] = new),
                 Err(reason) => patch.left_out.push((file.name.clone(), reason)),
             }
         }
