@@ -19,6 +19,6 @@ pub(crate) use explain::{explain, explain_policies};
 pub(crate) use figures::of_figures;
 pub(crate) use linter::{Linter, lint, lint_rows};
 pub use pitfalls::Pitfall;
-pub(crate) use pitfalls::against_server;
+pub(crate) use pitfalls::{against_server, of_policy};
 #[cfg(feature = "serve")]
 pub(crate) use server::of_replies;

@@ -514,3 +514,84 @@ fn a_keys_share_of_a_limit_has_no_larger_burst_than_the_whole() {
         "{advice}"
     );
 }
+
+/// 3% of attempts fail all day, and a slowdown tips the retries into a storm.
+const FLAKY_AND_SLOW: &str = "trials = 4
+workload = { kind = 'poisson', clients = 4, rate = '60/s', duration = '90s' }
+server.workers = 10
+server.error_rate = '3%'
+server.service = { exponential = '100ms' }
+server.fault.slow = { kind = 'slow', factor = 4, from = '20s', to = '30s' }";
+
+const IGNORES_DECLINED_CARDS: &str = "resilience4j:
+  retry:
+    configs:
+      default:
+        max-attempts: 5
+        wait-duration: 100ms
+        ignore-exceptions: [com.shop.CardDeclined]
+    instances:
+      main:
+        base-config: default
+  timelimiter:
+    instances:
+      main:
+        timeout-duration: 1s
+";
+
+#[test]
+fn a_patch_keeps_the_exceptions_that_are_ignored_and_the_files_style() {
+    let sandbox = Sandbox::with(&format!(
+        "{FLAKY_AND_SLOW}\npolicy.p.use = 'application.yml'"
+    ));
+    sandbox.write("application.yml", IGNORES_DECLINED_CARDS);
+    let advice = sandbox.ok("advise s.toml --set server.error_rate=10% --out out");
+    let patched = applied(&sandbox.read("out/changes.patch"), IGNORES_DECLINED_CARDS);
+    let (_, instance) = patched.split_once("instances:").unwrap();
+    assert!(
+        instance.contains("CallNotPermitted") && instance.contains("CardDeclined"),
+        "{patched}"
+    );
+    assert!(
+        patched.matches("ignore-exceptions").count() == 2 && !advice.contains("wraps"),
+        "{advice}"
+    );
+}
+
+#[test]
+fn advice_does_not_buy_its_way_out_of_a_storm_with_an_unnamed_everyday_loss() {
+    let sandbox = Sandbox::with(&format!(
+        "{FLAKY_AND_SLOW}\npolicy.p.use = 'application.yml'"
+    ));
+    sandbox.write("application.yml", IGNORES_DECLINED_CARDS);
+    sandbox.ok("advise s.toml --out out");
+    let calm = metrics(
+        &sandbox,
+        "out/advised.toml --set server.fault.slow=false --seed 3",
+    );
+    // With no retries it would be 3% of 5,400 calls.
+    assert!(calm[1].as_f64().unwrap() < 30.0, "{calm}");
+    // Where the only way is to stop retrying, the price is named.
+    let sandbox = Sandbox::with(&format!("{FLAKY_AND_SLOW}\npolicy.p.use = 'mesh.yaml'"));
+    sandbox.write("mesh.yaml", "{ kind: HTTPRoute, spec: { rules: [{ timeouts: { request: 6s, backendRequest: 1s }, retry: { codes: [500, 503], attempts: 4, backoff: 50ms } }] } }");
+    let advice = sandbox.json("advise s.toml");
+    let text = sandbox
+        .ok("advise s.toml")
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
+    let others = advice["alternatives"].as_array().unwrap().iter();
+    let stops_retrying = others
+        .chain([&advice["advised"]])
+        .any(|own| own["changes"]["attempts"] == 1);
+    assert!(
+        !stops_retrying
+            || text.contains("On a day with no incident, it raises the calls lost from 0%"),
+        "{text}"
+    );
+    // The Gateway API has no jitter.
+    assert!(
+        !text.contains("random time") && !text.contains("full jitter"),
+        "{text}"
+    );
+}

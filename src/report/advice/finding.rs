@@ -144,13 +144,13 @@ impl Advice {
         let goal = if self.diagnosis.has_requirements {
             "meet the requirements"
         } else {
-            "fix the rest"
+            "fix all of the rest"
         };
         let (raise, only_in, needs_the_advice) = match self.capacity.as_ref()? {
             Capacity::NoneToRaise => return None,
             Capacity::NoUse => {
                 return Some(format!(
-                    "Even a hundred times the capacity would not {goal}."
+                    "More capacity may help, but even a hundred times as much would not {goal}."
                 ));
             }
             Capacity::Enough {

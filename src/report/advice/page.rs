@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::trades::{compared, price_of, price_when_worse};
+use super::trades::{compared, everyday_price, price_of, price_when_worse};
 use crate::metrics::MetricUnit;
 use crate::report::figures::{capitalized, listed, with_separators};
 use crate::report::page::{Block, Fact, Page};
@@ -39,6 +39,19 @@ impl Advice {
         };
         let mut warnings = self.warnings.clone();
         warnings.retain(|warning| !is_the_cause(warning));
+        warnings.retain(|warning| {
+            !self
+                .remarks
+                .outlasting
+                .iter()
+                .any(|own| warning.ends_with(own))
+        });
+        warnings.extend(
+            self.remarks
+                .outlasting
+                .iter()
+                .map(|own| format!("even with the advice, {own}")),
+        );
         facts.splice(0..0, cause.map(|cause| Fact::new("Why", cause)));
         facts.extend(
             self.capacity_in_words()
@@ -93,8 +106,6 @@ impl Advice {
             if proposal.gains.is_empty() && self.spares_the_server(proposal) {
                 sentences.insert(1, self.in_an_outage(proposal, &self.current));
             }
-            sentences.extend(self.under_wrong_guesses(proposal));
-            sentences.extend(self.where_it_applies());
         } else if self
             .safer
             .as_ref()
@@ -113,12 +124,17 @@ impl Advice {
                 &self.diagnosis,
             ));
         }
+        sentences.extend(everyday_price(proposal, &self.current));
+        if std::ptr::eq(proposal, kept) {
+            sentences.extend(self.under_wrong_guesses(proposal));
+            sentences.extend(self.where_it_applies());
+        }
         sentences.join(" ")
     }
 
     fn spares_the_server(&self, advice: &Proposal) -> bool {
         let today = self.current.outage_rate.unwrap_or(f64::INFINITY);
-        advice.outage_rate.is_some_and(|rate| 2.0 * rate < today)
+        advice.outage_rate.is_some_and(|rate| 1.1 * rate < today)
     }
 
     fn in_an_outage(&self, new: &Proposal, old: &Proposal) -> String {
@@ -203,7 +219,7 @@ impl Advice {
             (!self.current.breaks_under.is_empty()).then(|| format!("As it is, the policy would do clearly worse {}.", self.if_any_of(&self.current.breaks_under))),
             (!by_the_target.is_empty()).then(|| {
                 let output = self.export.as_ref().map_or("patch", |export| export.target.title());
-                format!("The figures are those of the {output}, which cannot give {} exactly as simulated.", listed(&by_the_target))
+                format!("The figures are those of the {output}, which also has to change {} to express the advice.", listed(&by_the_target))
             }),
             self.patch.as_ref().filter(|patch| patch.is_for_spring).map(|_| "If the patch adds a module of Resilience4j, add its annotation to the method too.".into()),
             remarks.exported_place.as_ref().map(|place| format!("The code below is for {place}.")),

@@ -133,10 +133,7 @@ impl Advice {
             _ if figures.ran_away => "runs away".to_owned(),
             _ if figures.collapsed > Some(0.0) => "collapses".to_owned(),
             _ if figures.backlog_grows => "backlog grows".to_owned(),
-            _ => format!(
-                "{} lost",
-                MetricUnit::Share.show(figures.lost / figures.calls.max(1.0))
-            ),
+            _ => format!("{} lost", MetricUnit::Share.show(figures.share_lost())),
         };
         let line = |name: String, cell: &dyn Fn(&Proposal) -> String| {
             [name]

@@ -1,6 +1,7 @@
 //! What one proposal gains against another, and what it gives up for that.
 
 use crate::metrics::{Metric, MetricUnit};
+use crate::report::export::shown;
 use crate::report::figures::listed;
 use crate::search::{Aspect, Diagnosis, Proposal};
 
@@ -63,11 +64,34 @@ pub(super) fn price_of(new: &Proposal, old: &Proposal, diagnosis: &Diagnosis) ->
     (!costs.is_empty()).then(|| format!("In exchange, it {}.", listed(&costs)))
 }
 
+/// What `new` costs on a day with no incident, against the scenario as it is `today`.
+pub(super) fn everyday_price(new: &Proposal, today: &Proposal) -> Option<String> {
+    let (new, today) = new
+        .with_no_incident
+        .as_ref()
+        .zip(today.with_no_incident.as_ref())?;
+    let clause = |aspect: Aspect| {
+        let (what, [to, from]) = match aspect {
+            Aspect::Lost => (
+                "the calls lost",
+                [new, today].map(|own| MetricUnit::Share.show(own.share_lost())),
+            ),
+            _ => (
+                "the p99 latency",
+                [new, today].map(|own| shown(MetricUnit::Seconds, own.time_s)),
+            ),
+        };
+        format!("{what} from {from} to {to}")
+    };
+    let costs = Vec::from_iter(new.everyday_costs(today).into_iter().map(clause));
+    (!costs.is_empty()).then(|| format!("On a day with no incident, it raises {}.", listed(&costs)))
+}
+
 /// The first of the worse cases in which `new` loses clearly more calls than `old`.
 pub(super) fn price_when_worse(new: &Proposal, old: &Proposal) -> Option<String> {
     let mut pairs = new.worse_cases.iter().zip(&old.worse_cases);
     pairs.find_map(|(new, old)| {
-        let [to, from] = [new, old].map(|case| case.figures.lost / case.figures.calls.max(1.0));
+        let [to, from] = [new, old].map(|case| case.figures.share_lost());
         (to > from + 0.01 && !old.figures.ran_away).then(|| {
             format!(
                 "In exchange, with {} it loses {} rather than {}.",

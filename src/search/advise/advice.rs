@@ -107,6 +107,8 @@ pub(crate) struct Remarks {
     pub doubts_in_words: IndexMap<String, String>,
     /// The floor counts random costs or times at their mean, so a trial can beat it.
     pub floor_is_rough: bool,
+    /// A sentence for each layer that, with the advice, can go on after its caller has given up.
+    pub outlasting: Vec<String>,
 }
 
 impl Advice {

@@ -14,6 +14,7 @@ use super::search::Search;
 use super::standards::is_stable;
 use crate::analysis::Floor;
 use crate::error::Result;
+use crate::lint::{Code, of_policy};
 use crate::search::subject::Case;
 use crate::settings::write;
 use crate::trial::Model;
@@ -164,6 +165,7 @@ impl Adviser<'_> {
             cases: [designs.case].into_iter().chain(others).collect(),
             worse_cases: harder_cases.iter().rev().chain(wrong_guesses).collect(),
             outage_today: today.outage,
+            ordinary_day_today: today.with_no_incident.clone(),
         }
     }
 
@@ -260,6 +262,7 @@ impl Adviser<'_> {
                 continue;
             }
             self.examiner.stress(&mut examined)?;
+            proposal.with_no_incident = examined.with_no_incident.clone();
             if self.examiner.is_worth_it(&examined, today)
                 && self.examiner.holds_when_worse(&examined, today)
             {
@@ -390,8 +393,16 @@ impl Adviser<'_> {
             .iter()
             .map(|change| change.keys[0].clone())
             .filter(|key| key != "deadline_check" && key != "retry_too_large")
+            // The advice itself names the backoff that the user gets.
+            .filter(|key| key != "backoff" || !own.iter().any(|change| change.is_of(key)))
             .collect();
         remarks.changed_by_the_target = keys.into_iter().collect();
+        let model = subject.model_of(designs.case, &advised.changes)?;
+        let pitfalls = of_policy(&model, 100).into_iter();
+        remarks.outlasting = pitfalls
+            .filter(|pitfall| pitfall.code() == Code::InnerOutlastsOuter)
+            .map(|pitfall| pitfall.to_string())
+            .collect();
         Ok(remarks)
     }
 }

@@ -6,7 +6,7 @@ use super::budget::Budget;
 use super::designs::Designs;
 use super::diagnosis::Diagnosis;
 use super::examiner::Examiner;
-use super::harder_cases::{ShortTrial, harder_cases};
+use super::harder_cases::{ShortTrial, harder_cases, ordinary_day};
 use super::lab::{Lab, Outage};
 use super::patience::AssumedPatience;
 use super::remedies::{for_policies, for_servers};
@@ -78,6 +78,7 @@ pub(crate) fn advise(
             runner,
             budget: budget_for(scenario, &today, worst)?,
             is_for_the_server: matches!(scope, Scope::Server),
+            ordinary_day: ordinary_day(&subject, &subject.cases[worst], &model),
             outage: ShortTrial::of_total_outage(
                 &subject,
                 &subject.cases[worst],
@@ -198,6 +199,18 @@ fn designs_for<'a>(
         .iter()
         .map(|site| Origin::of(subject, case, site))
         .collect();
+    // One instance of Resilience4j is two layers here, but one thing to its user.
+    for (place, origin) in origins.iter().enumerate() {
+        if let Origin::Config {
+            format: Format::Spring,
+            site: outer,
+            ..
+        } = origin
+            && let Some(outer) = sites.iter().find(|site| site.table == outer.table)
+        {
+            sites[place].title = outer.title.clone();
+        }
+    }
     let mut remedies = match scope {
         Scope::Server => for_servers(&case.document, model, diagnosis),
         _ => for_policies(&sites, &origins, &subject.row, model, diagnosis),

@@ -11,6 +11,7 @@ use crate::search::export::translation::Translation;
 use crate::search::sites::Site;
 use crate::search::subject::{Case, Subject};
 use crate::trial::Model;
+use crate::units::Nanos;
 
 /// More attempts than these, and than the policy has today, come only with a budget, a breaker or a pace.
 const MOST_BARE_ATTEMPTS_IN_AN_OPEN_LOOP: u64 = 3;
@@ -194,7 +195,18 @@ impl Designs<'_> {
                     .any(|key| change.is_of(key))
             };
             let tunes_no_retries = attempts == 1 && own().any(is_about_retries);
+            let time = |value: &Value| Nanos::parse(value.as_str()?).ok();
+            let waits_past_its_deadline = own().any(|change| change.is_of("backoff"))
+                && time(&value("backoff")["base"])
+                    .zip(time(value("deadline")))
+                    .is_some_and(|(base, deadline)| base.times(2) > deadline);
+            let times_out_past_its_deadline = own().any(|change| change.is_of("timeout"))
+                && time(value("timeout"))
+                    .zip(time(value("deadline")))
+                    .is_some_and(|(timeout, deadline)| timeout > deadline);
             !tunes_no_retries
+                && !times_out_past_its_deadline
+                && !waits_past_its_deadline
                 && (is_guarded || attempts <= most_bare || !(is_raised || was_guarded))
         })
     }

@@ -4,12 +4,14 @@ use super::designs::{Design, Designs};
 use super::harder_cases::HARSHER;
 use super::lab::{Lab, Trials};
 use super::proposal::{Proposal, WorseCase};
+use super::remedies::{Remedy, Setting, backoff_in_words};
 use super::standards::{OutageLoad, breaks, is_sound, is_stable, is_worse};
 use crate::error::Result;
 use crate::judge::Row;
 use crate::run::fresh_seed;
 use crate::search::changes::{Change, overrides_of};
-use crate::search::subject::Case;
+use crate::search::subject::{Case, Figures};
+use crate::settings::write;
 
 /// The share of the budget for one design's figures in all variants, and for its worse cases.
 const SHARE_FOR_FIGURES: f64 = 0.04;
@@ -42,6 +44,7 @@ pub(super) struct Examined {
     /// For each of the harder cases, once it has been tried in them.
     pub harder: Vec<Row>,
     pub outage: Option<OutageLoad>,
+    pub with_no_incident: Option<Figures>,
 }
 
 impl Examiner<'_> {
@@ -86,16 +89,18 @@ impl Examiner<'_> {
             rows,
             harder: Vec::new(),
             outage: None,
+            with_no_incident: None,
         })
     }
 
-    /// In the harder cases, and in a total outage.
+    /// In the harder cases, in a total outage, and on an ordinary day.
     pub fn stress(&self, examined: &mut Examined) -> Result {
         let cases: Vec<&Case> = self.harder_cases.iter().collect();
         examined.harder =
             self.lab
                 .rows_of(&examined.changes, &cases, self.trials_for_worse_cases())?;
         examined.outage = self.lab.outage_load(&examined.changes)?;
+        examined.with_no_incident = self.lab.with_no_incident(&examined.changes)?;
         Ok(())
     }
 
@@ -201,16 +206,13 @@ impl Examiner<'_> {
             [_, _, below @ ..] if change.table.policy() == Some(&subject.name) => below.join("."),
             _ => change.path().to_string(),
         };
-        let figures = |row: &Row| match self.lab.is_for_the_server {
-            true => subject.figures(&row.over_all_clients()),
-            false => subject.figures(row),
-        };
+        let figures = |row: &Row| self.lab.figures(row);
         let worse_case = |(case, row): (&Case, &Row)| WorseCase {
             name: case.label.clone(),
             figures: figures(row),
         };
         Proposal {
-            actions: self.actions(&examined.design),
+            actions: self.actions(examined),
             changes: examined
                 .changes
                 .iter()
@@ -231,24 +233,44 @@ impl Examiner<'_> {
                 .outage
                 .map(|load| load.attempts / load.seconds)
                 .filter(|rate| rate.is_finite()),
+            with_no_incident: examined.with_no_incident.clone(),
             gains: Vec::new(),
             costs: Vec::new(),
         }
     }
 
     /// Those for one place stand together, and the first of them names it.
-    fn actions(&self, design: &Design) -> Vec<String> {
-        let mut remedies: Vec<_> = self.designs.remedies_of(design).collect();
+    fn actions(&self, examined: &Examined) -> Vec<String> {
+        let mut remedies: Vec<_> = self.designs.remedies_of(&examined.design).collect();
         remedies.sort_by_key(|remedy| &remedy.place);
+        let in_words = |remedy: &Remedy| {
+            self.backoff_as_given(remedy, &examined.changes)
+                .unwrap_or(remedy.action.clone())
+        };
         let mut actions = Vec::new();
         for together in remedies.chunk_by(|a, b| a.place == b.place) {
             let start = together[0]
                 .place
                 .as_ref()
                 .map_or(String::new(), |place| format!("in {place}, "));
-            actions.push(start + &together[0].action);
-            actions.extend(together[1..].iter().map(|remedy| remedy.action.clone()));
+            actions.push(start + &in_words(together[0]));
+            actions.extend(together[1..].iter().map(|remedy| in_words(remedy)));
         }
         actions
+    }
+
+    /// A config may have another jitter or cap than the `remedy` asks for, and the advice must name the one that the user gets.
+    fn backoff_as_given(&self, remedy: &Remedy, changes: &[Change]) -> Option<String> {
+        let own = remedy
+            .changes
+            .first()
+            .filter(|_| remedy.setting == Setting::Backoff)?;
+        let site = self
+            .designs
+            .sites
+            .iter()
+            .find(|site| site.table == own.table)?;
+        let model = self.lab.subject.model_of(self.designs.case, changes).ok()?;
+        backoff_in_words(&write(&site.layer(&model)?.policy.backoff))
     }
 }

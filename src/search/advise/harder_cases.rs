@@ -205,6 +205,33 @@ impl ShortTrial {
     }
 }
 
+/// A short stretch of an ordinary day, with no fault and no spike. `None` if the scenario has none, or has no open loop.
+pub(super) fn ordinary_day(subject: &Subject, case: &Case, model: &Model) -> Option<Case> {
+    let document = &case.document;
+    let has_an_incident = document
+        .servers()
+        .any(|(_, server)| !server.fault.is_empty())
+        || document
+            .groups()
+            .any(|(_, group)| !group.pattern.phases().is_empty());
+    if !has_an_incident || !model.workload().has_independent_arrivals() {
+        return None;
+    }
+    let mut keys = without_disturbances(document);
+    for (path, group) in document
+        .groups()
+        .filter(|(_, group)| group.recorded().is_none())
+    {
+        if let Some(duration) = group.pattern.duration() {
+            keys.insert(
+                key_of([&path[..], &["duration"]].concat()),
+                json!(duration.min(short_time(model).times(2))),
+            );
+        }
+    }
+    subject.case_with(case, "no incident", keys).ok()
+}
+
 fn without_disturbances(document: &Document) -> Point {
     let faults = document
         .servers()

@@ -9,7 +9,7 @@ use crate::judge::{Row, Score};
 use crate::metrics::Metric;
 use crate::run::Runner;
 use crate::search::changes::Change;
-use crate::search::subject::{Case, Subject};
+use crate::search::subject::{Case, Figures, Subject};
 use crate::trial::Model;
 
 pub(super) struct Lab<'a> {
@@ -19,6 +19,8 @@ pub(super) struct Lab<'a> {
     /// A server's owner cares for every client, and not only for the workload.
     pub is_for_the_server: bool,
     pub outage: Option<Outage>,
+    /// The variant that goes worst, without its incident.
+    pub ordinary_day: Option<Case>,
 }
 
 /// A total outage of one node.
@@ -110,6 +112,27 @@ impl Lab<'_> {
                 .score(&rows.iter().map(Row::over_all_clients).collect::<Vec<_>>());
         }
         self.subject.score(rows)
+    }
+
+    pub fn figures(&self, row: &Row) -> Figures {
+        match self.is_for_the_server {
+            true => self.subject.figures(&row.over_all_clients()),
+            false => self.subject.figures(row),
+        }
+    }
+
+    /// From one trial. `None` if the scenario has no incident to leave out.
+    pub fn with_no_incident(&self, design: &[Change]) -> Result<Option<Figures>> {
+        let trials = Trials {
+            count: 1,
+            seed: self.subject.model.seed,
+            patience_with_storms: 1.0,
+        };
+        let rows = self.rows_of(design, &Vec::from_iter(&self.ordinary_day), trials)?;
+        Ok(rows
+            .first()
+            .filter(|row| row.runaway().is_none())
+            .map(|row| self.figures(row)))
     }
 
     /// `None` if the scenario cannot have a total outage.

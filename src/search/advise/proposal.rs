@@ -27,6 +27,8 @@ pub struct Proposal {
     pub worse_cases: Vec<WorseCase>,
     /// The attempts a second that the bottleneck gets while it fails all of them. `None` if they have no bound, or it was not tried.
     pub outage_rate: Option<f64>,
+    /// The variant that goes worst, in one short trial without its faults and spikes. `None` if it has none, or no open loop.
+    pub with_no_incident: Option<Figures>,
     /// Where it is clearly better: the advice than the scenario as it is, and an alternative than the advice.
     pub gains: Vec<Aspect>,
     /// Where it is clearly worse.
@@ -108,6 +110,26 @@ impl Aspect {
             Self::Attempts | Self::ServiceAttempts => (0.15, 0.1),
             Self::Effort => (0.0, 1.5),
         }
+    }
+}
+
+impl Figures {
+    pub(crate) fn share_lost(&self) -> f64 {
+        self.lost / self.calls.max(1.0)
+    }
+
+    /// Where these figures of an ordinary day are clearly worse than those of `today`. They are from one short trial.
+    pub(crate) fn everyday_costs(&self, today: &Self) -> Vec<Aspect> {
+        let loses_more = self.share_lost() > 1.5 * today.share_lost() + 0.002;
+        let is_slower = self
+            .time_s
+            .zip(today.time_s)
+            .is_some_and(|(own, today)| own > 2.0 * today + 0.1);
+        let costs = [(Aspect::Lost, loses_more), (Aspect::Time, is_slower)].into_iter();
+        costs
+            .filter(|(_, is_paid)| *is_paid)
+            .map(|(aspect, _)| aspect)
+            .collect()
     }
 }
 

@@ -5,15 +5,23 @@ use indexmap::{IndexMap, IndexSet};
 use super::designs::{Design, Designs, with_one_remedy_fewer};
 use super::harder_cases::HARSHER;
 use super::lab::{Lab, Trials};
+use super::proposal::Aspect;
 use super::standards::{OutageLoad, breaks, is_stable, is_worse};
+use crate::analysis::outlasting;
 use crate::error::Result;
 use crate::judge::{Row, Score, rank};
-use crate::search::subject::Case;
+use crate::search::changes::Change;
+use crate::search::subject::{Case, Figures};
 
 /// The gain that makes up for failing in one of the worse cases, in the steps of [`Score::beats_by`].
 const COST_PER_FAILED_CASE: f64 = 7.0;
 /// The same for one in which it collapses, or lets a backlog grow.
 const COST_OF_INSTABILITY: f64 = 20.0;
+/// The same for losing more calls on an ordinary day, and for being much slower then. Most days have no incident.
+const COST_OF_EVERYDAY_LOSS: f64 = 14.0;
+const COST_OF_EVERYDAY_DELAY: f64 = 4.0;
+/// The same for each layer that a new timeout leaves working after its caller has given up.
+const COST_OF_OUTLASTING: f64 = 4.0;
 /// The share of the budget that is spent by the end of each round. The rest is for the figures that are reported.
 const ROUNDS: [f64; 4] = [0.27, 0.42, 0.52, 0.58];
 /// Designs run in batches of this many, and the budget is checked between batches.
@@ -33,7 +41,7 @@ struct Tried {
     score: Score,
     /// In each of [`Search::cases`].
     rows: Vec<Row>,
-    /// What counts against it besides its effort: its load in a total outage, and each worse case that it fails.
+    /// What counts against it besides its effort: its load in a total outage, each worse case that it fails, and its cost on an ordinary day.
     /// It is `None` until the design has led, and infinite for one that does harm.
     risk: Option<f64>,
 }
@@ -46,6 +54,7 @@ pub(super) struct Search<'a> {
     /// That one with things worse or a guess wrong. The first are tried, as far as the budget allows.
     pub worse_cases: Vec<&'a Case>,
     pub outage_today: Option<OutageLoad>,
+    pub ordinary_day_today: Option<Figures>,
 }
 
 type Results = IndexMap<Design, Tried>;
@@ -234,7 +243,42 @@ impl Search<'_> {
                 COST_PER_FAILED_CASE + extra_loss * (COST_OF_INSTABILITY - COST_PER_FAILED_CASE);
             cost * f64::from(!is_expected && breaks(subject, usual, row))
         };
-        Ok(outage.map_or(0.0, |own| own.cost()) + cases.iter().zip(&worse).map(cost).sum::<f64>())
+        Ok(outage.map_or(0.0, |own| own.cost())
+            + cases.iter().zip(&worse).map(cost).sum::<f64>()
+            + self.everyday_cost(&changes)?
+            + self.cost_of_outlasting(&changes))
+    }
+
+    fn everyday_cost(&self, changes: &[Change]) -> Result<f64> {
+        let Some(today) = self
+            .ordinary_day_today
+            .as_ref()
+            .filter(|_| !changes.is_empty())
+        else {
+            return Ok(0.0);
+        };
+        let costs = self
+            .lab
+            .with_no_incident(changes)?
+            .map_or(Vec::new(), |own| own.everyday_costs(today));
+        let cost = |aspect: &Aspect| {
+            if *aspect == Aspect::Lost {
+                COST_OF_EVERYDAY_LOSS
+            } else {
+                COST_OF_EVERYDAY_DELAY
+            }
+        };
+        Ok(costs.iter().map(cost).sum())
+    }
+
+    fn cost_of_outlasting(&self, changes: &[Change]) -> f64 {
+        if !changes.iter().any(|change| change.is_of("timeout")) {
+            return 0.0;
+        }
+        let model = self.lab.subject.model_of(self.designs.case, changes);
+        model.map_or(0.0, |model| {
+            COST_OF_OUTLASTING * outlasting(&model).len() as f64
+        })
     }
 
     fn candidates<'t>(&self, tried: &'t Results) -> Vec<&'t Design> {

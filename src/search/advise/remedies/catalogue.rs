@@ -38,13 +38,15 @@ pub(in crate::search::advise) fn for_policies(
         .copied()
         .filter(|site| !site.is_inherited)
         .collect();
+    let is_one_policy = |sites: &[&Site]| sites.iter().all(|site| site.title == sites[0].title);
     let mut all = Vec::new();
     // The policy that is nearest to the cause goes first.
     for site in own.iter().rev() {
         let Some(layer) = site.layer(model) else {
             continue;
         };
-        let place = (!is_the_clients(site) || own.len() > 1).then(|| site.title.clone());
+        let needs_no_name = is_one_policy(&own) && is_the_clients(own[0]);
+        let place = (!needs_no_name).then(|| site.title.clone());
         let mut remedies = SiteRemedies {
             site,
             library: sites
@@ -87,6 +89,9 @@ pub(in crate::search::advise) fn for_policies(
                 .layer(model)
                 .is_some_and(|layer| layer.calling_node.is_some())
     });
+    if is_one_policy(&on_the_way) {
+        on_the_way.clear();
+    }
     let chain = Chain {
         sites: on_the_way,
         model,

@@ -10,6 +10,7 @@ use crate::search::advise::diagnosis::Diagnosis;
 use crate::search::changes::Change;
 use crate::search::sites::Site;
 use crate::trial::Model;
+use crate::units::Nanos;
 
 /// Each layer past the first adds this much to the effort.
 const EFFORT_PER_LAYER: f64 = 0.25;
@@ -123,12 +124,14 @@ impl Chain<'_> {
         let mut timeouts = Vec::new();
         for (site, attempts) in self.sites.iter().zip(attempts).rev() {
             let usual = usual_p99(site, self.model, self.diagnosis);
-            let timeout = round_duration(f64::max(3.0 * usual, beneath + usual));
+            // A retry that wraps a time limit needs none of its own.
+            let needs_one = site.keys["wraps"].is_null() || !site.keys["timeout"].is_null();
+            let timeout = needs_one.then(|| round_duration(f64::max(3.0 * usual, beneath + usual)));
             let waits = site
                 .layer(self.model)
                 .and_then(|layer| waits_of(&layer.policy, 100).ok())
                 .unwrap_or_default();
-            beneath = timeout.as_secs() * *attempts as f64
+            beneath = timeout.map_or(beneath, Nanos::as_secs) * *attempts as f64
                 + waits
                     .iter()
                     .take(*attempts as usize - 1)
@@ -140,7 +143,7 @@ impl Chain<'_> {
             .sites
             .iter()
             .zip(&timeouts)
-            .map(|(site, time)| format!("{time} in {}", site.title))
+            .filter_map(|(site, time)| Some(format!("{} in {}", (*time)?, site.title)))
             .collect();
         (
             format!("time out each attempt after {}", words.join(", ")),

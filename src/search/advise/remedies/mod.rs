@@ -11,3 +11,4 @@ mod site_remedies;
 
 pub(super) use catalogue::{for_policies, for_servers};
 pub(super) use remedy::{Remedy, Setting};
+pub(super) use retries::backoff_in_words;

@@ -73,17 +73,12 @@ impl SiteRemedies<'_> {
             .into_iter()
             .filter(|[base, _]| slo.is_none_or(|slo| *base < slo.0))
         {
-            let (action, backoff) = if base == cap {
-                (
-                    format!("wait a random time of up to {cap} before each retry"),
-                    json!({ "kind": "constant", "base": base, "jitter": "full" }),
-                )
+            let backoff = if base == cap {
+                json!({ "kind": "constant", "base": base, "jitter": "full" })
             } else {
-                (
-                    format!("back off with full jitter, from {base} to {cap}"),
-                    json!({ "base": base, "cap": cap, "jitter": "full" }),
-                )
+                json!({ "base": base, "cap": cap, "jitter": "full" })
             };
+            let action = backoff_in_words(&backoff).expect("it has a base");
             self.add(Setting::Backoff, action, "backoff", backoff);
         }
     }
@@ -174,4 +169,27 @@ impl SiteRemedies<'_> {
             "early".into(),
         );
     }
+}
+
+/// For a constant or an exponential backoff.
+pub(in crate::search::advise) fn backoff_in_words(backoff: &Value) -> Option<String> {
+    let base = backoff["base"].as_str()?;
+    let is_constant = backoff["kind"] == "constant" || backoff["cap"] == base;
+    let range = backoff["cap"]
+        .as_str()
+        .map_or(format!("from {base}"), |cap| {
+            format!("from {base} to {cap}")
+        });
+    let jitter = match backoff["jitter"]["scale"].as_array().map(Vec::as_slice) {
+        Some([low, high]) => format!("with each wait times a random {low} to {high}"),
+        _ if backoff["jitter"] == "none" => "with no jitter".into(),
+        _ => format!("with {} jitter", backoff["jitter"].as_str()?),
+    };
+    Some(match is_constant {
+        true if backoff["jitter"] == "full" => {
+            format!("wait a random time of up to {base} before each retry")
+        }
+        true => format!("wait {base} before each retry, {jitter}"),
+        false => format!("back off {jitter}, {range}"),
+    })
 }
