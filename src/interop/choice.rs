@@ -168,6 +168,10 @@ impl Config {
         servers::choose(&self.servers, file, choice)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.choices.is_empty() && self.servers.is_empty()
+    }
+
     /// Whether it has a destination rule or a cluster, which another file's routes may lead to.
     pub fn has_destinations(&self) -> bool {
         self.servers.iter().any(|part| part.role == Role::Balancing)

@@ -596,6 +596,21 @@ fn text_of_files(scenario: &Value) -> String {
     text
 }
 
+#[test]
+fn a_link_has_one_extract_for_joined_configs_and_none_of_their_paths() {
+    let files = json!({
+        "routes.yaml": BASE64_STANDARD.encode("route: { cluster: a, retry_policy: { retry_on: 5xx } }"),
+        "/SECRET/clusters.yaml": BASE64_STANDARD.encode("clusters: [{ name: a, circuit_breakers: { thresholds: [{ max_requests: 2 }] } }]"),
+    });
+    let text = "trials = 1\nworkload.calls = 10\nserver.latency = '5ms'\npolicy.p.use = 'routes.yaml+/SECRET/clusters.yaml'";
+    let scenario = json!({ "name": "s", "text": text, "files": files });
+    let mut shared = messages(scenario, json!({ "ask": "share" })).pop().unwrap();
+    assert!(!shared.to_string().contains("SECRET"), "{shared}");
+    let save = json!({ "ask": "save", "file": "report.html" });
+    let saved = messages(shared["answer"].take(), save).pop().unwrap();
+    assert!(saved.to_string().contains("8 of 10 calls fail"), "{saved}");
+}
+
 /// Five of every ten requests are admitted.
 fn log_with_secrets() -> String {
     let line = |i: u32| {

@@ -45,11 +45,13 @@ fn joined_files_are_read_as_one_file_would_be() {
     assert_eq!(metrics(&sandbox, "routes.yaml+rules.yaml#cart"), as_one);
     assert_eq!(metrics(&sandbox, "c++.yaml+routes.yaml#cart"), as_one);
     assert_ne!(metrics(&sandbox, "routes.yaml#cart"), as_one);
-    sandbox.write("rules.yaml", "a: [");
-    sandbox.refuses(
-        "run s.toml --policy routes.yaml+rules.yaml",
-        &["error: rules.yaml:"],
-    );
+    for broken in ["a: [", &RULES.replace("DestinationRule", "Destinationrule")] {
+        sandbox.write("rules.yaml", broken);
+        sandbox.refuses(
+            "run s.toml --policy routes.yaml+rules.yaml",
+            &["error: rules.yaml:"],
+        );
+    }
 }
 
 #[test]

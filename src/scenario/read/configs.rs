@@ -238,7 +238,12 @@ impl ConfigFile {
             if let (Ok(extract), [_]) = (extract, sources) {
                 return Ok(Self::Extract(extract));
             }
-            documents.extend(documents_in(&text).map_err(blame)?);
+            let own = documents_in(&text).map_err(blame)?;
+            // The other files would still give a policy, with nothing to show that this one had no part in it.
+            if sources.len() > 1 && config_of(own.clone()).map_err(blame)?.is_empty() {
+                return Err(blame("it has no route, destination rule, cluster or other setting that retrystorm reads".into()));
+            }
+            documents.extend(own);
         }
         config_of(documents)
             .map(Self::Whole)

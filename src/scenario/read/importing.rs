@@ -46,7 +46,9 @@ impl<'a> Importer<'a> {
         match ConfigName::parse(name) {
             Some(config) if !is_known(&config) => {
                 let relative = |file: &str| match Path::new(file) {
-                    path if path.is_absolute() => relative_path(path, self.folder),
+                    path if path.is_absolute() && !self.attachments.files.contains_key(file) => {
+                        relative_path(path, self.folder)
+                    }
                     _ => file.to_owned(),
                 };
                 config.in_file(&Vec::from_iter(config.files().into_iter().map(relative)).join("+"))
