@@ -212,8 +212,8 @@ impl Config {
 
     /// The same, without those that go by any of these `names`.
     pub fn services_other_than(&self, names: &[String]) -> IndexSet<String> {
-        // A gateway's host is no service, but only the way to those that its routes lead to.
-        let is_a_way = |choice: &Choice| {
+        // Where a route leads to a known server, that server is the service. The route's own host may be only a gateway.
+        let leads_to_a_server = |choice: &Choice| {
             choice
                 .destination()
                 .is_some_and(|name| self.has_server(name) || self.has_server(&service_in(name)))
@@ -221,7 +221,7 @@ impl Config {
         let of_policies = self
             .choices
             .iter()
-            .filter(|choice| !is_a_way(choice))
+            .filter(|choice| !leads_to_a_server(choice))
             .map(|choice| &choice.names);
         let all = of_policies.chain(self.servers.iter().map(|part| &part.names));
         let is_known = |name: &String| names.contains(name) || names.contains(&service_in(name));

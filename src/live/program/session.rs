@@ -75,16 +75,15 @@ fn exchange_messages(
     trial: &mut ProgramTrial,
     program: &Program,
 ) -> std::result::Result<(), Halt> {
-    let halt_for = |error: io::Error, idle: Nanos| match error.kind() {
-        io::ErrorKind::TimedOut => Halt::NoProgress(idle),
-        _ => Halt::Other(format!("cannot talk to the program: {error}")),
-    };
     let mut progress = trial.progress();
     let mut line = Vec::new();
     loop {
         line.clear();
         let idle = trial.progress().now - progress.now;
-        let halt_for = |error| halt_for(error, idle);
+        let halt_for = |error: io::Error| match error.kind() {
+            io::ErrorKind::TimedOut => Halt::NoProgress(idle),
+            _ => Halt::Other(format!("cannot talk to the program: {error}")),
+        };
         pipes.read_until(b'\n', &mut line).map_err(halt_for)?;
         if !line.ends_with(b"\n") {
             return Ok(());

@@ -31,7 +31,7 @@ const MOST_ATTEMPTS_AT_ONE_INSTANT: f64 = 1_000.0;
 /// Why a program is stopped before it exits.
 pub(super) enum Halt {
     Deadlock,
-    /// With the simulated time that has passed since it made any.
+    /// Holds the simulated time that has passed since the program last made progress.
     NoProgress(Nanos),
     Horizon,
     Other(String),
@@ -54,7 +54,7 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    /// Neither retries in no time, nor a timer that ticks while nothing is sent, get a program anywhere.
+    /// A new call is progress. Other requests count only if time has passed too, and time alone does not count.
     pub fn is_past(self, earlier: Self) -> bool {
         let has_waited = self.now >= earlier.now + Nanos::MILLISECOND;
         self.calls > earlier.calls || (has_waited && self.commands > earlier.commands)
@@ -356,12 +356,13 @@ impl<'m> ProgramTrial<'m> {
         };
         // A program that closes a stream on reading its first token has all that it wants. A timeout would come later.
         let request = self.open.remove(&(call, ordinal));
-        let is_content = request.is_some_and(|request| request.first_token_at == Some(self.now));
+        let has_what_it_wants =
+            request.is_some_and(|request| request.first_token_at == Some(self.now));
         self.obey(Command::HangUp { call, ordinal })?;
-        if !is_content {
+        if !has_what_it_wants {
             self.items.on_hang_up(call);
         }
-        self.settle(call, is_content)?;
+        self.settle(call, has_what_it_wants)?;
         self.take_events()
     }
 

@@ -57,7 +57,7 @@ impl Authorship {
         if self.overridden.iter().any(is_this_key) {
             return true;
         }
-        // Most of what a config's policy has are its tool's defaults.
+        // Most keys of a config's policy are its tool's defaults, which the user did not choose.
         if table.policy().is_some_and(is_config) {
             return false;
         }

@@ -29,7 +29,7 @@ pub struct LibrarySettings {
     pub options: Vec<String>,
     /// The keys that the advice changes, and that neither an option nor the advice's code sets.
     pub lacking: Vec<String>,
-    /// For those of them that the library has some means for: what it calls those, such as "a task's rate_limit".
+    /// For each of those keys, the library's nearest features, such as "a task's rate_limit". A key with none is left out.
     pub related: IndexMap<String, Vec<String>>,
 }
 

@@ -60,23 +60,26 @@ fn longer(document: &Document) -> Point {
             (2 * workload.calls() as u64).into(),
         );
     }
-    for (path, group) in document
-        .groups()
-        .filter(|(_, group)| group.recorded().is_none())
-    {
-        if let Some(duration) = group.pattern.duration() {
-            keys.insert(
-                key_of([&path[..], &["duration"]].concat()),
-                json!(duration.times(2)),
-            );
-        }
-    }
+    keys.extend(with_durations(document, |duration| duration.times(2)));
     keys.extend(
         document
             .horizon
             .map(|horizon| ("horizon".into(), json!(horizon.0.times(2)))),
     );
     keys
+}
+
+/// A new `duration` for each group of traffic that has one. A replay lasts as long as its log.
+fn with_durations(document: &Document, changed: impl Fn(Nanos) -> Nanos) -> Point {
+    let groups = document
+        .groups()
+        .filter(|(_, group)| group.recorded().is_none());
+    groups
+        .filter_map(|(path, group)| {
+            let key = key_of([&path[..], &["duration"]].concat());
+            Some((key, json!(changed(group.pattern.duration()?))))
+        })
+        .collect()
 }
 
 /// A slowdown is twice as slow, a deploy has batches twice the size, and any other fault lasts twice as long.
@@ -205,7 +208,7 @@ impl ShortTrial {
     }
 }
 
-/// A short stretch of an ordinary day, with no fault and no spike. `None` if the scenario has none, or has no open loop.
+/// A short stretch of an ordinary day, with no fault and no spike. `None` unless the scenario has an incident and an open loop.
 pub(super) fn ordinary_day(subject: &Subject, case: &Case, model: &Model) -> Option<Case> {
     let document = &case.document;
     let has_an_incident = document
@@ -218,17 +221,8 @@ pub(super) fn ordinary_day(subject: &Subject, case: &Case, model: &Model) -> Opt
         return None;
     }
     let mut keys = without_disturbances(document);
-    for (path, group) in document
-        .groups()
-        .filter(|(_, group)| group.recorded().is_none())
-    {
-        if let Some(duration) = group.pattern.duration() {
-            keys.insert(
-                key_of([&path[..], &["duration"]].concat()),
-                json!(duration.min(short_time(model).times(2))),
-            );
-        }
-    }
+    let longest = short_time(model).times(2);
+    keys.extend(with_durations(document, |duration| duration.min(longest)));
     subject.case_with(case, "no incident", keys).ok()
 }
 

@@ -49,7 +49,8 @@ impl Patch {
             let paths = Vec::from_iter(file.paths.iter().map(|path| resolved(path)));
             for path in &paths {
                 // A patch has to match the file byte for byte.
-                if let (false, Ok(text)) = (texts.contains_key(path), std::fs::read_to_string(path))
+                if !texts.contains_key(path)
+                    && let Ok(text) = std::fs::read_to_string(path)
                 {
                     texts.insert(path.clone(), [text.clone(), text]);
                 }
